@@ -1,0 +1,19 @@
+/* Where a daemon listens, and how either side reaches that socket. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* A program started by the library or the daemon finds its starter on this descriptor. */
+#define STARTER_FD 3
+
+/* Each returns a non-blocking, close-on-exec socket, or -1 with errno set. The path may be longer
+ * than a socket address holds. */
+int address_connect(const char *path);
+int address_listen(const char *path);
+
+/* An application may have closed its standard descriptors, and go on writing to their numbers.
+ * Returns `fd`, or a replacement for it above those. */
+int descriptor_raise(int fd);
+
+bool address_peer(int fd, uid_t *uid, pid_t *pid);

@@ -1,0 +1,18 @@
+/* The stated limits, well above what real programs bring. docs/limits.md repeats them. */
+#pragma once
+
+#include <stddef.h>
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+
+#define LIMIT_FILE_BYTES (64 * MIB)     /* The source, or one header. */
+#define LIMIT_HEADERS ((size_t)20000)   /* Headers of one compile... */
+#define LIMIT_HEADERS_BYTES (512 * MIB) /* ...and their total size. */
+#define LIMIT_PATHS ((size_t)1000000)   /* Paths that one compile looks at, found or not. */
+#define LIMIT_OPTIONS ((size_t)4096)
+#define LIMIT_EXPRESSIONS ((size_t)65536)
+#define LIMIT_ARTIFACT_BYTES (512 * MIB)
+
+/* The largest frame is a worker's product: a source, its headers and its artifact. */
+#define LIMIT_FRAME_BYTES (1280 * MIB)

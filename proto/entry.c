@@ -1,0 +1,75 @@
+#include "proto/entry.h"
+
+#include "proto/bounds.h"
+
+#define MOST_SYMBOLS ((size_t)1000000)
+#define MOST_PARAMETERS ((size_t)32768)
+#define MOST_IMAGES ((size_t)65536)
+#define MOST_VARIABLES ((size_t)16)
+/* The rewrite may turn one option into two, and adds a few. */
+#define MOST_OPTIONS (2 * LIMIT_OPTIONS + 16)
+
+/* clang-format off */
+SCHEMA(pair,
+    ONE(pair, 1, TEXT, name),
+    ONE(pair, 2, TEXT, value));
+
+SCHEMA(request,
+    ONE(request, 128, TEXT, name),
+    ONE(request, 129, TEXT, source),
+    MANY_RECORDS(request, 130, pair, headers, LIMIT_HEADERS),
+    MANY(request, 131, TEXT, options, MOST_OPTIONS),
+    MANY(request, 132, TEXT, expressions, LIMIT_EXPRESSIONS),
+    ONE(request, 133, TEXT, folder),
+    MANY_RECORDS(request, 134, pair, environment, MOST_VARIABLES),
+    ONE(request, 135, NUMBER, rewrite));
+
+SCHEMA(dependency,
+    ONE(dependency, 1, TEXT, path),
+    ONE(dependency, 2, NUMBER, kind),
+    ONE(dependency, 3, HASH, content),
+    ONE(dependency, 4, NUMBER, same_as));
+
+SCHEMA(manifest,
+    MANY_RECORDS(manifest, 1, dependency, dependencies, LIMIT_PATHS));
+
+SCHEMA(symbol,
+    ONE(symbol, 1, TEXT, name),
+    ONE(symbol, 2, TEXT, demangled),
+    ONE(symbol, 3, FLAG, has_parameters),
+    MANY(symbol, 4, NUMBER, parameters, MOST_PARAMETERS),
+    ONE(symbol, 5, FLAG, has_resources),
+    ONE(symbol, 6, NUMBER, registers),
+    ONE(symbol, 7, NUMBER, stack_bytes),
+    ONE(symbol, 8, NUMBER, shared_bytes));
+
+SCHEMA(image,
+    ONE(image, 1, BYTES, cubin),
+    ONE(image, 2, TEXT, ptx),
+    ONE(image, 3, BYTES, ltoir),
+    MANY_RECORDS(image, 4, symbol, kernels, MOST_SYMBOLS),
+    MANY_RECORDS(image, 5, symbol, variables, MOST_SYMBOLS));
+
+SCHEMA(artifact,
+    ONE(artifact, 1, HASH, digest),
+    ONE(artifact, 2, TEXT, name),
+    ONE(artifact, 3, TEXT, arch),
+    ONE(artifact, 4, TEXT, build),
+    ONE(artifact, 5, TEXT, toolchain),
+    ONE(artifact, 6, NUMBER, next_arch),
+    ONE(artifact, 7, NUMBER, compile_microseconds),
+    ONE(artifact, 8, TEXT, log),
+    MANY_RECORDS(artifact, 9, pair, lowered, LIMIT_EXPRESSIONS),
+    MANY_RECORDS(artifact, 10, image, images, MOST_IMAGES));
+/* clang-format on */
+
+struct hash entry_key(const struct artifact *artifact, struct hash manifest)
+{
+    const struct hash parts[] = {
+        artifact->digest,
+        hash_of(bytes_of_text(artifact->arch)),
+        hash_of(bytes_of_text(artifact->build)),
+        manifest,
+    };
+    return hash_of(bytes_of(parts, sizeof parts));
+}

@@ -1,0 +1,106 @@
+/* The records that make up an entry: what was asked (request), what the compiler looked at
+ * (manifest) and what came out (artifact). The same encodings are hashed, sent and stored. */
+#pragma once
+
+#include "proto/hash.h"
+#include "proto/record.h"
+
+struct pair {
+    const char *name;
+    const char *value;
+};
+struct pairs LIST_OF(struct pair);
+struct hashes LIST_OF(struct hash);
+struct numbers LIST_OF(uint64_t);
+
+/* Paths that start this way are on no disk. The client knows what each stands for. */
+#define ROOT_PREFIX "/<"
+
+/* NVRTC's own name for a program that has none. */
+#define DEFAULT_PROGRAM_NAME "default_program"
+
+/* Everything that the compiler is given, but for the architecture. The hash of its encoding is the
+ * request's digest. All of its tags are critical: to skip a field is to compile something else. */
+struct request {
+    const char *name;
+    const char *source;
+    struct pairs headers; /* In memory: include name, text. */
+    struct texts options;
+    struct texts expressions;
+    const char *folder;       /* The working folder, only where it reaches the output. */
+    struct pairs environment; /* The variables that reach the output. */
+    uint64_t rewrite;         /* The version of the rewrite that made this, or 0 if raw. */
+};
+
+enum path_kind {
+    PATH_ABSENT = 0,
+    PATH_FILE = 1,
+    PATH_FOLDER = 2,
+    PATH_UNREADABLE = 3, /* Exists, but is not a regular file that the client may read. */
+};
+
+/* One path that the compiler looked at, and what it found there. */
+struct dependency {
+    const char *path;
+    uint64_t kind;
+    struct hash content;
+    uint64_t same_as; /* 1 + the index of the first dependency that is this very file, or 0. */
+};
+struct dependencies LIST_OF(struct dependency);
+
+struct manifest {
+    struct dependencies dependencies; /* In the order of the first look at each. */
+};
+
+/* A kernel or a device variable. */
+struct symbol {
+    const char *name;
+    const char *demangled;     /* Empty if the name is not mangled. */
+    bool has_parameters;       /* Whether `parameters` is known. */
+    struct numbers parameters; /* The size of each. */
+    bool has_resources;        /* Whether the three below are known. */
+    uint64_t registers;
+    uint64_t stack_bytes;
+    uint64_t shared_bytes;
+};
+struct symbols LIST_OF(struct symbol);
+
+/* One loadable module. */
+struct image {
+    struct bytes cubin;
+    const char *ptx;
+    struct bytes ltoir;
+    struct symbols kernels;
+    struct symbols variables;
+};
+struct images LIST_OF(struct image);
+
+struct artifact {
+    struct hash digest;
+    const char *name;
+    const char *arch;
+    const char *build;     /* Identifies the toolchain: its libraries' build-ids. */
+    const char *toolchain; /* For people: "NVRTC 13.0". */
+    uint64_t next_arch;    /* The next architecture after `arch` that the toolchain knows. */
+    uint64_t compile_microseconds;
+    const char *log;
+    struct pairs lowered; /* Name expression, mangled name. */
+    struct images images;
+};
+
+extern const struct schema pair_schema, request_schema, dependency_schema, manifest_schema,
+    artifact_schema;
+
+/* The key of the entry that has this artifact, and a manifest with this hash. */
+struct hash entry_key(const struct artifact *artifact, struct hash manifest);
+
+/* Whether two dependencies saw the same thing, wherever they looked. */
+static inline bool dependency_agrees(const struct dependency *a, const struct dependency *b)
+{
+    return a->kind == b->kind && hash_equal(a->content, b->content);
+}
+
+static inline const char *symbol_display_name(const struct symbol *symbol)
+{
+    return text_is_empty(symbol->demangled) ? symbol->name : symbol->demangled;
+}

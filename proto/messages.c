@@ -1,0 +1,163 @@
+#include "proto/messages.h"
+
+#include "proto/bounds.h"
+
+#define MOST_REJECTIONS ((size_t)4096)
+#define MOST_REASONS ((size_t)256)
+#define MOST_ENTRIES ((size_t)10000000)
+#define MOST_COUNTERS ((size_t)4096)
+#define MOST_WORKERS ((size_t)4096)
+
+const struct schema nothing_schema = {"nothing", sizeof(struct nothing), (struct field[1]){{0}}, 0};
+
+/* clang-format off */
+SCHEMA(hello,
+    ONE(hello, 1, NUMBER, version));
+
+SCHEMA(failure,
+    ONE(failure, 1, NUMBER, status),
+    ONE(failure, 2, TEXT, text),
+    ONE(failure, 3, TEXT, log));
+
+SCHEMA(query,
+    ONE(query, 1, HASH, digest),
+    ONE(query, 2, TEXT, arch),
+    ONE(query, 3, TEXT, build),
+    ONE(query, 4, FLAG, native));
+
+SCHEMA(rejection,
+    ONE(rejection, 1, HASH, key),
+    ONE_RECORD(rejection, 2, dependency, seen));
+
+SCHEMA(submission,
+    ONE_RECORD(submission, 1, query, query),
+    ONE(submission, 2, BYTES, request),
+    ONE(submission, 3, NUMBER, mode),
+    ONE(submission, 4, TEXT, library),
+    ONE(submission, 5, TEXT, builtins),
+    ONE(submission, 6, NUMBER, timeout_milliseconds),
+    ONE(submission, 7, TEXT, origin),
+    MANY_RECORDS(submission, 8, rejection, rejections, MOST_REJECTIONS),
+    ONE(submission, 9, HASH, retract),
+    ONE(submission, 10, FLAG, counted),
+    ONE_RECORD(submission, 11, pair, cause),
+    ONE(submission, 12, FLAG, compatible));
+
+SCHEMA(answer,
+    ONE(answer, 1, NUMBER, outcome),
+    ONE(answer, 2, HASH, key),
+    ONE(answer, 3, BYTES, artifact),
+    ONE(answer, 4, BYTES, manifest),
+    ONE(answer, 5, BYTES, memo),
+    ONE_RECORD(answer, 6, failure, failure),
+    MANY_RECORDS(answer, 7, pair, reasons, MOST_REASONS),
+    ONE(answer, 8, HASH, nearest));
+
+SCHEMA(ask,
+    ONE(ask, 1, TEXT, path));
+
+SCHEMA(supply,
+    ONE(supply, 1, NUMBER, kind),
+    ONE(supply, 2, BYTES, content),
+    ONE(supply, 3, NUMBER, device),
+    ONE(supply, 4, NUMBER, inode),
+    ONE(supply, 5, NUMBER, signature),
+    ONE_RECORD(supply, 6, failure, failure));
+
+SCHEMA(memo,
+    ONE_RECORD(memo, 1, query, query),
+    ONE(memo, 2, HASH, key),
+    ONE(memo, 3, BYTES, memo));
+
+SCHEMA(product,
+    ONE_RECORD(product, 1, answer, answer),
+    MANY(product, 2, BYTES, inputs, LIMIT_HEADERS),
+    ONE(product, 3, FLAG, last));
+
+SCHEMA(filter,
+    ONE(filter, 128, TEXT, key_prefix),
+    ONE(filter, 129, TEXT, name_pattern),
+    ONE(filter, 130, TEXT, arch),
+    ONE(filter, 131, TEXT, origin),
+    ONE(filter, 132, HASH, source),
+    ONE(filter, 1, NUMBER, order),
+    ONE(filter, 2, FLAG, reverse),
+    ONE(filter, 3, NUMBER, limit));
+
+SCHEMA(summary,
+    ONE(summary, 1, HASH, key),
+    ONE(summary, 2, TEXT, name),
+    ONE(summary, 3, TEXT, arch),
+    ONE(summary, 4, TEXT, origin),
+    ONE(summary, 5, HASH, source),
+    ONE(summary, 6, NUMBER, bytes),
+    ONE(summary, 7, NUMBER, hits),
+    ONE(summary, 8, NUMBER, created),
+    ONE(summary, 9, NUMBER, used));
+
+SCHEMA(listing,
+    MANY_RECORDS(listing, 1, summary, entries, MOST_ENTRIES));
+
+SCHEMA(reference,
+    ONE(reference, 1, HASH, hash));
+
+SCHEMA(detail,
+    ONE(detail, 1, BYTES, request),
+    ONE(detail, 2, BYTES, manifest),
+    ONE(detail, 3, BYTES, artifact));
+
+SCHEMA(content,
+    ONE(content, 1, BYTES, bytes));
+
+SCHEMA(removal,
+    MANY(removal, 1, HASH, keys, MOST_ENTRIES),
+    ONE(removal, 2, FLAG, all));
+
+SCHEMA(counter,
+    ONE(counter, 1, TEXT, name),
+    ONE(counter, 2, NUMBER, value));
+
+SCHEMA(counters,
+    MANY_RECORDS(counters, 1, counter, list, MOST_COUNTERS));
+
+SCHEMA(state,
+    ONE(state, 1, NUMBER, pid),
+    ONE(state, 2, TEXT, release),
+    ONE(state, 3, TEXT, folder),
+    MANY(state, 4, NUMBER, workers, MOST_WORKERS),
+    ONE(state, 5, NUMBER, most_workers),
+    ONE(state, 6, NUMBER, compiling),
+    ONE(state, 7, NUMBER, waiting));
+
+SCHEMA(gpu,
+    ONE(gpu, 1, NUMBER, capability));
+/* clang-format on */
+
+const struct schema *message_schema(unsigned type)
+{
+    static const struct schema *const schemas[] = {
+#define X(number, name, record) [number] = &record##_schema,
+        MESSAGES(X)
+#undef X
+    };
+    return type < COUNT_OF(schemas) ? schemas[type] : NULL;
+}
+
+uint64_t counter_value(const struct counters *counters, const char *name)
+{
+    LIST_EACH (counter, &counters->list)
+        if (text_equal(counter->name, name))
+            return counter->value;
+    return 0;
+}
+
+struct failure failure_of(const struct error *error)
+{
+    return (struct failure){.status = error->status, .text = error->text, .log = ""};
+}
+
+bool failure_raise(const struct failure *failure, struct error *error)
+{
+    enum status status = failure->status ? (enum status)failure->status : STATUS_DAEMON;
+    return FAIL(error, status, "%s", failure->text);
+}

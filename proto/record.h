@@ -1,0 +1,60 @@
+/* Records: C structs that a table of fields turns into bytes and back. See docs/protocol.md.
+ *
+ * A decoded record borrows its text and bytes from the input, and its lists from the arena. Text is
+ * never NULL after decoding. A field that is zero or empty is not written, so a new field leaves
+ * the encoding, and with it the digest, of every record that does not use it as it was. */
+#pragma once
+
+#include "proto/buffer.h"
+#include "proto/error.h"
+
+#include <stddef.h>
+
+/* A reader skips a field that it does not know, unless the tag is at least this. */
+#define TAG_CRITICAL 128
+
+enum field_type {
+    FIELD_NUMBER, /* uint64_t */
+    FIELD_FLAG,   /* bool */
+    FIELD_HASH,   /* struct hash */
+    FIELD_TEXT,   /* const char * */
+    FIELD_BYTES,  /* struct bytes */
+    FIELD_RECORD, /* The struct that `schema` describes. */
+};
+
+struct field {
+    uint8_t tag;
+    enum field_type type;
+    size_t offset;
+    size_t most; /* Not zero: the member is a LIST_OF the type, with at most this many items. */
+    const struct schema *schema;
+};
+
+struct schema {
+    const char *name;
+    size_t size;
+    const struct field *fields;
+    size_t count;
+};
+
+/* Defines NAME_schema for struct NAME, from rows made by the macros below. */
+#define SCHEMA(name, ...)                                                                          \
+    static const struct field name##_fields[] = {__VA_ARGS__};                                     \
+    const struct schema name##_schema = {#name, sizeof(struct name), name##_fields,                \
+                                         COUNT_OF(name##_fields)}
+
+/* clang-format off */
+#define ONE(self, tag, type, member) {tag, FIELD_##type, offsetof(struct self, member), 0, NULL}
+#define MANY(self, tag, type, member, most) \
+    {tag, FIELD_##type, offsetof(struct self, member), most, NULL}
+#define ONE_RECORD(self, tag, name, member) MANY_RECORDS(self, tag, name, member, 0)
+#define MANY_RECORDS(self, tag, name, member, most) \
+    {tag, FIELD_RECORD, offsetof(struct self, member), most, &name##_schema}
+/* clang-format on */
+
+void record_append(struct buffer *buffer, const struct schema *schema, const void *record);
+struct bytes record_encode(struct arena *arena, const struct schema *schema, const void *record);
+
+/* Overwrites all of `record`. */
+bool record_decode(struct arena *arena, const struct schema *schema, struct bytes bytes,
+                   void *record, struct error *error);
