@@ -1,0 +1,296 @@
+#include "daemon/cache/flight.h"
+
+#include "daemon/cache/cache.h"
+#include "daemon/log.h"
+#include "proto/memory.h"
+
+#include <stdlib.h>
+#include <uthash.h>
+#include <utlist.h>
+
+/* How long a client may take over one file while it holds up a worker. */
+#define SUPPLY_MILLISECONDS 5000
+
+/* How often a compile starts again because its worker was killed from outside. */
+#define MOST_KILLS 3
+
+struct flight {
+    struct cache *cache;
+    struct hash identity;
+    uid_t owner;
+    struct call *waiters;
+    struct call *supplier; /* The first waiter, from the start of a compile until it leaves. */
+    struct order order;
+    uv_timer_t deadline; /* Runs while the flight is in the cache's `supplying` list. */
+    unsigned kills;
+
+    /* From the product on. The flight keeps its own submission, since any waiter may leave. */
+    bool landing;
+    struct arena arena;
+    struct submission submission;
+    struct product product;
+    struct task task;
+    bool evicted;
+
+    UT_hash_handle hh;
+    struct flight *prev, *next;
+};
+
+static void supplying_end(struct flight *flight)
+{
+    if (!flight->prev)
+        return;
+    DL_DELETE(flight->cache->supplying, flight);
+    flight->prev = NULL;
+    uv_timer_stop(&flight->deadline);
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    struct flight *flight = handle->data;
+    arena_release(&flight->arena);
+    free(flight);
+}
+
+static void flight_end(struct flight *flight)
+{
+    HASH_DEL(flight->cache->flights, flight);
+    uv_close((uv_handle_t *)&flight->deadline, on_closed);
+}
+
+/* Drops whatever compile is under way, and starts another if anybody is still waiting. */
+static void flight_restart(struct flight *flight)
+{
+    supplying_end(flight);
+    pool_cancel(&flight->cache->pool, &flight->order);
+    flight->supplier = NULL;
+    if (flight->waiters)
+        pool_submit(&flight->cache->pool, &flight->order);
+    else
+        flight_end(flight);
+}
+
+static struct call *waiter_take(struct flight *flight, struct call *call)
+{
+    DL_DELETE(flight->waiters, call);
+    if (flight->supplier == call)
+        flight->supplier = NULL;
+    return call;
+}
+
+static uint64_t timeout_of(const struct call *call)
+{
+    uint64_t timeout = call->request.as_SUBMIT.timeout_milliseconds;
+    return timeout ? timeout : UINT32_MAX;
+}
+
+static struct bytes on_start(struct order *order, uint64_t *milliseconds)
+{
+    struct flight *flight = CONTAINER_OF(order, struct flight, order);
+    flight->supplier = flight->waiters;
+    *milliseconds = timeout_of(flight->supplier);
+    return flight->supplier->body;
+}
+
+static void on_deadline(uv_timer_t *timer)
+{
+    struct flight *flight = timer->data;
+    struct error error;
+    error_set(&error, STATUS_RETRY, "a header took more than %d s to read",
+              SUPPLY_MILLISECONDS / 1000);
+    call_fail(waiter_take(flight, flight->supplier), &error);
+    flight_restart(flight);
+}
+
+static void on_ask(struct order *order, const struct frame *frame)
+{
+    struct flight *flight = CONTAINER_OF(order, struct flight, order);
+    struct call *supplier = flight->supplier;
+    struct ask ask;
+    struct error error;
+    if (!supplier || flight->prev || !frame_decode(&flight->arena, frame, &ask, &error)) {
+        flight_restart(flight);
+        return;
+    }
+    DL_APPEND(flight->cache->supplying, flight);
+    if (!flight->cache->is_private) /* A private daemon's one client holds up nobody else. */
+        uv_timer_start(&flight->deadline, on_deadline, SUPPLY_MILLISECONDS, 0);
+    supplier->peer->send(supplier->peer, MESSAGE_ASK, supplier->id, &ask);
+}
+
+void flight_supply(struct cache *cache, struct peer *peer, const struct frame *supply)
+{
+    struct flight *flight;
+    DL_FOREACH (cache->supplying, flight) {
+        if (flight->supplier->peer == peer && flight->supplier->id == supply->id) {
+            supplying_end(flight);
+            pool_supply(&flight->order, supply);
+            return;
+        }
+    }
+}
+
+static void flight_land(struct flight *flight)
+{
+    while (flight->waiters) {
+        struct call *call = flight->waiters;
+        struct answer answer = flight->product.answer;
+        answer.outcome = call == flight->supplier ? OUTCOME_COMPILED : OUTCOME_JOINED;
+        answer.reasons = call->reply.as_ANSWER.reasons;
+        if (answer.outcome == OUTCOME_JOINED)
+            ledger_count(&flight->cache->ledger, flight->owner, "joined");
+        call_reply(waiter_take(flight, call), MESSAGE_ANSWER, &answer);
+    }
+    flight_end(flight);
+}
+
+static bool product_store(struct task *task, struct store *store, struct error *error)
+{
+    struct flight *flight = CONTAINER_OF(task, struct flight, task);
+    return store_insert(store, flight->owner, &flight->submission, &flight->product, error) &&
+           store_trim(store, &flight->evicted, error);
+}
+
+static void on_stored(struct task *task, const struct error *error)
+{
+    struct flight *flight = CONTAINER_OF(task, struct flight, task);
+    struct cache *cache = flight->cache;
+    const struct query *query = &flight->submission.query;
+    (*cache_generation(cache, query->digest))++;
+    if (error)
+        log_line("a result was served but not stored: %s", error->text);
+    if (flight->evicted)
+        cache_forget(cache);
+    else if (!error)
+        hot_put(&cache->hot, flight->owner, query, &flight->product.answer);
+    flight_land(flight);
+}
+
+static void on_failure(struct order *order, const struct error *cause)
+{
+    struct flight *flight = CONTAINER_OF(order, struct flight, order);
+    struct error error = *cause;
+    if (error.status == STATUS_RETRY && ++flight->kills >= MOST_KILLS)
+        error.status = STATUS_CRASHED;
+    if (error.status != STATUS_RETRY)
+        ledger_count(&flight->cache->ledger, flight->owner, "failures");
+
+    uint64_t now = uv_now(flight->cache->loop);
+    struct call *call;
+    struct call *next;
+    DL_FOREACH_SAFE (flight->waiters, call, next) {
+        bool to_blame = call == flight->supplier && error.status != STATUS_RETRY;
+        bool out_of_time = error.status == STATUS_TIMEOUT && now - call->since >= timeout_of(call);
+        if (to_blame || out_of_time || error.status == STATUS_DAEMON)
+            call_fail(waiter_take(flight, call), &error);
+    }
+    flight_restart(flight);
+}
+
+static bool on_product(struct order *order, const struct frame *frame)
+{
+    struct flight *flight = CONTAINER_OF(order, struct flight, order);
+    struct cache *cache = flight->cache;
+    const struct call *first = flight->waiters;
+    struct frame submitted = {MESSAGE_SUBMIT, 0, first->body};
+    struct error error;
+    if (!frame_decode_copy(&flight->arena, frame, &flight->product, &error) ||
+        !frame_decode_copy(&flight->arena, &submitted, &flight->submission, &error)) {
+        on_failure(order, &error);
+        return false;
+    }
+    flight->submission.query.digest = first->request.as_SUBMIT.query.digest;
+    flight->landing = true;
+    supplying_end(flight);
+
+    bool reusable = !flight->product.last;
+    bool failed = flight->product.answer.failure.status;
+    ledger_count(&cache->ledger, flight->owner, failed ? "failures" : "compiles");
+    if (failed || flight->submission.mode == SUBMIT_UNCACHED) {
+        flight_land(flight);
+    } else {
+        ledger_flush(&cache->ledger); /* Eviction must know what has just been used. */
+        flight->task = (struct task){.work = product_store, .done = on_stored};
+        lane_submit(cache->writer, &flight->task);
+    }
+    return reusable;
+}
+
+/* A worker serves one user and one toolchain. NVRTC reads some variables only as it is loaded, so
+ * those count too. */
+static struct hash affinity_of(struct call *call)
+{
+    const struct submission *submission = &call->request.as_SUBMIT;
+    const char *text = arena_format(&call->arena, "%u %s", call->owner, submission->query.build);
+    struct request request;
+    struct error ignored; /* The worker reports it. */
+    if (record_decode(&call->arena, &request_schema, submission->request, &request, &ignored))
+        LIST_EACH (variable, &request.environment)
+            if (!text_equal(variable->name, "PWD"))
+                text =
+                    arena_format(&call->arena, "%s %s=%s", text, variable->name, variable->value);
+    return hash_of(bytes_of_text(text));
+}
+
+static struct flight *flight_new(struct call *call, struct hash identity)
+{
+    struct flight *flight = memory_new(sizeof *flight);
+    flight->cache = call->cache;
+    flight->identity = identity;
+    flight->owner = call->owner;
+    flight->order = (struct order){
+        .affinity = affinity_of(call),
+        .on_start = on_start,
+        .on_ask = on_ask,
+        .on_product = on_product,
+        .on_failure = on_failure,
+    };
+    uv_timer_init(call->cache->loop, &flight->deadline);
+    flight->deadline.data = flight;
+    HASH_ADD(hh, call->cache->flights, identity, sizeof identity, flight);
+    pool_submit(&call->cache->pool, &flight->order);
+    return flight;
+}
+
+void flight_join(struct call *call)
+{
+    const struct submission *submission = &call->request.as_SUBMIT;
+    /* Nothing can vouch for an uncached result, so it is shared with nobody. */
+    struct hash identity = submission->mode == SUBMIT_UNCACHED
+                               ? hash_of(bytes_of(&(uintptr_t){(uintptr_t)call}, sizeof(uintptr_t)))
+                               : query_identity(call->owner, &submission->query);
+    struct flight *flight;
+    HASH_FIND(hh, call->cache->flights, &identity, sizeof identity, flight);
+    if (!flight)
+        flight = flight_new(call, identity);
+    call->since = uv_now(call->cache->loop);
+    DL_APPEND(flight->waiters, call);
+}
+
+void flights_leave(struct cache *cache, struct peer *peer)
+{
+    struct flight *flight;
+    struct flight *next_flight;
+    HASH_ITER (hh, cache->flights, flight, next_flight) {
+        struct call *call;
+        struct call *next;
+        DL_FOREACH_SAFE (flight->waiters, call, next)
+            if (call->peer == peer)
+                call_free(waiter_take(flight, call));
+
+        /* A compile that has all of its files needs no supplier; on_ask sees to one that has not.
+         */
+        bool stranded = flight->prev && !flight->supplier;
+        if (!flight->landing && (stranded || !flight->waiters))
+            flight_restart(flight);
+    }
+}
+
+void flights_count(const struct cache *cache, uint64_t *flights, uint64_t *waiters)
+{
+    for (const struct flight *flight = cache->flights; flight; flight = flight->hh.next) {
+        (*flights)++;
+        for (const struct call *call = flight->waiters; call; call = call->next)
+            (*waiters)++;
+    }
+}

@@ -1,0 +1,24 @@
+/* The answers served most recently, in memory, so that a repeated hit never leaves the loop.
+ *
+ * Each query keeps its likeliest entry. That is only ever a candidate, which the client checks, so
+ * the one thing to get right is forgetting entries that have left the store. Zeroed is empty. */
+#pragma once
+
+#include "proto/messages.h"
+
+#include <sys/types.h>
+
+struct hot {
+    struct hot_item *by_query, *by_age;
+    size_t bytes;
+};
+
+/* Valid until the next call. NULL if there is none. */
+const struct answer *hot_find(struct hot *hot, uid_t owner, const struct query *query);
+
+void hot_put(struct hot *hot, uid_t owner, const struct query *query, const struct answer *answer);
+void hot_set_memo(struct hot *hot, uid_t owner, const struct memo *memo);
+void hot_clear(struct hot *hot);
+
+/* One hash for an owner and a query. */
+struct hash query_identity(uid_t owner, const struct query *query);

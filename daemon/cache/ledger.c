@@ -1,0 +1,163 @@
+#include "daemon/cache/ledger.h"
+
+#include "daemon/cache/cache.h"
+#include "daemon/log.h"
+#include "proto/clock.h"
+#include "proto/memory.h"
+
+#include <stdlib.h>
+#include <uthash.h>
+
+#define FLUSH_MILLISECONDS 1000
+
+/* Where in a page's accounts one entry, or one counter, is. */
+struct line {
+    struct line_key {
+        uint32_t owner, is_counter;
+        struct hash subject;
+    } key;
+    size_t index;
+    UT_hash_handle hh;
+};
+
+/* All that has happened since the last flush. */
+struct page {
+    struct task task;
+    struct cache *cache;
+    struct arena arena;
+    struct accounts accounts;
+    struct line *lines;
+    bool evicted;
+};
+
+static void on_timer(uv_timer_t *timer)
+{
+    ledger_flush(timer->data);
+}
+
+static struct page *page_get(struct ledger *ledger)
+{
+    if (!ledger->page) {
+        ledger->page = memory_new(sizeof *ledger->page);
+        uv_timer_start(&ledger->timer, on_timer, FLUSH_MILLISECONDS, 0);
+    }
+    return ledger->page;
+}
+
+/* The subject's index in its list. A new subject gets `next`, and the caller adds the item. */
+static size_t line_index(struct page *page, struct line_key key, size_t next)
+{
+    struct line *line;
+    HASH_FIND(hh, page->lines, &key, sizeof key, line);
+    if (!line) {
+        line = arena_new(&page->arena, 1, sizeof *line);
+        line->key = key;
+        line->index = next;
+        HASH_ADD(hh, page->lines, key, sizeof key, line);
+    }
+    return line->index;
+}
+
+static struct entry_use *use_get(struct ledger *ledger, uid_t owner, struct hash key)
+{
+    struct page *page = page_get(ledger);
+    struct entry_uses *uses = &page->accounts.uses;
+    size_t index = line_index(page, (struct line_key){owner, false, key}, uses->count);
+    if (index == uses->count)
+        LIST_PUSH(&page->arena, uses, {.owner = owner, .key = key});
+    return &uses->items[index];
+}
+
+static void counter_add(struct ledger *ledger, uid_t owner, const char *name, int64_t amount)
+{
+    struct page *page = page_get(ledger);
+    struct counter_changes *changes = &page->accounts.changes;
+    size_t index = line_index(page, (struct line_key){owner, true, hash_of(bytes_of_text(name))},
+                              changes->count);
+    if (index == changes->count)
+        LIST_PUSH(&page->arena, changes, {.owner = owner, .name = arena_text(&page->arena, name)});
+    changes->items[index].amount += amount;
+}
+
+void ledger_hit(struct ledger *ledger, uid_t owner, struct hash key)
+{
+    struct entry_use *use = use_get(ledger, owner, key);
+    use->hits++;
+    use->time = clock_date();
+    counter_add(ledger, owner, "hits", 1);
+}
+
+void ledger_retract_hit(struct ledger *ledger, uid_t owner, struct hash key)
+{
+    struct entry_use *use = use_get(ledger, owner, key);
+    if (--use->hits <= 0)
+        use->time = 0;
+    counter_add(ledger, owner, "hits", -1);
+}
+
+void ledger_miss(struct ledger *ledger, uid_t owner, const char *cause)
+{
+    char name[32];
+    snprintf(name, sizeof name, "misses.%s", cause);
+    counter_add(ledger, owner, "misses", 1);
+    counter_add(ledger, owner, name, 1);
+}
+
+void ledger_count(struct ledger *ledger, uid_t owner, const char *name)
+{
+    counter_add(ledger, owner, name, 1);
+}
+
+void ledger_memo(struct ledger *ledger, uid_t owner, struct hash key, struct bytes memo)
+{
+    struct entry_use *use = use_get(ledger, owner, key);
+    if (memo.size && use->memo.size == memo.size)
+        memcpy((uint8_t *)use->memo.data, memo.data, memo.size);
+    else
+        use->memo = arena_copy(&ledger->page->arena, memo);
+}
+
+static bool page_write(struct task *task, struct store *store, struct error *error)
+{
+    struct page *page = CONTAINER_OF(task, struct page, task);
+    return store_account(store, &page->accounts, error) && store_trim(store, &page->evicted, error);
+}
+
+static void on_page_written(struct task *task, const struct error *error)
+{
+    struct page *page = CONTAINER_OF(task, struct page, task);
+    if (error)
+        log_line("statistics were lost: %s", error->text);
+    if (page->evicted)
+        cache_forget(page->cache);
+    arena_release(&page->arena);
+    free(page);
+}
+
+void ledger_flush(struct ledger *ledger)
+{
+    struct page *page = ledger->page;
+    if (!page)
+        return;
+    ledger->page = NULL;
+    uv_timer_stop(&ledger->timer);
+
+    HASH_CLEAR(hh, page->lines);
+    page->cache = ledger->cache;
+    page->task = (struct task){.work = page_write, .done = on_page_written};
+    lane_submit(ledger->cache->writer, &page->task);
+}
+
+void ledger_start(struct ledger *ledger, struct cache *cache)
+{
+    *ledger = (struct ledger){.cache = cache};
+    uv_timer_init(cache->loop, &ledger->timer);
+    ledger->timer.data = ledger;
+    page_get(ledger); /* Writing it trims a store that is over a limit lowered since last time. */
+}
+
+void ledger_stop(struct ledger *ledger)
+{
+    ledger_flush(ledger);
+    uv_close((uv_handle_t *)&ledger->timer, NULL);
+}

@@ -1,0 +1,23 @@
+/* Bookkeeping that is kept off the path of a hit: gathered in memory, and written in one
+ * transaction a moment later. A killed daemon loses that moment's counts, and nothing else. */
+#pragma once
+
+#include "daemon/cache/lane.h"
+
+struct ledger {
+    struct cache *cache;
+    uv_timer_t timer; /* Runs only while there is something to write. */
+    struct page *page;
+};
+
+void ledger_start(struct ledger *ledger, struct cache *cache);
+void ledger_stop(struct ledger *ledger); /* Flushes. */
+
+void ledger_hit(struct ledger *ledger, uid_t owner, struct hash key);
+void ledger_retract_hit(struct ledger *ledger, uid_t owner, struct hash key);
+void ledger_miss(struct ledger *ledger, uid_t owner, const char *cause);
+void ledger_count(struct ledger *ledger, uid_t owner, const char *name);
+void ledger_memo(struct ledger *ledger, uid_t owner, struct hash key, struct bytes memo);
+
+/* Queues the write now, so that the writer's next task sees it. */
+void ledger_flush(struct ledger *ledger);

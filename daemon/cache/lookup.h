@@ -1,0 +1,14 @@
+/* The way of a hit, and of a miss as far as its flight. Each function takes over the call. */
+#pragma once
+
+#include "daemon/cache/call.h"
+
+/* Answers with the likeliest entry for a digest, or with nothing. */
+void lookup_begin(struct call *call);
+
+/* Answers with an entry that the client has not ruled out, or else explains the miss and, where
+ * that is allowed, compiles. */
+void submission_begin(struct call *call);
+
+/* Keeps a client's fresher signatures for an entry's files. There is no reply. */
+void memo_accept(struct call *call);

@@ -1,0 +1,82 @@
+#include "daemon/pool/capacity.h"
+
+#include "proto/path.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Most compiles take a tenth of this, and the largest seen took more than twice as much. */
+#define BYTES_PER_WORKER (1LL << 30)
+
+/* Up to two numbers from the start of a file. One that is missing, or is "max", reads as 0. */
+static void numbers_read(struct arena *arena, const char *folder, const char *name,
+                         long long numbers[2])
+{
+    char line[64] = "";
+    FILE *file = fopen(arena_format(arena, "%s/%s", folder, name), "re");
+    if (file) {
+        if (!fgets(line, sizeof line, file))
+            line[0] = '\0';
+        fclose(file);
+    }
+    char *rest;
+    numbers[0] = strtoll(line, &rest, 10);
+    numbers[1] = strtoll(rest, NULL, 10);
+}
+
+static size_t lowered(size_t workers, long long allowed, long long each)
+{
+    if (allowed <= 0 || each <= 0)
+        return workers;
+    size_t fit = allowed < each ? 1 : (size_t)(allowed / each);
+    return fit < workers ? fit : workers;
+}
+
+static size_t group_limit(struct arena *arena, const char *folder, size_t workers)
+{
+    long long limit[2];
+    long long period[2];
+    numbers_read(arena, folder, "cpu.max", limit);
+    workers = lowered(workers, limit[0], limit[1]);
+    numbers_read(arena, folder, "memory.max", limit);
+    workers = lowered(workers, limit[0], BYTES_PER_WORKER);
+
+    /* Version 1, as a container sees it. */
+    numbers_read(arena, folder, "cpu/cpu.cfs_quota_us", limit);
+    numbers_read(arena, folder, "cpu/cpu.cfs_period_us", period);
+    workers = lowered(workers, limit[0], period[0]);
+    numbers_read(arena, folder, "memory/memory.limit_in_bytes", limit);
+    return lowered(workers, limit[0], BYTES_PER_WORKER);
+}
+
+size_t capacity_within(const char *mount, const char *group, size_t machine)
+{
+    struct arena arena = {0};
+    size_t workers = group_limit(&arena, mount, machine);
+    for (; group[0] == '/' && group[1]; group = path_folder(&arena, group))
+        workers = group_limit(&arena, arena_format(&arena, "%s%s", mount, group), workers);
+    arena_release(&arena);
+    return workers;
+}
+
+size_t capacity_measure(void)
+{
+    cpu_set_t cores;
+    long count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores)
+                                                                 : sysconf(_SC_NPROCESSORS_ONLN);
+    long long memory = (long long)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    size_t machine = lowered(count > 0 ? (size_t)count : 1, memory, BYTES_PER_WORKER);
+
+    char line[4096];
+    const char *group = NULL;
+    FILE *file = fopen("/proc/self/cgroup", "re");
+    while (file && !group && fgets(line, sizeof line, file)) {
+        line[strcspn(line, "\n")] = '\0';
+        group = text_after(line, "0::");
+    }
+    if (file)
+        fclose(file);
+    return capacity_within("/sys/fs/cgroup", group ? group : "/", machine);
+}

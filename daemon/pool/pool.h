@@ -1,0 +1,50 @@
+/* The pool of worker processes, on the event loop.
+ *
+ * Normally: an order waits its turn, goes to an idle worker of the same affinity or to a new one,
+ * relays that worker's questions, and ends with `on_product`. Idle workers are let go after a
+ * while.
+ *
+ * On failure: a worker that cannot start, dies or runs out of time ends its order with
+ * `on_failure`, and no other. Neither callback runs inside a call to the pool.
+ *
+ * On stop: the workers are killed, and the pool's handles close as they go. Cancel orders first. */
+#pragma once
+
+#include "daemon/link.h"
+
+struct order {
+    struct hash affinity; /* A worker only ever takes orders with the affinity of its first. */
+
+    /* A worker is ready. Gives the submission, encoded, and how long it may take. */
+    struct bytes (*on_start)(struct order *order, uint64_t *milliseconds);
+    void (*on_ask)(struct order *order, const struct frame *ask);
+    /* These two end the order. The first returns whether the worker may be used again. */
+    bool (*on_product)(struct order *order, const struct frame *product);
+    void (*on_failure)(struct order *order, const struct error *error);
+
+    struct worker *worker;
+    struct order *prev, *next;
+};
+
+struct pool {
+    uv_loop_t *loop;
+    const char *program;
+    size_t most;
+
+    struct worker *workers;
+    struct order *queue;
+    uv_timer_t turn;
+};
+
+void pool_start(struct pool *pool, uv_loop_t *loop, const char *program, size_t most);
+void pool_stop(struct pool *pool);
+
+void pool_submit(struct pool *pool, struct order *order);
+
+/* Ends an order with no callback. If it is running, its worker is killed. */
+void pool_cancel(struct pool *pool, struct order *order);
+
+/* Answers the order's last question. */
+void pool_supply(struct order *order, const struct frame *supply);
+
+struct numbers pool_pids(const struct pool *pool, struct arena *arena);

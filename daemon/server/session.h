@@ -1,0 +1,13 @@
+/* One client's connection: who it is, the greeting, and the requests that concern the daemon
+ * itself. Every other frame goes to the cache. A session frees itself. */
+#pragma once
+
+#include "daemon/server/server.h"
+
+void session_accept(struct server *server);
+void session_adopt(struct server *server, int fd);
+
+void sessions_close(struct server *server);
+
+/* Whether any client is waiting for a reply. */
+bool sessions_are_busy(const struct server *server);

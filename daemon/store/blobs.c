@@ -1,0 +1,66 @@
+#include "daemon/store/blobs.h"
+
+#include "proto/bounds.h"
+#include "proto/memory.h"
+
+#include <stdlib.h>
+
+enum codec {
+    CODEC_NONE = 0,
+    CODEC_ZSTD = 1,
+};
+
+#define ZSTD_LEVEL 3
+
+static uint64_t blob_insert(struct store *store, uid_t owner, struct hash hash,
+                            struct bytes content)
+{
+    /* Compression pays if it saves an eighth. Given no more room than that, zstd stops early. */
+    size_t room = content.size - content.size / 8;
+    void *packed = memory_resize(NULL, room);
+    size_t size =
+        ZSTD_compressCCtx(store->compressor, packed, room, content.data, content.size, ZSTD_LEVEL);
+    bool pays = !ZSTD_isError(size);
+
+    RUN(store, "INSERT INTO blobs (owner, hash, size, codec, data) VALUES (?, ?, ?, ?, ?)",
+        NUMBER(owner), HASH(hash), NUMBER(content.size), NUMBER(pays ? CODEC_ZSTD : CODEC_NONE),
+        BYTES(pays ? bytes_of(packed, size) : content));
+    free(packed);
+    return (uint64_t)sqlite3_last_insert_rowid(store->database);
+}
+
+void blob_attach(struct store *store, uid_t owner, uint64_t entry, struct hash hash,
+                 struct bytes content)
+{
+    uint64_t blob =
+        sql_number(store, QUERY(store, "SELECT id FROM blobs WHERE owner = ? AND hash = ?",
+                                NUMBER(owner), HASH(hash)));
+    if (!blob)
+        blob = blob_insert(store, owner, hash, content);
+    RUN(store, "INSERT OR IGNORE INTO uses VALUES (?, ?)", NUMBER(entry), NUMBER(blob));
+}
+
+bool blob_read(struct store *store, struct arena *arena, uid_t owner, struct hash hash,
+               struct bytes *content)
+{
+    sqlite3_stmt *row =
+        QUERY(store, "SELECT size, codec, data FROM blobs WHERE owner = ? AND hash = ?",
+              NUMBER(owner), HASH(hash));
+    if (!sql_row(store, row))
+        return false;
+    uint64_t size = column_number(row, 0);
+    struct bytes data = column_bytes(row, 2);
+
+    if (column_number(row, 1) == CODEC_NONE) {
+        *content = arena_copy(arena, data);
+    } else {
+        if (size > LIMIT_FRAME_BYTES || ZSTD_getFrameContentSize(data.data, data.size) != size)
+            return false;
+        uint8_t *plain = arena_reserve(arena, size + 1);
+        if (ZSTD_decompressDCtx(store->decompressor, plain, size, data.data, data.size) != size)
+            return false;
+        plain[size] = '\0';
+        *content = bytes_of(plain, size);
+    }
+    return hash_equal(hash_of(*content), hash);
+}

@@ -1,0 +1,92 @@
+/* The store as people see it: listings, and one entry's parts. */
+#include "daemon/store/blobs.h"
+
+static const struct {
+    const char *column;
+    bool descending;
+} orders[] = {
+    [SORT_USED] = {"used", true},
+    [SORT_CREATED] = {"created", true},
+    [SORT_NAME] = {"name", false},
+    [SORT_BYTES] = {"bytes", true},
+    [SORT_HITS] = {"hits", true},
+    [SORT_ARCH] = {"CAST(ltrim(arch, 'smcopute_') AS INTEGER)", false},
+};
+
+/* Only our own fragments are pasted in. A condition that is not set is left out, so that the ones
+ * that are can use their index. */
+static const char *listing_query(struct arena *arena, const struct filter *filter)
+{
+    const char *direction = orders[filter->order].descending != filter->reverse ? "DESC" : "ASC";
+    return arena_format(arena,
+                        "SELECT key, name, arch, origin, source, bytes, hits, created, used"
+                        " FROM entries WHERE owner = ?1 %s %s %s %s %s ORDER BY %s %s, id %s"
+                        " LIMIT ?8",
+                        *filter->key_prefix ? "AND key BETWEEN ?2 AND ?3" : "",
+                        *filter->name_pattern ? "AND name GLOB ?4" : "",
+                        *filter->arch ? "AND arch = ?5" : "",
+                        *filter->origin ? "AND origin = ?6" : "",
+                        hash_is_zero(filter->source) ? "" : "AND source = ?7",
+                        orders[filter->order].column, direction, direction);
+}
+
+bool store_list(struct store *store, struct arena *arena, uid_t owner, const struct filter *filter,
+                struct listing *listing, struct error *error)
+{
+    struct hash lowest;
+    struct hash highest;
+    if (!hash_parse(filter->key_prefix, 0x0, &lowest) ||
+        !hash_parse(filter->key_prefix, 0xf, &highest))
+        return FAIL(error, STATUS_INVALID, "'%s' is not the start of a key", filter->key_prefix);
+    if (filter->order >= COUNT_OF(orders))
+        return FAIL(error, STATUS_UNSUPPORTED, "that order needs a newer kcached");
+
+    *listing = (struct listing){0};
+    sql_begin_reading(store);
+    sqlite3_stmt *row =
+        QUERY(store, listing_query(arena, filter), NUMBER(owner), HASH(lowest), HASH(highest),
+              TEXT(filter->name_pattern), TEXT(filter->arch), TEXT(filter->origin),
+              HASH(filter->source), NUMBER(filter->limit ? (int64_t)filter->limit : -1));
+    while (sql_row(store, row))
+        LIST_PUSH(arena, &listing->entries,
+                  {
+                      .key = column_hash(row, 0),
+                      .name = column_text(arena, row, 1),
+                      .arch = column_text(arena, row, 2),
+                      .origin = column_text(arena, row, 3),
+                      .source = column_hash(row, 4),
+                      .bytes = column_number(row, 5),
+                      .hits = column_number(row, 6),
+                      .created = column_number(row, 7),
+                      .used = column_number(row, 8),
+                  });
+    return sql_end(store, error);
+}
+
+bool store_show(struct store *store, struct arena *arena, uid_t owner, struct hash key,
+                struct detail *detail, struct error *error)
+{
+    sql_begin_reading(store);
+    sqlite3_stmt *row =
+        QUERY(store, "SELECT request, manifest, artifact FROM entries WHERE owner = ? AND key = ?",
+              NUMBER(owner), HASH(key));
+    bool found = sql_row(store, row);
+    bool whole = found && blob_read(store, arena, owner, column_hash(row, 0), &detail->request) &&
+                 blob_read(store, arena, owner, column_hash(row, 1), &detail->manifest) &&
+                 blob_read(store, arena, owner, column_hash(row, 2), &detail->artifact);
+    if (!sql_end(store, error))
+        return false;
+    if (!found)
+        return FAIL(error, STATUS_NOT_CACHED, "there is no entry %s", hash_format(key).text);
+    return whole || FAIL(error, STATUS_IO, "entry %s is damaged: remove it, and compile it again",
+                         hash_format(key).text);
+}
+
+bool store_input(struct store *store, struct arena *arena, uid_t owner, struct hash hash,
+                 struct bytes *content, struct error *error)
+{
+    sql_begin_reading(store);
+    bool whole = blob_read(store, arena, owner, hash, content);
+    return sql_end(store, error) &&
+           (whole || FAIL(error, STATUS_NOT_CACHED, "the stored input is missing or damaged"));
+}

@@ -1,0 +1,154 @@
+#include "daemon/store/sql.h"
+
+#include "proto/memory.h"
+
+#include <stdlib.h>
+#include <uthash.h>
+
+/* Prepared once, and found again by its text. */
+struct statement {
+    sqlite3_stmt *handle;
+    UT_hash_handle hh;
+};
+
+static bool check(struct store *store, int result)
+{
+    if (result != SQLITE_OK && !store->error.status)
+        error_set(&store->error, STATUS_IO, "the store failed: %s",
+                  sqlite3_errmsg(store->database));
+    return !store->error.status;
+}
+
+static sqlite3_stmt *statement_get(struct store *store, const char *text)
+{
+    struct statement *statement;
+    HASH_FIND_STR(store->statements, text, statement);
+    if (statement) {
+        sqlite3_reset(statement->handle);
+        return statement->handle;
+    }
+
+    sqlite3_stmt *handle;
+    if (!check(store, sqlite3_prepare_v3(store->database, text, -1, SQLITE_PREPARE_PERSISTENT,
+                                         &handle, NULL)))
+        return NULL;
+    statement = memory_new(sizeof *statement);
+    statement->handle = handle;
+    HASH_ADD_KEYPTR(hh, store->statements, sqlite3_sql(handle), strlen(text), statement);
+    return handle;
+}
+
+static int value_bind(sqlite3_stmt *statement, int index, const struct value *value)
+{
+    const void *data = value->bytes.size ? (const void *)value->bytes.data : "";
+    if (value->type == SQLITE_INTEGER)
+        return sqlite3_bind_int64(statement, index, value->number);
+    if (value->type == SQLITE_TEXT)
+        return sqlite3_bind_text64(statement, index, data, value->bytes.size, SQLITE_STATIC,
+                                   SQLITE_UTF8);
+    return sqlite3_bind_blob64(statement, index, data, value->bytes.size, SQLITE_STATIC);
+}
+
+sqlite3_stmt *sql_prepare(struct store *store, const char *text, const struct value *values)
+{
+    sqlite3_stmt *statement = store->error.status ? NULL : statement_get(store, text);
+    for (int i = 0; statement && values[i].type; i++)
+        check(store, value_bind(statement, i + 1, &values[i]));
+    return statement;
+}
+
+bool sql_row(struct store *store, sqlite3_stmt *statement)
+{
+    if (store->error.status)
+        return false;
+    int result = sqlite3_step(statement);
+    if (result != SQLITE_ROW && result != SQLITE_DONE)
+        check(store, result);
+    return result == SQLITE_ROW;
+}
+
+void sql_finish(struct store *store, sqlite3_stmt *statement)
+{
+    while (sql_row(store, statement)) {
+    }
+}
+
+uint64_t sql_number(struct store *store, sqlite3_stmt *statement)
+{
+    if (!sql_row(store, statement))
+        return 0;
+    uint64_t number = column_number(statement, 0);
+    sql_finish(store, statement);
+    return number;
+}
+
+void sql_script(struct store *store, const char *script)
+{
+    if (!store->error.status)
+        check(store, sqlite3_exec(store->database, script, NULL, NULL, NULL));
+}
+
+void sql_begin_reading(struct store *store)
+{
+    RUN(store, "BEGIN");
+}
+
+void sql_begin_writing(struct store *store)
+{
+    RUN(store, "BEGIN IMMEDIATE");
+}
+
+bool sql_end(struct store *store, struct error *error)
+{
+    /* A statement left mid-row would hold its snapshot, and the log could never be cut. */
+    for (struct statement *each = store->statements; each; each = each->hh.next)
+        if (sqlite3_stmt_busy(each->handle))
+            sqlite3_reset(each->handle);
+
+    if (!sqlite3_get_autocommit(store->database))
+        RUN(store, "COMMIT");
+    if (!store->error.status)
+        return true;
+    if (!sqlite3_get_autocommit(store->database))
+        sqlite3_exec(store->database, "ROLLBACK", NULL, NULL, NULL);
+    *error = store->error;
+    store->error.status = STATUS_OK;
+    return false;
+}
+
+void sql_release(struct store *store)
+{
+    struct statement *statement = store->statements;
+    HASH_CLEAR(hh, store->statements);
+    while (statement) {
+        struct statement *next = statement->hh.next;
+        sqlite3_finalize(statement->handle);
+        free(statement);
+        statement = next;
+    }
+}
+
+uint64_t column_number(sqlite3_stmt *row, int column)
+{
+    return (uint64_t)sqlite3_column_int64(row, column);
+}
+
+struct bytes column_bytes(sqlite3_stmt *row, int column)
+{
+    const void *data = sqlite3_column_blob(row, column);
+    return data ? bytes_of(data, (size_t)sqlite3_column_bytes(row, column)) : bytes_of("", 0);
+}
+
+struct hash column_hash(sqlite3_stmt *row, int column)
+{
+    struct hash hash = {{0}};
+    struct bytes bytes = column_bytes(row, column);
+    if (bytes.size == sizeof hash)
+        memcpy(&hash, bytes.data, sizeof hash);
+    return hash;
+}
+
+const char *column_text(struct arena *arena, sqlite3_stmt *row, int column)
+{
+    return (const char *)arena_copy(arena, column_bytes(row, column)).data;
+}

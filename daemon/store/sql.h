@@ -1,0 +1,57 @@
+/* What the store's files share: the connection, and statements with their values bound.
+ *
+ * The first error of a transaction sticks: later statements do nothing and give no rows, and
+ * sql_end rolls back and reports it. So code in between need not check each step. */
+#pragma once
+
+#include "daemon/store/store.h"
+
+#include <sqlite3.h>
+#include <zstd.h>
+
+struct store {
+    sqlite3 *database;
+    struct statement *statements;
+    ZSTD_CCtx *compressor;
+    ZSTD_DCtx *decompressor;
+    uint64_t max_bytes;
+    struct error error;
+};
+
+struct value {
+    int type; /* SQLITE_INTEGER, SQLITE_TEXT or SQLITE_BLOB. 0 ends a list. */
+    int64_t number;
+    struct bytes bytes;
+};
+
+/* Text and bytes must stay valid until the statement is done. */
+#define NUMBER(x) ((struct value){.type = SQLITE_INTEGER, .number = (int64_t)(x)})
+#define TEXT(x) ((struct value){.type = SQLITE_TEXT, .bytes = bytes_of_text(x)})
+#define BYTES(x) ((struct value){.type = SQLITE_BLOB, .bytes = (x)})
+#define HASH(x) BYTES(bytes_of(&(x), sizeof(struct hash)))
+
+/* QUERY(store, text, values...) gives a statement to step with sql_row; RUN steps it to its end. */
+#define QUERY(store, ...) QUERY_WITH_END(store, __VA_ARGS__, {0})
+#define QUERY_WITH_END(store, text, ...) sql_prepare(store, text, (struct value[]){__VA_ARGS__})
+#define RUN(store, ...) sql_finish(store, QUERY(store, __VA_ARGS__))
+
+sqlite3_stmt *sql_prepare(struct store *store, const char *text, const struct value *values);
+bool sql_row(struct store *store, sqlite3_stmt *statement);
+void sql_finish(struct store *store, sqlite3_stmt *statement);
+
+/* The first column of the first row, or 0. */
+uint64_t sql_number(struct store *store, sqlite3_stmt *statement);
+
+/* Several statements, with no values. */
+void sql_script(struct store *store, const char *script);
+
+void sql_begin_reading(struct store *store);
+void sql_begin_writing(struct store *store);
+bool sql_end(struct store *store, struct error *error);
+
+void sql_release(struct store *store);
+
+uint64_t column_number(sqlite3_stmt *row, int column);
+struct hash column_hash(sqlite3_stmt *row, int column);
+struct bytes column_bytes(sqlite3_stmt *row, int column); /* Valid until the next step. */
+const char *column_text(struct arena *arena, sqlite3_stmt *row, int column);

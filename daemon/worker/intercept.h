@@ -1,0 +1,9 @@
+/* This executable defines and exports the C library's functions that take a path, so the compiler
+ * calls ours. Between start and stop, on every thread, they answer from a view and leave the disk
+ * alone. Otherwise they are the C library's. */
+#pragma once
+
+#include "daemon/worker/view.h"
+
+void intercept_start(struct view *view);
+void intercept_stop(void);

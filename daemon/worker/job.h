@@ -1,0 +1,18 @@
+/* One submission, from its arrival to its product. Everything lives in the job's arena. */
+#pragma once
+
+#include "daemon/worker/view.h"
+#include "proto/arch.h"
+
+struct job {
+    struct arena arena;
+    struct submission submission;
+    struct request request;
+    struct arch arch;
+    struct view view;
+    struct artifact artifact; /* On failure, only its log counts. */
+    struct error error;
+};
+
+/* Does what the frame asks, and queues the product. False if this worker should do no more. */
+bool job_run(struct channel *daemon, const struct frame *frame);

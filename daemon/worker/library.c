@@ -1,0 +1,46 @@
+#include "daemon/worker/library.h"
+
+#include "proto/build_id.h"
+
+#include <dlfcn.h>
+
+static bool build_confirm(const struct submission *submission, struct error *error)
+{
+    struct build_id found;
+    if (!build_id_read(submission->library, submission->builtins, &found, error))
+        return false;
+    return text_equal(found.text, submission->query.build) ||
+           FAIL(error, STATUS_RETRY, "%s was replaced while in use", submission->library);
+}
+
+static void *path_open(const char *path, struct error *error)
+{
+    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!handle)
+        error_set(error, STATUS_TOOLCHAIN,
+                  "cannot load %s; reinstall it, or set KCACHE_NVRTC to another toolkit",
+                  dlerror());
+    return handle;
+}
+
+bool library_open(const struct submission *submission, const struct import *imports, void *table,
+                  struct error *error)
+{
+    if (!build_confirm(submission, error))
+        return false;
+    /* NVRTC opens its builtins by soname, and a library that is loaded already wins that search. */
+    if (!text_is_empty(submission->builtins) && !path_open(submission->builtins, error))
+        return false;
+    void *handle = path_open(submission->library, error);
+    if (!handle || !build_confirm(submission, error))
+        return false;
+
+    for (; imports->name; imports++) {
+        void *function = dlsym(handle, imports->name);
+        if (!function)
+            return FAIL(error, STATUS_TOOLCHAIN, "%s has no %s: kcache needs CUDA 12.0 or later",
+                        submission->library, imports->name);
+        memcpy((char *)table + imports->offset, &function, sizeof function);
+    }
+    return true;
+}

@@ -1,0 +1,14 @@
+/* The toolchain's shared libraries. A worker opens one toolchain, once, and keeps it. */
+#pragma once
+
+#include "proto/messages.h"
+
+struct import {
+    const char *name;
+    size_t offset; /* Of the function pointer, in the caller's table. */
+};
+
+/* Opens the submission's library, having made sure that it is the build that the client saw, and
+ * fills `table`. `imports` ends with a zeroed row. */
+bool library_open(const struct submission *submission, const struct import *imports, void *table,
+                  struct error *error);

@@ -1,0 +1,272 @@
+#include "daemon/worker/nvrtc.h"
+
+#include "daemon/worker/intercept.h"
+#include "daemon/worker/library.h"
+
+#include <limits.h>
+
+/* The part of nvrtc.h that is used here, so that building kcache needs no toolkit. */
+typedef struct nvrtc_program *program_t;
+
+enum {
+    NVRTC_SUCCESS = 0,
+    NVRTC_ERROR_OUT_OF_MEMORY = 1,
+    NVRTC_ERROR_INVALID_OPTION = 5,
+    NVRTC_ERROR_COMPILATION = 6,
+    NVRTC_ERROR_BUILTIN_OPERATION_FAILURE = 7,
+};
+
+struct output {
+    int (*size)(program_t, size_t *);
+    int (*get)(program_t, char *);
+};
+
+static struct nvrtc {
+    int (*version)(int *, int *);
+    int (*arch_count)(int *);
+    int (*arch_list)(int *);
+    const char *(*describe)(int);
+    int (*create)(program_t *, const char *, const char *, int, const char **, const char **);
+    int (*destroy)(program_t *);
+    int (*add_expression)(program_t, const char *);
+    int (*compile)(program_t, int, const char **);
+    int (*lowered_name)(program_t, const char *, const char **);
+    struct output log, ptx, cubin, ltoir;
+    int major, minor; /* Zero until the library is loaded. */
+} nvrtc;
+
+#define AT(member) offsetof(struct nvrtc, member)
+
+static const struct import imports[] = {
+    {"nvrtcVersion", AT(version)},
+    {"nvrtcGetNumSupportedArchs", AT(arch_count)},
+    {"nvrtcGetSupportedArchs", AT(arch_list)},
+    {"nvrtcGetErrorString", AT(describe)},
+    {"nvrtcCreateProgram", AT(create)},
+    {"nvrtcDestroyProgram", AT(destroy)},
+    {"nvrtcAddNameExpression", AT(add_expression)},
+    {"nvrtcCompileProgram", AT(compile)},
+    {"nvrtcGetLoweredName", AT(lowered_name)},
+    {"nvrtcGetProgramLogSize", AT(log.size)},
+    {"nvrtcGetProgramLog", AT(log.get)},
+    {"nvrtcGetPTXSize", AT(ptx.size)},
+    {"nvrtcGetPTX", AT(ptx.get)},
+    {"nvrtcGetCUBINSize", AT(cubin.size)},
+    {"nvrtcGetCUBIN", AT(cubin.get)},
+    {"nvrtcGetLTOIRSize", AT(ltoir.size)},
+    {"nvrtcGetLTOIR", AT(ltoir.get)},
+    {0},
+};
+
+/* What a failed attempt may call for. Both follow from the request and its files alone. */
+struct remedies {
+    bool padding;
+    bool default_device;
+};
+
+static bool nvrtc_load(struct job *job)
+{
+    const struct submission *submission = &job->submission;
+    if (!nvrtc.major) {
+        if (!library_open(submission, imports, &nvrtc, &job->error))
+            return false;
+        nvrtc.version(&nvrtc.major, &nvrtc.minor);
+    }
+    job->artifact.toolchain = arena_format(&job->arena, "NVRTC %d.%d", nvrtc.major, nvrtc.minor);
+
+    /* With the wrong ones loaded, NVRTC would go and find others that no key covers. */
+    const char *suffix = arena_format(&job->arena, ".so.%d.%d", nvrtc.major, nvrtc.minor);
+    return text_ends_with(submission->builtins, suffix) ||
+           FAIL(&job->error, STATUS_TOOLCHAIN,
+                "%s is %s, but the builtins library beside it is %s: reinstall the two together",
+                submission->library, job->artifact.toolchain, submission->builtins);
+}
+
+static bool arch_settle(struct job *job)
+{
+    int count = 0;
+    nvrtc.arch_count(&count);
+    int *known = arena_new(&job->arena, (size_t)count, sizeof *known);
+    nvrtc.arch_list(known); /* Ascending. */
+
+    unsigned wanted = job->arch.number;
+    unsigned closest = 0;
+    const char *names = "";
+    job->artifact.next_arch = INT_MAX;
+    for (int i = count; i-- > 0;) {
+        if ((unsigned)known[i] > wanted)
+            job->artifact.next_arch = (unsigned)known[i];
+        else if (!closest)
+            closest = (unsigned)known[i];
+        names = arena_format(&job->arena, " sm_%d%s", known[i], names);
+    }
+    if (closest == wanted)
+        return true;
+    if (!closest || !job->submission.query.native)
+        return FAIL(&job->error, STATUS_INVALID,
+                    "%s does not know the architecture %s; choose one of%s, or set KCACHE_NVRTC "
+                    "to another toolkit",
+                    job->artifact.toolchain, job->submission.query.arch, names);
+    job->arch = (struct arch){.number = closest, .ptx_only = true};
+    return true;
+}
+
+static const char *option_pad(struct arena *arena, const char *option)
+{
+    const char *root = text_after(option, "-I" ROOT_PREFIX);
+    if (!root)
+        root = text_after(option, "--pre-include=" ROOT_PREFIX);
+    const char *end = root ? strchr(root, '>') : NULL;
+    if (!end)
+        return option;
+    return arena_format(arena, "%.*s" PADDING "%s", (int)(end + 1 - option), option, end + 1);
+}
+
+static struct texts options_make(struct job *job, struct remedies remedies)
+{
+    struct arena *arena = &job->arena;
+    struct texts options = {0};
+    LIST_PUSH(arena, &options, arena_format(arena, "-arch=%s", arch_format(job->arch).text));
+
+    /* From 12.9, NVRTC starts the driver and uses a cache of its own unless told not to. */
+    if (nvrtc.major * 100 + nvrtc.minor >= 1209)
+        LIST_PUSH(arena, &options, "-no-cache");
+    if (remedies.default_device)
+        LIST_PUSH(arena, &options, "-default-device");
+    LIST_EACH (option, &job->request.options)
+        LIST_PUSH(arena, &options, remedies.padding ? option_pad(arena, *option) : *option);
+    return options;
+}
+
+/* Followed by a NUL that the size does not count. */
+static struct bytes output_take(struct arena *arena, program_t program, struct output output)
+{
+    size_t size = 0;
+    if (output.size(program, &size) != NVRTC_SUCCESS || size == 0)
+        return bytes_of("", 0);
+    char *data = arena_new(arena, size + 1, 1);
+    output.get(program, data);
+    return bytes_of(data, size);
+}
+
+static int results_take(struct job *job, program_t program)
+{
+    struct arena *arena = &job->arena;
+    struct image image = {
+        .cubin = output_take(arena, program, nvrtc.cubin),
+        .ptx = (const char *)output_take(arena, program, nvrtc.ptx).data,
+        .ltoir = output_take(arena, program, nvrtc.ltoir),
+    };
+    job->artifact.images = (struct images){0};
+    job->artifact.lowered = (struct pairs){0};
+    LIST_PUSH(arena, &job->artifact.images, image);
+    LIST_EACH (expression, &job->request.expressions) {
+        const char *name;
+        int result = nvrtc.lowered_name(program, *expression, &name);
+        if (result != NVRTC_SUCCESS)
+            return result;
+        LIST_PUSH(arena, &job->artifact.lowered, {*expression, arena_text(arena, name)});
+    }
+    return NVRTC_SUCCESS;
+}
+
+static int attempt(struct job *job, struct remedies remedies)
+{
+    struct arena *arena = &job->arena;
+    const struct request *request = &job->request;
+    struct texts options = options_make(job, remedies);
+    struct texts names = {0};
+    struct texts texts = {0};
+    LIST_EACH (header, &request->headers) {
+        LIST_PUSH(arena, &names, header->name);
+        LIST_PUSH(arena, &texts, header->value);
+    }
+
+    program_t program = NULL;
+    int result = nvrtc.create(&program, request->source, request->name, (int)names.count,
+                              texts.items, names.items);
+    if (result != NVRTC_SUCCESS)
+        return result;
+    for (size_t i = 0; result == NVRTC_SUCCESS && i < request->expressions.count; i++)
+        result = nvrtc.add_expression(program, request->expressions.items[i]);
+    if (result == NVRTC_SUCCESS) {
+        intercept_start(&job->view);
+        result = nvrtc.compile(program, (int)options.count, options.items);
+        intercept_stop();
+    }
+    struct bytes log = output_take(arena, program, nvrtc.log);
+    job->artifact.log = padding_remove(arena, (const char *)log.data);
+    if (result == NVRTC_SUCCESS)
+        result = results_take(job, program);
+    nvrtc.destroy(&program);
+    return result;
+}
+
+/* nvcc lets device code use a constexpr function that has no __device__; NVRTC calls it host code.
+ * True if the log has such complaints, and the line quoted under each says "constexpr". */
+static bool log_blames_constexpr(const char *log)
+{
+    static const char complaint[] = "is considered a host function";
+    const char *found = strstr(log, complaint);
+    if (!found)
+        return false;
+    for (; found; found = strstr(found + 1, complaint)) {
+        const char *quoted = strchr(found, '\n');
+        if (!quoted || !memmem(quoted, strcspn(quoted + 1, "\n") + 1, "constexpr", 9))
+            return false;
+    }
+    return true;
+}
+
+static bool remedies_add(const struct job *job, int result, struct remedies *remedies)
+{
+    if (job->view.needs_padding && !remedies->padding)
+        return remedies->padding = true;
+    if (result == NVRTC_ERROR_COMPILATION && job->request.rewrite && !remedies->default_device)
+        return remedies->default_device = log_blames_constexpr(job->artifact.log);
+    return false;
+}
+
+static bool result_raise(struct job *job, int result)
+{
+    struct error *error = &job->error;
+    const char *log = job->artifact.log ? job->artifact.log : "";
+    switch (result) {
+    case NVRTC_ERROR_COMPILATION:
+        return FAIL(error, STATUS_COMPILE, "it does not compile");
+    case NVRTC_ERROR_INVALID_OPTION:
+        log = text_after(log, "nvrtc: error: ") ? text_after(log, "nvrtc: error: ") : log;
+        return FAIL(error, STATUS_INVALID,
+                    "%s refuses an option or the architecture (%.*s): correct it, or leave it out",
+                    job->artifact.toolchain, (int)strcspn(log, "\n"), log);
+    case NVRTC_ERROR_OUT_OF_MEMORY:
+        return FAIL(error, STATUS_MEMORY, "NVRTC ran out of memory: lower KCACHE_WORKERS");
+    case NVRTC_ERROR_BUILTIN_OPERATION_FAILURE:
+        return FAIL(error, STATUS_TOOLCHAIN, "NVRTC cannot use %s: reinstall it",
+                    job->submission.builtins);
+    default:
+        return FAIL(error, STATUS_CRASHED, "NVRTC failed with %s", nvrtc.describe(result));
+    }
+}
+
+bool nvrtc_compile(struct job *job)
+{
+    if (!nvrtc_load(job) || !arch_settle(job))
+        return false;
+
+    struct view *view = &job->view;
+    struct remedies remedies = {0};
+    int result;
+    do
+        result = attempt(job, remedies);
+    while (!view->error.status && remedies_add(job, result, &remedies));
+
+    if (result == NVRTC_SUCCESS && !view->saw_program && !view->real_disk)
+        view_refuse(view, "the kernel directly", "its files");
+    if (view->error.status) {
+        job->error = view->error;
+        job->artifact.log = "";
+        return false;
+    }
+    return result == NVRTC_SUCCESS || result_raise(job, result);
+}
