@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.21)
+project(kcache VERSION 1.0.0 DESCRIPTION "A cache of compiled CUDA kernels" LANGUAGES C)
+
+option(KCACHE_TESTS "Build the tests and benchmarks, which need Check" OFF)
+option(KCACHE_WERROR "Treat warnings as errors" OFF)
+set(KCACHE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+include(cmake/build.cmake)
+
+add_subdirectory(proto)
+add_subdirectory(client)
+add_subdirectory(daemon)
+if(PROJECT_IS_TOP_LEVEL)
+    add_subdirectory(examples)
+endif()
+if(KCACHE_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

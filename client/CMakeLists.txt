@@ -1,0 +1,49 @@
+file(GLOB standard_headers CONFIGURE_DEPENDS headers/*)
+add_custom_command(OUTPUT standard_headers.c
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/headers
+            -DOUTPUT=standard_headers.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    DEPENDS ${standard_headers} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    VERBATIM)
+
+add_library(kcache_client OBJECT
+    artifact.c boundary.c client.c naming.c standard_headers.c
+    compile/batch.c compile/compile.c compile/diagnosis.c compile/disk.c compile/journal.c
+    compile/nvcc.c compile/plan.c compile/rewrite.c compile/roots.c compile/survey.c
+    compile/toolchain.c
+    gpu/driver.c gpu/launch.c gpu/module.c gpu/native.c
+    transport/connection.c transport/program.c)
+target_include_directories(kcache_client PUBLIC include)
+target_link_libraries(kcache_client PUBLIC kcache_build ${CMAKE_DL_LIBS})
+set_source_files_properties(transport/program.c PROPERTIES COMPILE_DEFINITIONS
+    "KCACHE_LIB_TO_BIN=\"${KCACHE_LIB_TO_BIN}\";KCACHE_INSTALLED_BIN=\"${CMAKE_INSTALL_FULL_BINDIR}\"")
+
+add_library(kcache SHARED)
+add_library(kcache::kcache ALIAS kcache)
+target_link_libraries(kcache PRIVATE kcache_client kcache_proto)
+target_include_directories(kcache INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/include)
+target_link_options(kcache PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/kcache.map)
+set_target_properties(kcache PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1
+    LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/kcache.map)
+
+# The static library is one object with its inner names made local, so none can clash with an
+# application's.
+set(objects $<TARGET_OBJECTS:kcache_client> $<TARGET_OBJECTS:kcache_proto>)
+add_custom_command(OUTPUT kcache.o
+    COMMAND ${CMAKE_LINKER} -r -o kcache.o ${objects}
+    COMMAND ${CMAKE_OBJCOPY} --localize-hidden kcache.o
+    DEPENDS kcache_client kcache_proto ${objects}
+    COMMAND_EXPAND_LISTS VERBATIM)
+add_library(kcache_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/kcache.o)
+target_include_directories(kcache_static INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/include)
+target_link_libraries(kcache_static INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(kcache_static PROPERTIES OUTPUT_NAME kcache LINKER_LANGUAGE C
+    ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+
+add_executable(kcache_cli
+    cli/arguments.c cli/compile.c cli/diff.c cli/doctor.c cli/emit.c cli/entries.c cli/get.c
+    cli/main.c cli/output.c cli/requests.c cli/selection.c cli/service.c cli/show.c cli/why.c)
+target_link_libraries(kcache_cli PRIVATE kcache_client kcache_proto PkgConfig::jansson)
+set_target_properties(kcache_cli PROPERTIES OUTPUT_NAME kcache)
+
+install(TARGETS kcache kcache_static kcache_cli)
+install(FILES include/kcache.h TYPE INCLUDE)

@@ -1,0 +1,129 @@
+#include "client/artifact.h"
+
+#include "client/naming.h"
+#include "proto/memory.h"
+
+#include <stdlib.h>
+
+_Static_assert((int)KCACHE_OUTCOME_COMPILED == (int)OUTCOME_COMPILED &&
+                   (int)KCACHE_OUTCOME_HIT == (int)OUTCOME_HIT &&
+                   (int)KCACHE_OUTCOME_JOINED == (int)OUTCOME_JOINED,
+               "the wire's outcomes are the public ones");
+
+static bool artifact_fill(kcache_artifact *artifact, const struct answer *answer,
+                          struct error *error)
+{
+    struct arena *arena = &artifact->arena;
+    struct bytes encoded = arena_copy(arena, answer->artifact);
+    if (arena->failed)
+        return FAIL_MEMORY(error);
+    if (!record_decode(arena, &artifact_schema, encoded, &artifact->record, error))
+        return false;
+    if (!artifact->record.images.count)
+        return FAIL(error, STATUS_DAEMON, "kcached sent an entry with no code");
+
+    /* Whoever is handed code may read it as structs, and in a record it lies at any address. */
+    LIST_EACH (image, &artifact->record.images) {
+        image->cubin = arena_copy(arena, image->cubin);
+        image->ltoir = arena_copy(arena, image->ltoir);
+    }
+    artifact->key = hash_format(answer->key);
+    artifact->outcome = (kcache_outcome)answer->outcome;
+    artifact->log = artifact->record.log;
+    return !arena->failed || FAIL_MEMORY(error);
+}
+
+kcache_artifact *artifact_new(const struct answer *answer, struct error *error)
+{
+    kcache_artifact *artifact = memory_new(sizeof *artifact);
+    if (!artifact) {
+        error_set(error, STATUS_MEMORY, "out of memory");
+        return NULL;
+    }
+    artifact->holders = 1;
+    if (artifact_fill(artifact, answer, error))
+        return artifact;
+    kcache_artifact_free(artifact);
+    return NULL;
+}
+
+kcache_artifact *artifact_hold(const kcache_artifact *artifact)
+{
+    kcache_artifact *held = (kcache_artifact *)artifact;
+    __atomic_add_fetch(&held->holders, 1, __ATOMIC_RELAXED);
+    return held;
+}
+
+void kcache_artifact_free(kcache_artifact *artifact)
+{
+    if (!artifact || __atomic_sub_fetch(&artifact->holders, 1, __ATOMIC_ACQ_REL) > 0)
+        return;
+    arena_release(&artifact->arena);
+    free(artifact);
+}
+
+static const void *code_give(struct bytes code, size_t *size)
+{
+    if (size)
+        *size = code.size;
+    return code.size ? code.data : NULL;
+}
+
+const void *kcache_artifact_cubin(const kcache_artifact *artifact, size_t *size)
+{
+    return code_give(artifact->record.images.items[0].cubin, size);
+}
+
+const char *kcache_artifact_ptx(const kcache_artifact *artifact, size_t *size)
+{
+    return code_give(bytes_of_text(artifact->record.images.items[0].ptx), size);
+}
+
+const void *kcache_artifact_ltoir(const kcache_artifact *artifact, size_t *size)
+{
+    return code_give(artifact->record.images.items[0].ltoir, size);
+}
+
+const char *kcache_artifact_log(const kcache_artifact *artifact)
+{
+    return artifact->log;
+}
+
+const char *kcache_artifact_key(const kcache_artifact *artifact)
+{
+    return artifact->key.text;
+}
+
+const char *kcache_artifact_arch(const kcache_artifact *artifact)
+{
+    return artifact->record.arch;
+}
+
+kcache_outcome kcache_artifact_outcome(const kcache_artifact *artifact)
+{
+    return artifact->outcome;
+}
+
+const char *kcache_artifact_lowered_name(const kcache_artifact *artifact, const char *name)
+{
+    const char *lowered = name ? naming_lowered(&artifact->record, name) : NULL;
+    if (lowered || !name)
+        return lowered;
+    struct named found;
+    struct error error;
+    if (naming_find(&artifact->record, NAMING_KERNEL, name, &found, &error) ||
+        (error.status == STATUS_NOT_FOUND &&
+         naming_find(&artifact->record, NAMING_VARIABLE, name, &found, &error)))
+        return found.symbol->name;
+    return NULL;
+}
+
+const char *kcache_artifact_kernel(const kcache_artifact *artifact, size_t index)
+{
+    LIST_EACH (image, &artifact->record.images) {
+        if (index < image->kernels.count)
+            return image->kernels.items[index].name;
+        index -= image->kernels.count;
+    }
+    return NULL;
+}

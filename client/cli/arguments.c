@@ -1,0 +1,98 @@
+#include "client/cli/arguments.h"
+
+#include "proto/options.h"
+
+static const struct {
+    const char *long_name, *short_name;
+    const char *value; /* What the help calls it. NULL for a switch. */
+    const char *help;
+} flags[FLAG_COUNT] = {
+    [FLAG_ARCH] = {"arch", "a", "ARCH", "sm_90, 90, 9.0, sm_90a, compute_90 or native"},
+    [FLAG_INCLUDE] = {"include-path", "I", "DIR", "look for headers in DIR"},
+    [FLAG_DEFINE] = {"define", "D", "NAME[=V]", "define a macro"},
+    [FLAG_KERNEL] = {"kernel", "k", "NAME", "a kernel's name, such as 'reduce<float>'"},
+    [FLAG_CACHED_ONLY] = {"cached-only", NULL, NULL, "compile nothing; a miss exits with 3"},
+    [FLAG_RAW] = {"raw", NULL, NULL, "give NVRTC exactly this: add no headers, translate no flags"},
+    [FLAG_EMIT] = {"emit", NULL, "KIND", "what to write; by default, as OUT's extension says"},
+    [FLAG_OUTPUT] = {"output", "o", "OUT", "write to OUT, which may hold {name} and {arch}"},
+    [FLAG_NAME] = {"name", NULL, "GLOB", "only entries whose name matches"},
+    [FLAG_SORT] = {"sort", NULL, "ORDER", "used (the default), created, name, arch, bytes or hits"},
+    [FLAG_REVERSE] = {"reverse", "r", NULL, "reverse the order"},
+    [FLAG_LIMIT] = {"limit", "n", "N", "at most N entries"},
+    [FLAG_ALL] = {"all", NULL, NULL, "also list the toolkit's headers, and paths that were absent"},
+    [FLAG_JSON] = {"json", NULL, NULL, "print one JSON object a line"},
+    [FLAG_HELP] = {"help", "h", NULL, "print this"},
+};
+
+static const struct option_row *rows_make(struct arena *arena, unsigned accepted)
+{
+    struct option_row *rows = arena_new(arena, FLAG_COUNT + 1, sizeof *rows);
+    size_t count = 0;
+    /* Habit brings nvcc's -arch, which would otherwise be read as -a rch. */
+    if (accepted & TAKES(ARCH))
+        rows[count++] = (struct option_row){"gpu-architecture", "arch", VALUE_NEEDED, FLAG_ARCH};
+    for (int flag = 1; flag < FLAG_COUNT; flag++) {
+        if (!(accepted & 1U << flag) || !flags[flag].long_name)
+            continue;
+        const char *short_name = flags[flag].short_name;
+        enum option_value value = !flags[flag].value ? VALUE_NONE
+                                  : short_name       ? VALUE_ATTACHED
+                                                     : VALUE_NEEDED;
+        rows[count++] = (struct option_row){
+            flags[flag].long_name, short_name ? short_name : flags[flag].long_name, value, flag};
+    }
+    return rows;
+}
+
+static void value_add(struct arena *arena, struct arguments *arguments, int flag, const char *value)
+{
+    if (flag == FLAG_INCLUDE || flag == FLAG_DEFINE)
+        LIST_PUSH(arena, &arguments->compiler,
+                  arena_format(arena, "-%s%s", flags[flag].short_name, value));
+    for (const char *comma; flag == FLAG_ARCH && (comma = strchr(value, ',')); value = comma + 1)
+        LIST_PUSH(arena, &arguments->values[flag],
+                  arena_format(arena, "%.*s", (int)(comma - value), value));
+    LIST_PUSH(arena, &arguments->values[flag], value);
+}
+
+bool arguments_parse(struct arena *arena, const struct texts *words, unsigned accepted,
+                     struct arguments *arguments, const char **problem)
+{
+    const struct option_row *rows = rows_make(arena, accepted);
+    bool passes = accepted & TAKES(PASSED);
+    size_t i = 0;
+    while (i < words->count && !text_equal(words->items[i], "--")) {
+        const char *word = words->items[i];
+        struct option_use use = option_match(rows, words, i);
+        i += use.count;
+        if (word[0] != '-' || !word[1]) {
+            LIST_PUSH(arena, &arguments->operands, word);
+        } else if (!use.row) {
+            *problem = arena_format(arena, "unknown option %s%s", word,
+                                    passes ? "; the compiler's own options go after --" : "");
+            return false;
+        } else if (use.row->value != VALUE_NONE && text_is_empty(use.value)) {
+            *problem = arena_format(arena, "%s needs a value", word);
+            return false;
+        } else {
+            value_add(arena, arguments, use.role, use.value ? use.value : "");
+        }
+    }
+    while (++i < words->count)
+        LIST_PUSH(arena, passes ? &arguments->compiler : &arguments->operands, words->items[i]);
+    return true;
+}
+
+void arguments_describe(FILE *stream, unsigned accepted)
+{
+    for (int flag = 1; flag < FLAG_COUNT; flag++) {
+        if (!(accepted & 1U << flag) || !flags[flag].long_name)
+            continue;
+        const char *short_name = flags[flag].short_name;
+        char spelled[64];
+        snprintf(spelled, sizeof spelled, "%s%s%s --%s %s", short_name ? "-" : " ",
+                 short_name ? short_name : " ", short_name ? "," : " ", flags[flag].long_name,
+                 flags[flag].value ? flags[flag].value : "");
+        fprintf(stream, "  %-24s %s\n", spelled, flags[flag].help);
+    }
+}

@@ -1,0 +1,52 @@
+/* The command line, read by one table of flags that also makes the help. */
+#pragma once
+
+#include "proto/arena.h"
+
+#include <stdio.h>
+
+enum flag {
+    FLAG_ARCH = 1,
+    FLAG_INCLUDE,
+    FLAG_DEFINE,
+    FLAG_KERNEL,
+    FLAG_CACHED_ONLY,
+    FLAG_RAW,
+    FLAG_EMIT,
+    FLAG_OUTPUT,
+    FLAG_NAME,
+    FLAG_SORT,
+    FLAG_REVERSE,
+    FLAG_LIMIT,
+    FLAG_ALL,
+    FLAG_JSON,
+    FLAG_HELP,
+    FLAG_PASSED, /* Everything after "--" is for the compiler. */
+    FLAG_COUNT,
+};
+
+#define TAKES(flag) (1U << FLAG_##flag)
+
+struct arguments {
+    struct texts operands;
+    struct texts values[FLAG_COUNT]; /* For a switch, one item each time that it is given. */
+    struct texts compiler;           /* -I, -D and what follows "--", in their order. */
+};
+
+/* `accepted` is a set of TAKES. On failure, `problem` is what to tell the user. */
+bool arguments_parse(struct arena *arena, const struct texts *words, unsigned accepted,
+                     struct arguments *arguments, const char **problem);
+
+void arguments_describe(FILE *stream, unsigned accepted);
+
+static inline bool flag_is_set(const struct arguments *arguments, enum flag flag)
+{
+    return arguments->values[flag].count > 0;
+}
+
+/* The last value given, or NULL. */
+static inline const char *flag_value(const struct arguments *arguments, enum flag flag)
+{
+    const struct texts *values = &arguments->values[flag];
+    return values->count ? values->items[values->count - 1] : NULL;
+}

@@ -1,0 +1,41 @@
+/* One run of one command. Each command returns the exit status. */
+#pragma once
+
+#include "client/cli/arguments.h"
+#include "client/transport/connection.h"
+
+enum exit_status {
+    EXIT_OK = 0,
+    EXIT_FAILED = 1,
+    EXIT_USAGE = 2,
+    EXIT_NOT_CACHED = 3,
+};
+
+struct command {
+    const char *name;
+    struct arena arena;
+    struct arguments arguments;
+    kcache_client *client; /* For doctor, NULL if the settings are bad. */
+    bool json;
+};
+
+int compile_run(struct command *command);
+int why_run(struct command *command);
+int ls_run(struct command *command);
+int show_run(struct command *command);
+int get_run(struct command *command);
+int rm_run(struct command *command);
+int clear_run(struct command *command);
+int stats_run(struct command *command);
+int status_run(struct command *command);
+int stop_run(struct command *command);
+int doctor_run(struct command *command);
+
+/* One request to the daemon, which is started if need be. The reply lives in the arena. */
+static inline bool command_call(struct command *command, enum message_type type,
+                                const void *request, enum message_type expected, void *reply,
+                                struct error *error)
+{
+    return connection_call(command->client, ROUTE_SHARED, type, request, &command->arena, expected,
+                           reply, error);
+}

@@ -1,0 +1,226 @@
+/* kcache doctor: each check says what it found, and for what is wrong, how to mend it. */
+#include "client/cli/output.h"
+#include "client/compile/batch.h"
+#include "client/gpu/driver.h"
+#include "proto/arch.h"
+#include "proto/bounds.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/vfs.h>
+
+#define LOW_SPACE_BYTES (256 * MIB)
+
+/* Known to every NVRTC that kcache supports. */
+#define TEST_ARCH "sm_80"
+
+enum health {
+    HEALTH_OK,
+    HEALTH_WARNING, /* kcache compiles and caches, but something is worth mending. */
+    HEALTH_ERROR,
+};
+
+struct visit {
+    struct command *command;
+    struct arena *arena;
+    const struct toolchain *toolchain;
+    const struct driver *driver;
+    bool has_gpu;
+    bool failed;
+};
+
+static void finding(struct visit *visit, const char *check, enum health health, const char *detail)
+{
+    static const char *const names[] = {"ok", "warning", "error"};
+    static const enum colour colours[] = {COLOUR_GREEN, COLOUR_YELLOW, COLOUR_RED};
+    struct arena *arena = visit->arena;
+    visit->failed |= health == HEALTH_ERROR;
+    if (visit->command->json)
+        output_json(json_pack("{ss ss so}", "check", check, "status", names[health], "detail",
+                              json_text(detail)));
+    else
+        printf("%s %-12s%s\n",
+               text_coloured(arena, stdout, colours[health],
+                             arena_format(arena, "%-8s", names[health])),
+               check, printable_lines(arena, detail));
+}
+
+static void toolchain_check(struct visit *visit)
+{
+    kcache_client *client = visit->command->client;
+    struct error error;
+    const struct toolchain *toolchain = toolchain_get(client, &error);
+    visit->toolchain = toolchain;
+    if (!toolchain) {
+        finding(visit, "nvrtc", client->settings.cached_only ? HEALTH_WARNING : HEALTH_ERROR,
+                error.text);
+        return;
+    }
+    finding(visit, "nvrtc", HEALTH_OK,
+            arena_format(visit->arena, "%s at %s, from %s", toolchain->version, toolchain->library,
+                         toolchain->found_by));
+    if (toolchain->includes.count)
+        finding(visit, "headers", HEALTH_OK, toolchain->includes.items[0]);
+    else
+        finding(visit, "headers", HEALTH_WARNING,
+                "there are none beside NVRTC, so cuda_fp16.h, CUB and the like need -I: install "
+                "conda-forge's cuda-cudart-dev and cuda-cccl, or the nvidia-cuda-runtime wheel");
+}
+
+static void driver_examine(struct visit *visit)
+{
+    struct error error;
+    visit->driver = driver_start(&error);
+    if (!visit->driver) {
+        finding(visit, "driver", HEALTH_WARNING, error.text);
+        finding(visit, "gpu", HEALTH_WARNING,
+                "none can be used, so name an architecture for each compile, as in -a sm_90");
+        return;
+    }
+    int version = 0;
+    visit->driver->version(&version);
+    const char *detail =
+        arena_format(visit->arena, "CUDA %d.%d", version / 1000, version % 1000 / 10);
+    bool behind = visit->toolchain && strtol(visit->toolchain->version, NULL, 10) > version / 1000;
+    if (behind)
+        detail = arena_format(visit->arena,
+                              "%s is a major version behind NVRTC %s, and may refuse its code: "
+                              "upgrade the driver, or set KCACHE_NVRTC to an older toolkit",
+                              detail, visit->toolchain->version);
+    finding(visit, "driver", behind ? HEALTH_WARNING : HEALTH_OK, detail);
+}
+
+static void gpus_check(struct visit *visit)
+{
+    int count = 0;
+    if (visit->driver)
+        visit->driver->device_count(&count);
+    for (int device = 0; device < count; device++) {
+        char name[256] = "";
+        unsigned capability;
+        struct error error;
+        visit->driver->device_name(name, sizeof name, device);
+        bool known = driver_capability(visit->driver, device, &capability, &error);
+        visit->has_gpu |= known;
+        finding(visit, "gpu", known ? HEALTH_OK : HEALTH_WARNING,
+                known ? arena_format(visit->arena, "%d: %s, sm_%u", device, name, capability)
+                      : error.text);
+    }
+}
+
+static const char *network_file_system(const struct statfs *status)
+{
+    static const struct {
+        uint32_t magic;
+        const char *name;
+    } systems[] = {{0x6969, "NFS"},        {0x0bd00bd0, "Lustre"}, {0x47504653, "GPFS"},
+                   {0x19830326, "BeeGFS"}, {0x00c36400, "CephFS"}, {0xff534d42, "CIFS"},
+                   {0xfe534d42, "SMB"}};
+    for (size_t i = 0; i < COUNT_OF(systems); i++)
+        if ((uint32_t)status->f_type == systems[i].magic)
+            return systems[i].name;
+    return NULL;
+}
+
+static void file_system_check(struct visit *visit, const char *folder)
+{
+    struct arena *arena = visit->arena;
+    struct statfs status;
+    if (statfs(folder, &status) != 0) {
+        finding(
+            visit, "filesystem", HEALTH_WARNING,
+            arena_format(arena, "cannot look at %s from here: %s", folder, error_describe(errno)));
+        return;
+    }
+    uint64_t free_bytes = (uint64_t)status.f_bavail * (uint64_t)status.f_bsize;
+    const char *network = network_file_system(&status);
+    const char *trouble =
+        free_bytes < LOW_SPACE_BYTES ? "free some, or set KCACHE_DIR to another disk" : NULL;
+    if (network)
+        trouble = arena_format(arena,
+                               "on %s a store is unsafe if several hosts use it, so set KCACHE_DIR "
+                               "to a local disk",
+                               network);
+    finding(visit, "filesystem", trouble ? HEALTH_WARNING : HEALTH_OK,
+            arena_format(arena, "%s free%s%s", text_of_bytes(arena, free_bytes),
+                         trouble ? ": " : "", trouble ? trouble : ""));
+}
+
+static void daemon_check(struct visit *visit)
+{
+    struct command *command = visit->command;
+    struct arena *arena = visit->arena;
+    struct state state;
+    struct counters counters;
+    struct error error;
+    if (!command_call(command, MESSAGE_STATUS, NULL, MESSAGE_STATE, &state, &error)) {
+        finding(visit, "socket", HEALTH_ERROR,
+                arena_format(arena, "%s. Until that is mended, kernels compile privately, uncached",
+                             error.text));
+        return;
+    }
+    finding(visit, "socket", HEALTH_OK,
+            arena_format(arena, "%s, served by kcached %s (pid %zu)",
+                         settings_socket(&command->client->settings, arena), state.release,
+                         (size_t)state.pid));
+
+    if (command_call(command, MESSAGE_STATS, NULL, MESSAGE_COUNTERS, &counters, &error))
+        finding(visit, "store", HEALTH_OK,
+                arena_format(arena, "%s, %s of %s used", state.folder,
+                             text_of_bytes(arena, counter_value(&counters, "disk_bytes")),
+                             text_of_bytes(arena, counter_value(&counters, "max_bytes"))));
+    else
+        finding(visit, "store", HEALTH_ERROR,
+                arena_format(arena, "%s: run `kcache stop`, and move %s aside", error.text,
+                             state.folder));
+    file_system_check(visit, state.folder);
+}
+
+static void load_check(struct visit *visit, const kcache_artifact *artifact)
+{
+    kcache_module *module;
+    kcache_error *error;
+    if (kcache_module_load(artifact, &module, &error) == KCACHE_OK)
+        finding(visit, "load", HEALTH_OK, "the test kernel loads on GPU 0");
+    else
+        finding(visit, "load", HEALTH_ERROR, kcache_error_message(error));
+    kcache_module_free(module);
+    kcache_error_free(error);
+}
+
+/* Through a private daemon, so that it is a real compile each time and leaves no entry. */
+static void compile_check(struct visit *visit)
+{
+    struct item item = {.privately = true};
+    item.request.source = "extern \"C\" __global__ void test(int *out) { *out = 1; }";
+    item.request.arch = visit->has_gpu ? "native" : TEST_ARCH;
+    visit->command->client->settings.cached_only = false;
+    batch_run(visit->command->client, &item, 1, false);
+
+    const kcache_artifact *artifact = item.artifact;
+    finding(visit, "compile", artifact ? HEALTH_OK : HEALTH_ERROR,
+            artifact ? arena_format(
+                           visit->arena, "a test kernel for %s took %s", artifact->record.arch,
+                           text_of_duration(visit->arena, artifact->record.compile_microseconds))
+                     : item.error.text);
+    if (artifact && visit->has_gpu)
+        load_check(visit, artifact);
+    item_release(&item);
+}
+
+int doctor_run(struct command *command)
+{
+    struct visit visit = {.command = command, .arena = &command->arena};
+    struct error error;
+    if (!client_resolve(NULL, &error)) {
+        finding(&visit, "settings", HEALTH_ERROR, error.text);
+        return EXIT_FAILED;
+    }
+    toolchain_check(&visit);
+    driver_examine(&visit);
+    gpus_check(&visit);
+    daemon_check(&visit);
+    if (visit.toolchain)
+        compile_check(&visit);
+    return visit.failed ? EXIT_FAILED : EXIT_OK;
+}

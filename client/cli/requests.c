@@ -1,0 +1,104 @@
+#include "client/cli/requests.h"
+
+#include "client/cli/output.h"
+#include "client/compile/disk.h"
+#include "client/compile/nvcc.h"
+#include "client/gpu/driver.h"
+#include "proto/arch.h"
+#include "proto/bounds.h"
+
+#include <strings.h>
+
+static void target_add(struct arena *arena, struct targets *targets, struct arch arch, bool native)
+{
+    const char *name = arena_text(arena, arch_format(arch).text);
+    LIST_EACH (target, targets)
+        if (text_equal(target->arch, name))
+            return;
+    LIST_PUSH(arena, targets, {name, native});
+}
+
+static bool gpus_add(struct arena *arena, struct targets *targets, struct error *error)
+{
+    const struct driver *driver = driver_start(error);
+    int count = 0;
+    bool known = driver && driver_check(driver, driver->device_count(&count), error, "count GPUs");
+    for (int device = 0; known && device < count; device++) {
+        struct arch arch = {0};
+        known = driver_capability(driver, device, &arch.number, error);
+        target_add(arena, targets, arch, true);
+    }
+    return known || FAIL(error, STATUS_INVALID,
+                         "name an architecture with -a, such as -a sm_90: there is no GPU to go "
+                         "by, since %s",
+                         error->text);
+}
+
+bool targets_resolve(struct arena *arena, const struct texts *names, struct targets *targets,
+                     struct error *error)
+{
+    *targets = (struct targets){0};
+    LIST_EACH (name, names) {
+        struct arch arch;
+        bool native = strcasecmp(*name, "native") == 0;
+        if (native ? !gpus_add(arena, targets, error) : !arch_parse(*name, &arch, error))
+            return false;
+        if (!native)
+            target_add(arena, targets, arch, false);
+    }
+    return true;
+}
+
+/* Stdin can be read only once, however many architectures it is for. */
+static bool stdin_read(struct arena *arena, kcache_request *request, struct error *error)
+{
+    struct disk_file file;
+    if (!disk_read(arena, "/dev/stdin", LIMIT_FILE_BYTES, true, &file, error))
+        return false;
+    request->path = "stdin.cu";
+    request->source = (const char *)file.content.data;
+    return strlen(request->source) == file.content.size ||
+           FAIL(error, STATUS_INVALID, "stdin holds a NUL byte, so it is not UTF-8 source text");
+}
+
+int requests_make(struct command *command, struct items *items)
+{
+    struct arena *arena = &command->arena;
+    const struct arguments *arguments = &command->arguments;
+    struct texts archs = arguments->values[FLAG_ARCH];
+    if (!archs.count)
+        archs = nvcc_translate(arena, &arguments->compiler).archs;
+    if (!archs.count)
+        LIST_PUSH(arena, &archs, "native");
+
+    struct targets targets;
+    struct error error;
+    if (!targets_resolve(arena, &archs, &targets, &error))
+        return output_usage(command, "%s", error.text);
+
+    *items = (struct items){0};
+    LIST_EACH (file, &arguments->operands) {
+        kcache_request request = {
+            .path = *file,
+            .options = arguments->compiler.items,
+            .option_count = arguments->compiler.count,
+            .names = arguments->values[FLAG_KERNEL].items,
+            .name_count = arguments->values[FLAG_KERNEL].count,
+            .flags = (flag_is_set(arguments, FLAG_RAW) ? KCACHE_RAW : 0) |
+                     (flag_is_set(arguments, FLAG_CACHED_ONLY) ? KCACHE_CACHED_ONLY : 0),
+        };
+        if (text_equal(*file, "-") && !stdin_read(arena, &request, &error))
+            return output_error(&error);
+        LIST_EACH (target, &targets) {
+            request.arch = target->arch;
+            LIST_PUSH(arena, items, {.request = request, .native = target->native});
+        }
+    }
+    return EXIT_OK;
+}
+
+void requests_release(struct items *items)
+{
+    LIST_EACH (item, items)
+        item_release(item);
+}

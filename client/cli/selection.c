@@ -1,0 +1,110 @@
+#include "client/cli/selection.h"
+
+#include "client/cli/output.h"
+#include "client/cli/requests.h"
+#include "client/compile/disk.h"
+#include "proto/bounds.h"
+
+bool arch_selected(struct command *command, const char **arch, struct error *error)
+{
+    struct targets targets;
+    if (!targets_resolve(&command->arena, &command->arguments.values[FLAG_ARCH], &targets, error))
+        return false;
+    *arch = targets.count ? targets.items[0].arch : "";
+    return targets.count <= 1 ||
+           FAIL(error, STATUS_INVALID, "%s takes one architecture at a time", command->name);
+}
+
+/* Leaves a listing that has entries as it is, so that the first filter to match decides. */
+static bool listing_try(struct command *command, struct filter filter, struct listing *listing,
+                        struct error *error)
+{
+    return listing->entries.count ||
+           command_call(command, MESSAGE_LIST, &filter, MESSAGE_LISTING, listing, error);
+}
+
+/* A file's entries are those of its path, or else those of its text, wherever that lay. */
+static bool file_entries_list(struct command *command, const char *path, struct filter filter,
+                              struct listing *listing, struct error *error)
+{
+    struct disk_file file;
+    struct error ignored;
+    bool readable = disk_read(&command->arena, path, LIMIT_FILE_BYTES, false, &file, &ignored);
+    struct filter by_path = filter;
+    struct filter by_text = filter;
+    by_path.origin = path_resolve(&command->arena, path);
+    if (readable)
+        by_text.source = hash_of(text_unmarked(file.content));
+    struct filter by_both = by_path;
+    by_both.source = by_text.source;
+
+    /* With no such file here, it may still be the name that ls shows. */
+    struct filter by_name = filter;
+    by_name.name_pattern = path;
+    return listing_try(command, by_both, listing, error) &&
+           (!readable || listing_try(command, by_text, listing, error)) &&
+           listing_try(command, by_path, listing, error) &&
+           (readable || strpbrk(path, "*?[") || listing_try(command, by_name, listing, error));
+}
+
+bool entry_select(struct command *command, const char *text, struct entry *entry,
+                  struct error *error)
+{
+    struct filter filter = {.order = SORT_CREATED, .limit = 1};
+    struct listing listing = {0};
+    struct hash ignored;
+    if (!*text)
+        return FAIL(error, STATUS_INVALID, "an empty word names no entry");
+    if (!arch_selected(command, &filter.arch, error))
+        return false;
+
+    struct filter by_key = {.key_prefix = text, .arch = filter.arch, .limit = 2};
+    if (hash_parse(text, 0, &ignored) && !listing_try(command, by_key, &listing, error))
+        return false;
+    if (listing.entries.count > 1)
+        return FAIL(error, STATUS_INVALID,
+                    "several keys start with %s, such as %s and %s: give more of it", text,
+                    hash_format(listing.entries.items[0].key).text,
+                    hash_format(listing.entries.items[1].key).text);
+    if (!listing.entries.count && !file_entries_list(command, text, filter, &listing, error))
+        return false;
+    if (!listing.entries.count)
+        return FAIL(error, STATUS_NOT_CACHED,
+                    "there is no entry for '%s'%s%s: `kcache ls` lists them", text,
+                    *filter.arch ? " and " : "", filter.arch);
+    *entry = (struct entry){.summary = listing.entries.items[0]};
+    return true;
+}
+
+bool entry_fetch(struct command *command, struct entry *entry, struct error *error)
+{
+    struct arena *arena = &command->arena;
+    struct detail detail;
+    return command_call(command, MESSAGE_SHOW, &(struct reference){entry->summary.key},
+                        MESSAGE_DETAIL, &detail, error) &&
+           record_decode(arena, &request_schema, detail.request, &entry->request, error) &&
+           record_decode(arena, &manifest_schema, detail.manifest, &entry->manifest, error) &&
+           record_decode(arena, &artifact_schema, detail.artifact, &entry->artifact, error) &&
+           (entry->artifact.images.count || FAIL(error, STATUS_IO, "the entry holds no code"));
+}
+
+bool input_fetch(struct command *command, struct hash hash, struct bytes *content,
+                 struct error *error)
+{
+    struct content reply;
+    if (!command_call(command, MESSAGE_INPUT, &(struct reference){hash}, MESSAGE_CONTENT, &reply,
+                      error))
+        return false;
+    *content = arena_copy(&command->arena, reply.bytes);
+    return true;
+}
+
+json_t *summary_json(const struct summary *summary)
+{
+    return json_pack("{ss so so so so so ss ss}", "key", hash_format(summary->key).text, "name",
+                     json_text(summary->name), "arch", json_text(summary->arch), "bytes",
+                     json_count(summary->bytes), "hits", json_count(summary->hits), "file",
+                     json_text(*summary->origin ? summary->origin : NULL), "created",
+                     printable_date(summary->created).text, "used",
+                     printable_date(summary->used).text);
+}

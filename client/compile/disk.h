@@ -1,0 +1,29 @@
+/* Reading the user's files, and telling cheaply that one has not changed since. */
+#pragma once
+
+#include "proto/arena.h"
+#include "proto/error.h"
+
+#include <sys/stat.h>
+
+/* A hash of the device, inode, size, mtime and ctime. No edit can put the ctime back. */
+uint64_t disk_stamp(const struct stat *status);
+
+struct disk_file {
+    struct bytes content; /* Followed by a NUL. */
+    struct stat status;
+    /* Whether an equal stamp will mean equal content. Not so for a file that changed while it was
+     * read, or so lately that it could change again within the same tick of the clock. */
+    bool settled;
+};
+
+/* Reads a whole file of at most `limit` bytes. With `may_wait`, a pipe will do too. On failure,
+ * errno says why, unless the status is STATUS_LIMIT. */
+bool disk_read(struct arena *arena, const char *path, size_t limit, bool may_wait,
+               struct disk_file *file, struct error *error);
+
+/* Without its UTF-8 byte-order mark, if it has one. */
+struct bytes text_unmarked(struct bytes text);
+
+/* Refuses what is plainly not 8-bit text, such as UTF-16, by its first bytes. */
+bool text_encoding_check(struct bytes text, const char *name, struct error *error);

@@ -1,0 +1,10 @@
+/* KCACHE_LOG: one line for each request's outcome, and its reason. */
+#pragma once
+
+#include "client/compile/batch.h"
+
+/* Does nothing unless the client has a log. A log that cannot be written fails no request. */
+void journal_write(const kcache_client *client, const struct item *item);
+
+/* "compiled", "hit", "joined" or "failed". */
+const char *item_outcome_name(const struct item *item);

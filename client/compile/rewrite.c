@@ -1,0 +1,99 @@
+#include "client/compile/rewrite.h"
+
+#include "client/compile/disk.h"
+
+#include <unistd.h>
+
+static const char *unmarked(const char *text)
+{
+    size_t length = strnlen(text, 64); /* Marks are at the start, so the end does not matter. */
+    return (const char *)text_unmarked(bytes_of(text, length)).data;
+}
+
+static const char *root_add(struct plan *plan, const char *kind, unsigned number,
+                            const char *folder)
+{
+    struct arena *arena = &plan->arena;
+    size_t length = strlen(folder);
+    while (length && folder[length - 1] == '/')
+        length--;
+    struct root root = {.name = arena_format(arena, ROOT_PREFIX "%s%u>", kind, number)};
+    LIST_PUSH(arena, &root.folders,
+              arena_format(arena, "%.*s", (int)length, *folder ? folder : "."));
+    LIST_PUSH(arena, &plan->roots.list, root);
+    return root.name;
+}
+
+static void folders_rename(struct plan *plan)
+{
+    struct arena *arena = &plan->arena;
+    struct request *request = &plan->request;
+    const char *name = text_base_name(request->name);
+    plan->roots.base = arena_format(arena, "%.*s", (int)(name - request->name), request->name);
+    request->name = *name ? name : DEFAULT_PROGRAM_NAME;
+
+    unsigned includes = 0;
+    unsigned pre_includes = 0;
+    LIST_EACH (option, &request->options) {
+        const char *folder = text_after(*option, "-I");
+        const char *file = text_after(*option, "--pre-include=");
+        if (folder && *folder)
+            *option = arena_format(arena, "-I%s", root_add(plan, "include", ++includes, folder));
+        /* One that is not in the working folder is left for NVRTC to find on the search path. */
+        else if (file && access(file, F_OK) == 0)
+            *option = arena_format(
+                arena, "--pre-include=%s/%s",
+                root_add(plan, "pre-include", ++pre_includes, path_folder(arena, file)),
+                text_base_name(file));
+    }
+}
+
+/* From CUDA 13, CUB, Thrust and libcu++ are in a folder of their own. */
+static void toolkit_search_add(struct plan *plan, const char *folder)
+{
+    struct arena *arena = &plan->arena;
+    LIST_PUSH(arena, &plan->request.options, arena_format(arena, "-I%s/cccl", folder));
+    LIST_PUSH(arena, &plan->request.options, arena_format(arena, "-I%s", folder));
+}
+
+static void search_path_extend(struct plan *plan, const struct texts *toolkit, bool real_paths)
+{
+    struct arena *arena = &plan->arena;
+    LIST_PUSH(arena, &plan->roots.list, {.name = ROOT_STANDARD});
+    LIST_PUSH(arena, &plan->roots.list, {ROOT_TOOLKIT, *toolkit});
+    if (!real_paths)
+        toolkit_search_add(plan, ROOT_TOOLKIT);
+    LIST_PUSH(arena, &plan->request.options, "-I" ROOT_STANDARD);
+
+    /* After ours, since under its real name nothing hides the host's headers beside the toolkit's.
+     */
+    if (real_paths)
+        LIST_EACH (folder, toolkit)
+            toolkit_search_add(plan, *folder);
+}
+
+void rewrite_apply(struct plan *plan, const struct toolchain *toolchain,
+                   const struct texts *dropped, bool real_paths)
+{
+    struct request *request = &plan->request;
+    request->rewrite = REWRITE_VERSION;
+    request->source = unmarked(request->source);
+    LIST_EACH (header, &request->headers)
+        header->value = unmarked(header->value);
+    plan->roots.drop_marks = true;
+
+    if (!real_paths)
+        folders_rename(plan);
+    search_path_extend(plan, toolchain ? &toolchain->includes : &(struct texts){0}, real_paths);
+
+    if (dropped->count) {
+        struct buffer note = {0};
+        buffer_append_text(&note, "note: dropped these flags, which do not affect device code:");
+        LIST_EACH (flag, dropped) {
+            buffer_append_text(&note, " ");
+            buffer_append_text(&note, *flag);
+        }
+        buffer_append_text(&note, "\n");
+        plan->notes = buffer_finish_text(&note, &plan->arena);
+    }
+}

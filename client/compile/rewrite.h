@@ -1,0 +1,15 @@
+/* The rewrite: every convenience, applied to a request before it is hashed, so that the cache stays
+ * exact for the result. nvcc's flags have been translated by now. */
+#pragma once
+
+#include "client/compile/plan.h"
+
+/* Goes up whenever the worker's part in a rewritten request changes what comes out. What changes
+ * here, or in our headers, shows in the digest or the manifest by itself. */
+#define REWRITE_VERSION 1
+
+/* Drops byte-order marks, adds the toolkit's headers and ours to the end of the search path, and,
+ * unless the real paths must stay, gives the user's folders fixed names. `toolchain` may be NULL.
+ */
+void rewrite_apply(struct plan *plan, const struct toolchain *toolchain,
+                   const struct texts *dropped, bool real_paths);

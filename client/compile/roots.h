@@ -1,0 +1,32 @@
+/* The paths that the compiler sees, and the real ones that they stand for.
+ *
+ * A rewritten request names its folders by fixed names, so that it is the same request wherever the
+ * project lies. Relative paths are in the source's folder, and each other folder is a root. */
+#pragma once
+
+#include "proto/entry.h"
+
+#define ROOT_TOOLKIT ROOT_PREFIX "cuda>"
+#define ROOT_STANDARD ROOT_PREFIX "kcache>"
+
+struct root {
+    const char *name;
+    struct texts folders; /* A path is in the first that has it. */
+};
+
+struct roots {
+    const char *base; /* Put before a relative path: "", or a folder and a slash. */
+    struct root_list LIST_OF(struct root) list;
+    bool drop_marks; /* Files lose their byte-order marks. */
+};
+
+/* The root that the path is under, and the rest of it from the slash on; or NULL. */
+const struct root *roots_find(const struct roots *roots, const char *path, const char **rest);
+
+/* The path as the user would write it. */
+const char *roots_show(struct arena *arena, const struct roots *roots, const char *path);
+
+/* A compiler's log with the user's own paths in it. `program` is the name that the compiler had for
+ * the source. */
+const char *roots_map_log(struct arena *arena, const struct roots *roots, const char *program,
+                          const struct manifest *manifest, const char *log);

@@ -1,0 +1,25 @@
+/* Finding NVRTC and its headers, without loading it. docs/toolchains.md gives the order. */
+#pragma once
+
+#include "client/client.h"
+#include "proto/build_id.h"
+
+/* Never changes once found, and lives as long as its client. */
+struct toolchain {
+    struct arena arena;
+    const char *found_by; /* For people: "CUDA_HOME". */
+    const char *path;     /* As found, links and all. */
+    const char *library;  /* Resolved. */
+    const char *builtins;
+    const char *version; /* "13.0" */
+    struct build_id build;
+    struct texts includes; /* Together they are the toolkit's headers. Wheels have several. */
+
+    uint64_t stamp; /* Of the two libraries' files, to notice when they are replaced. */
+    struct toolchain *older;
+};
+
+/* The client's toolchain as it is now. NULL if there is none. */
+const struct toolchain *toolchain_get(kcache_client *client, struct error *error);
+
+void toolchains_free(struct toolchain *newest);

@@ -1,0 +1,98 @@
+/* The CUDA driver, opened at the first call that needs a GPU. This is the part of cuda.h that is
+ * used here, so that building kcache needs no toolkit. */
+#pragma once
+
+#include "proto/error.h"
+
+#include <stddef.h>
+
+enum {
+    CU_SUCCESS = 0,
+    CU_ERROR_STUB_LIBRARY = 34,
+    CU_ERROR_NO_DEVICE = 100,
+    CU_ERROR_INVALID_CONTEXT = 201,
+    CU_ERROR_UNSUPPORTED_PTX_VERSION = 222,
+    CU_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE = 720,
+
+    CU_DEVICE_MAJOR = 75,
+    CU_DEVICE_MINOR = 76,
+    CU_DEVICE_SHARED_OPT_IN = 97,
+
+    CU_KERNEL_MAX_THREADS = 0,
+    CU_KERNEL_STATIC_SHARED = 1,
+    CU_KERNEL_MAX_DYNAMIC_SHARED = 8,
+    CU_KERNEL_LARGE_CLUSTERS = 14,
+
+    CU_LAUNCH_COOPERATIVE = 2,
+    CU_LAUNCH_CLUSTER = 4,
+    CU_LAUNCH_DEPENDENT = 6,
+};
+
+struct CUmod_st;
+struct CUfunc_st;
+struct CUstream_st;
+typedef struct CUctx_st *cu_context;
+typedef struct CUlib_st *cu_library;
+typedef struct CUkern_st *cu_kernel;
+
+struct cu_launch_attribute {
+    int id;
+    union {
+        unsigned values[3];
+        long long alignment;
+        char room[64];
+    } as;
+};
+
+struct cu_launch {
+    unsigned grid[3], block[3], shared_bytes;
+    struct CUstream_st *stream;
+    struct cu_launch_attribute *attributes;
+    unsigned attribute_count;
+};
+
+/* Each function: our name for it, its symbol, and its parameters. All return a CUresult. */
+#define DRIVER_FUNCTIONS(X)                                                                        \
+    X(init, cuInit, unsigned)                                                                      \
+    X(version, cuDriverGetVersion, int *)                                                          \
+    X(error_name, cuGetErrorName, int, const char **)                                              \
+    X(error_text, cuGetErrorString, int, const char **)                                            \
+    X(device_count, cuDeviceGetCount, int *)                                                       \
+    X(device_name, cuDeviceGetName, char *, int, int)                                              \
+    X(device_attribute, cuDeviceGetAttribute, int *, int, int)                                     \
+    X(primary_retain, cuDevicePrimaryCtxRetain, cu_context *, int)                                 \
+    X(context_set, cuCtxSetCurrent, cu_context)                                                    \
+    X(context_device, cuCtxGetDevice, int *)                                                       \
+    X(library_load, cuLibraryLoadData, cu_library *, const void *, void *, void *, unsigned,       \
+      void *, void *, unsigned)                                                                    \
+    X(library_unload, cuLibraryUnload, cu_library)                                                 \
+    X(library_module, cuLibraryGetModule, struct CUmod_st **, cu_library)                          \
+    X(library_kernel, cuLibraryGetKernel, cu_kernel *, cu_library, const char *)                   \
+    X(module_global, cuModuleGetGlobal_v2, void **, size_t *, struct CUmod_st *, const char *)     \
+    X(kernel_function, cuKernelGetFunction, struct CUfunc_st **, cu_kernel)                        \
+    X(kernel_get, cuKernelGetAttribute, int *, int, cu_kernel, int)                                \
+    X(kernel_set, cuKernelSetAttribute, int, int, cu_kernel, int)                                  \
+    X(launch, cuLaunchKernelEx, const struct cu_launch *, cu_kernel, void **, void **)
+
+struct driver {
+#define X(member, symbol, ...) int (*member)(__VA_ARGS__);
+    DRIVER_FUNCTIONS(X)
+#undef X
+};
+
+/* Opens and initialises the driver if need be. NULL on failure. */
+const struct driver *driver_start(struct error *error);
+
+/* The driver, if the application has initialised it already. Makes no CUDA state. */
+const struct driver *driver_if_started(void);
+
+/* The current context's device. With no context, makes the first GPU's primary one current. */
+bool driver_device(const struct driver *driver, int *device, struct error *error);
+
+/* 90 for compute capability 9.0. */
+bool driver_capability(const struct driver *driver, int device, unsigned *capability,
+                       struct error *error);
+
+/* Turns a result into an error that starts with "cannot " and the formatted words. */
+bool driver_check(const struct driver *driver, int result, struct error *error, const char *format,
+                  ...) __attribute__((format(printf, 4, 5)));

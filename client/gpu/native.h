@@ -1,0 +1,16 @@
+/* Which architecture "native" is.
+ *
+ * Only the driver knows, but a process that has started the driver cannot use CUDA in the children
+ * that it forks. So unless the application has started it already, the question goes to another
+ * process: the kcache command, with this flag and the application's environment. */
+#pragma once
+
+#include "client/client.h"
+
+#define NATIVE_PROBE_FLAG "--probe-gpu"
+
+/* The compute capability of the current context's GPU, or else of the first. */
+bool native_current(kcache_client *client, unsigned *capability, struct error *error);
+
+/* The other process's side. Returns its exit status. */
+int native_probe_serve(void);

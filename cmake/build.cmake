@@ -1,0 +1,30 @@
+# kcache_build carries what every target of ours is compiled with.
+
+# The build tree is laid out as the installed one, so the programs find each other in both alike.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+file(RELATIVE_PATH KCACHE_LIB_TO_BIN ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
+file(RELATIVE_PATH KCACHE_BIN_TO_LIB ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+get_filename_component(CMAKE_LIBRARY_OUTPUT_DIRECTORY
+    ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${KCACHE_BIN_TO_LIB} ABSOLUTE)
+set(CMAKE_INSTALL_RPATH "$ORIGIN/${KCACHE_BIN_TO_LIB}")
+set(CMAKE_BUILD_RPATH "$ORIGIN/${KCACHE_BIN_TO_LIB}")
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+add_library(kcache_build INTERFACE)
+target_include_directories(kcache_build INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(kcache_build SYSTEM INTERFACE ${UTHASH_INCLUDE_DIR})
+target_compile_definitions(kcache_build INTERFACE _GNU_SOURCE KCACHE_RELEASE="${PROJECT_VERSION}")
+target_compile_options(kcache_build INTERFACE
+    -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes -Wvla
+    -Wno-missing-field-initializers $<$<BOOL:${KCACHE_WERROR}>:-Werror>)
+target_link_libraries(kcache_build INTERFACE Threads::Threads)
+
+if(KCACHE_SANITIZE)
+    add_compile_options(-fsanitize=${KCACHE_SANITIZE} -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer -O1)
+    add_link_options(-fsanitize=${KCACHE_SANITIZE})
+endif()

@@ -1,0 +1,16 @@
+# Script: writes OUTPUT, the table that client/compile/standard.h declares, from the files in FOLDER.
+file(GLOB names RELATIVE ${FOLDER} ${FOLDER}/*)
+list(FILTER names EXCLUDE REGEX "^\\.")
+list(SORT names)
+
+set(code "#include \"client/compile/standard.h\"\n")
+set(rows "")
+set(index 0)
+foreach(name ${names})
+    file(READ ${FOLDER}/${name} hex HEX)
+    string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
+    string(APPEND code "static const unsigned char text_${index}[] = {${bytes}};\n")
+    string(APPEND rows "    {\"${name}\", text_${index}, sizeof text_${index}},\n")
+    math(EXPR index "${index} + 1")
+endforeach()
+file(WRITE ${OUTPUT} "${code}const struct standard_header standard_headers[] = {\n${rows}    {0},\n};\n")

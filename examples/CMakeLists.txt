@@ -1,0 +1,14 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+
+add_executable(demo demo.c)
+target_link_libraries(demo PRIVATE kcache kcache_build ${CMAKE_DL_LIBS})
+
+# This one calls the driver itself, so it needs libcuda, or the toolkit's stub of it, to link.
+find_library(CUDA_DRIVER_LIBRARY cuda
+    HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES lib64/stubs lib/stubs)
+if(CUDA_DRIVER_LIBRARY)
+    get_filename_component(driver_folder ${CUDA_DRIVER_LIBRARY} DIRECTORY)
+    add_executable(hello hello.c)
+    # By flags rather than by path, or CMake would put the stub's folder in the run-time path.
+    target_link_libraries(hello PRIVATE kcache kcache_build -L${driver_folder} -lcuda)
+endif()
