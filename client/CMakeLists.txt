@@ -1,4 +1,4 @@
-file(GLOB standard_headers CONFIGURE_DEPENDS headers/*)
+file(GLOB_RECURSE standard_headers CONFIGURE_DEPENDS headers/*)
 add_custom_command(OUTPUT standard_headers.c
     COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/headers
             -DOUTPUT=standard_headers.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake

@@ -1,5 +1,5 @@
 # Script: writes OUTPUT, the table that client/compile/standard.h declares, from the files in FOLDER.
-file(GLOB names RELATIVE ${FOLDER} ${FOLDER}/*)
+file(GLOB_RECURSE names RELATIVE ${FOLDER} ${FOLDER}/*)
 list(FILTER names EXCLUDE REGEX "^\\.")
 list(SORT names)
 

@@ -17,7 +17,8 @@ add_library(kcache_code STATIC worker/cubin.c worker/ptx.c worker/symbols.c)
 target_link_libraries(kcache_code PUBLIC kcache_build PkgConfig::libelf ${CMAKE_DL_LIBS})
 
 add_executable(kcache-worker
-    worker/intercept.c worker/job.c worker/library.c worker/main.c worker/nvrtc.c worker/view.c)
+    worker/intercept.c worker/job.c worker/library.c worker/main.c worker/nvrtc.c
+    worker/remedy.c worker/view.c)
 target_link_libraries(kcache-worker PRIVATE kcache_code kcache_proto)
 # NVRTC must find the worker's fopen and stat before the C library's.
 set_target_properties(kcache-worker PROPERTIES ENABLE_EXPORTS ON)

@@ -15,6 +15,8 @@ struct numbers LIST_OF(uint64_t);
 
 /* Paths that start this way are on no disk. The client knows what each stands for. */
 #define ROOT_PREFIX "/<"
+#define ROOT_TOOLKIT ROOT_PREFIX "cuda>"
+#define ROOT_STANDARD ROOT_PREFIX "kcache>"
 
 /* NVRTC's own name for a program that has none. */
 #define DEFAULT_PROGRAM_NAME "default_program"

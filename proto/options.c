@@ -55,7 +55,8 @@ static const struct option_row nvrtc_options[] = {
     {0},
 };
 
-/* What may be passed on to ptxas and to the front end. None of these names a file. */
+/* What may be passed on to ptxas and to the front end. None names a file, but for sys_include,
+ * whose headers are read as any others are. */
 static const char *const ptxas_options[] = {
     "allow-expensive-optimizations",
     "def-load-cache",
@@ -91,8 +92,8 @@ static const char *const ptxas_options[] = {
     NULL,
 };
 static const char *const front_end_options[] = {
-    "diag_error",           "diag_remark",     "diag_suppress",    "diag_warning",
-    "display_error_number", "extended-lambda", "promote_warnings", NULL,
+    "diag_error",      "diag_remark",      "diag_suppress", "diag_warning", "display_error_number",
+    "extended-lambda", "promote_warnings", "sys_include",   NULL,
 };
 
 /* What follows the row's name in `argument`, or NULL if that is another option. */

@@ -1,7 +1,6 @@
 /* kcache show. */
 #include "client/cli/output.h"
 #include "client/cli/selection.h"
-#include "client/compile/roots.h"
 #include "proto/clock.h"
 
 static const char *kind_name(uint64_t kind)

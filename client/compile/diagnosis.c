@@ -16,8 +16,8 @@ static const char *missing_header_hint(const struct item *item, const struct gro
                                        const char *name)
 {
     static const char host_headers[] =
-        " algorithm chrono ctime filesystem fstream functional iomanip iostream map memory mutex "
-        "numeric omp.h pthread.h random set sstream stdexcept string sys/time.h thread time.h "
+        " chrono ctime filesystem fstream functional iomanip iostream map memory mutex "
+        "numeric omp.h pthread.h random set stdexcept string sys/time.h thread time.h "
         "torch/extension.h unistd.h unordered_map vector windows.h ";
     size_t length = strcspn(name, "\"\n");
     if (length && is_among(name, length, host_headers))

@@ -48,28 +48,35 @@ static void folders_rename(struct plan *plan)
     }
 }
 
-/* From CUDA 13, CUB, Thrust and libcu++ are in a folder of their own. */
-static void toolkit_search_add(struct plan *plan, const char *folder)
+/* As a system folder, whose headers raise no warnings: libcu++ defines many of the macros that our
+ * headers do, without looking whether they are defined. NVRTC cannot pass on every spelling. */
+static void system_folder_add(struct plan *plan, const char *folder, const char *suffix)
 {
-    struct arena *arena = &plan->arena;
-    LIST_PUSH(arena, &plan->request.options, arena_format(arena, "-I%s/cccl", folder));
-    LIST_PUSH(arena, &plan->request.options, arena_format(arena, "-I%s", folder));
+    const char *flag = strpbrk(folder, " \t\r\n,") ? "-I" : "-Xcudafe=--sys_include=";
+    LIST_PUSH(&plan->arena, &plan->request.options,
+              arena_format(&plan->arena, "%s%s%s", flag, folder, suffix));
+}
+
+/* From CUDA 13, CUB, Thrust and libcu++ are in a folder of their own. */
+static void toolkit_add(struct plan *plan, const char *folder)
+{
+    system_folder_add(plan, folder, "/cccl");
+    system_folder_add(plan, folder, "");
 }
 
 static void search_path_extend(struct plan *plan, const struct texts *toolkit, bool real_paths)
 {
-    struct arena *arena = &plan->arena;
-    LIST_PUSH(arena, &plan->roots.list, {.name = ROOT_STANDARD});
-    LIST_PUSH(arena, &plan->roots.list, {ROOT_TOOLKIT, *toolkit});
-    if (!real_paths)
-        toolkit_search_add(plan, ROOT_TOOLKIT);
-    LIST_PUSH(arena, &plan->request.options, "-I" ROOT_STANDARD);
-
-    /* After ours, since under its real name nothing hides the host's headers beside the toolkit's.
-     */
-    if (real_paths)
-        LIST_EACH (folder, toolkit)
-            toolkit_search_add(plan, *folder);
+    LIST_PUSH(&plan->arena, &plan->roots.list, {.name = ROOT_STANDARD});
+    LIST_PUSH(&plan->arena, &plan->roots.list, {ROOT_TOOLKIT, *toolkit});
+    if (!real_paths) {
+        toolkit_add(plan, ROOT_TOOLKIT);
+        system_folder_add(plan, ROOT_STANDARD, "");
+        return;
+    }
+    /* Ours first: under its real name, the toolkit's folder may show the host's headers too. */
+    LIST_PUSH(&plan->arena, &plan->request.options, "-I" ROOT_STANDARD);
+    LIST_EACH (folder, toolkit)
+        toolkit_add(plan, *folder);
 }
 
 void rewrite_apply(struct plan *plan, const struct toolchain *toolchain,

@@ -6,9 +6,6 @@
 
 #include "proto/entry.h"
 
-#define ROOT_TOOLKIT ROOT_PREFIX "cuda>"
-#define ROOT_STANDARD ROOT_PREFIX "kcache>"
-
 struct root {
     const char *name;
     struct texts folders; /* A path is in the first that has it. */

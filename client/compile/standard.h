@@ -15,7 +15,7 @@ extern const struct standard_header standard_headers[];
 static inline const struct standard_header *standard_header_find(const char *name)
 {
     for (const struct standard_header *header = standard_headers; header->name; header++)
-        if (text_equal(header->name, name))
+        if (header->name[0] == name[0] && text_equal(header->name, name))
             return header;
     return NULL;
 }

@@ -119,8 +119,10 @@ static struct sight *sight_find(struct survey *survey, const struct roots *roots
     if (text_equal(root->name, ROOT_STANDARD))
         return sight_standard(survey, name);
 
-    /* A distribution keeps the toolkit's headers among the host's, which would hide ours. */
-    if (text_equal(root->name, ROOT_TOOLKIT) && !strchr(name, '/') && standard_header_find(name))
+    /* Ours win over any of the same name here: a distribution keeps the toolkit's headers among
+     * the host's. */
+    const char *included = text_after(name, "cccl/") ? text_after(name, "cccl/") : name;
+    if (text_equal(root->name, ROOT_TOOLKIT) && standard_header_find(included))
         return sight_standard(survey, NULL);
     LIST_EACH (folder, &root->folders) {
         const char *real = arena_format(&survey->arena, "%s%s", *folder, rest);

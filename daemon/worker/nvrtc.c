@@ -2,6 +2,7 @@
 
 #include "daemon/worker/intercept.h"
 #include "daemon/worker/library.h"
+#include "daemon/worker/remedy.h"
 
 #include <limits.h>
 
@@ -58,12 +59,6 @@ static const struct import imports[] = {
     {0},
 };
 
-/* What a failed attempt may call for. Both follow from the request and its files alone. */
-struct remedies {
-    bool padding;
-    bool default_device;
-};
-
 static bool nvrtc_load(struct job *job)
 {
     const struct submission *submission = &job->submission;
@@ -111,18 +106,7 @@ static bool arch_settle(struct job *job)
     return true;
 }
 
-static const char *option_pad(struct arena *arena, const char *option)
-{
-    const char *root = text_after(option, "-I" ROOT_PREFIX);
-    if (!root)
-        root = text_after(option, "--pre-include=" ROOT_PREFIX);
-    const char *end = root ? strchr(root, '>') : NULL;
-    if (!end)
-        return option;
-    return arena_format(arena, "%.*s" PADDING "%s", (int)(end + 1 - option), option, end + 1);
-}
-
-static struct texts options_make(struct job *job, struct remedies remedies)
+static struct texts options_make(struct job *job, const struct remedies *remedies)
 {
     struct arena *arena = &job->arena;
     struct texts options = {0};
@@ -131,10 +115,7 @@ static struct texts options_make(struct job *job, struct remedies remedies)
     /* From 12.9, NVRTC starts the driver and uses a cache of its own unless told not to. */
     if (nvrtc.major * 100 + nvrtc.minor >= 1209)
         LIST_PUSH(arena, &options, "-no-cache");
-    if (remedies.default_device)
-        LIST_PUSH(arena, &options, "-default-device");
-    LIST_EACH (option, &job->request.options)
-        LIST_PUSH(arena, &options, remedies.padding ? option_pad(arena, *option) : *option);
+    remedies_apply(remedies, job, &options);
     return options;
 }
 
@@ -170,7 +151,7 @@ static int results_take(struct job *job, program_t program)
     return NVRTC_SUCCESS;
 }
 
-static int attempt(struct job *job, struct remedies remedies)
+static int attempt(struct job *job, const struct remedies *remedies)
 {
     struct arena *arena = &job->arena;
     const struct request *request = &job->request;
@@ -200,31 +181,6 @@ static int attempt(struct job *job, struct remedies remedies)
         result = results_take(job, program);
     nvrtc.destroy(&program);
     return result;
-}
-
-/* nvcc lets device code use a constexpr function that has no __device__; NVRTC calls it host code.
- * True if the log has such complaints, and the line quoted under each says "constexpr". */
-static bool log_blames_constexpr(const char *log)
-{
-    static const char complaint[] = "is considered a host function";
-    const char *found = strstr(log, complaint);
-    if (!found)
-        return false;
-    for (; found; found = strstr(found + 1, complaint)) {
-        const char *quoted = strchr(found, '\n');
-        if (!quoted || !memmem(quoted, strcspn(quoted + 1, "\n") + 1, "constexpr", 9))
-            return false;
-    }
-    return true;
-}
-
-static bool remedies_add(const struct job *job, int result, struct remedies *remedies)
-{
-    if (job->view.needs_padding && !remedies->padding)
-        return remedies->padding = true;
-    if (result == NVRTC_ERROR_COMPILATION && job->request.rewrite && !remedies->default_device)
-        return remedies->default_device = log_blames_constexpr(job->artifact.log);
-    return false;
 }
 
 static bool result_raise(struct job *job, int result)
@@ -258,8 +214,8 @@ bool nvrtc_compile(struct job *job)
     struct remedies remedies = {0};
     int result;
     do
-        result = attempt(job, remedies);
-    while (!view->error.status && remedies_add(job, result, &remedies));
+        result = attempt(job, &remedies);
+    while (!view->error.status && remedies_add(&remedies, job, result == NVRTC_ERROR_COMPILATION));
 
     if (result == NVRTC_SUCCESS && !view->saw_program && !view->real_disk)
         view_refuse(view, "the kernel directly", "its files");

@@ -168,12 +168,24 @@ static const struct supply *sighting_add(struct view *view, const char *path)
     return &sighting->supply;
 }
 
+/* Later NVRTCs put the working folder before a relative path. This takes it off again. */
+static const char *path_relative(const struct view *view, const char *path)
+{
+    const char *folder = view_folder(view);
+    const char *rest = text_after(path, folder);
+    bool within = rest && (*rest == '/' || text_ends_with(folder, "/"));
+    return within ? rest + strspn(rest, "/") : path;
+}
+
 const struct supply *view_look(struct view *view, const char *path, bool opening)
 {
-    const char *program = view->request->name;
-    view->saw_program |= text_equal(path, *program ? program : DEFAULT_PROGRAM_NAME);
+    const char *program = *view->request->name ? view->request->name : DEFAULT_PROGRAM_NAME;
+    const char *relative = path_relative(view, path);
+    view->saw_program |= text_equal(path, program) || text_equal(relative, program);
     if (view->error.status)
         return &absent;
+    if (text_is_empty(view->request->folder))
+        path = relative;
     if (text_after(path, VIEW_FOLDER_ROOT)) {
         if (opening)
             view_refuse(view, "fopen", "a path made from the working folder");
@@ -185,5 +197,5 @@ const struct supply *view_look(struct view *view, const char *path, bool opening
     HASH_FIND(by_path, view->by_path, path, strlen(path), sighting);
     if (sighting)
         return &sighting->supply;
-    return !opening && names_memory(view, path) ? &absent : sighting_add(view, path);
+    return !opening && names_memory(view, relative) ? &absent : sighting_add(view, path);
 }

@@ -1,0 +1,18 @@
+/* Remedies: where NVRTC refuses or misreads what nvcc would take, the worker changes the options
+ * and tries again. Which ones are needed follows from the request and its files alone, so the
+ * result is as cacheable as any other. Changing one means raising the rewrite's version. */
+#pragma once
+
+#include "daemon/worker/job.h"
+
+struct remedies {
+    bool padding;        /* Deeper made-up folders; see PADDING. */
+    bool default_device; /* Functions with no annotation are device functions. */
+    bool prelude;        /* The names that nvcc declares unasked. */
+};
+
+/* After an attempt, whose log is in the job's artifact. False if there is nothing more to try. */
+bool remedies_add(struct remedies *remedies, const struct job *job, bool had_errors);
+
+/* Appends the request's options, with the remedies applied. */
+void remedies_apply(const struct remedies *remedies, struct job *job, struct texts *options);
