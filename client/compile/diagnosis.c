@@ -33,16 +33,10 @@ static const char *missing_header_hint(const struct item *item, const struct gro
 
 static const char *hint_find(const struct item *item, const struct groundwork *groundwork)
 {
-    static const char *const host_signs[] = {
-        "is considered a host function",    "is considered a host variable",
-        "annotated as a __host__ function", "host functions are not allowed",
-        "host variables are not allowed",
-    };
     static const char *const missing_signs[] = {"cannot open source file \"",
                                                 "could not open source file \""};
-    for (size_t i = 0; i < COUNT_OF(host_signs); i++)
-        if (strstr(item->log, host_signs[i]))
-            return HOST_CODE_HINT;
+    if (strstr(item->log, "not allowed in JIT mode"))
+        return HOST_CODE_HINT;
     for (size_t i = 0; i < COUNT_OF(missing_signs); i++) {
         const char *found = strstr(item->log, missing_signs[i]);
         if (found)

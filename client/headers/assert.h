@@ -1,11 +1,9 @@
-/* assert is built into NVRTC, which heeds NDEBUG only among the options. Like the standard header,
- * this one may be included again with NDEBUG changed. */
-#if defined(NDEBUG) && !defined(__KCACHE_ASSERT_OFF)
-#define __KCACHE_ASSERT_OFF
-#pragma push_macro("assert")
+/* NVRTC's own assert heeds NDEBUG only among the options. Like the standard header, this one may be
+ * included again with NDEBUG changed. */
 #undef assert
+#ifdef NDEBUG
 #define assert(...) ((void)0)
-#elif !defined(NDEBUG) && defined(__KCACHE_ASSERT_OFF)
-#undef __KCACHE_ASSERT_OFF
-#pragma pop_macro("assert")
+#else
+#define assert(...) \
+    ((__VA_ARGS__) ? (void)0 : __assertfail(#__VA_ARGS__, __FILE__, __LINE__, __PRETTY_FUNCTION__, 1))
 #endif

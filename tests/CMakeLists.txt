@@ -1,0 +1,49 @@
+pkg_check_modules(check REQUIRED IMPORTED_TARGET check)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+file(RELATIVE_PATH build_to_source ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR})
+
+# The library's insides, for the tests that look at them.
+add_library(kcache_inside STATIC support/plain.c)
+target_link_libraries(kcache_inside PUBLIC kcache_client kcache_proto)
+
+add_library(kcache_test STATIC support/compile.c support/hand.c support/process.c support/test.c)
+target_link_libraries(kcache_test PUBLIC kcache_inside PkgConfig::check PkgConfig::jansson m)
+target_compile_definitions(kcache_test PRIVATE BUILD_TO_SOURCE="${build_to_source}")
+
+add_library(fake_driver SHARED support/fake_driver.c)
+target_link_libraries(fake_driver PRIVATE kcache_build)
+set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+    LIBRARY_OUTPUT_DIRECTORY fake)
+
+add_library(prying MODULE support/prying.c)
+target_link_libraries(prying PRIVATE kcache_build ${CMAKE_DL_LIBS})
+
+# kcache_suite(NAME SOURCE...) is one program of Check tests, and one test to ctest.
+function(kcache_suite name)
+    add_executable(${name} ${ARGN})
+    target_link_libraries(${name} PRIVATE kcache_test)
+    set_target_properties(${name} PROPERTIES ENABLE_EXPORTS ON)
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
+endfunction()
+
+kcache_suite(unit unit/capacity.c unit/parsing.c unit/presentation.c unit/wire.c
+    ../client/cli/diff.c ../daemon/pool/capacity.c)
+
+foreach(name cli concurrency discovery launch library lifecycle misses property rewrite staleness
+        store versions)
+    kcache_suite(${name} system/${name}.c)
+endforeach()
+target_link_libraries(store PRIVATE PkgConfig::sqlite3)
+
+kcache_suite(gpu gpu/device.c gpu/features.c gpu/samples.c)
+
+add_executable(kcache-bench bench/bench.c gpu/device.c)
+target_link_libraries(kcache-bench PRIVATE kcache_inside)
+
+add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/layers.sh ${PROJECT_SOURCE_DIR})
+if(NOT KCACHE_SANITIZE)
+    add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/install.sh
+        ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+endif()

@@ -1,0 +1,69 @@
+#include "tests/support/compile.h"
+
+#include "client/compile/disk.h"
+#include "proto/bounds.h"
+
+static struct kept LIST_OF(const void *) kept;
+
+kcache_request request_complete(kcache_request request)
+{
+    request.size = sizeof request;
+    if (!request.arch)
+        request.arch = "sm_80";
+    return request;
+}
+
+const kcache_artifact *compile_any(kcache_request request)
+{
+    kcache_artifact *artifact;
+    kcache_error *error;
+    request = request_complete(request);
+    kcache_status status = kcache_compile(NULL, &request, &artifact, &error);
+    ck_assert_msg(status == KCACHE_OK, "%s\n%.2000s", kcache_error_message(error),
+                  kcache_error_log(error));
+    LIST_PUSH(&scratch, &kept, artifact);
+    return artifact;
+}
+
+const kcache_artifact *compile_expect(kcache_outcome outcome, kcache_request request)
+{
+    static int calls;
+    const kcache_artifact *artifact = compile_any(request);
+    calls++;
+    ck_assert_msg(kcache_artifact_outcome(artifact) == outcome, "request %d had outcome %d, not %d",
+                  calls, kcache_artifact_outcome(artifact), outcome);
+    return artifact;
+}
+
+const char *call_expect(kcache_status expected, kcache_status status, kcache_error **error)
+{
+    ck_assert_msg(status == expected, "status %d, not %d: %s", status, expected,
+                  kcache_error_message(*error));
+    ck_assert_int_eq(kcache_error_status(*error), expected);
+    LIST_PUSH(&scratch, &kept, *error);
+    return kcache_error_message(*error);
+}
+
+const kcache_error *compile_refused(kcache_status status, kcache_request request)
+{
+    kcache_artifact *artifact;
+    kcache_error *error;
+    request = request_complete(request);
+    call_expect(status, kcache_compile(NULL, &request, &artifact, &error), &error);
+    ck_assert_ptr_null(artifact);
+    return error;
+}
+
+struct bytes cubin_of(const kcache_artifact *artifact)
+{
+    size_t size;
+    const void *cubin = kcache_artifact_cubin(artifact, &size);
+    return bytes_of(cubin, size);
+}
+
+void file_await_settled(const char *path)
+{
+    struct disk_file file;
+    struct error error;
+    AWAIT(disk_read(&scratch, path, LIMIT_FILE_BYTES, false, &file, &error) && file.settled);
+}

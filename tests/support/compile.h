@@ -1,0 +1,46 @@
+/* Compiling through the library, in a line. Artifacts and errors live as long as the test. */
+#pragma once
+
+#include "kcache.h"
+#include "tests/support/process.h"
+
+#define COMPILED KCACHE_OUTCOME_COMPILED
+#define HIT KCACHE_OUTCOME_HIT
+
+/* A kernel that stores VALUE, which then shows in its PTX. */
+#define PROBE "extern \"C\" __global__ void probe(int *out) { *out = VALUE; }\n"
+
+/* Keeps NVRTC's front end busy for far longer than any test waits. */
+#define ENDLESS                                                                                    \
+    "template <int D, long N> struct S { enum { v = S<D - 1, 2 * N>::v ^ S<D - 1, 2 * N + 1>::v "  \
+    "}; };\n"                                                                                      \
+    "template <long N> struct S<0, N> { enum { v = 1 }; };\n"                                      \
+    "extern \"C\" __global__ void k(int *out) { *out = S<40, 1>::v; }\n"
+
+#define LIST_MEMBERS(list, count, ...)                                                             \
+    .list = (const char *[]){__VA_ARGS__}, .count = COUNT_OF(((const char *[]){__VA_ARGS__}))
+#define OPTIONS(...) LIST_MEMBERS(options, option_count, __VA_ARGS__)
+#define NAMES(...) LIST_MEMBERS(names, name_count, __VA_ARGS__)
+
+/* Sets the size, and sm_80 if no architecture is named. */
+kcache_request request_complete(kcache_request request);
+
+/* Each fails the test unless the request ends that way. */
+#define COMPILE(outcome, ...) compile_expect(outcome, (kcache_request){__VA_ARGS__})
+#define REFUSED(status, ...) compile_refused(status, (kcache_request){__VA_ARGS__})
+const kcache_artifact *compile_expect(kcache_outcome outcome, kcache_request request);
+const kcache_error *compile_refused(kcache_status status, kcache_request request);
+
+/* With any outcome. */
+const kcache_artifact *compile_any(kcache_request request);
+
+/* Fails the test unless a call that was given `error` ended with `expected`. Gives the message. */
+const char *call_expect(kcache_status expected, kcache_status status, kcache_error **error);
+
+#define assert_value(artifact, value)                                                              \
+    assert_contains(kcache_artifact_ptx(artifact, NULL), FORMAT(", %d;", value))
+
+struct bytes cubin_of(const kcache_artifact *artifact);
+
+/* Returns once the file is old enough for its signature to be trusted. */
+void file_await_settled(const char *path);

@@ -1,0 +1,24 @@
+/* A double of libcuda.so.1, for machines with no GPU. It runs no code: it keeps the rules that the
+ * library must follow, and records the last launch. tests/gpu runs the same ground on a real one.
+ *
+ * FAKE_GPUS lists its GPUs, as in "90,80". With FAKE_OLD_DRIVER set, it refuses all PTX. */
+#pragma once
+
+#include "client/gpu/driver.h"
+
+struct fake_driver {
+    bool initialised;
+    int libraries; /* Loaded now. */
+    int primary_retains;
+
+    struct {
+        int device;
+        bool from_ptx;
+        char kernel[128];
+        struct cu_launch config;
+        struct cu_launch_attribute attributes[4];
+    } launch;
+
+    /* Makes a context on this GPU current in the calling thread. */
+    void (*use)(int device);
+};

@@ -1,0 +1,18 @@
+/* NVRTC called directly, in this process: what kcache is compared with. */
+#pragma once
+
+#include "kcache.h"
+#include "proto/arena.h"
+
+struct plain_result {
+    int status;
+    const char *ptx, *log;
+    struct bytes cubin, ltoir;
+};
+
+/* Uses the toolchain that kcache would. The request's path is the program's name, and is read if it
+ * has no source. With `toolkit`, the toolkit's headers are added to the search path. */
+struct plain_result plain_compile(struct arena *arena, const kcache_request *request, bool toolkit);
+
+/* The -I options for the toolkit's headers. */
+struct texts plain_toolkit_options(struct arena *arena);

@@ -1,0 +1,110 @@
+#include "tests/support/process.h"
+
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+struct process process_start(const char *const *words)
+{
+    struct process process = {.out_fd = memfd_create("out", MFD_CLOEXEC),
+                              .err_fd = memfd_create("err", MFD_CLOEXEC)};
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, process.out_fd, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, process.err_fd, STDERR_FILENO);
+    int result =
+        posix_spawnp(&process.pid, words[0], &actions, NULL, (char *const *)words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    ck_assert_msg(result == 0, "cannot run %s", words[0]);
+    return process;
+}
+
+static struct bytes stream_take(int fd)
+{
+    struct bytes content = file_read(FORMAT("/proc/self/fd/%d", fd));
+    close(fd);
+    return content;
+}
+
+struct process process_finish(struct process process)
+{
+    int status;
+    ck_assert_int_eq(waitpid(process.pid, &status, 0), process.pid);
+    process.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    struct bytes out = stream_take(process.out_fd);
+    process.out = (const char *)out.data;
+    process.out_size = out.size;
+    process.err = (const char *)stream_take(process.err_fd).data;
+    return process;
+}
+
+struct process process_run(const char *const *words)
+{
+    return process_finish(process_start(words));
+}
+
+struct process process_expect(int status, const char *const *words)
+{
+    struct process process = process_run(words);
+    ck_assert_msg(process.status == status, "%s %s ended with %d, not %d:\n%.1000s%.2000s",
+                  words[0], words[1], process.status, status, process.out, process.err);
+    return process;
+}
+
+json_t *json_lines(const char *text)
+{
+    static json_t *kept;
+    if (!kept)
+        kept = json_array();
+    json_t *lines = json_array();
+    json_array_append_new(kept, lines);
+    for (const char *line = text; *line; line += strcspn(line, "\n") + 1) {
+        json_error_t error;
+        json_t *object = json_loadb(line, strcspn(line, "\n"), 0, &error);
+        ck_assert_msg(json_is_object(object), "%s, in: %.1000s", error.text, line);
+        json_array_append_new(lines, object);
+    }
+    return lines;
+}
+
+json_t *json_only(const char *text)
+{
+    json_t *lines = json_lines(text);
+    ck_assert_msg(json_array_size(lines) == 1, "not one object: %.1000s", text);
+    return json_array_get(lines, 0);
+}
+
+const char *text_field(const json_t *object, const char *name)
+{
+    const char *text = json_string_value(json_object_get(object, name));
+    ck_assert_msg(text, "no text field '%s'", name);
+    return text;
+}
+
+long long number_field(const json_t *object, const char *name)
+{
+    ck_assert_msg(json_is_integer(json_object_get(object, name)), "no number field '%s'", name);
+    return json_integer_value(json_object_get(object, name));
+}
+
+json_t *stats_now(void)
+{
+    return json_only(KCACHE(0, "stats", "--json").out);
+}
+
+json_t *status_now(void)
+{
+    return json_only(KCACHE(0, "status", "--json").out);
+}
+
+/* A zombie counts: it is for init to reap, and a container's may never do so. */
+bool process_is_gone(pid_t pid)
+{
+    char line[512] = "";
+    FILE *file = fopen(FORMAT("/proc/%d/stat", (int)pid), "re");
+    bool read = file && fgets(line, sizeof line, file);
+    if (file)
+        fclose(file);
+    return !read || strstr(line, ") Z ");
+}

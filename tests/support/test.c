@@ -1,0 +1,166 @@
+#include "tests/support/test.h"
+
+#include "client/compile/disk.h"
+#include "proto/bounds.h"
+#include "proto/path.h"
+#include "proto/settings.h"
+#include "tests/support/process.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define TIME_LIMIT_SECONDS 240
+
+struct arena scratch;
+static Suite *suite;
+static char root[] = "/tmp/kcache-test-XXXXXX";
+static const char *sandbox;
+
+const char *in_build(const char *path)
+{
+    const char *tests = path_folder(&scratch, path_resolve(&scratch, "/proc/self/exe"));
+    return FORMAT("%s/%s", path_folder(&scratch, tests), path);
+}
+
+const char *in_source(const char *path)
+{
+    return path_resolve(&scratch, FORMAT("%s/%s", in_build(BUILD_TO_SOURCE), path));
+}
+
+const char *in_sandbox(const char *path)
+{
+    return FORMAT("%s/%s", sandbox, path);
+}
+
+static void folders_make(const char *path)
+{
+    for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/'))
+        mkdir(FORMAT("%.*s", (int)(slash - path), path), 0755);
+}
+
+void file_write_bytes(const char *path, struct bytes content)
+{
+    folders_make(path);
+    FILE *file = fopen(path, "we");
+    ck_assert_msg(file, "cannot write %s", path);
+    ck_assert_uint_eq(fwrite(content.data, 1, content.size, file), content.size);
+    ck_assert_int_eq(fclose(file), 0);
+}
+
+void file_write(const char *path, const char *text)
+{
+    file_write_bytes(path, bytes_of_text(text));
+}
+
+void file_link(const char *target, const char *path)
+{
+    folders_make(path);
+    unlink(path);
+    ck_assert_int_eq(symlink(target, path), 0);
+}
+
+struct bytes file_read(const char *path)
+{
+    struct disk_file file;
+    struct error error;
+    ck_assert_msg(disk_read(&scratch, path, LIMIT_ARTIFACT_BYTES, false, &file, &error), "%s",
+                  error.text);
+    return file.content;
+}
+
+bool file_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+unsigned random_below(uint64_t *state, unsigned bound)
+{
+    *state = *state * 6364136223846793005U + 1442695040888963407U;
+    return (unsigned)(*state >> 33) % bound;
+}
+
+static void sandbox_enter(void)
+{
+    sandbox = FORMAT("%s/%d", root, (int)getpid());
+    ck_assert(mkdir(sandbox, 0755) == 0 && chdir(sandbox) == 0);
+    unsetenv("PWD");
+    for (const struct setting *setting = setting_table; setting->variable; setting++)
+        if (!text_equal(setting->variable, "KCACHE_NVRTC"))
+            unsetenv(setting->variable);
+    setenv("KCACHE_DIR", in_sandbox("cache"), true);
+    setenv("PATH", FORMAT("%s:%s", in_build("bin"), getenv("PATH")), true);
+
+    /* A daemon's reports would otherwise go unseen. */
+    const char *const sanitizers[] = {"ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"};
+    for (size_t i = 0; i < COUNT_OF(sanitizers); i++)
+        setenv(sanitizers[i], FORMAT("log_path=%s:handle_segv=0", in_sandbox("report")), true);
+}
+
+static void sandbox_leave(void)
+{
+    if (file_exists(in_sandbox("cache/socket")))
+        process_run(WORDS("env", "-i", FORMAT("KCACHE_DIR=%s", in_sandbox("cache")),
+                          in_build("bin/kcache"), "stop"));
+    glob_t reports;
+    if (glob(in_sandbox("report.*"), 0, NULL, &reports) == 0)
+        ck_abort_msg("%.3000s", (const char *)file_read(reports.gl_pathv[0]).data);
+    globfree(&reports);
+}
+
+void test_register(const TTest *test, int rows)
+{
+    if (!suite)
+        suite = suite_create(program_invocation_short_name);
+    TCase *test_case = tcase_create(test->name);
+    tcase_add_checked_fixture(test_case, sandbox_enter, sandbox_leave);
+    tcase_set_timeout(test_case, TIME_LIMIT_SECONDS);
+    tcase_add_loop_test(test_case, test, 0, rows);
+    suite_add_tcase(suite, test_case);
+}
+
+__attribute__((weak)) const char *tests_skip_reason(void)
+{
+    return NULL;
+}
+
+/* For the tests that call NVRTC themselves. */
+__attribute__((visibility("default"))) const char *
+leaks_known(void) __asm__("__lsan_default_suppressions");
+const char *leaks_known(void)
+{
+    return "leak:libnvrtc\nleak:libnvJitLink\n";
+}
+
+static int path_remove(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status;
+    (void)kind;
+    (void)place;
+    remove(path);
+    return 0;
+}
+
+int main(void)
+{
+    const char *reason = tests_skip_reason();
+    if (reason) {
+        printf("skipped: %s\n", reason);
+        return EXIT_SKIPPED;
+    }
+    if (!mkdtemp(root) || chmod(root, 0755) != 0) {
+        perror(root);
+        return EXIT_FAILURE;
+    }
+    check_set_max_msg_size(8192);
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_ENV);
+    int failed = srunner_ntests_failed(runner) + (srunner_ntests_run(runner) == 0);
+    srunner_free(runner);
+
+    /* This also ends any daemon that a failed test left behind. */
+    nftw(root, path_remove, 16, FTW_DEPTH | FTW_PHYS);
+    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

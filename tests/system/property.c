@@ -1,0 +1,143 @@
+/* Random trees of headers under random changes: kcache must give what NVRTC gives, and must hit
+ * whenever the tree is as it has been before. */
+#include "tests/support/compile.h"
+#include "tests/support/plain.h"
+
+#include <stdio.h>
+
+enum {
+    HEADERS = 4,
+    FOLDERS = 3,
+    STEPS = 30,
+    SEEDS = 3,
+};
+
+static const char *const folders[FOLDERS] = {"src", "first", "second/deep"};
+
+/* 0 is nothing, a positive number is a file's variant, and -(1 + f) is a link to the file of the
+ * same name in folder f. */
+struct tree {
+    int slots[FOLDERS][HEADERS];
+};
+
+/* A header adds to a sum, and includes later ones, in ways that its variant picks. */
+static const char *header_text(int name, int variant)
+{
+    uint64_t state = (uint64_t)name * 1000 + (uint64_t)variant;
+    const char *text = FORMAT("%s+ %u\n", random_below(&state, 2) ? "#pragma once\n" : "",
+                              1000 + random_below(&state, 9000));
+    for (int later = name + 1; later < HEADERS; later++) {
+        const char *const ways[] = {
+            "",
+            FORMAT("#include \"h%d.h\"\n", later),
+            FORMAT("#if __has_include(<h%d.h>)\n#include <h%d.h>\n#else\n+ 7\n#endif\n", later,
+                   later),
+            FORMAT("#if __has_include(\"h%d.h\")\n+ 11\n#endif\n", later),
+        };
+        text = FORMAT("%s%s", text, ways[random_below(&state, COUNT_OF(ways))]);
+    }
+    return text;
+}
+
+static void slot_write(const char *project, const struct tree *tree, int folder, int name)
+{
+    const char *path = FORMAT("%s/%s/h%d.h", project, folders[folder], name);
+    int slot = tree->slots[folder][name];
+    unlink(path);
+    if (slot > 0)
+        file_write(path, header_text(name, slot));
+    else if (slot < 0)
+        file_link(FORMAT("%s%s/h%d.h", folder == 2 ? "../../" : "../", folders[-slot - 1], name),
+                  path);
+}
+
+static void tree_change(const char *project, struct tree *tree, const struct tree *goal)
+{
+    struct tree before = *tree;
+    *tree = *goal;
+    for (int folder = 0; folder < FOLDERS; folder++)
+        for (int name = 0; name < HEADERS; name++)
+            if (before.slots[folder][name] != tree->slots[folder][name])
+                slot_write(project, tree, folder, name);
+}
+
+/* An edit, an addition, a deletion, a link, or a move to another folder. */
+static struct tree tree_mutate(struct tree tree, uint64_t *state)
+{
+    unsigned name = random_below(state, HEADERS);
+    unsigned other = random_below(state, FOLDERS);
+    int *slot = &tree.slots[random_below(state, FOLDERS)][name];
+    switch (random_below(state, 6)) {
+    case 0:
+        *slot = 0;
+        break;
+    case 1:
+        *slot = -1 - (int)other;
+        break;
+    case 2:
+        tree.slots[other][name] = *slot;
+        *slot = 0;
+        break;
+    default:
+        *slot = 1 + (int)random_below(state, 5);
+    }
+    return tree;
+}
+
+/* Returns the outcome, or 0 if neither compiles it. */
+static int step_check(const char *project, bool raw, int step)
+{
+    const char *options[] = {FORMAT("-I%s/first", project), FORMAT("-I%s/second/deep", project)};
+    kcache_request request =
+        request_complete((kcache_request){.path = FORMAT("%s/src/k.cu", project),
+                                          .options = options,
+                                          .option_count = COUNT_OF(options),
+                                          .flags = raw ? KCACHE_RAW : 0});
+    struct plain_result plain = plain_compile(&scratch, &request, false);
+    if (plain.status) {
+        compile_refused(KCACHE_ERROR_COMPILE, request);
+        return 0;
+    }
+    const kcache_artifact *artifact = compile_any(request);
+    ck_assert_msg(text_equal(kcache_artifact_ptx(artifact, NULL), plain.ptx) &&
+                      bytes_equal(cubin_of(artifact), plain.cubin),
+                  "step %d gave other code than NVRTC does", step);
+    return (int)kcache_artifact_outcome(artifact);
+}
+
+TEST_ROWS(bytes_are_nvrtcs_and_an_earlier_state_hits, 2 * SEEDS)
+{
+    bool raw = row % 2;
+    uint64_t state = (uint64_t)row;
+    const char *project = "project0";
+    file_write(
+        FORMAT("%s/src/k.cu", project),
+        "enum { VALUE = 0\n#include \"h0.h\"\n#include <h1.h>\n#include \"h2.h\"\n};\n" PROBE);
+
+    struct tree tree = {0};
+    struct tree history[STEPS] = {{{{0}, {0, 0, 3, 0}, {1, 2, 1, 2}}}};
+    int good = 0; /* How many states compiled, and are in the history. */
+    int returns = 0;
+    int compiles = 0;
+    for (int step = 0; step < STEPS; step++) {
+        bool back = good && random_below(&state, 3) == 0;
+        struct tree goal = back || !good ? history[random_below(&state, (unsigned)good + !good)]
+                                         : tree_mutate(history[good - 1], &state);
+        tree_change(project, &tree, &goal);
+        if (!raw && random_below(&state, 8) == 0) {
+            const char *moved = FORMAT("project%d", step + 1);
+            ck_assert_int_eq(rename(project, moved), 0);
+            project = moved;
+        }
+
+        int outcome = step_check(project, raw, step);
+        ck_assert_msg(!back || outcome == HIT, "step %d returned to an earlier state, and missed",
+                      step);
+        returns += back;
+        compiles += outcome == COMPILED;
+        if (outcome)
+            history[good++] = tree;
+    }
+    ck_assert_msg(returns >= 3 && compiles >= 4, "this seed tries too little: %d, %d", returns,
+                  compiles);
+}

@@ -1,0 +1,137 @@
+/* The store on disk: damage, the size limit, and its schema. */
+#include "tests/support/compile.h"
+
+#include <sqlite3.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#define HEADED .source = "#include \"v.h\"\n" PROBE
+
+static void bit_flip(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    struct bytes blob = arena_copy(&scratch, bytes_of(sqlite3_value_blob(values[count - 1]),
+                                                      (size_t)sqlite3_value_bytes(values[0])));
+    ((uint8_t *)blob.data)[blob.size / 2] ^= 1;
+    sqlite3_result_blob(context, blob.data, (int)blob.size, SQLITE_STATIC);
+}
+
+/* With the daemon stopped. Returns the first column of the first row, or else the rows changed. */
+static long long store_query(const char *query)
+{
+    KCACHE(0, "stop");
+    sqlite3 *database;
+    sqlite3_stmt *statement;
+    ck_assert_int_eq(sqlite3_open("cache/store.db", &database), SQLITE_OK);
+    sqlite3_create_function(database, "flip", 1, SQLITE_UTF8, NULL, bit_flip, NULL, NULL);
+    ck_assert_int_eq(sqlite3_prepare_v2(database, query, -1, &statement, NULL), SQLITE_OK);
+    long long result = sqlite3_step(statement) == SQLITE_ROW ? sqlite3_column_int64(statement, 0)
+                                                             : sqlite3_changes(database);
+    ck_assert_int_eq(sqlite3_finalize(statement), SQLITE_OK);
+    sqlite3_close(database);
+    return result;
+}
+
+static const char *const damages[] = {
+    "UPDATE blobs SET data = flip(data) WHERE hash = (SELECT artifact FROM entries)",
+    "UPDATE blobs SET data = substr(data, 1, length(data) - 1) WHERE hash = (SELECT artifact FROM "
+    "entries)",
+    "UPDATE blobs SET size = size * 1000000 WHERE hash = (SELECT artifact FROM entries)",
+    "UPDATE blobs SET data = flip(data) WHERE hash = (SELECT manifest FROM entries)",
+    "DELETE FROM blobs WHERE hash = (SELECT artifact FROM entries)",
+    "UPDATE entries SET key = flip(key)",
+    "UPDATE entries SET artifact = manifest",
+};
+
+TEST_ROWS(damaged_entry_is_never_served_and_is_recompiled, COUNT_OF(damages))
+{
+    file_write("v.h", "#define VALUE 101\n");
+    struct bytes cubin = cubin_of(COMPILE(COMPILED, HEADED));
+    ck_assert_int_eq(store_query(damages[row]), 1);
+    ck_assert(bytes_equal(cubin_of(COMPILE(COMPILED, HEADED)), cubin));
+    ck_assert_int_eq(number_field(json_object_get(stats_now(), "miss_causes"), "damaged"), 1);
+    ck_assert_int_eq(store_query("SELECT count(*) FROM entries"), 1);
+    ck_assert(bytes_equal(cubin_of(COMPILE(HIT, HEADED)), cubin));
+}
+
+TEST(entry_whose_row_names_another_architecture_is_not_served_for_it)
+{
+    file_write("v.h", "#define VALUE 101\n");
+    COMPILE(COMPILED, HEADED, .arch = "sm_90");
+    store_query("UPDATE entries SET arch = 'sm_80'");
+    assert_contains(kcache_artifact_ptx(COMPILE(COMPILED, HEADED), NULL), ".target sm_80");
+}
+
+/* A source that cannot be compressed below about `kibibytes`. */
+static const char *bulky_source(int number, size_t kibibytes)
+{
+    size_t size = kibibytes * 1024 * 4 / 3;
+    char *noise = arena_new(&scratch, size + 1, 1);
+    uint64_t state = (uint64_t)number;
+    for (size_t i = 0; i < size; i++)
+        noise[i] = (char)('0' + random_below(&state, 64));
+    return FORMAT("/*%s*/\n#define VALUE %d\n" PROBE, noise, number);
+}
+
+static long long folder_bytes(void)
+{
+    return strtoll(SHELL("cat cache/store.db* cache/daemon.log | wc -c").out, NULL, 10);
+}
+
+TEST(bytes_on_disk_stay_within_the_limit_and_the_least_recently_used_go)
+{
+    setenv("KCACHE_MAX_SIZE", "1M", true);
+    const char *favourite = bulky_source(0, 50);
+    COMPILE(COMPILED, .source = favourite);
+    for (int i = 1; i <= 40; i++) {
+        COMPILE(COMPILED, .source = bulky_source(i, 50));
+        ck_assert_int_le(folder_bytes(), 1 << 20);
+        COMPILE(HIT, .source = favourite);
+    }
+    ck_assert_int_gt(counted("entries"), 10);
+    ck_assert_int_eq(counted("entries") + counted("evictions"), 41);
+    COMPILE(HIT, .source = bulky_source(40, 50));
+    COMPILE(COMPILED, .source = bulky_source(1, 50));
+    ck_assert_int_eq(number_field(json_object_get(stats_now(), "miss_causes"), "evicted"), 1);
+}
+
+TEST(entry_larger_than_the_limit_is_still_served)
+{
+    setenv("KCACHE_MAX_SIZE", "256K", true);
+    assert_value(COMPILE(COMPILED, .source = bulky_source(101, 600)), 101);
+    ck_assert_int_le(folder_bytes(), 256 << 10);
+}
+
+TEST_ROWS(space_comes_back_on_clear_or_under_a_lower_limit, 2)
+{
+    for (int i = 0; i < 5; i++)
+        COMPILE(COMPILED, .source = bulky_source(i, 300));
+    ck_assert_int_gt(folder_bytes(), 1400 << 10);
+    KCACHE(0, row ? "stop" : "clear");
+    setenv("KCACHE_MAX_SIZE", "300K", true);
+    ck_assert_int_eq(counted("bytes"), 0);
+    ck_assert_int_lt(folder_bytes(), 200 << 10);
+    COMPILE(COMPILED, .source = bulky_source(0, 300));
+}
+
+TEST(input_is_stored_once_and_compressed_only_where_that_pays)
+{
+    file_write("v.h", FORMAT("%100000s#define VALUE X\n", ""));
+    COMPILE(COMPILED, HEADED, OPTIONS("-DX=1"));
+    COMPILE(COMPILED, HEADED, OPTIONS("-DX=2"));
+    ck_assert_int_eq(store_query("SELECT count(*) FROM blobs WHERE size > 100000"), 1);
+    ck_assert_int_lt(store_query("SELECT length(data) FROM blobs WHERE size > 100000"), 1000);
+    ck_assert_int_eq(store_query("SELECT count(*) FROM blobs WHERE length(data) > size"), 0);
+    ck_assert_int_gt(store_query("SELECT count(*) FROM blobs WHERE codec = 0"), 0);
+}
+
+TEST(store_from_a_newer_release_is_left_alone_and_the_kernel_compiles)
+{
+    file_write("v.h", "#define VALUE 101\n");
+    COMPILE(COMPILED, HEADED);
+    ck_assert_int_eq(store_query("PRAGMA user_version"), 1);
+    store_query("PRAGMA user_version = 2");
+    struct bytes before = file_read("cache/store.db");
+    assert_value(COMPILE(COMPILED, HEADED), 101);
+    assert_contains(KCACHE(1, "ls").err, "format 2, from a newer kcache");
+    ck_assert(bytes_equal(file_read("cache/store.db"), before));
+}

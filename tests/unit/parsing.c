@@ -1,0 +1,183 @@
+/* What people type: architectures, settings, options and kernel names. */
+#include "client/compile/nvcc.h"
+#include "client/naming.h"
+#include "proto/arch.h"
+#include "proto/options.h"
+#include "proto/settings.h"
+#include "tests/support/test.h"
+
+static const struct pair spellings[] = {
+    {"sm_90", "sm_90"},   {"90", "sm_90"},
+    {"9.0", "sm_90"},     {"SM90", "sm_90"},
+    {"Sm_90A", "sm_90a"}, {"10.0f", "sm_100f"},
+    {" 120 ", "sm_120"},  {"COMPUTE_90", "compute_90"},
+    {"sm_9", NULL},       {"sm_90x", NULL},
+    {"hopper", NULL},     {"9.00", NULL},
+    {"", NULL},           {"99999999999990", NULL},
+    {"sm_-90", NULL},     {".9", NULL},
+};
+
+TEST_ROWS(architecture_is_read_in_any_spelling, COUNT_OF(spellings))
+{
+    struct arch arch;
+    struct error error;
+    bool parsed = arch_parse(spellings[row].name, &arch, &error);
+    ck_assert_int_eq(parsed, spellings[row].value != NULL);
+    if (parsed)
+        ck_assert(text_equal(arch_format(arch).text, spellings[row].value));
+    else
+        assert_contains(error.text, "write it as sm_90");
+}
+
+static const struct {
+    const char *code;
+    unsigned gpu;
+    bool cubin, ptx;
+} reach[] = {
+    {"sm_80", 86, true, true},      {"sm_86", 80, false, false},     {"sm_80", 90, false, true},
+    {"sm_80", 87, false, true},     {"compute_90", 90, false, true}, {"sm_90a", 90, true, true},
+    {"sm_90a", 100, false, false},  {"sm_100a", 103, false, false},  {"sm_100f", 103, true, true},
+    {"sm_100f", 120, false, false}, {"sm_100", 120, false, true},    {"sm_103f", 100, false, false},
+};
+
+TEST_ROWS(code_runs_only_where_its_suffix_allows, COUNT_OF(reach))
+{
+    struct arch arch;
+    struct error error;
+    ck_assert(arch_parse(reach[row].code, &arch, &error));
+    ck_assert_int_eq(arch_cubin_runs(arch, reach[row].gpu), reach[row].cubin);
+    ck_assert_int_eq(arch_ptx_runs(arch, reach[row].gpu), reach[row].ptx);
+}
+
+static const struct {
+    const char *variable, *text;
+    uint64_t amount; /* 0: refused. */
+} amounts[] = {
+    {"KCACHE_MAX_SIZE", "500M", 500 << 20},
+    {"KCACHE_MAX_SIZE", "10 GiB", 10ULL << 30},
+    {"KCACHE_MAX_SIZE", " 1.5gb\r", 3 << 29},
+    {"KCACHE_MAX_SIZE", "1048576", 1 << 20},
+    {"KCACHE_MAX_SIZE", "1,5G", 0},
+    {"KCACHE_MAX_SIZE", "-1G", 0},
+    {"KCACHE_MAX_SIZE", "10", 0},
+    {"KCACHE_MAX_SIZE", "99999999999999T", 0},
+    {"KCACHE_COMPILE_TIMEOUT", "90s", 90000},
+    {"KCACHE_COMPILE_TIMEOUT", "1 Hour", 3600000},
+    {"KCACHE_COMPILE_TIMEOUT", "250ms", 250},
+    {"KCACHE_COMPILE_TIMEOUT", "0", 0},
+    {"KCACHE_COMPILE_TIMEOUT", "soon", 0},
+    {"KCACHE_WORKERS", "2.5", 0},
+    {"KCACHE_CACHED_ONLY", "maybe", 0},
+};
+
+TEST_ROWS(setting_is_read_with_its_unit_or_refused_by_name, COUNT_OF(amounts))
+{
+    struct settings settings = {0};
+    struct error error;
+    const char *variable = amounts[row].variable;
+    bool parsed =
+        settings_override(&settings, &scratch, variable, variable, amounts[row].text, &error);
+    ck_assert_int_eq(parsed, amounts[row].amount != 0);
+    if (parsed)
+        ck_assert_uint_eq(settings.max_bytes + settings.compile_milliseconds, amounts[row].amount);
+    else
+        assert_contains(error.text, FORMAT("%s is '%s', but must be", variable, amounts[row].text));
+}
+
+static struct texts words_split(const char *line)
+{
+    struct texts words = {0};
+    for (; *line; line += strspn(line, " ")) {
+        LIST_PUSH(&scratch, &words, FORMAT("%.*s", (int)strcspn(line, " "), line));
+        line += strcspn(line, " ");
+    }
+    return words;
+}
+
+static const char *words_join(struct texts words)
+{
+    const char *line = "";
+    LIST_EACH (word, &words)
+        line = FORMAT("%s%s%s", line, *line ? " " : "", *word);
+    return line;
+}
+
+static const struct {
+    const char *given, *options, *archs, *dropped;
+} translations[] = {
+    {"-O3 -g -m64 -Xcompiler -fPIC -c", "", "", "-O3 -g -m64 -Xcompiler -fPIC -c"},
+    {"-isystem sys -I inc -D X=1", "-Iinc -DX=1 -Isys", "", ""},
+    {"-std c++17 -use_fast_math -lineinfo", "--std=c++17 --use_fast_math --generate-line-info", "",
+     ""},
+    {"-gencode arch=compute_90,code=[sm_90,compute_90] -arch native", "", "sm_90 native", ""},
+    {"--generate-code=arch=compute_80,code=compute_80", "", "compute_80", ""},
+    {"-Xptxas=-v,-O2 -lcudart", "--ptxas-options=-v --ptxas-options=-O2", "", "-lcudart"},
+    {"--expt-relaxed-constexpr --bogus", "--device-as-default-execution-space --bogus", "", ""},
+    {"-Ofc=max -optix-ir", "--Ofast-compile=max -optix-ir", "", ""},
+};
+
+TEST_ROWS(nvcc_flag_is_translated_or_dropped, COUNT_OF(translations))
+{
+    struct texts given = words_split(translations[row].given);
+    struct translation result = nvcc_translate(&scratch, &given);
+    ck_assert_str_eq(words_join(result.options), translations[row].options);
+    ck_assert_str_eq(words_join(result.archs), translations[row].archs);
+    ck_assert_str_eq(words_join(result.dropped), translations[row].dropped);
+}
+
+static const struct pair risks[] = {
+    {"-DX -I . -Xptxas -O2 --ptxas-options=-dlcm=ca -maxrregcount 32", NULL},
+    {"-DX --pch", "--pch"},
+    {"-Xptxas --options-file=f", "-Xptxas"},
+    {"--ptxas-options=-v,-optf,f", "--ptxas-options=-v,-optf,f"},
+    {"--ptxas-options=-o=1", "--ptxas-options=-o=1"},
+    {"--time=t.csv", "--time=t.csv"},
+    {"-Xcudafe=--xref=f", "-Xcudafe=--xref=f"},
+};
+
+TEST_ROWS(option_that_may_touch_a_file_is_found, COUNT_OF(risks))
+{
+    struct texts given = words_split(risks[row].name);
+    ck_assert_pstr_eq(options_find(&given, OPTION_UNKNOWN), risks[row].value);
+}
+
+static const struct pair meanings[] = {
+    {"plain", "plain"},
+    {"_Z1fPi", "_Z1fPi"},
+    {"f(int*)", "_Z1fPi"},
+    {"void f( float * )", "_Z1fPf"},
+    {"f", "ambiguous"},
+    {"deep", "_ZN1a1b4deepEv"},
+    {"b::deep", "_ZN1a1b4deepEv"},
+    {"::a::b::deep", "_ZN1a1b4deepEv"},
+    {"eep", "no kernel named"},
+    {"t<int,3>", "_Z1tIiLi3EEvv"},
+    {"t<int, 1 + 2>", "_Z1tIiLi3EEvv"},
+    {"t", "_Z1tIiLi3EEvv"},
+    {"t<float, 3>", "name expression"},
+    {"", "no kernel named"},
+};
+
+TEST_ROWS(kernel_is_found_by_as_much_of_its_name_as_is_needed, COUNT_OF(meanings))
+{
+    struct symbol kernels[] = {
+        {"plain", ""},
+        {"_ZN1a5plainEv", "a::plain()"},
+        {"_Z1fPi", "f(int*)"},
+        {"_Z1fPf", "f(float*)"},
+        {"_ZN1a1b4deepEv", "a::b::deep()"},
+        {"_Z1tIiLi3EEvv", "void t<int, 3>()"},
+    };
+    struct image image = {.kernels = {kernels, COUNT_OF(kernels)}};
+    struct pair lowered = {"t<int, 1+2>", "_Z1tIiLi3EEvv"};
+    struct artifact artifact = {.name = "k.cu", .images = {&image, 1}, .lowered = {&lowered, 1}};
+    struct named found;
+    struct error error;
+    if (naming_find(&artifact, NAMING_KERNEL, meanings[row].name, &found, &error)) {
+        ck_assert_str_eq(found.symbol->name, meanings[row].value);
+    } else {
+        ck_assert(strchr(meanings[row].value, ' ') || error.status == STATUS_INVALID);
+        assert_contains(error.text, meanings[row].value);
+        assert_contains(error.text, "\n  f(float*)");
+    }
+}
