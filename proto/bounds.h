@@ -1,4 +1,4 @@
-/* The stated limits, well above what real programs bring. docs/limits.md repeats them. */
+/* The stated limits, well above what real programs bring. docs/caching.md repeats them. */
 #pragma once
 
 #include <stddef.h>

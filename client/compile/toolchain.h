@@ -1,4 +1,4 @@
-/* Finding NVRTC and its headers, without loading it. docs/toolchains.md gives the order. */
+/* Finding NVRTC and its headers, without loading it. docs/compiling.md gives the order. */
 #pragma once
 
 #include "client/client.h"

@@ -7,3 +7,9 @@
 #include "cstdio"
 #include "cstdlib"
 #include "cstring"
+#if __cplusplus >= 201103L
+#include "algorithm"
+#include "limits"
+#include "type_traits"
+#include "utility"
+#endif

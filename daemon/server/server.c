@@ -2,8 +2,12 @@
 
 #include "daemon/log.h"
 #include "daemon/server/session.h"
+#include "proto/clock.h"
+
+#include <sched.h>
 
 #define POLL_MILLISECONDS 2000
+#define LINGER_MICROSECONDS 400
 
 static void handle_close(void *handle)
 {
@@ -22,6 +26,7 @@ void server_stop(struct server *server, const char *reason)
 
     handle_close(&server->listener);
     handle_close(&server->idle);
+    handle_close(&server->linger);
     handle_close(&server->watch);
     handle_close(&server->poll);
     for (size_t i = 0; i < COUNT_OF(server->signals); i++)
@@ -58,6 +63,21 @@ static void on_idle(uv_timer_t *timer)
         server_stop(server, "idle");
     else
         uv_timer_start(timer, on_idle, server->idle_milliseconds - quiet, 0);
+}
+
+static void on_linger(uv_idle_t *linger)
+{
+    struct server *server = linger->data;
+    if (clock_microseconds() >= server->linger_end)
+        uv_idle_stop(linger);
+    else
+        sched_yield(); /* Anything else that wants this core comes first. */
+}
+
+void server_linger(struct server *server)
+{
+    server->linger_end = clock_microseconds() + LINGER_MICROSECONDS;
+    uv_idle_start(&server->linger, on_linger);
 }
 
 static void home_check(struct server *server)
@@ -108,6 +128,8 @@ bool server_start(struct server *server, int fd, struct error *error)
         server->signals[i].data = server;
         uv_signal_start(&server->signals[i], on_signal, numbers[i]);
     }
+    uv_idle_init(server->loop, &server->linger);
+    server->linger.data = server;
     if (!server->home) {
         session_adopt(server, fd);
         return true;

@@ -18,11 +18,13 @@ struct server {
     uv_pipe_t listener;
     uv_signal_t signals[2];
     uv_timer_t idle;
+    uv_idle_t linger;
     uv_fs_event_t watch;
     uv_fs_poll_t poll; /* Where no watch is to be had. */
 
     struct session *sessions;
     uint64_t last_active;
+    uint64_t linger_end;
     bool stopping;
 };
 
@@ -30,6 +32,10 @@ struct server {
  * the connection to its one client. */
 bool server_start(struct server *server, int fd, struct error *error);
 void server_stop(struct server *server, const char *reason);
+
+/* Keeps the loop awake for a moment. Lookups come in runs, with a load between each and the next,
+ * and waking a sleeping process costs several times what a hit does. */
+void server_linger(struct server *server);
 
 /* For a session that has closed, and left the list. */
 void server_notice_departure(struct server *server);

@@ -87,6 +87,8 @@ static void stop_answer(struct session *session)
 static void on_frame(struct link *link, const struct frame *frame)
 {
     struct session *session = CONTAINER_OF(link, struct session, link);
+    if (frame->type == MESSAGE_LOOKUP || frame->type == MESSAGE_HELLO)
+        server_linger(session->server);
     if (!session->greeted)
         hello_answer(session, frame);
     else if (frame->type == MESSAGE_STATUS)

@@ -12,14 +12,21 @@
 #include <time.h>
 #include <unistd.h>
 
-enum {
-    MOST_VARIANTS = 60,
-    ROUNDS = 15,
-};
+#define MOST_VARIANTS 60
 
 struct subject {
     const char *title, *file, *kernel;
     size_t variants; /* Distinct kernels, so that nothing below kcache can remember one. */
+};
+
+static const struct pace {
+    const char *title;
+    size_t rounds;
+    double pause; /* Milliseconds of other work before each kernel. */
+} paces[] = {
+    {"first hit from disk, against a file", 1, 0},
+    {"hit, against a file", 15, 0},
+    {"hit after 2 ms idle, against a file", 5, 2},
 };
 
 struct samples LIST_OF(double);
@@ -135,6 +142,18 @@ static void daemon_call(enum message_type type, enum message_type reply_type)
                     reply_type, &reply, &cause);
 }
 
+static void pause_for(double milliseconds)
+{
+    for (double end = now() + milliseconds; now() < end;) {
+    }
+}
+
+static void row_print(const char *title, struct samples *ours, struct samples *theirs)
+{
+    printf("  %-38s %10.3f %10.3f %7.2f\n", title, median(ours), median(theirs),
+           median(ours) / median(theirs));
+}
+
 static void subject_run(const char *kernels, const char *folder, const struct subject *subject)
 {
     const char *source =
@@ -157,20 +176,23 @@ static void subject_run(const char *kernels, const char *folder, const struct su
         kcache_time(&miss, &requests[i], names[i], KCACHE_OUTCOME_COMPILED);
     }
 
-    struct samples first = {0};
-    struct samples hit = {0};
-    struct samples file = {0};
+    printf("\n%-40s %10s %10s %7s\n", subject->title, "kcache", "without", "ratio");
+    row_print("miss, against plain NVRTC", &miss, &nvrtc);
+
     daemon_call(MESSAGE_STOP, MESSAGE_DONE);
     daemon_call(MESSAGE_STATS, MESSAGE_COUNTERS);
-    for (int round = 0; round <= ROUNDS; round++) {
-        for (size_t i = 0; i < subject->variants; i++) {
-            kcache_time(round ? &hit : &first, &requests[i], names[i], KCACHE_OUTCOME_HIT);
+    for (const struct pace *pace = paces; pace < paces + COUNT_OF(paces); pace++) {
+        struct samples hit = {0};
+        struct samples file = {0};
+        for (size_t turn = 0; turn < pace->rounds * subject->variants; turn++) {
+            size_t i = turn % subject->variants;
+            pause_for(pace->pause);
+            kcache_time(&hit, &requests[i], names[i], KCACHE_OUTCOME_HIT);
+            pause_for(pace->pause);
             file_time(&file, cubins[i], names[i]);
         }
+        row_print(pace->title, &hit, &file);
     }
-    printf("%-18s %11.1f %11.1f %11.3f %11.3f %11.3f %10.2f\n", subject->title, median(&nvrtc),
-           median(&miss), median(&first), median(&hit), median(&file),
-           median(&hit) / median(&file));
     for (size_t i = 0; i < subject->variants; i++)
         unlink(cubins[i]);
 }
@@ -219,9 +241,7 @@ int main(int argc, char **argv)
         arch = arena_format(&arena, "sm_%d", device_start());
         CU(cuDeviceGetName, gpu, sizeof gpu, 0);
     }
-    printf("Median milliseconds from source to a loaded kernel, for %s (%s)\n\n", arch, gpu);
-    printf("%-18s %11s %11s %11s %11s %11s %10s\n", "kernel", "plain NVRTC", "kcache miss",
-           "first hit", "kcache hit", "cubin file", "hit / file");
+    printf("Median milliseconds from source to a loaded kernel, for %s (%s)\n", arch, gpu);
     for (size_t i = 0; i < COUNT_OF(subjects); i++)
         subject_run(argv[1], argv[2], &subjects[i]);
 
