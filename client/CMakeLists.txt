@@ -8,7 +8,7 @@ add_custom_command(OUTPUT standard_headers.c
 add_library(kcache_client OBJECT
     artifact.c boundary.c client.c naming.c standard_headers.c
     compile/batch.c compile/compile.c compile/diagnosis.c compile/disk.c compile/journal.c
-    compile/nvcc.c compile/plan.c compile/rewrite.c compile/roots.c compile/survey.c
+    compile/link.c compile/nvcc.c compile/plan.c compile/rewrite.c compile/roots.c compile/survey.c
     compile/toolchain.c
     gpu/driver.c gpu/launch.c gpu/module.c gpu/native.c
     transport/connection.c transport/program.c)

@@ -56,10 +56,41 @@ kcache_artifact *artifact_hold(const kcache_artifact *artifact)
 
 void kcache_artifact_free(kcache_artifact *artifact)
 {
-    if (!artifact || __atomic_sub_fetch(&artifact->holders, 1, __ATOMIC_ACQ_REL) > 0)
-        return;
-    arena_release(&artifact->arena);
-    free(artifact);
+    while (artifact && __atomic_sub_fetch(&artifact->holders, 1, __ATOMIC_ACQ_REL) == 0) {
+        kcache_artifact *whole = artifact->whole;
+        arena_release(&artifact->arena);
+        free(artifact);
+        artifact = whole;
+    }
+}
+
+static bool artifact_select(const kcache_artifact *whole, const char *kernel,
+                            kcache_artifact **selected, struct error *error)
+{
+    struct named found;
+    *selected = NULL;
+    if (!naming_find(&whole->record, NAMING_KERNEL, kernel, &found, error))
+        return false;
+    if (!(*selected = memory_new(sizeof **selected)))
+        return FAIL_MEMORY(error);
+    **selected = (kcache_artifact){.record = whole->record,
+                                   .key = whole->key,
+                                   .outcome = whole->outcome,
+                                   .log = whole->log,
+                                   .holders = 1,
+                                   .whole = artifact_hold(whole)};
+    (*selected)->record.images = (struct images){&whole->record.images.items[found.image], 1, 0};
+    return true;
+}
+
+kcache_status kcache_artifact_select(const kcache_artifact *artifact, const char *kernel,
+                                     kcache_artifact **selected, kcache_error **error)
+{
+    struct error cause;
+    bool found = artifact && kernel && selected
+                     ? artifact_select(artifact, kernel, selected, &cause)
+                     : FAIL_NULL(&cause);
+    return status_report(found, &cause, error);
 }
 
 static const void *code_give(struct bytes code, size_t *size)

@@ -12,6 +12,7 @@ struct kcache_artifact {
     kcache_outcome outcome;
     const char *log; /* With the user's own paths. */
     size_t holders;
+    kcache_artifact *whole; /* For one that was selected, the one whose memory it borrows. */
 };
 
 /* Copies what it needs from the answer. NULL on failure. */

@@ -33,7 +33,7 @@ bool options_copy(void *ours, size_t our_size, const void *theirs, const char *n
                   struct error *error)
 {
     size_t size = theirs ? *(const size_t *)theirs : 0;
-    if (size == our_size) {
+    if (theirs && size == our_size) {
         memcpy(ours, theirs, our_size);
         return true;
     }

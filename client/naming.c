@@ -1,5 +1,7 @@
 #include "client/naming.h"
 
+#include <stdlib.h>
+
 #define LISTED_NAMES 12
 
 enum fit {
@@ -81,16 +83,19 @@ static const struct symbols *symbols_of(const struct image *image, enum naming_k
     return kind == NAMING_KERNEL ? &image->kernels : &image->variables;
 }
 
-/* The names that fit exactly this well, each once. */
+/* The names that fit exactly this well. */
 static const char *names_list(struct arena *arena, const struct artifact *artifact,
                               enum naming_kind kind, const char *name, enum fit fit)
 {
     const char *list = "";
     size_t count = 0;
-    LIST_EACH (image, &artifact->images)
-        LIST_EACH (symbol, symbols_of(image, kind))
+    for (size_t i = 0; i < artifact->images.count; i++) {
+        const char *module =
+            fit && artifact->images.count > 1 ? arena_format(arena, " @%zu", i + 1) : "";
+        LIST_EACH (symbol, symbols_of(&artifact->images.items[i], kind))
             if (symbol_fit(symbol, name) == fit && count++ < LISTED_NAMES)
-                list = arena_format(arena, "%s\n  %s", list, symbol_display_name(symbol));
+                list = arena_format(arena, "%s\n  %s%s", list, symbol_display_name(symbol), module);
+    }
     return count > LISTED_NAMES
                ? arena_format(arena, "%s\n  and %zu more", list, count - LISTED_NAMES)
                : list;
@@ -116,24 +121,46 @@ static bool naming_refuse(const struct artifact *artifact, enum naming_kind kind
     return false;
 }
 
-bool naming_find(const struct artifact *artifact, enum naming_kind kind, const char *name,
-                 struct named *found, struct error *error)
+/* One template instance may be in several modules of a library, and is the same in each. Two static
+ * kernels may share a name too, and are not. */
+static bool is_same_thing(const struct symbol *a, const struct symbol *b)
+{
+    return text_equal(a->name, b->name) && text_after(a->demangled, "void ");
+}
+
+/* Looks in one module, counted from 1, or with 0 in all. */
+static bool module_search(const struct artifact *artifact, size_t module, enum naming_kind kind,
+                          const char *name, struct named *found, struct error *error)
 {
     const char *lowered = naming_lowered(artifact, name);
     enum fit best = FIT_NONE;
     bool ambiguous = false;
     for (size_t i = 0; i < artifact->images.count; i++) {
         LIST_EACH (symbol, symbols_of(&artifact->images.items[i], kind)) {
-            enum fit fit = symbol_fit(symbol, lowered ? lowered : name);
+            enum fit fit =
+                module && module != i + 1 ? FIT_NONE : symbol_fit(symbol, lowered ? lowered : name);
             if (fit > best) {
                 best = fit;
                 ambiguous = false;
                 *found = (struct named){i, symbol};
             } else if (fit == best && fit != FIT_NONE) {
-                /* One template instance may be in several modules of a library. */
-                ambiguous |= !text_equal(symbol->name, found->symbol->name);
+                ambiguous |= !is_same_thing(symbol, found->symbol);
             }
         }
     }
     return (best != FIT_NONE && !ambiguous) || naming_refuse(artifact, kind, name, best, error);
+}
+
+bool naming_find(const struct artifact *artifact, enum naming_kind kind, const char *name,
+                 struct named *found, struct error *error)
+{
+    const char *at = strrchr(name, '@');
+    if (!at)
+        return module_search(artifact, 0, kind, name, found, error);
+
+    struct arena arena = {0};
+    const char *bare = (const char *)arena_copy(&arena, bytes_of(name, (size_t)(at - name))).data;
+    bool known = module_search(artifact, strtoul(at + 1, NULL, 10), kind, bare, found, error);
+    arena_release(&arena);
+    return known;
 }

@@ -14,7 +14,8 @@ struct named {
 };
 
 /* Takes a mangled name, a name expression of the request's, or a plain name with as much of its
- * namespaces, template arguments and parameters as it takes to be the only one. The error lists
+ * namespaces, template arguments and parameters as it takes to be the only one, and
+ * perhaps "@2" for the second module. The error lists
  * what there is (STATUS_NOT_FOUND), or the overloads (STATUS_INVALID). */
 bool naming_find(const struct artifact *artifact, enum naming_kind kind, const char *name,
                  struct named *found, struct error *error);

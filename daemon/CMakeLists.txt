@@ -13,12 +13,15 @@ add_executable(kcached main.c)
 target_link_libraries(kcached PRIVATE kcache_daemon kcache_proto)
 
 # The readers of code are a library of their own, for the tests.
-add_library(kcache_code STATIC worker/cubin.c worker/ptx.c worker/symbols.c)
-target_link_libraries(kcache_code PUBLIC kcache_build PkgConfig::libelf ${CMAKE_DL_LIBS})
+add_library(kcache_code STATIC
+    worker/container.c worker/cubin.c worker/fatbin.c worker/ptx.c worker/signature.c
+    worker/symbols.c)
+target_link_libraries(kcache_code
+    PUBLIC kcache_build PkgConfig::libelf PkgConfig::libzstd PkgConfig::liblz4 ${CMAKE_DL_LIBS})
 
 add_executable(kcache-worker
-    worker/intercept.c worker/job.c worker/library.c worker/main.c worker/nvrtc.c
-    worker/remedy.c worker/view.c)
+    worker/complaint.c worker/import.c worker/intercept.c worker/job.c worker/library.c
+    worker/linker.c worker/main.c worker/nvrtc.c worker/remedy.c worker/view.c)
 target_link_libraries(kcache-worker PRIVATE kcache_code kcache_proto)
 # NVRTC must find the worker's fopen and stat before the C library's.
 set_target_properties(kcache-worker PROPERTIES ENABLE_EXPORTS ON)

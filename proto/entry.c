@@ -22,7 +22,10 @@ SCHEMA(request,
     MANY(request, 132, TEXT, expressions, LIMIT_EXPRESSIONS),
     ONE(request, 133, TEXT, folder),
     MANY_RECORDS(request, 134, pair, environment, MOST_VARIABLES),
-    ONE(request, 135, NUMBER, rewrite));
+    ONE(request, 135, NUMBER, rewrite),
+    ONE(request, 136, NUMBER, action),
+    MANY(request, 137, HASH, inputs, LIMIT_INPUTS),
+    MANY_RECORDS(request, 138, pair, lowered, LIMIT_EXPRESSIONS));
 
 SCHEMA(dependency,
     ONE(dependency, 1, TEXT, path),
@@ -41,14 +44,17 @@ SCHEMA(symbol,
     ONE(symbol, 5, FLAG, has_resources),
     ONE(symbol, 6, NUMBER, registers),
     ONE(symbol, 7, NUMBER, stack_bytes),
-    ONE(symbol, 8, NUMBER, shared_bytes));
+    ONE(symbol, 8, NUMBER, shared_bytes),
+    ONE(symbol, 9, TEXT, types));
 
 SCHEMA(image,
     ONE(image, 1, BYTES, cubin),
     ONE(image, 2, TEXT, ptx),
     ONE(image, 3, BYTES, ltoir),
     MANY_RECORDS(image, 4, symbol, kernels, MOST_SYMBOLS),
-    MANY_RECORDS(image, 5, symbol, variables, MOST_SYMBOLS));
+    MANY_RECORDS(image, 5, symbol, variables, MOST_SYMBOLS),
+    ONE(image, 6, TEXT, cubin_arch),
+    ONE(image, 7, TEXT, ptx_arch));
 
 SCHEMA(artifact,
     ONE(artifact, 1, HASH, digest),

@@ -17,9 +17,17 @@ struct numbers LIST_OF(uint64_t);
 #define ROOT_PREFIX "/<"
 #define ROOT_TOOLKIT ROOT_PREFIX "cuda>"
 #define ROOT_STANDARD ROOT_PREFIX "kcache>"
+#define ROOT_INPUT_FORMAT ROOT_PREFIX "input%zu>" /* Of a link or an import, from 1. */
 
 /* NVRTC's own name for a program that has none. */
 #define DEFAULT_PROGRAM_NAME "default_program"
+
+enum action {
+    ACTION_COMPILE = 0,
+    ACTION_ASSEMBLE = 1, /* The source is PTX. */
+    ACTION_LINK = 2,
+    ACTION_IMPORT = 3,
+};
 
 /* Everything that the compiler is given, but for the architecture. The hash of its encoding is the
  * request's digest. All of its tags are critical: to skip a field is to compile something else. */
@@ -32,6 +40,9 @@ struct request {
     const char *folder;       /* The working folder, only where it reaches the output. */
     struct pairs environment; /* The variables that reach the output. */
     uint64_t rewrite;         /* The version of the rewrite that made this, or 0 if raw. */
+    uint64_t action;
+    struct hashes inputs; /* Of the code to link or import, which travels beside the request. */
+    struct pairs lowered; /* The name expressions of what is linked, to be passed on. */
 };
 
 enum path_kind {
@@ -54,13 +65,26 @@ struct manifest {
     struct dependencies dependencies; /* In the order of the first look at each. */
 };
 
+/* What a kernel's parameter is. These are kcache_type in the public header. */
+enum parameter_type {
+    TYPE_UNKNOWN = '?',
+    TYPE_SIGNED = 'i',
+    TYPE_UNSIGNED = 'u',
+    TYPE_INTEGER = 'n', /* Or a pointer: all that PTX tells. */
+    TYPE_BOOL = 'b',
+    TYPE_FLOAT = 'f',
+    TYPE_BFLOAT = 'B',
+    TYPE_POINTER = 'p',
+};
+
 /* A kernel or a device variable. */
 struct symbol {
     const char *name;
     const char *demangled;     /* Empty if the name is not mangled. */
     bool has_parameters;       /* Whether `parameters` is known. */
+    bool has_resources;        /* Whether the last three are. */
     struct numbers parameters; /* The size of each. */
-    bool has_resources;        /* Whether the three below are known. */
+    const char *types;         /* One letter for each, or empty. */
     uint64_t registers;
     uint64_t stack_bytes;
     uint64_t shared_bytes;
@@ -74,6 +98,7 @@ struct image {
     struct bytes ltoir;
     struct symbols kernels;
     struct symbols variables;
+    const char *cubin_arch, *ptx_arch; /* Empty: the artifact's. */
 };
 struct images LIST_OF(struct image);
 
@@ -100,6 +125,14 @@ struct hash entry_key(const struct artifact *artifact, struct hash manifest);
 static inline bool dependency_agrees(const struct dependency *a, const struct dependency *b)
 {
     return a->kind == b->kind && hash_equal(a->content, b->content);
+}
+
+/* What the image's cubin, or else its PTX, was made for. */
+static inline const char *image_arch(const struct artifact *artifact, const struct image *image,
+                                     bool of_cubin)
+{
+    const char *own = of_cubin ? image->cubin_arch : image->ptx_arch;
+    return text_is_empty(own) ? artifact->arch : own;
 }
 
 static inline const char *symbol_display_name(const struct symbol *symbol)

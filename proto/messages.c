@@ -23,7 +23,8 @@ SCHEMA(query,
     ONE(query, 1, HASH, digest),
     ONE(query, 2, TEXT, arch),
     ONE(query, 3, TEXT, build),
-    ONE(query, 4, FLAG, native));
+    ONE(query, 4, FLAG, native),
+    ONE(query, 128, TEXT, label));
 
 SCHEMA(rejection,
     ONE(rejection, 1, HASH, key),
@@ -41,7 +42,8 @@ SCHEMA(submission,
     ONE(submission, 9, HASH, retract),
     ONE(submission, 10, FLAG, counted),
     ONE_RECORD(submission, 11, pair, cause),
-    ONE(submission, 12, FLAG, compatible));
+    ONE(submission, 12, FLAG, compatible),
+    MANY(submission, 13, BYTES, inputs, LIMIT_INPUTS));
 
 SCHEMA(answer,
     ONE(answer, 1, NUMBER, outcome),
@@ -80,6 +82,7 @@ SCHEMA(filter,
     ONE(filter, 130, TEXT, arch),
     ONE(filter, 131, TEXT, origin),
     ONE(filter, 132, HASH, source),
+    ONE(filter, 133, TEXT, label),
     ONE(filter, 1, NUMBER, order),
     ONE(filter, 2, FLAG, reverse),
     ONE(filter, 3, NUMBER, limit));
@@ -93,7 +96,8 @@ SCHEMA(summary,
     ONE(summary, 6, NUMBER, bytes),
     ONE(summary, 7, NUMBER, hits),
     ONE(summary, 8, NUMBER, created),
-    ONE(summary, 9, NUMBER, used));
+    ONE(summary, 9, NUMBER, used),
+    MANY(summary, 10, TEXT, labels, MOST_ENTRIES));
 
 SCHEMA(listing,
     MANY_RECORDS(listing, 1, summary, entries, MOST_ENTRIES));
@@ -128,6 +132,10 @@ SCHEMA(state,
     ONE(state, 5, NUMBER, most_workers),
     ONE(state, 6, NUMBER, compiling),
     ONE(state, 7, NUMBER, waiting));
+
+SCHEMA(labelling,
+    ONE(labelling, 1, TEXT, label),
+    ONE(labelling, 2, HASH, key));
 
 SCHEMA(gpu,
     ONE(gpu, 1, NUMBER, capability));

@@ -26,6 +26,7 @@ struct query {
     const char *arch;
     const char *build; /* Empty: any toolchain. */
     bool native;       /* `arch` is a real GPU's, so PTX will do if the toolchain predates it. */
+    const char *label; /* If set, in place of the digest, and any code that `arch` runs will do. */
 };
 
 /* An entry that the client checked, and found not to match its files. */
@@ -34,6 +35,8 @@ struct rejection {
     struct dependency seen; /* What it has at a path that differs. The path may be empty. */
 };
 struct rejections LIST_OF(struct rejection);
+
+struct contents LIST_OF(struct bytes);
 
 enum submit_mode {
     SUBMIT_COMPILE = 0,
@@ -55,6 +58,7 @@ struct submission {
     bool counted;        /* This request has been counted a miss already. */
     struct pair cause;   /* Kind and detail of the first rejection. */
     bool compatible;     /* Failing an entry for the architecture, any that such a GPU can run. */
+    struct contents inputs; /* What the request has the hashes of. */
 };
 
 enum outcome {
@@ -95,7 +99,10 @@ struct memo {
     struct bytes memo;
 };
 
-struct contents LIST_OF(struct bytes);
+struct labelling {
+    const char *label;
+    struct hash key;
+};
 
 /* What a worker made of a submission. */
 struct product {
@@ -120,6 +127,7 @@ struct filter {
     const char *arch;
     const char *origin;
     struct hash source;
+    const char *label;
     uint64_t order;
     bool reverse;
     uint64_t limit;
@@ -135,6 +143,7 @@ struct summary {
     uint64_t hits;
     uint64_t created; /* Microseconds since 1970. */
     uint64_t used;
+    struct texts labels;
 };
 
 struct listing {
@@ -207,7 +216,8 @@ struct gpu {
     X(20, STATUS, nothing)                                                                         \
     X(21, STATE, state)                                                                            \
     X(22, STOP, nothing)                                                                           \
-    X(23, GPU, gpu)
+    X(23, GPU, gpu)                                                                                \
+    X(24, LABEL, labelling)
 
 enum message_type {
 #define X(number, name, record) MESSAGE_##name = (number),

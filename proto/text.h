@@ -57,6 +57,22 @@ static inline bool text_ends_with(const char *text, const char *suffix)
     return length >= tail && text_equal(text + length - tail, suffix);
 }
 
+/* Past white space and comments, as C and PTX have them. */
+static inline const char *comments_skip(const char *text)
+{
+    for (;;) {
+        text += strspn(text, " \t\r\n");
+        if (text_after(text, "//")) {
+            text += strcspn(text, "\n");
+        } else if (text_after(text, "/*")) {
+            const char *end = strstr(text + 2, "*/");
+            text = end ? end + 2 : text + strlen(text);
+        } else {
+            return text;
+        }
+    }
+}
+
 /* The last component of a path. */
 static inline const char *text_base_name(const char *path)
 {

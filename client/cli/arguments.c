@@ -11,6 +11,8 @@ static const struct {
     [FLAG_INCLUDE] = {"include-path", "I", "DIR", "look for headers in DIR"},
     [FLAG_DEFINE] = {"define", "D", "NAME[=V]", "define a macro"},
     [FLAG_KERNEL] = {"kernel", "k", "NAME", "a kernel's name, such as 'reduce<float>'"},
+    [FLAG_LABEL] = {"label", NULL, "L", "an entry's label, by which @L names it"},
+    [FLAG_LTO] = {"lto", NULL, NULL, "optimise across the inputs"},
     [FLAG_CACHED_ONLY] = {"cached-only", NULL, NULL, "compile nothing; a miss exits with 3"},
     [FLAG_RAW] = {"raw", NULL, NULL, "give NVRTC exactly this: add no headers, translate no flags"},
     [FLAG_EMIT] = {"emit", NULL, "KIND", "what to write; by default, as OUT's extension says"},

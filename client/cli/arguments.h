@@ -10,6 +10,8 @@ enum flag {
     FLAG_INCLUDE,
     FLAG_DEFINE,
     FLAG_KERNEL,
+    FLAG_LABEL,
+    FLAG_LTO,
     FLAG_CACHED_ONLY,
     FLAG_RAW,
     FLAG_EMIT,

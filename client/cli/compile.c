@@ -1,12 +1,14 @@
-/* kcache compile. */
+/* kcache compile, link and add: the commands that make entries. */
 #include "client/cli/emit.h"
 #include "client/cli/output.h"
 #include "client/cli/requests.h"
 #include "client/compile/journal.h"
-#include "proto/arch.h"
+#include "client/compile/link.h"
 #include "proto/options.h"
 
 #include <stdlib.h>
+
+#define LISTED_KERNELS 10
 
 static bool emits(const struct command *command)
 {
@@ -16,7 +18,9 @@ static bool emits(const struct command *command)
 
 static const char *item_path(struct command *command, const struct item *item)
 {
-    return emit_path(command, item->request.path, item->request.arch);
+    const struct wish *wish = &item->wish;
+    return emit_path(command, wish->titles.count ? wish->titles.items[0] : wish->request.path,
+                     wish->request.arch);
 }
 
 static int text_order(const void *a, const void *b)
@@ -56,21 +60,9 @@ static bool item_emit(struct command *command, const struct item *item, enum par
 {
     const struct artifact *artifact = &item->artifact->record;
     struct image image = artifact->images.items[0];
-
-    /* A cached-only request may be served another architecture's entry, for its PTX alone. */
-    struct arch made;
-    struct arch asked;
-    if (!arch_parse(artifact->arch, &made, error) || !arch_parse(item->request.arch, &asked, error))
-        return false;
-    if (image.cubin.size && !arch_cubin_runs(made, asked.number)) {
-        if (part == PART_CUBIN)
-            return FAIL(error, STATUS_NOT_CACHED,
-                        "%s is cached for %s, whose cubin %s cannot run: use --emit ptx",
-                        item->request.path, artifact->arch, item->request.arch);
-        image.cubin.size = 0;
-    }
     struct bytes code;
-    return part_code(artifact, &image, part, &code, error) &&
+    return image_restrict(artifact, &image, item->wish.request.arch, error) &&
+           part_code(artifact, &image, part, &code, error) &&
            emit_write(command, item_path(command, item), code, error);
 }
 
@@ -79,10 +71,15 @@ static void item_print_json(const struct item *item)
     const kcache_artifact *artifact = item->artifact;
     json_t *object = json_pack(
         "{so so so so ss so}", "key", json_text(artifact ? artifact->key.text : NULL), "name",
-        json_text(artifact ? artifact->record.name : text_base_name(item->request.path)), "file",
-        json_text(item->request.path), "arch",
-        json_text(artifact ? artifact->record.arch : item->request.arch), "outcome",
+        json_text(artifact ? artifact->record.name : text_base_name(item->wish.request.path)),
+        "file", json_text(item->wish.request.path), "arch",
+        json_text(artifact ? artifact->record.arch : item->wish.request.arch), "outcome",
         item_outcome_name(item), "log", json_text(item->log));
+    json_t *kernels = json_array();
+    for (size_t i = 0; artifact && i < artifact->record.images.count; i++)
+        LIST_EACH (kernel, &artifact->record.images.items[i].kernels)
+            json_array_append_new(kernels, json_text(symbol_display_name(kernel)));
+    json_object_set_new(object, "kernels", kernels);
     if (!artifact)
         json_object_set_new(object, "error", json_text(item->error.text));
     output_json(object);
@@ -96,8 +93,18 @@ static void item_print(struct arena *arena, const struct item *item)
     printf("%s  %.*s  %-7s %s  (%s %s)\n",
            text_coloured(arena, stdout, hit ? COLOUR_GREEN : COLOUR_YELLOW, outcome),
            SHORT_KEY_DIGITS, artifact->key.text, artifact->record.arch,
-           printable_line(arena, item->request.path), hit ? "saved" : "took",
+           printable_line(arena, item->wish.request.path), hit ? "saved" : "took",
            text_of_duration(arena, artifact->record.compile_microseconds));
+
+    /* Whoever brings compiled code may not know what is in it. */
+    size_t count = 0;
+    if (item->plan.request.action == ACTION_ASSEMBLE || item->plan.request.action == ACTION_IMPORT)
+        LIST_EACH (image, &artifact->record.images)
+            LIST_EACH (kernel, &image->kernels)
+                if (count++ < LISTED_KERNELS)
+                    printf("  %s\n", printable_line(arena, symbol_display_name(kernel)));
+    if (count > LISTED_KERNELS)
+        printf("  and %zu more, which `kcache show` lists\n", count - LISTED_KERNELS);
 }
 
 static int item_report(struct command *command, const struct item *item, enum part part)
@@ -106,9 +113,9 @@ static int item_report(struct command *command, const struct item *item, enum pa
     bool code_on_stdout = emits(command) && text_equal(item_path(command, item), "-");
     output_log(item->log);
     if (item->artifact && item->fallback)
-        output_warning("%s was not cached: %s", item->request.path, item->fallback);
+        output_warning("%s was not cached: %s", item->wish.request.path, item->fallback);
     if (item->artifact && item->plan.uncacheable)
-        output_warning("%s was not cached: %s", item->request.path, item->plan.uncacheable);
+        output_warning("%s was not cached: %s", item->wish.request.path, item->plan.uncacheable);
 
     if (command->json)
         item_print_json(item);
@@ -120,13 +127,17 @@ static int item_report(struct command *command, const struct item *item, enum pa
                                                                      : output_error(&error);
 }
 
-int compile_run(struct command *command)
+static int files_run(struct command *command, enum want want)
 {
     struct texts *options = &command->arguments.compiler;
     enum part part;
     int status = part_choose(command, PART_LTOIR, &part);
     if (part == PART_LTOIR && !options_find(options, OPTION_LTO))
         LIST_PUSH(&command->arena, options, "-dlto");
+
+    if (flag_is_set(&command->arguments, FLAG_LABEL) && command->arguments.operands.count > 1)
+        return output_usage(command,
+                            "a label names one entry for each architecture: give one file");
 
     struct items items = {0};
     if (status == EXIT_OK)
@@ -136,9 +147,67 @@ int compile_run(struct command *command)
     if (status != EXIT_OK)
         return status;
 
+    LIST_EACH (item, &items)
+        item->wish.want = want;
     batch_run(command->client, items.items, items.count, false);
     LIST_EACH (item, &items)
         status = exit_combine(status, item_report(command, item, part));
     requests_release(&items);
+    return status;
+}
+
+int compile_run(struct command *command)
+{
+    return files_run(command, WANT_COMPILE);
+}
+
+int add_run(struct command *command)
+{
+    return files_run(command, WANT_IMPORT);
+}
+
+/* `first` is the first file's item for this architecture, and the other files' follow at `stride`.
+ */
+static int arch_link(struct command *command, const struct item *first, size_t stride)
+{
+    const kcache_request *common = &first->wish.request;
+    struct linkage linkage = {
+        .count = command->arguments.operands.count,
+        .options = {.arch = common->arch,
+                    .options = common->options,
+                    .option_count = common->option_count,
+                    .flags = common->flags |
+                             (flag_is_set(&command->arguments, FLAG_LTO) ? KCACHE_LTO : 0),
+                    .label = common->label},
+        .names = command->arguments.values[FLAG_KERNEL],
+    };
+    linkage.inputs = arena_new(&command->arena, linkage.count, sizeof *linkage.inputs);
+    for (size_t i = 0; i < linkage.count; i++) {
+        const kcache_request *file = &first[i * stride].wish.request;
+        linkage.inputs[i].wish.request = (kcache_request){
+            .path = file->path, .source = file->source, .source_size = file->source_size};
+    }
+    linkage_run(command->client, &linkage);
+    int status = item_report(command, &linkage.result, PART_CUBIN);
+    linkage_release(&linkage);
+    return status;
+}
+
+int link_run(struct command *command)
+{
+    struct error error;
+    struct items items;
+    if (!linkage_check(command->arguments.operands.count, &error))
+        return output_error(&error);
+    int status = requests_make(command, &items);
+    if (status != EXIT_OK)
+        return status;
+
+    size_t archs = items.count / command->arguments.operands.count;
+    if (emits(command) &&
+        (status = outputs_check(command, &(struct items){items.items, archs, 0})) != EXIT_OK)
+        return status;
+    for (size_t i = 0; i < archs; i++)
+        status = exit_combine(status, arch_link(command, &items.items[i], archs));
     return status;
 }

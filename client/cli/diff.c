@@ -57,7 +57,7 @@ static void change_measure(const struct side *a, const struct side *b, size_t *r
 static void side_print(struct buffer *diff, struct arena *arena, struct side *side, size_t count,
                        char sign)
 {
-    for (size_t i = 0; i < count && i < MOST_LINES; i++) {
+    for (size_t i = 0; i < count && i < MOST_LINES && i < side_left(side); i++) {
         struct bytes line = side->lines.items[side->at + i];
         bool ended = line.data[line.size - 1] == '\n';
         bool returned = ended && line.size > 1 && line.data[line.size - 2] == '\r';

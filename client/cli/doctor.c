@@ -192,8 +192,8 @@ static void load_check(struct visit *visit, const kcache_artifact *artifact)
 static void compile_check(struct visit *visit)
 {
     struct item item = {.privately = true};
-    item.request.source = "extern \"C\" __global__ void test(int *out) { *out = 1; }";
-    item.request.arch = visit->has_gpu ? "native" : TEST_ARCH;
+    item.wish.request.source = "extern \"C\" __global__ void test(int *out) { *out = 1; }";
+    item.wish.request.arch = visit->has_gpu ? "native" : TEST_ARCH;
     visit->command->client->settings.cached_only = false;
     batch_run(visit->command->client, &item, 1, false);
 

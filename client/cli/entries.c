@@ -30,7 +30,8 @@ static int filter_make(struct command *command, struct filter *filter)
     const char *name =
         arguments->operands.count ? arguments->operands.items[0] : flag_value(arguments, FLAG_NAME);
     struct error error;
-    *filter = (struct filter){.reverse = flag_is_set(arguments, FLAG_REVERSE)};
+    *filter = (struct filter){.reverse = flag_is_set(arguments, FLAG_REVERSE),
+                              .label = flag_value(arguments, FLAG_LABEL)};
     if (name)
         filter->name_pattern =
             strpbrk(name, "*?[") ? name : arena_format(&command->arena, "*%s*", name);
@@ -52,9 +53,12 @@ static void summary_print(const struct summary *summary, uint64_t now)
     uint64_t age = now > summary->used ? now - summary->used : 0;
     const char *used =
         age < SECOND ? "now" : arena_format(&arena, "%s ago", text_of_duration(&arena, age));
-    printf("%.*s  %-11s %10s %7llu  %-13s %s\n", SHORT_KEY_DIGITS, hash_format(summary->key).text,
+    printf("%.*s  %-11s %10s %7llu  %-13s %s", SHORT_KEY_DIGITS, hash_format(summary->key).text,
            printable_line(&arena, summary->arch), text_of_bytes(&arena, summary->bytes),
            (unsigned long long)summary->hits, used, printable_line(&arena, summary->name));
+    LIST_EACH (label, &summary->labels)
+        printf(" @%s", printable_line(&arena, *label));
+    putchar('\n');
     arena_release(&arena);
 }
 

@@ -4,6 +4,7 @@
 #include "client/cli/selection.h"
 #include "client/compile/disk.h"
 #include "client/compile/toolchain.h"
+#include "client/naming.h"
 #include "client/transport/program.h"
 #include "proto/bounds.h"
 
@@ -68,22 +69,46 @@ static bool sass_make(struct command *command, struct bytes cubin, struct bytes 
     return made;
 }
 
+/* The module that has the kernel that -k names, or else the only one. */
+static bool image_choose(struct command *command, const struct artifact *artifact,
+                         struct image *image, struct error *error)
+{
+    const char *kernel = flag_value(&command->arguments, FLAG_KERNEL);
+    struct named found = {0};
+    if (kernel && !naming_find(artifact, NAMING_KERNEL, kernel, &found, error))
+        return false;
+    if (!kernel && artifact->images.count > 1)
+        return FAIL(error, STATUS_INVALID,
+                    "%s has %zu modules: pick one by its kernel, with -k; `kcache show` lists them",
+                    artifact->name, artifact->images.count);
+    *image = artifact->images.items[found.image];
+
+    const char *arch;
+    return arch_selected(command, &arch, error) &&
+           (!*arch || image_restrict(artifact, image, arch, error));
+}
+
 static bool part_get(struct command *command, const struct entry *entry, enum part part,
                      struct bytes *content, struct error *error)
 {
     const struct artifact *artifact = &entry->artifact;
-    const struct image *image = artifact->images.items;
+    struct image image;
+    if (part != PART_SOURCE && part != PART_LOG && !image_choose(command, artifact, &image, error))
+        return false;
     switch (part) {
     case PART_SOURCE:
-        return input_fetch(command, entry->summary.source, content, error);
+        return input_fetch(command, entry->summary.source, content, error) &&
+               (content->size ||
+                FAIL(error, STATUS_NOT_FOUND, "%s was linked or taken in, and has no source",
+                     artifact->name));
     case PART_LOG:
         *content = bytes_of_text(artifact->log);
         return true;
     case PART_SASS:
-        return part_code(artifact, image, PART_CUBIN, content, error) &&
+        return part_code(artifact, &image, PART_CUBIN, content, error) &&
                sass_make(command, *content, content, error);
     default:
-        return part_code(artifact, image, part, content, error);
+        return part_code(artifact, &image, part, content, error);
     }
 }
 

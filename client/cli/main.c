@@ -9,7 +9,8 @@
 #define REQUEST_FLAGS                                                                              \
     (TAKES(ARCH) | TAKES(INCLUDE) | TAKES(DEFINE) | TAKES(KERNEL) | TAKES(CACHED_ONLY) |           \
      TAKES(RAW) | TAKES(PASSED))
-#define ENTRY_HELP "ENTRY is a key, a unique prefix of one, or a source file (its newest entry).\n"
+#define ENTRY_HELP                                                                                 \
+    "ENTRY is a key, a unique prefix of one, @label, or a source file (its newest entry).\n"
 
 static const struct verb {
     const char *name;
@@ -22,25 +23,39 @@ static const struct verb {
     const char *example;
 } verbs[] = {
     {"compile", compile_run, "FILE... [-- NVRTC_OPTION...]", 1, ANY,
-     REQUEST_FLAGS | TAKES(EMIT) | TAKES(OUTPUT), "Compile source files, or find them in the cache",
+     REQUEST_FLAGS | TAKES(LABEL) | TAKES(EMIT) | TAKES(OUTPUT),
+     "Compile CUDA C++ or PTX files, or find them in the cache",
      "Each file is compiled for each ARCH, in parallel. ARCH defaults to the GPUs present.\n"
      "KIND is cubin, ptx or ltoir; with --emit and no -o, it goes to stdout. FILE - is stdin.\n",
      "kcache compile reduce.cu -a sm_80 -a sm_90 -k 'reduce<float>' -o {name}.{arch}.cubin"},
+    {"link", link_run, "INPUT... [-- NVRTC_OPTION...]", 1, ANY,
+     (REQUEST_FLAGS & ~TAKES(RAW)) | TAKES(LTO) | TAKES(LABEL) | TAKES(OUTPUT),
+     "Link device code into one module",
+     "An INPUT is source, PTX, LTO IR, or a relocatable cubin, fatbin, object or static library.\n"
+     "Each part is cached, and so is the result. -k applies to the first source.\n",
+     "kcache link main.cu plugin.cu -a sm_90 -o linked.cubin"},
+    {"add", add_run, "FILE...", 1, ANY, TAKES(ARCH) | TAKES(LABEL),
+     "Take in code that is compiled already",
+     "FILE is PTX, a cubin, a fatbin, or an object, library or executable built by nvcc.\n"
+     "It is only read, never run or loaded. What ARCH can run is kept.\n",
+     "kcache add libexample.so -a sm_90 --label example"},
     {"why", why_run, "FILE... [-- NVRTC_OPTION...]", 1, ANY, REQUEST_FLAGS,
      "Say whether a compile would hit, and if not, what differs",
      "It takes the options of compile, and compiles nothing.\n",
      "kcache why gemm.cu -a sm_90 -DTILE=32"},
     {"ls", ls_run, "[GLOB]", 0, 1,
-     TAKES(ARCH) | TAKES(NAME) | TAKES(SORT) | TAKES(REVERSE) | TAKES(LIMIT), "List entries",
+     TAKES(ARCH) | TAKES(NAME) | TAKES(LABEL) | TAKES(SORT) | TAKES(REVERSE) | TAKES(LIMIT),
+     "List entries",
      "GLOB is the same as --name. Without a wildcard, it may be any part of the name.\n",
      "kcache ls -a sm_90 --name 'gemm*' --sort bytes -n 10"},
     {"show", show_run, "ENTRY", 1, 1, TAKES(ARCH) | TAKES(ALL),
      "Describe an entry: its kernels, options, toolchain and dependencies", ENTRY_HELP,
      "kcache show saxpy.cu"},
-    {"get", get_run, "ENTRY", 1, 1, TAKES(ARCH) | TAKES(EMIT) | TAKES(OUTPUT),
+    {"get", get_run, "ENTRY", 1, 1, TAKES(ARCH) | TAKES(KERNEL) | TAKES(EMIT) | TAKES(OUTPUT),
      "Write out an entry's code, source or log",
-     ENTRY_HELP "KIND is cubin, ptx, ltoir, sass (which needs nvdisasm), source or log.\n"
-                "Without -o, it goes to stdout.\n",
+     ENTRY_HELP
+     "KIND is cubin, ptx, ltoir, sass (which needs nvdisasm), source or log.\n"
+     "Without -o, it goes to stdout. Of a library's modules, -k picks the one with that kernel.\n",
      "kcache get saxpy.cu -a sm_90 --emit ptx"},
     {"rm", rm_run, "ENTRY...", 1, ANY, TAKES(ARCH), "Remove entries", ENTRY_HELP,
      "kcache rm 3f9a1c"},

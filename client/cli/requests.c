@@ -57,8 +57,8 @@ static bool stdin_read(struct arena *arena, kcache_request *request, struct erro
         return false;
     request->path = "stdin.cu";
     request->source = (const char *)file.content.data;
-    return strlen(request->source) == file.content.size ||
-           FAIL(error, STATUS_INVALID, "stdin holds a NUL byte, so it is not UTF-8 source text");
+    request->source_size = file.content.size;
+    return true;
 }
 
 int requests_make(struct command *command, struct items *items)
@@ -80,6 +80,7 @@ int requests_make(struct command *command, struct items *items)
     LIST_EACH (file, &arguments->operands) {
         kcache_request request = {
             .path = *file,
+            .label = flag_value(arguments, FLAG_LABEL),
             .options = arguments->compiler.items,
             .option_count = arguments->compiler.count,
             .names = arguments->values[FLAG_KERNEL].items,
@@ -91,7 +92,7 @@ int requests_make(struct command *command, struct items *items)
             return output_error(&error);
         LIST_EACH (target, &targets) {
             request.arch = target->arch;
-            LIST_PUSH(arena, items, {.request = request, .native = target->native});
+            LIST_PUSH(arena, items, {.wish = {.request = request, .native = target->native}});
         }
     }
     return EXIT_OK;

@@ -1,4 +1,4 @@
-/* The requests that a command line asks for: each file, for each architecture. */
+/* The requests that a command line asks for: each file, for each architecture in turn. */
 #pragma once
 
 #include "client/cli/command.h"

@@ -3,7 +3,11 @@
 #include "client/cli/output.h"
 #include "client/cli/requests.h"
 #include "client/compile/disk.h"
+#include "client/gpu/native.h"
+#include "proto/arch.h"
 #include "proto/bounds.h"
+
+#include <limits.h>
 
 bool arch_selected(struct command *command, const char **arch, struct error *error)
 {
@@ -47,6 +51,42 @@ static bool file_entries_list(struct command *command, const char *path, struct 
            (readable || strpbrk(path, "*?[") || listing_try(command, by_name, listing, error));
 }
 
+/* As kcache_fetch chooses: for -a, or else for the GPU here. With neither, the label's only entry.
+ */
+static bool label_select(struct command *command, const char *label, const char *arch,
+                         struct entry *entry, struct error *error)
+{
+    struct listing listing = {0};
+    if (!listing_try(command, (struct filter){.label = label, .order = SORT_ARCH}, &listing, error))
+        return false;
+    if (!listing.entries.count || !*label)
+        return FAIL(error, STATUS_NOT_CACHED, "there is no label '%s': `kcache ls` lists them",
+                    label);
+    *entry = (struct entry){.summary = listing.entries.items[0]};
+    if (!*arch && listing.entries.count == 1)
+        return true;
+
+    struct arch gpu = {0};
+    if (*arch ? !arch_parse(arch, &gpu, error)
+              : !native_current(command->client, &gpu.number, error))
+        return FAIL(error, STATUS_INVALID,
+                    "@%s is there for several architectures: name one with -a", label);
+    unsigned best = 0;
+    LIST_EACH (summary, &listing.entries) {
+        struct arch code;
+        unsigned rank = text_equal(summary->arch, arch)           ? UINT_MAX
+                        : arch_parse(summary->arch, &code, error) ? arch_rank(code, gpu.number)
+                                                                  : 0;
+        if (rank > best) {
+            best = rank;
+            entry->summary = *summary;
+        }
+    }
+    return best || FAIL(error, STATUS_NOT_CACHED,
+                        "@%s has no entry that sm_%u can run, though it is there for %s", label,
+                        gpu.number, entry->summary.arch);
+}
+
 bool entry_select(struct command *command, const char *text, struct entry *entry,
                   struct error *error)
 {
@@ -57,6 +97,9 @@ bool entry_select(struct command *command, const char *text, struct entry *entry
         return FAIL(error, STATUS_INVALID, "an empty word names no entry");
     if (!arch_selected(command, &filter.arch, error))
         return false;
+
+    if (text[0] == '@')
+        return label_select(command, text + 1, filter.arch, entry, error);
 
     struct filter by_key = {.key_prefix = text, .arch = filter.arch, .limit = 2};
     if (hash_parse(text, 0, &ignored) && !listing_try(command, by_key, &listing, error))
@@ -101,9 +144,10 @@ bool input_fetch(struct command *command, struct hash hash, struct bytes *conten
 
 json_t *summary_json(const struct summary *summary)
 {
-    return json_pack("{ss so so so so so ss ss}", "key", hash_format(summary->key).text, "name",
-                     json_text(summary->name), "arch", json_text(summary->arch), "bytes",
-                     json_count(summary->bytes), "hits", json_count(summary->hits), "file",
+    return json_pack("{ss so so so so so so ss ss}", "key", hash_format(summary->key).text,
+                     "labels", json_texts(&summary->labels), "name", json_text(summary->name),
+                     "arch", json_text(summary->arch), "bytes", json_count(summary->bytes), "hits",
+                     json_count(summary->hits), "file",
                      json_text(*summary->origin ? summary->origin : NULL), "created",
                      printable_date(summary->created).text, "used",
                      printable_date(summary->used).text);

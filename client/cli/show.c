@@ -128,6 +128,8 @@ static void entry_print(struct arena *arena, const struct entry *entry, bool all
     row_print(arena, "name", summary->name);
     if (*summary->origin)
         row_print(arena, "file", summary->origin);
+    LIST_EACH (label, &summary->labels)
+        row_print(arena, "label", *label);
     row_print(arena, "arch", summary->arch);
     row_print(arena, "size", text_of_bytes(arena, summary->bytes));
     row_print(arena, "compiled",
@@ -151,7 +153,8 @@ static void entry_print(struct arena *arena, const struct entry *entry, bool all
     buffer_append_text(&options, entry->request.rewrite ? "(as rewritten)" : "(raw)");
     row_print(arena, "options", buffer_finish_text(&options, arena));
     row_print(arena, "toolchain",
-              arena_format(arena, "%s, build %s", artifact->toolchain, artifact->build));
+              arena_format(arena, "%s%s%s", artifact->toolchain, *artifact->build ? ", build " : "",
+                           artifact->build));
     dependencies_print(arena, entry, all);
 }
 

@@ -91,11 +91,11 @@ static void verdict_print_json(const struct item *item, const struct reasons *re
                                               "detail", json_text(reason->said.value), "diff",
                                               reason->diff ? json_text(reason->diff) : NULL));
     struct hash_text nearest = hash_format(item->nearest);
-    output_json(json_pack("{so so sb so so so}", "file", json_text(item->request.path), "arch",
-                          json_text(item->request.arch), "cached", item->artifact != NULL, "key",
-                          json_text(item->artifact ? item->artifact->key.text : NULL), "nearest",
-                          json_text(hash_is_zero(item->nearest) ? NULL : nearest.text), "reasons",
-                          list));
+    output_json(json_pack("{so so sb so so so}", "file", json_text(item->wish.request.path), "arch",
+                          json_text(item->wish.request.arch), "cached", item->artifact != NULL,
+                          "key", json_text(item->artifact ? item->artifact->key.text : NULL),
+                          "nearest", json_text(hash_is_zero(item->nearest) ? NULL : nearest.text),
+                          "reasons", list));
 }
 
 static void diff_print(struct arena *arena, const char *diff)
@@ -112,8 +112,8 @@ static void diff_print(struct arena *arena, const char *diff)
 static void verdict_print(struct arena *arena, const struct item *item,
                           const struct reasons *reasons)
 {
-    printf("%s is %scached for %s", printable_line(arena, item->request.path),
-           item->artifact ? "" : "not ", item->request.arch);
+    printf("%s is %scached for %s", printable_line(arena, item->wish.request.path),
+           item->artifact ? "" : "not ", item->wish.request.arch);
     if (item->artifact)
         printf(", as %.*s", SHORT_KEY_DIGITS, item->artifact->key.text);
     else if (!hash_is_zero(item->nearest))

@@ -61,12 +61,11 @@ static void item_plan(struct batch *batch, struct item *item, const char *untrac
     item->log = "";
     item->fallback = NULL;
     item->reasons = (struct pairs){0};
-    if (!plan_make(plan, &batch->groundwork, &item->request, untracked, &error)) {
+    if (!plan_make(plan, &batch->groundwork, &item->wish, untracked, &error)) {
         item_fail(batch, item, &error);
         return;
     }
 
-    plan->submission.query.native |= item->native;
     if (batch->explain)
         plan->submission.mode = SUBMIT_EXPLAIN;
     if (batch->explain || plan->uncacheable)
@@ -90,8 +89,13 @@ static void item_send(struct batch *batch, struct item *item)
         channel_send(batch->channel, MESSAGE_LOOKUP, id, &submission->query);
         return;
     }
-    if (!submission->origin && !item->request.source)
-        submission->origin = path_resolve(&item->plan.arena, item->request.path);
+    if (item->stage == STAGE_LABEL) {
+        channel_send(batch->channel, MESSAGE_LABEL, id,
+                     &(struct labelling){item->wish.request.label, item->key});
+        return;
+    }
+    if (!submission->origin && !item->wish.request.source && item->wish.want != WANT_LINK)
+        submission->origin = path_resolve(&item->plan.arena, item->wish.request.path);
     channel_send(batch->channel, MESSAGE_SUBMIT, id, submission);
     submission->retract = (struct hash){{0}};
 }
@@ -199,7 +203,12 @@ static void artifact_take(struct batch *batch, struct item *item, const struct a
             error_set(&item->error, STATUS_MEMORY, "out of memory");
         }
     }
-    item_finish(batch, item);
+    item->key = answer->key;
+    if (item->artifact && !text_is_empty(item->wish.request.label) &&
+        item->wish.want != WANT_FETCH && !item->plan.uncacheable && !batch->explain)
+        item->stage = STAGE_LABEL;
+    else
+        item_finish(batch, item);
 }
 
 static void answer_handle(struct batch *batch, struct item *item, struct arena *scratch,
@@ -208,7 +217,7 @@ static void answer_handle(struct batch *batch, struct item *item, struct arena *
     struct manifest manifest;
     struct error error;
     reasons_keep(item, answer);
-    if (!answer->outcome && item->stage == STAGE_LOOKUP) {
+    if (!answer->outcome && item->stage == STAGE_LOOKUP && item->wish.want != WANT_FETCH) {
         item->stage = STAGE_SUBMIT;
     } else if (!answer->outcome) {
         diagnosis_of_miss(item, &batch->groundwork);
@@ -231,14 +240,23 @@ static void answer_handle(struct batch *batch, struct item *item, struct arena *
     }
 }
 
+/* A label that could not be set is a later miss, and no reason to withhold the kernel now. */
+static void label_finish(struct batch *batch, struct item *item, const char *problem)
+{
+    if (problem)
+        item->fallback = arena_text(&item->plan.arena, problem);
+    item_finish(batch, item);
+}
+
 static bool frame_handle(struct batch *batch, const struct frame *frame, struct arena *scratch,
                          struct error *error)
 {
     union message message;
     struct item *item = frame->id < batch->count ? &batch->items[frame->id] : NULL;
     bool expected = frame->type == MESSAGE_ASK || frame->type == MESSAGE_ANSWER ||
-                    frame->type == MESSAGE_FAILURE;
-    if (!item || !item_is_due(batch, item) || !expected)
+                    frame->type == MESSAGE_FAILURE || frame->type == MESSAGE_DONE;
+    if (!item || !item_is_due(batch, item) || !expected ||
+        (frame->type == MESSAGE_DONE && item->stage != STAGE_LABEL))
         return FAIL(error, STATUS_DAEMON, "kcached sent message %u out of turn", frame->type);
     if (!frame_decode(scratch, frame, &message, error))
         return false;
@@ -249,7 +267,9 @@ static bool frame_handle(struct batch *batch, const struct frame *frame, struct 
         return true;
     }
     batch->waiting--;
-    if (frame->type == MESSAGE_ANSWER)
+    if (item->stage == STAGE_LABEL)
+        label_finish(batch, item, frame->type == MESSAGE_FAILURE ? message.as_FAILURE.text : NULL);
+    else if (frame->type == MESSAGE_ANSWER)
         answer_handle(batch, item, scratch, &message.as_ANSWER);
     else
         failure_handle(batch, item, &message.as_FAILURE);
@@ -329,7 +349,10 @@ static void route_abandon(struct batch *batch, const struct error *error)
     for (struct item *item = batch->items; item < batch->items + batch->count; item++) {
         if (item->stage == STAGE_DONE || (!final && item->privately))
             continue;
-        if (final || item->plan.submission.mode != SUBMIT_COMPILE) {
+        if (item->stage == STAGE_LABEL) {
+            label_finish(batch, item, error->text);
+        } else if (final || item->plan.submission.mode != SUBMIT_COMPILE ||
+                   item->wish.want == WANT_FETCH) {
             item_fail(batch, item, error);
         } else {
             item->privately = true;

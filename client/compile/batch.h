@@ -11,13 +11,13 @@
 enum stage {
     STAGE_LOOKUP,
     STAGE_SUBMIT,
+    STAGE_LABEL,
     STAGE_DONE,
 };
 
-/* The caller sets the first three, in an item that is otherwise zeroed. */
+/* The caller sets the first two, in an item that is otherwise zeroed. */
 struct item {
-    kcache_request request;
-    bool native; /* Its architecture is spelled out, but is that of a GPU here. */
+    struct wish wish;
     bool privately;
 
     struct plan plan;
@@ -30,7 +30,7 @@ struct item {
     struct error error;
     const char *log;
     struct pairs reasons; /* Why it missed. */
-    struct hash nearest;
+    struct hash key, nearest;
     const char *fallback; /* Why no shared daemon could serve it, or NULL. */
 };
 

@@ -1,5 +1,5 @@
 /* The public face of a batch. */
-#include "client/compile/batch.h"
+#include "client/compile/link.h"
 
 #include <stdlib.h>
 
@@ -16,29 +16,34 @@ static kcache_status item_report(struct item *item, kcache_artifact **artifact,
 }
 
 /* The caller's header may be older or newer than ours, so its own size is the stride. */
-static bool items_fill(struct item *items, const kcache_request *requests, size_t count,
-                       struct error *error)
+static bool items_fill(struct item *items, enum want want, const kcache_request *requests,
+                       size_t count, struct error *error)
 {
     const char *next = (const char *)requests;
     for (size_t i = 0; i < count; i++, next += requests->size) {
-        if (!options_copy(&items[i].request, sizeof items[i].request, next, "kcache_request",
-                          error))
+        if (!options_copy(&items[i].wish.request, sizeof items[i].wish.request, next,
+                          "kcache_request", error))
             return false;
-        if (items[i].request.size != requests->size)
+        items[i].wish.want = want;
+        if (items[i].wish.request.size != requests->size)
             return FAIL(error, STATUS_INVALID, "the requests of one batch must have one size");
     }
     return true;
 }
 
-kcache_status kcache_compile_many(kcache_client *client, const kcache_request *requests,
-                                  size_t count, kcache_artifact **artifacts, kcache_error **errors)
+static kcache_status wishes_grant(kcache_client *client, enum want want,
+                                  const kcache_request *requests, size_t count,
+                                  kcache_artifact **artifacts, kcache_error **errors)
 {
     if (!count)
         return KCACHE_OK;
     struct error cause;
     struct item *items = count <= UINT32_MAX ? calloc(count, sizeof *items) : NULL;
-    bool ready = (requests && artifacts) || FAIL_NULL(&cause);
-    ready = ready && (items || FAIL_MEMORY(&cause)) && items_fill(items, requests, count, &cause) &&
+    bool ready =
+        (requests && artifacts) ||
+        FAIL(&cause, STATUS_INVALID, "the request, or the place for its artifact, is NULL");
+    ready = ready && (items || FAIL_MEMORY(&cause)) &&
+            items_fill(items, want, requests, count, &cause) &&
             (client = client_resolve(client, &cause));
     if (ready)
         batch_run(client, items, count, false);
@@ -57,8 +62,57 @@ kcache_status kcache_compile_many(kcache_client *client, const kcache_request *r
     return first;
 }
 
+kcache_status kcache_compile_many(kcache_client *client, const kcache_request *requests,
+                                  size_t count, kcache_artifact **artifacts, kcache_error **errors)
+{
+    return wishes_grant(client, WANT_COMPILE, requests, count, artifacts, errors);
+}
+
 kcache_status kcache_compile(kcache_client *client, const kcache_request *request,
                              kcache_artifact **artifact, kcache_error **error)
 {
-    return kcache_compile_many(client, request, 1, artifact, error);
+    return wishes_grant(client, WANT_COMPILE, request, 1, artifact, error);
+}
+
+kcache_status kcache_import(kcache_client *client, const kcache_request *request,
+                            kcache_artifact **artifact, kcache_error **error)
+{
+    return wishes_grant(client, WANT_IMPORT, request, 1, artifact, error);
+}
+
+kcache_status kcache_fetch(kcache_client *client, const char *label, const char *arch,
+                           kcache_artifact **artifact, kcache_error **error)
+{
+    kcache_request request = {.size = sizeof request, .arch = arch, .label = label};
+    if (!text_is_empty(label))
+        return wishes_grant(client, WANT_FETCH, &request, 1, artifact, error);
+    struct error cause;
+    if (artifact)
+        *artifact = NULL;
+    return status_report(FAIL(&cause, STATUS_INVALID, "the label to fetch is empty"), &cause,
+                         error);
+}
+
+kcache_status kcache_link(kcache_client *client, const kcache_request *inputs, size_t count,
+                          const kcache_link_options *given, kcache_artifact **artifact,
+                          kcache_error **error)
+{
+    struct error cause;
+    struct linkage linkage = {.count = count};
+    if (artifact)
+        *artifact = NULL;
+    bool ready =
+        ((inputs && artifact) || FAIL_NULL(&cause)) && linkage_check(count, &cause) &&
+        ((linkage.inputs = calloc(count, sizeof *linkage.inputs)) || FAIL_MEMORY(&cause)) &&
+        items_fill(linkage.inputs, WANT_COMPILE, inputs, count, &cause) &&
+        options_copy(&linkage.options, sizeof linkage.options, given, "kcache_link_options",
+                     &cause) &&
+        (client = client_resolve(client, &cause));
+    if (ready)
+        linkage_run(client, &linkage);
+    kcache_status status =
+        ready ? item_report(&linkage.result, artifact, error) : failure_report(&cause, "", error);
+    linkage_release(&linkage);
+    free(linkage.inputs);
+    return status;
 }

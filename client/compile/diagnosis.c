@@ -59,10 +59,16 @@ static struct bytes first_error(const char *log)
 void diagnosis_of_failure(struct item *item, const struct groundwork *groundwork,
                           const struct error *cause)
 {
-    const struct plan *plan = &item->plan;
-    if (cause->status != STATUS_COMPILE) {
-        error_set(&item->error, cause->status, "cannot compile %s for %s: %s", plan->title,
-                  plan->submission.query.arch, cause->text);
+    static const char *const verbs[] = {[ACTION_COMPILE] = "compile",
+                                        [ACTION_ASSEMBLE] = "assemble",
+                                        [ACTION_LINK] = "link",
+                                        [ACTION_IMPORT] = "take in"};
+    struct plan *plan = &item->plan;
+    if (cause->status != STATUS_COMPILE || plan->request.action != ACTION_COMPILE) {
+        error_set(
+            &item->error, cause->status, "cannot %s %s for %s: %s", verbs[plan->request.action],
+            plan->title, plan->submission.query.arch,
+            roots_map_log(&plan->arena, &plan->roots, "", &(struct manifest){0}, cause->text));
         return;
     }
     struct bytes line = first_error(item->log);
@@ -77,12 +83,17 @@ void diagnosis_of_miss(struct item *item, const struct groundwork *groundwork)
     const struct plan *plan = &item->plan;
     const char *reason = item->reasons.count ? item->reasons.items[0].value : "the store failed";
     bool forbidden =
-        groundwork->client->settings.cached_only || (item->request.flags & KCACHE_CACHED_ONLY);
-    if (forbidden || groundwork->toolchain || plan->submission.mode == SUBMIT_EXPLAIN)
+        groundwork->client->settings.cached_only || (item->wish.request.flags & KCACHE_CACHED_ONLY);
+    if (item->wish.want == WANT_FETCH)
+        error_set(&item->error, STATUS_NOT_CACHED,
+                  "%s has no entry that %s can run%s%s: compile one with that label", plan->title,
+                  plan->submission.query.arch, item->reasons.count ? ", though " : "",
+                  item->reasons.count ? reason : "");
+    else if (forbidden || !plan->no_toolchain || plan->submission.mode == SUBMIT_EXPLAIN)
         error_set(&item->error, STATUS_NOT_CACHED,
                   "%s is not cached for %s (%s): compile it once where cached-only mode is off",
                   plan->title, plan->submission.query.arch, reason);
     else
         error_set(&item->error, STATUS_TOOLCHAIN, "%s is not cached for %s, and %s", plan->title,
-                  plan->submission.query.arch, groundwork->no_toolchain.text);
+                  plan->submission.query.arch, plan->no_toolchain);
 }

@@ -53,43 +53,112 @@ static bool headers_borrow(struct plan *plan, const kcache_request *given, struc
     return true;
 }
 
+bool request_content(struct arena *arena, const kcache_request *request, bool text,
+                     struct bytes *content, struct error *error)
+{
+    size_t limit = text ? LIMIT_FILE_BYTES : LIMIT_INPUTS_BYTES;
+    struct disk_file file;
+    if (request->source) {
+        *content =
+            bytes_of(request->source, request->source_size ? request->source_size
+                                                           : strnlen(request->source, limit + 1));
+        if (content->size > limit)
+            return FAIL(error, STATUS_LIMIT, "the source is larger than the limit of %zu MiB",
+                        limit / MIB);
+        if (text && request->source_size)
+            *content = arena_copy(arena, *content);
+        return !arena->failed || FAIL_MEMORY(error);
+    }
+    if (text_is_empty(request->path))
+        return FAIL(error, STATUS_INVALID, "the request has no source: set its path or its source");
+    if (!disk_read(arena, request->path, limit, true, &file, error))
+        return false;
+    *content = file.content;
+    return true;
+}
+
+bool text_is_ptx(const char *text)
+{
+    return text_after(
+        comments_skip((const char *)text_unmarked(bytes_of(text, strnlen(text, 64))).data),
+        ".version");
+}
+
 static bool source_read(struct plan *plan, const kcache_request *given, struct error *error)
 {
-    struct disk_file file;
-    if (given->source)
-        file.content = bytes_of(given->source, strnlen(given->source, LIMIT_FILE_BYTES + 1));
-    else if (text_is_empty(given->path))
-        return FAIL(error, STATUS_INVALID, "the request has no source: set its path or its source");
-    else if (!disk_read(&plan->arena, given->path, LIMIT_FILE_BYTES, true, &file, error))
+    struct bytes content;
+    if (!request_content(&plan->arena, given, true, &content, error))
         return false;
-
-    if (file.content.size > LIMIT_FILE_BYTES)
-        return FAIL(error, STATUS_LIMIT, "%s is larger than the limit of %zu MiB", plan->title,
-                    LIMIT_FILE_BYTES / MIB);
-    if (!text_encoding_check(file.content, plan->title, error))
+    /* NVRTC and nvcc end their PTX with a NUL, and people save it that way. */
+    if (content.size && !content.data[content.size - 1] && text_is_ptx((const char *)content.data))
+        content.size = strlen((const char *)content.data);
+    if (!text_encoding_check(content, plan->title, error))
         return false;
-    if (memchr(file.content.data, '\0', file.content.size))
+    if (memchr(content.data, '\0', content.size))
         return FAIL(error, STATUS_INVALID,
                     "%s holds a NUL byte, so it is not source text; for compiled code, use "
                     "`kcache add`",
                     plan->title);
-    const char *text = (const char *)text_unmarked(file.content).data;
+    const char *text = (const char *)text_unmarked(content).data;
     if (!text[strspn(text, " \t\r\n")])
         return FAIL(error, STATUS_INVALID, "%s is empty: put a __global__ function in it",
                     plan->title);
-    plan->request.source = (const char *)file.content.data;
+    plan->request.source = (const char *)content.data;
+    if (text_is_ptx(text) || (given->path && text_ends_with(given->path, ".ptx")))
+        plan->request.action = ACTION_ASSEMBLE;
     return true;
 }
 
-static bool request_read(struct plan *plan, const kcache_request *given, struct error *error)
+static bool inputs_read(struct plan *plan, const struct wish *wish, struct error *error)
 {
+    struct arena *arena = &plan->arena;
+    struct contents *inputs = &plan->submission.inputs;
+    struct texts titles = wish->titles;
+    *inputs = wish->parts;
+    if (wish->want == WANT_IMPORT) {
+        struct bytes content;
+        if (!request_content(arena, &wish->request, false, &content, error))
+            return false;
+        LIST_PUSH(arena, inputs, content);
+        LIST_PUSH(arena, &titles, plan->title);
+    }
+
+    size_t total = 0;
+    for (size_t i = 0; i < inputs->count && i < titles.count; i++) {
+        struct root root = {.name = arena_format(arena, ROOT_INPUT_FORMAT, i + 1)};
+        LIST_PUSH(arena, &root.folders, titles.items[i]);
+        LIST_PUSH(arena, &plan->roots.list, root);
+        LIST_PUSH(arena, &plan->request.inputs, hash_of(inputs->items[i]));
+        total += inputs->items[i].size;
+    }
+    plan->request.action = wish->want == WANT_IMPORT ? ACTION_IMPORT : ACTION_LINK;
+    plan->request.lowered = wish->lowered;
+    return total <= LIMIT_INPUTS_BYTES ||
+           FAIL(error, STATUS_LIMIT, "the inputs are past the limit of %zu MiB",
+                LIMIT_INPUTS_BYTES / MIB);
+}
+
+static bool label_check(const char *label, struct error *error)
+{
+    return (strnlen(label, LIMIT_LABEL_BYTES + 1) <= LIMIT_LABEL_BYTES && *label != '@') ||
+           FAIL(error, STATUS_INVALID, "a label has at most %zu bytes, and is given without its @",
+                LIMIT_LABEL_BYTES);
+}
+
+static bool request_read(struct plan *plan, const struct wish *wish, struct error *error)
+{
+    const kcache_request *given = &wish->request;
     struct request *request = &plan->request;
     if (given->flags & ~(uint64_t)(KCACHE_RAW | KCACHE_CACHED_ONLY))
         return FAIL(error, STATUS_INVALID, "the request's flags hold one that is unknown");
     request->name = text_is_empty(given->path) ? DEFAULT_PROGRAM_NAME : given->path;
-    return texts_borrow(&request->options, given->options, given->option_count, LIMIT_OPTIONS,
-                        "options", error) &&
-           texts_borrow(&request->expressions, given->names, given->name_count, LIMIT_EXPRESSIONS,
+    if ((given->label && !label_check(given->label, error)) ||
+        !texts_borrow(&request->options, given->options, given->option_count, LIMIT_OPTIONS,
+                      "options", error))
+        return false;
+    if (wish->want != WANT_COMPILE)
+        return wish->want == WANT_FETCH || inputs_read(plan, wish, error);
+    return texts_borrow(&request->expressions, given->names, given->name_count, LIMIT_EXPRESSIONS,
                         "name expressions", error) &&
            headers_borrow(plan, given, error) && source_read(plan, given, error);
 }
@@ -174,68 +243,110 @@ static bool surroundings_add(struct plan *plan, bool folder_matters, struct erro
     return true;
 }
 
-static const struct toolchain *groundwork_toolchain(struct groundwork *groundwork)
+/* Leaves the submission's toolchain empty if there is none. False only if memory ran out. */
+static bool toolchain_choose(struct plan *plan, struct groundwork *groundwork, struct error *error)
 {
+    struct submission *submission = &plan->submission;
     if (!groundwork->searched)
         groundwork->toolchain = toolchain_get(groundwork->client, &groundwork->no_toolchain);
     groundwork->searched = true;
-    return groundwork->toolchain;
+
+    const struct toolchain *toolchain = groundwork->toolchain;
+    if (!toolchain)
+        *error = groundwork->no_toolchain;
+    if (toolchain && plan->request.action == ACTION_COMPILE) {
+        submission->query.build = toolchain->build.text;
+        submission->library = toolchain->library;
+        submission->builtins = toolchain->builtins;
+    } else if (!toolchain || !toolchain_linker(toolchain, &plan->arena, &submission->library,
+                                               &submission->query.build, error)) {
+        plan->no_toolchain = arena_text(&plan->arena, error->text);
+    }
+    return !plan->no_toolchain || error->status != STATUS_MEMORY;
+}
+
+static bool source_prepare(struct plan *plan, const struct toolchain *toolchain,
+                           const struct texts *dropped, bool raw, struct error *error)
+{
+    const struct texts *options = &plan->request.options;
+    const char *unknown = options_find(options, OPTION_UNKNOWN);
+    if (unknown && !plan->uncacheable)
+        plan->uncacheable = arena_format(
+            &plan->arena, "the option '%s' may touch files that kcache cannot track", unknown);
+
+    bool real_paths = plan->uncacheable || options_find(options, OPTION_DEBUG);
+    if (!raw)
+        rewrite_apply(plan, toolchain, dropped, real_paths);
+    return surroundings_add(plan, real_paths || (raw && options_find(options, OPTION_LTO)), error);
+}
+
+/* PTX and binaries read no files, and most options mean nothing to them. */
+static bool code_prepare(struct plan *plan, struct error *error)
+{
+    struct request *request = &plan->request;
+    const char *unknown = options_find(&request->options, OPTION_UNKNOWN);
+    if (unknown && request->action == ACTION_ASSEMBLE)
+        return FAIL(error, STATUS_INVALID, "the option %s does not apply to PTX: leave it out",
+                    unknown);
+    rewrite_code(plan);
+    return true;
 }
 
 static void submission_fill(struct plan *plan, const struct settings *settings,
-                            const struct toolchain *toolchain, const kcache_request *given)
+                            const kcache_request *given)
 {
     struct submission *submission = &plan->submission;
-    bool cached_only = settings->cached_only || (given->flags & KCACHE_CACHED_ONLY);
     submission->request = record_encode(&plan->arena, &request_schema, &plan->request);
     submission->query.digest = hash_of(submission->request);
-    submission->query.build = toolchain ? toolchain->build.text : "";
-    submission->library = toolchain ? toolchain->library : "";
-    submission->builtins = toolchain ? toolchain->builtins : "";
     submission->timeout_milliseconds =
         given->timeout_ms ? given->timeout_ms : settings->compile_milliseconds;
 
-    /* With no NVRTC there is nothing to do but serve what has been prewarmed. */
-    submission->compatible = cached_only || !toolchain;
+    /* With no toolchain there is nothing to do but serve what has been prewarmed. An import
+     * compiles nothing, so it is always allowed. */
+    bool cached_only = settings->cached_only || (given->flags & KCACHE_CACHED_ONLY);
+    submission->compatible =
+        (cached_only || plan->no_toolchain) && plan->request.action != ACTION_IMPORT;
     submission->mode = submission->compatible ? SUBMIT_CACHED_ONLY
                        : plan->uncacheable    ? SUBMIT_UNCACHED
                                               : SUBMIT_COMPILE;
 }
 
-bool plan_make(struct plan *plan, struct groundwork *groundwork, const kcache_request *given,
-               const char *untracked, struct error *error)
+static void plan_begin(struct plan *plan, const struct wish *wish, const char *untracked)
 {
-    struct arena *arena = &plan->arena;
-    struct request *request = &plan->request;
-    bool raw = given->flags & KCACHE_RAW;
-    plan->title = text_is_empty(given->path) ? "the source" : given->path;
+    const kcache_request *given = &wish->request;
+    bool fetch = wish->want == WANT_FETCH;
+    plan->title = fetch                        ? arena_format(&plan->arena, "@%s", given->label)
+                  : text_is_empty(given->path) ? "the source"
+                                               : given->path;
     plan->roots.base = "";
     plan->notes = "";
-    if (!request_read(plan, given, error))
+    plan->uncacheable = untracked ? arena_text(&plan->arena, untracked) : NULL;
+    plan->submission.query = (struct query){.build = "", .label = fetch ? given->label : ""};
+}
+
+bool plan_make(struct plan *plan, struct groundwork *groundwork, const struct wish *wish,
+               const char *untracked, struct error *error)
+{
+    const kcache_request *given = &wish->request;
+    struct request *request = &plan->request;
+    plan_begin(plan, wish, untracked);
+    if (!request_read(plan, wish, error))
         return false;
 
-    struct translation translation =
-        raw ? raw_split(arena, &request->options) : nvcc_translate(arena, &request->options);
+    bool is_source = wish->want == WANT_COMPILE && request->action == ACTION_COMPILE;
+    bool raw = is_source && (given->flags & KCACHE_RAW);
+    struct translation translation = raw ? raw_split(&plan->arena, &request->options)
+                                         : nvcc_translate(&plan->arena, &request->options);
     request->options = translation.options;
     if (!arch_choose(plan, groundwork->client, given->arch, &translation.archs, error))
         return false;
+    plan->submission.query.native |= wish->native;
 
-    const char *unknown = options_find(&request->options, OPTION_UNKNOWN);
-    if (untracked)
-        plan->uncacheable = arena_text(arena, untracked);
-    else if (unknown)
-        plan->uncacheable = arena_format(
-            arena, "the option '%s' may touch files that kcache cannot track", unknown);
-
-    bool real_paths = plan->uncacheable || options_find(&request->options, OPTION_DEBUG);
-    const struct toolchain *toolchain = groundwork_toolchain(groundwork);
-    if (!toolchain && groundwork->no_toolchain.status == STATUS_MEMORY)
-        return FAIL_MEMORY(error);
-    if (!raw)
-        rewrite_apply(plan, toolchain, &translation.dropped, real_paths);
-    if (!surroundings_add(plan, real_paths || (raw && options_find(&request->options, OPTION_LTO)),
-                          error))
+    bool needs_toolchain = wish->want == WANT_COMPILE || wish->want == WANT_LINK;
+    if ((needs_toolchain && !toolchain_choose(plan, groundwork, error)) ||
+        !(is_source ? source_prepare(plan, groundwork->toolchain, &translation.dropped, raw, error)
+                    : code_prepare(plan, error)))
         return false;
-    submission_fill(plan, &groundwork->client->settings, toolchain, given);
-    return !arena->failed || FAIL_MEMORY(error);
+    submission_fill(plan, &groundwork->client->settings, given);
+    return !plan->arena.failed || FAIL_MEMORY(error);
 }

@@ -6,14 +6,34 @@
 #include "client/compile/toolchain.h"
 #include "proto/messages.h"
 
+enum want {
+    WANT_COMPILE,
+    WANT_LINK,
+    WANT_IMPORT,
+    WANT_FETCH, /* The request has only a label and an architecture. */
+};
+
+/* What a caller wants. */
+struct wish {
+    enum want want;
+    kcache_request request;
+    bool native; /* Its architecture is spelled out, but is that of a GPU here. */
+
+    /* For a link: what the user calls each part, its code, and their name expressions. */
+    struct texts titles;
+    struct contents parts;
+    struct pairs lowered;
+};
+
 struct plan {
     struct arena arena;
     const char *title; /* What the user calls the source. */
     struct request request;
     struct roots roots;
     struct submission submission;
-    const char *notes;       /* From the rewrite, to go before the compiler's log. */
-    const char *uncacheable; /* Why, or NULL. */
+    const char *notes;        /* From the rewrite, to go before the compiler's log. */
+    const char *uncacheable;  /* Why, or NULL. */
+    const char *no_toolchain; /* Why there is none, or NULL. */
 };
 
 /* What a batch finds out once, for all of its plans. Zeroed is nothing yet. */
@@ -25,6 +45,13 @@ struct groundwork {
 };
 
 /* `untracked` is NULL, or why an earlier try at this request could not be cached. */
-bool plan_make(struct plan *plan, struct groundwork *groundwork, const kcache_request *request,
+bool plan_make(struct plan *plan, struct groundwork *groundwork, const struct wish *wish,
                const char *untracked, struct error *error);
 void plan_release(struct plan *plan);
+
+/* The request's source, from memory or from its path, followed by a NUL if it is `text`. */
+bool request_content(struct arena *arena, const kcache_request *request, bool text,
+                     struct bytes *content, struct error *error);
+
+/* Whether the text is PTX rather than C++. */
+bool text_is_ptx(const char *text);

@@ -104,3 +104,32 @@ void rewrite_apply(struct plan *plan, const struct toolchain *toolchain,
         plan->notes = buffer_finish_text(&note, &plan->arena);
     }
 }
+
+void rewrite_code(struct plan *plan)
+{
+    static const char *const kept[] = {
+        "--ptxas-options=", "--maxrregcount=", "--generate-line-info", "--device-debug",
+        "--relocatable-device-code=true"};
+    struct request *request = &plan->request;
+    struct texts options = {0};
+    LIST_EACH (option, &request->options)
+        for (size_t i = 0; i < COUNT_OF(kept); i++)
+            if (text_after(*option, kept[i]))
+                LIST_PUSH(&plan->arena, &options, *option);
+
+    if (request->source) {
+        struct root root = {.name = arena_format(&plan->arena, ROOT_INPUT_FORMAT, (size_t)1)};
+        LIST_PUSH(&plan->arena, &root.folders, plan->title);
+        LIST_PUSH(&plan->arena, &plan->roots.list, root);
+        request->source = unmarked(request->source);
+    }
+    *request = (struct request){
+        .name = text_base_name(request->name),
+        .source = request->source,
+        .options = options,
+        .rewrite = REWRITE_VERSION,
+        .action = request->action,
+        .inputs = request->inputs,
+        .lowered = request->lowered,
+    };
+}

@@ -13,3 +13,7 @@
  */
 void rewrite_apply(struct plan *plan, const struct toolchain *toolchain,
                    const struct texts *dropped, bool real_paths);
+
+/* For PTX and binaries: drops the folder from the name, the byte-order mark, and the options that
+ * the linker has no use for. */
+void rewrite_code(struct plan *plan);

@@ -36,7 +36,7 @@ const char *roots_show(struct arena *arena, const struct roots *roots, const cha
 static bool is_named_at(const char *log, const char *here, const char *path)
 {
     const char *after = text_after(here, path);
-    if (!after)
+    if (!after || !*path)
         return false;
     const char *before = here;
     if (after[0] == '(' && isdigit((unsigned char)after[1])) {
@@ -72,7 +72,7 @@ const char *roots_map_log(struct arena *arena, const struct roots *roots, const 
         const char *rest;
         const struct root *root = roots_find(roots, here, &rest);
         if (root && root->folders.count) {
-            size_t length = (size_t)(rest - here) + strcspn(rest, "(\" \n");
+            size_t length = (size_t)(rest - here) + (*rest == '/' ? strcspn(rest, "(\" \n") : 0);
             const char *path = (const char *)arena_copy(arena, bytes_of(here, length)).data;
             buffer_append_text(&mapped, roots_show(arena, roots, path));
             here += length;

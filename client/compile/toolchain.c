@@ -248,6 +248,29 @@ const struct toolchain *toolchain_get(kcache_client *client, struct error *error
     return toolchain;
 }
 
+bool toolchain_linker(const struct toolchain *toolchain, struct arena *arena, const char **library,
+                      const char **build, struct error *error)
+{
+    const char *const places[] = {"", "/../../nvjitlink/lib"};
+    const char *const neighbours[] = {toolchain->library, toolchain->path};
+    for (size_t i = 0; i < COUNT_OF(places) * COUNT_OF(neighbours); i++) {
+        *library =
+            arena_format(arena, "%s%s/libnvJitLink.so.%ld", path_folder(arena, neighbours[i % 2]),
+                         places[i / 2], strtol(toolchain->version, NULL, 10));
+        struct build_id id;
+        if (!exists(*library))
+            continue;
+        if (!build_id_read(*library, "", &id, error))
+            return false;
+        *build = arena_text(arena, id.text);
+        return true;
+    }
+    return FAIL(error, STATUS_TOOLCHAIN,
+                "there is no nvJitLink beside %s: install conda-forge's libnvjitlink, or the "
+                "nvidia-nvjitlink wheel",
+                toolchain->library);
+}
+
 void toolchains_free(struct toolchain *newest)
 {
     while (newest) {

@@ -22,4 +22,8 @@ struct toolchain {
 /* The client's toolchain as it is now. NULL if there is none. */
 const struct toolchain *toolchain_get(kcache_client *client, struct error *error);
 
+/* The nvJitLink that goes with it, as that is now. */
+bool toolchain_linker(const struct toolchain *toolchain, struct arena *arena, const char **library,
+                      const char **build, struct error *error);
+
 void toolchains_free(struct toolchain *newest);

@@ -31,20 +31,22 @@ static bool code_choose(const kcache_module *module, const struct image *image, 
                         bool *use_cubin, struct error *error)
 {
     const struct artifact *artifact = &module->artifact->record;
-    struct arch arch;
+    struct arch cubin;
+    struct arch ptx;
     unsigned gpu;
-    if (!arch_parse(artifact->arch, &arch, error) ||
+    if (!arch_parse(image_arch(artifact, image, true), &cubin, error) ||
+        !arch_parse(image_arch(artifact, image, false), &ptx, error) ||
         !driver_capability(module->driver, device, &gpu, error))
         return false;
-    *use_cubin = image->cubin.size && arch_cubin_runs(arch, gpu);
-    if (*use_cubin || (*image->ptx && arch_ptx_runs(arch, gpu)))
+    *use_cubin = image->cubin.size && arch_cubin_runs(cubin, gpu);
+    if (*use_cubin || (*image->ptx && arch_ptx_runs(ptx, gpu)))
         return true;
     if (!image->cubin.size && !*image->ptx)
         return FAIL(error, STATUS_INVALID, "%s holds no code that can be loaded%s", artifact->name,
                     image->ltoir.size ? ", only LTO IR: link it first" : "");
     return FAIL(error, STATUS_DRIVER,
                 "%s is compiled for %s, which GPU %d (sm_%u) cannot run: compile it for sm_%u",
-                artifact->name, artifact->arch, device, gpu, gpu);
+                artifact->name, image_arch(artifact, image, image->cubin.size), device, gpu, gpu);
 }
 
 /* The image's code for this GPU, loaded into the current context. The caller holds the lock. */
@@ -212,13 +214,30 @@ kcache_status kcache_module_kernel(kcache_module *module, const char *name, kcac
     return status_report(found, &cause, error);
 }
 
+#define SAME_TYPE(name) ((int)KCACHE_TYPE_##name == (int)TYPE_##name)
+_Static_assert(SAME_TYPE(UNKNOWN) && SAME_TYPE(SIGNED) && SAME_TYPE(UNSIGNED) &&
+                   SAME_TYPE(INTEGER) && SAME_TYPE(BOOL) && SAME_TYPE(FLOAT) && SAME_TYPE(BFLOAT) &&
+                   SAME_TYPE(POINTER),
+               "the wire's types are the public ones");
+
+kcache_type kcache_kernel_parameter(const kcache_kernel *kernel, size_t index, size_t *size)
+{
+    const struct symbol *symbol = kernel->symbol;
+    bool exists = symbol->has_parameters && index < symbol->parameters.count;
+    if (size)
+        *size = exists ? symbol->parameters.items[index] : 0;
+    if (!exists)
+        return KCACHE_TYPE_NONE;
+    return index < strlen(symbol->types) ? (kcache_type)symbol->types[index] : KCACHE_TYPE_UNKNOWN;
+}
+
 static bool variable_find(kcache_module *module, const char *name, void **address, size_t *size,
                           struct error *error)
 {
     const struct driver *driver = module->driver;
     struct named found;
     cu_library library;
-    struct CUmod_st *handle;
+    struct CUmod_st *handle = NULL;
     return naming_find(&module->artifact->record, NAMING_VARIABLE, name, &found, error) &&
            library_current(module, found.image, &library, &handle, error) &&
            driver_check(driver, driver->module_global(address, size, handle, found.symbol->name),

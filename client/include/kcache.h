@@ -97,12 +97,14 @@ enum {
     /* Give NVRTC exactly this: no added headers, translated flags or fixed folder names. */
     KCACHE_RAW = 1,
     /* A miss is KCACHE_ERROR_NOT_CACHED. Code for an older GPU will do, if this one can run it. */
-    KCACHE_CACHED_ONLY = 2
+    KCACHE_CACHED_ONLY = 2,
+    /* For a link: compile sources to LTO IR, and optimise across them. */
+    KCACHE_LTO = 4
 };
 
 typedef struct kcache_request {
     size_t size;
-    /* The source file. Quoted includes are looked for beside it. */
+    /* The source file: CUDA C++, whose quoted includes are looked for beside it, or PTX. */
     const char *path;
     /* If set, the source itself. `path`, if there is one, then only names it and is not read. */
     const char *source;
@@ -119,6 +121,11 @@ typedef struct kcache_request {
     size_t header_count;
     uint64_t flags;      /* KCACHE_RAW, KCACHE_CACHED_ONLY */
     uint64_t timeout_ms; /* In place of KCACHE_COMPILE_TIMEOUT. */
+    /* If set, the size of `source`, which then needs no NUL. Binary code must have it. */
+    size_t source_size;
+    /* A name that the result gets, for kcache_fetch. It is taken from any entry that had it for the
+     * same architecture. */
+    const char *label;
 } kcache_request;
 
 KCACHE_API kcache_status kcache_compile(kcache_client *client, const kcache_request *request,
@@ -130,6 +137,34 @@ KCACHE_API kcache_status kcache_compile(kcache_client *client, const kcache_requ
 KCACHE_API kcache_status kcache_compile_many(kcache_client *client, const kcache_request *requests,
                                              size_t count, kcache_artifact **artifacts,
                                              kcache_error **errors);
+
+typedef struct kcache_link_options {
+    size_t size;
+    const char *arch; /* For all of the inputs, whose own is not looked at. */
+    /* For every input that is compiled, ahead of its own. */
+    const char *const *options;
+    size_t option_count;
+    uint64_t flags; /* KCACHE_LTO, KCACHE_CACHED_ONLY */
+    uint64_t timeout_ms;
+    const char *label;
+} kcache_link_options;
+
+/* Links inputs into one module. Each is source, which is compiled as relocatable; PTX; LTO IR; or a
+ * relocatable cubin, fatbin, object or static library. Each part is cached, and so is the result.
+ * `options` may be NULL. */
+KCACHE_API kcache_status kcache_link(kcache_client *client, const kcache_request *inputs,
+                                     size_t count, const kcache_link_options *options,
+                                     kcache_artifact **artifact, kcache_error **error);
+
+/* Takes in the code that the request's architecture can run from PTX, a cubin, a fatbin, or an
+ * object, library or executable built by nvcc. The file is only read, never run or loaded. */
+KCACHE_API kcache_status kcache_import(kcache_client *client, const kcache_request *request,
+                                       kcache_artifact **artifact, kcache_error **error);
+
+/* The label's entry for `arch`, or else one whose cubin, or else whose PTX, such a GPU can run.
+ * `arch` may be NULL, as in a request. No file and no toolchain is checked. */
+KCACHE_API kcache_status kcache_fetch(kcache_client *client, const char *label, const char *arch,
+                                      kcache_artifact **artifact, kcache_error **error);
 
 /* Artifacts. What these return is valid until the artifact is freed. */
 
@@ -159,6 +194,12 @@ KCACHE_API const char *kcache_artifact_lowered_name(const kcache_artifact *artif
                                                     const char *name);
 /* The mangled name of each kernel in turn, and then NULL. */
 KCACHE_API const char *kcache_artifact_kernel(const kcache_artifact *artifact, size_t index);
+
+/* What was imported has a module for each of its source files. Loading it finds any of their
+ * kernels, but the code above, and kcache_module_handle, are the first one's. This gives another
+ * artifact, of just the module that has this kernel. */
+KCACHE_API kcache_status kcache_artifact_select(const kcache_artifact *artifact, const char *kernel,
+                                                kcache_artifact **selected, kcache_error **error);
 
 KCACHE_API void kcache_artifact_free(kcache_artifact *artifact);
 
@@ -193,6 +234,22 @@ KCACHE_API kcache_status kcache_module_handle(kcache_module *module, struct CUmo
                                               kcache_error **error);
 KCACHE_API kcache_status kcache_kernel_handle(kcache_kernel *kernel, struct CUfunc_st **handle,
                                               kcache_error **error);
+
+typedef enum kcache_type {
+    KCACHE_TYPE_NONE = 0,      /* There is no such parameter. */
+    KCACHE_TYPE_UNKNOWN = '?', /* A struct, an enum, or one whose type the code does not tell. */
+    KCACHE_TYPE_SIGNED = 'i',
+    KCACHE_TYPE_UNSIGNED = 'u',
+    KCACHE_TYPE_INTEGER = 'n', /* Signed, unsigned or a pointer: all that PTX tells. */
+    KCACHE_TYPE_BOOL = 'b',
+    KCACHE_TYPE_FLOAT = 'f', /* __half, float or double, by its size. */
+    KCACHE_TYPE_BFLOAT = 'B',
+    KCACHE_TYPE_POINTER = 'p'
+} kcache_type;
+
+/* The type and size of each of a kernel's parameters in turn. `size` may be NULL. */
+KCACHE_API kcache_type kcache_kernel_parameter(const kcache_kernel *kernel, size_t index,
+                                               size_t *size);
 
 /* Launching */
 

@@ -9,6 +9,7 @@ static void (*const handlers[])(struct call *call) = {
     [MESSAGE_MEMO] = memo_accept,        [MESSAGE_LIST] = inspection_begin,
     [MESSAGE_SHOW] = inspection_begin,   [MESSAGE_INPUT] = inspection_begin,
     [MESSAGE_REMOVE] = inspection_begin, [MESSAGE_STATS] = inspection_begin,
+    [MESSAGE_LABEL] = inspection_begin,
 };
 
 static bool lane_open(struct cache *cache, struct lane *lane, const struct cache_options *options,

@@ -26,22 +26,22 @@ static bool texts_equal(const struct texts *a, const struct texts *b)
     return equal;
 }
 
-/* The first few of `these` that are not among `those`, after `verb`. Empty if there are none. */
-static const char *texts_missing(struct arena *arena, const char *verb, const struct texts *these,
-                                 const struct texts *those)
+/* The first few of `list` that are not among `other`, after `verb`. Empty if there are none. */
+static const char *texts_missing(struct arena *arena, const char *verb, const struct texts *list,
+                                 const struct texts *other)
 {
-    const char *list = "";
+    const char *text = "";
     size_t count = 0;
-    for (size_t i = 0; i < these->count && count <= SHOWN_ITEMS; i++) {
+    for (size_t i = 0; i < list->count && count <= SHOWN_ITEMS; i++) {
         /* Lists mostly run in step, so the search starts at the same place and wraps round. */
         bool found = false;
-        for (size_t j = 0; !found && j < those->count; j++)
-            found = text_equal(these->items[i], those->items[(i + j) % those->count]);
+        for (size_t j = 0; !found && j < other->count; j++)
+            found = text_equal(list->items[i], other->items[(i + j) % other->count]);
         if (!found)
-            list = arena_format(arena, "%s %.200s", list,
-                                count++ < SHOWN_ITEMS ? these->items[i] : "and more");
+            text = arena_format(arena, "%s %.200s", text,
+                                count++ < SHOWN_ITEMS ? list->items[i] : "and more");
     }
-    return count ? arena_format(arena, "%s%s", verb, list) : "";
+    return count ? arena_format(arena, "%s%s", verb, text) : "";
 }
 
 static void texts_compare(struct comparison *comparison, const char *kind, const char *what,
@@ -92,6 +92,12 @@ static void requests_compare(struct comparison *comparison, const struct request
                              const struct request *then)
 {
     struct arena *arena = comparison->arena;
+    if (now->inputs.count != then->inputs.count)
+        differ(comparison, 6, "input", "the number of inputs differs");
+    for (size_t i = 0, shown = 0; now->inputs.count == then->inputs.count && i < now->inputs.count;
+         i++)
+        if (!hash_equal(now->inputs.items[i], then->inputs.items[i]) && shown++ < SHOWN_ITEMS)
+            differ(comparison, 4, "input", arena_format(arena, "input number %zu changed", i + 1));
     if (now->rewrite != then->rewrite) {
         differ(comparison, 4, "option",
                !now->rewrite    ? "this request is raw, and the entry's was not"
@@ -175,6 +181,9 @@ bool explanation_make(struct store *store, struct arena *arena, const struct sub
     unsigned least = UINT_MAX;
     LIST_EACH (neighbour, &near.entries) {
         struct comparison comparison = {.arena = arena};
+        bool related = *request.source || text_equal(request.name, neighbour->request.name);
+        if (!related || request.action != neighbour->request.action)
+            continue;
         neighbour_compare(&comparison, submission, &request, source, neighbour);
         if (comparison.reasons.count && comparison.distance < least) {
             least = comparison.distance;

@@ -4,6 +4,7 @@
 #include "daemon/log.h"
 #include "proto/memory.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <uthash.h>
 #include <utlist.h>
@@ -72,6 +73,7 @@ static void flight_restart(struct flight *flight)
 
 static struct call *waiter_take(struct flight *flight, struct call *call)
 {
+    assert(flight->waiters);
     DL_DELETE(flight->waiters, call);
     if (flight->supplier == call)
         flight->supplier = NULL;

@@ -3,6 +3,7 @@
 #include "proto/bounds.h"
 #include "proto/memory.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <uthash.h>
 #include <utlist.h>
@@ -41,6 +42,7 @@ static struct hot_item *item_find(struct hot *hot, uid_t owner, const struct que
 
 static void item_free(struct hot *hot, struct hot_item *item)
 {
+    assert(hot->by_query);
     HASH_DEL(hot->by_query, item);
     DL_DELETE(hot->by_age, item);
     hot->bytes -= item->size;

@@ -25,6 +25,11 @@ static bool removal(struct call *call, struct store *store, struct error *error)
     return store_remove(store, call->owner, &call->request.as_REMOVE, error);
 }
 
+static bool label(struct call *call, struct store *store, struct error *error)
+{
+    return store_label(store, call->owner, &call->request.as_LABEL, error);
+}
+
 static bool stats(struct call *call, struct store *store, struct error *error)
 {
     return store_counters(store, &call->arena, call->owner, &call->reply.as_COUNTERS, error);
@@ -36,7 +41,7 @@ static const struct {
 } inspections[] = {
     [MESSAGE_LIST] = {list, MESSAGE_LISTING},    [MESSAGE_SHOW] = {show, MESSAGE_DETAIL},
     [MESSAGE_INPUT] = {input, MESSAGE_CONTENT},  [MESSAGE_REMOVE] = {removal, MESSAGE_DONE},
-    [MESSAGE_STATS] = {stats, MESSAGE_COUNTERS},
+    [MESSAGE_STATS] = {stats, MESSAGE_COUNTERS}, [MESSAGE_LABEL] = {label, MESSAGE_DONE},
 };
 
 static bool inspection_work(struct task *task, struct store *store, struct error *error)

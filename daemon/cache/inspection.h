@@ -1,4 +1,4 @@
-/* What people ask of the store: listing, showing, removing and counting. */
+/* What people ask of the store: listing, showing, labelling, removing and counting. */
 #pragma once
 
 #include "daemon/cache/call.h"

@@ -57,6 +57,8 @@ static void miss_serve(struct call *call, const struct submission *submission)
     const struct answer *explained = &call->reply.as_ANSWER;
     if (submission && submission->mode != SUBMIT_EXPLAIN && !submission->counted)
         ledger_miss(&call->cache->ledger, call->owner, explanation_cause(explained));
+    if (*call->search.query->label)
+        ledger_miss(&call->cache->ledger, call->owner, "label");
     if (submission && submission->mode == SUBMIT_COMPILE)
         flight_join(call);
     else
@@ -69,6 +71,7 @@ static bool search_work(struct task *task, struct store *store, struct error *er
     call->reply.as_ANSWER = (struct answer){0};
     if (!store_search(store, &call->arena, &call->search, error))
         return false;
+    call->reply.as_ANSWER.reasons = call->search.answer.reasons;
     return call->search.answer.outcome || !submission_of(call) ||
            explanation_make(store, &call->arena, submission_of(call), &call->search,
                             &call->reply.as_ANSWER, error);
@@ -111,12 +114,14 @@ void lookup_begin(struct call *call)
 {
     static const struct rejections none;
     const struct query *query = &call->request.as_LOOKUP;
-    const struct answer *answer = hot_find(&call->cache->hot, call->owner, query);
+    bool by_label = *query->label; /* Labels move, so they are always read from the store. */
+    const struct answer *answer = by_label ? NULL : hot_find(&call->cache->hot, call->owner, query);
     if (answer) {
         hit_serve(call, answer);
         return;
     }
-    call->search = (struct search){.owner = call->owner, .query = query, .rejections = &none};
+    call->search = (struct search){
+        .owner = call->owner, .query = query, .rejections = &none, .compatible = by_label};
     search_start(call);
 }
 
@@ -134,6 +139,7 @@ void submission_begin(struct call *call)
     }
 
     submission->query.digest = hash_of(submission->request);
+    submission->query.label = "";
     if (!hash_is_zero(submission->retract))
         ledger_retract_hit(&cache->ledger, call->owner, submission->retract);
     if (submission->mode == SUBMIT_UNCACHED) {

@@ -9,6 +9,10 @@
 
 #define IDLE_MILLISECONDS 60000
 
+/* Idle workers of other toolchains may stay beyond the limit, so that compiling and linking in turn
+ * does not load each toolchain afresh every time. */
+#define SPARE_WORKERS 2
+
 /* In the pool's list from its start until it is retired, and freed when its handles have closed. */
 struct worker {
     struct pool *pool;
@@ -188,22 +192,26 @@ static struct worker *worker_spawn(struct pool *pool, struct hash affinity, stru
     return NULL;
 }
 
-/* Finds an idle worker of this affinity, or else makes room for one. False if all are busy. */
+/* Finds an idle worker of this affinity, or else makes room for one. False if enough are busy. */
 static bool seat_find(struct pool *pool, struct hash affinity, struct worker **found)
 {
     size_t count = 0;
-    struct worker *idle = NULL;
-    DL_FOREACH (pool->workers, *found) {
+    size_t busy = 0;
+    struct worker *other = NULL;
+    struct worker *worker;
+    *found = NULL;
+    DL_FOREACH (pool->workers, worker) {
         count++;
-        if ((*found)->order)
-            continue;
-        if (hash_equal((*found)->affinity, affinity))
-            return true;
-        idle = *found;
+        if (worker->order)
+            busy++;
+        else if (!hash_equal(worker->affinity, affinity))
+            other = worker;
+        else if (!*found)
+            *found = worker;
     }
-    if (count >= pool->most && idle)
-        worker_retire(idle);
-    return count < pool->most || idle;
+    if (busy < pool->most && !*found && other && count >= pool->most + SPARE_WORKERS)
+        worker_retire(other);
+    return busy < pool->most;
 }
 
 static void on_turn(uv_timer_t *timer)

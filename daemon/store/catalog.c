@@ -18,16 +18,27 @@ static const struct {
 static const char *listing_query(struct arena *arena, const struct filter *filter)
 {
     const char *direction = orders[filter->order].descending != filter->reverse ? "DESC" : "ASC";
-    return arena_format(arena,
-                        "SELECT key, name, arch, origin, source, bytes, hits, created, used"
-                        " FROM entries WHERE owner = ?1 %s %s %s %s %s ORDER BY %s %s, id %s"
-                        " LIMIT ?8",
-                        *filter->key_prefix ? "AND key BETWEEN ?2 AND ?3" : "",
-                        *filter->name_pattern ? "AND name GLOB ?4" : "",
-                        *filter->arch ? "AND arch = ?5" : "",
-                        *filter->origin ? "AND origin = ?6" : "",
-                        hash_is_zero(filter->source) ? "" : "AND source = ?7",
-                        orders[filter->order].column, direction, direction);
+    return arena_format(
+        arena,
+        "SELECT key, name, arch, origin, source, bytes, hits, created, used, id"
+        " FROM entries WHERE owner = ?1 %s %s %s %s %s %s ORDER BY %s %s, id %s"
+        " LIMIT ?9",
+        *filter->key_prefix ? "AND key BETWEEN ?2 AND ?3" : "",
+        *filter->name_pattern ? "AND name GLOB ?4" : "", *filter->arch ? "AND arch = ?5" : "",
+        *filter->origin ? "AND origin = ?6" : "",
+        hash_is_zero(filter->source) ? "" : "AND source = ?7",
+        *filter->label ? "AND id IN (SELECT entry FROM labels WHERE owner = ?1 AND name = ?8)" : "",
+        orders[filter->order].column, direction, direction);
+}
+
+static struct texts labels_list(struct store *store, struct arena *arena, uint64_t entry)
+{
+    struct texts labels = {0};
+    sqlite3_stmt *row =
+        QUERY(store, "SELECT name FROM labels WHERE entry = ? ORDER BY name", NUMBER(entry));
+    while (sql_row(store, row))
+        LIST_PUSH(arena, &labels, column_text(arena, row, 0));
+    return labels;
 }
 
 bool store_list(struct store *store, struct arena *arena, uid_t owner, const struct filter *filter,
@@ -43,10 +54,10 @@ bool store_list(struct store *store, struct arena *arena, uid_t owner, const str
 
     *listing = (struct listing){0};
     sql_begin_reading(store);
-    sqlite3_stmt *row =
-        QUERY(store, listing_query(arena, filter), NUMBER(owner), HASH(lowest), HASH(highest),
-              TEXT(filter->name_pattern), TEXT(filter->arch), TEXT(filter->origin),
-              HASH(filter->source), NUMBER(filter->limit ? (int64_t)filter->limit : -1));
+    sqlite3_stmt *row = QUERY(store, listing_query(arena, filter), NUMBER(owner), HASH(lowest),
+                              HASH(highest), TEXT(filter->name_pattern), TEXT(filter->arch),
+                              TEXT(filter->origin), HASH(filter->source), TEXT(filter->label),
+                              NUMBER(filter->limit ? (int64_t)filter->limit : -1));
     while (sql_row(store, row))
         LIST_PUSH(arena, &listing->entries,
                   {
@@ -59,6 +70,7 @@ bool store_list(struct store *store, struct arena *arena, uid_t owner, const str
                       .hits = column_number(row, 6),
                       .created = column_number(row, 7),
                       .used = column_number(row, 8),
+                      .labels = labels_list(store, arena, column_number(row, 9)),
                   });
     return sql_end(store, error);
 }

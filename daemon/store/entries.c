@@ -80,6 +80,20 @@ bool store_insert(struct store *store, uid_t owner, const struct submission *sub
     return stored;
 }
 
+bool store_label(struct store *store, uid_t owner, const struct labelling *labelling,
+                 struct error *error)
+{
+    sql_begin_writing(store);
+    uint64_t id = entry_id(store, owner, labelling->key);
+    RUN(store,
+        "INSERT INTO labels SELECT owner, ?, arch, id FROM entries WHERE id = ?"
+        " ON CONFLICT (owner, name, arch) DO UPDATE SET entry = excluded.entry"
+        " WHERE entry != excluded.entry",
+        TEXT(labelling->label), NUMBER(id));
+    return sql_end(store, error) &&
+           (id || FAIL(error, STATUS_NOT_CACHED, "the store could not keep the entry"));
+}
+
 void entry_delete(struct store *store, uint64_t id, const char *fate)
 {
     uint64_t kept = store->max_bytes / BYTES_PER_TOMBSTONE;

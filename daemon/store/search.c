@@ -9,7 +9,7 @@
 
 struct candidate {
     uint64_t id, used;
-    struct hash key, manifest, artifact;
+    struct hash key, digest, manifest, artifact;
     const char *arch, *build;
     unsigned rank;
 };
@@ -58,15 +58,25 @@ static int likeliest_first(const void *left, const void *right)
     return (a->used < b->used) - (a->used > b->used);
 }
 
+static sqlite3_stmt *candidates_select(struct store *store, const struct search *search)
+{
+#define CANDIDATES                                                                                 \
+    "SELECT id, used, key, manifest, artifact, arch, build, next_arch, digest FROM entries"
+    const struct query *query = search->query;
+    if (*query->label)
+        return QUERY(store,
+                     CANDIDATES
+                     " WHERE id IN (SELECT entry FROM labels WHERE owner = ? AND name = ?)",
+                     NUMBER(search->owner), TEXT(query->label));
+    return QUERY(store, CANDIDATES " WHERE owner = ? AND digest = ? AND ? IN ('', build)",
+                 NUMBER(search->owner), HASH(query->digest), TEXT(query->build));
+}
+
 static struct candidates candidates_list(struct store *store, struct arena *arena,
-                                         const struct search *search)
+                                         struct search *search)
 {
     struct candidates list = {0};
-    sqlite3_stmt *row =
-        QUERY(store,
-              "SELECT id, used, key, manifest, artifact, arch, build, next_arch"
-              " FROM entries WHERE owner = ? AND digest = ? AND ? IN ('', build)",
-              NUMBER(search->owner), HASH(search->query->digest), TEXT(search->query->build));
+    sqlite3_stmt *row = candidates_select(store, search);
     while (sql_row(store, row)) {
         struct candidate candidate = {
             .id = column_number(row, 0),
@@ -76,10 +86,14 @@ static struct candidates candidates_list(struct store *store, struct arena *aren
             .artifact = column_hash(row, 4),
             .arch = column_text(arena, row, 5),
             .build = column_text(arena, row, 6),
+            .digest = column_hash(row, 8),
         };
         candidate.rank = rank_of(search, candidate.arch, column_number(row, 7));
         if (candidate.rank && !is_rejected(search, candidate.key))
             LIST_PUSH(arena, &list, candidate);
+        else if (*search->query->label)
+            LIST_PUSH(arena, &search->answer.reasons,
+                      {"arch", arena_format(arena, "it is there for %s", candidate.arch)});
     }
     if (list.count)
         qsort(list.items, list.count, sizeof *list.items, likeliest_first);
@@ -128,7 +142,7 @@ static enum verdict candidate_read(struct store *store, struct arena *arena,
         return verdict;
 
     struct artifact claimed = {
-        .digest = search->query->digest, .arch = candidate->arch, .build = candidate->build};
+        .digest = candidate->digest, .arch = candidate->arch, .build = candidate->build};
     struct artifact actual;
     struct error ignored;
     if (!blob_read(store, arena, search->owner, candidate->artifact, &answer->artifact) ||
@@ -137,6 +151,8 @@ static enum verdict candidate_read(struct store *store, struct arena *arena,
         !hash_equal(entry_key(&actual, candidate->manifest), candidate->key))
         return VERDICT_DAMAGED;
 
+    if (*search->query->label) /* A label vouches for its entry, whatever the files are now. */
+        answer->manifest.size = 0;
     if (answer->manifest.size) {
         sqlite3_stmt *row =
             QUERY(store, "SELECT memo FROM memos WHERE entry = ?", NUMBER(candidate->id));

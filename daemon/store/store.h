@@ -25,7 +25,7 @@ struct search {
     const struct rejections *rejections;
     bool compatible; /* Any code that the GPU can run will do, if none is for it exactly. */
 
-    struct answer answer;  /* The likeliest entry, if there is one. */
+    struct answer answer; /* The likeliest entry, if there is one. For a label, else its reasons. */
     struct hashes damaged; /* Entries that were passed over. Hand these to store_repair. */
 };
 
@@ -54,6 +54,10 @@ bool store_insert(struct store *store, uid_t owner, const struct submission *sub
                   const struct product *product, struct error *error);
 bool store_remove(struct store *store, uid_t owner, const struct removal *removal,
                   struct error *error);
+
+/* Points the label, for the entry's architecture, at the entry. */
+bool store_label(struct store *store, uid_t owner, const struct labelling *labelling,
+                 struct error *error);
 
 /* Removes a damaged entry, and every entry that shares a damaged blob with it. */
 bool store_repair(struct store *store, uid_t owner, struct hash key, struct error *error);

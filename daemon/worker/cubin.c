@@ -6,9 +6,12 @@
 #include <stdlib.h>
 
 enum {
-    MACHINE_CUDA = 190,
     OTHER_KERNEL = 0x10,
     SYMBOL_CUDA_OBJECT = 13, /* A variable, in relocatable code. */
+
+    FLAG_ONE_GPU = 0x8, /* The "a" of sm_90a. CUDA 13 says so in .nv.compat instead. */
+    FLAG_ONE_GPU_OLD = 0x800,
+    ATTRIBUTE_ONE_GPU = 0x09,
 
     FORMAT_PAYLOAD = 4,
     ATTRIBUTE_STACK = 0x12,
@@ -54,7 +57,10 @@ static bool sections_index(struct parse *parse)
         if (!gelf_getshdr(handle, &section.header))
             return false;
         section.name = elf_strptr(parse->elf, names, section.header.sh_name);
-        if (!section.name)
+        bool stored = section.header.sh_type == SHT_PROGBITS;
+        if (!section.name ||
+            (stored && (section.header.sh_offset > parse->bytes.size ||
+                        section.header.sh_size > parse->bytes.size - section.header.sh_offset)))
             return false;
         LIST_PUSH(parse->arena, &parse->sections, section);
     }
@@ -80,15 +86,16 @@ static struct reader section_reader(const struct parse *parse, const struct sect
     return (struct reader){content, file.failed};
 }
 
-/* Steps to the next record of an .nv.info section. */
+/* Steps to the next record of an .nv.info or .nv.compat section. */
 static bool attribute_next(struct reader *reader, unsigned *attribute, struct reader *payload)
 {
     if (!reader_has_more(reader))
         return false;
     uint64_t format = reader_number(reader, 1);
     *attribute = (unsigned)reader_number(reader, 1);
-    uint64_t value = reader_number(reader, 2);
-    *payload = reader_of(reader_take(reader, format == FORMAT_PAYLOAD ? value : 0));
+    struct reader value = reader_of(reader_take(reader, 2));
+    *payload =
+        format == FORMAT_PAYLOAD ? reader_of(reader_take(reader, reader_number(&value, 2))) : value;
     return !reader->failed;
 }
 
@@ -107,6 +114,15 @@ static void resources_read(struct parse *parse)
         else if (attribute == ATTRIBUTE_STACK && value != UINT32_MAX) /* Unbounded: recursion. */
             parse->resources[symbol].stack_bytes = value;
     }
+}
+
+static void compatibility_read(struct parse *parse, struct cubin *cubin)
+{
+    struct reader reader = section_reader(parse, section_find(parse, ".nv.compat", ""));
+    struct reader payload;
+    for (unsigned attribute; attribute_next(&reader, &attribute, &payload);)
+        if (attribute == ATTRIBUTE_ONE_GPU && reader_number(&payload, 1))
+            cubin->arch.suffix = 'a';
 }
 
 static bool parameters_read(struct parse *parse, struct symbol *kernel)
@@ -149,7 +165,8 @@ static struct symbol kernel_read(struct parse *parse, const struct cubin *cubin,
 
     const struct section *shared = section_find(parse, ".nv.shared.", name);
     kernel.shared_bytes = shared ? shared->header.sh_size : 0;
-    if (cubin->arch >= 90 && !cubin->relocatable && kernel.shared_bytes >= RESERVED_SHARED_BYTES)
+    if (cubin->arch.number >= 90 && !cubin->relocatable &&
+        kernel.shared_bytes >= RESERVED_SHARED_BYTES)
         kernel.shared_bytes -= RESERVED_SHARED_BYTES;
     return kernel;
 }
@@ -170,6 +187,7 @@ static bool symbols_walk(struct parse *parse, struct cubin *cubin)
         return false;
     parse->symbol_count = data->d_size / sizeof(Elf64_Sym);
     resources_read(parse);
+    compatibility_read(parse, cubin);
 
     for (size_t i = 0; i < parse->symbol_count; i++) {
         GElf_Sym symbol;
@@ -192,13 +210,21 @@ static bool header_read(struct parse *parse, struct cubin *cubin)
     GElf_Ehdr header;
     if (!gelf_getehdr(parse->elf, &header) || header.e_machine != MACHINE_CUDA)
         return false;
-    unsigned shift = header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0;
-    cubin->arch = header.e_flags >> shift & 0xff;
+    bool old = header.e_ident[EI_ABIVERSION] < 8;
+    cubin->arch.number = header.e_flags >> (old ? 0 : 8) & 0xff;
+    if (header.e_flags & (old ? FLAG_ONE_GPU_OLD : FLAG_ONE_GPU))
+        cubin->arch.suffix = 'a';
     cubin->relocatable = header.e_type == ET_REL;
 
     /* The program headers come last, and libelf would not miss them. */
     return header.e_phoff <= parse->bytes.size &&
            (size_t)header.e_phnum * header.e_phentsize <= parse->bytes.size - header.e_phoff;
+}
+
+Elf *elf_borrow(struct arena *arena, struct bytes bytes)
+{
+    elf_version(EV_CURRENT);
+    return elf_memory((char *)arena_copy(arena, bytes).data, bytes.size);
 }
 
 bool cubin_read(struct arena *arena, struct bytes bytes, struct cubin *cubin)
@@ -207,10 +233,7 @@ bool cubin_read(struct arena *arena, struct bytes bytes, struct cubin *cubin)
     if (!bytes_start_with(bytes, ELFMAG))
         return false;
 
-    /* libelf wants memory that is aligned, and that it may write to. */
-    char *copy = memcpy(arena_reserve(arena, bytes.size), bytes.data, bytes.size);
-    elf_version(EV_CURRENT);
-    struct parse parse = {.arena = arena, .bytes = bytes, .elf = elf_memory(copy, bytes.size)};
+    struct parse parse = {.arena = arena, .bytes = bytes, .elf = elf_borrow(arena, bytes)};
     bool whole = parse.elf && header_read(&parse, cubin) && sections_index(&parse) &&
                  symbols_walk(&parse, cubin);
     elf_end(parse.elf);

@@ -2,10 +2,15 @@
  * with what ptxas reports, and whatever does not parse is left unknown. */
 #pragma once
 
+#include "proto/arch.h"
 #include "proto/entry.h"
 
+#include <libelf.h>
+
+#define MACHINE_CUDA 190
+
 struct cubin {
-    unsigned arch; /* 90 for sm_90. */
+    struct arch arch;
     bool relocatable;
     struct symbols kernels;
     struct symbols variables;
@@ -13,3 +18,6 @@ struct cubin {
 
 /* False if the bytes are not a whole cubin. */
 bool cubin_read(struct arena *arena, struct bytes bytes, struct cubin *cubin);
+
+/* Any ELF file, for the caller to elf_end. libelf wants a copy that is aligned, and its own. */
+Elf *elf_borrow(struct arena *arena, struct bytes bytes);

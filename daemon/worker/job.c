@@ -1,7 +1,8 @@
 #include "daemon/worker/job.h"
 
+#include "daemon/worker/import.h"
+#include "daemon/worker/linker.h"
 #include "daemon/worker/nvrtc.h"
-#include "daemon/worker/symbols.h"
 #include "proto/bounds.h"
 #include "proto/clock.h"
 #include "proto/options.h"
@@ -9,6 +10,25 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+static bool (*const actions[])(struct job *job) = {
+    [ACTION_COMPILE] = nvrtc_compile,
+    [ACTION_ASSEMBLE] = linker_assemble,
+    [ACTION_LINK] = linker_link,
+    [ACTION_IMPORT] = import_run,
+};
+
+/* The digest vouches for the inputs only by way of their hashes. */
+static bool inputs_check(struct job *job)
+{
+    const struct hashes *hashes = &job->request.inputs;
+    const struct contents *inputs = &job->submission.inputs;
+    bool same = hashes->count == inputs->count;
+    for (size_t i = 0; same && i < hashes->count; i++)
+        same = hash_equal(hashes->items[i], hash_of(inputs->items[i]));
+    return same ||
+           FAIL(&job->error, STATUS_INVALID, "the inputs changed while they were being sent");
+}
 
 static bool job_read(struct job *job, const struct frame *frame)
 {
@@ -18,6 +38,9 @@ static bool job_read(struct job *job, const struct frame *frame)
                        &job->error) ||
         !arch_parse(submission->query.arch, &job->arch, &job->error))
         return false;
+
+    if (job->request.action >= COUNT_OF(actions))
+        return FAIL(&job->error, STATUS_UNSUPPORTED, "that request needs a newer kcached");
 
     const char *option = options_find(&job->request.options, OPTION_UNKNOWN);
     if (!option)
@@ -47,8 +70,6 @@ static bool artifact_finish(struct job *job, uint64_t microseconds, struct answe
     artifact->arch = arena_text(&job->arena, arch_format(job->arch).text);
     artifact->build = job->submission.query.build;
     artifact->compile_microseconds = microseconds;
-    LIST_EACH (image, &artifact->images)
-        symbols_read(&job->arena, image);
 
     struct bytes encoded = record_encode(&job->arena, &artifact_schema, artifact);
     if (encoded.size > LIMIT_ARTIFACT_BYTES)
@@ -65,7 +86,8 @@ bool job_run(struct channel *daemon, const struct frame *frame)
     job.view = (struct view){.arena = &job.arena, .daemon = daemon, .request = &job.request};
 
     uint64_t start = clock_microseconds();
-    bool made = job_read(&job, frame) && surroundings_set(&job) && nvrtc_compile(&job);
+    bool made = job_read(&job, frame) && inputs_check(&job) && surroundings_set(&job) &&
+                actions[job.request.action](&job);
 
     struct product product = {.answer.outcome = OUTCOME_COMPILED};
     product.answer.manifest = record_encode(&job.arena, &manifest_schema, &job.view.manifest);
@@ -79,7 +101,7 @@ bool job_run(struct channel *daemon, const struct frame *frame)
 
     /* After these the toolchain is half loaded, or in no state to be trusted. */
     enum status status = (enum status)product.answer.failure.status;
-    product.last = status == STATUS_TOOLCHAIN || status == STATUS_RETRY ||
+    product.last = job.spoilt || status == STATUS_TOOLCHAIN || status == STATUS_RETRY ||
                    status == STATUS_CRASHED || status == STATUS_MEMORY;
     channel_send(daemon, MESSAGE_PRODUCT, 0, &product);
 

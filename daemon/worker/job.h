@@ -12,6 +12,7 @@ struct job {
     struct view view;
     struct artifact artifact; /* On failure, only its log counts. */
     struct error error;
+    bool spoilt; /* This worker should do no more. */
 };
 
 /* Does what the frame asks, and queues the product. False if this worker should do no more. */

@@ -37,6 +37,8 @@ bool library_open(const struct submission *submission, const struct import *impo
 
     for (; imports->name; imports++) {
         void *function = dlsym(handle, imports->name);
+        if (!function && imports->old_name)
+            function = dlsym(handle, imports->old_name);
         if (!function)
             return FAIL(error, STATUS_TOOLCHAIN, "%s has no %s: kcache needs CUDA 12.0 or later",
                         submission->library, imports->name);

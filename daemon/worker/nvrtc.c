@@ -3,6 +3,7 @@
 #include "daemon/worker/intercept.h"
 #include "daemon/worker/library.h"
 #include "daemon/worker/remedy.h"
+#include "daemon/worker/symbols.h"
 
 #include <limits.h>
 
@@ -138,6 +139,7 @@ static int results_take(struct job *job, program_t program)
         .ptx = (const char *)output_take(arena, program, nvrtc.ptx).data,
         .ltoir = output_take(arena, program, nvrtc.ltoir),
     };
+    symbols_read(arena, &image);
     job->artifact.images = (struct images){0};
     job->artifact.lowered = (struct pairs){0};
     LIST_PUSH(arena, &job->artifact.images, image);

@@ -1,6 +1,7 @@
 #include "daemon/worker/ptx.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* A token is a word, a directive, a string or one other character. At the end it is empty. */
@@ -9,21 +10,6 @@ struct scanner {
     struct bytes token;
 };
 
-static const char *blanks_skip(const char *text)
-{
-    for (;;) {
-        text += strspn(text, " \t\r\n");
-        if (text_after(text, "//")) {
-            text += strcspn(text, "\n");
-        } else if (text_after(text, "/*")) {
-            const char *end = strstr(text + 2, "*/");
-            text = end ? end + 2 : text + strlen(text);
-        } else {
-            return text;
-        }
-    }
-}
-
 static bool is_word_part(char c)
 {
     return isalnum((unsigned char)c) || c == '_' || c == '$' || c == '%';
@@ -31,7 +17,7 @@ static bool is_word_part(char c)
 
 static bool scanner_next(struct scanner *scanner)
 {
-    const char *start = blanks_skip(scanner->rest);
+    const char *start = comments_skip(scanner->rest);
     const char *end = start + (*start != '\0');
     if (*start == '"') {
         end += strcspn(end, "\"\n");
@@ -61,38 +47,45 @@ static uint64_t type_size(const struct scanner *scanner)
     return text_after(end, "x2") ? bits / 4 : bits / 8;
 }
 
-/* Reads ".param .align 8 .b8 name[16], ... )". */
-static bool parameters_read(struct arena *arena, struct scanner *scanner, struct numbers *sizes)
+/* Untyped bits (.b32) may be anything, and .u64 is also how a pointer is declared. */
+static char type_letter(const struct scanner *scanner)
 {
+    char kind = (char)scanner->token.data[1];
+    return kind == 'f' ? TYPE_FLOAT : kind == 'b' ? TYPE_UNKNOWN : TYPE_INTEGER;
+}
+
+/* Reads ".param .align 8 .b8 name[16], ... )". */
+static bool parameters_read(struct arena *arena, struct scanner *scanner, struct symbol *kernel)
+{
+    struct buffer types = {0};
     bool known = true;
-    bool started = false;
+    bool closed = false;
     uint64_t size = 0;
-    while (scanner_next(scanner)) {
-        bool last = token_is(scanner, ")");
-        if (last || token_is(scanner, ",")) {
-            if (started)
-                LIST_PUSH(arena, sizes, size);
-            known &= !started || size > 0;
-            if (last)
-                return known;
+    char type = TYPE_UNKNOWN;
+    for (bool started = false; !closed && scanner_next(scanner); started = true) {
+        closed = token_is(scanner, ")");
+        if (started && (closed || token_is(scanner, ","))) {
+            LIST_PUSH(arena, &kernel->parameters, size);
+            buffer_append(&types, &type, 1);
+            known &= size > 0;
             size = 0;
         } else if (token_is(scanner, "[")) {
             size *= strtoul(scanner->rest, NULL, 0);
-        } else if (!size) {
-            size = type_size(scanner);
+            type = TYPE_UNKNOWN;
+        } else if (!size && (size = type_size(scanner))) {
+            type = type_letter(scanner);
         }
-        started = true;
     }
-    return false;
+    kernel->types = buffer_finish_text(&types, arena);
+    return closed && known;
 }
 
 static struct symbol kernel_read(struct arena *arena, struct scanner *scanner)
 {
     scanner_next(scanner);
     struct symbol kernel = {.name = (const char *)arena_copy(arena, scanner->token).data};
-    kernel.has_parameters =
-        *blanks_skip(scanner->rest) != '(' ||
-        (scanner_next(scanner) && parameters_read(arena, scanner, &kernel.parameters));
+    kernel.has_parameters = *comments_skip(scanner->rest) != '(' ||
+                            (scanner_next(scanner) && parameters_read(arena, scanner, &kernel));
     return kernel;
 }
 
@@ -110,6 +103,34 @@ static void variable_read(struct arena *arena, struct scanner *scanner, struct s
     }
 }
 
+const char *ptx_plain(struct arena *arena, const char *ptx)
+{
+    char *plain = (char *)arena_text(arena, ptx);
+    for (char *c = plain; *c; c++)
+        if (*c & 0x80)
+            *c = '?';
+    return plain;
+}
+
+bool ptx_read_target(const char *ptx, struct arch *target)
+{
+    struct scanner scanner = {.rest = ptx};
+    bool found = false;
+    long depth = 0;
+    while (scanner_next(&scanner)) {
+        depth += token_is(&scanner, "{") + token_is(&scanner, "(");
+        depth -= token_is(&scanner, "}") + token_is(&scanner, ")");
+        if (!found && token_is(&scanner, ".target") && scanner_next(&scanner)) {
+            char name[32];
+            struct error ignored;
+            snprintf(name, sizeof name, "%.*s", (int)scanner.token.size, scanner.token.data);
+            found = arch_parse(name, target, &ignored);
+            target->ptx_only = true;
+        }
+    }
+    return found && depth == 0;
+}
+
 void ptx_read_symbols(struct arena *arena, const char *ptx, struct symbols *kernels,
                       struct symbols *variables)
 {
@@ -121,7 +142,7 @@ void ptx_read_symbols(struct arena *arena, const char *ptx, struct symbols *kern
         depth -= token_is(&scanner, "}") + token_is(&scanner, ")");
         if (depth == 0 && !external && token_is(&scanner, ".entry")) {
             struct symbol kernel = kernel_read(arena, &scanner);
-            if (*blanks_skip(scanner.rest) != ';') /* Not a mere declaration. */
+            if (*comments_skip(scanner.rest) != ';') /* Not a mere declaration. */
                 LIST_PUSH(arena, kernels, kernel);
         } else if (depth == 0 && !external &&
                    (token_is(&scanner, ".global") || token_is(&scanner, ".const"))) {

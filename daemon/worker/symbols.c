@@ -2,6 +2,7 @@
 
 #include "daemon/worker/cubin.h"
 #include "daemon/worker/ptx.h"
+#include "daemon/worker/signature.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -36,15 +37,32 @@ static void symbols_finish(struct arena *arena, struct symbols *symbols)
         qsort(symbols->items, symbols->count, sizeof *symbols->items, name_order);
 }
 
+/* A cubin has no types. A C++ name spells them out, and PTX tells floats from integers. */
+static void types_fill(struct arena *arena, struct symbols *kernels, const struct symbols *from_ptx)
+{
+    LIST_EACH (kernel, kernels) {
+        const struct symbol *twin =
+            from_ptx->count
+                ? bsearch(kernel, from_ptx->items, from_ptx->count, sizeof *kernel, name_order)
+                : NULL;
+        bool agrees = twin && twin->types && twin->parameters.count == kernel->parameters.count;
+        kernel->types = signature_types(arena, kernel, agrees ? twin->types : NULL);
+    }
+}
+
 void symbols_read(struct arena *arena, struct image *image)
 {
+    struct image from_ptx = {0};
     struct cubin cubin;
-    if (cubin_read(arena, image->cubin, &cubin)) {
-        image->kernels = cubin.kernels;
-        image->variables = cubin.variables;
-    } else if (image->ptx) {
-        ptx_read_symbols(arena, image->ptx, &image->kernels, &image->variables);
-    }
-    symbols_finish(arena, &image->kernels);
+    if (image->ptx)
+        ptx_read_symbols(arena, image->ptx, &from_ptx.kernels, &from_ptx.variables);
+    symbols_finish(arena, &from_ptx.kernels);
+
+    bool has_cubin = cubin_read(arena, image->cubin, &cubin);
+    image->kernels = has_cubin ? cubin.kernels : from_ptx.kernels;
+    image->variables = has_cubin ? cubin.variables : from_ptx.variables;
+    if (has_cubin)
+        symbols_finish(arena, &image->kernels);
+    types_fill(arena, &image->kernels, &from_ptx.kernels);
     symbols_finish(arena, &image->variables);
 }

@@ -8,7 +8,9 @@ struct hand *hand_submit(kcache_request request)
     struct error error;
     struct groundwork groundwork = {.client = client_resolve(NULL, &error)};
     request = request_complete(request);
-    ck_assert_msg(plan_make(&hand->plan, &groundwork, &request, NULL, &error), "%s", error.text);
+    ck_assert_msg(
+        plan_make(&hand->plan, &groundwork, &(struct wish){.request = request}, NULL, &error), "%s",
+        error.text);
 
     /* An idle connection may be to a daemon that the test has stopped since. */
     do {

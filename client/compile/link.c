@@ -1,0 +1,193 @@
+#include "client/compile/link.h"
+
+#include "proto/bounds.h"
+
+#define NAMED_INPUTS 3
+
+bool linkage_check(size_t count, struct error *error)
+{
+    return (count && count <= LIMIT_INPUTS) ||
+           FAIL(error, count ? STATUS_LIMIT : STATUS_INVALID, "a link takes from 1 to %zu inputs",
+                LIMIT_INPUTS);
+}
+
+void linkage_release(struct linkage *linkage)
+{
+    item_release(&linkage->result);
+    arena_release(&linkage->arena);
+}
+
+static struct texts texts_join(struct arena *arena, const char *const *first, size_t first_count,
+                               const char *const *second, size_t second_count)
+{
+    struct texts all = {0};
+    for (size_t i = 0; i < first_count && i <= LIMIT_EXPRESSIONS; i++)
+        LIST_PUSH(arena, &all, first ? first[i] : NULL);
+    for (size_t i = 0; i < second_count && i <= LIMIT_EXPRESSIONS; i++)
+        LIST_PUSH(arena, &all, second ? second[i] : NULL);
+    return all;
+}
+
+/* Every binary format has a NUL early on, but for an archive. Text has none, or one at its end. */
+static bool is_text(struct bytes content)
+{
+    size_t head = content.size < KIB ? content.size : KIB;
+    bool wide = bytes_start_with(content, "\xff\xfe") || bytes_start_with(content, "\xfe\xff");
+    return wide || (!bytes_start_with(content, "!<") &&
+                    (head < 2 || !memchr(content.data, '\0', head - 1)));
+}
+
+static kcache_request part_request(struct linkage *linkage, const kcache_request *input,
+                                   struct bytes text, bool lto, struct texts *more_names)
+{
+    struct arena *arena = &linkage->arena;
+    const kcache_link_options *common = &linkage->options;
+    kcache_request request = *input;
+    request.source = (const char *)arena_copy(arena, text).data;
+    request.source_size = text.size;
+    request.arch = common->arch;
+    request.flags |= common->flags & KCACHE_CACHED_ONLY;
+    request.timeout_ms = request.timeout_ms ? request.timeout_ms : common->timeout_ms;
+
+    bool is_ptx = text_is_ptx(request.source);
+    struct texts options = texts_join(arena, common->options, common->option_count, input->options,
+                                      input->option_count);
+    LIST_PUSH(arena, &options, lto && !is_ptx ? "-dlto" : "-rdc=true");
+    request.options = options.items;
+    request.option_count = options.count;
+    if (!is_ptx) {
+        struct texts names = texts_join(arena, input->names, input->name_count, more_names->items,
+                                        more_names->count);
+        request.names = names.items;
+        request.name_count = names.count;
+        more_names->count = 0;
+    }
+    return request;
+}
+
+/* Takes over what compiling one input gave: its code, its names and its warnings, or its failure.
+ */
+static bool part_take(struct linkage *linkage, const struct item *part, struct bytes *code,
+                      struct buffer *log)
+{
+    struct item *result = &linkage->result;
+    buffer_append_text(log, part->log);
+    if (!part->artifact) {
+        result->error = part->error;
+        return false;
+    }
+    const struct artifact *artifact = &part->artifact->record;
+    const struct image *image = artifact->images.items;
+
+    /* A cached-only request may have been served an older GPU's entry, for its PTX. */
+    bool exact = text_equal(artifact->arch, part->plan.submission.query.arch) || !*image->ptx;
+    *code = arena_copy(&linkage->arena, image->ltoir.size            ? image->ltoir
+                                        : image->cubin.size && exact ? image->cubin
+                                                                     : bytes_of_text(image->ptx));
+    LIST_EACH (pair, &artifact->lowered)
+        LIST_PUSH(
+            &linkage->arena, &result->wish.lowered,
+            {arena_text(&linkage->arena, pair->name), arena_text(&linkage->arena, pair->value)});
+    return true;
+}
+
+/* Replaces each of the wish's parts that is text with its code. */
+static bool parts_compile(kcache_client *client, struct linkage *linkage, bool lto,
+                          struct buffer *log)
+{
+    struct contents *parts = &linkage->result.wish.parts;
+    struct item *items = arena_new(&linkage->arena, parts->count, sizeof *items);
+    struct texts names = linkage->names;
+    size_t count = 0;
+    for (size_t i = 0; items && i < parts->count; i++)
+        if (is_text(parts->items[i]))
+            items[count++].wish.request = part_request(linkage, &linkage->inputs[i].wish.request,
+                                                       parts->items[i], lto, &names);
+    if (linkage->arena.failed)
+        return FAIL_MEMORY(&linkage->result.error);
+
+    batch_run(client, items, count, false);
+    bool compiled = true;
+    for (size_t i = 0; i < parts->count; i++) {
+        if (!is_text(parts->items[i]))
+            continue;
+        compiled = compiled && part_take(linkage, items, &parts->items[i], log);
+        item_release(items++);
+    }
+    return compiled && (!linkage->arena.failed || FAIL_MEMORY(&linkage->result.error));
+}
+
+static void attempt_run(kcache_client *client, struct linkage *linkage, const struct wish *wish,
+                        bool lto)
+{
+    struct item *result = &linkage->result;
+    struct buffer log = {0};
+    *result = (struct item){.wish = *wish};
+    result->wish.parts = (struct contents){0};
+    LIST_EACH (content, &wish->parts)
+        LIST_PUSH(&linkage->arena, &result->wish.parts, *content);
+
+    if (parts_compile(client, linkage, lto, &log)) {
+        batch_run(client, result, 1, false);
+        buffer_append_text(&log, result->log);
+    }
+    result->log = buffer_finish_text(&log, &linkage->arena);
+    if (result->artifact)
+        result->artifact->log = arena_text(&result->artifact->arena, result->log);
+}
+
+/* Reads each input once, and names the link after the first few. */
+static bool wish_make(struct linkage *linkage, struct wish *wish, struct error *error)
+{
+    struct arena *arena = &linkage->arena;
+    const kcache_link_options *options = &linkage->options;
+    const char *name = "";
+    for (size_t i = 0; i < linkage->count; i++) {
+        const char *path = linkage->inputs[i].wish.request.path;
+        const char *title = text_is_empty(path) ? arena_format(arena, "input %zu", i + 1) : path;
+        LIST_PUSH(arena, &wish->titles, title);
+        if (i <= NAMED_INPUTS)
+            name = arena_format(arena, "%s%s%s", name, i ? "+" : "",
+                                i < NAMED_INPUTS ? text_base_name(title) : "more");
+    }
+    wish->request = (kcache_request){
+        .path = name,
+        .arch = options->arch,
+        .options = options->options,
+        .option_count = options->option_count,
+        .flags = options->flags & ~(uint64_t)KCACHE_LTO,
+        .timeout_ms = options->timeout_ms,
+        .label = options->label,
+    };
+    for (size_t i = 0; i < linkage->count; i++) {
+        struct bytes content;
+        if (!request_content(arena, &linkage->inputs[i].wish.request, false, &content, error))
+            return false;
+        LIST_PUSH(arena, &wish->parts, content);
+    }
+    return !arena->failed || FAIL_MEMORY(error);
+}
+
+void linkage_run(kcache_client *client, struct linkage *linkage)
+{
+    struct item *result = &linkage->result;
+    struct wish wish = {.want = WANT_LINK};
+    bool lto = linkage->options.flags & KCACHE_LTO;
+    if (!wish_make(linkage, &wish, &result->error)) {
+        result->wish = wish;
+        return;
+    }
+    attempt_run(client, linkage, &wish, lto);
+
+    /* After LTO, the linker cannot say which input lacks a symbol. An ordinary link can. */
+    if (!lto || result->artifact || result->stage != STAGE_DONE ||
+        result->error.status != STATUS_COMPILE)
+        return;
+    struct item optimised = *result;
+    wish.request.label = NULL;
+    attempt_run(client, linkage, &wish, false);
+    bool clearer = !result->artifact && result->error.status == STATUS_COMPILE;
+    item_release(clearer ? &optimised : result);
+    if (!clearer)
+        *result = optimised;
+}

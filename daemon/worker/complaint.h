@@ -1,0 +1,10 @@
+/* Puts what nvJitLink says of a failed link into words, with names that people can read. */
+#pragma once
+
+#include "daemon/worker/job.h"
+
+/* Whether the log reports an error. nvJitLink returns success for a duplicate definition. */
+bool complaint_is_made(const char *log);
+
+/* Sets the job's error from the artifact's log, and demangles the names in that. Returns false. */
+bool complaint_raise(struct job *job);

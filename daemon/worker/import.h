@@ -1,0 +1,6 @@
+/* Takes in compiled code: an image for each of the file's modules that the job's GPU can run. */
+#pragma once
+
+#include "daemon/worker/job.h"
+
+bool import_run(struct job *job);
