@@ -53,7 +53,8 @@ SCHEMA(answer,
     ONE(answer, 5, BYTES, memo),
     ONE_RECORD(answer, 6, failure, failure),
     MANY_RECORDS(answer, 7, pair, reasons, MOST_REASONS),
-    ONE(answer, 8, HASH, nearest));
+    ONE(answer, 8, HASH, nearest),
+    ONE(answer, 9, TEXT, unstored));
 
 SCHEMA(ask,
     ONE(ask, 1, TEXT, path));

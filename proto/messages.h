@@ -79,6 +79,7 @@ struct answer {
     struct failure failure;
     struct pairs reasons; /* Why this was a miss: kind, detail. */
     struct hash nearest;  /* The entry that the reasons compare with. */
+    const char *unstored; /* Why a result could not be kept, if it could not. */
 };
 
 struct ask {

@@ -31,16 +31,24 @@ endfunction()
 kcache_suite(unit unit/capacity.c unit/parsing.c unit/presentation.c unit/wire.c
     ../client/cli/diff.c ../daemon/pool/capacity.c)
 
-foreach(name cli concurrency discovery launch library lifecycle misses property rewrite staleness
+foreach(name cli concurrency discovery import labels launch library lifecycle link misses property rewrite staleness
         store versions)
     kcache_suite(${name} system/${name}.c)
 endforeach()
 target_link_libraries(store PRIVATE PkgConfig::sqlite3)
+target_link_libraries(import PRIVATE kcache_code)
 
 kcache_suite(gpu gpu/device.c gpu/features.c gpu/samples.c)
 
 add_executable(kcache-bench bench/bench.c gpu/device.c)
 target_link_libraries(kcache-bench PRIVATE kcache_inside)
+
+add_test(NAME python COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run.sh ${PROJECT_BINARY_DIR})
+add_test(NAME recipes COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/recipes.sh
+    ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+add_test(NAME julia COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/julia.sh
+    ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+set_tests_properties(python recipes julia PROPERTIES SKIP_RETURN_CODE 77 DISABLED $<BOOL:${KCACHE_SANITIZE}>)
 
 add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/layers.sh ${PROJECT_SOURCE_DIR})
 if(NOT KCACHE_SANITIZE)

@@ -107,6 +107,14 @@ static void item_print(struct arena *arena, const struct item *item)
         printf("  and %zu more, which `kcache show` lists\n", count - LISTED_KERNELS);
 }
 
+/* Code that is meant to be linked may well have none. */
+static bool is_barren(const struct item *item)
+{
+    const struct image *image = item->artifact->record.images.items;
+    return item->plan.request.action == ACTION_COMPILE && !image->kernels.count &&
+           !image->ltoir.size && !strstr(image->ptx, ".visible .func");
+}
+
 static int item_report(struct command *command, const struct item *item, enum part part)
 {
     struct error error;
@@ -116,6 +124,10 @@ static int item_report(struct command *command, const struct item *item, enum pa
         output_warning("%s was not cached: %s", item->wish.request.path, item->fallback);
     if (item->artifact && item->plan.uncacheable)
         output_warning("%s was not cached: %s", item->wish.request.path, item->plan.uncacheable);
+
+    if (item->artifact && is_barren(item))
+        output_warning("%s has no kernels; a template needs -k, as in -k 'name<float>'",
+                       item->wish.request.path);
 
     if (command->json)
         item_print_json(item);

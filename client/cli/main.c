@@ -10,7 +10,7 @@
     (TAKES(ARCH) | TAKES(INCLUDE) | TAKES(DEFINE) | TAKES(KERNEL) | TAKES(CACHED_ONLY) |           \
      TAKES(RAW) | TAKES(PASSED))
 #define ENTRY_HELP                                                                                 \
-    "ENTRY is a key, a unique prefix of one, @label, or a source file (its newest entry).\n"
+    "ENTRY is a key, a unique prefix of one, @label, or a source file (its latest entry).\n"
 
 static const struct verb {
     const char *name;

@@ -90,7 +90,7 @@ static bool label_select(struct command *command, const char *label, const char 
 bool entry_select(struct command *command, const char *text, struct entry *entry,
                   struct error *error)
 {
-    struct filter filter = {.order = SORT_CREATED, .limit = 1};
+    struct filter filter = {.order = SORT_USED, .limit = 1};
     struct listing listing = {0};
     struct hash ignored;
     if (!*text)

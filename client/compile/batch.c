@@ -204,6 +204,8 @@ static void artifact_take(struct batch *batch, struct item *item, const struct a
         }
     }
     item->key = answer->key;
+    if (*answer->unstored)
+        item->fallback = arena_text(&item->plan.arena, answer->unstored);
     if (item->artifact && !text_is_empty(item->wish.request.label) &&
         item->wish.want != WANT_FETCH && !item->plan.uncacheable && !batch->explain)
         item->stage = STAGE_LABEL;

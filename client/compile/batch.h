@@ -31,7 +31,7 @@ struct item {
     const char *log;
     struct pairs reasons; /* Why it missed. */
     struct hash key, nearest;
-    const char *fallback; /* Why no shared daemon could serve it, or NULL. */
+    const char *fallback; /* Why the shared store does not have the result, or NULL. */
 };
 
 /* With `explain`, nothing is compiled or counted, and a miss is STATUS_NOT_CACHED. */

@@ -2,7 +2,8 @@
 
 #define HOST_CODE_HINT                                                                             \
     "This looks like host code, which NVRTC cannot compile: put it behind #ifndef "                \
-    "__CUDACC_RTC__, or build the file with nvcc and take the result in with `kcache add`"
+    "__CUDACC_RTC__, or build the file with nvcc and take the result in with `kcache add`. If "    \
+    "device code is meant to call it, pass --expt-relaxed-constexpr"
 
 static bool is_among(const char *name, size_t length, const char *list)
 {
@@ -24,6 +25,9 @@ static const char *missing_header_hint(const struct item *item, const struct gro
         return HOST_CODE_HINT;
     if (!item->plan.request.rewrite)
         return "A raw request gets no headers but those on its own -I path";
+    if (length && strcspn(name, "./") >= length)
+        return "If that is a standard header, libcu++ may have it for device code, as "
+               "<cuda/std/...>";
     if (groundwork->toolchain && !groundwork->toolchain->includes.count)
         return "If it is one of the toolkit's, none were found beside NVRTC: install them "
                "(conda-forge's cuda-cudart-dev and cuda-cccl, or the nvidia-cuda-runtime wheel). "

@@ -44,7 +44,7 @@ static const char *line_make(struct arena *arena, const struct item *item)
         LIST_EACH (reason, &item->reasons)
             text = arena_format(arena, "%s [%s: %s]", text, reason->name, reason->value);
     if (item->fallback)
-        text = arena_format(arena, "%s [private: %s]", text, item->fallback);
+        text = arena_format(arena, "%s [not stored: %s]", text, item->fallback);
     if (!artifact)
         text = arena_format(arena, "%s [error: %.*s]", text, (int)strcspn(item->error.text, "\n"),
                             item->error.text);

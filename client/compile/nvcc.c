@@ -2,9 +2,12 @@
 
 #include "proto/options.h"
 
+#include <unistd.h>
+
 enum flag_role {
     FLAG_HOST = 1,
     FLAG_GENCODE,
+    FLAG_CODE,
     FLAG_SYSTEM_INCLUDE,
     FLAG_RELAXED_CONSTEXPR,
     FLAG_EXTENDED_LAMBDA,
@@ -36,7 +39,7 @@ static const struct option_row nvcc_flags[] = {
     {"forward-unknown-to-host-linker", "forward-unknown-to-host-linker", VALUE_NONE, FLAG_HOST},
     {"generate-dependencies-with-compile", "MD", VALUE_NONE, FLAG_HOST},
     {"generate-nonsystem-dependencies-with-compile", "MMD", VALUE_NONE, FLAG_HOST},
-    {"gpu-code", "code", VALUE_NEEDED, FLAG_HOST},
+    {"gpu-code", "code", VALUE_NEEDED, FLAG_CODE},
     {"linker-options", "Xlinker", VALUE_NEEDED, FLAG_HOST},
     {"output-file", "o", VALUE_NEEDED, FLAG_HOST},
     {"profile", "pg", VALUE_NONE, FLAG_HOST},
@@ -71,6 +74,44 @@ static void values_push(struct arena *arena, struct texts *options, const char *
     }
 }
 
+/* nvcc reads -DA=1,B=2 as two macros, and NVRTC reads -DT=pair<a,b> and -DL=1,2 as one. A comma
+ * ends a definition only where NVRTC's reading could not have been meant. */
+static size_t definition_length(const char *text)
+{
+    static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ_abcdefghijklmnopqrstuvwxyz0123456789";
+    bool has_value = false;
+    int depth = 0;
+    const char *c = text;
+    for (; *c; c++) {
+        depth += (strchr("([{<", *c) != NULL) - (strchr(")]}>", *c) != NULL);
+        has_value |= *c == '=';
+        if (*c == '"' && strchr(c + 1, '"'))
+            c = strchr(c + 1, '"');
+        if (*c != ',' || depth > 0)
+            continue;
+        const char *after = c + 1 + strspn(c + 1, letters);
+        if (!has_value || (after > c + 1 && after[0] == '=' && after[1] != '='))
+            break;
+    }
+    return (size_t)(c - text);
+}
+
+static void definitions_push(struct arena *arena, struct texts *options, const char *flag,
+                             const char *list)
+{
+    do {
+        size_t length = definition_length(list);
+        LIST_PUSH(arena, options, arena_format(arena, "-%s%.*s", flag, (int)length, list));
+        list += length;
+    } while (*list++);
+}
+
+static void folders_push(struct arena *arena, struct texts *options, const char *list)
+{
+    bool is_one = !strchr(list, ',') || access(list, F_OK) == 0;
+    values_push(arena, options, "-I", list, is_one ? "" : ",");
+}
+
 static void nvrtc_option_push(struct arena *arena, struct translation *result,
                               struct option_use use)
 {
@@ -79,9 +120,10 @@ static void nvrtc_option_push(struct arena *arena, struct translation *result,
         LIST_PUSH(arena, &result->archs, use.value);
     else if (row->role == OPTION_PTXAS)
         values_push(arena, &result->options, "--ptxas-options=", use.value, ", \t");
+    else if (row->role == OPTION_INCLUDE)
+        folders_push(arena, &result->options, use.value);
     else if (row->value == VALUE_ATTACHED)
-        LIST_PUSH(arena, &result->options,
-                  arena_format(arena, "-%s%s", row->short_name, use.value));
+        definitions_push(arena, &result->options, row->short_name, use.value);
     else if (row->role == OPTION_FRONT_END)
         LIST_PUSH(arena, &result->options, arena_format(arena, "-Xcudafe=%s", use.value));
     else
@@ -106,8 +148,11 @@ static void nvcc_flag_push(struct arena *arena, struct translation *result, stru
     case FLAG_GENCODE:
         LIST_PUSH(arena, &result->archs, gencode_arch(arena, use.value));
         break;
+    case FLAG_CODE:
+        result->code = gencode_arch(arena, use.value);
+        break;
     case FLAG_SYSTEM_INCLUDE:
-        LIST_PUSH(arena, system, arena_format(arena, "-I%s", use.value));
+        folders_push(arena, system, use.value);
         break;
     case FLAG_RELAXED_CONSTEXPR:
         LIST_PUSH(arena, &result->options, "--device-as-default-execution-space");
@@ -149,6 +194,10 @@ struct translation nvcc_translate(struct arena *arena, const struct texts *argum
         else if (*arguments->items[i])
             LIST_PUSH(arena, &result.options, arguments->items[i]);
         i += use.count;
+    }
+    if (result.code) { /* -arch then names only the PTX on the way to it. */
+        result.archs.count = 0;
+        LIST_PUSH(arena, &result.archs, result.code);
     }
     LIST_EACH (option, &system)
         LIST_PUSH(arena, &result.options, *option);

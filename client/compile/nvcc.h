@@ -7,6 +7,7 @@
 struct translation {
     struct texts options;
     struct texts archs;   /* What -arch and -gencode named, as they spelled it. */
+    const char *code;     /* What -code named, or NULL. */
     struct texts dropped; /* For a note to the user. */
 };
 

@@ -30,6 +30,7 @@ static void folders_rename(struct plan *plan)
     struct request *request = &plan->request;
     const char *name = text_base_name(request->name);
     plan->roots.base = arena_format(arena, "%.*s", (int)(name - request->name), request->name);
+    plan->roots.has_fixed_names = true;
     request->name = *name ? name : DEFAULT_PROGRAM_NAME;
 
     unsigned includes = 0;
@@ -79,6 +80,32 @@ static void search_path_extend(struct plan *plan, const struct texts *toolkit, b
         toolkit_add(plan, *folder);
 }
 
+static bool is_same_folder(const struct stat *one, const char *path)
+{
+    struct stat other;
+    return stat(path, &other) == 0 && one->st_dev == other.st_dev && one->st_ino == other.st_ino;
+}
+
+/* Builds often name the toolkit's folder with -I. Some of its headers compile only as system ones,
+ * which they would then not be. */
+static void toolkit_options_drop(struct plan *plan, const struct texts *toolkit)
+{
+    struct texts *options = &plan->request.options;
+    size_t kept = 0;
+    LIST_EACH (option, options) {
+        struct stat named;
+        bool is_toolkit = false;
+        if (text_after(*option, "-I") && stat(*option + strlen("-I"), &named) == 0)
+            LIST_EACH (folder, toolkit)
+                is_toolkit |=
+                    is_same_folder(&named, *folder) ||
+                    is_same_folder(&named, arena_format(&plan->arena, "%s/cccl", *folder));
+        if (!is_toolkit)
+            options->items[kept++] = *option;
+    }
+    options->count = kept;
+}
+
 void rewrite_apply(struct plan *plan, const struct toolchain *toolchain,
                    const struct texts *dropped, bool real_paths)
 {
@@ -89,9 +116,11 @@ void rewrite_apply(struct plan *plan, const struct toolchain *toolchain,
         header->value = unmarked(header->value);
     plan->roots.drop_marks = true;
 
+    const struct texts *toolkit = toolchain ? &toolchain->includes : &(struct texts){0};
+    toolkit_options_drop(plan, toolkit);
     if (!real_paths)
         folders_rename(plan);
-    search_path_extend(plan, toolchain ? &toolchain->includes : &(struct texts){0}, real_paths);
+    search_path_extend(plan, toolkit, real_paths);
 
     if (dropped->count) {
         struct buffer note = {0};

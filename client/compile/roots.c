@@ -31,11 +31,16 @@ const char *roots_show(struct arena *arena, const struct roots *roots, const cha
     return shown;
 }
 
+static const char *dot_skip(const char *path)
+{
+    return text_after(path, "./") ? path + strlen("./") : path;
+}
+
 /* Whether a diagnostic names `path` here: as `path(12)` to start a line, or after "of". Anywhere
  * else, the same letters are part of a message or of a quoted line of source. */
 static bool is_named_at(const char *log, const char *here, const char *path)
 {
-    const char *after = text_after(here, path);
+    const char *after = text_after(dot_skip(here), path);
     if (!after || !*path)
         return false;
     const char *before = here;
@@ -58,7 +63,7 @@ static bool is_relative_file_at(const char *log, const char *here, const char *p
     if (is_named_at(log, here, program))
         return true;
     LIST_EACH (dependency, &manifest->dependencies)
-        if (dependency->kind == PATH_FILE && dependency->path[0] == *here &&
+        if (dependency->kind == PATH_FILE && dependency->path[0] == *dot_skip(here) &&
             is_named_at(log, here, dependency->path))
             return true;
     return false;
@@ -78,8 +83,10 @@ const char *roots_map_log(struct arena *arena, const struct roots *roots, const 
             here += length;
             continue;
         }
-        if (*roots->base && is_relative_file_at(log, here, program, manifest))
+        if (roots->has_fixed_names && is_relative_file_at(log, here, program, manifest)) {
             buffer_append_text(&mapped, roots->base);
+            here = dot_skip(here);
+        }
         buffer_append(&mapped, here++, 1);
     }
     return buffer_finish_text(&mapped, arena);

@@ -14,7 +14,8 @@ struct root {
 struct roots {
     const char *base; /* Put before a relative path: "", or a folder and a slash. */
     struct root_list LIST_OF(struct root) list;
-    bool drop_marks; /* Files lose their byte-order marks. */
+    bool has_fixed_names; /* The compiler was not given the real ones. */
+    bool drop_marks;      /* Files lose their byte-order marks. */
 };
 
 /* The root that the path is under, and the rest of it from the slash on; or NULL. */

@@ -5,6 +5,7 @@
 typedef unsigned short ushort;
 typedef unsigned int uint;
 typedef unsigned long ulong;
+typedef long ssize_t;
 
 #define EXIT_SUCCESS 0
 #define EXIT_FAILURE 1

@@ -159,8 +159,10 @@ static void on_stored(struct task *task, const struct error *error)
     struct cache *cache = flight->cache;
     const struct query *query = &flight->submission.query;
     (*cache_generation(cache, query->digest))++;
-    if (error)
+    if (error) {
         log_line("a result was served but not stored: %s", error->text);
+        flight->product.answer.unstored = error->text;
+    }
     if (flight->evicted)
         cache_forget(cache);
     else if (!error)
@@ -254,6 +256,32 @@ static struct flight *flight_new(struct call *call, struct hash identity)
     return flight;
 }
 
+/* Whether two clients are known to have different files at one path. */
+static bool files_conflict(const struct call *a, const struct call *b)
+{
+    LIST_EACH (one, &a->request.as_SUBMIT.rejections)
+        LIST_EACH (other, &b->request.as_SUBMIT.rejections)
+            if (text_equal(one->seen.path, other->seen.path) &&
+                !dependency_agrees(&one->seen, &other->seen))
+                return true;
+    return false;
+}
+
+/* One source may be compiled against many versions of a header at once, as by an autotuner. Each
+ * gets a flight of its own, with the same identity, as soon as it is known to differ. */
+static struct flight *flight_find(const struct call *call, struct hash identity)
+{
+    struct flight *flight;
+    HASH_FIND(hh, call->cache->flights, &identity, sizeof identity, flight);
+    if (!flight || !call->request.as_SUBMIT.rejections.count)
+        return flight;
+    for (flight = call->cache->flights; flight; flight = flight->hh.next)
+        if (hash_equal(flight->identity, identity) &&
+            (!flight->waiters || !files_conflict(flight->waiters, call)))
+            break;
+    return flight;
+}
+
 void flight_join(struct call *call)
 {
     const struct submission *submission = &call->request.as_SUBMIT;
@@ -261,8 +289,7 @@ void flight_join(struct call *call)
     struct hash identity = submission->mode == SUBMIT_UNCACHED
                                ? hash_of(bytes_of(&(uintptr_t){(uintptr_t)call}, sizeof(uintptr_t)))
                                : query_identity(call->owner, &submission->query);
-    struct flight *flight;
-    HASH_FIND(hh, call->cache->flights, &identity, sizeof identity, flight);
+    struct flight *flight = flight_find(call, identity);
     if (!flight)
         flight = flight_new(call, identity);
     call->since = uv_now(call->cache->loop);

@@ -12,6 +12,19 @@ struct parts {
     struct bytes source, request;
 };
 
+/* An entry that cannot stay would evict all the others on its way out. */
+static void entry_size_check(struct store *store, uint64_t id)
+{
+    uint64_t bytes = sql_number(
+        store,
+        QUERY(store, "SELECT sum(length(data)) FROM uses JOIN blobs ON id = blob WHERE entry = ?",
+              NUMBER(id)));
+    if (bytes > store->max_bytes / 3 * 2)
+        error_set(&store->error, STATUS_LIMIT,
+                  "with its headers it takes %zu KiB, too much of the store: raise KCACHE_MAX_SIZE",
+                  (size_t)bytes / 1024);
+}
+
 static void entry_insert(struct store *store, uid_t owner, const char *origin,
                          const struct parts *parts, const struct product *product)
 {
@@ -40,6 +53,7 @@ static void entry_insert(struct store *store, uid_t owner, const char *origin,
         blob_attach(store, owner, id, hash_of(*input), *input);
     if (answer->memo.size)
         RUN(store, "INSERT INTO memos VALUES (?, ?)", NUMBER(id), BYTES(answer->memo));
+    entry_size_check(store, id);
     RUN(store, "DELETE FROM tombstones WHERE owner = ? AND digest = ? AND arch = ?", NUMBER(owner),
         HASH(artifact->digest), TEXT(artifact->arch));
 }

@@ -13,6 +13,7 @@ typedef struct nvrtc_program *program_t;
 enum {
     NVRTC_SUCCESS = 0,
     NVRTC_ERROR_OUT_OF_MEMORY = 1,
+    NVRTC_ERROR_INVALID_INPUT = 3,
     NVRTC_ERROR_INVALID_OPTION = 5,
     NVRTC_ERROR_COMPILATION = 6,
     NVRTC_ERROR_BUILTIN_OPERATION_FAILURE = 7,
@@ -166,7 +167,7 @@ static int attempt(struct job *job, const struct remedies *remedies)
     }
 
     program_t program = NULL;
-    int result = nvrtc.create(&program, request->source, request->name, (int)names.count,
+    int result = nvrtc.create(&program, request->source, view_program(&job->view), (int)names.count,
                               texts.items, names.items);
     if (result != NVRTC_SUCCESS)
         return result;
@@ -197,6 +198,9 @@ static bool result_raise(struct job *job, int result)
         return FAIL(error, STATUS_INVALID,
                     "%s refuses an option or the architecture (%.*s): correct it, or leave it out",
                     job->artifact.toolchain, (int)strcspn(log, "\n"), log);
+    case NVRTC_ERROR_INVALID_INPUT:
+        return FAIL(error, STATUS_INVALID,
+                    "two in-memory headers have one name, or one has the source's: rename it");
     case NVRTC_ERROR_OUT_OF_MEMORY:
         return FAIL(error, STATUS_MEMORY, "NVRTC ran out of memory: lower KCACHE_WORKERS");
     case NVRTC_ERROR_BUILTIN_OPERATION_FAILURE:

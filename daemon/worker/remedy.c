@@ -26,7 +26,7 @@ static bool log_misses_prelude(const char *log)
     static const char *const patterns[] = {
         "uint",     "ushort",    "ulong",      "int*_t",          "uint*_t",         "INFINITY",
         "NAN",      "HUGE_VAL*", "M_[A-Z12]*", "*INT*_M[AI][XN]", "*LONG_M[AI][XN]", "*CHAR_*",
-        "*SHRT_M*", "RAND_MAX",  "SIZE_MAX",   "offsetof",
+        "*SHRT_M*", "RAND_MAX",  "SIZE_MAX",   "offsetof",        "ssize_t",
     };
     for (const char *found = log; (found = strstr(found, complaint));) {
         char name[32];
@@ -46,6 +46,7 @@ bool remedies_add(struct remedies *remedies, const struct job *job, bool had_err
     remedies->padding |= job->view.needs_padding;
     if (had_errors && job->request.rewrite) {
         remedies->default_device |= log_blames_constexpr(job->artifact.log);
+        remedies->wide_integers |= strstr(job->artifact.log, "device-int128") != NULL;
         remedies->prelude |= log_misses_prelude(job->artifact.log);
     }
     return memcmp(&before, remedies, sizeof before) != 0;
@@ -67,6 +68,8 @@ void remedies_apply(const struct remedies *remedies, struct job *job, struct tex
     struct arena *arena = &job->arena;
     if (remedies->default_device)
         LIST_PUSH(arena, options, "-default-device");
+    if (remedies->wide_integers)
+        LIST_PUSH(arena, options, "-device-int128");
     if (remedies->prelude)
         LIST_PUSH(arena, options, "--pre-include=" ROOT_STANDARD "/nvcc_prelude.h");
     LIST_EACH (option, &job->request.options)

@@ -8,6 +8,7 @@
 struct remedies {
     bool padding;        /* Deeper made-up folders; see PADDING. */
     bool default_device; /* Functions with no annotation are device functions. */
+    bool wide_integers;  /* __int128. */
     bool prelude;        /* The names that nvcc declares unasked. */
 };
 

@@ -33,6 +33,18 @@ const char *view_folder(const struct view *view)
     return text_is_empty(view->request->folder) ? VIEW_FOLDER : view->request->folder;
 }
 
+static bool has_fixed_names(const struct request *request)
+{
+    return request->rewrite && text_is_empty(request->folder);
+}
+
+const char *view_program(const struct view *view)
+{
+    const struct request *request = view->request;
+    return has_fixed_names(request) ? arena_format(view->arena, "./%s", request->name)
+                                    : request->name;
+}
+
 bool view_covers(const struct view *view, const char *path)
 {
     return !view->real_disk || text_after(path, ROOT_PREFIX);
@@ -63,7 +75,7 @@ static bool names_memory(const struct view *view, const char *path)
     const struct request *request = view->request;
     if (text_equal(path, "__nv_nvrtc_builtin_header.h") || text_equal(path, "__nv_name_map"))
         return true;
-    if (!request->rewrite || !text_is_empty(request->folder))
+    if (!has_fixed_names(request))
         return false;
     LIST_EACH (header, &request->headers)
         if (text_equal(header->name, path))
@@ -168,13 +180,15 @@ static const struct supply *sighting_add(struct view *view, const char *path)
     return &sighting->supply;
 }
 
-/* Later NVRTCs put the working folder before a relative path. This takes it off again. */
+/* Later NVRTCs put the working folder before a relative path. This takes it off again, and
+ * the "./" of view_program. */
 static const char *path_relative(const struct view *view, const char *path)
 {
     const char *folder = view_folder(view);
     const char *rest = text_after(path, folder);
     bool within = rest && (*rest == '/' || text_ends_with(folder, "/"));
-    return within ? rest + strspn(rest, "/") : path;
+    path = within ? rest + strspn(rest, "/") : path;
+    return has_fixed_names(view->request) && text_after(path, "./") ? path + strlen("./") : path;
 }
 
 const struct supply *view_look(struct view *view, const char *path, bool opening)

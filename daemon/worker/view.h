@@ -42,6 +42,10 @@ const struct supply *view_look(struct view *view, const char *path, bool opening
 /* Records that the compiler reached for `path` in a way that cannot be tracked. */
 void view_refuse(struct view *view, const char *call, const char *path);
 
+/* The program's name as NVRTC is given it. An #include that spells that name gets the program
+ * itself, so the bare name of a rewritten request goes behind a "./". */
+const char *view_program(const struct view *view);
+
 const char *view_folder(const struct view *view);
 
 /* `text` without any PADDING that follows the name of a root. */

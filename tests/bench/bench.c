@@ -197,6 +197,42 @@ static void subject_run(const char *kernels, const char *folder, const struct su
         unlink(cubins[i]);
 }
 
+/* A new pairing of cached parts each time, against compiling the two as one source. */
+static void link_run(void)
+{
+    enum {
+        EACH = 6
+    };
+    const char *kernels[EACH];
+    const char *plugins[EACH];
+    for (int i = 0; i < EACH; i++) {
+        kernels[i] = arena_format(
+            &arena,
+            "__device__ float f(float);\n__global__ void k(float *p) { *p = f(*p) + %d; }\n", i);
+        plugins[i] = arena_format(&arena, "__device__ float f(float x) { return x * %d; }\n", i);
+    }
+    struct samples linked = {0};
+    struct samples whole = {0};
+    for (int turn = 0; turn < EACH * EACH; turn++) {
+        kcache_request inputs[] = {
+            {.size = sizeof *inputs, .source = kernels[turn % EACH]},
+            {.size = sizeof *inputs, .source = plugins[(turn + turn / EACH) % EACH]},
+        };
+        kcache_link_options options = {.size = sizeof options, .arch = arch};
+        kcache_request both = {.source =
+                                   arena_format(&arena, "%s%s", inputs[0].source, inputs[1].source),
+                               .arch = arch};
+        kcache_artifact *artifact;
+        if (turn == EACH) /* By now each part has been compiled once. */
+            linked.count = 0;
+        TIME(&linked, need(!kcache_link(NULL, inputs, 2, &options, &artifact, &error), "link"));
+        TIME(&whole, plain_compile(&arena, &both, false));
+        kcache_artifact_free(artifact);
+    }
+    puts("\nplugins, not loaded");
+    row_print("link of cached parts, against a compile", &linked, &whole);
+}
+
 /* By the worker's own clock, and in turn with the bare kernel, so that noise falls on both. */
 static void header_run(const char *header)
 {
@@ -244,6 +280,8 @@ int main(int argc, char **argv)
     printf("Median milliseconds from source to a loaded kernel, for %s (%s)\n", arch, gpu);
     for (size_t i = 0; i < COUNT_OF(subjects); i++)
         subject_run(argv[1], argv[2], &subjects[i]);
+
+    link_run();
 
     puts("\nWhat a standard header adds to a trivial compile:");
     for (size_t i = 0; i < COUNT_OF(headers); i++)

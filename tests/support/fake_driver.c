@@ -38,6 +38,9 @@ struct CUlib_st {
 static struct CUctx_st gpus[MOST_GPUS];
 static int gpu_count;
 static _Thread_local cu_context current;
+static char captured[16];
+static size_t captured_size;
+static void *waited;
 
 static void context_use(int device)
 {
@@ -197,7 +200,8 @@ int cuKernelSetAttribute(int attribute, int value, cu_kernel kernel, int device)
 int cuLaunchKernelEx(const struct cu_launch *config, cu_kernel kernel, void **arguments,
                      void **extra)
 {
-    (void)arguments;
+    if (captured_size)
+        memcpy(captured, arguments[0], captured_size);
     int result = library_check(kernel->library);
     if (result != CU_SUCCESS)
         return result;
@@ -219,5 +223,40 @@ int cuLaunchKernelEx(const struct cu_launch *config, cu_kernel kernel, void **ar
     fake_driver.launch.from_ptx = !kernel->library->cubin_arch;
     fake_driver.launch.config = *config;
     memcpy(fake_driver.launch.kernel, kernel->name, sizeof kernel->name);
+    return CU_SUCCESS;
+}
+
+/* For the Python tests, which would otherwise have to repeat the struct. */
+
+EXPORTED void fake_capture(size_t size);
+EXPORTED const void *fake_argument(void);
+EXPORTED const void *fake_stream(void);
+EXPORTED const void *fake_waited(void);
+EXPORTED int cuStreamSynchronize(void *stream);
+
+/* Later launches keep this much of their first argument. */
+void fake_capture(size_t size)
+{
+    captured_size = size;
+}
+
+const void *fake_argument(void)
+{
+    return captured;
+}
+
+const void *fake_stream(void)
+{
+    return fake_driver.launch.config.stream;
+}
+
+const void *fake_waited(void)
+{
+    return waited;
+}
+
+int cuStreamSynchronize(void *stream)
+{
+    waited = stream;
     return CU_SUCCESS;
 }

@@ -6,8 +6,9 @@
 
 #define SAMPLE(name) in_source("kernels/" name)
 
-static const char *const commands[] = {"compile", "why",   "ls",     "show", "get",   "rm",
-                                       "clear",   "stats", "status", "stop", "doctor"};
+static const char *const commands[] = {"compile", "link", "add",   "why",   "ls",
+                                       "show",    "get",  "rm",    "clear", "stats",
+                                       "status",  "stop", "doctor"};
 
 TEST_ROWS(command_has_help_with_an_example, COUNT_OF(commands))
 {
@@ -167,6 +168,22 @@ TEST(get_writes_each_part)
     struct process sass = process_run(WORDS("kcache", "get", key, "--emit", "sass"));
     ck_assert(sass.status == 0 || (!program_on_path(&scratch, "nvdisasm") && !getenv("CI")));
     assert_contains(sass.status ? sass.err : sass.out, sass.status ? "needs nvdisasm" : "EXIT");
+}
+
+TEST(file_names_the_entry_that_it_last_gave)
+{
+    file_write("k.cu", "#include \"v.h\"\n" PROBE);
+    for (int step = 0; step < 3; step++) {
+        file_write("v.h", FORMAT("#define VALUE %d\n", 101 + step % 2));
+        KCACHE(0, "compile", "k.cu", "-a", "80");
+    }
+    assert_contains(KCACHE(0, "get", "k.cu", "--emit", "ptx").out, ", 101;");
+}
+
+TEST(source_without_kernels_gets_a_warning)
+{
+    assert_contains(KCACHE(0, "compile", SAMPLE("reduce.cu"), "-a", "80").err,
+                    "a template needs -k");
 }
 
 TEST(ambiguous_prefix_is_refused)

@@ -70,6 +70,17 @@ TEST(same_source_with_different_headers_gets_each_its_own_code)
     ck_assert_int_eq(counted("compiles"), 2);
 }
 
+TEST(many_versions_of_a_header_do_not_queue_behind_each_other)
+{
+    for (int i = 0; i < 20; i++) {
+        file_write(FORMAT("d%d/k.cu", i), HEADED);
+        file_write(FORMAT("d%d/v.h", i), FORMAT("#define VALUE %d\n", i % 10));
+    }
+    SHELL("kcache compile -a 80 d*/k.cu");
+    ck_assert_int_eq(counted("compiles"), 10);
+    ck_assert_int_le(counted("joined"), 19 + 9);
+}
+
 TEST(failure_of_a_shared_compile_is_checked_against_each_clients_files)
 {
     file_write("a/k.cu", HEADED);

@@ -1,4 +1,5 @@
 /* Loading and launching, against the driver's double. tests/gpu does it for real. */
+#include "proto/entry.h"
 #include "tests/support/compile.h"
 #include "tests/support/fake_driver.h"
 
@@ -166,6 +167,25 @@ TEST(checked_launch_names_the_argument_that_differs)
         EXPECT(KCACHE_ERROR_INVALID,
                kcache_launch_checked(kernel, shape, arguments, (size_t[]){8, 4}, 2, &error)),
         "takes 3 arguments, and was given 2");
+}
+
+TEST(parameter_types_come_from_the_name_or_else_from_the_ptx)
+{
+    gpus_fake("90");
+    const char *source = "#include <cuda_fp16.h>\ntemplate <class, int> struct S { int a, b; };\n"
+                         "#define ALL (const float *p, S<int *, 2> s, unsigned char u, long i, "
+                         "__half h, bool b, double d)\n"
+                         "__global__ void named ALL {}\nextern \"C\" __global__ void plain ALL {}";
+    EXPECT(KCACHE_OK, kcache_module_load(COMPILE(COMPILED, .source = source), &module, &error));
+    const struct pair kernels[] = {{"named", "p?uifbf"}, {"plain", "n?nn?nf"}};
+    for (size_t i = 0; i < COUNT_OF(kernels); i++) {
+        kcache_kernel *kernel;
+        char types[9] = "";
+        EXPECT(KCACHE_OK, kcache_module_kernel(module, kernels[i].name, &kernel, &error));
+        for (size_t j = 0; j < 8; j++)
+            types[j] = (char)kcache_kernel_parameter(kernel, j, NULL);
+        ck_assert_str_eq(types, kernels[i].value);
+    }
 }
 
 TEST(mistake_in_a_name_or_a_shape_is_explained)

@@ -1,6 +1,7 @@
 /* Files written for nvcc, and projects that move. */
 #include "client/compile/toolchain.h"
 #include "tests/support/compile.h"
+#include "tests/support/plain.h"
 
 #include <stdlib.h>
 
@@ -23,6 +24,8 @@ static const char *const nvcc_files[] = {
     "#include <cuda.h>\n#include \"cuda_runtime.h\"\n#include \"device_launch_parameters.h\"" KERNEL
     "{}",
     KERNEL "{ uint n = INT_MAX; *out = std::sqrt(*out) * M_PI + n + INFINITY; }",
+    "#include <inttypes.h>\n#include <sys/types.h>\n#include <new>" KERNEL
+    "{ new (out) float((__int128)*out * ssize_t(3)); printf(\"%\" PRIu64, uint64_t(1)); }",
     "constexpr int twice(int x) { return 2 * x; }" KERNEL "{ *out = twice(2); }",
     "typedef unsigned long uint64_t;\n#define INFINITY 1" KERNEL "{ *out = uint64_t(INFINITY); }",
 };
@@ -69,6 +72,21 @@ TEST(users_own_header_wins_over_ours)
 {
     file_write("inc/stdint.h", "#define VALUE 101\n");
     assert_value(COMPILE(COMPILED, .source = "#include <stdint.h>\n" PROBE, OPTIONS("-Iinc")), 101);
+}
+
+TEST(header_with_the_sources_own_name_is_not_taken_for_it)
+{
+    file_write("app/gemm.cu", "#include <gemm.cu>\n" PROBE);
+    file_write("lib/gemm.cu", "#define VALUE 101\n");
+    assert_value(COMPILE(COMPILED, .path = "app/gemm.cu", OPTIONS("-Ilib")), 101);
+}
+
+TEST(naming_the_toolkits_folder_changes_nothing)
+{
+    const char *source = "#include <cuda.h>" KERNEL "{ *out = sizeof(CUtensorMap); }";
+    struct texts options = plain_toolkit_options(&scratch);
+    COMPILE(COMPILED, .source = source, .options = options.items, .option_count = options.count);
+    COMPILE(HIT, .source = source);
 }
 
 TEST(byte_order_mark_changes_nothing_unless_the_request_is_raw)

@@ -94,10 +94,13 @@ TEST(bytes_on_disk_stay_within_the_limit_and_the_least_recently_used_go)
     ck_assert_int_eq(number_field(json_object_get(stats_now(), "miss_causes"), "evicted"), 1);
 }
 
-TEST(entry_larger_than_the_limit_is_still_served)
+TEST(entry_larger_than_the_limit_is_served_and_evicts_nothing)
 {
     setenv("KCACHE_MAX_SIZE", "256K", true);
-    assert_value(COMPILE(COMPILED, .source = bulky_source(101, 600)), 101);
+    COMPILE(COMPILED, .source = bulky_source(1, 1));
+    file_write("big.cu", bulky_source(101, 600));
+    assert_contains(KCACHE(0, "compile", "big.cu", "-a", "80").err, "raise KCACHE_MAX_SIZE");
+    COMPILE(HIT, .source = bulky_source(1, 1));
     ck_assert_int_le(folder_bytes(), 256 << 10);
 }
 

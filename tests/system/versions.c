@@ -87,6 +87,19 @@ TEST_ROWS(show_agrees_with_ptxas, 2 * TOOLKITS)
     assert_contains(KCACHE(0, "show", "k.cu").out, "8, 1, 300 bytes");
 }
 
+TEST_ROWS(each_release_links_with_its_own_nvjitlink_or_names_the_lack, TOOLKITS)
+{
+    toolkit_use(row);
+    KCACHE(0, "compile", in_source("examples/plugins/double.cu"), "-a", "compute_80", "-o",
+           "plugin.ptx", "--", "-rdc=true");
+    struct process run = process_run(WORDS("kcache", "link", in_source("examples/plugins/apply.cu"),
+                                           "plugin.ptx", "-a", "80", "--json"));
+    if (run.status && row == TOOLKITS - 1)
+        assert_contains(run.err, "there is no nvJitLink beside");
+    else
+        assert_contains(run.out, "\"kernels\": [\"apply(float*, int)\"]");
+}
+
 TEST(one_daemon_serves_every_release_at_once)
 {
     file_write("k.cu", "#define VALUE (__CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__)\n" PROBE);

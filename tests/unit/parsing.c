@@ -113,6 +113,9 @@ static const struct {
     {"--generate-code=arch=compute_80,code=compute_80", "", "compute_80", ""},
     {"-Xptxas=-v,-O2 -lcudart", "--ptxas-options=-v --ptxas-options=-O2", "", "-lcudart"},
     {"--expt-relaxed-constexpr --bogus", "--device-as-default-execution-space --bogus", "", ""},
+    {"-DA=1,B=2 -DC,D -Ione,two", "-DA=1 -DB=2 -DC -DD -Ione -Itwo", "", ""},
+    {"-DT=pair<a,b> -DL=1,2 -DF(a,b)=a,b==1", "-DT=pair<a,b> -DL=1,2 -DF(a,b)=a,b==1", "", ""},
+    {"-code=sm_90 -arch=compute_90", "", "sm_90", ""},
     {"-Ofc=max -optix-ir", "--Ofast-compile=max -optix-ir", "", ""},
 };
 

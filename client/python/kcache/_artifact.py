@@ -1,0 +1,81 @@
+"""Compiled code."""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+from typing import Any
+
+from ._errors import NotFoundError
+from ._library import Owner, call_for_handle, decode, encode, library
+from ._module import Module
+
+_OUTCOMES = {1: "compiled", 2: "hit", 3: "joined"}
+
+
+class Artifact(Owner):
+    """One entry's code and names. It needs no GPU until it is loaded."""
+
+    def __init__(self, handle: int) -> None:
+        super().__init__(handle, library().kcache_artifact_free)
+
+    def __repr__(self) -> str:
+        return f"<kcache.Artifact {self.key[:12]} for {self.arch}, {self.outcome}>"
+
+    def _bytes(self, function: Any) -> bytes | None:
+        size = ctypes.c_size_t()
+        address = function(self._handle, ctypes.byref(size))
+        return ctypes.string_at(address, size.value) if address else None
+
+    @property
+    def cubin(self) -> bytes | None:
+        return self._bytes(library().kcache_artifact_cubin)
+
+    @property
+    def ltoir(self) -> bytes | None:
+        return self._bytes(library().kcache_artifact_ltoir)
+
+    @property
+    def ptx(self) -> str | None:
+        text = library().kcache_artifact_ptx(self._handle, None)
+        return decode(text) if text else None
+
+    @property
+    def log(self) -> str:
+        """The compiler's warnings, on a hit too."""
+        return decode(library().kcache_artifact_log(self._handle))
+
+    @property
+    def key(self) -> str:
+        return decode(library().kcache_artifact_key(self._handle))
+
+    @property
+    def arch(self) -> str:
+        return decode(library().kcache_artifact_arch(self._handle))
+
+    @property
+    def outcome(self) -> str:
+        """One of "compiled", "hit" and "joined". There may come to be more."""
+        return _OUTCOMES.get(library().kcache_artifact_outcome(self._handle), "hit")
+
+    @property
+    def kernels(self) -> list[str]:
+        """Their mangled names."""
+        names = (library().kcache_artifact_kernel(self._handle, i) for i in itertools.count())
+        return [decode(name) for name in itertools.takewhile(bool, names)]
+
+    def lowered_name(self, name: str) -> str:
+        """The mangled name for a name expression, or for a kernel's or variable's plain name."""
+        lowered = library().kcache_artifact_lowered_name(self._handle, encode(name))
+        if not lowered:
+            raise NotFoundError(f"{name!r} names no kernel or variable here, or several", 2)
+        return decode(lowered)
+
+    def select(self, kernel: str) -> Artifact:
+        """Of an imported library's modules, the one that has this kernel."""
+        select = library().kcache_artifact_select
+        return Artifact(call_for_handle(select, self._handle, encode(kernel)))
+
+    def load(self) -> Module:
+        """Loads it in the current CUDA context, or else the first GPU's primary one."""
+        return Module(call_for_handle(library().kcache_module_load, self._handle))

@@ -1,0 +1,195 @@
+"""libkcache through ctypes: finding it, kcache.h's structs, and its errors.
+
+ctypes lets go of the GIL for the length of every call.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+from collections.abc import Iterator
+from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
+from typing import Any
+
+from ._errors import BY_STATUS, Error
+
+SONAME = "libkcache.so.1"
+
+Cancelled = ctypes.CFUNCTYPE(c_int, ctypes.py_object)
+
+
+class ClientOptions(ctypes.Structure):
+    _fields_ = [
+        ("size", c_size_t),
+        ("dir", c_char_p),
+        ("socket", c_char_p),
+        ("nvrtc", c_char_p),
+        ("daemon", c_char_p),
+        ("flags", c_uint64),
+        ("cancelled", Cancelled),
+        ("context", ctypes.py_object),
+    ]
+
+
+class RawRequest(ctypes.Structure):
+    _fields_ = [
+        ("size", c_size_t),
+        ("path", c_char_p),
+        ("source", c_char_p),
+        ("arch", c_char_p),
+        ("options", POINTER(c_char_p)),
+        ("option_count", c_size_t),
+        ("names", POINTER(c_char_p)),
+        ("name_count", c_size_t),
+        ("headers", POINTER(c_char_p)),  # A kcache_header is two of these.
+        ("header_count", c_size_t),
+        ("flags", c_uint64),
+        ("timeout_ms", c_uint64),
+        ("source_size", c_size_t),
+        ("label", c_char_p),
+    ]
+
+
+class LinkOptions(ctypes.Structure):
+    _fields_ = [
+        ("size", c_size_t),
+        ("arch", c_char_p),
+        ("options", POINTER(c_char_p)),
+        ("option_count", c_size_t),
+        ("flags", c_uint64),
+        ("timeout_ms", c_uint64),
+        ("label", c_char_p),
+    ]
+
+
+class LaunchOptions(ctypes.Structure):
+    _fields_ = [
+        ("size", c_size_t),
+        ("grid", c_uint * 3),
+        ("block", c_uint * 3),
+        ("cluster", c_uint * 3),
+        ("shared_bytes", c_uint),
+        ("stream", c_void_p),
+        ("flags", c_uint64),
+    ]
+
+
+# Each function's result, and then its parameters: p for a pointer, s for text, z for a size_t.
+_SIGNATURES = {
+    "error_status": "i p",
+    "error_message": "s p",
+    "error_log": "s p",
+    "error_free": "v p",
+    "client_new": "i ppp",
+    "client_free": "v p",
+    "compile_many": "i ppzpp",
+    "link": "i ppzppp",
+    "import": "i pppp",
+    "fetch": "i psspp",
+    "artifact_cubin": "p pp",
+    "artifact_ptx": "s pp",
+    "artifact_ltoir": "p pp",
+    "artifact_log": "s p",
+    "artifact_key": "s p",
+    "artifact_arch": "s p",
+    "artifact_outcome": "i p",
+    "artifact_lowered_name": "s ps",
+    "artifact_kernel": "s pz",
+    "artifact_select": "i pspp",
+    "artifact_free": "v p",
+    "module_load": "i ppp",
+    "module_free": "v p",
+    "module_kernel": "i pspp",
+    "module_variable": "i psppp",
+    "module_handle": "i ppp",
+    "kernel_handle": "i ppp",
+    "kernel_parameter": "i pzp",
+    "launch_checked": "i ppppzp",
+}
+_TYPES: dict[str, Any] = {"i": c_int, "p": c_void_p, "s": c_char_p, "z": c_size_t, "v": None}
+
+
+def _candidates() -> Iterator[str]:
+    """The library of the kcache command on PATH, and then the system's."""
+    for folder in os.get_exec_path():
+        command = os.path.join(folder, "kcache")
+        if os.path.isabs(folder) and os.path.isfile(command):
+            prefix = os.path.dirname(os.path.dirname(os.path.realpath(command)))
+            for lib in ("lib", "lib64", f"lib/{os.uname().machine}-linux-gnu"):
+                yield os.path.join(prefix, lib, SONAME)
+    yield SONAME
+
+
+def _open() -> ctypes.CDLL:
+    named = os.environ.get("KCACHE_LIBRARY")
+    cause = None
+    for path in [named] if named else _candidates():
+        try:
+            return ctypes.CDLL(path)
+        except OSError as error:
+            cause = error
+    raise Error(
+        f"cannot load libkcache ({cause}): install kcache and put its bin folder on PATH, "
+        f"or set KCACHE_LIBRARY to the path of {SONAME}"
+    )
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    loaded = _open()
+    for name, signature in _SIGNATURES.items():
+        function = getattr(loaded, f"kcache_{name}")
+        function.restype = _TYPES[signature[0]]
+        function.argtypes = [_TYPES[letter] for letter in signature[2:]]
+    return loaded
+
+
+def encode(text: str | os.PathLike[str]) -> bytes:
+    """As a C string, which a NUL would silently cut short."""
+    encoded = os.fsencode(text)
+    if b"\0" in encoded:
+        raise ValueError(f"{text!r:.80} holds a NUL")
+    return encoded
+
+
+def decode(text: bytes) -> str:
+    return text.decode("utf-8", "replace")
+
+
+def error_take(handle: int | None) -> Error:
+    """Frees a kcache_error, and gives its exception."""
+    lib = library()
+    status = lib.kcache_error_status(handle)
+    message, log = lib.kcache_error_message(handle), lib.kcache_error_log(handle)
+    lib.kcache_error_free(handle)
+    return BY_STATUS.get(status, Error)(decode(message), status, decode(log))
+
+
+def call(function: Any, *arguments: object) -> None:
+    """Calls a function whose last parameter is the place for an error."""
+    error = c_void_p()
+    if function(*arguments, ctypes.byref(error)):
+        raise error_take(error.value)
+
+
+def call_for_handle(function: Any, *arguments: object) -> int:
+    """The same, where the parameter before that is the place for a result."""
+    result = c_void_p()
+    call(function, *arguments, ctypes.byref(result))
+    return result.value or 0
+
+
+class Owner:
+    """Frees a handle when it is collected. A copy would free it twice, so there are none."""
+
+    def __init__(self, handle: int, free: Any) -> None:
+        self._handle = handle
+        self._free = free
+
+    def __del__(self) -> None:
+        if hasattr(self, "_free"):
+            self._free(self._handle)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError(f"a kcache.{type(self).__name__} cannot be copied or pickled")

@@ -1,0 +1,119 @@
+"""Loaded code, and launching it."""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import operator
+from collections.abc import Sequence
+from ctypes import byref, c_char_p, c_size_t, c_uint, c_void_p
+from typing import Union
+
+from ._arguments import Parameter, pack, stream_choose
+from ._library import LaunchOptions, Owner, call, call_for_handle, encode, library
+
+Dimensions = Union[int, Sequence[int]]
+
+_COOPERATIVE, _DEPENDENT = 1, 2
+
+
+def _unsigned(what: str, value: int, least: int) -> int:
+    if not least <= operator.index(value) < 2**32:
+        raise ValueError(f"{what} must be from {least} to 2**32 - 1, not {value}")
+    return value
+
+
+def _dimensions(what: str, given: Dimensions) -> ctypes.Array[c_uint]:
+    sizes = given if isinstance(given, Sequence) else (given,)
+    if not 1 <= len(sizes) <= 3:
+        raise ValueError(f"{what} has one to three dimensions, not {given}")
+    return (c_uint * 3)(*(_unsigned(what, size, 1) for size in sizes))
+
+
+class Module(Owner):
+    """From Artifact.load. Keep it, or one of its kernels, for as long as a graph will run them."""
+
+    def __init__(self, handle: int) -> None:
+        super().__init__(handle, library().kcache_module_free)
+
+    def kernel(self, name: str) -> Kernel:
+        """By its plain name, one of the request's name expressions, or its mangled name."""
+        find = library().kcache_module_kernel
+        return Kernel(self, call_for_handle(find, self._handle, encode(name)), name)
+
+    def variable(self, name: str) -> tuple[int, int]:
+        """The device address and size of a __device__ or __constant__ variable."""
+        address, size = c_void_p(), c_size_t()
+        find = library().kcache_module_variable
+        call(find, self._handle, encode(name), byref(address), byref(size))
+        return address.value or 0, size.value
+
+    @property
+    def handle(self) -> int:
+        """The CUmodule in the current context."""
+        return call_for_handle(library().kcache_module_handle, self._handle)
+
+
+class Kernel:
+    """From Module.kernel."""
+
+    def __init__(self, module: Module, handle: int, name: str) -> None:
+        self._module = module
+        self._handle = handle
+        self._name = name
+        self._parameters: list[Parameter] = []
+        size = c_size_t()
+        for index in itertools.count():
+            kind = library().kcache_kernel_parameter(handle, index, byref(size))
+            if not kind:
+                break
+            self._parameters.append(
+                Parameter(f"argument {index + 1} of {name}", chr(kind), size.value)
+            )
+
+    def __repr__(self) -> str:
+        return f"<kcache.Kernel {self._name}>"
+
+    @property
+    def handle(self) -> int:
+        """The CUfunction in the current context."""
+        return call_for_handle(library().kcache_kernel_handle, self._handle)
+
+    def launch(
+        self,
+        grid: Dimensions,
+        block: Dimensions,
+        *arguments: object,
+        stream: object = None,
+        shared_bytes: int = 0,
+        cluster: Dimensions | None = None,
+        cooperative: bool = False,
+        dependent: bool = False,
+    ) -> None:
+        """Queues a launch. docs/python.md says what an argument or a stream may be."""
+        count = len(arguments)
+        if count != len(self._parameters):
+            raise TypeError(
+                f"{self._name} takes {len(self._parameters)} arguments, and was given {count}"
+            )
+        streams: list[int] = []
+        values = [
+            pack(value, parameter, streams) for value, parameter in zip(arguments, self._parameters)
+        ]
+        options = LaunchOptions(
+            ctypes.sizeof(LaunchOptions),
+            _dimensions("the grid", grid),
+            _dimensions("the block", block),
+            () if cluster is None else _dimensions("the cluster", cluster),
+            _unsigned("shared_bytes", shared_bytes, 0),
+            stream_choose(stream, streams),
+            _COOPERATIVE * cooperative | _DEPENDENT * dependent,
+        )
+        call(
+            library().kcache_launch_checked,
+            self._handle,
+            byref(options),
+            (c_char_p * count)(*values),
+            (c_size_t * count)(*map(len, values)),
+            count,
+        )

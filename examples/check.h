@@ -1,0 +1,47 @@
+/* Ends an example at the first call that fails, so that the rest can stick to the point. */
+#pragma once
+
+#include <cuda_runtime_api.h>
+#include <kcache.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static kcache_error *error;
+
+static inline void check(kcache_status status)
+{
+    if (status == KCACHE_OK)
+        return;
+    fprintf(stderr, "%s%s\n", kcache_error_log(error), kcache_error_message(error));
+    exit(EXIT_FAILURE);
+}
+
+static inline void check_cuda(cudaError_t status)
+{
+    if (status == cudaSuccess)
+        return;
+    fprintf(stderr, "%s\n", cudaGetErrorString(status));
+    exit(EXIT_FAILURE);
+}
+
+/* Runs the kernel of this name, whose parameters are a pointer to `values` and then `more`, on one
+ * block of threads, and copies the values back. */
+static inline void run(const kcache_artifact *artifact, const char *name, unsigned threads,
+                       void *values, size_t size, void *more)
+{
+    void *memory;
+    check_cuda(cudaMalloc(&memory, size));
+    check_cuda(cudaMemcpy(memory, values, size, cudaMemcpyHostToDevice));
+
+    kcache_module *module;
+    kcache_kernel *kernel;
+    kcache_launch_options shape = {sizeof shape, {1}, {threads}};
+    void *arguments[] = {&memory, more};
+    check(kcache_module_load(artifact, &module, &error));
+    check(kcache_module_kernel(module, name, &kernel, &error));
+    check(kcache_launch(kernel, &shape, arguments, &error));
+
+    check_cuda(cudaMemcpy(values, memory, size, cudaMemcpyDeviceToHost));
+    check_cuda(cudaFree(memory));
+    kcache_module_free(module);
+}

@@ -1,0 +1,1 @@
+__device__ float transform(float x) { return x <= 1 ? 1 : x * transform(x - 1); }

@@ -1,0 +1,120 @@
+/* PTX from another compiler, and labels. */
+#include "proto/entry.h"
+#include "tests/support/compile.h"
+
+#include <stdlib.h>
+
+#define SQUARE in_source("examples/ptx/square.ptx")
+
+static const char *fetched(kcache_status expected, const char *label, const char *arch)
+{
+    kcache_artifact *artifact;
+    kcache_error *error;
+    const char *message =
+        call_expect(expected, kcache_fetch(NULL, label, arch, &artifact, &error), &error);
+    const char *result = artifact ? FORMAT("%s", kcache_artifact_key(artifact)) : message;
+    kcache_artifact_free(artifact);
+    return result;
+}
+
+static const char *labelled(kcache_outcome outcome, int value, const char *arch)
+{
+    return kcache_artifact_key(COMPILE(outcome, .source = PROBE, .arch = arch, .label = "probe v1",
+                                       OPTIONS(FORMAT("-DVALUE=%d", value))));
+}
+
+TEST(ptx_is_assembled_once_and_its_kernels_are_listed)
+{
+    assert_contains(KCACHE(0, "compile", SQUARE, "-a", "90", "-o", "square.cubin").out,
+                    "\n  square\n");
+    const kcache_artifact *artifact = COMPILE(HIT, .path = SQUARE, .arch = "sm_90");
+    ck_assert(bytes_equal(cubin_of(artifact), file_read("square.cubin")));
+    ck_assert_str_eq(kcache_artifact_kernel(artifact, 0), "square");
+    assert_contains(KCACHE(0, "show", SQUARE).out, "parameters 8 bytes");
+    ck_assert_str_eq(KCACHE(0, "get", SQUARE, "--emit", "source").out,
+                     (const char *)file_read(SQUARE).data);
+}
+
+TEST(ptx_as_people_save_it_gives_the_same_code)
+{
+    const char *text = (const char *)file_read(SQUARE).data;
+    struct bytes expected = cubin_of(COMPILE(COMPILED, .source = text));
+    const char *windows =
+        SHELL(FORMAT("printf '\\357\\273\\277/* caf\\303\\251 */'; sed 's/$/\\r/' '%s'", SQUARE))
+            .out;
+    ck_assert(bytes_equal(cubin_of(COMPILE(COMPILED, .source = windows)), expected));
+    COMPILE(HIT, .source = text, .source_size = strlen(text) + 1);
+}
+
+TEST(bad_ptx_is_refused_with_its_name_and_line)
+{
+    SHELL(FORMAT("sed s/mul.lo/mule.lo/ '%s' > bad.ptx; head -n 12 bad.ptx > cut.ptx; sed "
+                 "s/sm_75/sm_90/ bad.ptx > new.ptx",
+                 SQUARE));
+    assert_contains(KCACHE(1, "compile", "bad.ptx", "-a", "80").err,
+                    "cannot assemble bad.ptx for sm_80: ptxas");
+    assert_contains(KCACHE(1, "compile", "bad.ptx", "-a", "80").err, "line 16");
+    assert_contains(KCACHE(1, "compile", "cut.ptx", "-a", "80").err, "cut short");
+    assert_contains(KCACHE(1, "compile", "new.ptx", "-a", "80").err, "its .target is sm_90");
+    ck_assert_int_eq(counted("entries"), 0);
+}
+
+TEST(label_moves_with_each_compile_or_hit_but_not_with_a_failure)
+{
+    assert_contains(fetched(KCACHE_ERROR_NOT_CACHED, "probe v1", "80"), "@probe v1 has no entry");
+    const char *first = labelled(COMPILED, 1, "sm_80");
+    ck_assert_str_eq(fetched(KCACHE_OK, "probe v1", "80"), first);
+    const char *second = labelled(COMPILED, 2, "sm_80");
+    ck_assert_str_eq(fetched(KCACHE_OK, "probe v1", "80"), second);
+    labelled(HIT, 1, "sm_80");
+    REFUSED(KCACHE_ERROR_COMPILE, .source = PROBE, .label = "probe v1");
+    KCACHE(0, "stop");
+    ck_assert_str_eq(fetched(KCACHE_OK, "probe v1", "80"), first);
+    ck_assert_str_eq(text_field(KCACHE_JSON("ls", "--label", "probe v1"), "key"), first);
+    assert_contains(KCACHE(0, "ls").out, " @probe v1\n");
+
+    KCACHE(0, "rm", "@probe v1");
+    fetched(KCACHE_ERROR_NOT_CACHED, "probe v1", "80");
+}
+
+TEST(label_gives_the_exact_entry_then_a_cubin_that_runs_then_ptx)
+{
+    const struct pair choices[] = {
+        {"sm_80", labelled(COMPILED, 1, "sm_80")},
+        {"sm_90a", labelled(COMPILED, 1, "sm_90a")},
+        {"compute_86", labelled(COMPILED, 1, "compute_86")},
+    };
+    const struct {
+        const char *gpu;
+        size_t choice;
+    } gpus[] = {{"80", 0}, {"89", 0}, {"90", 1}, {"120", 2}, {"compute_86", 2}};
+    for (size_t i = 0; i < COUNT_OF(gpus); i++) {
+        const char *key = choices[gpus[i].choice].value;
+        ck_assert_str_eq(fetched(KCACHE_OK, "probe v1", gpus[i].gpu), key);
+        ck_assert_str_eq(text_field(KCACHE_JSON("show", "@probe v1", "-a", gpus[i].gpu), "key"),
+                         key);
+    }
+    assert_contains(fetched(KCACHE_ERROR_NOT_CACHED, "probe v1", "75"), "though it is there for");
+    KCACHE(3, "get", "@probe v1", "-a", "75");
+}
+
+TEST(fetch_checks_no_file_and_no_toolchain)
+{
+    file_write("k.cu", "#include \"v.h\"\n" PROBE);
+    file_write("v.h", "#define VALUE 101\n");
+    const char *key =
+        text_field(KCACHE_JSON("compile", "k.cu", "-a", "80", "--label", "shipped"), "key");
+    SHELL("rm k.cu v.h");
+    setenv("KCACHE_NVRTC", "none", true);
+    ck_assert_str_eq(fetched(KCACHE_OK, "shipped", "80"), key);
+    assert_contains(KCACHE(0, "get", "@shipped", "--emit", "ptx").out, ", 101;");
+}
+
+TEST(label_that_cannot_be_meant_is_refused)
+{
+    REFUSED(KCACHE_ERROR_INVALID, .source = PROBE, .label = "@x");
+    REFUSED(KCACHE_ERROR_INVALID, .source = PROBE, .label = FORMAT("%2000s", "x"));
+    fetched(KCACHE_ERROR_INVALID, "", "80");
+    assert_contains(KCACHE(2, "compile", "a.cu", "b.cu", "-a", "80", "--label", "x").err,
+                    "give one file");
+}
