@@ -40,10 +40,20 @@ set_target_properties(kcache_static PROPERTIES OUTPUT_NAME kcache LINKER_LANGUAG
     ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 
 add_executable(kcache_cli
-    cli/arguments.c cli/compile.c cli/diff.c cli/doctor.c cli/emit.c cli/entries.c cli/get.c
-    cli/main.c cli/output.c cli/requests.c cli/selection.c cli/service.c cli/show.c cli/why.c)
+    cli/arguments.c cli/compile.c cli/diff.c cli/doctor.c cli/emit.c cli/entries.c cli/exec.c
+    cli/get.c cli/main.c cli/output.c cli/requests.c cli/selection.c cli/service.c cli/show.c cli/why.c)
 target_link_libraries(kcache_cli PRIVATE kcache_client kcache_proto PkgConfig::jansson)
 set_target_properties(kcache_cli PROPERTIES OUTPUT_NAME kcache)
+set_source_files_properties(cli/exec.c PROPERTIES COMPILE_DEFINITIONS
+    "KCACHE_BIN_TO_LIB=\"${KCACHE_BIN_TO_LIB}\"")
+
+# The hook has a copy of the library inside, so that it cannot meet another release in a program.
+add_library(kcache-hook MODULE
+    hook/capture.c hook/exports.c hook/lookup.c hook/real.c hook/shadow.c)
+target_link_libraries(kcache-hook PRIVATE kcache_client kcache_proto)
+target_link_options(kcache-hook PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hook/hook.map LINKER:-Bsymbolic-functions)
 
 install(TARGETS kcache kcache_static kcache_cli)
+install(TARGETS kcache-hook DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(FILES include/kcache.h TYPE INCLUDE)

@@ -66,7 +66,8 @@ SCHEMA(artifact,
     ONE(artifact, 7, NUMBER, compile_microseconds),
     ONE(artifact, 8, TEXT, log),
     MANY_RECORDS(artifact, 9, pair, lowered, LIMIT_EXPRESSIONS),
-    MANY_RECORDS(artifact, 10, image, images, MOST_IMAGES));
+    MANY_RECORDS(artifact, 10, image, images, MOST_IMAGES),
+    ONE(artifact, 11, NUMBER, log_padding));
 /* clang-format on */
 
 struct hash entry_key(const struct artifact *artifact, struct hash manifest)

@@ -111,6 +111,7 @@ struct artifact {
     uint64_t next_arch;    /* The next architecture after `arch` that the toolchain knows. */
     uint64_t compile_microseconds;
     const char *log;
+    uint64_t log_padding; /* NVRTC sometimes counts more than one NUL after its log. */
     struct pairs lowered; /* Name expression, mangled name. */
     struct images images;
 };

@@ -17,7 +17,8 @@ SCHEMA(hello,
 SCHEMA(failure,
     ONE(failure, 1, NUMBER, status),
     ONE(failure, 2, TEXT, text),
-    ONE(failure, 3, TEXT, log));
+    ONE(failure, 3, TEXT, log),
+    ONE(failure, 4, NUMBER, log_padding));
 
 SCHEMA(query,
     ONE(query, 1, HASH, digest),
@@ -84,6 +85,7 @@ SCHEMA(filter,
     ONE(filter, 131, TEXT, origin),
     ONE(filter, 132, HASH, source),
     ONE(filter, 133, TEXT, label),
+    ONE(filter, 134, TEXT, tag),
     ONE(filter, 1, NUMBER, order),
     ONE(filter, 2, FLAG, reverse),
     ONE(filter, 3, NUMBER, limit));
@@ -98,7 +100,8 @@ SCHEMA(summary,
     ONE(summary, 7, NUMBER, hits),
     ONE(summary, 8, NUMBER, created),
     ONE(summary, 9, NUMBER, used),
-    MANY(summary, 10, TEXT, labels, MOST_ENTRIES));
+    MANY(summary, 10, TEXT, labels, MOST_ENTRIES),
+    MANY(summary, 11, TEXT, tags, MOST_ENTRIES));
 
 SCHEMA(listing,
     MANY_RECORDS(listing, 1, summary, entries, MOST_ENTRIES));

@@ -18,6 +18,7 @@ struct failure {
     uint64_t status;
     const char *text;
     const char *log;
+    uint64_t log_padding;
 };
 
 /* Which entries would do. */
@@ -128,7 +129,7 @@ struct filter {
     const char *arch;
     const char *origin;
     struct hash source;
-    const char *label;
+    const char *label, *tag;
     uint64_t order;
     bool reverse;
     uint64_t limit;
@@ -144,7 +145,7 @@ struct summary {
     uint64_t hits;
     uint64_t created; /* Microseconds since 1970. */
     uint64_t used;
-    struct texts labels;
+    struct texts labels, tags;
 };
 
 struct listing {
@@ -218,7 +219,9 @@ struct gpu {
     X(21, STATE, state)                                                                            \
     X(22, STOP, nothing)                                                                           \
     X(23, GPU, gpu)                                                                                \
-    X(24, LABEL, labelling)
+    X(24, LABEL, labelling)                                                                        \
+    X(25, TAG, labelling)                                                                          \
+    X(26, BYPASS, pair)
 
 enum message_type {
 #define X(number, name, record) MESSAGE_##name = (number),

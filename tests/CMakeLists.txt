@@ -38,6 +38,13 @@ endforeach()
 target_link_libraries(store PRIVATE PkgConfig::sqlite3)
 target_link_libraries(import PRIVATE kcache_code)
 
+# A sanitizer must be the first library loaded, and the hook goes into programs that have none.
+if(NOT KCACHE_SANITIZE)
+    kcache_suite(exec system/exec.c)
+endif()
+add_executable(caller support/caller.c)
+target_link_libraries(caller PRIVATE kcache_build ${CMAKE_DL_LIBS})
+
 kcache_suite(gpu gpu/device.c gpu/features.c gpu/samples.c)
 
 add_executable(kcache-bench bench/bench.c gpu/device.c)

@@ -22,6 +22,11 @@ static const struct {
     [FLAG_REVERSE] = {"reverse", "r", NULL, "reverse the order"},
     [FLAG_LIMIT] = {"limit", "n", "N", "at most N entries"},
     [FLAG_ALL] = {"all", NULL, NULL, "also list the toolkit's headers, and paths that were absent"},
+    [FLAG_TAG] = {"tag", NULL, "NAME", "a mark on the entries that a run of exec used"},
+    [FLAG_RELOCATABLE] = {"relocatable", NULL, NULL,
+                          "hit even where the include folders have moved"},
+    [FLAG_SUMMARY] = {"summary", NULL, NULL, "end with a line of hits, compiles and time saved"},
+    [FLAG_ENV] = {"env", NULL, NULL, "run nothing, and print the variables that would be set"},
     [FLAG_JSON] = {"json", NULL, NULL, "print one JSON object a line"},
     [FLAG_HELP] = {"help", "h", NULL, "print this"},
 };
@@ -69,6 +74,8 @@ bool arguments_parse(struct arena *arena, const struct texts *words, unsigned ac
         i += use.count;
         if (word[0] != '-' || !word[1]) {
             LIST_PUSH(arena, &arguments->operands, word);
+            for (; (accepted & TAKES(PROGRAM)) && i < words->count; i++)
+                LIST_PUSH(arena, &arguments->operands, words->items[i]);
         } else if (!use.row) {
             *problem = arena_format(arena, "unknown option %s%s", word,
                                     passes ? "; the compiler's own options go after --" : "");

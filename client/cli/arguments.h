@@ -21,9 +21,14 @@ enum flag {
     FLAG_REVERSE,
     FLAG_LIMIT,
     FLAG_ALL,
+    FLAG_TAG,
+    FLAG_RELOCATABLE,
+    FLAG_SUMMARY,
+    FLAG_ENV,
     FLAG_JSON,
     FLAG_HELP,
-    FLAG_PASSED, /* Everything after "--" is for the compiler. */
+    FLAG_PASSED,  /* Everything after "--" is for the compiler. */
+    FLAG_PROGRAM, /* Everything from the first operand on is another program's. */
     FLAG_COUNT,
 };
 

@@ -23,6 +23,7 @@ int compile_run(struct command *command);
 int link_run(struct command *command);
 int add_run(struct command *command);
 int why_run(struct command *command);
+int exec_run(struct command *command);
 int ls_run(struct command *command);
 int show_run(struct command *command);
 int get_run(struct command *command);

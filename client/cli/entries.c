@@ -31,7 +31,8 @@ static int filter_make(struct command *command, struct filter *filter)
         arguments->operands.count ? arguments->operands.items[0] : flag_value(arguments, FLAG_NAME);
     struct error error;
     *filter = (struct filter){.reverse = flag_is_set(arguments, FLAG_REVERSE),
-                              .label = flag_value(arguments, FLAG_LABEL)};
+                              .label = flag_value(arguments, FLAG_LABEL),
+                              .tag = flag_value(arguments, FLAG_TAG)};
     if (name)
         filter->name_pattern =
             strpbrk(name, "*?[") ? name : arena_format(&command->arena, "*%s*", name);

@@ -16,15 +16,16 @@ static json_t *counters_under(const struct counters *counters, const char *prefi
 
 static void stats_print_json(const struct counters *counters)
 {
-    static const char *const names[] = {"hits",       "misses",    "compiles", "joined",
-                                        "failures",   "evictions", "entries",  "bytes",
-                                        "disk_bytes", "max_bytes"};
+    static const char *const names[] = {"hits",     "misses",     "compiles",  "joined",
+                                        "failures", "bypasses",   "evictions", "entries",
+                                        "bytes",    "disk_bytes", "max_bytes"};
     json_t *object = json_object();
     for (size_t i = 0; i < COUNT_OF(names); i++)
         json_object_set_new(object, names[i], json_count(counter_value(counters, names[i])));
     json_object_set_new(object, "saved_seconds",
                         json_real((double)counter_value(counters, "saved_microseconds") / SECOND));
     json_object_set_new(object, "miss_causes", counters_under(counters, "misses."));
+    json_object_set_new(object, "bypass_reasons", counters_under(counters, "bypasses."));
     output_json(object);
 }
 
@@ -55,6 +56,8 @@ static void stats_print(struct arena *arena, const struct counters *counters)
     count_print(counters, "compiles");
     count_print(counters, "joined");
     count_print(counters, "failures");
+    count_print(counters, "bypasses");
+    breakdown_print(arena, counters, "bypasses.");
     printf("%-14s%s\n", "time saved",
            text_of_duration(arena, counter_value(counters, "saved_microseconds")));
     count_print(counters, "entries");

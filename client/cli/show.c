@@ -130,6 +130,8 @@ static void entry_print(struct arena *arena, const struct entry *entry, bool all
         row_print(arena, "file", summary->origin);
     LIST_EACH (label, &summary->labels)
         row_print(arena, "label", *label);
+    LIST_EACH (tag, &summary->tags)
+        row_print(arena, "tag", *tag);
     row_print(arena, "arch", summary->arch);
     row_print(arena, "size", text_of_bytes(arena, summary->bytes));
     row_print(arena, "compiled",

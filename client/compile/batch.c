@@ -106,14 +106,15 @@ static void failure_handle(struct batch *batch, struct item *item, const struct 
     struct error error;
     failure_raise(failure, &error);
     bool retry = error.status == STATUS_RETRY && item->retries++ < MOST_RETRIES;
-    bool untracked = error.status == STATUS_UNTRACKED && !item->plan.uncacheable;
+    bool untracked =
+        error.status == STATUS_UNTRACKED && !item->plan.uncacheable && !item->wish.captured;
     bool unserved = error.status == STATUS_DAEMON || error.status >= STATUS_RETRY;
 
     if (retry || untracked) {
         batch->groundwork.searched = false;
         item_plan(batch, item, untracked ? error.text : NULL);
         item->plan.submission.counted = true;
-    } else if (unserved && !item->privately) {
+    } else if (unserved && !item->privately && !item->wish.captured) {
         item->privately = true;
         item->fallback = arena_text(&item->plan.arena, error.text);
     } else {
@@ -196,6 +197,7 @@ static void artifact_take(struct batch *batch, struct item *item, const struct a
     item->artifact = artifact_new(answer, &item->error);
     if (item->artifact) {
         item->log = log_map(item, manifest, item->artifact->record.log);
+        item->log_padding = item->artifact->record.log_padding;
         item->artifact->log = arena_text(&item->artifact->arena, item->log);
         if (item->artifact->arena.failed || item->plan.arena.failed) {
             kcache_artifact_free(item->artifact);
@@ -238,6 +240,7 @@ static void answer_handle(struct batch *batch, struct item *item, struct arena *
             return;
         }
         item->log = log_map(item, &manifest, answer->failure.log);
+        item->log_padding = answer->failure.log_padding;
         failure_handle(batch, item, &answer->failure);
     }
 }
@@ -354,7 +357,7 @@ static void route_abandon(struct batch *batch, const struct error *error)
         if (item->stage == STAGE_LABEL) {
             label_finish(batch, item, error->text);
         } else if (final || item->plan.submission.mode != SUBMIT_COMPILE ||
-                   item->wish.want == WANT_FETCH) {
+                   item->wish.want == WANT_FETCH || item->wish.captured) {
             item_fail(batch, item, error);
         } else {
             item->privately = true;

@@ -29,6 +29,7 @@ struct item {
     kcache_artifact *artifact;
     struct error error;
     const char *log;
+    uint64_t log_padding;
     struct pairs reasons; /* Why it missed. */
     struct hash key, nearest;
     const char *fallback; /* Why the shared store does not have the result, or NULL. */

@@ -32,7 +32,7 @@ static void line_write(int fd, const char *line)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-static const char *line_make(struct arena *arena, const struct item *item)
+static const char *item_describe(struct arena *arena, const struct item *item)
 {
     const struct plan *plan = &item->plan;
     const kcache_artifact *artifact = item->artifact;
@@ -48,23 +48,36 @@ static const char *line_make(struct arena *arena, const struct item *item)
     if (!artifact)
         text = arena_format(arena, "%s [error: %.*s]", text, (int)strcspn(item->error.text, "\n"),
                             item->error.text);
-    return arena_format(arena, "%s kcache[%d]: %s\n", printable_now().text, (int)getpid(),
-                        printable_line(arena, text));
+    return text;
 }
 
-void journal_write(const kcache_client *client, const struct item *item)
+static void text_log(struct arena *arena, const char *log, const char *text)
 {
-    const char *log = client->settings.log;
-    if (!*log)
-        return;
     bool is_file = !text_equal(log, "stderr");
     int fd = is_file ? open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK, 0600)
                      : STDERR_FILENO;
     if (fd < 0)
         return;
-    struct arena arena = {0};
-    line_write(fd, line_make(&arena, item));
-    arena_release(&arena);
+    line_write(fd, arena_format(arena, "%s kcache[%d]: %s\n", printable_now().text, (int)getpid(),
+                                printable_line(arena, text)));
     if (is_file)
         close(fd);
+}
+
+void journal_write(const kcache_client *client, const struct item *item)
+{
+    struct arena arena = {0};
+    if (*client->settings.log)
+        text_log(&arena, client->settings.log, item_describe(&arena, item));
+    arena_release(&arena);
+}
+
+void journal_write_bypass(const kcache_client *client, const char *title, struct pair reason)
+{
+    struct arena arena = {0};
+    if (*client->settings.log)
+        text_log(
+            &arena, client->settings.log,
+            arena_format(&arena, "bypassed %s - - [%s: %s]", title, reason.name, reason.value));
+    arena_release(&arena);
 }

@@ -84,8 +84,9 @@ bool text_is_ptx(const char *text)
         ".version");
 }
 
-static bool source_read(struct plan *plan, const kcache_request *given, struct error *error)
+static bool source_read(struct plan *plan, const struct wish *wish, struct error *error)
 {
+    const kcache_request *given = &wish->request;
     struct bytes content;
     if (!request_content(&plan->arena, given, true, &content, error))
         return false;
@@ -104,7 +105,7 @@ static bool source_read(struct plan *plan, const kcache_request *given, struct e
         return FAIL(error, STATUS_INVALID, "%s is empty: put a __global__ function in it",
                     plan->title);
     plan->request.source = (const char *)content.data;
-    if (text_is_ptx(text) || (given->path && text_ends_with(given->path, ".ptx")))
+    if (!wish->captured && (text_is_ptx(text) || text_ends_with(plan->title, ".ptx")))
         plan->request.action = ACTION_ASSEMBLE;
     return true;
 }
@@ -160,7 +161,7 @@ static bool request_read(struct plan *plan, const struct wish *wish, struct erro
         return wish->want == WANT_FETCH || inputs_read(plan, wish, error);
     return texts_borrow(&request->expressions, given->names, given->name_count, LIMIT_EXPRESSIONS,
                         "name expressions", error) &&
-           headers_borrow(plan, given, error) && source_read(plan, given, error);
+           headers_borrow(plan, given, error) && source_read(plan, wish, error);
 }
 
 /* The architecture travels apart from the options, even in a raw request. */
@@ -266,8 +267,10 @@ static bool toolchain_choose(struct plan *plan, struct groundwork *groundwork, s
 }
 
 static bool source_prepare(struct plan *plan, const struct toolchain *toolchain,
-                           const struct texts *dropped, bool raw, struct error *error)
+                           const struct texts *dropped, const struct wish *wish,
+                           struct error *error)
 {
+    bool raw = wish->request.flags & KCACHE_RAW;
     const struct texts *options = &plan->request.options;
     const char *unknown = options_find(options, OPTION_UNKNOWN);
     if (unknown && !plan->uncacheable)
@@ -277,6 +280,8 @@ static bool source_prepare(struct plan *plan, const struct toolchain *toolchain,
     bool real_paths = plan->uncacheable || options_find(options, OPTION_DEBUG);
     if (!raw)
         rewrite_apply(plan, toolchain, dropped, real_paths);
+    else if (wish->captured && !real_paths)
+        rewrite_captured(plan, wish->relocatable);
     return surroundings_add(plan, real_paths || (raw && options_find(options, OPTION_LTO)), error);
 }
 
@@ -293,8 +298,9 @@ static bool code_prepare(struct plan *plan, struct error *error)
 }
 
 static void submission_fill(struct plan *plan, const struct settings *settings,
-                            const kcache_request *given)
+                            const struct wish *wish)
 {
+    const kcache_request *given = &wish->request;
     struct submission *submission = &plan->submission;
     submission->request = record_encode(&plan->arena, &request_schema, &plan->request);
     submission->query.digest = hash_of(submission->request);
@@ -309,6 +315,7 @@ static void submission_fill(struct plan *plan, const struct settings *settings,
     submission->mode = submission->compatible ? SUBMIT_CACHED_ONLY
                        : plan->uncacheable    ? SUBMIT_UNCACHED
                                               : SUBMIT_COMPILE;
+    submission->compatible &= !wish->captured;
 }
 
 static void plan_begin(struct plan *plan, const struct wish *wish, const char *untracked)
@@ -344,9 +351,11 @@ bool plan_make(struct plan *plan, struct groundwork *groundwork, const struct wi
 
     bool needs_toolchain = wish->want == WANT_COMPILE || wish->want == WANT_LINK;
     if ((needs_toolchain && !toolchain_choose(plan, groundwork, error)) ||
-        !(is_source ? source_prepare(plan, groundwork->toolchain, &translation.dropped, raw, error)
+        !(is_source ? source_prepare(plan, groundwork->toolchain, &translation.dropped, wish, error)
                     : code_prepare(plan, error)))
         return false;
-    submission_fill(plan, &groundwork->client->settings, given);
+    if (wish->captured && plan->no_toolchain)
+        return FAIL(error, STATUS_TOOLCHAIN, "%s", plan->no_toolchain);
+    submission_fill(plan, &groundwork->client->settings, wish);
     return !plan->arena.failed || FAIL_MEMORY(error);
 }

@@ -19,6 +19,11 @@ struct wish {
     kcache_request request;
     bool native; /* Its architecture is spelled out, but is that of a GPU here. */
 
+    /* It is a program's own call of NVRTC. Only that very compile will do, and if the shared daemon
+     * cannot cache it, the caller has an NVRTC to turn to. */
+    bool captured;
+    bool relocatable; /* For such a call: its include folders get fixed names. */
+
     /* For a link: what the user calls each part, its code, and their name expressions. */
     struct texts titles;
     struct contents parts;

@@ -1,7 +1,9 @@
 #include "client/compile/rewrite.h"
 
 #include "client/compile/disk.h"
+#include "proto/options.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 static const char *unmarked(const char *text)
@@ -161,4 +163,40 @@ void rewrite_code(struct plan *plan)
         .inputs = request->inputs,
         .lowered = request->lowered,
     };
+}
+
+static bool is_temporary(struct arena *arena, const char *path)
+{
+    const char *named = secure_getenv("TMPDIR");
+    if (text_is_empty(named))
+        return text_after(path, "/tmp/");
+    return text_after(path,
+                      arena_format(arena, "%s%s", named, text_ends_with(named, "/") ? "" : "/"));
+}
+
+void rewrite_captured(struct plan *plan, bool relocatable)
+{
+    struct arena *arena = &plan->arena;
+    struct request *request = &plan->request;
+    if (is_temporary(arena, request->name))
+        request->name = arena_format(
+            arena, "%s/%s", root_add(plan, "temporary", 1, path_folder(arena, request->name)),
+            text_base_name(request->name));
+    if (!relocatable)
+        return;
+
+    struct texts options = {0};
+    unsigned includes = 0;
+    for (size_t i = 0; i < request->options.count;) {
+        struct option_use use = option_read(&request->options, i);
+        bool renamed = use.role == OPTION_INCLUDE && *use.value;
+        if (renamed)
+            LIST_PUSH(
+                arena, &options,
+                arena_format(arena, "-I%s", root_add(plan, "include", ++includes, use.value)));
+        for (size_t end = i + use.count; i < end; i++)
+            if (!renamed)
+                LIST_PUSH(arena, &options, request->options.items[i]);
+    }
+    request->options = options;
 }

@@ -17,3 +17,7 @@ void rewrite_apply(struct plan *plan, const struct toolchain *toolchain,
 /* For PTX and binaries: drops the folder from the name, the byte-order mark, and the options that
  * the linker has no use for. */
 void rewrite_code(struct plan *plan);
+
+/* For a raw request that a program made of NVRTC: a name in the temporary folder, which is seldom
+ * the same twice, gets a fixed folder. If `relocatable`, so does each include folder. */
+void rewrite_captured(struct plan *plan, bool relocatable);

@@ -4,12 +4,19 @@
 #include "daemon/cache/inspection.h"
 #include "daemon/cache/lookup.h"
 
+static void bypass_count(struct call *call)
+{
+    ledger_count_by(&call->cache->ledger, call->owner, "bypasses", call->request.as_BYPASS.name);
+    call_reply(call, MESSAGE_DONE, NULL);
+}
+
 static void (*const handlers[])(struct call *call) = {
     [MESSAGE_LOOKUP] = lookup_begin,     [MESSAGE_SUBMIT] = submission_begin,
     [MESSAGE_MEMO] = memo_accept,        [MESSAGE_LIST] = inspection_begin,
     [MESSAGE_SHOW] = inspection_begin,   [MESSAGE_INPUT] = inspection_begin,
     [MESSAGE_REMOVE] = inspection_begin, [MESSAGE_STATS] = inspection_begin,
-    [MESSAGE_LABEL] = inspection_begin,
+    [MESSAGE_LABEL] = inspection_begin,  [MESSAGE_TAG] = inspection_begin,
+    [MESSAGE_BYPASS] = bypass_count,
 };
 
 static bool lane_open(struct cache *cache, struct lane *lane, const struct cache_options *options,

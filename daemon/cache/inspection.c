@@ -30,6 +30,11 @@ static bool label(struct call *call, struct store *store, struct error *error)
     return store_label(store, call->owner, &call->request.as_LABEL, error);
 }
 
+static bool tag(struct call *call, struct store *store, struct error *error)
+{
+    return store_tag(store, call->owner, &call->request.as_TAG, error);
+}
+
 static bool stats(struct call *call, struct store *store, struct error *error)
 {
     return store_counters(store, &call->arena, call->owner, &call->reply.as_COUNTERS, error);
@@ -42,6 +47,7 @@ static const struct {
     [MESSAGE_LIST] = {list, MESSAGE_LISTING},    [MESSAGE_SHOW] = {show, MESSAGE_DETAIL},
     [MESSAGE_INPUT] = {input, MESSAGE_CONTENT},  [MESSAGE_REMOVE] = {removal, MESSAGE_DONE},
     [MESSAGE_STATS] = {stats, MESSAGE_COUNTERS}, [MESSAGE_LABEL] = {label, MESSAGE_DONE},
+    [MESSAGE_TAG] = {tag, MESSAGE_DONE},
 };
 
 static bool inspection_work(struct task *task, struct store *store, struct error *error)

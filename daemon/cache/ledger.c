@@ -95,12 +95,12 @@ void ledger_retract_hit(struct ledger *ledger, uid_t owner, struct hash key)
     counter_add(ledger, owner, "hits", -1);
 }
 
-void ledger_miss(struct ledger *ledger, uid_t owner, const char *cause)
+void ledger_count_by(struct ledger *ledger, uid_t owner, const char *name, const char *kind)
 {
-    char name[32];
-    snprintf(name, sizeof name, "misses.%s", cause);
-    counter_add(ledger, owner, "misses", 1);
+    char both[32];
+    snprintf(both, sizeof both, "%s.%s", name, kind);
     counter_add(ledger, owner, name, 1);
+    counter_add(ledger, owner, both, 1);
 }
 
 void ledger_count(struct ledger *ledger, uid_t owner, const char *name)

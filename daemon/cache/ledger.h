@@ -15,8 +15,9 @@ void ledger_stop(struct ledger *ledger); /* Flushes. */
 
 void ledger_hit(struct ledger *ledger, uid_t owner, struct hash key);
 void ledger_retract_hit(struct ledger *ledger, uid_t owner, struct hash key);
-void ledger_miss(struct ledger *ledger, uid_t owner, const char *cause);
 void ledger_count(struct ledger *ledger, uid_t owner, const char *name);
+/* Counts both "name" and "name.kind". */
+void ledger_count_by(struct ledger *ledger, uid_t owner, const char *name, const char *kind);
 void ledger_memo(struct ledger *ledger, uid_t owner, struct hash key, struct bytes memo);
 
 /* Queues the write now, so that the writer's next task sees it. */

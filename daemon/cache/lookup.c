@@ -56,9 +56,9 @@ static void miss_serve(struct call *call, const struct submission *submission)
 {
     const struct answer *explained = &call->reply.as_ANSWER;
     if (submission && submission->mode != SUBMIT_EXPLAIN && !submission->counted)
-        ledger_miss(&call->cache->ledger, call->owner, explanation_cause(explained));
+        ledger_count_by(&call->cache->ledger, call->owner, "misses", explanation_cause(explained));
     if (*call->search.query->label)
-        ledger_miss(&call->cache->ledger, call->owner, "label");
+        ledger_count_by(&call->cache->ledger, call->owner, "misses", "label");
     if (submission && submission->mode == SUBMIT_COMPILE)
         flight_join(call);
     else

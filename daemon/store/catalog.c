@@ -21,24 +21,25 @@ static const char *listing_query(struct arena *arena, const struct filter *filte
     return arena_format(
         arena,
         "SELECT key, name, arch, origin, source, bytes, hits, created, used, id"
-        " FROM entries WHERE owner = ?1 %s %s %s %s %s %s ORDER BY %s %s, id %s"
-        " LIMIT ?9",
+        " FROM entries WHERE owner = ?1 %s %s %s %s %s %s %s ORDER BY %s %s, id %s"
+        " LIMIT ?10",
         *filter->key_prefix ? "AND key BETWEEN ?2 AND ?3" : "",
         *filter->name_pattern ? "AND name GLOB ?4" : "", *filter->arch ? "AND arch = ?5" : "",
         *filter->origin ? "AND origin = ?6" : "",
         hash_is_zero(filter->source) ? "" : "AND source = ?7",
         *filter->label ? "AND id IN (SELECT entry FROM labels WHERE owner = ?1 AND name = ?8)" : "",
+        *filter->tag ? "AND EXISTS (SELECT 1 FROM tags WHERE entry = id AND tags.name = ?9)" : "",
         orders[filter->order].column, direction, direction);
 }
 
-static struct texts labels_list(struct store *store, struct arena *arena, uint64_t entry)
+static struct texts names_list(struct store *store, struct arena *arena, const char *query,
+                               uint64_t entry)
 {
-    struct texts labels = {0};
-    sqlite3_stmt *row =
-        QUERY(store, "SELECT name FROM labels WHERE entry = ? ORDER BY name", NUMBER(entry));
+    struct texts names = {0};
+    sqlite3_stmt *row = QUERY(store, query, NUMBER(entry));
     while (sql_row(store, row))
-        LIST_PUSH(arena, &labels, column_text(arena, row, 0));
-    return labels;
+        LIST_PUSH(arena, &names, column_text(arena, row, 0));
+    return names;
 }
 
 bool store_list(struct store *store, struct arena *arena, uid_t owner, const struct filter *filter,
@@ -54,10 +55,11 @@ bool store_list(struct store *store, struct arena *arena, uid_t owner, const str
 
     *listing = (struct listing){0};
     sql_begin_reading(store);
-    sqlite3_stmt *row = QUERY(store, listing_query(arena, filter), NUMBER(owner), HASH(lowest),
-                              HASH(highest), TEXT(filter->name_pattern), TEXT(filter->arch),
-                              TEXT(filter->origin), HASH(filter->source), TEXT(filter->label),
-                              NUMBER(filter->limit ? (int64_t)filter->limit : -1));
+    sqlite3_stmt *row =
+        QUERY(store, listing_query(arena, filter), NUMBER(owner), HASH(lowest), HASH(highest),
+              TEXT(filter->name_pattern), TEXT(filter->arch), TEXT(filter->origin),
+              HASH(filter->source), TEXT(filter->label), TEXT(filter->tag),
+              NUMBER(filter->limit ? (int64_t)filter->limit : -1));
     while (sql_row(store, row))
         LIST_PUSH(arena, &listing->entries,
                   {
@@ -70,7 +72,10 @@ bool store_list(struct store *store, struct arena *arena, uid_t owner, const str
                       .hits = column_number(row, 6),
                       .created = column_number(row, 7),
                       .used = column_number(row, 8),
-                      .labels = labels_list(store, arena, column_number(row, 9)),
+                      .labels = names_list(store, arena, "SELECT name FROM labels WHERE entry = ?",
+                                           column_number(row, 9)),
+                      .tags = names_list(store, arena, "SELECT name FROM tags WHERE entry = ?",
+                                         column_number(row, 9)),
                   });
     return sql_end(store, error);
 }

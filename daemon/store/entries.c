@@ -108,6 +108,14 @@ bool store_label(struct store *store, uid_t owner, const struct labelling *label
            (id || FAIL(error, STATUS_NOT_CACHED, "the store could not keep the entry"));
 }
 
+bool store_tag(struct store *store, uid_t owner, const struct labelling *tagging,
+               struct error *error)
+{
+    RUN(store, "INSERT OR IGNORE INTO tags SELECT id, ? FROM entries WHERE owner = ? AND key = ?",
+        TEXT(tagging->label), NUMBER(owner), HASH(tagging->key));
+    return sql_end(store, error);
+}
+
 void entry_delete(struct store *store, uint64_t id, const char *fate)
 {
     uint64_t kept = store->max_bytes / BYTES_PER_TOMBSTONE;

@@ -59,6 +59,9 @@ bool store_remove(struct store *store, uid_t owner, const struct removal *remova
 bool store_label(struct store *store, uid_t owner, const struct labelling *labelling,
                  struct error *error);
 
+bool store_tag(struct store *store, uid_t owner, const struct labelling *tagging,
+               struct error *error);
+
 /* Removes a damaged entry, and every entry that shares a damaged blob with it. */
 bool store_repair(struct store *store, uid_t owner, struct hash key, struct error *error);
 

@@ -97,6 +97,7 @@ bool job_run(struct channel *daemon, const struct frame *frame)
     } else {
         product.answer.failure = failure_of(&job.error);
         product.answer.failure.log = job.artifact.log;
+        product.answer.failure.log_padding = job.artifact.log_padding;
     }
 
     /* After these the toolchain is half loaded, or in no state to be trusted. */

@@ -180,6 +180,7 @@ static int attempt(struct job *job, const struct remedies *remedies)
     }
     struct bytes log = output_take(arena, program, nvrtc.log);
     job->artifact.log = padding_remove(arena, (const char *)log.data);
+    job->artifact.log_padding = log.size ? log.size - strlen((const char *)log.data) - 1 : 0;
     if (result == NVRTC_SUCCESS)
         result = results_take(job, program);
     nvrtc.destroy(&program);

@@ -3,6 +3,8 @@
 #include "client/compile/disk.h"
 #include "proto/bounds.h"
 
+#include <stdlib.h>
+
 static struct kept LIST_OF(const void *) kept;
 
 kcache_request request_complete(kcache_request request)
@@ -66,4 +68,13 @@ void file_await_settled(const char *path)
     struct disk_file file;
     struct error error;
     AWAIT(disk_read(&scratch, path, LIMIT_FILE_BYTES, false, &file, &error) && file.settled);
+}
+
+const char *toolkit_at(int index)
+{
+    const char *list = getenv("KCACHE_TEST_TOOLKITS");
+    for (int i = 1; list && i < index; i++)
+        list = strchr(list, ':') ? strchr(list, ':') + 1 : NULL;
+    ck_assert_msg(list, "KCACHE_TEST_TOOLKITS lists fewer than %d folders", index);
+    return FORMAT("%.*s", (int)strcspn(list, ":"), list);
 }

@@ -44,3 +44,6 @@ struct bytes cubin_of(const kcache_artifact *artifact);
 
 /* Returns once the file is old enough for its signature to be trusted. */
 void file_await_settled(const char *path);
+
+/* One of the folders in KCACHE_TEST_TOOLKITS, counted from 1. */
+const char *toolkit_at(int index);

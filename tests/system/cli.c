@@ -6,9 +6,9 @@
 
 #define SAMPLE(name) in_source("kernels/" name)
 
-static const char *const commands[] = {"compile", "link", "add",   "why",   "ls",
-                                       "show",    "get",  "rm",    "clear", "stats",
-                                       "status",  "stop", "doctor"};
+static const char *const commands[] = {"compile", "link",   "add",  "exec",  "why",
+                                       "ls",      "show",   "get",  "rm",    "clear",
+                                       "stats",   "status", "stop", "doctor"};
 
 TEST_ROWS(command_has_help_with_an_example, COUNT_OF(commands))
 {

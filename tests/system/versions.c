@@ -12,16 +12,6 @@ const char *tests_skip_reason(void)
     return wanted ? NULL : "no other NVRTC releases; `scripts/test --all` fetches them";
 }
 
-/* Toolkit 0 is whichever kcache finds by itself. */
-static const char *toolkit_at(int index)
-{
-    const char *list = getenv("KCACHE_TEST_TOOLKITS");
-    for (int i = 1; list && i < index; i++)
-        list = strchr(list, ':') ? strchr(list, ':') + 1 : NULL;
-    ck_assert_msg(list, "KCACHE_TEST_TOOLKITS must list %d folders", TOOLKITS - 1);
-    return index ? FORMAT("%.*s", (int)strcspn(list, ":"), list) : NULL;
-}
-
 static void toolkit_use(int index)
 {
     if (index)

@@ -1,0 +1,185 @@
+/* kcache exec, on a program that knows nothing of kcache. */
+#include "client/compile/toolchain.h"
+#include "tests/support/compile.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#define KERNEL "extern \"C\" __global__ void k(int *p) { *p = 1; }"
+#define ONE(name, source, ...)                                                                     \
+    in_build("tests/caller"), toolchain()->library, "one", name, source, __VA_ARGS__
+
+static const struct toolchain *toolchain(void)
+{
+    struct error error;
+    const struct toolchain *found = toolchain_get(client_resolve(NULL, &error), &error);
+    ck_assert_msg(found, "%s", error.text);
+
+    /* What a framework does before it opens NVRTC, one way or another. */
+    setenv(
+        "LD_LIBRARY_PATH",
+        FORMAT("%s:%s", path_folder(&scratch, found->library), path_folder(&scratch, found->path)),
+        true);
+    return found;
+}
+
+static void outputs_compare(const char *plain, const char *hooked)
+{
+    file_write("plain", plain);
+    file_write("hooked", hooked);
+    SHELL("diff -U 6 plain hooked | head -n 40 >&2; cmp -s plain hooked");
+}
+
+static const struct {
+    int toolkit; /* In KCACHE_TEST_TOOLKITS, from 1. */
+    bool linked, threaded;
+} ways[] = {{0, false, false}, {0, true, false}, {0, false, true},
+            {1, false, false}, {2, true, false}, {3, false, false}};
+
+TEST_ROWS(program_cannot_tell_the_difference_cold_or_warm, COUNT_OF(ways))
+{
+    /* Without the other releases, their rows try more seeds on this one. */
+    if (ways[row].toolkit && getenv("KCACHE_TEST_TOOLKITS"))
+        setenv("KCACHE_NVRTC", toolkit_at(ways[row].toolkit), true);
+    const char *library = toolchain()->library;
+    const char *caller = ways[row].linked ? "./linked" : in_build("tests/caller");
+    if (ways[row].linked)
+        SHELL(FORMAT("cc -D_GNU_SOURCE -DLINKED '%s' '%s' -pthread -ldl -o linked",
+                     in_source("tests/support/caller.c"), library));
+    unsetenv("KCACHE_NVRTC");
+    setenv("CUDA_CACHE_DISABLE", "1", true);
+    file_write("disk.h", "#warning disk\n");
+
+    const char *seed = FORMAT("%d", 1000 * row);
+    const char *threads = ways[row].threaded ? "threads" : NULL;
+    const char *plain = process_expect(0, WORDS(caller, library, seed, "40", threads)).out;
+    outputs_compare(plain, KCACHE(0, "exec", caller, library, seed, "40", threads).out);
+    long long compiles = counted("compiles");
+    long long hits = counted("hits");
+    ck_assert_int_ge(compiles, 10);
+
+    outputs_compare(plain, KCACHE(0, "exec", caller, library, seed, "40", threads).out);
+    ck_assert_int_eq(counted("compiles"), compiles);
+    ck_assert_int_ge(counted("hits"), hits + compiles);
+}
+
+TEST(captured_compile_is_an_ordinary_entry_and_its_miss_is_explained)
+{
+    file_write("v.h", "#define VALUE 1\n");
+    const char *source = "#include \"v.h\"\n" PROBE;
+    assert_contains(
+        KCACHE(0, "exec", "--summary", "--tag", "run 1", ONE("k.cu", source, "-arch=sm_80")).err,
+        "kcache: 0 hits, 1 compiles");
+    COMPILE(HIT, .path = "k.cu", .source = source, .flags = KCACHE_RAW);
+    COMPILE(COMPILED, .source = KERNEL);
+    ck_assert_str_eq(
+        KCACHE(0, "get", text_field(KCACHE_JSON("ls", "--tag", "run 1"), "key"), "--emit", "source")
+            .out,
+        source);
+
+    file_write("v.h", "#define VALUE 2\n");
+    setenv("KCACHE_LOG", "stderr", true);
+    assert_contains(KCACHE(0, "exec", ONE("k.cu", source, "-arch=sm_80")).err,
+                    "[header: v.h changed]");
+}
+
+TEST(name_in_the_temporary_folder_hits_from_another_and_pch_is_dropped)
+{
+    setenv("TMPDIR", in_sandbox("temporary"), true);
+    for (int warm = 0; warm < 2; warm++) {
+        const char *name = in_sandbox(FORMAT("temporary/random%d/k.cu", warm));
+        file_write(name, "#warning w\n" KERNEL);
+        const char *out =
+            KCACHE(0, "exec",
+                   ONE(name, "#warning w\n" KERNEL, "-arch=sm_80", warm ? "--pch" : NULL))
+                .out;
+        assert_contains(out, FORMAT("%s(1): warning", name));
+    }
+    ck_assert_int_eq(counted("compiles"), 1);
+    ck_assert_int_eq(counted("hits"), 1);
+}
+
+TEST_ROWS(moved_include_folder_hits_only_if_relocatable, 2)
+{
+    for (int moved = 0; moved < 2; moved++) {
+        file_write(FORMAT("env%d/v.h", moved), "#define VALUE 1\n");
+        KCACHE(0, "exec", row ? "--relocatable" : "--summary",
+               ONE("k.cu", "#include <v.h>\n" PROBE, "-arch=sm_80", "-I", FORMAT("env%d", moved)));
+    }
+    ck_assert_int_eq(counted("hits"), row);
+}
+
+TEST(what_cannot_be_reproduced_goes_to_nvrtc_and_is_counted)
+{
+    assert_contains(
+        KCACHE(0, "exec", "--summary", ONE("k.cu", KERNEL, "-arch=sm_80", "--time=t.csv")).err,
+        "1 left to NVRTC");
+    ck_assert(file_exists("t.csv"));
+    KCACHE(0, "exec", ONE("k.cu", KERNEL, "--optix-ir"));
+    file_write("huge.h", "");
+    ck_assert_int_eq(truncate("huge.h", 65 << 20), 0);
+    KCACHE(0, "exec", ONE("k.cu", "#if __has_include(\"huge.h\")\n#endif\n" KERNEL, "-arch=sm_80"));
+
+    json_t *reasons = json_object_get(stats_now(), "bypass_reasons");
+    ck_assert(number_field(reasons, "option") == 1 && number_field(reasons, "optix") == 1 &&
+              number_field(reasons, "limit") == 1);
+    ck_assert_int_eq(counted("entries"), 0);
+
+    setenv("KCACHE_DIR", in_sandbox("t.csv/cache"), true);
+    setenv("KCACHE_LOG", "stderr", true);
+    assert_contains(KCACHE(0, "exec", ONE("k.cu", KERNEL, "-arch=sm_80")).err,
+                    "bypassed k.cu - - [daemon: ");
+}
+
+TEST(cached_only_mode_makes_a_miss_or_a_bypass_an_error)
+{
+    KCACHE(0, "exec", ONE("k.cu", KERNEL, "-arch=sm_80"));
+    setenv("KCACHE_CACHED_ONLY", "1", true);
+    KCACHE(0, "exec", ONE("k.cu", KERNEL, "-arch=sm_80"));
+    assert_contains(KCACHE(6, "exec", ONE("k.cu", KERNEL, "-arch=sm_86")).out,
+                    "k.cu is not cached for sm_86");
+    assert_contains(KCACHE(6, "exec", ONE("k.cu", KERNEL, "-arch=sm_80", "--time=t.csv")).out,
+                    "'--time=t.csv' cannot be cached");
+    ck_assert(!file_exists("t.csv"));
+}
+
+TEST(children_are_covered_and_so_is_a_shell_given_the_printed_variables)
+{
+    const char *line = FORMAT("'%s' '%s' one k.cu '%s' -arch=sm_80", in_build("tests/caller"),
+                              toolchain()->library, KERNEL);
+    assert_contains(
+        KCACHE(0, "exec", "--summary", "sh", "-c", FORMAT("%s; %s; true", line, line)).err,
+        "1 hits, 1 compiles");
+    SHELL(FORMAT("set -a; eval \"$(kcache exec --env --tag \"it's \\$x\")\"; %s", line));
+    ck_assert_int_eq(number_field(KCACHE_JSON("ls", "--tag", "it's $x"), "hits"), 2);
+}
+
+TEST(program_that_never_uses_nvrtc_behaves_as_before)
+{
+    file_write(
+        "next.c",
+        "#define _GNU_SOURCE\n#include <dlfcn.h>\n"
+        "int getppid(void) { return ((int (*)(void))dlsym(RTLD_NEXT, \"getppid\"))() > 0; }\n");
+    file_write("main.c", "#define _GNU_SOURCE\n#include <dlfcn.h>\nint getppid(void);\n"
+                         "int main(void) { return getppid() + 2 * !dlsym(RTLD_DEFAULT, "
+                         "\"nvrtcCreateProgram\") + 4 * !!dlerror(); }\n");
+    SHELL("cc -shared -fPIC next.c -ldl -o libnext.so; cc main.c ./libnext.so -ldl -o main");
+    process_expect(7, WORDS("./main"));
+    KCACHE(7, "exec", "./main");
+    ck_assert_str_eq(KCACHE(7, "exec", "--summary", "--", "./main", "--help").err,
+                     "kcache: saw no NVRTC call\n");
+    assert_contains(KCACHE(127, "exec", "./missing").err, "cannot run ./missing");
+    ck_assert(!file_exists("cache"));
+}
+
+TEST_ROWS(signal_reaches_the_program, 2)
+{
+    const char *script = "trap 'kill -HUP $$' TERM; touch ready; while :; do sleep 0.01; done";
+    struct process run =
+        process_start(WORDS("kcache", "exec", row ? "--summary" : "--", "sh", "-c", script));
+    AWAIT(file_exists("ready"));
+    kill(run.pid, SIGTERM);
+    run = process_finish(run);
+    ck_assert_int_eq(run.status, 128 + SIGHUP);
+    ck_assert_str_eq(run.err, row ? "kcache: saw no NVRTC call\n" : "");
+}
