@@ -30,7 +30,7 @@ static struct lines lines_split(struct arena *arena, struct bytes text)
 
 static size_t side_left(const struct side *side)
 {
-    return side->lines.count - side->at;
+    return side->at < side->lines.count ? side->lines.count - side->at : 0;
 }
 
 static bool sides_meet(const struct side *a, size_t skip_a, const struct side *b, size_t skip_b)

@@ -103,7 +103,7 @@ static bool parts_compile(kcache_client *client, struct linkage *linkage, bool l
         if (is_text(parts->items[i]))
             items[count++].wish.request = part_request(linkage, &linkage->inputs[i].wish.request,
                                                        parts->items[i], lto, &names);
-    if (linkage->arena.failed)
+    if (!items || linkage->arena.failed)
         return FAIL_MEMORY(&linkage->result.error);
 
     batch_run(client, items, count, false);

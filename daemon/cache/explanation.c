@@ -45,15 +45,15 @@ static const char *texts_missing(struct arena *arena, const char *verb, const st
 }
 
 static void texts_compare(struct comparison *comparison, const char *kind, const char *what,
-                          const struct texts *now, const struct texts *then)
+                          const struct texts *now, const struct texts *before)
 {
-    if (texts_equal(now, then))
+    if (texts_equal(now, before))
         return;
     struct arena *arena = comparison->arena;
-    const char *added = texts_missing(arena, "added", now, then);
-    const char *removed = texts_missing(arena, "removed", then, now);
+    const char *added = texts_missing(arena, "added", now, before);
+    const char *removed = texts_missing(arena, "removed", before, now);
     if (!*added && !*removed)
-        added = now->count == then->count ? "same ones, in another order" : "one is repeated";
+        added = now->count == before->count ? "same ones, in another order" : "one is repeated";
     differ(comparison, *added && *removed ? 3 : 2, kind,
            arena_format(arena, "the %s differ: %s%s%s", what, added, *added && *removed ? "; " : "",
                         removed));

@@ -51,7 +51,7 @@ static uint64_t type_size(const struct scanner *scanner)
 static char type_letter(const struct scanner *scanner)
 {
     char kind = (char)scanner->token.data[1];
-    return kind == 'f' ? TYPE_FLOAT : kind == 'b' ? TYPE_UNKNOWN : TYPE_INTEGER;
+    return (char)(kind == 'f' ? TYPE_FLOAT : kind == 'b' ? TYPE_UNKNOWN : TYPE_INTEGER);
 }
 
 /* Reads ".param .align 8 .b8 name[16], ... )". */

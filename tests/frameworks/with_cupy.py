@@ -17,7 +17,9 @@ for dtype in ("float32", "float64", "int32"):
 
 x = cupy.arange(64, dtype="float32")
 results.append(cupy.ElementwiseKernel("T a", "T b", "b = a * a + 1", "squared")(x))
-results.append(cupy.ReductionKernel("T a", "T b", "a * a", "a + b", "b = a", "0", "norm")(x))
+results.append(
+    cupy.ReductionKernel("T a", "T b", "a * a", "a + b", "b = a", "0", "sum_of_squares")(x)
+)
 cupy.RawKernel('extern "C" __global__ void f(float *x) { x[threadIdx.x] *= 3; }', "f")(
     (1,), (64,), (x,)
 )

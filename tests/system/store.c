@@ -31,13 +31,14 @@ static long long store_query(const char *query)
     return result;
 }
 
+#define OF_ARTIFACT " WHERE hash = (SELECT artifact FROM entries)"
+
 static const char *const damages[] = {
-    "UPDATE blobs SET data = flip(data) WHERE hash = (SELECT artifact FROM entries)",
-    "UPDATE blobs SET data = substr(data, 1, length(data) - 1) WHERE hash = (SELECT artifact FROM "
-    "entries)",
-    "UPDATE blobs SET size = size * 1000000 WHERE hash = (SELECT artifact FROM entries)",
+    "UPDATE blobs SET data = flip(data)" OF_ARTIFACT,
+    "UPDATE blobs SET data = substr(data, 1, length(data) - 1)" OF_ARTIFACT,
+    "UPDATE blobs SET size = size * 1000000" OF_ARTIFACT,
     "UPDATE blobs SET data = flip(data) WHERE hash = (SELECT manifest FROM entries)",
-    "DELETE FROM blobs WHERE hash = (SELECT artifact FROM entries)",
+    "DELETE FROM blobs" OF_ARTIFACT,
     "UPDATE entries SET key = flip(key)",
     "UPDATE entries SET artifact = manifest",
 };
