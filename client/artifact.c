@@ -1,6 +1,7 @@
 #include "client/artifact.h"
 
 #include "client/naming.h"
+#include "proto/arch.h"
 #include "proto/memory.h"
 
 #include <stdlib.h>
@@ -45,6 +46,19 @@ kcache_artifact *artifact_new(const struct answer *answer, struct error *error)
         return artifact;
     kcache_artifact_free(artifact);
     return NULL;
+}
+
+void artifact_restrict(struct artifact *artifact, const char *arch)
+{
+    struct arch asked;
+    struct arch made;
+    struct error ignored;
+    if (text_equal(arch, artifact->arch) || !arch_parse(arch, &asked, &ignored))
+        return;
+    LIST_EACH (image, &artifact->images)
+        if (arch_parse(image_arch(artifact, image, true), &made, &ignored) &&
+            !arch_cubin_runs(made, asked.number))
+            image->cubin.size = 0;
 }
 
 kcache_artifact *artifact_hold(const kcache_artifact *artifact)

@@ -18,5 +18,9 @@ struct kcache_artifact {
 /* Copies what it needs from the answer. NULL on failure. */
 kcache_artifact *artifact_new(const struct answer *answer, struct error *error);
 
+/* A cached-only request or a label may be served another architecture's entry, for its PTX alone.
+ * This drops the cubins that `arch` cannot run. An empty one drops nothing. */
+void artifact_restrict(struct artifact *artifact, const char *arch);
+
 /* Each hold ends with a kcache_artifact_free. */
 kcache_artifact *artifact_hold(const kcache_artifact *artifact);

@@ -25,7 +25,8 @@ SCHEMA(request,
     ONE(request, 135, NUMBER, rewrite),
     ONE(request, 136, NUMBER, action),
     MANY(request, 137, HASH, inputs, LIMIT_INPUTS),
-    MANY_RECORDS(request, 138, pair, lowered, LIMIT_EXPRESSIONS));
+    MANY_RECORDS(request, 138, pair, lowered, LIMIT_EXPRESSIONS),
+    ONE(request, 139, FLAG, default_arch));
 
 SCHEMA(dependency,
     ONE(dependency, 1, TEXT, path),

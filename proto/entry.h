@@ -43,6 +43,7 @@ struct request {
     uint64_t action;
     struct hashes inputs; /* Of the code to link or import, which travels beside the request. */
     struct pairs lowered; /* The name expressions of what is linked, to be passed on. */
+    bool default_arch;    /* The architecture is NVRTC's default, and is not to be named. */
 };
 
 enum path_kind {

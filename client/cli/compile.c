@@ -59,10 +59,8 @@ static bool item_emit(struct command *command, const struct item *item, enum par
                       struct error *error)
 {
     const struct artifact *artifact = &item->artifact->record;
-    struct image image = artifact->images.items[0];
     struct bytes code;
-    return image_restrict(artifact, &image, item->wish.request.arch, error) &&
-           part_code(artifact, &image, part, &code, error) &&
+    return part_code(artifact, artifact->images.items, part, &code, error) &&
            emit_write(command, item_path(command, item), code, error);
 }
 

@@ -1,7 +1,6 @@
 #include "client/cli/emit.h"
 
 #include "client/cli/output.h"
-#include "proto/arch.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -12,7 +11,8 @@
 static const struct {
     const char *name, *extension, *remedy;
 } parts[] = {
-    [PART_CUBIN] = {"cubin", "cubin", "compile for the GPU's own sm_ architecture, without -dlto"},
+    [PART_CUBIN] = {"cubin", "cubin",
+                    "use --emit ptx, or compile for the GPU's own sm_ architecture, without -dlto"},
     [PART_PTX] = {"ptx", "ptx", "compile from source, without -dlto"},
     [PART_LTOIR] = {"ltoir", "ltoir", "compile with -dlto"},
     [PART_SASS] = {"sass", "sass", NULL},
@@ -34,19 +34,6 @@ int part_choose(const struct command *command, enum part last, enum part *part)
         return EXIT_OK;
     return output_usage(command, "--emit takes cubin, ptx%s, not '%s'",
                         last == PART_LTOIR ? " or ltoir" : ", ltoir, sass, source or log", kind);
-}
-
-bool image_restrict(const struct artifact *artifact, struct image *image, const char *arch,
-                    struct error *error)
-{
-    struct arch made;
-    struct arch asked;
-    if (!arch_parse(image_arch(artifact, image, true), &made, error) ||
-        !arch_parse(arch, &asked, error))
-        return false;
-    if (!arch_cubin_runs(made, asked.number))
-        image->cubin.size = 0;
-    return true;
 }
 
 bool part_code(const struct artifact *artifact, const struct image *image, enum part part,

@@ -17,11 +17,6 @@ enum part {
  * status, having reported any failure. */
 int part_choose(const struct command *command, enum part last, enum part *part);
 
-/* A cached-only request or a label may be served another architecture's entry, for its PTX alone.
- * This drops a cubin that `arch` cannot run. */
-bool image_restrict(const struct artifact *artifact, struct image *image, const char *arch,
-                    struct error *error);
-
 /* Code, for one of the first three parts or PART_ANY_CODE. Fails if the image has none such. */
 bool part_code(const struct artifact *artifact, const struct image *image, enum part part,
                struct bytes *code, struct error *error);

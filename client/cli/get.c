@@ -82,10 +82,7 @@ static bool image_choose(struct command *command, const struct artifact *artifac
                     "%s has %zu modules: pick one by its kernel, with -k; `kcache show` lists them",
                     artifact->name, artifact->images.count);
     *image = artifact->images.items[found.image];
-
-    const char *arch;
-    return arch_selected(command, &arch, error) &&
-           (!*arch || image_restrict(artifact, image, arch, error));
+    return true;
 }
 
 static bool part_get(struct command *command, const struct entry *entry, enum part part,

@@ -1,5 +1,6 @@
 #include "client/cli/selection.h"
 
+#include "client/artifact.h"
 #include "client/cli/output.h"
 #include "client/cli/requests.h"
 #include "client/compile/disk.h"
@@ -123,12 +124,18 @@ bool entry_fetch(struct command *command, struct entry *entry, struct error *err
 {
     struct arena *arena = &command->arena;
     struct detail detail;
-    return command_call(command, MESSAGE_SHOW, &(struct reference){entry->summary.key},
-                        MESSAGE_DETAIL, &detail, error) &&
-           record_decode(arena, &request_schema, detail.request, &entry->request, error) &&
-           record_decode(arena, &manifest_schema, detail.manifest, &entry->manifest, error) &&
-           record_decode(arena, &artifact_schema, detail.artifact, &entry->artifact, error) &&
-           (entry->artifact.images.count || FAIL(error, STATUS_IO, "the entry holds no code"));
+    const char *arch;
+    bool whole =
+        arch_selected(command, &arch, error) &&
+        command_call(command, MESSAGE_SHOW, &(struct reference){entry->summary.key}, MESSAGE_DETAIL,
+                     &detail, error) &&
+        record_decode(arena, &request_schema, detail.request, &entry->request, error) &&
+        record_decode(arena, &manifest_schema, detail.manifest, &entry->manifest, error) &&
+        record_decode(arena, &artifact_schema, detail.artifact, &entry->artifact, error) &&
+        (entry->artifact.images.count || FAIL(error, STATUS_IO, "the entry holds no code"));
+    if (whole)
+        artifact_restrict(&entry->artifact, arch);
+    return whole;
 }
 
 bool input_fetch(struct command *command, struct hash hash, struct bytes *content,

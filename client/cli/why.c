@@ -54,6 +54,7 @@ static struct reasons reasons_gather(struct command *command, const struct item 
     const struct plan *plan = &item->plan;
     struct entry nearest;
     struct error ignored;
+    command->arguments.values[FLAG_ARCH].count = 0; /* The nearest entry may be for any. */
     bool known = !hash_is_zero(item->nearest) &&
                  entry_select(command, hash_format(item->nearest).text, &nearest, &ignored) &&
                  entry_fetch(command, &nearest, &ignored);

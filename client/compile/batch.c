@@ -196,6 +196,7 @@ static void artifact_take(struct batch *batch, struct item *item, const struct a
 {
     item->artifact = artifact_new(answer, &item->error);
     if (item->artifact) {
+        artifact_restrict(&item->artifact->record, item->plan.submission.query.arch);
         item->log = log_map(item, manifest, item->artifact->record.log);
         item->log_padding = item->artifact->record.log_padding;
         item->artifact->log = arena_text(&item->artifact->arena, item->log);

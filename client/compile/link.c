@@ -78,12 +78,8 @@ static bool part_take(struct linkage *linkage, const struct item *part, struct b
     }
     const struct artifact *artifact = &part->artifact->record;
     const struct image *image = artifact->images.items;
-
-    /* A cached-only request may have been served an older GPU's entry, for its PTX. */
-    bool exact = text_equal(artifact->arch, part->plan.submission.query.arch) || !*image->ptx;
-    *code = arena_copy(&linkage->arena, image->ltoir.size            ? image->ltoir
-                                        : image->cubin.size && exact ? image->cubin
-                                                                     : bytes_of_text(image->ptx));
+    struct bytes machine = image->ltoir.size ? image->ltoir : image->cubin;
+    *code = arena_copy(&linkage->arena, machine.size ? machine : bytes_of_text(image->ptx));
     LIST_EACH (pair, &artifact->lowered)
         LIST_PUSH(
             &linkage->arena, &result->wish.lowered,

@@ -101,7 +101,7 @@ static bool source_read(struct plan *plan, const struct wish *wish, struct error
                     "`kcache add`",
                     plan->title);
     const char *text = (const char *)text_unmarked(content).data;
-    if (!text[strspn(text, " \t\r\n")])
+    if (!text[strspn(text, " \t\r\n")] && !wish->captured) /* CuPy compiles nothing on purpose. */
         return FAIL(error, STATUS_INVALID, "%s is empty: put a __global__ function in it",
                     plan->title);
     plan->request.source = (const char *)content.data;
@@ -345,6 +345,7 @@ bool plan_make(struct plan *plan, struct groundwork *groundwork, const struct wi
     struct translation translation = raw ? raw_split(&plan->arena, &request->options)
                                          : nvcc_translate(&plan->arena, &request->options);
     request->options = translation.options;
+    request->default_arch = wish->captured && !translation.archs.count;
     if (!arch_choose(plan, groundwork->client, given->arch, &translation.archs, error))
         return false;
     plan->submission.query.native |= wish->native;

@@ -138,9 +138,15 @@ void rewrite_apply(struct plan *plan, const struct toolchain *toolchain,
 
 void rewrite_code(struct plan *plan)
 {
-    static const char *const kept[] = {
-        "--ptxas-options=", "--maxrregcount=", "--generate-line-info", "--device-debug",
-        "--relocatable-device-code=true"};
+    static const char *const kept[] = {"--ptxas-options=",
+                                       "--maxrregcount=",
+                                       "--generate-line-info",
+                                       "--device-debug",
+                                       "--relocatable-device-code=true",
+                                       "--fmad=",
+                                       "--ftz=",
+                                       "--prec-",
+                                       "--use_fast_math"};
     struct request *request = &plan->request;
     struct texts options = {0};
     LIST_EACH (option, &request->options)

@@ -80,7 +80,18 @@ static int real_compile(struct shadow *shadow, struct pair reason)
 static bool is_cached_only(const struct shadow *shadow)
 {
     const kcache_client *client = __atomic_load_n(&shadow->real->client, __ATOMIC_ACQUIRE);
-    return client && client->settings.cached_only;
+    if (client)
+        return client->settings.cached_only;
+
+    /* Some setting is bad, which is no licence to ignore this one. */
+    struct arena arena = {0};
+    struct settings settings = {0};
+    struct error ignored;
+    const char *variable = "KCACHE_CACHED_ONLY";
+    bool clear =
+        settings_override(&settings, &arena, variable, variable, secure_getenv(variable), &ignored);
+    arena_release(&arena);
+    return settings.cached_only || !clear;
 }
 
 static void log_serve(struct shadow *shadow, const char *log, uint64_t padding)

@@ -105,6 +105,8 @@ static void requests_compare(struct comparison *comparison, const struct request
                                 : "the entry was made by a kcache that rewrote requests otherwise");
         return;
     }
+    if (now->default_arch != then->default_arch)
+        differ(comparison, 2, "option", "only one of the two names its architecture");
     texts_compare(comparison, "option", "options", &now->options, &then->options);
     headers_compare(comparison, &now->headers, &then->headers);
     texts_compare(comparison, "expression", "name expressions", &now->expressions,

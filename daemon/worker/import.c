@@ -17,6 +17,9 @@ static bool image_make(struct job *job, const struct variant *cubin, const struc
         if (!variant_unpack(arena, cubin, &image->cubin) ||
             !cubin_read(arena, image->cubin, &parsed))
             return false;
+        if (parsed.relocatable)
+            job->artifact.log =
+                "note: this code is relocatable; if it calls code elsewhere, use `kcache link`\n";
         image->cubin_arch =
             arena_text(arena, arch_format(parsed.arch.suffix ? parsed.arch : cubin->arch).text);
     }
@@ -33,12 +36,29 @@ static bool image_make(struct job *job, const struct variant *cubin, const struc
     return true;
 }
 
+/* nvcc adds a module of its own, with nothing in it. */
+static bool is_empty(const struct image *image)
+{
+    return !image->kernels.count && !image->variables.count;
+}
+
+static bool unit_matters(struct job *job, const struct unit *unit)
+{
+    struct image image;
+    const struct variant *any = unit->items;
+    return !any ||
+           !image_make(job, any->arch.ptx_only ? NULL : any, any->arch.ptx_only ? any : NULL,
+                       &image) ||
+           !is_empty(&image);
+}
+
 bool import_run(struct job *job)
 {
     struct arena *arena = &job->arena;
     struct artifact *artifact = &job->artifact;
     struct units units;
     artifact->toolchain = "another toolchain";
+    artifact->log = "";
     if (job->submission.inputs.count != 1)
         return FAIL(&job->error, STATUS_INVALID, "an import takes one file");
     if (!container_read(arena, job->submission.inputs.items[0], &units, &job->error))
@@ -57,11 +77,10 @@ bool import_run(struct job *job)
                         LIMIT_ARTIFACT_BYTES / MIB);
         if (!image_make(job, cubin, ptx, &image))
             return FAIL(&job->error, STATUS_INVALID, "its code is damaged: copy or build it again");
-        if (!cubin && !ptx)
-            LIST_PUSH(arena, &unusable, *unit);
-        else if (image.kernels.count ||
-                 image.variables.count) /* nvcc adds an empty one of its own. */
+        if (!is_empty(&image))
             LIST_PUSH(arena, &artifact->images, image);
+        else if (!cubin && !ptx && unit_matters(job, unit))
+            LIST_PUSH(arena, &unusable, *unit);
     }
 
     if (!artifact->images.count && unusable.count)
@@ -72,9 +91,8 @@ bool import_run(struct job *job)
         return FAIL(&job->error, STATUS_NOT_FOUND,
                     "it has no kernels; if it is a plugin, use `kcache link`");
 
-    /* That empty module has no PTX, so a single one that is unusable may well be just that. */
-    if (unusable.count > 1)
-        artifact->log = arena_format(arena, "note: left out modules that have code only for %s\n",
-                                     units_describe(arena, &unusable));
+    if (unusable.count)
+        artifact->log = arena_format(arena, "%snote: left out modules that have code only for %s\n",
+                                     artifact->log, units_describe(arena, &unusable));
     return true;
 }

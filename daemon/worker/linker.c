@@ -80,29 +80,47 @@ static bool linker_load(struct job *job)
     return linker.loaded;
 }
 
+static bool pieces_have_lto(const struct pieces *pieces)
+{
+    LIST_EACH (piece, pieces)
+        if (piece->kind == PIECE_LTO_IR)
+            return true;
+    return false;
+}
+
+/* LTO IR does not remember how it was to round, so the link must be told again. */
 static struct texts options_make(struct job *job, const struct pieces *pieces)
 {
-    static const struct pair spellings[] = {
+    static const struct {
+        const char *nvrtc, *linker;
+        bool for_lto;
+    } spellings[] = {
         {"--ptxas-options=", "-Xptxas="},
         {"--maxrregcount=", "-maxrregcount="},
         {"--generate-line-info", "-lineinfo"},
         {"--device-debug", "-g"},
+        {"--fmad=", "-Xptxas=--fmad="},
+        {"--fmad=false", "-fma=0", true},
+        {"--ftz=true", "-ftz=1", true},
+        {"--prec-div=false", "-prec-div=0", true},
+        {"--prec-sqrt=false", "-prec-sqrt=0", true},
+        {"--use_fast_math", "-ftz=1", true},
+        {"--use_fast_math", "-prec-div=0", true},
+        {"--use_fast_math", "-prec-sqrt=0", true},
     };
     struct arena *arena = &job->arena;
+    bool has_lto = pieces_have_lto(pieces);
     struct texts options = {0};
     LIST_PUSH(arena, &options, arena_format(arena, "-arch=%s", arch_format(job->arch).text));
-    LIST_EACH (option, &job->request.options)
-        for (size_t i = 0; i < COUNT_OF(spellings); i++)
-            if (text_after(*option, spellings[i].name))
-                LIST_PUSH(arena, &options,
-                          arena_format(arena, "%s%s", spellings[i].value,
-                                       *option + strlen(spellings[i].name)));
-
-    bool has_lto = false;
-    LIST_EACH (piece, pieces)
-        has_lto |= piece->kind == PIECE_LTO_IR;
     if (has_lto)
         LIST_PUSH(arena, &options, "-lto");
+    LIST_EACH (option, &job->request.options) {
+        for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+            const char *value = text_after(*option, spellings[i].nvrtc);
+            if (value && (has_lto || !spellings[i].for_lto))
+                LIST_PUSH(arena, &options, arena_format(arena, "%s%s", spellings[i].linker, value));
+        }
+    }
     return options;
 }
 
@@ -175,7 +193,7 @@ static bool pieces_link(struct job *job, const struct pieces *pieces, struct tex
                     "%s refuses the architecture or an option: correct it, or set KCACHE_NVRTC to "
                     "a newer toolkit",
                     job->submission.library);
-    job->spoilt = !linked; /* A failed link can crash the next one. */
+    job->spoilt = !linked || pieces_have_lto(pieces); /* Either can crash the next link. */
     return linked || complaint_raise(job);
 }
 
@@ -239,6 +257,11 @@ static bool unit_take(struct job *job, const struct unit *unit, const char *name
     else if (parsed.arch.number)
         return FAIL(&job->error, STATUS_INVALID,
                     "%s is not relocatable, so it cannot be linked: build it with -rdc=true", name);
+    else if (!unit->count)
+        return FAIL(&job->error, STATUS_INVALID,
+                    "%s holds only LTO IR, which is not read from objects: link its source, or add "
+                    "code=sm_%u to its build",
+                    name, job->arch.number);
     else if (cubin || ptx)
         return FAIL(&job->error, STATUS_INVALID, "%s is damaged: copy or build it again", name);
     else

@@ -112,7 +112,8 @@ static struct texts options_make(struct job *job, const struct remedies *remedie
 {
     struct arena *arena = &job->arena;
     struct texts options = {0};
-    LIST_PUSH(arena, &options, arena_format(arena, "-arch=%s", arch_format(job->arch).text));
+    if (!job->request.default_arch)
+        LIST_PUSH(arena, &options, arena_format(arena, "-arch=%s", arch_format(job->arch).text));
 
     /* From 12.9, NVRTC starts the driver and uses a cache of its own unless told not to. */
     if (nvrtc.major * 100 + nvrtc.minor >= 1209)

@@ -49,6 +49,9 @@ def script_time(title, *prefix):
 with tempfile.TemporaryDirectory() as folder:
     os.environ["KCACHE_DIR"] = folder
     start_up()
-    if script_time("CuPy alone"):
+    # Python's bytecode is cached beforehand, as pip leaves it, even where it cannot be written.
+    os.environ["PYTHONPYCACHEPREFIX"] = f"{folder}/bytecode"
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    if script_time("first run") and script_time("CuPy alone"):
         for title in ("kcache exec, cold", "kcache exec, warm", "kcache exec, warm"):
             script_time(title, "kcache", "exec", "--summary")

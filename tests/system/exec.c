@@ -141,6 +141,17 @@ TEST(cached_only_mode_makes_a_miss_or_a_bypass_an_error)
     assert_contains(KCACHE(6, "exec", ONE("k.cu", KERNEL, "-arch=sm_80", "--time=t.csv")).out,
                     "'--time=t.csv' cannot be cached");
     ck_assert(!file_exists("t.csv"));
+    assert_contains(
+        KCACHE(6, "exec", "env", "KCACHE_MAX_SIZE=bogus", ONE("k.cu", KERNEL, "-arch=sm_86")).out,
+        "KCACHE_MAX_SIZE is 'bogus'");
+}
+
+TEST(empty_source_is_cached_like_any_other)
+{
+    const char *plain = process_expect(0, WORDS(ONE("k.cu", "", "-arch=sm_80"))).out;
+    for (int warm = 0; warm < 2; warm++)
+        ck_assert_str_eq(KCACHE(0, "exec", ONE("k.cu", "", "-arch=sm_80")).out, plain);
+    ck_assert_int_eq(counted("hits"), 1);
 }
 
 TEST(children_are_covered_and_so_is_a_shell_given_the_printed_variables)

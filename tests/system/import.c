@@ -93,6 +93,17 @@ TEST(best_code_is_chosen_and_a_file_with_none_lists_what_it_holds)
     assert_contains(KCACHE(1, "add", "e.cubin", "-a", "103").err, "only sm_100a");
 }
 
+TEST(module_that_is_left_out_or_unlinked_gets_a_note)
+{
+    nvcc(FORMAT("-gencode arch=compute_80,code=sm_80 -c '%s'", in_source("kernels/saxpy.cu")));
+    nvcc("-arch=sm_90 -dc e.cu && ar rc two.a e.o saxpy.o");
+    const char *notes = KCACHE(0, "add", "two.a", "-a", "90").err;
+    assert_contains(notes, "left out modules that have code only for sm_80");
+    assert_contains(notes, "relocatable");
+    nvcc("--shared -Xcompiler -fPIC e.cu -o e.so");
+    ck_assert_str_eq(KCACHE(0, "add", "e.so", "-a", "90").err, "");
+}
+
 TEST(foreign_file_gets_a_clear_error)
 {
     file_write("empty", "");

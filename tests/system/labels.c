@@ -98,6 +98,17 @@ TEST(label_gives_the_exact_entry_then_a_cubin_that_runs_then_ptx)
     KCACHE(3, "get", "@probe v1", "-a", "75");
 }
 
+TEST(cubin_that_the_gpu_cannot_run_is_withheld)
+{
+    labelled(COMPILED, 1, "sm_80");
+    kcache_artifact *artifact;
+    ck_assert_int_eq(kcache_fetch(NULL, "probe v1", "sm_90", &artifact, NULL), KCACHE_OK);
+    ck_assert(!kcache_artifact_cubin(artifact, NULL) && kcache_artifact_ptx(artifact, NULL));
+    kcache_artifact_free(artifact);
+    assert_contains(KCACHE(1, "get", "@probe v1", "-a", "90", "--emit", "cubin").err,
+                    "use --emit ptx");
+}
+
 TEST(fetch_checks_no_file_and_no_toolchain)
 {
     file_write("k.cu", "#include \"v.h\"\n" PROBE);

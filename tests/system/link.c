@@ -4,6 +4,9 @@
 #define PLUGIN(name) in_source("examples/plugins/" name)
 #define LINK(status, ...) KCACHE(status, "link", "-a", "80", __VA_ARGS__)
 
+/* Of the instructions alone: a cubin also records its options. */
+#define CODE_SUM "readelf -x .text._Z1kPf %s.cubin 2>/dev/null | cksum"
+
 static void plugins_copy(void)
 {
     SHELL(FORMAT("cp '%s' '%s' '%s' .", PLUGIN("apply.cu"), PLUGIN("double.cu"),
@@ -73,6 +76,38 @@ TEST_ROWS(undefined_or_duplicate_symbol_gives_its_name_and_its_input, 2)
     assert_contains(LINK(1, "apply.cu", "double.cu", "factorial.cu", mode).err,
                     "transform(float) is defined twice, in double.cu and in factorial.cu");
     LINK(0, "apply.cu", "double.cu", mode);
+}
+
+TEST(failed_link_after_an_optimised_one_still_names_the_symbol)
+{
+    plugins_copy();
+    LINK(0, "apply.cu", "double.cu", "--lto");
+    assert_contains(LINK(1, "apply.cu", "double.cu", "factorial.cu").err, "is defined twice");
+}
+
+static const char *const roundings[] = {"--fmad=false", "--ftz=true", "--prec-div=false",
+                                        "--prec-sqrt=false"};
+
+TEST_ROWS(floating_point_option_reaches_an_optimised_link, COUNT_OF(roundings))
+{
+    file_write(
+        "k.cu",
+        "__global__ void k(float *d) { d[0] = d[1] * d[2] + d[3]; d[4] = sqrtf(d[5]) / d[6]; }");
+    LINK(0, "k.cu", "--lto", "-o", "usual.cubin");
+    LINK(0, "k.cu", "--lto", "-o", "other.cubin", "--", roundings[row]);
+    ck_assert_str_ne(SHELL(FORMAT(CODE_SUM, "usual")).out, SHELL(FORMAT(CODE_SUM, "other")).out);
+}
+
+TEST(fmad_reaches_the_assembler)
+{
+    file_write(
+        "k.ptx",
+        ".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry _Z1kPf(.param .u64 p) {\n"
+        ".reg .f32 f; .reg .b64 a; ld.param.u64 a, [p]; ld.f32 f, [a];\n"
+        "mul.f32 f, f, f; add.f32 f, f, 0f40400000; st.f32 [a], f; ret; }\n");
+    KCACHE(0, "compile", "k.ptx", "-a", "80", "-o", "usual.cubin");
+    KCACHE(0, "compile", "k.ptx", "-a", "80", "-o", "other.cubin", "--", "--fmad=false");
+    ck_assert_str_ne(SHELL(FORMAT(CODE_SUM, "usual")).out, SHELL(FORMAT(CODE_SUM, "other")).out);
 }
 
 TEST(duplicate_variable_is_blamed_on_the_inputs_that_define_it)
