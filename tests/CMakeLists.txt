@@ -38,10 +38,6 @@ endforeach()
 target_link_libraries(store PRIVATE PkgConfig::sqlite3)
 target_link_libraries(import PRIVATE kcache_code)
 
-# A sanitizer must be the first library loaded, and the hook goes into programs that have none.
-if(NOT KCACHE_SANITIZE)
-    kcache_suite(exec system/exec.c)
-endif()
 add_executable(caller support/caller.c)
 target_link_libraries(caller PRIVATE kcache_build ${CMAKE_DL_LIBS})
 
@@ -50,15 +46,15 @@ kcache_suite(gpu gpu/device.c gpu/features.c gpu/samples.c)
 add_executable(kcache-bench bench/bench.c gpu/device.c)
 target_link_libraries(kcache-bench PRIVATE kcache_inside)
 
-add_test(NAME python COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run.sh ${PROJECT_BINARY_DIR})
-add_test(NAME recipes COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/recipes.sh
-    ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
-add_test(NAME julia COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/julia.sh
-    ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
-set_tests_properties(python recipes julia PROPERTIES SKIP_RETURN_CODE 77 DISABLED $<BOOL:${KCACHE_SANITIZE}>)
-
 add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/layers.sh ${PROJECT_SOURCE_DIR})
+
+# A sanitizer must be the first library loaded, and these load ours into programs that have none.
 if(NOT KCACHE_SANITIZE)
-    add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/install.sh
-        ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+    kcache_suite(exec system/exec.c)
+    add_test(NAME python COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run.sh ${PROJECT_BINARY_DIR})
+    foreach(name install julia recipes)
+        add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/${name}.sh
+            ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+        set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+    endforeach()
 endif()

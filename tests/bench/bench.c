@@ -237,7 +237,7 @@ static void link_run(void)
 static void header_run(const char *header)
 {
     struct samples ratios = {0};
-    for (int i = 0; i < 31; i++) {
+    for (int i = 0; i < 101; i++) {
         double times[2];
         for (int with = 0; with < 2; with++) {
             const char *include = arena_format(&arena, with ? "#include <%s>" : "// %s", header);

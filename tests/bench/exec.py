@@ -30,28 +30,43 @@ def start_up():
     print(f"and by {executed - plain:.2f} ms through kcache exec")
 
 
-def script_time(title, *prefix):
-    with tempfile.TemporaryDirectory() as home:
-        start = time.perf_counter()
-        run = subprocess.run(
-            [*prefix, sys.executable, SCRIPT],
-            env={**os.environ, "HOME": home},
-            capture_output=True,
-            text=True,
-        )
-        print(
-            f"{title:18} {time.perf_counter() - start:6.2f} s in all;",
-            *run.stderr.splitlines()[-2:],
-        )
-    return run.returncode == 0
+def script_time(home, *prefix):
+    """Seconds for the whole process, and for its work after the imports and the CUDA context."""
+    start = time.perf_counter()
+    environment = {**os.environ, "HOME": home}
+    words = [*prefix, sys.executable, SCRIPT]
+    run = subprocess.run(words, env=environment, capture_output=True, text=True, check=True)
+    return time.perf_counter() - start, float(run.stderr.split()[-1])
 
 
-with tempfile.TemporaryDirectory() as folder:
-    os.environ["KCACHE_DIR"] = folder
-    start_up()
+def row_print(title, runs):
+    whole, work = map(statistics.median, zip(*runs))
+    print(f"{title:36} {whole:6.2f} s in all, {work:6.2f} s of work")
+
+
+def cupy_compare(folder):
+    def fresh():
+        return tempfile.mkdtemp(dir=folder)
+
     # Python's bytecode is cached beforehand, as pip leaves it, even where it cannot be written.
     os.environ["PYTHONPYCACHEPREFIX"] = f"{folder}/bytecode"
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    if script_time("first run") and script_time("CuPy alone"):
-        for title in ("kcache exec, cold", "kcache exec, warm", "kcache exec, warm"):
-            script_time(title, "kcache", "exec", "--summary")
+    warm = fresh()
+    try:
+        script_time(warm)
+    except subprocess.CalledProcessError:
+        print("skipped the CuPy script: it needs a GPU and CuPy")
+        return
+    row_print("CuPy alone, its cache empty", [script_time(fresh()) for _ in range(3)])
+    row_print("kcache exec, both caches empty", [script_time(fresh(), "kcache", "exec")])
+    row_print(
+        "kcache exec, CuPy's cache empty",
+        [script_time(fresh(), "kcache", "exec") for _ in range(7)],
+    )
+    row_print("CuPy alone, its cache warm", [script_time(warm) for _ in range(7)])
+
+
+with tempfile.TemporaryDirectory() as scratch:
+    os.environ["KCACHE_DIR"] = f"{scratch}/kcache"
+    start_up()
+    cupy_compare(scratch)

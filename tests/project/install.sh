@@ -22,6 +22,9 @@ pid=$("$tree/bin/kcache" status | sed -n 's/.*pid \([0-9]*\).*/\1/p')
 PATH="$tree/bin:$PATH" ./static "$source/kernels/vector.cu" | grep 'hit: served'
 "$tree/bin/kcache" stop
 
+echo "kcache exec finds its hook there"
+"$tree/bin/kcache" exec cat /proc/self/maps | grep -F "$lib/libkcache-hook.so" >/dev/null
+
 echo "The header is C99 and C++, and needs no other"
 cc -std=c99 -pedantic-errors -fsyntax-only -x c "$tree/include/kcache.h"
 c++ -std=c++11 -pedantic-errors -fsyntax-only -x c++ "$tree/include/kcache.h"
