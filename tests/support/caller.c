@@ -174,6 +174,11 @@ static int one_run(int count, char **words)
     OUTPUT("log", nvrtcGetProgramLog);
     if (result == 0)
         OUTPUT("cubin", nvrtcGetCUBIN);
+
+    size_t size = 0;
+    function *future = (function *)dlsym(library, "nvrtcGetFutureSize");
+    if (future && future(run->program, &size) == 0)
+        printf("future: %zu\n", size);
     return result;
 }
 

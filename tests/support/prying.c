@@ -1,5 +1,5 @@
-/* The real NVRTC, loaded from real.so beside this library, except that a compile also opens a file
- * by a call that kcache does not serve. */
+/* The real NVRTC, loaded from real.so beside this library, with one function more. Under the name
+ * libprying.so, a compile also opens a file by a call that kcache does not serve. */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -11,6 +11,7 @@ typedef size_t word;
 typedef word function(word, word, word, word, word, word);
 
 static void *real;
+static int pries;
 
 __attribute__((constructor)) static void real_load(void)
 {
@@ -19,6 +20,7 @@ __attribute__((constructor)) static void real_load(void)
     dladdr(&real, &self);
     snprintf(path, sizeof path, "%.*s/real.so",
              (int)(strrchr(self.dli_fname, '/') - self.dli_fname), self.dli_fname);
+    pries = strstr(self.dli_fname, "libprying") != NULL;
     real = dlopen(path, RTLD_NOW);
 }
 
@@ -31,7 +33,7 @@ __attribute__((constructor)) static void real_load(void)
     }
 #define FORWARD_OUTPUT(name) FORWARD(name, 0) FORWARD(name##Size, 0)
 
-FORWARD(nvrtcCompileProgram, close(open("/etc/passwd", O_RDONLY | O_CLOEXEC)))
+FORWARD(nvrtcCompileProgram, pries &&close(open("/etc/passwd", O_RDONLY | O_CLOEXEC)))
 FORWARD(nvrtcVersion, 0)
 FORWARD(nvrtcGetNumSupportedArchs, 0)
 FORWARD(nvrtcGetSupportedArchs, 0)
@@ -44,3 +46,10 @@ FORWARD_OUTPUT(nvrtcGetProgramLog)
 FORWARD_OUTPUT(nvrtcGetPTX)
 FORWARD_OUTPUT(nvrtcGetCUBIN)
 FORWARD_OUTPUT(nvrtcGetLTOIR)
+
+/* As a later release might have. Its answer shows whether the real program was compiled. */
+__attribute__((visibility("default"))) function nvrtcGetFutureSize;
+word nvrtcGetFutureSize(word a, word b, word c, word d, word e, word f)
+{
+    return ((function *)dlsym(real, "nvrtcGetPTXSize"))(a, b, c, d, e, f);
+}

@@ -14,6 +14,9 @@
 
 #define TIME_LIMIT_SECONDS 240
 
+/* GCC's sanitizers guess where a loaded library's thread-local storage is, and crash if wrong. */
+#define TLS_OPTION "intercept_tls_get_addr=0"
+
 struct arena scratch;
 static Suite *suite;
 static char root[] = "/tmp/kcache-test-XXXXXX";
@@ -96,7 +99,8 @@ static void sandbox_enter(void)
     /* A daemon's reports would otherwise go unseen. */
     const char *const sanitizers[] = {"ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"};
     for (size_t i = 0; i < COUNT_OF(sanitizers); i++)
-        setenv(sanitizers[i], FORMAT("log_path=%s:handle_segv=0", in_sandbox("report")), true);
+        setenv(sanitizers[i], FORMAT("log_path=%s:handle_segv=0:" TLS_OPTION, in_sandbox("report")),
+               true);
 }
 
 static void sandbox_leave(void)
@@ -124,6 +128,13 @@ void test_register(const TTest *test, int rows)
 __attribute__((weak)) const char *tests_skip_reason(void)
 {
     return NULL;
+}
+
+__attribute__((visibility("default"))) const char *
+own_options(void) __asm__("__asan_default_options");
+__attribute__((no_sanitize_address)) const char *own_options(void)
+{
+    return TLS_OPTION;
 }
 
 /* For the tests that call NVRTC themselves. */

@@ -131,6 +131,22 @@ TEST(what_cannot_be_reproduced_goes_to_nvrtc_and_is_counted)
                     "bypassed k.cu - - [daemon: ");
 }
 
+TEST(function_of_a_later_nvrtc_gets_a_program_that_is_really_compiled)
+{
+    SHELL(FORMAT("cp '%s' libfuture.so; cp '%s' .; ln -s '%s' real.so",
+                 in_build("tests/libprying.so"), toolchain()->builtins, toolchain()->library));
+    const char *caller = in_build("tests/caller");
+    const char *plain =
+        process_expect(0, WORDS(caller, "./libfuture.so", "one", "k.cu", KERNEL, "-arch=sm_80"))
+            .out;
+    assert_contains(plain, "future: ");
+    ck_assert_str_eq(
+        KCACHE(0, "exec", caller, "./libfuture.so", "one", "k.cu", KERNEL, "-arch=sm_80").out,
+        plain);
+    ck_assert_int_eq(counted("compiles"), 1);
+    ck_assert_int_eq(number_field(json_object_get(stats_now(), "bypass_reasons"), "function"), 1);
+}
+
 TEST(cached_only_mode_makes_a_miss_or_a_bypass_an_error)
 {
     KCACHE(0, "exec", ONE("k.cu", KERNEL, "-arch=sm_80"));

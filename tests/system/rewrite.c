@@ -85,7 +85,7 @@ TEST(naming_the_toolkits_folder_changes_nothing)
 {
     const char *source = "#include <cuda.h>" KERNEL "{ *out = sizeof(CUtensorMap); }";
     struct texts options = plain_toolkit_options(&scratch);
-    COMPILE(COMPILED, .source = source, .options = options.items, .option_count = options.count);
+    COMPILE(COMPILED, .source = source, OPTIONS(options.items[options.count - 1]));
     COMPILE(HIT, .source = source);
 }
 
