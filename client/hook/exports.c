@@ -38,7 +38,8 @@ static int forward_compiled(const struct call *call, struct shadow *shadow)
 static int create_in(struct real *real, const word *arguments)
 {
     int result = real_call(real, "nvrtcCreateProgram", arguments);
-    if (result == NVRTC_SUCCESS)
+    /* It has a shadow already if `real` is a wrapper, whose own call came through here. */
+    if (result == NVRTC_SUCCESS && !shadow_find(*(word *)pointer_of(arguments[0])))
         shadow_add(real, *(word *)pointer_of(arguments[0]), pointer_of(arguments[1]),
                    pointer_of(arguments[2]), (int)arguments[3], pointer_of(arguments[4]),
                    pointer_of(arguments[5]));

@@ -34,7 +34,8 @@ struct real *real_holding(const void *function)
         index++;
     bool is_new = index == real_count && index < MOST_REALS;
     if (is_new)
-        reals[real_count++] = (struct real){index, handle, theirs.dli_fname, NULL};
+        reals[real_count++] =
+            (struct real){index, handle, theirs.dli_fbase, theirs.dli_fname, NULL};
     clients_unlock();
     if (!is_new)
         dlclose(handle);
@@ -74,6 +75,19 @@ struct real *real_linked_to(const void *caller)
     if (real)
         dlerror(); /* The program must not find our failed guesses there. */
     return real;
+}
+
+bool real_contains(const void *code)
+{
+    Dl_info object;
+    if (!dladdr(code, &object))
+        return false;
+    bool found = false;
+    clients_lock();
+    for (size_t i = 0; i < real_count; i++)
+        found |= reals[i].base == object.dli_fbase;
+    clients_unlock();
+    return found;
 }
 
 struct real *real_at(size_t index)

@@ -19,6 +19,7 @@ enum {
 struct real {
     size_t index;
     void *handle; /* Keeps it loaded. */
+    const void *base;
     const char *path;
     kcache_client *client; /* Made at its first compile. */
 };
@@ -32,6 +33,9 @@ struct real *real_holding(const void *function);
 
 /* The one that code at `caller` would have been bound to, were it not for us. NULL if none is. */
 struct real *real_linked_to(const void *caller);
+
+/* Whether this code is in one of them. */
+bool real_contains(const void *code);
 
 struct real *real_at(size_t index);
 
