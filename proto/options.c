@@ -170,6 +170,13 @@ struct option_use option_read(const struct texts *arguments, size_t index)
     return use;
 }
 
+void option_copy(struct arena *arena, const struct texts *arguments, struct option_use use,
+                 struct texts *list)
+{
+    for (size_t i = 0; i < use.count; i++)
+        LIST_PUSH(arena, list, arguments->items[use.first + i]);
+}
+
 const char *options_find(const struct texts *arguments, enum option_role role)
 {
     for (size_t i = 0; i < arguments->count;) {

@@ -43,5 +43,9 @@ struct option_use option_match(const struct option_row *table, const struct text
 /* The same by NVRTC's table. Where the value makes it unsafe, the role is OPTION_UNKNOWN. */
 struct option_use option_read(const struct texts *arguments, size_t index);
 
+/* Appends the arguments that an option takes up, as they were spelled. */
+void option_copy(struct arena *arena, const struct texts *arguments, struct option_use use,
+                 struct texts *list);
+
 /* The first option with this role, or NULL. */
 const char *options_find(const struct texts *arguments, enum option_role role);

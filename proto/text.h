@@ -73,6 +73,14 @@ static inline const char *comments_skip(const char *text)
     }
 }
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* Whether text, from after any byte-order mark, is PTX rather than C++. */
+static inline bool text_is_ptx(const char *text)
+{
+    return text_after(comments_skip(text), ".version");
+}
+
 /* The last component of a path. */
 static inline const char *text_base_name(const char *path)
 {

@@ -39,7 +39,7 @@ static bool file_entries_list(struct command *command, const char *path, struct 
     struct filter by_text = filter;
     by_path.origin = path_resolve(&command->arena, path);
     if (readable)
-        by_text.source = hash_of(text_unmarked(file.content));
+        by_text.source = hash_of(bytes_unmarked(file.content));
     struct filter by_both = by_path;
     by_both.source = by_text.source;
 

@@ -91,12 +91,18 @@ bool disk_read(struct arena *arena, const char *path, size_t limit, bool may_wai
     return whole;
 }
 
-struct bytes text_unmarked(struct bytes text)
+struct bytes bytes_unmarked(struct bytes text)
 {
-    static const char mark[] = "\xef\xbb\xbf";
+    static const char mark[] = BYTE_ORDER_MARK;
     while (bytes_start_with(text, mark))
         text = bytes_of(text.data + strlen(mark), text.size - strlen(mark));
     return text;
+}
+
+const char *text_unmarked(const char *text)
+{
+    size_t length = strnlen(text, 64); /* Marks are at the start, so the end does not matter. */
+    return (const char *)bytes_unmarked(bytes_of(text, length)).data;
 }
 
 bool text_encoding_check(struct bytes text, const char *name, struct error *error)

@@ -23,7 +23,8 @@ bool disk_read(struct arena *arena, const char *path, size_t limit, bool may_wai
                struct disk_file *file, struct error *error);
 
 /* Without its UTF-8 byte-order mark, if it has one. */
-struct bytes text_unmarked(struct bytes text);
+struct bytes bytes_unmarked(struct bytes text);
+const char *text_unmarked(const char *text);
 
 /* Refuses what is plainly not 8-bit text, such as UTF-16, by its first bytes. */
 bool text_encoding_check(struct bytes text, const char *name, struct error *error);

@@ -1,5 +1,6 @@
 #include "client/compile/link.h"
 
+#include "client/compile/disk.h"
 #include "proto/bounds.h"
 
 #define NAMED_INPUTS 3
@@ -49,7 +50,7 @@ static kcache_request part_request(struct linkage *linkage, const kcache_request
     request.flags |= common->flags & KCACHE_CACHED_ONLY;
     request.timeout_ms = request.timeout_ms ? request.timeout_ms : common->timeout_ms;
 
-    bool is_ptx = text_is_ptx(request.source);
+    bool is_ptx = text_is_ptx(text_unmarked(request.source));
     struct texts options = texts_join(arena, common->options, common->option_count, input->options,
                                       input->option_count);
     LIST_PUSH(arena, &options, lto && !is_ptx ? "-dlto" : "-rdc=true");

@@ -171,8 +171,7 @@ static void nvcc_flag_push(struct arena *arena, struct translation *result, stru
         }
         __attribute__((fallthrough));
     default:
-        for (size_t i = 0; i < use.count; i++)
-            LIST_PUSH(arena, &result->dropped, arguments->items[use.first + i]);
+        option_copy(arena, arguments, use, &result->dropped);
     }
 }
 

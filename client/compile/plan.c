@@ -77,13 +77,6 @@ bool request_content(struct arena *arena, const kcache_request *request, bool te
     return true;
 }
 
-bool text_is_ptx(const char *text)
-{
-    return text_after(
-        comments_skip((const char *)text_unmarked(bytes_of(text, strnlen(text, 64))).data),
-        ".version");
-}
-
 static bool source_read(struct plan *plan, const struct wish *wish, struct error *error)
 {
     const kcache_request *given = &wish->request;
@@ -91,7 +84,8 @@ static bool source_read(struct plan *plan, const struct wish *wish, struct error
     if (!request_content(&plan->arena, given, true, &content, error))
         return false;
     /* NVRTC and nvcc end their PTX with a NUL, and people save it that way. */
-    if (content.size && !content.data[content.size - 1] && text_is_ptx((const char *)content.data))
+    if (content.size && !content.data[content.size - 1] &&
+        text_is_ptx(text_unmarked((const char *)content.data)))
         content.size = strlen((const char *)content.data);
     if (!text_encoding_check(content, plan->title, error))
         return false;
@@ -100,7 +94,7 @@ static bool source_read(struct plan *plan, const struct wish *wish, struct error
                     "%s holds a NUL byte, so it is not source text; for compiled code, use "
                     "`kcache add`",
                     plan->title);
-    const char *text = (const char *)text_unmarked(content).data;
+    const char *text = (const char *)bytes_unmarked(content).data;
     if (!text[strspn(text, " \t\r\n")] && !wish->captured) /* CuPy compiles nothing on purpose. */
         return FAIL(error, STATUS_INVALID, "%s is empty: put a __global__ function in it",
                     plan->title);
@@ -126,9 +120,8 @@ static bool inputs_read(struct plan *plan, const struct wish *wish, struct error
 
     size_t total = 0;
     for (size_t i = 0; i < inputs->count && i < titles.count; i++) {
-        struct root root = {.name = arena_format(arena, ROOT_INPUT_FORMAT, i + 1)};
-        LIST_PUSH(arena, &root.folders, titles.items[i]);
-        LIST_PUSH(arena, &plan->roots.list, root);
+        roots_add(arena, &plan->roots, arena_format(arena, ROOT_INPUT_FORMAT, i + 1),
+                  titles.items[i]);
         LIST_PUSH(arena, &plan->request.inputs, hash_of(inputs->items[i]));
         total += inputs->items[i].size;
     }
@@ -172,9 +165,9 @@ static struct translation raw_split(struct arena *arena, const struct texts *arg
         struct option_use use = option_read(arguments, i);
         if (use.role == OPTION_ARCH)
             LIST_PUSH(arena, &result.archs, use.value);
-        for (size_t end = i + use.count; i < end; i++)
-            if (use.role != OPTION_ARCH)
-                LIST_PUSH(arena, &result.options, arguments->items[i]);
+        else
+            option_copy(arena, arguments, use, &result.options);
+        i += use.count;
     }
     return result;
 }

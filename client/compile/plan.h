@@ -57,6 +57,3 @@ void plan_release(struct plan *plan);
 /* The request's source, from memory or from its path, followed by a NUL if it is `text`. */
 bool request_content(struct arena *arena, const kcache_request *request, bool text,
                      struct bytes *content, struct error *error);
-
-/* Whether the text is PTX rather than C++. */
-bool text_is_ptx(const char *text);

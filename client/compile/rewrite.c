@@ -6,12 +6,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char *unmarked(const char *text)
-{
-    size_t length = strnlen(text, 64); /* Marks are at the start, so the end does not matter. */
-    return (const char *)text_unmarked(bytes_of(text, length)).data;
-}
-
 static const char *root_add(struct plan *plan, const char *kind, unsigned number,
                             const char *folder)
 {
@@ -19,11 +13,8 @@ static const char *root_add(struct plan *plan, const char *kind, unsigned number
     size_t length = strlen(folder);
     while (length && folder[length - 1] == '/')
         length--;
-    struct root root = {.name = arena_format(arena, ROOT_PREFIX "%s%u>", kind, number)};
-    LIST_PUSH(arena, &root.folders,
-              arena_format(arena, "%.*s", (int)length, *folder ? folder : "."));
-    LIST_PUSH(arena, &plan->roots.list, root);
-    return root.name;
+    return roots_add(arena, &plan->roots, arena_format(arena, ROOT_PREFIX "%s%u>", kind, number),
+                     arena_format(arena, "%.*s", (int)length, *folder ? folder : "."));
 }
 
 static void folders_rename(struct plan *plan)
@@ -113,9 +104,9 @@ void rewrite_apply(struct plan *plan, const struct toolchain *toolchain,
 {
     struct request *request = &plan->request;
     request->rewrite = REWRITE_VERSION;
-    request->source = unmarked(request->source);
+    request->source = text_unmarked(request->source);
     LIST_EACH (header, &request->headers)
-        header->value = unmarked(header->value);
+        header->value = text_unmarked(header->value);
     plan->roots.drop_marks = true;
 
     const struct texts *toolkit = toolchain ? &toolchain->includes : &(struct texts){0};
@@ -155,10 +146,9 @@ void rewrite_code(struct plan *plan)
                 LIST_PUSH(&plan->arena, &options, *option);
 
     if (request->source) {
-        struct root root = {.name = arena_format(&plan->arena, ROOT_INPUT_FORMAT, (size_t)1)};
-        LIST_PUSH(&plan->arena, &root.folders, plan->title);
-        LIST_PUSH(&plan->arena, &plan->roots.list, root);
-        request->source = unmarked(request->source);
+        roots_add(&plan->arena, &plan->roots,
+                  arena_format(&plan->arena, ROOT_INPUT_FORMAT, (size_t)1), plan->title);
+        request->source = text_unmarked(request->source);
     }
     *request = (struct request){
         .name = text_base_name(request->name),
@@ -195,14 +185,13 @@ void rewrite_captured(struct plan *plan, bool relocatable)
     unsigned includes = 0;
     for (size_t i = 0; i < request->options.count;) {
         struct option_use use = option_read(&request->options, i);
-        bool renamed = use.role == OPTION_INCLUDE && *use.value;
-        if (renamed)
+        if (use.role == OPTION_INCLUDE && *use.value)
             LIST_PUSH(
                 arena, &options,
                 arena_format(arena, "-I%s", root_add(plan, "include", ++includes, use.value)));
-        for (size_t end = i + use.count; i < end; i++)
-            if (!renamed)
-                LIST_PUSH(arena, &options, request->options.items[i]);
+        else
+            option_copy(arena, &request->options, use, &options);
+        i += use.count;
     }
     request->options = options;
 }

@@ -3,6 +3,14 @@
 #include <ctype.h>
 #include <unistd.h>
 
+const char *roots_add(struct arena *arena, struct roots *roots, const char *name, const char *real)
+{
+    struct root root = {.name = name};
+    LIST_PUSH(arena, &root.folders, real);
+    LIST_PUSH(arena, &roots->list, root);
+    return name;
+}
+
 const struct root *roots_find(const struct roots *roots, const char *path, const char **rest)
 {
     if (!text_after(path, ROOT_PREFIX))

@@ -18,6 +18,9 @@ struct roots {
     bool drop_marks;      /* Files lose their byte-order marks. */
 };
 
+/* Adds a root that stands for one folder or file, and returns its name. */
+const char *roots_add(struct arena *arena, struct roots *roots, const char *name, const char *real);
+
 /* The root that the path is under, and the rest of it from the slash on; or NULL. */
 const struct root *roots_find(const struct roots *roots, const char *path, const char **rest);
 

@@ -147,7 +147,7 @@ static struct bytes sight_read(struct sight *sight, struct arena *arena, bool un
         sight->kind = error->status == STATUS_LIMIT ? PATH_TROUBLE : kind_of_errno(errno);
 
     if (unmarked)
-        file.content = text_unmarked(file.content);
+        file.content = bytes_unmarked(file.content);
     if (unmarked && sight->kind == PATH_FILE && !sight->standard &&
         !text_encoding_check(file.content, sight->path, error))
         sight->kind = PATH_TROUBLE;

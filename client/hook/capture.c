@@ -140,8 +140,8 @@ static const char *options_prepare(struct shadow *shadow, struct texts *kept, co
             return "the architecture is named twice, or not as NVRTC spells it";
         if (use.role == OPTION_ARCH)
             *arch = use.value;
-        for (size_t end = i + use.count; i < end; i++)
-            LIST_PUSH(&shadow->arena, kept, options->items[i]);
+        option_copy(&shadow->arena, options, use, kept);
+        i += use.count;
     }
     return NULL;
 }

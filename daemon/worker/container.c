@@ -10,8 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 static bool cut_short(struct error *error)
 {
     return FAIL(error, STATUS_INVALID, "is cut short or damaged: copy or build it again");
@@ -101,7 +99,7 @@ static bool text_read(struct arena *arena, struct bytes file, struct units *unit
     const char *text = (const char *)arena_copy(arena, file).data;
     if (text_after(text, BYTE_ORDER_MARK))
         text += strlen(BYTE_ORDER_MARK);
-    if (!text_after(comments_skip(text), ".version"))
+    if (!text_is_ptx(text))
         return FAIL(error, STATUS_INVALID,
                     "is not PTX, a cubin, a fatbin, or an ELF object, library or executable%s",
                     strstr(text, "__global__") ? "; for source, use `kcache compile`" : "");

@@ -46,3 +46,13 @@ bool library_open(const struct submission *submission, const struct import *impo
     }
     return true;
 }
+
+struct bytes output_take(struct arena *arena, void *handle, struct output output)
+{
+    size_t size = 0;
+    if (!handle || output.size(handle, &size) != 0 || size == 0)
+        return bytes_of("", 0);
+    char *data = arena_new(arena, size + 1, 1);
+    output.get(handle, data);
+    return bytes_of(data, size);
+}

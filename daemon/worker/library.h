@@ -13,3 +13,12 @@ struct import {
  * fills `table`. `imports` ends with a zeroed row. */
 bool library_open(const struct submission *submission, const struct import *imports, void *table,
                   struct error *error);
+
+/* NVRTC and nvJitLink both give each result by a pair of functions, which return 0 for success. */
+struct output {
+    int (*size)(void *handle, size_t *size);
+    int (*get)(void *handle, void *data);
+};
+
+/* Empty if there is none, or no handle. Followed by a NUL that the size does not count. */
+struct bytes output_take(struct arena *arena, void *handle, struct output output);

@@ -29,11 +29,6 @@ enum piece_kind {
     PIECE_LTO_IR = 3,
 };
 
-struct output {
-    int (*size)(handle_t, size_t *);
-    int (*get)(handle_t, void *);
-};
-
 static struct linker {
     int (*create)(handle_t *, uint32_t, const char **);
     int (*destroy)(handle_t *);
@@ -135,16 +130,6 @@ static int handle_create(struct arena *arena, struct texts options, handle_t *ha
     if (*handle)
         linker.destroy(handle);
     return linker.create(handle, (uint32_t)options.count - 1, options.items);
-}
-
-static struct bytes output_take(struct arena *arena, handle_t handle, struct output output)
-{
-    size_t size = 0;
-    if (!handle || output.size(handle, &size) != LINK_SUCCESS || size == 0)
-        return bytes_of("", 0);
-    char *data = arena_new(arena, size + 1, 1);
-    output.get(handle, data);
-    return bytes_of(data, size);
 }
 
 /* Some errors go to stderr and nowhere else, so it is a file in memory while the linker runs. */

@@ -19,11 +19,6 @@ enum {
     NVRTC_ERROR_BUILTIN_OPERATION_FAILURE = 7,
 };
 
-struct output {
-    int (*size)(program_t, size_t *);
-    int (*get)(program_t, char *);
-};
-
 static struct nvrtc {
     int (*version)(int *, int *);
     int (*arch_count)(int *);
@@ -120,17 +115,6 @@ static struct texts options_make(struct job *job, const struct remedies *remedie
         LIST_PUSH(arena, &options, "-no-cache");
     remedies_apply(remedies, job, &options);
     return options;
-}
-
-/* Followed by a NUL that the size does not count. */
-static struct bytes output_take(struct arena *arena, program_t program, struct output output)
-{
-    size_t size = 0;
-    if (output.size(program, &size) != NVRTC_SUCCESS || size == 0)
-        return bytes_of("", 0);
-    char *data = arena_new(arena, size + 1, 1);
-    output.get(program, data);
-    return bytes_of(data, size);
 }
 
 static int results_take(struct job *job, program_t program)
