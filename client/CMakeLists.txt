@@ -6,12 +6,11 @@ add_custom_command(OUTPUT standard_headers.c
     VERBATIM)
 
 add_library(kcache_client OBJECT
-    artifact.c boundary.c client.c naming.c standard_headers.c
-    compile/batch.c compile/compile.c compile/diagnosis.c compile/disk.c compile/journal.c
+    artifact.c boundary.c client.c log.c naming.c standard_headers.c
+    compile/batch.c compile/compile.c compile/diagnosis.c compile/item.c compile/journal.c
     compile/link.c compile/nvcc.c compile/plan.c compile/rewrite.c compile/roots.c compile/survey.c
-    compile/toolchain.c
     gpu/driver.c gpu/launch.c gpu/module.c gpu/native.c
-    transport/connection.c transport/program.c)
+    transport/connection.c transport/reach.c transport/program.c)
 target_include_directories(kcache_client PUBLIC include)
 target_link_libraries(kcache_client PUBLIC kcache_build ${CMAKE_DL_LIBS})
 set_source_files_properties(transport/program.c PROPERTIES COMPILE_DEFINITIONS
@@ -40,9 +39,13 @@ set_target_properties(kcache_static PROPERTIES OUTPUT_NAME kcache LINKER_LANGUAG
     ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 
 add_executable(kcache_cli
-    cli/arguments.c cli/compile.c cli/diff.c cli/doctor.c cli/emit.c cli/entries.c cli/exec.c
-    cli/get.c cli/main.c cli/output.c cli/requests.c cli/selection.c cli/service.c cli/show.c cli/why.c)
-target_link_libraries(kcache_cli PRIVATE kcache_client kcache_proto PkgConfig::jansson)
+    cli/arguments.c cli/bundle.c cli/compile.c cli/config.c cli/depfile.c cli/diff.c cli/doctor.c
+    cli/emit.c cli/entries.c cli/exec.c cli/get.c cli/help.c cli/main.c cli/manifest.c cli/output.c
+    cli/prewarm.c cli/progress.c cli/prometheus.c cli/replay.c cli/requests.c cli/room.c
+    cli/selection.c cli/service.c cli/shipping.c cli/show.c cli/stats.c cli/verbs.c cli/verify.c
+    cli/why.c cli/yaml.c)
+target_link_libraries(kcache_cli
+    PRIVATE kcache_client kcache_proto PkgConfig::jansson PkgConfig::yaml-0.1)
 set_target_properties(kcache_cli PROPERTIES OUTPUT_NAME kcache)
 set_source_files_properties(cli/exec.c PROPERTIES COMPILE_DEFINITIONS
     "KCACHE_BIN_TO_LIB=\"${KCACHE_BIN_TO_LIB}\"")

@@ -8,7 +8,9 @@
 
 _Static_assert((int)KCACHE_OUTCOME_COMPILED == (int)OUTCOME_COMPILED &&
                    (int)KCACHE_OUTCOME_HIT == (int)OUTCOME_HIT &&
-                   (int)KCACHE_OUTCOME_JOINED == (int)OUTCOME_JOINED,
+                   (int)KCACHE_OUTCOME_JOINED == (int)OUTCOME_JOINED &&
+                   (int)KCACHE_OUTCOME_SEED == (int)OUTCOME_SEED &&
+                   (int)KCACHE_OUTCOME_REMOTE == (int)OUTCOME_REMOTE,
                "the wire's outcomes are the public ones");
 
 static bool artifact_fill(kcache_artifact *artifact, const struct answer *answer,

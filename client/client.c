@@ -1,7 +1,7 @@
 #include "client/client.h"
 
-#include "client/compile/toolchain.h"
 #include "client/transport/connection.h"
+#include "proto/bounds.h"
 #include "proto/memory.h"
 
 #include <pthread.h>
@@ -26,42 +26,41 @@ static void fork_guard(void)
 }
 
 static bool client_configure(kcache_client *client, const kcache_client_options *options,
-                             struct error *error)
+                             const struct pairs *flags, struct error *error)
 {
     struct settings *settings = &client->settings;
     struct arena *arena = &client->arena;
     if (options->flags & ~(uint64_t)KCACHE_CLIENT_PRIVATE)
         return FAIL(error, STATUS_INVALID, "the client's flags hold one that is unknown");
-    if (!settings_load(settings, arena, error))
+    struct pairs all = {0};
+    const struct pair given[] = {{"dir", options->dir},
+                                 {"socket", options->socket},
+                                 {"nvrtc", options->nvrtc},
+                                 {"seeds", options->seeds},
+                                 {"remote", options->remote}};
+    for (size_t i = 0; i < COUNT_OF(given); i++)
+        if (!text_is_empty(given[i].value))
+            LIST_PUSH(arena, &all, given[i]);
+    for (size_t i = 0; flags && i < flags->count; i++)
+        LIST_PUSH(arena, &all, flags->items[i]);
+    if (!settings_load(settings, arena, &all, error))
         return false;
+    if (settings->seeds.count > LIMIT_SEEDS)
+        return FAIL(error, STATUS_LIMIT, "%zu seeds are past the limit of %zu",
+                    settings->seeds.count, LIMIT_SEEDS);
 
-    /* A folder named by the application outranks a socket that the environment happens to name. */
-    if (!text_is_empty(options->dir))
-        settings->socket = "";
-    if (!settings_override(settings, arena, "KCACHE_DIR", "dir", options->dir, error) ||
-        !settings_override(settings, arena, "KCACHE_SOCKET", "socket", options->socket, error) ||
-        !settings_override(settings, arena, "KCACHE_NVRTC", "nvrtc", options->nvrtc, error))
-        return false;
-
-    /* The application may change its working folder. */
-    if (strcasecmp(settings->nvrtc, "none") == 0) {
-        settings->nvrtc = "none";
-        settings->cached_only = true;
-    } else {
-        settings->nvrtc = path_expand(arena, settings->nvrtc);
-    }
-    if (!text_equal(settings->log, "stderr"))
-        settings->log = path_expand(arena, settings->log);
+    settings->cached_only |= text_equal(settings->nvrtc, "none");
     client->daemon = path_expand(arena, options->daemon ? options->daemon : "");
 
+    client->site = site_of(settings, arena);
     client->is_private = options->flags & KCACHE_CLIENT_PRIVATE;
     client->cancelled = options->cancelled;
     client->context = options->context;
     return !arena->failed || FAIL_MEMORY(error);
 }
 
-static bool client_new(const kcache_client_options *given, kcache_client **client,
-                       struct error *error)
+bool client_new(const kcache_client_options *given, const struct pairs *flags,
+                kcache_client **client, struct error *error)
 {
     static pthread_once_t guarded = PTHREAD_ONCE_INIT;
     pthread_once(&guarded, fork_guard);
@@ -73,7 +72,7 @@ static bool client_new(const kcache_client_options *given, kcache_client **clien
     kcache_client *made = memory_new(sizeof *made);
     if (!made)
         return FAIL_MEMORY(error);
-    if (client_configure(made, &options, error))
+    if (client_configure(made, &options, flags, error))
         *client = made;
     else
         kcache_client_free(made);
@@ -84,7 +83,7 @@ kcache_status kcache_client_new(const kcache_client_options *options, kcache_cli
                                 kcache_error **error)
 {
     struct error cause;
-    bool made = client ? client_new(options, client, &cause) : FAIL_NULL(&cause);
+    bool made = client ? client_new(options, NULL, client, &cause) : FAIL_NULL(&cause);
     return status_report(made, &cause, error);
 }
 
@@ -102,7 +101,7 @@ kcache_client *client_resolve(kcache_client *client, struct error *error)
 {
     if (!client)
         client = __atomic_load_n(&shared, __ATOMIC_ACQUIRE);
-    if (client || !client_new(NULL, &client, error))
+    if (client || !client_new(NULL, NULL, &client, error))
         return client;
 
     kcache_client *first = NULL;
@@ -111,4 +110,20 @@ kcache_client *client_resolve(kcache_client *client, struct error *error)
         return client;
     kcache_client_free(client);
     return first;
+}
+
+const struct toolchain *client_toolchain(kcache_client *client, struct error *error)
+{
+    clients_lock();
+    struct toolchain *toolchain = client->toolchains;
+    clients_unlock();
+    if (toolchain && toolchain_is_current(toolchain))
+        return toolchain;
+    if (!(toolchain = toolchain_new(client->settings.nvrtc, error)))
+        return NULL;
+    clients_lock();
+    toolchain->older = client->toolchains;
+    client->toolchains = toolchain;
+    clients_unlock();
+    return toolchain;
 }

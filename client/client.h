@@ -5,10 +5,13 @@
 
 #include "client/boundary.h"
 #include "proto/settings.h"
+#include "proto/site.h"
+#include "proto/toolchain.h"
 
 struct kcache_client {
     struct arena arena;
     struct settings settings;
+    struct site site;
     const char *daemon; /* Empty: find it. */
     bool is_private;
     int (*cancelled)(void *context);
@@ -17,10 +20,23 @@ struct kcache_client {
     struct connection *idle;      /* Each call takes one for itself. */
     struct toolchain *toolchains; /* Newest first. Older ones may still be in use. */
     unsigned first_gpu;           /* Its compute capability, or 0 if not asked yet. */
+    _Atomic uint64_t hung_until;  /* The shared daemon is not tried again before this time. */
+    _Atomic bool shuns_system;    /* The system's daemon is of no use to it. */
+    _Atomic bool has_remarked;    /* On its settings, in the log. */
 };
+
+/* `flags` are settings that outrank the options, and may be NULL. */
+bool client_new(const kcache_client_options *options, const struct pairs *flags,
+                kcache_client **client, struct error *error);
 
 /* `client`, or the shared one if that is NULL. NULL on failure. */
 kcache_client *client_resolve(kcache_client *client, struct error *error);
+
+/* Its toolchain as that is now, which lives as long as it does. NULL if there is none. */
+const struct toolchain *client_toolchain(kcache_client *client, struct error *error);
+
+/* Adds a line to KCACHE_LOG, if that is set. A log that cannot be written fails nothing. */
+void client_log(const kcache_client *client, const char *text);
 
 void clients_lock(void);
 void clients_unlock(void);

@@ -4,7 +4,7 @@ set(advice "scripts/setup installs what is missing on Debian and Ubuntu")
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(library libuv sqlite3 libzstd liblz4 libelf jansson)
+foreach(library libuv sqlite3 libzstd liblz4 libelf jansson libcurl yaml-0.1 libseccomp)
     pkg_check_modules(${library} QUIET IMPORTED_TARGET ${library})
     if(NOT ${library}_FOUND)
         message(FATAL_ERROR "The development files of ${library} are missing: ${advice}.")

@@ -1,11 +1,16 @@
 #include "daemon/link.h"
 
+#include "proto/address.h"
 #include "proto/bounds.h"
 
 /* An idle link keeps no more than this, so that a thousand of them stay cheap. */
 #define KEPT_BYTES (16 * KIB)
 
+#define TURN_FRAMES 64
+#define TURN_BYTES (256 * KIB)
+
 static void output_flush(struct link *link);
+static void link_settle(struct link *link);
 
 static bool is_closing(struct link *link)
 {
@@ -15,10 +20,12 @@ static bool is_closing(struct link *link)
 void link_init(struct link *link, uv_loop_t *loop)
 {
     uv_pipe_init(loop, &link->pipe, false);
-    link->pipe.data = link;
+    uv_idle_init(loop, &link->turn);
+    uv_timer_init(loop, &link->stall);
+    link->pipe.data = link->turn.data = link->stall.data = link;
 }
 
-static void on_pipe_closed(uv_handle_t *handle)
+static void on_timer_closed(uv_handle_t *handle)
 {
     struct link *link = handle->data;
     buffer_release(&link->input);
@@ -27,10 +34,19 @@ static void on_pipe_closed(uv_handle_t *handle)
     link->on_closed(link);
 }
 
+static void on_pipe_closed(uv_handle_t *handle)
+{
+    struct link *link = handle->data;
+    uv_close((uv_handle_t *)&link->stall, on_timer_closed);
+}
+
 void link_close(struct link *link)
 {
-    if (!is_closing(link))
-        uv_close((uv_handle_t *)&link->pipe, on_pipe_closed);
+    if (is_closing(link))
+        return;
+    uv_timer_stop(&link->stall);
+    uv_close((uv_handle_t *)&link->turn, NULL);
+    uv_close((uv_handle_t *)&link->pipe, on_pipe_closed);
 }
 
 void link_part(struct link *link)
@@ -47,6 +63,7 @@ static void on_written(uv_write_t *write, int status)
     if (status < 0)
         link_close(link);
     output_flush(link);
+    link_settle(link);
 }
 
 /* Hands what the socket would not take at once to libuv, which needs it to stay where it is. */
@@ -57,6 +74,7 @@ static void output_queue(struct link *link, uv_buf_t rest)
     link->busy = uv_write(&link->write, link_stream(link), &rest, 1, on_written) == 0;
     if (!link->busy)
         link_close(link);
+    link_settle(link);
 }
 
 static void output_flush(struct link *link)
@@ -92,33 +110,101 @@ void link_send_frame(struct link *link, const struct frame *frame)
     output_flush(link);
 }
 
-/* Delivers the whole frames in `input`, and returns how many bytes they took. */
+static bool is_blocked(const struct link *link)
+{
+    return link->held || link->output.size >= TURN_BYTES;
+}
+
+static bool head_admit(struct link *link, const struct frame *frame, size_t size)
+{
+    bool admitted = link->expected || !link->admits || link->admits(link, frame->type, size);
+    link->expected = size;
+    return admitted;
+}
+
+/* Delivers one turn's worth of the frames in `input`, and returns how many bytes they took. */
 static size_t frames_deliver(struct link *link, struct bytes input)
 {
     size_t taken = 0;
     link->delivering = true;
-    while (!is_closing(link) && !link->parting) {
+    for (unsigned count = 0;
+         !is_closing(link) && !link->parting && input.size - taken >= FRAME_HEAD_BYTES; count++) {
         struct frame frame;
         size_t size;
         enum frame_scan scan =
             frame_scan(bytes_of(input.data + taken, input.size - taken), &frame, &size);
-        if (scan == FRAME_INVALID)
+        if (scan == FRAME_INVALID || !head_admit(link, &frame, size)) {
             link_close(link);
-        if (scan != FRAME_COMPLETE)
             break;
+        }
+        link->paused = scan == FRAME_COMPLETE && (count == TURN_FRAMES || is_blocked(link));
+        if (scan != FRAME_COMPLETE || link->paused)
+            break;
+        link->expected = 0;
         link->on_frame(link, &frame);
         taken += size;
     }
     link->delivering = false;
     output_flush(link);
+    if (link->paused && !is_closing(link))
+        uv_read_stop(link_stream(link));
     return link->parting ? input.size : taken;
+}
+
+static void input_deliver(struct link *link)
+{
+    buffer_consume(&link->input, frames_deliver(link, buffer_bytes(&link->input)));
+    if (!link->input.size)
+        buffer_release(&link->input);
+}
+
+static void on_turn(uv_idle_t *turn)
+{
+    struct link *link = turn->data;
+    uv_idle_stop(turn);
+    link->paused = false;
+    input_deliver(link);
+    if (!link->paused && !is_closing(link))
+        link_start(link);
+    link_settle(link);
+}
+
+static void on_stall(uv_timer_t *timer)
+{
+    struct link *link = timer->data;
+    if (link->busy && uv_stream_get_write_queue_size(link_stream(link)) != link->unwritten)
+        link_settle(link);
+    else
+        link_close(link);
+}
+
+/* Arranges for whatever the link is waiting for now. */
+static void link_settle(struct link *link)
+{
+    if (link->delivering || is_closing(link))
+        return;
+    link->unwritten = uv_stream_get_write_queue_size(link_stream(link));
+    if (link->paused && !is_blocked(link))
+        uv_idle_start(&link->turn, on_turn);
+    if (link->stall_milliseconds && (link->busy || (link->input.size && !link->paused)))
+        uv_timer_start(&link->stall, on_stall, link->stall_milliseconds, 0);
+    else
+        uv_timer_stop(&link->stall);
+}
+
+void link_hold(struct link *link, bool held)
+{
+    bool released = link->held && !held;
+    link->held = held;
+    if (released)
+        link_settle(link);
 }
 
 /* All links read into one buffer. Only a frame that is split across reads is copied, and memory
  * grows with the bytes that came, not with the length that was announced. */
 static void on_allocate(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
 {
-    static char shared[256 * KIB];
+    static char shared[TURN_BYTES];
     (void)handle;
     (void)suggested;
     *buffer = uv_buf_init(shared, sizeof shared);
@@ -132,19 +218,43 @@ static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
     if (size <= 0)
         return;
 
-    if (!link->input.size) {
+    if (link->input.size) {
+        buffer_append(&link->input, buffer->base, (size_t)size);
+        input_deliver(link);
+    } else {
         size_t taken = frames_deliver(link, bytes_of(buffer->base, (size_t)size));
         buffer_append(&link->input, buffer->base + taken, (size_t)size - taken);
-        return;
     }
-    buffer_append(&link->input, buffer->base, (size_t)size);
-    buffer_consume(&link->input, frames_deliver(link, buffer_bytes(&link->input)));
-    if (!link->input.size)
-        buffer_release(&link->input);
+    link_settle(link);
 }
 
 void link_start(struct link *link)
 {
     if (uv_read_start(link_stream(link), on_allocate, on_read) != 0)
         link_close(link);
+}
+
+int link_spawn(struct link *link, uv_process_t *process, const char *program, uv_exit_cb on_exit)
+{
+    uv_stdio_container_t descriptors[STARTER_FD + 1] = {
+        [2] = {.flags = UV_INHERIT_FD, .data.fd = 2},
+        [STARTER_FD] = {.flags = UV_CREATE_PIPE | UV_READABLE_PIPE | UV_WRITABLE_PIPE,
+                        .data.stream = link_stream(link)},
+    };
+    struct arena arena = {0};
+    uv_process_options_t options = {
+        .file = program,
+        .args = (char *[]){(char *)program, NULL},
+        .env = (char **)environment_finish(&arena, (struct texts){0}),
+        .cwd = "/",
+        .flags = UV_PROCESS_DETACHED, /* Ctrl-C at the daemon's terminal is for the daemon. */
+        .stdio = descriptors,
+        .stdio_count = COUNT_OF(descriptors),
+        .exit_cb = on_exit,
+    };
+    int result = uv_spawn(link->pipe.loop, process, &options);
+    arena_release(&arena);
+    if (result == 0)
+        link_start(link);
+    return result;
 }

@@ -1,9 +1,12 @@
-/* Frames over a socket on the event loop: to a client, or to a worker.
+/* Frames over a socket on the event loop: to a client, a worker or the remote helper.
  *
  * Sending never blocks. What is sent while frames are being delivered goes out in one write after
- * the last of them, so a batch costs one system call. When the other end closes, breaks the
- * framing or cannot be written to, the link closes itself. However it closes, `on_closed` runs
- * once, later, and may free it. */
+ * the last of them, so a batch costs one system call. A link delivers only so many frames in one
+ * turn of the loop, and none while its output is backed up, so that the other end can neither
+ * delay other links nor pile up replies.
+ *
+ * When the other end closes, breaks the framing, cannot be written to or stalls in mid-frame, the
+ * link closes itself. However it closes, `on_closed` runs once, later, and may free it. */
 #pragma once
 
 #include "proto/frame.h"
@@ -16,22 +19,36 @@ struct link {
     uv_pipe_t pipe;
     void (*on_frame)(struct link *link, const struct frame *frame); /* Lends the frame. */
     void (*on_closed)(struct link *link);
+    /* If set, sees the head of each frame before its body is kept. False closes the link. */
+    bool (*admits)(struct link *link, unsigned type, size_t size);
+    uint64_t stall_milliseconds; /* 0: wait for ever. */
 
+    size_t expected; /* The size of the frame that has been admitted, and is not yet whole. */
     struct buffer input, output, writing;
     uv_write_t write;
-    bool delivering, busy, parting;
+    uv_idle_t turn; /* Not a timer: one of 0 that restarts itself keeps the loop from polling. */
+    uv_timer_t stall;
+    size_t unwritten; /* When that timer was set. */
+    bool delivering, busy, parting, held, paused;
 };
 
-/* The caller sets the two callbacks, connects the pipe, and then starts it. */
+/* The caller sets the callbacks, connects the pipe, and then starts it. */
 void link_init(struct link *link, uv_loop_t *loop);
 void link_start(struct link *link);
 void link_close(struct link *link);
+
+/* While it is held, it delivers nothing. */
+void link_hold(struct link *link, bool held);
 
 /* Delivers nothing more, and closes once what was sent has been written. */
 void link_part(struct link *link);
 
 void link_send(struct link *link, enum message_type type, uint32_t id, const void *message);
 void link_send_frame(struct link *link, const struct frame *frame);
+
+/* Starts one of our programs, with the link on its STARTER_FD. Returns libuv's result; either way
+ * the caller closes `process`. */
+int link_spawn(struct link *link, uv_process_t *process, const char *program, uv_exit_cb on_exit);
 
 static inline uv_stream_t *link_stream(struct link *link)
 {

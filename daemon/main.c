@@ -1,12 +1,10 @@
 /* kcached: reads its settings, takes its folder, and runs the loop until the server stops. */
 #include "daemon/log.h"
-#include "daemon/pool/capacity.h"
 #include "daemon/server/server.h"
 #include "proto/address.h"
 #include "proto/bounds.h"
 #include "proto/channel.h"
 #include "proto/memory.h"
-#include "proto/settings.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -17,38 +15,33 @@
 
 #define PRIVATE_STORE_BYTES (256 * MIB)
 
-enum mode {
-    MODE_BY_HAND,
-    MODE_ON_DEMAND, /* Started by a client, who waits on STARTER_FD until it can connect. */
-    MODE_PRIVATE,   /* Serves only the client on STARTER_FD, from a store in memory. */
-};
-
 /* Static, so that the end of main is the end of them all, whichever step failed. */
 static struct {
-    enum mode mode;
     struct arena arena;
-    struct settings settings;
-    struct home home;
-    struct cache cache;
+    struct store_options store;
     struct server server;
 } self;
 
 static const char usage[] =
-    "Usage: kcached\n"
+    "Usage: kcached [--system] [--set KEY=VALUE]...\n"
     "\n"
     "Runs the kcache daemon in the foreground, logging to stderr, until SIGTERM or SIGINT.\n"
     "There is seldom a need to: the first client starts a daemon by itself.\n"
-    "It reads KCACHE_DIR, KCACHE_SOCKET, KCACHE_MAX_SIZE and KCACHE_WORKERS.\n"
+    "`kcache config` lists the settings, and SIGHUP has it read them again.\n"
+    "\n"
+    "Options:\n"
+    "  --system         serve every user, at KCACHE_SYSTEM_SOCKET\n"
+    "  --set KEY=VALUE  override a setting\n"
     "\n"
     "Example:\n"
-    "  KCACHE_DIR=/var/tmp/kernels KCACHE_MAX_SIZE=2G kcached\n";
+    "  kcached --set dir=/var/tmp/kernels --set max_size=2G\n";
 
 /* Lets go of all that came from the application: its terminal, folder and descriptors. */
 static void starter_disown(void)
 {
     setsid();
     if (chdir("/") != 0)
-        log_line("cannot leave the working folder");
+        log_line(LOG_WARNING, "cannot leave the working folder");
     fcntl(STARTER_FD, F_SETFD, FD_CLOEXEC);
 
     DIR *listing = opendir("/proc/self/fd");
@@ -64,7 +57,7 @@ static void starter_disown(void)
 static void process_prepare(void)
 {
     memory_failure_is_fatal();
-    umask(0077);
+    self.store.mode = 0666 & ~umask(0077);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
@@ -75,52 +68,66 @@ static void process_prepare(void)
     }
 }
 
-static bool cache_open(uv_loop_t *loop, struct error *error)
+static bool cache_open(struct server *server, struct error *error)
 {
     char program[PATH_MAX];
     size_t size = sizeof program;
     if (uv_exepath(program, &size) != 0)
         return FAIL(error, STATUS_DAEMON, "cannot find my own folder: is /proc mounted?");
 
-    const struct settings *settings = &self.settings;
-    bool is_private = self.mode == MODE_PRIVATE;
+    const char *programs = path_folder(&self.arena, program);
     struct cache_options options = {
-        .database =
-            is_private ? NULL : arena_format(&self.arena, "%s/" STORE_FILE_NAME, settings->folder),
-        .max_bytes = is_private ? PRIVATE_STORE_BYTES : settings->max_bytes,
-        .worker_program =
-            arena_format(&self.arena, "%s/kcache-worker", path_folder(&self.arena, program)),
-        .most_workers = settings->workers ? settings->workers : capacity_measure(),
+        .store = self.store,
+        .is_private = server->mode == MODE_PRIVATE,
+        .worker_program = arena_format(&self.arena, "%s/kcache-worker", programs),
+        .remote_program = arena_format(&self.arena, "%s/kcache-remote", programs),
     };
-    return cache_start(&self.cache, loop, &options, error);
+    options.store.rationed = server->mode == MODE_SYSTEM;
+    options.store.max_bytes = options.store.path ? INT64_MAX : PRIVATE_STORE_BYTES;
+    if (!options.is_private) {
+        options.store.path = arena_format(&self.arena, "%s/" STORE_FILE_NAME, server->home.folder);
+        options.store.max_bytes = server->policy->cache.max_bytes;
+    }
+    return cache_start(&server->cache, server->loop, &options, &server->policy->cache, error);
 }
 
-static enum claim daemon_start(uv_loop_t *loop, struct error *error)
+static enum claim home_take(struct server *server, struct error *error)
 {
-    const struct settings *settings = &self.settings;
-    if (!settings_load(&self.settings, &self.arena, error))
-        return CLAIM_FAILED;
-    self.server = (struct server){.loop = loop, .cache = &self.cache};
-    if (self.mode == MODE_PRIVATE)
-        return cache_open(loop, error) && server_start(&self.server, STARTER_FD, error)
-                   ? CLAIM_OURS
-                   : CLAIM_FAILED;
+    struct settings settings = server->policy->settings;
+    if (server->mode == MODE_ON_DEMAND)
+        settings.socket = "";
+    else if (server->mode == MODE_SYSTEM && !*settings.socket)
+        settings.socket = settings.system_socket;
+    server->home = (struct home){
+        .folder = arena_text(&self.arena, settings.folder),
+        .socket = arena_text(&self.arena, settings_socket(&settings, &self.arena)),
+        .activated = server->manager.socket >= 0,
+        .is_public = server->mode == MODE_SYSTEM,
+    };
+    enum claim claim = home_claim(&server->home, error);
+    if (claim == CLAIM_OURS && server->mode == MODE_ON_DEMAND)
+        home_take_log(&server->home);
+    return claim;
+}
 
-    const char *socket = settings_socket(settings, &self.arena);
-    enum claim claim = home_claim(&self.home, settings->folder, socket, error);
+static enum claim daemon_start(struct server *server, struct error *error)
+{
+    if (!manager_find(&server->manager, error) ||
+        !(server->policy = policy_new(server->mode, &server->flags, error)))
+        return CLAIM_FAILED;
+    if (server->mode == MODE_PRIVATE)
+        return cache_open(server, error) && server_start(server, STARTER_FD, error) ? CLAIM_OURS
+                                                                                    : CLAIM_FAILED;
+
+    enum claim claim = home_take(server, error);
     if (claim != CLAIM_OURS)
         return claim;
-    self.server.home = &self.home;
-    if (self.mode == MODE_ON_DEMAND) {
-        home_take_log(&self.home);
-        self.server.idle_milliseconds = settings->idle_milliseconds;
-    }
-
-    int fd = cache_open(loop, error) ? home_listen(&self.home, error) : -1;
-    if (fd < 0 || !server_start(&self.server, fd, error))
+    int fd = server->home.activated ? server->manager.socket : home_listen(&server->home, error);
+    if (fd < 0 || !cache_open(server, error) || !server_start(server, fd, error))
         return CLAIM_FAILED;
-    log_line("kcached " KCACHE_RELEASE " serves %s with up to %zu workers", socket,
-             self.cache.pool.most);
+    log_line(LOG_INFO, "kcached " KCACHE_RELEASE " serves %s with up to %zu workers",
+             server->home.activated ? "the socket from systemd" : server->home.socket,
+             server->cache.pool.most);
     return CLAIM_OURS;
 }
 
@@ -136,7 +143,7 @@ static void starter_tell(const struct error *error)
     } else {
         channel_send(&starter, MESSAGE_DONE, 0, NULL);
     }
-    channel_flush(&starter, &ignored);
+    channel_flush(&starter, -1, &ignored);
     channel_release(&starter);
 }
 
@@ -147,45 +154,69 @@ static void handle_close(uv_handle_t *handle, void *unused)
         uv_close(handle, NULL);
 }
 
-static int daemon_run(void)
+static int daemon_run(struct server *server)
 {
-    if (self.mode != MODE_BY_HAND)
+    if (server->mode == MODE_ON_DEMAND || server->mode == MODE_PRIVATE)
         starter_disown();
     process_prepare();
 
     struct error error;
-    uv_loop_t *loop = uv_default_loop();
-    enum claim claim = daemon_start(loop, &error);
-    if (self.mode == MODE_ON_DEMAND || (self.mode == MODE_PRIVATE && claim != CLAIM_OURS))
+    uv_loop_t *loop = server->loop = uv_default_loop();
+    enum claim claim = daemon_start(server, &error);
+    if (server->mode == MODE_ON_DEMAND || (server->mode == MODE_PRIVATE && claim != CLAIM_OURS))
         starter_tell(claim == CLAIM_FAILED ? &error : NULL);
     if (claim != CLAIM_OURS) {
-        log_line("%s", error.text);
+        log_line(LOG_ERR, "%s", error.text);
         return EXIT_FAILURE;
     }
 
+    /* Calls that outlive their peers may still count things, which takes a second round. */
     uv_run(loop, UV_RUN_DEFAULT);
-    cache_release(&self.cache);
+    ledger_flush(&server->cache.ledger);
+    uv_run(loop, UV_RUN_DEFAULT);
+    cache_release(&server->cache);
     uv_walk(loop, handle_close, NULL);
     uv_run(loop, UV_RUN_DEFAULT);
     uv_loop_close(loop);
     return EXIT_SUCCESS;
 }
 
+/* All but the first two are for the library, which starts daemons with them. */
+static bool flag_read(const char *flag, const char *next, int *index)
+{
+    struct server *server = &self.server;
+    const char *setting = text_after(flag, "--set=");
+    if (text_equal(flag, "--set") && (setting = next))
+        ++*index;
+    if (setting && strchr(setting, '=')) {
+        const char *key = arena_format(&self.arena, "%.*s", (int)strcspn(setting, "="), setting);
+        LIST_PUSH(&self.arena, &server->flags, {key, strchr(setting, '=') + 1});
+    } else if (text_equal(flag, "--system")) {
+        server->mode = MODE_SYSTEM;
+    } else if (text_equal(flag, "--on-demand")) {
+        server->mode = MODE_ON_DEMAND;
+    } else {
+        server->mode = MODE_PRIVATE;
+        if ((self.store.path = text_after(flag, "--read-bundle=")))
+            self.store.role = STORE_BUNDLE;
+        else if ((self.store.path = text_after(flag, "--write-bundle=")))
+            self.store.role = STORE_NEW_BUNDLE;
+        return self.store.path || text_equal(flag, "--private");
+    }
+    return true;
+}
+
 int main(int argc, char **argv)
 {
-    const char *flag = argc == 2 ? argv[1] : "";
-    if (text_equal(flag, "--help") || text_equal(flag, "-h"))
-        return fputs(usage, stdout) < 0;
-    if (text_equal(flag, "--version"))
-        return puts("kcached " KCACHE_RELEASE) < 0;
-
-    if (text_equal(flag, "--on-demand")) {
-        self.mode = MODE_ON_DEMAND;
-    } else if (text_equal(flag, "--private")) {
-        self.mode = MODE_PRIVATE;
-    } else if (argc > 1) {
-        fputs(usage, stderr);
-        return 2;
+    for (int i = 1; i < argc; i++) {
+        if (text_equal(argv[i], "--help") || text_equal(argv[i], "-h"))
+            return fputs(usage, stdout) < 0;
+        if (text_equal(argv[i], "--version"))
+            return puts("kcached " KCACHE_RELEASE) < 0;
+        if (!flag_read(argv[i], argv[i + 1], &i)) {
+            fputs(usage, stderr);
+            return 2;
+        }
     }
-    return daemon_run();
+    return daemon_run(&self.server);
 }

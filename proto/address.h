@@ -1,7 +1,8 @@
 /* Where a daemon listens, and how either side reaches that socket. */
 #pragma once
 
-#include <stdbool.h>
+#include "proto/arena.h"
+
 #include <sys/types.h>
 
 /* A program started by the library or the daemon finds its starter on this descriptor. */
@@ -16,4 +17,15 @@ int address_listen(const char *path);
  * Returns `fd`, or a replacement for it above those. */
 int descriptor_raise(int fd);
 
+/* Our programs outlive or serve others than their starter, so of its environment they get only what
+ * the loader and the sanitizers need. This adds that, and the NULL. */
+char *const *environment_finish(struct arena *arena, struct texts variables);
+
 bool address_peer(int fd, uid_t *uid, pid_t *pid);
+
+/* From a name or a number. */
+bool user_find(const char *name, uid_t *user);
+
+/* The start of a program that only kcached runs, and that must not outlive it. False, having said
+ * so, if somebody ran it by hand. */
+bool helper_begin(int argc, char **argv);

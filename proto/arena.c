@@ -118,3 +118,24 @@ bool list_grow(struct arena *arena, void *list, size_t item_size)
     memcpy(list, &view, sizeof view);
     return true;
 }
+
+static int text_order(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+const char *texts_sort_unique(struct texts *texts)
+{
+    const char *repeated = NULL;
+    size_t kept = texts->count > 0;
+    if (kept)
+        qsort(texts->items, texts->count, sizeof *texts->items, text_order);
+    for (size_t i = 1; i < texts->count; i++) {
+        if (text_equal(texts->items[i], texts->items[kept - 1]))
+            repeated = texts->items[i];
+        else
+            texts->items[kept++] = texts->items[i];
+    }
+    texts->count = kept;
+    return repeated;
+}

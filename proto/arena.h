@@ -46,5 +46,16 @@ const char *arena_format(struct arena *arena, const char *format, ...)
 struct any_list LIST_OF(uint8_t);
 struct texts LIST_OF(const char *);
 
+static inline bool texts_contain(const struct texts *texts, const char *text)
+{
+    LIST_EACH (each, texts)
+        if (text_equal(*each, text))
+            return true;
+    return false;
+}
+
+/* In the order of their bytes, and each once. Returns one that was there twice, or NULL. */
+const char *texts_sort_unique(struct texts *texts);
+
 /* Makes room for one more item in any LIST_OF. */
 bool list_grow(struct arena *arena, void *list, size_t item_size);

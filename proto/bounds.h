@@ -18,6 +18,9 @@
     (1024 * MIB) /* ...and their total size, or that of a file to import.                          \
                   */
 #define LIMIT_LABEL_BYTES ((size_t)1024)
+#define LIMIT_SEEDS ((size_t)64)
+#define LIMIT_MANIFEST_BYTES (16 * MIB)
+#define LIMIT_VARIANTS ((size_t)100000) /* Of one prewarm manifest. */
 
 /* The largest frame is a worker's product: a source, its headers and its artifact. */
 #define LIMIT_FRAME_BYTES (1280 * MIB)

@@ -87,19 +87,22 @@ static enum progress input_read(struct channel *channel, size_t frame_size, stru
     if (!end)
         return out_of_memory(error);
     ssize_t moved = recv(channel->fd, end, input->capacity - input->size, MSG_DONTWAIT);
-    if (moved > 0)
+    if (moved > 0) {
         input->size += (size_t)moved;
+        channel->received += (size_t)moved;
+    }
     return progress_of(moved, error);
 }
 
-bool channel_flush(struct channel *channel, struct error *error)
+bool channel_flush(struct channel *channel, int milliseconds, struct error *error)
 {
     while (channel->output.size || channel->output.failed) {
         enum progress progress = output_write(channel, error);
         if (progress == PROGRESS_LOST)
             return false;
-        if (progress == PROGRESS_NONE)
-            poll(&(struct pollfd){.fd = channel->fd, .events = POLLOUT}, 1, -1);
+        if (progress == PROGRESS_NONE &&
+            poll(&(struct pollfd){.fd = channel->fd, .events = POLLOUT}, 1, milliseconds) == 0)
+            return FAIL(error, STATUS_HUNG, "kcached takes no more bytes");
     }
     return true;
 }
@@ -145,4 +148,13 @@ enum channel_wait channel_receive(struct channel *channel, int milliseconds, str
         else if (poll(&waiting, 1, milliseconds) <= 0)
             return CHANNEL_QUIET;
     }
+}
+
+bool channel_await(struct channel *channel, struct frame *frame)
+{
+    struct error ignored;
+    enum channel_wait wait;
+    while ((wait = channel_receive(channel, -1, frame, &ignored)) == CHANNEL_QUIET) {
+    }
+    return wait == CHANNEL_FRAME;
 }

@@ -10,6 +10,7 @@ struct channel {
     int fd;
     struct buffer input, output;
     size_t consumed, sent;
+    uint64_t received; /* In all. */
 };
 
 enum channel_wait {
@@ -24,10 +25,13 @@ void channel_release(struct channel *channel); /* Closes the socket. */
 void channel_send(struct channel *channel, enum message_type type, uint32_t id,
                   const void *message);
 
-/* Waits until all that is queued has been written. */
-bool channel_flush(struct channel *channel, struct error *error);
+/* Waits until all that is queued has been written, or none has been for so long. */
+bool channel_flush(struct channel *channel, int milliseconds, struct error *error);
 
 /* Waits for the next frame, which stays valid until the next call. The time counts afresh whenever
  * bytes move; -1 is for ever. */
 enum channel_wait channel_receive(struct channel *channel, int milliseconds, struct frame *frame,
                                   struct error *error);
+
+/* The same, for ever and through signals. False if the other end has gone. */
+bool channel_await(struct channel *channel, struct frame *frame);

@@ -20,6 +20,24 @@ static inline uint64_t clock_microseconds(void)
     return microseconds_of(now);
 }
 
+/* A deadline is a reading of that clock, or 0 for none. */
+static inline uint64_t deadline_after(uint64_t milliseconds)
+{
+    return milliseconds < UINT64_MAX / 2 / MILLISECOND
+               ? clock_microseconds() + milliseconds * MILLISECOND
+               : UINT64_MAX / 2;
+}
+
+/* As poll takes it: rounded up, and -1 for no deadline. */
+static inline int milliseconds_until(uint64_t deadline)
+{
+    if (!deadline)
+        return -1;
+    uint64_t now = clock_microseconds();
+    uint64_t left = deadline > now ? (deadline - now + MILLISECOND - 1) / MILLISECOND : 0;
+    return left < INT32_MAX ? (int)left : INT32_MAX;
+}
+
 /* Since 1970. */
 static inline uint64_t clock_date(void)
 {

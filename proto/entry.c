@@ -9,6 +9,8 @@
 /* The rewrite may turn one option into two, and adds a few. */
 #define MOST_OPTIONS (2 * LIMIT_OPTIONS + 16)
 
+const char *compiler_variables[] = {"LLVM_OVERRIDE_PRODUCER", "NV_NVVM_VERSION"};
+
 /* clang-format off */
 SCHEMA(pair,
     ONE(pair, 1, TEXT, name),

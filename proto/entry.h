@@ -12,6 +12,7 @@ struct pair {
 struct pairs LIST_OF(struct pair);
 struct hashes LIST_OF(struct hash);
 struct numbers LIST_OF(uint64_t);
+struct contents LIST_OF(struct bytes);
 
 /* Paths that start this way are on no disk. The client knows what each stands for. */
 #define ROOT_PREFIX "/<"
@@ -45,6 +46,9 @@ struct request {
     struct pairs lowered; /* The name expressions of what is linked, to be passed on. */
     bool default_arch;    /* The architecture is NVRTC's default, and is not to be named. */
 };
+
+/* The variables that reach the output, besides PWD. */
+extern const char *compiler_variables[2];
 
 enum path_kind {
     PATH_ABSENT = 0,

@@ -25,6 +25,8 @@ enum status {
     STATUS_RETRY = 100,       /* Send the request again. */
     STATUS_UNTRACKED = 101,   /* The compiler used a file that cannot be tracked. */
     STATUS_UNSUPPORTED = 102, /* The daemon does not know this message or one of its fields. */
+    STATUS_BUSY = 103,        /* Send it again when others on this connection have been answered. */
+    STATUS_HUNG = 104,        /* The daemon is there, but silent. */
 };
 
 struct error {

@@ -3,16 +3,36 @@
 #include "proto/bounds.h"
 
 #define MOST_REJECTIONS ((size_t)4096)
-#define MOST_REASONS ((size_t)256)
 #define MOST_ENTRIES ((size_t)10000000)
 #define MOST_COUNTERS ((size_t)4096)
+#define MOST_NAMES ((size_t)256)
 #define MOST_WORKERS ((size_t)4096)
 
 const struct schema nothing_schema = {"nothing", sizeof(struct nothing), (struct field[1]){{0}}, 0};
 
 /* clang-format off */
+SCHEMA(site,
+    ONE(site, 1, TEXT, address),
+    ONE(site, 2, FLAG, read_only),
+    ONE(site, 3, TEXT, token),
+    ONE(site, 4, TEXT, credentials),
+    ONE(site, 5, NUMBER, fetch_milliseconds),
+    ONE(site, 6, NUMBER, drain_milliseconds),
+    MANY_RECORDS(site, 7, pair, environment, MOST_NAMES));
+
 SCHEMA(hello,
-    ONE(hello, 1, NUMBER, version));
+    ONE(hello, 1, NUMBER, version),
+    MANY(hello, 2, TEXT, seeds, LIMIT_SEEDS),
+    ONE_RECORD(hello, 3, site, site),
+    ONE(hello, 128, FLAG, shared));
+
+SCHEMA(welcome,
+    ONE(welcome, 1, NUMBER, version),
+    MANY(welcome, 2, TEXT, builds, MOST_NAMES),
+    MANY_RECORDS(welcome, 3, pair, settings, MOST_NAMES));
+
+SCHEMA(ping,
+    ONE(ping, 1, FLAG, deep));
 
 SCHEMA(failure,
     ONE(failure, 1, NUMBER, status),
@@ -25,6 +45,7 @@ SCHEMA(query,
     ONE(query, 2, TEXT, arch),
     ONE(query, 3, TEXT, build),
     ONE(query, 4, FLAG, native),
+    ONE(query, 5, FLAG, any_build),
     ONE(query, 128, TEXT, label));
 
 SCHEMA(rejection,
@@ -44,7 +65,11 @@ SCHEMA(submission,
     ONE(submission, 10, FLAG, counted),
     ONE_RECORD(submission, 11, pair, cause),
     ONE(submission, 12, FLAG, compatible),
-    MANY(submission, 13, BYTES, inputs, LIMIT_INPUTS));
+    MANY(submission, 13, BYTES, inputs, LIMIT_INPUTS),
+    ONE(submission, 14, NUMBER, retract_outcome),
+    ONE(submission, 15, TEXT, label),
+    ONE(submission, 16, FLAG, background),
+    ONE(submission, 17, NUMBER, memory_bytes));
 
 SCHEMA(answer,
     ONE(answer, 1, NUMBER, outcome),
@@ -55,7 +80,9 @@ SCHEMA(answer,
     ONE_RECORD(answer, 6, failure, failure),
     MANY_RECORDS(answer, 7, pair, reasons, MOST_REASONS),
     ONE(answer, 8, HASH, nearest),
-    ONE(answer, 9, TEXT, unstored));
+    ONE(answer, 9, TEXT, unstored),
+    ONE(answer, 10, FLAG, foreign),
+    ONE(answer, 11, TEXT, confinement));
 
 SCHEMA(ask,
     ONE(ask, 1, TEXT, path));
@@ -86,6 +113,8 @@ SCHEMA(filter,
     ONE(filter, 132, HASH, source),
     ONE(filter, 133, TEXT, label),
     ONE(filter, 134, TEXT, tag),
+    ONE(filter, 135, FLAG, own),
+    ONE(filter, 136, TEXT, label_pattern),
     ONE(filter, 1, NUMBER, order),
     ONE(filter, 2, FLAG, reverse),
     ONE(filter, 3, NUMBER, limit));
@@ -101,7 +130,8 @@ SCHEMA(summary,
     ONE(summary, 8, NUMBER, created),
     ONE(summary, 9, NUMBER, used),
     MANY(summary, 10, TEXT, labels, MOST_ENTRIES),
-    MANY(summary, 11, TEXT, tags, MOST_ENTRIES));
+    MANY(summary, 11, TEXT, tags, MOST_ENTRIES),
+    ONE(summary, 12, TEXT, place));
 
 SCHEMA(listing,
     MANY_RECORDS(listing, 1, summary, entries, MOST_ENTRIES));
@@ -109,10 +139,9 @@ SCHEMA(listing,
 SCHEMA(reference,
     ONE(reference, 1, HASH, hash));
 
-SCHEMA(detail,
-    ONE(detail, 1, BYTES, request),
-    ONE(detail, 2, BYTES, manifest),
-    ONE(detail, 3, BYTES, artifact));
+SCHEMA(pack,
+    ONE(pack, 1, HASH, key),
+    ONE(pack, 2, FLAG, bare));
 
 SCHEMA(content,
     ONE(content, 1, BYTES, bytes));
@@ -128,6 +157,37 @@ SCHEMA(counter,
 SCHEMA(counters,
     MANY_RECORDS(counters, 1, counter, list, MOST_COUNTERS));
 
+SCHEMA(sweep,
+    ONE(sweep, 128, NUMBER, most_bytes),
+    ONE(sweep, 129, NUMBER, most_age),
+    ONE(sweep, 130, FLAG, by_size),
+    ONE(sweep, 131, FLAG, by_age));
+
+SCHEMA(audit,
+    ONE(audit, 1, FLAG, repair));
+
+SCHEMA(report,
+    ONE(report, 1, NUMBER, entries),
+    ONE(report, 2, NUMBER, bytes),
+    MANY_RECORDS(report, 3, pair, faults, MOST_ENTRIES));
+
+SCHEMA(upload,
+    ONE(upload, 1, HASH, key),
+    ONE(upload, 2, TEXT, arch));
+
+SCHEMA(errand,
+    ONE_RECORD(errand, 1, query, query),
+    MANY_RECORDS(errand, 2, rejection, rejections, MOST_REJECTIONS),
+    ONE(errand, 3, FLAG, compatible),
+    ONE(errand, 4, BYTES, parcel));
+
+SCHEMA(activity,
+    ONE(activity, 1, TEXT, name),
+    ONE(activity, 2, TEXT, arch),
+    ONE(activity, 3, NUMBER, milliseconds),
+    ONE(activity, 4, NUMBER, waiters),
+    ONE(activity, 5, NUMBER, worker));
+
 SCHEMA(state,
     ONE(state, 1, NUMBER, pid),
     ONE(state, 2, TEXT, release),
@@ -135,7 +195,14 @@ SCHEMA(state,
     MANY(state, 4, NUMBER, workers, MOST_WORKERS),
     ONE(state, 5, NUMBER, most_workers),
     ONE(state, 6, NUMBER, compiling),
-    ONE(state, 7, NUMBER, waiting));
+    ONE(state, 7, NUMBER, waiting),
+    MANY_RECORDS(state, 8, activity, compiles, MOST_ENTRIES),
+    ONE(state, 9, NUMBER, uploads),
+    ONE(state, 10, TEXT, remote),
+    ONE(state, 11, TEXT, remote_trouble),
+    ONE(state, 12, TEXT, store_trouble),
+    ONE(state, 13, TEXT, set_aside),
+    ONE(state, 14, FLAG, overfull));
 
 SCHEMA(labelling,
     ONE(labelling, 1, TEXT, label),

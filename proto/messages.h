@@ -2,16 +2,41 @@
  * docs/protocol.md says who sends what, and when. */
 #pragma once
 
-#include "proto/entry.h"
+#include "proto/parcel.h"
 
 #define PROTOCOL_VERSION 1
+
+#define MOST_REASONS ((size_t)256)
 
 struct nothing {
     bool unused;
 };
 
+/* A remote tier, and all that it takes to reach it. */
+struct site {
+    const char *address; /* Empty: there is none. */
+    bool read_only;
+    const char *token, *credentials;
+    uint64_t fetch_milliseconds, drain_milliseconds;
+    struct pairs environment; /* AWS's variables, proxies and certificates. */
+};
+
+/* The settings that describe a job, and travel with its connection. */
 struct hello {
-    uint64_t version; /* From the client, the newest it speaks; from the daemon, the one in use. */
+    uint64_t version; /* The newest that the client speaks. */
+    struct texts seeds;
+    struct site site;
+    bool shared; /* Work on the shared entries, rather than on the user's own. */
+};
+
+struct welcome {
+    uint64_t version;      /* The one in use. */
+    struct texts builds;   /* The toolchains that it has of its own. */
+    struct pairs settings; /* Its own: variable, value. */
+};
+
+struct ping {
+    bool deep; /* Answer only if the store is responding too. */
 };
 
 struct failure {
@@ -28,6 +53,7 @@ struct query {
     const char *build; /* Empty: any toolchain. */
     bool native;       /* `arch` is a real GPU's, so PTX will do if the toolchain predates it. */
     const char *label; /* If set, in place of the digest, and any code that `arch` runs will do. */
+    bool any_build;    /* Failing an entry of `build`, another toolchain's will do. */
 };
 
 /* An entry that the client checked, and found not to match its files. */
@@ -36,8 +62,6 @@ struct rejection {
     struct dependency seen; /* What it has at a path that differs. The path may be empty. */
 };
 struct rejections LIST_OF(struct rejection);
-
-struct contents LIST_OF(struct bytes);
 
 enum submit_mode {
     SUBMIT_COMPILE = 0,
@@ -60,6 +84,10 @@ struct submission {
     struct pair cause;   /* Kind and detail of the first rejection. */
     bool compatible;     /* Failing an entry for the architecture, any that such a GPU can run. */
     struct contents inputs; /* What the request has the hashes of. */
+    uint64_t retract_outcome;
+    const char *label; /* For what it compiles, so that nothing evicts that before a LABEL. */
+    bool background;   /* It waits behind others, and the client asks for the upload. */
+    uint64_t memory_bytes;
 };
 
 enum outcome {
@@ -67,7 +95,14 @@ enum outcome {
     OUTCOME_COMPILED = 1,
     OUTCOME_HIT = 2,
     OUTCOME_JOINED = 3,
+    OUTCOME_SEED = 4,
+    OUTCOME_REMOTE = 5,
 };
+
+static inline bool outcome_is_hit(uint64_t outcome)
+{
+    return outcome == OUTCOME_HIT || outcome > OUTCOME_JOINED;
+}
 
 /* An entry, a failed compile, or (with no outcome) neither. Unless the client supplied the files
  * itself, it checks the manifest before it believes either. */
@@ -78,10 +113,18 @@ struct answer {
     struct bytes manifest;
     struct bytes memo; /* Eight bytes a dependency: the signature of its file, or zero. */
     struct failure failure;
-    struct pairs reasons; /* Why this was a miss: kind, detail. */
-    struct hash nearest;  /* The entry that the reasons compare with. */
-    const char *unstored; /* Why a result could not be kept, if it could not. */
+    struct pairs reasons;    /* Why this was a miss: kind, detail. */
+    struct hash nearest;     /* The entry that the reasons compare with. */
+    const char *unstored;    /* Why a result could not be kept, if it could not. */
+    bool foreign;            /* It was made by another toolchain than the query's. */
+    const char *confinement; /* Of the worker that made it, as words: "seccomp landlock". */
 };
+
+/* A reason that tells of a seed or a remote that failed, rather than of the request. */
+static inline bool reason_is_trouble(const struct pair *reason)
+{
+    return text_equal(reason->name, "seed") || text_equal(reason->name, "remote");
+}
 
 struct ask {
     const char *path;
@@ -133,6 +176,8 @@ struct filter {
     uint64_t order;
     bool reverse;
     uint64_t limit;
+    bool own; /* Neither shared entries nor those of seeds. */
+    const char *label_pattern;
 };
 
 struct summary {
@@ -146,6 +191,7 @@ struct summary {
     uint64_t created; /* Microseconds since 1970. */
     uint64_t used;
     struct texts labels, tags;
+    const char *place; /* Empty for the user's own; else "shared", or a seed's path. */
 };
 
 struct listing {
@@ -156,10 +202,9 @@ struct reference {
     struct hash hash;
 };
 
-struct detail {
-    struct bytes request; /* Without its source, which is an input like any header. */
-    struct bytes manifest;
-    struct bytes artifact;
+struct pack {
+    struct hash key;
+    bool bare; /* Without its headers. */
 };
 
 struct content {
@@ -180,14 +225,60 @@ struct counters {
     struct counter_list LIST_OF(struct counter) list;
 };
 
+struct sweep {
+    uint64_t most_bytes, most_age; /* Each counts only with its flag. The age is in milliseconds. */
+    bool by_size, by_age;
+};
+
+struct audit {
+    bool repair;
+};
+
+/* What a deposit, a sweep or an audit did. */
+struct report {
+    uint64_t entries; /* Added, removed or checked. */
+    uint64_t bytes;
+    struct pairs faults; /* A key or "store", and what is wrong with it. */
+};
+
+/* An entry to put in the remote, under the architecture that it was asked for as. */
+struct upload {
+    struct hash key;
+    const char *arch;
+};
+
+/* What the daemon asks of its remote helper. */
+struct errand {
+    struct query query;
+    struct rejections rejections;
+    bool compatible;
+    struct bytes parcel; /* To publish under the query's architecture. Empty to fetch. */
+};
+
+#define OVERFULL_TEXT                                                                              \
+    "labelled entries alone pass the limit, so no others are kept: raise KCACHE_MAX_SIZE, or "     \
+    "remove some with `kcache rm`"
+
+struct activity {
+    const char *name, *arch;
+    uint64_t milliseconds, waiters;
+    uint64_t worker; /* 0 while it is queued. */
+};
+
 struct state {
     uint64_t pid;
     const char *release;
     const char *folder;
     struct numbers workers;
     uint64_t most_workers;
-    uint64_t compiling; /* Running or queued. */
-    uint64_t waiting;   /* Requests that wait for those. */
+    uint64_t compiling;                                  /* Running or queued. */
+    uint64_t waiting;                                    /* Requests that wait for those. */
+    struct activities LIST_OF(struct activity) compiles; /* Of those, the user's own. */
+    uint64_t uploads;
+    const char *remote, *remote_trouble; /* Of this connection's. */
+    const char *store_trouble;
+    const char *set_aside; /* The newest store that was found damaged. */
+    bool overfull;         /* Labelled entries alone pass the limit. */
 };
 
 struct gpu {
@@ -208,8 +299,8 @@ struct gpu {
     X(10, PRODUCT, product)                                                                        \
     X(11, LIST, filter)                                                                            \
     X(12, LISTING, listing)                                                                        \
-    X(13, SHOW, reference)                                                                         \
-    X(14, DETAIL, detail)                                                                          \
+    X(13, PACK, pack)                                                                              \
+    X(14, PARCEL, parcel)                                                                          \
     X(15, INPUT, reference)                                                                        \
     X(16, CONTENT, content)                                                                        \
     X(17, REMOVE, removal)                                                                         \
@@ -221,7 +312,22 @@ struct gpu {
     X(23, GPU, gpu)                                                                                \
     X(24, LABEL, labelling)                                                                        \
     X(25, TAG, labelling)                                                                          \
-    X(26, BYPASS, pair)
+    X(26, BYPASS, pair)                                                                            \
+    X(27, WELCOME, welcome)                                                                        \
+    X(28, DEPOSIT, parcel)                                                                         \
+    X(29, REPORT, report)                                                                          \
+    X(30, SEAL, nothing)                                                                           \
+    X(31, UPLOAD, upload)                                                                          \
+    X(32, DRAIN, nothing)                                                                          \
+    X(33, SITE, site)                                                                              \
+    X(34, ERRAND, errand)                                                                          \
+    X(35, PING, ping)                                                                              \
+    X(36, PONG, nothing)                                                                           \
+    X(37, CANCEL, nothing)                                                                         \
+    X(38, SWEEP, sweep)                                                                            \
+    X(39, AUDIT, audit)                                                                            \
+    X(40, RELOAD, nothing)                                                                         \
+    X(41, METRICS, nothing)
 
 enum message_type {
 #define X(number, name, record) MESSAGE_##name = (number),
@@ -239,7 +345,8 @@ union message {
 /* NULL for a type that this release does not know. */
 const struct schema *message_schema(unsigned type);
 
-extern const struct schema query_schema, answer_schema;
+extern const struct schema query_schema, submission_schema, answer_schema, site_schema,
+    errand_schema;
 
 /* A counter that is not listed is zero. */
 uint64_t counter_value(const struct counters *counters, const char *name);

@@ -1,7 +1,10 @@
 #include "proto/path.h"
 
+#include <errno.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 const char *path_folder(struct arena *arena, const char *path)
@@ -35,4 +38,57 @@ const char *path_expand(struct arena *arena, const char *path)
     if (text_after(path, "~/") && !text_is_empty(home))
         path = arena_format(arena, "%s%s", home, path + 1);
     return *path ? path_absolute(arena, path) : "";
+}
+
+const char *path_of_user(struct arena *arena, const char *variable, const char *name)
+{
+    const char *named = secure_getenv(variable);
+    const char *home = secure_getenv("HOME");
+    if (named && named[0] == '/')
+        return named;
+    return home && home[0] == '/' ? arena_format(arena, "%s/%s", home, name) : NULL;
+}
+
+bool folders_make(const char *folder, unsigned mode)
+{
+    char path[PATH_MAX];
+    int cause = 0;
+    snprintf(path, sizeof path, "%s/", folder);
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(path, mode) != 0 && errno != EEXIST && access(path, F_OK) != 0 && !cause)
+            cause = errno;
+        *slash = '/';
+    }
+    errno = cause;
+    return !cause;
+}
+
+struct texts text_split(struct arena *arena, const char *list, const char *separators)
+{
+    struct texts parts = {0};
+    while (list && *(list += strspn(list, separators))) {
+        size_t length = strcspn(list, separators);
+        LIST_PUSH(arena, &parts, (const char *)arena_copy(arena, bytes_of(list, length)).data);
+        list += length;
+    }
+    return parts;
+}
+
+const char *executable_in(struct arena *arena, const char *folder, const char *name)
+{
+    const char *path = arena_format(arena, "%s/%s", folder, name);
+    struct stat status;
+    bool runs = stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+    return runs ? path : NULL;
+}
+
+const char *path_search(struct arena *arena, const char *name)
+{
+    struct texts folders = text_split(arena, secure_getenv("PATH"), ":");
+    const char *found = NULL;
+    LIST_EACH (folder, &folders)
+        if (!found && **folder == '/')
+            found = executable_in(arena, *folder, name);
+    return found;
 }

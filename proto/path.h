@@ -14,3 +14,16 @@ const char *path_resolve(struct arena *arena, const char *path);
 
 /* A path from a setting: absolute, with a leading ~/ expanded. Empty stays empty. */
 const char *path_expand(struct arena *arena, const char *path);
+
+/* The folder in an XDG variable, or else `name` in HOME. NULL if neither is set. */
+const char *path_of_user(struct arena *arena, const char *variable, const char *name);
+
+/* Makes the folder and those above it. False, with errno set, if the last cannot be had. */
+bool folders_make(const char *folder, unsigned mode);
+
+/* The parts of a list such as PATH, without the empty ones. */
+struct texts text_split(struct arena *arena, const char *list, const char *separators);
+
+/* The executable of this name in a folder, or the first on PATH; or NULL. */
+const char *executable_in(struct arena *arena, const char *folder, const char *name);
+const char *path_search(struct arena *arena, const char *name);

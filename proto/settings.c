@@ -1,175 +1,261 @@
 #include "proto/settings.h"
 
+#include "proto/bounds.h"
+#include "proto/config.h"
+#include "proto/folder.h"
+#include "proto/quantity.h"
+#include "proto/spelling.h"
+
 #include <ctype.h>
-#include <stddef.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <unistd.h>
 
-#define AT(member) offsetof(struct settings, member)
+#define PREFIX "KCACHE_"
+#define LEAST_BYTES (256 * KIB)
 
-const struct setting setting_table[] = {
-    {"KCACHE_DIR", SETTING_PATH, AT(folder), "",
-     "the store's folder (default $XDG_CACHE_HOME/kcache)"},
-    {"KCACHE_SOCKET", SETTING_PATH, AT(socket), "", "use the daemon at this socket; start none"},
-    {"KCACHE_NVRTC", SETTING_TEXT, AT(nvrtc), "", "the NVRTC library or toolkit to use, or none"},
-    {"KCACHE_CACHED_ONLY", SETTING_SWITCH, AT(cached_only), "0", "1: a miss is an error"},
-    {"KCACHE_MAX_SIZE", SETTING_SIZE, AT(max_bytes), "10 GiB", "the store's limit on disk"},
-    {"KCACHE_WORKERS", SETTING_COUNT, AT(workers), "0",
-     "compiles at once; 0 goes by cores and memory"},
-    {"KCACHE_COMPILE_TIMEOUT", SETTING_DURATION, AT(compile_milliseconds), "1h",
-     "the longest that one compile may take"},
-    {"KCACHE_IDLE_TIMEOUT", SETTING_DURATION, AT(idle_milliseconds), "30m",
-     "a daemon started on demand exits when idle this long"},
-    {"KCACHE_LOG", SETTING_TEXT, AT(log), "", "a file, or stderr, for each outcome and its reason"},
-    {0},
+_Static_assert((int)HOLDS_COUNT == (int)QUANTITY_COUNT && (int)HOLDS_SIZE == (int)QUANTITY_SIZE &&
+                   (int)HOLDS_DURATION == (int)QUANTITY_DURATION &&
+                   (int)HOLDS_SWITCH == (int)QUANTITY_SWITCH,
+               "the first types are the quantities");
+
+const struct setting setting_table[SETTING_TOTAL] = {
+#define X(name, type, member, traits, fallback, help)                                              \
+    {PREFIX #name, HOLDS_##type, offsetof(struct settings, member), traits, fallback, help},
+    SETTINGS(X)
+#undef X
 };
 
-struct unit {
-    const char *names; /* Each between two bars. */
-    uint64_t scale;
-};
-
-struct quantity {
-    const char *example;
-    uint64_t least, most;
-    struct unit units[6];
-};
-
-#define MOST_AMOUNT ((uint64_t)1 << 60)
-
-static const struct quantity quantities[] = {
-    [SETTING_COUNT] = {"a whole number up to 4096", 0, 4096, {{"||", 1}}},
-    [SETTING_SIZE] = {"a size of 256K or more, such as 500M or 10 GiB",
-                      256 << 10,
-                      MOST_AMOUNT,
-                      {{"||b|", 1},
-                       {"|k|kb|ki|kib|", 1ULL << 10},
-                       {"|m|mb|mi|mib|", 1ULL << 20},
-                       {"|g|gb|gi|gib|", 1ULL << 30},
-                       {"|t|tb|ti|tib|", 1ULL << 40}}},
-    [SETTING_DURATION] = {"a time such as 90s, 10m or 1h",
-                          1,
-                          MOST_AMOUNT,
-                          {{"|ms|", 1},
-                           {"||s|sec|second|seconds|", 1000},
-                           {"|m|min|minute|minutes|", 60000},
-                           {"|h|hour|hours|", 3600000},
-                           {"|d|day|days|", 86400000}}},
-};
-
-static const char *trimmed(struct arena *arena, const char *text)
+static const char *key_spell(struct arena *arena, const char *text)
 {
-    while (isspace((unsigned char)*text))
-        text++;
-    size_t length = strlen(text);
-    while (length && isspace((unsigned char)text[length - 1]))
+    if (strncasecmp(text, PREFIX, strlen(PREFIX)) == 0)
+        text += strlen(PREFIX);
+    char *key = (char *)arena_text(arena, text);
+    for (char *letter = key; *letter; letter++)
+        *letter = (char)(*letter == '-' ? '_' : tolower((unsigned char)*letter));
+    return key;
+}
+
+const char *setting_key(struct arena *arena, enum setting_name name)
+{
+    return key_spell(arena, setting_table[name].variable);
+}
+
+bool setting_find(struct arena *arena, const char *key, enum setting_name *name,
+                  struct error *error)
+{
+    const char *wanted = key_spell(arena, key);
+    struct texts keys = {0};
+    for (*name = 0; *name < SETTING_TOTAL; (*name)++) {
+        const char *own = setting_key(arena, *name);
+        if (arena->failed)
+            return FAIL_MEMORY(error);
+        if (text_equal(own, wanted))
+            return true;
+        LIST_PUSH(arena, &keys, own);
+    }
+    return FAIL(error, STATUS_INVALID, "'%s' is not a setting; %s", key,
+                spelling_suggest(arena, wanted, &keys));
+}
+
+static const char *path_read(struct arena *arena, const char *base, const char *path)
+{
+    bool relative = base && *path && *path != '/' && !text_after(path, "~/");
+    return path_expand(arena, relative ? arena_format(arena, "%s/%s", base, path) : path);
+}
+
+/* What is refused is not quoted, since it may hold a password. */
+static bool address_read(struct arena *arena, const char *source, const char *base,
+                         const char *text, const char **address, struct error *error)
+{
+    const char *rest = strstr(text, "://");
+    const char *scheme =
+        key_spell(arena, arena_format(arena, "%.*s", rest ? (int)(rest - text) : 0, text));
+    if (!rest || text_equal(scheme, "file")) {
+        *address = path_read(arena, base, rest ? rest + strlen("://") : text);
+        return true;
+    }
+    rest += strlen("://");
+    size_t length = strlen(rest);
+    while (length && rest[length - 1] == '/')
         length--;
-    return arena_format(arena, "%.*s", (int)length, text);
+    *address = arena_format(arena, "%s://%.*s", scheme, (int)length, rest);
+    if (strpbrk(rest, "@?#"))
+        return FAIL(error, STATUS_INVALID,
+                    "%s may not hold a user, a password or a query: use KCACHE_REMOTE_TOKEN or "
+                    "the AWS variables",
+                    source);
+    return (strstr("|s3|http|https|", arena_format(arena, "|%s|", scheme)) && strcspn(rest, "/")) ||
+           FAIL(error, STATUS_INVALID,
+                "%s must be s3://BUCKET/PREFIX, an http:// or https:// address, or a folder",
+                source);
 }
 
-/* Not strtod: the application's locale may want a comma. Returns what follows the number. */
-static const char *decimal_parse(const char *text, double *number)
+static bool amount_read(struct arena *arena, const struct setting *setting, const char *source,
+                        const char *text, void *member, struct error *error)
 {
-    if (!isdigit((unsigned char)*text))
-        return NULL;
-    for (*number = 0; isdigit((unsigned char)*text); text++)
-        *number = *number * 10 + (*text - '0');
-    if (*text == '.') {
-        double divisor = 1;
-        for (text++; isdigit((unsigned char)*text); text++) {
-            divisor *= 10;
-            *number += (*text - '0') / divisor;
-        }
-    }
-    return text;
-}
-
-static bool quantity_parse(struct arena *arena, enum setting_type type, const char *text,
-                           uint64_t *amount)
-{
-    const struct quantity *quantity = &quantities[type];
-    double number;
-    const char *suffix = decimal_parse(trimmed(arena, text), &number);
-    if (!suffix || strchr(text, '|') || (type == SETTING_COUNT && strchr(text, '.')))
+    uint64_t amount;
+    if (!quantity_parse(arena, (enum quantity_kind)setting->type, source, text, &amount, error))
         return false;
+    if (setting->type == HOLDS_SWITCH)
+        *(bool *)member = amount;
+    else
+        *(uint64_t *)member = amount;
+    return setting->type != HOLDS_SIZE || amount >= LEAST_BYTES ||
+           FAIL(error, STATUS_INVALID,
+                "%s is '%s', but must be a size of 256K or more, such as 500M or 10 GiB", source,
+                text);
+}
 
-    const char *name = arena_format(arena, "|%s|", trimmed(arena, suffix));
-    for (const struct unit *unit = quantity->units; unit->names; unit++) {
-        double scaled = number * (double)unit->scale + 0.5;
-        if (strcasestr(unit->names, name) && scaled < (double)quantity->most + 1) {
-            *amount = (uint64_t)scaled;
-            return *amount >= quantity->least;
-        }
+static const char *paths_read(struct arena *arena, const char *base, const char *text,
+                              struct texts *paths)
+{
+    const char *all = "";
+    *paths = text_split(arena, text, ":");
+    LIST_EACH (path, paths) {
+        *path = path_read(arena, base, *path);
+        all = arena_format(arena, "%s%s%s", all, *all ? ":" : "", *path);
     }
-    return false;
+    return all;
 }
 
-static bool switch_parse(struct arena *arena, const char *text, bool *value)
+bool setting_set(struct settings *settings, struct arena *arena, enum setting_name name,
+                 const char *source, const char *base, const char *text, struct error *error)
 {
-    const char *word = arena_format(arena, "|%s|", trimmed(arena, text));
-    *value = strcasestr("|1|true|yes|on|", word);
-    return *value || strcasestr("|0|false|no|off|", word);
+    const struct setting *setting = &setting_table[name];
+    void *member = (char *)settings + setting->offset;
+    const char **own = member;
+    bool read = true;
+    if (setting->type == HOLDS_TEXT) {
+        text = *own = arena_text(arena, text);
+    } else if (setting->type == HOLDS_PATH) {
+        const char *word = name == SETTING_NVRTC ? "none" : name == SETTING_LOG ? "stderr" : "";
+        text = *own = strcasecmp(text, word) == 0 ? word : path_read(arena, base, text);
+    } else if (setting->type == HOLDS_PATHS) {
+        text = paths_read(arena, base, text, member);
+    } else if (setting->type == HOLDS_ADDRESS) {
+        read = address_read(arena, source, base, text_trim(arena, text), own, error);
+        text = *own;
+    } else {
+        read = amount_read(arena, setting, source, text, member, error);
+        text = text_trim(arena, text);
+    }
+    settings->values[name].text = text;
+    return arena->failed ? FAIL_MEMORY(error) : read;
 }
 
-static bool setting_parse(const struct setting *setting, struct settings *settings,
-                          struct arena *arena, const char *source, const char *text,
-                          struct error *error)
+/* An empty value is none, as an empty variable is in a Dockerfile or a CI job. */
+static bool setting_take(struct settings *settings, struct arena *arena, enum setting_name name,
+                         enum origin origin, const char *source, const char *text,
+                         struct error *error)
 {
-    void *value = (char *)settings + setting->offset;
-    const char *expected = NULL;
-    if (setting->type == SETTING_TEXT)
-        *(const char **)value = arena_text(arena, text);
-    else if (setting->type == SETTING_PATH)
-        *(const char **)value = path_expand(arena, text);
-    else if (setting->type == SETTING_SWITCH)
-        expected = switch_parse(arena, text, value) ? NULL : "1 or 0";
-    else if (!quantity_parse(arena, setting->type, text, value))
-        expected = quantities[setting->type].example;
-
-    if (arena->failed)
-        return FAIL_MEMORY(error);
-    return !expected ||
-           FAIL(error, STATUS_INVALID, "%s is '%s', but must be %s", source, text, expected);
+    if (text_is_empty(text))
+        return true;
+    settings->values[name].origin = origin;
+    const char *base = origin == ORIGIN_FILE ? path_folder(arena, settings->file) : NULL;
+    return setting_set(settings, arena, name, source, base, text, error);
 }
 
-static const char *folder_default(struct arena *arena)
+/* A key that is unknown may be a later release's, and must not stop a program. */
+static bool file_load(struct settings *settings, struct arena *arena, struct error *error)
 {
-    const char *cache = secure_getenv("XDG_CACHE_HOME");
-    const char *home = secure_getenv("HOME");
-    if (cache && cache[0] == '/')
-        return arena_format(arena, "%s/kcache", cache);
-    if (home && home[0] == '/')
-        return arena_format(arena, "%s/.cache/kcache", home);
-    return arena_format(arena, "/tmp/kcache-%u", (unsigned)geteuid());
-}
-
-bool settings_load(struct settings *settings, struct arena *arena, struct error *error)
-{
-    for (const struct setting *setting = setting_table; setting->variable; setting++) {
-        const char *text = secure_getenv(setting->variable);
-        if (!setting_parse(setting, settings, arena, setting->variable,
-                           text_is_empty(text) ? setting->fallback : text, error))
+    struct config_lines lines;
+    settings->file = config_path(arena);
+    if (!config_read(arena, settings->file, &lines, error))
+        return false;
+    for (size_t i = 0; i < lines.count; i++) {
+        const struct config_line *line = &lines.items[i];
+        const char *place = arena_format(arena, "on line %zu of %s", i + 1, settings->file);
+        enum setting_name name;
+        if (!line->key)
+            continue;
+        if (!setting_find(arena, line->key, &name, error))
+            LIST_PUSH(arena, &settings->strangers,
+                      arena_format(arena, "%s, %s", place, error->text));
+        else if (!setting_take(settings, arena, name, ORIGIN_FILE,
+                               arena_format(arena, "%s, %s,", line->key, place), line->value,
+                               error))
             return false;
     }
-    if (text_is_empty(settings->folder))
-        settings->folder = folder_default(arena);
-    return !arena->failed || FAIL_MEMORY(error);
+    return true;
+}
+
+static void places_settle(struct settings *settings, struct arena *arena)
+{
+    /* A folder that is named more closely outranks a socket. */
+    if (settings->values[SETTING_DIR].origin > settings->values[SETTING_SOCKET].origin) {
+        settings->socket = "";
+        settings->values[SETTING_SOCKET] = (struct setting_value){""};
+    }
+    struct folder_choice choice = folder_choose(arena, settings->folder);
+    settings->values[SETTING_DIR].text = settings->folder = choice.folder;
+    settings->moved = choice.note;
+    if (*choice.shared && !*settings->remote && !*settings->socket)
+        settings->values[SETTING_REMOTE].text = settings->remote =
+            arena_format(arena, "%s/remote", choice.shared);
+}
+
+bool settings_load(struct settings *settings, struct arena *arena, const struct pairs *flags,
+                   struct error *error)
+{
+    *settings = (struct settings){0};
+    bool read = true;
+    for (enum setting_name name = 0; read && name < SETTING_TOTAL; name++)
+        read = setting_set(settings, arena, name, "", NULL, setting_table[name].fallback, error);
+    read = read && file_load(settings, arena, error);
+    for (enum setting_name name = 0; read && name < SETTING_TOTAL; name++) {
+        const char *variable = setting_table[name].variable;
+        read = setting_take(settings, arena, name, ORIGIN_ENVIRONMENT, variable,
+                            secure_getenv(variable), error);
+    }
+    for (size_t i = 0; read && flags && i < flags->count; i++) {
+        const struct pair *flag = &flags->items[i];
+        enum setting_name name;
+        read = setting_find(arena, flag->name, &name, error) &&
+               setting_take(settings, arena, name, ORIGIN_FLAG, flag->name, flag->value, error);
+    }
+    if (read)
+        places_settle(settings, arena);
+    return arena->failed ? FAIL_MEMORY(error) : read;
+}
+
+/* However each was written. */
+static bool value_agrees(const struct settings *settings, struct arena *arena,
+                         enum setting_name name, const char *text)
+{
+    const struct setting *setting = &setting_table[name];
+    uint64_t amount;
+    struct error ignored;
+    if (setting->type >= HOLDS_SWITCH)
+        return text_equal(settings->values[name].text, text);
+    return quantity_parse(arena, (enum quantity_kind)setting->type, "", text, &amount, &ignored) &&
+           memcmp((const char *)settings + setting->offset, &amount, sizeof amount) == 0;
+}
+
+struct texts settings_remarks(const struct settings *settings, struct arena *arena,
+                              const struct pairs *running)
+{
+    struct texts remarks = {0};
+    LIST_EACH (stranger, &settings->strangers)
+        LIST_PUSH(arena, &remarks, *stranger);
+    for (size_t i = 0; running && i < running->count; i++) {
+        const struct pair *theirs = &running->items[i];
+        for (enum setting_name name = 0; name < SETTING_TOTAL; name++)
+            if (settings->values[name].origin &&
+                text_equal(setting_table[name].variable, theirs->name) &&
+                !value_agrees(settings, arena, name, theirs->value))
+                LIST_PUSH(
+                    arena, &remarks,
+                    arena_format(
+                        arena,
+                        "%s is '%s' here, but the running daemon has '%s'; that is the daemon's "
+                        "setting, so it takes effect after `kcache stop`",
+                        theirs->name, settings->values[name].text, theirs->value));
+    }
+    return remarks;
 }
 
 const char *settings_socket(const struct settings *settings, struct arena *arena)
 {
     return *settings->socket ? settings->socket
                              : arena_format(arena, "%s/socket", settings->folder);
-}
-
-bool settings_override(struct settings *settings, struct arena *arena, const char *variable,
-                       const char *source, const char *value, struct error *error)
-{
-    if (text_is_empty(value))
-        return true;
-    for (const struct setting *setting = setting_table; setting->variable; setting++)
-        if (text_equal(setting->variable, variable))
-            return setting_parse(setting, settings, arena, source, value, error);
-    return FAIL(error, STATUS_INVALID, "%s is not a setting", variable);
 }

@@ -27,11 +27,24 @@ static const struct {
                           "hit even where the include folders have moved"},
     [FLAG_SUMMARY] = {"summary", NULL, NULL, "end with a line of hits, compiles and time saved"},
     [FLAG_ENV] = {"env", NULL, NULL, "run nothing, and print the variables that would be set"},
+    [FLAG_JOBS] = {"jobs", "j", "N", "at most N at once; by default, every worker is filled"},
+    [FLAG_SHARD] = {"shard", NULL, "I/N", "do only part I of N, counted from 0"},
+    [FLAG_DRY_RUN] = {"dry-run", NULL, NULL, "compile nothing, and say what is cached"},
+    [FLAG_FROM_CACHE] = {"from-cache", NULL, NULL, "rebuild the stored entries for ARCH"},
+    [FLAG_STRIP] = {"strip", NULL, "PARTS", "leave out of the bundle any of source,ptx,logs"},
+    [FLAG_DEPFILE] = {"depfile", NULL, "FILE",
+                      "write the files that the bundle is made of, for make"},
+    [FLAG_REPAIR] = {"repair", NULL, NULL, "drop what is damaged, and salvage the rest"},
+    [FLAG_MAX_SIZE] = {"max-size", NULL, "SIZE", "evict down to a size such as 500M"},
+    [FLAG_MAX_AGE] = {"max-age", NULL, "TIME", "evict what has been unused for a time such as 30d"},
+    [FLAG_PROMETHEUS] = {"prometheus", NULL, NULL, "print metrics in Prometheus's text format"},
+    [FLAG_SHARED] = {"shared", NULL, NULL, "work on the entries that are served to all users"},
+    [FLAG_SET] = {"set", NULL, "KEY=VALUE", "override a setting"},
     [FLAG_JSON] = {"json", NULL, NULL, "print one JSON object a line"},
     [FLAG_HELP] = {"help", "h", NULL, "print this"},
 };
 
-static const struct option_row *rows_make(struct arena *arena, unsigned accepted)
+static const struct option_row *rows_make(struct arena *arena, uint64_t accepted)
 {
     struct option_row *rows = arena_new(arena, FLAG_COUNT + 1, sizeof *rows);
     size_t count = 0;
@@ -39,7 +52,7 @@ static const struct option_row *rows_make(struct arena *arena, unsigned accepted
     if (accepted & TAKES(ARCH))
         rows[count++] = (struct option_row){"gpu-architecture", "arch", VALUE_NEEDED, FLAG_ARCH};
     for (int flag = 1; flag < FLAG_COUNT; flag++) {
-        if (!(accepted & 1U << flag) || !flags[flag].long_name)
+        if (!(accepted >> flag & 1) || !flags[flag].long_name)
             continue;
         const char *short_name = flags[flag].short_name;
         enum option_value value = !flags[flag].value ? VALUE_NONE
@@ -56,13 +69,15 @@ static void value_add(struct arena *arena, struct arguments *arguments, int flag
     if (flag == FLAG_INCLUDE || flag == FLAG_DEFINE)
         LIST_PUSH(arena, &arguments->compiler,
                   arena_format(arena, "-%s%s", flags[flag].short_name, value));
-    for (const char *comma; flag == FLAG_ARCH && (comma = strchr(value, ',')); value = comma + 1)
+    for (const char *comma;
+         (flag == FLAG_ARCH || flag == FLAG_STRIP) && (comma = strchr(value, ','));
+         value = comma + 1)
         LIST_PUSH(arena, &arguments->values[flag],
                   arena_format(arena, "%.*s", (int)(comma - value), value));
     LIST_PUSH(arena, &arguments->values[flag], value);
 }
 
-bool arguments_parse(struct arena *arena, const struct texts *words, unsigned accepted,
+bool arguments_parse(struct arena *arena, const struct texts *words, uint64_t accepted,
                      struct arguments *arguments, const char **problem)
 {
     const struct option_row *rows = rows_make(arena, accepted);
@@ -92,10 +107,10 @@ bool arguments_parse(struct arena *arena, const struct texts *words, unsigned ac
     return true;
 }
 
-void arguments_describe(FILE *stream, unsigned accepted)
+void arguments_describe(FILE *stream, uint64_t accepted)
 {
     for (int flag = 1; flag < FLAG_COUNT; flag++) {
-        if (!(accepted & 1U << flag) || !flags[flag].long_name)
+        if (!(accepted >> flag & 1) || !flags[flag].long_name)
             continue;
         const char *short_name = flags[flag].short_name;
         char spelled[64];

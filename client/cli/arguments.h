@@ -25,6 +25,18 @@ enum flag {
     FLAG_RELOCATABLE,
     FLAG_SUMMARY,
     FLAG_ENV,
+    FLAG_JOBS,
+    FLAG_SHARD,
+    FLAG_DRY_RUN,
+    FLAG_FROM_CACHE,
+    FLAG_STRIP,
+    FLAG_DEPFILE,
+    FLAG_REPAIR,
+    FLAG_MAX_SIZE,
+    FLAG_MAX_AGE,
+    FLAG_PROMETHEUS,
+    FLAG_SHARED,
+    FLAG_SET,
     FLAG_JSON,
     FLAG_HELP,
     FLAG_PASSED,  /* Everything after "--" is for the compiler. */
@@ -32,7 +44,7 @@ enum flag {
     FLAG_COUNT,
 };
 
-#define TAKES(flag) (1U << FLAG_##flag)
+#define TAKES(flag) ((uint64_t)1 << FLAG_##flag)
 
 struct arguments {
     struct texts operands;
@@ -41,10 +53,10 @@ struct arguments {
 };
 
 /* `accepted` is a set of TAKES. On failure, `problem` is what to tell the user. */
-bool arguments_parse(struct arena *arena, const struct texts *words, unsigned accepted,
+bool arguments_parse(struct arena *arena, const struct texts *words, uint64_t accepted,
                      struct arguments *arguments, const char **problem);
 
-void arguments_describe(FILE *stream, unsigned accepted);
+void arguments_describe(FILE *stream, uint64_t accepted);
 
 static inline bool flag_is_set(const struct arguments *arguments, enum flag flag)
 {

@@ -15,7 +15,9 @@ struct command {
     const char *name;
     struct arena arena;
     struct arguments arguments;
-    kcache_client *client; /* For doctor, NULL if the settings are bad. */
+    struct pairs overrides; /* Settings, from flags. */
+    kcache_client *client;  /* For doctor and config, NULL if the settings are bad... */
+    struct error mistake;   /* ...in this way. */
     bool json;
 };
 
@@ -32,6 +34,12 @@ int clear_run(struct command *command);
 int stats_run(struct command *command);
 int status_run(struct command *command);
 int stop_run(struct command *command);
+int prewarm_run(struct command *command);
+int export_run(struct command *command);
+int import_run(struct command *command);
+int verify_run(struct command *command);
+int gc_run(struct command *command);
+int config_run(struct command *command);
 int doctor_run(struct command *command);
 
 /* One request to the daemon, which is started if need be. The reply lives in the arena. */

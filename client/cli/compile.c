@@ -2,11 +2,10 @@
 #include "client/cli/emit.h"
 #include "client/cli/output.h"
 #include "client/cli/requests.h"
+#include "client/cli/room.h"
 #include "client/compile/journal.h"
 #include "client/compile/link.h"
 #include "proto/options.h"
-
-#include <stdlib.h>
 
 #define LISTED_KERNELS 10
 
@@ -20,12 +19,7 @@ static const char *item_path(struct command *command, const struct item *item)
 {
     const struct wish *wish = &item->wish;
     return emit_path(command, wish->titles.count ? wish->titles.items[0] : wish->request.path,
-                     wish->request.arch);
-}
-
-static int text_order(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
+                     wish->request.arch, wish->request.label);
 }
 
 /* Before anything is compiled: no output may land on another, or on a source. */
@@ -39,19 +33,13 @@ static int outputs_check(struct command *command, const struct items *items)
             return output_usage(command, "the code and the JSON cannot share stdout: use -o");
         LIST_PUSH(arena, &paths, text_equal(path, "-") ? "stdout" : path_resolve(arena, path));
     }
-    if (!paths.count)
-        return EXIT_OK;
-    qsort(paths.items, paths.count, sizeof *paths.items, text_order);
-    for (size_t i = 1; i < paths.count; i++)
-        if (text_equal(paths.items[i - 1], paths.items[i]))
-            return output_usage(command,
-                                "several results would go to %s: use -o with {name} and {arch}",
-                                paths.items[i]);
-    LIST_EACH (file, &command->arguments.operands) {
-        const char *source = path_resolve(arena, *file);
-        if (bsearch(&source, paths.items, paths.count, sizeof *paths.items, text_order))
+    const char *repeated = texts_sort_unique(&paths);
+    if (repeated)
+        return output_usage(
+            command, "several results would go to %s: use -o with {name} and {arch}", repeated);
+    LIST_EACH (file, &command->arguments.operands)
+        if (texts_contain(&paths, path_resolve(arena, *file)))
             return output_usage(command, "-o would overwrite the source %s", *file);
-    }
     return EXIT_OK;
 }
 
@@ -64,29 +52,10 @@ static bool item_emit(struct command *command, const struct item *item, enum par
            emit_write(command, item_path(command, item), code, error);
 }
 
-static void item_print_json(const struct item *item)
-{
-    const kcache_artifact *artifact = item->artifact;
-    json_t *object = json_pack(
-        "{so so so so ss so}", "key", json_text(artifact ? artifact->key.text : NULL), "name",
-        json_text(artifact ? artifact->record.name : text_base_name(item->wish.request.path)),
-        "file", json_text(item->wish.request.path), "arch",
-        json_text(artifact ? artifact->record.arch : item->wish.request.arch), "outcome",
-        item_outcome_name(item), "log", json_text(item->log));
-    json_t *kernels = json_array();
-    for (size_t i = 0; artifact && i < artifact->record.images.count; i++)
-        LIST_EACH (kernel, &artifact->record.images.items[i].kernels)
-            json_array_append_new(kernels, json_text(symbol_display_name(kernel)));
-    json_object_set_new(object, "kernels", kernels);
-    if (!artifact)
-        json_object_set_new(object, "error", json_text(item->error.text));
-    output_json(object);
-}
-
 static void item_print(struct arena *arena, const struct item *item)
 {
     const kcache_artifact *artifact = item->artifact;
-    bool hit = artifact->outcome == KCACHE_OUTCOME_HIT;
+    bool hit = outcome_is_hit(artifact->outcome);
     const char *outcome = arena_format(arena, "%-8s", item_outcome_name(item));
     printf("%s  %.*s  %-7s %s  (%s %s)\n",
            text_coloured(arena, stdout, hit ? COLOUR_GREEN : COLOUR_YELLOW, outcome),
@@ -120,6 +89,9 @@ static int item_report(struct command *command, const struct item *item, enum pa
     output_log(item->log);
     if (item->artifact && item->fallback)
         output_warning("%s was not cached: %s", item->wish.request.path, item->fallback);
+    LIST_EACH (reason, &item->reasons)
+        if (item->artifact && reason_is_trouble(reason))
+            output_warning("%s", reason->value);
     if (item->artifact && item->plan.uncacheable)
         output_warning("%s was not cached: %s", item->wish.request.path, item->plan.uncacheable);
 
@@ -128,7 +100,7 @@ static int item_report(struct command *command, const struct item *item, enum pa
                        item->wish.request.path);
 
     if (command->json)
-        item_print_json(item);
+        output_json(item_json(item));
     else if (item->artifact && !code_on_stdout)
         item_print(&command->arena, item);
     if (!item->artifact)
@@ -159,10 +131,12 @@ static int files_run(struct command *command, enum want want)
 
     LIST_EACH (item, &items)
         item->wish.want = want;
-    batch_run(command->client, items.items, items.count, false);
+    batch_run(command->client, items.items, items.count, NULL);
     LIST_EACH (item, &items)
         status = exit_combine(status, item_report(command, item, part));
     requests_release(&items);
+    if (status == EXIT_OK && flag_is_set(&command->arguments, FLAG_LABEL))
+        room_remark(command, UINT64_MAX);
     return status;
 }
 

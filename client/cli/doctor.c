@@ -49,7 +49,7 @@ static void toolchain_check(struct visit *visit)
 {
     kcache_client *client = visit->command->client;
     struct error error;
-    const struct toolchain *toolchain = toolchain_get(client, &error);
+    const struct toolchain *toolchain = client_toolchain(client, &error);
     visit->toolchain = toolchain;
     if (!toolchain) {
         finding(visit, "nvrtc", client->settings.cached_only ? HEALTH_WARNING : HEALTH_ERROR,
@@ -108,20 +108,6 @@ static void gpus_check(struct visit *visit)
     }
 }
 
-static const char *network_file_system(const struct statfs *status)
-{
-    static const struct {
-        uint32_t magic;
-        const char *name;
-    } systems[] = {{0x6969, "NFS"},        {0x0bd00bd0, "Lustre"}, {0x47504653, "GPFS"},
-                   {0x19830326, "BeeGFS"}, {0x00c36400, "CephFS"}, {0xff534d42, "CIFS"},
-                   {0xfe534d42, "SMB"}};
-    for (size_t i = 0; i < COUNT_OF(systems); i++)
-        if ((uint32_t)status->f_type == systems[i].magic)
-            return systems[i].name;
-    return NULL;
-}
-
 static void file_system_check(struct visit *visit, const char *folder)
 {
     struct arena *arena = visit->arena;
@@ -133,17 +119,34 @@ static void file_system_check(struct visit *visit, const char *folder)
         return;
     }
     uint64_t free_bytes = (uint64_t)status.f_bavail * (uint64_t)status.f_bsize;
-    const char *network = network_file_system(&status);
     const char *trouble =
         free_bytes < LOW_SPACE_BYTES ? "free some, or set KCACHE_DIR to another disk" : NULL;
-    if (network)
-        trouble = arena_format(arena,
-                               "on %s a store is unsafe if several hosts use it, so set KCACHE_DIR "
-                               "to a local disk",
-                               network);
     finding(visit, "filesystem", trouble ? HEALTH_WARNING : HEALTH_OK,
             arena_format(arena, "%s free%s%s", text_of_bytes(arena, free_bytes),
                          trouble ? ": " : "", trouble ? trouble : ""));
+}
+
+/* By a real search, for a kernel that nobody has. */
+static void tiers_check(struct visit *visit, const struct state *state)
+{
+    kcache_client *client = visit->command->client;
+    struct item item = {.wish.request = {.source = "/* kcache doctor */", .arch = TEST_ARCH}};
+    batch_run(client, &item, 1, &(struct batch_options){.explain = true});
+    bool seeds = client->settings.seeds.count;
+    bool remote = *state->remote;
+    LIST_EACH (reason, &item.reasons) {
+        if (reason_is_trouble(reason))
+            finding(visit, reason->name, HEALTH_ERROR, reason->value);
+        seeds &= !text_equal(reason->name, "seed");
+        remote &= !text_equal(reason->name, "remote");
+    }
+    if (seeds)
+        finding(visit, "seed", HEALTH_OK, client->settings.values[SETTING_SEEDS].text);
+    if (remote)
+        finding(visit, "remote", *state->remote_trouble ? HEALTH_WARNING : HEALTH_OK,
+                *state->remote_trouble ? state->remote_trouble
+                                       : arena_format(visit->arena, "%s answers", state->remote));
+    item_release(&item);
 }
 
 static void daemon_check(struct visit *visit)
@@ -155,16 +158,19 @@ static void daemon_check(struct visit *visit)
     struct error error;
     if (!command_call(command, MESSAGE_STATUS, NULL, MESSAGE_STATE, &state, &error)) {
         finding(visit, "socket", HEALTH_ERROR,
-                arena_format(arena, "%s. Until that is mended, kernels compile privately, uncached",
+                arena_format(arena,
+                             "%s. Until that is mended, the private fallback is in use: kernels "
+                             "compile privately, uncached",
                              error.text));
         return;
     }
     finding(visit, "socket", HEALTH_OK,
-            arena_format(arena, "%s, served by kcached %s (pid %zu)",
-                         settings_socket(&command->client->settings, arena), state.release,
-                         (size_t)state.pid));
+            arena_format(arena, "%s, served by kcached %s (pid %zu)", command->client->idle->socket,
+                         state.release, (size_t)state.pid));
 
-    if (command_call(command, MESSAGE_STATS, NULL, MESSAGE_COUNTERS, &counters, &error))
+    if (*state.store_trouble)
+        finding(visit, "store", HEALTH_ERROR, state.store_trouble);
+    else if (command_call(command, MESSAGE_STATS, NULL, MESSAGE_COUNTERS, &counters, &error))
         finding(visit, "store", HEALTH_OK,
                 arena_format(arena, "%s, %s of %s used", state.folder,
                              text_of_bytes(arena, counter_value(&counters, "disk_bytes")),
@@ -173,7 +179,21 @@ static void daemon_check(struct visit *visit)
         finding(visit, "store", HEALTH_ERROR,
                 arena_format(arena, "%s: run `kcache stop`, and move %s aside", error.text,
                              state.folder));
-    file_system_check(visit, state.folder);
+    if (*state.set_aside)
+        finding(
+            visit, "store", HEALTH_WARNING,
+            arena_format(arena,
+                         "a damaged one was set aside as %s: `kcache verify --repair` salvages it",
+                         state.set_aside));
+    if (state.overfull)
+        finding(visit, "store", HEALTH_WARNING, OVERFULL_TEXT);
+    if (text_equal(state.folder, command->client->settings.folder)) {
+        if (*command->client->settings.moved)
+            finding(visit, "store", HEALTH_OK,
+                    arena_format(arena, "it is there because %s", command->client->settings.moved));
+        file_system_check(visit, state.folder);
+    }
+    tiers_check(visit, &state);
 }
 
 static void load_check(struct visit *visit, const kcache_artifact *artifact)
@@ -188,14 +208,25 @@ static void load_check(struct visit *visit, const kcache_artifact *artifact)
     kcache_error_free(error);
 }
 
+static void confinement_check(struct visit *visit, const char *words)
+{
+    bool whole = strstr(words, "seccomp") && strstr(words, "landlock");
+    finding(
+        visit, "confinement", whole ? HEALTH_OK : HEALTH_WARNING,
+        arena_format(
+            visit->arena, "workers run under: %s%s", words,
+            whole ? "" : "; the kernel or the container does not allow both seccomp and Landlock"));
+}
+
 /* Through a private daemon, so that it is a real compile each time and leaves no entry. */
 static void compile_check(struct visit *visit)
 {
     struct item item = {.privately = true};
     item.wish.request.source = "extern \"C\" __global__ void test(int *out) { *out = 1; }";
     item.wish.request.arch = visit->has_gpu ? "native" : TEST_ARCH;
+    visit->command->client->site = (struct site){.address = ""};
     visit->command->client->settings.cached_only = false;
-    batch_run(visit->command->client, &item, 1, false);
+    batch_run(visit->command->client, &item, 1, NULL);
 
     const kcache_artifact *artifact = item.artifact;
     finding(visit, "compile", artifact ? HEALTH_OK : HEALTH_ERROR,
@@ -203,6 +234,8 @@ static void compile_check(struct visit *visit)
                            visit->arena, "a test kernel for %s took %s", artifact->record.arch,
                            text_of_duration(visit->arena, artifact->record.compile_microseconds))
                      : item.error.text);
+    if (artifact)
+        confinement_check(visit, item.confinement);
     if (artifact && visit->has_gpu)
         load_check(visit, artifact);
     item_release(&item);
@@ -211,9 +244,8 @@ static void compile_check(struct visit *visit)
 int doctor_run(struct command *command)
 {
     struct visit visit = {.command = command, .arena = &command->arena};
-    struct error error;
-    if (!client_resolve(NULL, &error)) {
-        finding(&visit, "settings", HEALTH_ERROR, error.text);
+    if (!command->client) {
+        finding(&visit, "settings", HEALTH_ERROR, command->mistake.text);
         return EXIT_FAILED;
     }
     toolchain_check(&visit);

@@ -47,7 +47,16 @@ bool part_code(const struct artifact *artifact, const struct image *image, enum 
                               artifact->name, artifact->arch, parts[part].name, parts[part].remedy);
 }
 
-const char *emit_path(struct command *command, const char *name, const char *arch)
+/* A label may come from a bundle, and must not lead out of the folder. */
+static void label_append(struct buffer *path, const char *label)
+{
+    for (const char *letter = label; *letter; letter++)
+        buffer_append(path, *letter == '/' || (*letter == '.' && letter == label) ? "_" : letter,
+                      1);
+}
+
+const char *emit_path(struct command *command, const char *name, const char *arch,
+                      const char *label)
 {
     const char *pattern = flag_value(&command->arguments, FLAG_OUTPUT);
     name = text_base_name(name);
@@ -59,6 +68,8 @@ const char *emit_path(struct command *command, const char *name, const char *arc
             buffer_append(&path, name, dot && dot > name ? (size_t)(dot - name) : strlen(name));
         else if ((rest = text_after(pattern, "{arch}")))
             buffer_append_text(&path, arch);
+        else if (label && (rest = text_after(pattern, "{label}")))
+            label_append(&path, label);
         else
             buffer_append(&path, pattern, 1);
         pattern = rest ? rest : pattern + 1;

@@ -21,8 +21,10 @@ int part_choose(const struct command *command, enum part last, enum part *part);
 bool part_code(const struct artifact *artifact, const struct image *image, enum part part,
                struct bytes *code, struct error *error);
 
-/* OUT with {name} (the name, without folder or extension) and {arch} filled in. "-" is stdout. */
-const char *emit_path(struct command *command, const char *name, const char *arch);
+/* OUT with {name} (the name, without folder or extension), {arch} and {label} filled in. "-" is
+ * stdout. `label` may be NULL. */
+const char *emit_path(struct command *command, const char *name, const char *arch,
+                      const char *label);
 
 /* A file appears whole or not at all. A terminal gets only text, and only what is safe to show. */
 bool emit_write(struct command *command, const char *path, struct bytes content,

@@ -59,6 +59,8 @@ static void summary_print(const struct summary *summary, uint64_t now)
            (unsigned long long)summary->hits, used, printable_line(&arena, summary->name));
     LIST_EACH (label, &summary->labels)
         printf(" @%s", printable_line(&arena, *label));
+    if (*summary->place)
+        printf(" (%s)", printable_line(&arena, text_base_name(summary->place)));
     putchar('\n');
     arena_release(&arena);
 }
@@ -96,7 +98,11 @@ int rm_run(struct command *command)
     int status = EXIT_OK;
     LIST_EACH (text, &command->arguments.operands) {
         struct entry entry;
-        if (entry_select(command, *text, &entry, &error)) {
+        if (entry_select(command, *text, &entry, &error) &&
+            (!*entry.summary.place ||
+             FAIL(&error, STATUS_INVALID, "%s is not yours to remove: %s", *text,
+                  *entry.summary.place == '/' ? "it is in a seed"
+                                              : "it is shared, which takes --shared"))) {
             LIST_PUSH(arena, &removal.keys, entry.summary.key);
             LIST_PUSH(arena, &doomed, entry.summary);
         } else {
@@ -130,6 +136,6 @@ int clear_run(struct command *command)
     if (command->json)
         output_json(json_pack("{so}", "removed", json_count(count)));
     else
-        printf("removed %llu %s\n", (unsigned long long)count, count == 1 ? "entry" : "entries");
+        printf("removed %s\n", text_of_entries(&command->arena, count));
     return EXIT_OK;
 }

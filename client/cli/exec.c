@@ -1,9 +1,11 @@
-/* kcache exec. It becomes the program, unless it must stay to print a summary. */
+/* kcache exec. It becomes the program, unless it must stay to print a summary or to wait for
+ * uploads. */
 #include "client/exec.h"
 
 #include "client/cli/output.h"
-#include "client/compile/disk.h"
 #include "proto/bounds.h"
+#include "proto/clock.h"
+#include "proto/disk.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -49,6 +51,8 @@ static bool variables_make(struct command *command, struct pairs *variables, str
     list_extend(arena, variables, "LD_PRELOAD", spaced ? EXEC_HOOK_NAME : hook);
     if (spaced)
         list_extend(arena, variables, "LD_LIBRARY_PATH", folder);
+    LIST_EACH (setting, &command->overrides)
+        LIST_PUSH(arena, variables, *setting);
     if (flag_is_set(&command->arguments, FLAG_TAG))
         LIST_PUSH(arena, variables, {EXEC_TAG_VARIABLE, flag_value(&command->arguments, FLAG_TAG)});
     if (flag_is_set(&command->arguments, FLAG_RELOCATABLE))
@@ -145,12 +149,42 @@ static int status_adopt(int status)
     return EXIT_SIGNALLED + WTERMSIG(status);
 }
 
-static int program_watch(struct arena *arena, const struct texts *words)
+/* A pod ends with its job, and would take the daemon's uploads with it. */
+static void uploads_await(struct command *command)
 {
+    struct error error;
+    struct state state;
+    uint64_t deadline = deadline_after(command->client->settings.upload_milliseconds);
+    struct connection *connection =
+        connection_take(command->client, ROUTE_RUNNING, deadline, &error);
+    if (!connection)
+        return;
+    channel_send(&connection->channel, MESSAGE_DRAIN, 0, NULL);
+    if (!connection_await(connection, deadline, &command->arena, MESSAGE_DONE, &(struct nothing){0},
+                          &error))
+        output_warning("some uploads have not finished: %s",
+                       error.status == STATUS_TIMEOUT ? "KCACHE_UPLOAD_WAIT ran out" : error.text);
+    else if (connection_ask(connection, MESSAGE_STATUS, NULL, &command->arena, MESSAGE_STATE,
+                            &state, &error) &&
+             *state.remote_trouble)
+        output_warning("%s", state.remote_trouble);
+    connections_free(connection);
+}
+
+static bool may_upload(const struct command *command)
+{
+    return *command->client->site.address && !command->client->site.read_only;
+}
+
+static int program_watch(struct command *command, const struct texts *words)
+{
+    struct arena *arena = &command->arena;
+    bool summary = flag_is_set(&command->arguments, FLAG_SUMMARY);
     /* Reached by path, since a child's children may have had their descriptors closed. */
     int fd = memfd_create("summary", MFD_CLOEXEC);
     const char *path = arena_format(arena, "/proc/%d/fd/%d", (int)getpid(), fd);
-    setenv(EXEC_SUMMARY_VARIABLE, path, true);
+    if (summary)
+        setenv(EXEC_SUMMARY_VARIABLE, path, true);
 
     sigset_t signals;
     sigset_t before;
@@ -171,7 +205,11 @@ static int program_watch(struct arena *arena, const struct texts *words)
         return output_error(&error);
     }
     int status = child_await(child, &signals);
-    summary_print(arena, path);
+    if (summary)
+        summary_print(arena, path);
+    sigprocmask(SIG_SETMASK, &before, NULL); /* Another Ctrl-C ends the wait. */
+    if (may_upload(command))
+        uploads_await(command);
     return status_adopt(status);
 }
 
@@ -192,7 +230,7 @@ int exec_run(struct command *command)
     LIST_EACH (variable, &variables)
         setenv(variable->name, variable->value, true);
     LIST_PUSH(&command->arena, &arguments->operands, NULL);
-    return flag_is_set(arguments, FLAG_SUMMARY)
-               ? program_watch(&command->arena, &arguments->operands)
+    return flag_is_set(arguments, FLAG_SUMMARY) || may_upload(command)
+               ? program_watch(command, &arguments->operands)
                : program_become(&arguments->operands);
 }

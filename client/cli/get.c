@@ -1,14 +1,16 @@
 /* kcache get. */
 #include "client/cli/emit.h"
 #include "client/cli/output.h"
+#include "client/cli/requests.h"
 #include "client/cli/selection.h"
-#include "client/compile/disk.h"
-#include "client/compile/toolchain.h"
 #include "client/naming.h"
 #include "client/transport/program.h"
 #include "proto/bounds.h"
+#include "proto/disk.h"
+#include "proto/toolchain.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -18,8 +20,8 @@ static const char *nvdisasm_find(struct command *command)
 {
     struct arena *arena = &command->arena;
     struct error ignored;
-    const char *found = program_on_path(arena, "nvdisasm");
-    const struct toolchain *toolchain = found ? NULL : toolchain_get(command->client, &ignored);
+    const char *found = path_search(arena, "nvdisasm");
+    const struct toolchain *toolchain = found ? NULL : client_toolchain(command->client, &ignored);
     if (!toolchain)
         return found;
     found = arena_format(arena, "%s/../bin/nvdisasm", path_folder(arena, toolchain->path));
@@ -94,6 +96,9 @@ static bool part_get(struct command *command, const struct entry *entry, enum pa
         return false;
     switch (part) {
     case PART_SOURCE:
+        if (entry->lacks & LACKS_SOURCE)
+            return FAIL(error, STATUS_NOT_FOUND, "the source of %s was stripped from its bundle",
+                        artifact->name);
         return input_fetch(command, entry->summary.source, content, error) &&
                (content->size ||
                 FAIL(error, STATUS_NOT_FOUND, "%s was linked or taken in, and has no source",
@@ -109,29 +114,122 @@ static bool part_get(struct command *command, const struct entry *entry, enum pa
     }
 }
 
-int get_run(struct command *command)
+/* Each glob becomes the labels that match it. */
+static bool operands_expand(struct command *command, struct texts *names, struct error *error)
 {
-    enum part part;
-    int status = part_choose(command, PART_LOG, &part);
-    if (status != EXIT_OK)
-        return status;
-    if (command->json && text_equal(emit_path(command, "", ""), "-"))
-        return output_usage(command, "the content and the JSON cannot share stdout: use -o");
+    struct arena *arena = &command->arena;
+    LIST_EACH (operand, &command->arguments.operands) {
+        struct listing listing = {0};
+        struct texts labels = {0};
+        const char *pattern = **operand == '@' && strpbrk(*operand, "*?") ? *operand + 1 : NULL;
+        if (pattern &&
+            !command_call(command, MESSAGE_LIST, &(struct filter){.label_pattern = pattern},
+                          MESSAGE_LISTING, &listing, error))
+            return false;
+        LIST_EACH (summary, &listing.entries)
+            LIST_EACH (label, &summary->labels)
+                if (fnmatch(pattern, *label, 0) == 0)
+                    LIST_PUSH(arena, &labels, arena_format(arena, "@%s", *label));
+        texts_sort_unique(&labels);
+        if (!labels.count)
+            LIST_PUSH(arena, names, *operand);
+        LIST_EACH (label, &labels)
+            LIST_PUSH(arena, names, *label);
+    }
+    return true;
+}
 
-    struct entry entry;
+static int entry_write(struct command *command, const char *name, const struct entry *entry,
+                       enum part part, json_t *written)
+{
     struct bytes content;
     struct error error;
-    if (!entry_select(command, command->arguments.operands.items[0], &entry, &error) ||
-        !entry_fetch(command, &entry, &error) || !part_get(command, &entry, part, &content, &error))
+    if (!part_get(command, entry, part, &content, &error))
         return output_error(&error);
-
-    const char *path = emit_path(command, entry.summary.name, entry.summary.arch);
-    if (access(path, F_OK) == 0 &&
-        text_equal(path_resolve(&command->arena, path), entry.summary.origin))
+    const char *path = emit_path(command, entry->artifact.name, entry->artifact.arch,
+                                 *name == '@' ? name + 1 : NULL);
+    if (json_object_get(written, path))
+        return output_usage(
+            command, "several results would go to %s: use -o with {label}, or {name} and {arch}",
+            text_equal(path, "-") ? "stdout" : path);
+    json_object_set_new_nocheck(written, path, json_true());
+    if (access(path, F_OK) == 0 && entry->summary.origin &&
+        text_equal(path_resolve(&command->arena, path), entry->summary.origin))
         return output_usage(command, "-o would overwrite the source %s", path);
     if (!emit_write(command, path, content, &error))
         return output_error(&error);
     if (command->json)
-        output_json(summary_json(&entry.summary));
+        output_json(summary_json(&entry->summary));
     return EXIT_OK;
+}
+
+/* As kcache_fetch_many does, in one round trip. */
+static int labels_get(struct command *command, const struct texts *names, enum part part,
+                      json_t *written)
+{
+    struct items items = {0};
+    struct error error;
+    const char *arch;
+    if (!arch_selected(command, &arch, &error))
+        return output_error(&error);
+    LIST_EACH (name, names)
+        LIST_PUSH(&command->arena, &items,
+                  {.wish = {WANT_FETCH, {.arch = arch, .label = *name + 1}}});
+    batch_run(command->client, items.items, items.count, NULL);
+
+    int status = EXIT_OK;
+    for (size_t i = 0; i < items.count && status != EXIT_USAGE; i++) {
+        const struct item *item = &items.items[i];
+        status = exit_combine(status,
+                              item->artifact
+                                  ? entry_write(command, names->items[i],
+                                                &(struct entry){.artifact = item->artifact->record},
+                                                part, written)
+                                  : output_error(&item->error));
+    }
+    requests_release(&items);
+    return status;
+}
+
+static int entries_get(struct command *command, const struct texts *names, enum part part,
+                       json_t *written)
+{
+    int status = EXIT_OK;
+    for (size_t i = 0; i < names->count && status != EXIT_USAGE; i++) {
+        struct entry entry;
+        struct error error;
+        bool found = entry_select(command, names->items[i], &entry, &error) &&
+                     entry_fetch(command, &entry, &error);
+        status = exit_combine(status,
+                              found ? entry_write(command, names->items[i], &entry, part, written)
+                                    : output_error(&error));
+    }
+    return status;
+}
+
+int get_run(struct command *command)
+{
+    enum part part;
+    struct texts names = {0};
+    struct error error;
+    int status = part_choose(command, PART_LOG, &part);
+    if (status != EXIT_OK)
+        return status;
+    bool to_stdout = text_equal(emit_path(command, "", "", NULL), "-");
+    if (command->json && to_stdout)
+        return output_usage(command, "the content and the JSON cannot share stdout: use -o");
+    if (!operands_expand(command, &names, &error))
+        return output_error(&error);
+    if (names.count > 1 && to_stdout)
+        return output_usage(
+            command,
+            "several results would go to stdout: use -o with {label}, or {name} and {arch}");
+
+    bool is_set = names.count > 1 && !command->json && part != PART_SOURCE;
+    LIST_EACH (name, &names)
+        is_set &= **name == '@';
+    json_t *written = json_object();
+    status = (is_set ? labels_get : entries_get)(command, &names, part, written);
+    json_decref(written);
+    return status;
 }

@@ -128,3 +128,9 @@ const char *text_of_duration(struct arena *arena, uint64_t microseconds)
     double amount = (double)microseconds / (double)units[unit].size;
     return arena_format(arena, "%.*f %s", amount < 10 ? 1 : 0, amount, units[unit].name);
 }
+
+const char *text_of_entries(struct arena *arena, uint64_t count)
+{
+    return arena_format(arena, "%llu %s", (unsigned long long)count,
+                        count == 1 ? "entry" : "entries");
+}

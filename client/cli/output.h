@@ -39,3 +39,4 @@ const char *text_coloured(struct arena *arena, FILE *stream, enum colour colour,
 
 const char *text_of_bytes(struct arena *arena, uint64_t bytes);
 const char *text_of_duration(struct arena *arena, uint64_t microseconds);
+const char *text_of_entries(struct arena *arena, uint64_t count); /* "1 entry" */

@@ -1,11 +1,12 @@
 #include "client/cli/requests.h"
 
 #include "client/cli/output.h"
-#include "client/compile/disk.h"
+#include "client/compile/journal.h"
 #include "client/compile/nvcc.h"
 #include "client/gpu/driver.h"
 #include "proto/arch.h"
 #include "proto/bounds.h"
+#include "proto/disk.h"
 
 #include <strings.h>
 
@@ -102,4 +103,23 @@ void requests_release(struct items *items)
 {
     LIST_EACH (item, items)
         item_release(item);
+}
+
+json_t *item_json(const struct item *item)
+{
+    const kcache_artifact *artifact = item->artifact;
+    json_t *object = json_pack(
+        "{so so so so ss so}", "key", json_text(artifact ? artifact->key.text : NULL), "name",
+        json_text(artifact ? artifact->record.name : text_base_name(item->wish.request.path)),
+        "file", json_text(item->wish.request.path), "arch",
+        json_text(artifact ? artifact->record.arch : item->wish.request.arch), "outcome",
+        item_outcome_name(item), "log", json_text(item->log));
+    json_t *kernels = json_array();
+    for (size_t i = 0; artifact && i < artifact->record.images.count; i++)
+        LIST_EACH (kernel, &artifact->record.images.items[i].kernels)
+            json_array_append_new(kernels, json_text(symbol_display_name(kernel)));
+    json_object_set_new(object, "kernels", kernels);
+    if (!artifact)
+        json_object_set_new(object, "error", json_text(item->error.text));
+    return object;
 }

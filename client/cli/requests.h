@@ -4,11 +4,16 @@
 #include "client/cli/command.h"
 #include "client/compile/batch.h"
 
+#include <jansson.h>
+
 struct items LIST_OF(struct item);
 
 /* Returns an exit status, having reported any failure. */
 int requests_make(struct command *command, struct items *items);
 void requests_release(struct items *items);
+
+/* What became of one. */
+json_t *item_json(const struct item *item);
 
 struct target {
     const char *arch;

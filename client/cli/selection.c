@@ -3,10 +3,10 @@
 #include "client/artifact.h"
 #include "client/cli/output.h"
 #include "client/cli/requests.h"
-#include "client/compile/disk.h"
 #include "client/gpu/native.h"
 #include "proto/arch.h"
 #include "proto/bounds.h"
+#include "proto/disk.h"
 
 #include <limits.h>
 
@@ -64,7 +64,10 @@ static bool label_select(struct command *command, const char *label, const char 
         return FAIL(error, STATUS_NOT_CACHED, "there is no label '%s': `kcache ls` lists them",
                     label);
     *entry = (struct entry){.summary = listing.entries.items[0]};
-    if (!*arch && listing.entries.count == 1)
+    bool one_arch = true;
+    LIST_EACH (summary, &listing.entries)
+        one_arch &= text_equal(summary->arch, entry->summary.arch);
+    if (!*arch && one_arch)
         return true;
 
     struct arch gpu = {0};
@@ -78,7 +81,7 @@ static bool label_select(struct command *command, const char *label, const char 
         unsigned rank = text_equal(summary->arch, arch)           ? UINT_MAX
                         : arch_parse(summary->arch, &code, error) ? arch_rank(code, gpu.number)
                                                                   : 0;
-        if (rank > best) {
+        if (rank > best && (!best || text_equal(summary->place, entry->summary.place))) {
             best = rank;
             entry->summary = *summary;
         }
@@ -105,7 +108,8 @@ bool entry_select(struct command *command, const char *text, struct entry *entry
     struct filter by_key = {.key_prefix = text, .arch = filter.arch, .limit = 2};
     if (hash_parse(text, 0, &ignored) && !listing_try(command, by_key, &listing, error))
         return false;
-    if (listing.entries.count > 1)
+    if (listing.entries.count > 1 &&
+        !hash_equal(listing.entries.items[0].key, listing.entries.items[1].key))
         return FAIL(error, STATUS_INVALID,
                     "several keys start with %s, such as %s and %s: give more of it", text,
                     hash_format(listing.entries.items[0].key).text,
@@ -123,16 +127,17 @@ bool entry_select(struct command *command, const char *text, struct entry *entry
 bool entry_fetch(struct command *command, struct entry *entry, struct error *error)
 {
     struct arena *arena = &command->arena;
-    struct detail detail;
+    struct parcel parcel = {0};
     const char *arch;
     bool whole =
         arch_selected(command, &arch, error) &&
-        command_call(command, MESSAGE_SHOW, &(struct reference){entry->summary.key}, MESSAGE_DETAIL,
-                     &detail, error) &&
-        record_decode(arena, &request_schema, detail.request, &entry->request, error) &&
-        record_decode(arena, &manifest_schema, detail.manifest, &entry->manifest, error) &&
-        record_decode(arena, &artifact_schema, detail.artifact, &entry->artifact, error) &&
+        command_call(command, MESSAGE_PACK, &(struct pack){entry->summary.key, true},
+                     MESSAGE_PARCEL, &parcel, error) &&
+        record_decode(arena, &request_schema, parcel.request, &entry->request, error) &&
+        record_decode(arena, &manifest_schema, parcel.manifest, &entry->manifest, error) &&
+        record_decode(arena, &artifact_schema, parcel.artifact, &entry->artifact, error) &&
         (entry->artifact.images.count || FAIL(error, STATUS_IO, "the entry holds no code"));
+    entry->lacks = parcel.lacks;
     if (whole)
         artifact_restrict(&entry->artifact, arch);
     return whole;
@@ -151,9 +156,10 @@ bool input_fetch(struct command *command, struct hash hash, struct bytes *conten
 
 json_t *summary_json(const struct summary *summary)
 {
-    return json_pack("{ss so so so so so so so ss ss}", "key", hash_format(summary->key).text,
-                     "labels", json_texts(&summary->labels), "tags", json_texts(&summary->tags),
-                     "name", json_text(summary->name), "arch", json_text(summary->arch), "bytes",
+    return json_pack("{ss so so so so so so so so ss ss}", "key", hash_format(summary->key).text,
+                     "place", json_text(*summary->place ? summary->place : NULL), "labels",
+                     json_texts(&summary->labels), "tags", json_texts(&summary->tags), "name",
+                     json_text(summary->name), "arch", json_text(summary->arch), "bytes",
                      json_count(summary->bytes), "hits", json_count(summary->hits), "file",
                      json_text(*summary->origin ? summary->origin : NULL), "created",
                      printable_date(summary->created).text, "used",

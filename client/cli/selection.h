@@ -13,6 +13,7 @@ struct entry {
     struct request request; /* Without its source. */
     struct manifest manifest;
     struct artifact artifact;
+    uint64_t lacks;
 };
 
 /* The one architecture that -a names, in NVRTC's spelling, or "". */

@@ -1,84 +1,95 @@
-/* kcache stats, status and stop. */
+/* kcache status and stop. */
 #include "client/cli/output.h"
+#include "proto/address.h"
 #include "proto/clock.h"
+#include "proto/disk.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
 
 #define STOP_MILLISECONDS 60000
+#define LISTED_COMPILES 32
 
-static json_t *counters_under(const struct counters *counters, const char *prefix)
+static json_t *json_text_or_null(const char *text)
 {
-    json_t *object = json_object();
-    LIST_EACH (counter, &counters->list)
-        if (text_after(counter->name, prefix))
-            json_object_set_new(object, text_after(counter->name, prefix),
-                                json_count(counter->value));
-    return object;
+    return json_text(text_is_empty(text) ? NULL : text);
 }
 
-static void stats_print_json(const struct counters *counters)
+static void status_print_json(const struct settings *settings, const struct state *state,
+                              const char *socket)
 {
-    static const char *const names[] = {"hits",     "misses",     "compiles",  "joined",
-                                        "failures", "bypasses",   "evictions", "entries",
-                                        "bytes",    "disk_bytes", "max_bytes"};
-    json_t *object = json_object();
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        json_object_set_new(object, names[i], json_count(counter_value(counters, names[i])));
-    json_object_set_new(object, "saved_seconds",
-                        json_real((double)counter_value(counters, "saved_microseconds") / SECOND));
-    json_object_set_new(object, "miss_causes", counters_under(counters, "misses."));
-    json_object_set_new(object, "bypass_reasons", counters_under(counters, "bypasses."));
-    output_json(object);
+    json_t *compiles = json_array();
+    LIST_EACH (compile, &state->compiles)
+        json_array_append_new(
+            compiles,
+            json_pack("{so so sf so so}", "name", json_text(compile->name), "arch",
+                      json_text(compile->arch), "seconds", (double)compile->milliseconds / 1000,
+                      "waiters", json_count(compile->waiters), "worker",
+                      compile->worker ? json_count(compile->worker) : json_null()));
+    output_json(json_pack(
+        "{sb so so so so so so so so so so so so so so sb}", "running", state->pid != 0, "pid",
+        state->pid ? json_count(state->pid) : json_null(), "socket", json_text(socket), "dir",
+        json_text(state->folder), "workers", json_numbers(&state->workers), "version",
+        json_text(state->release), "compiling", json_count(state->compiling), "waiting",
+        json_count(state->waiting), "compiles", compiles, "moved",
+        json_text_or_null(settings->moved), "remote", json_text_or_null(state->remote), "uploads",
+        json_count(state->uploads), "remote_trouble", json_text_or_null(state->remote_trouble),
+        "store_trouble", json_text_or_null(state->store_trouble), "set_aside",
+        json_text_or_null(state->set_aside), "overfull", state->overfull));
 }
 
-static void count_print(const struct counters *counters, const char *name)
+/* Nothing for text that is empty. */
+static void line_print(struct arena *arena, const char *name, const char *before, const char *text,
+                       const char *after)
 {
-    printf("%-14s%llu\n", name, (unsigned long long)counter_value(counters, name));
+    if (!text_is_empty(text))
+        printf("%-9s %s%s%s\n", name, before, printable_line(arena, text), after);
 }
 
-static void breakdown_print(struct arena *arena, const struct counters *counters,
-                            const char *prefix)
+static void work_print(struct arena *arena, const struct state *state)
 {
-    LIST_EACH (counter, &counters->list)
-        if (text_after(counter->name, prefix))
-            printf("  %-12s%llu\n", printable_line(arena, text_after(counter->name, prefix)),
-                   (unsigned long long)counter->value);
+    printf("workers   %zu of at most %zu%s", state->workers.count, (size_t)state->most_workers,
+           state->workers.count ? ":" : "");
+    LIST_EACH (pid, &state->workers)
+        printf(" %zu", (size_t)*pid);
+    printf("\ncompiles  %zu under way or queued\n", (size_t)state->compiling);
+    for (size_t i = 0; i < state->compiles.count && i < LISTED_COMPILES; i++) {
+        const struct activity *compile = &state->compiles.items[i];
+        printf("  %-7s %8s  %zu waiting  %-7s %s\n", compile->worker ? "running" : "queued",
+               text_of_duration(arena, compile->milliseconds * MILLISECOND),
+               (size_t)compile->waiters, printable_line(arena, compile->arch),
+               printable_line(arena, compile->name));
+    }
+    if (state->uploads)
+        printf("uploads   %zu pending\n", (size_t)state->uploads);
 }
 
-static void stats_print(struct arena *arena, const struct counters *counters)
+static void status_print(struct arena *arena, const struct settings *settings,
+                         const struct state *state, const char *socket)
 {
-    uint64_t hits = counter_value(counters, "hits");
-    uint64_t requests = hits + counter_value(counters, "misses");
-    printf("%-14s%llu", "hits", (unsigned long long)hits);
-    if (requests)
-        printf(" (%.1f%%)", 100.0 * (double)hits / (double)requests);
-    putchar('\n');
-    count_print(counters, "misses");
-    breakdown_print(arena, counters, "misses.");
-    count_print(counters, "compiles");
-    count_print(counters, "joined");
-    count_print(counters, "failures");
-    count_print(counters, "bypasses");
-    breakdown_print(arena, counters, "bypasses.");
-    printf("%-14s%s\n", "time saved",
-           text_of_duration(arena, counter_value(counters, "saved_microseconds")));
-    count_print(counters, "entries");
-    count_print(counters, "evictions");
-    printf("%-14s%s, in files of %s, limited to %s\n", "stored",
-           text_of_bytes(arena, counter_value(counters, "bytes")),
-           text_of_bytes(arena, counter_value(counters, "disk_bytes")),
-           text_of_bytes(arena, counter_value(counters, "max_bytes")));
-}
-
-int stats_run(struct command *command)
-{
-    struct counters counters;
-    struct error error;
-    if (!command_call(command, MESSAGE_STATS, NULL, MESSAGE_COUNTERS, &counters, &error))
-        return output_error(&error);
-    if (command->json)
-        stats_print_json(&counters);
+    if (state->pid)
+        printf("daemon    running, pid %zu, version %s\n", (size_t)state->pid,
+               printable_line(arena, state->release));
     else
-        stats_print(&command->arena, &counters);
-    return EXIT_OK;
+        printf("daemon    not running%s\n",
+               *settings->socket ? "" : "; the next request starts it");
+    line_print(arena, "socket", "", socket, "");
+    line_print(arena, "dir", "", state->folder, "");
+    if (text_equal(state->folder, settings->folder))
+        line_print(arena, "", "moved here because ", settings->moved, "");
+    LIST_EACH (seed, &settings->seeds)
+        line_print(arena, "seed", "", *seed, "");
+    line_print(arena, "remote", "", state->remote, settings->remote_read_only ? ", read-only" : "");
+    if (state->pid)
+        work_print(arena, state);
+    line_print(arena, "trouble", "", state->remote_trouble, "");
+    line_print(arena, "trouble", "", state->store_trouble,
+               "; kernels compile, but may not be kept");
+    line_print(arena, "trouble", "a damaged store was set aside as ", state->set_aside,
+               "; `kcache verify --repair` salvages it");
+    line_print(arena, "trouble", "", state->overfull ? OVERFULL_TEXT : "", "");
 }
 
 int status_run(struct command *command)
@@ -86,53 +97,58 @@ int status_run(struct command *command)
     struct arena *arena = &command->arena;
     const struct settings *settings = &command->client->settings;
     const char *socket = settings_socket(settings, arena);
-    struct state state = {.folder = settings->folder};
+    struct state state = {.folder = settings->folder, .remote = settings->remote};
     struct error error;
-    bool running = connection_call(command->client, ROUTE_RUNNING, MESSAGE_STATUS, NULL, arena,
-                                   MESSAGE_STATE, &state, &error);
-    if (!running && error.status != STATUS_NOT_FOUND)
+    if (connection_call(command->client, ROUTE_RUNNING, MESSAGE_STATUS, NULL, arena, MESSAGE_STATE,
+                        &state, &error))
+        socket = command->client->idle->socket;
+    else if (error.status != STATUS_NOT_FOUND)
         return output_error(&error);
 
-    if (command->json) {
-        output_json(json_pack("{sb so so so so so so so}", "running", running, "pid",
-                              running ? json_count(state.pid) : json_null(), "socket",
-                              json_text(socket), "dir", json_text(state.folder), "workers",
-                              json_numbers(&state.workers), "version", json_text(state.release),
-                              "compiling", json_count(state.compiling), "waiting",
-                              json_count(state.waiting)));
-        return EXIT_OK;
-    }
-    if (running)
-        printf("daemon    running, pid %zu, version %s\n", (size_t)state.pid,
-               printable_line(arena, state.release));
+    if (command->json)
+        status_print_json(settings, &state, socket);
     else
-        printf("daemon    not running%s\n",
-               *settings->socket ? "" : "; the next request starts it");
-    printf("socket    %s\ndir       %s\n", printable_line(arena, socket),
-           printable_line(arena, state.folder));
-    if (!running)
-        return EXIT_OK;
-    printf("workers   %zu of at most %zu%s", state.workers.count, (size_t)state.most_workers,
-           state.workers.count ? ":" : "");
-    LIST_EACH (pid, &state.workers)
-        printf(" %zu", (size_t)*pid);
-    printf("\ncompiles  %zu under way or queued\n", (size_t)state.compiling);
+        status_print(arena, settings, &state, socket);
     return EXIT_OK;
+}
+
+/* Behind a socket from systemd the peer is systemd itself, which is not ours to end. */
+static bool hung_kill(struct command *command, struct error *error)
+{
+    struct arena *arena = &command->arena;
+    int fd = address_connect(settings_socket(&command->client->settings, arena));
+    uid_t uid;
+    pid_t pid;
+    struct disk_file name;
+    struct error ignored;
+    bool killed = fd >= 0 && address_peer(fd, &uid, &pid) && pid > 0 && uid == geteuid() &&
+                  disk_read(arena, arena_format(arena, "/proc/%d/comm", (int)pid), PATH_MAX, false,
+                            &name, &ignored) &&
+                  bytes_equal(name.content, bytes_of_text("kcached\n")) &&
+                  kill(pid, SIGKILL) == 0 &&
+                  poll(&(struct pollfd){fd, POLLIN, 0}, 1, STOP_MILLISECONDS) > 0;
+    if (fd >= 0)
+        close(fd);
+    if (killed)
+        output_warning("the daemon was hung, and has been killed");
+    return killed || FAIL(error, STATUS_DAEMON,
+                          "the daemon is hung, and cannot be killed from here: kill or restart it "
+                          "where it was started");
 }
 
 int stop_run(struct command *command)
 {
     struct error error = {0};
-    struct connection *connection = connection_take(command->client, ROUTE_RUNNING, &error);
-    bool running = connection;
-    if (running) {
+    struct connection *connection = connection_take(command->client, ROUTE_RUNNING, 0, &error);
+    bool running = connection || error.status == STATUS_HUNG;
+    if (connection) {
         /* The only reply is the end of the connection, when the daemon's process is gone. */
-        channel_send(&connection->channel, MESSAGE_STOP, 0, NULL);
-        reply_await(&connection->channel, STOP_MILLISECONDS, &command->arena, MESSAGE_DONE,
-                    &(struct nothing){0}, &error);
+        connection_ask(connection, MESSAGE_STOP, NULL, &command->arena, MESSAGE_DONE,
+                       &(struct nothing){0}, &error);
         connections_free(connection);
     }
-    if (error.status != (running ? STATUS_DAEMON : STATUS_NOT_FOUND))
+    if (error.status == STATUS_HUNG ? !hung_kill(command, &error)
+                                    : error.status != (running ? STATUS_DAEMON : STATUS_NOT_FOUND))
         return output_error(&error);
 
     if (command->json)

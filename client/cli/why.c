@@ -134,7 +134,7 @@ int why_run(struct command *command)
     if (status != EXIT_OK)
         return status;
 
-    batch_run(command->client, items.items, items.count, true);
+    batch_run(command->client, items.items, items.count, &(struct batch_options){.explain = true});
     LIST_EACH (item, &items) {
         if (!item->artifact && item->error.status != STATUS_NOT_CACHED) {
             status = output_error(&item->error);

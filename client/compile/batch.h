@@ -5,37 +5,21 @@
  * unfinished is sent again to its successor; if none can be had, to a private one. */
 #pragma once
 
-#include "client/artifact.h"
-#include "client/compile/plan.h"
+#include "client/compile/item.h"
 
-enum stage {
-    STAGE_LOOKUP,
-    STAGE_SUBMIT,
-    STAGE_LABEL,
-    STAGE_DONE,
+/* Zeroed is the default. */
+struct batch_options {
+    bool explain;  /* Nothing is compiled or counted, and a miss is STATUS_NOT_CACHED. */
+    size_t window; /* If set, only so many are read and under way at a time. */
+
+    /* Before an item is planned; false, with its error set, ends it. Once it is done, after which
+     * it may be released. And once a second while nothing happens. Each may be NULL. */
+    bool (*on_begin)(void *context, struct item *item);
+    void (*on_done)(void *context, struct item *item);
+    void (*on_quiet)(void *context);
+    void *context;
 };
 
-/* The caller sets the first two, in an item that is otherwise zeroed. */
-struct item {
-    struct wish wish;
-    bool privately;
-
-    struct plan plan;
-    enum stage stage;
-    unsigned retries;
-
-    /* When done, there is an artifact, which the caller may take, or else an error. The rest is in
-     * the plan's arena. */
-    kcache_artifact *artifact;
-    struct error error;
-    const char *log;
-    uint64_t log_padding;
-    struct pairs reasons; /* Why it missed. */
-    struct hash key, nearest;
-    const char *fallback; /* Why the shared store does not have the result, or NULL. */
-};
-
-/* With `explain`, nothing is compiled or counted, and a miss is STATUS_NOT_CACHED. */
-void batch_run(kcache_client *client, struct item *items, size_t count, bool explain);
-
-void item_release(struct item *item);
+/* `options` may be NULL. */
+void batch_run(kcache_client *client, struct item *items, size_t count,
+               const struct batch_options *options);

@@ -31,6 +31,18 @@ static bool items_fill(struct item *items, enum want want, const kcache_request 
     return true;
 }
 
+static kcache_status wishes_refuse(const struct error *cause, size_t count,
+                                   kcache_artifact **artifacts, kcache_error **errors)
+{
+    kcache_status status = KCACHE_OK;
+    for (size_t i = count; i-- > 0;) {
+        if (artifacts)
+            artifacts[i] = NULL;
+        status = failure_report(cause, "", errors ? &errors[i] : NULL);
+    }
+    return status;
+}
+
 static kcache_status wishes_grant(kcache_client *client, enum want want,
                                   const kcache_request *requests, size_t count,
                                   kcache_artifact **artifacts, kcache_error **errors)
@@ -45,16 +57,11 @@ static kcache_status wishes_grant(kcache_client *client, enum want want,
     ready = ready && (items || FAIL_MEMORY(&cause)) &&
             items_fill(items, want, requests, count, &cause) &&
             (client = client_resolve(client, &cause));
+    kcache_status first = ready ? KCACHE_OK : wishes_refuse(&cause, count, artifacts, errors);
     if (ready)
-        batch_run(client, items, count, false);
-
-    kcache_status first = KCACHE_OK;
-    for (size_t i = 0; i < count; i++) {
-        kcache_error **error = errors ? &errors[i] : NULL;
-        if (!ready && artifacts)
-            artifacts[i] = NULL;
-        kcache_status status = ready ? item_report(&items[i], &artifacts[i], error)
-                                     : failure_report(&cause, "", error);
+        batch_run(client, items, count, NULL);
+    for (size_t i = 0; ready && i < count; i++) {
+        kcache_status status = item_report(&items[i], &artifacts[i], errors ? &errors[i] : NULL);
         if (first == KCACHE_OK)
             first = status;
     }
@@ -80,17 +87,28 @@ kcache_status kcache_import(kcache_client *client, const kcache_request *request
     return wishes_grant(client, WANT_IMPORT, request, 1, artifact, error);
 }
 
+kcache_status kcache_fetch_many(kcache_client *client, const char *const *labels, size_t count,
+                                const char *arch, kcache_artifact **artifacts,
+                                kcache_error **errors)
+{
+    struct error cause;
+    kcache_request *requests = labels && count ? calloc(count, sizeof *requests) : NULL;
+    if (labels && count && !requests) {
+        error_set(&cause, STATUS_MEMORY, "out of memory");
+        return wishes_refuse(&cause, count, artifacts, errors);
+    }
+    for (size_t i = 0; requests && i < count; i++)
+        requests[i] =
+            (kcache_request){sizeof *requests, .arch = arch, .label = labels[i] ? labels[i] : ""};
+    kcache_status status = wishes_grant(client, WANT_FETCH, requests, count, artifacts, errors);
+    free(requests);
+    return status;
+}
+
 kcache_status kcache_fetch(kcache_client *client, const char *label, const char *arch,
                            kcache_artifact **artifact, kcache_error **error)
 {
-    kcache_request request = {.size = sizeof request, .arch = arch, .label = label};
-    if (!text_is_empty(label))
-        return wishes_grant(client, WANT_FETCH, &request, 1, artifact, error);
-    struct error cause;
-    if (artifact)
-        *artifact = NULL;
-    return status_report(FAIL(&cause, STATUS_INVALID, "the label to fetch is empty"), &cause,
-                         error);
+    return kcache_fetch_many(client, &label, 1, arch, artifact, error);
 }
 
 kcache_status kcache_link(kcache_client *client, const kcache_request *inputs, size_t count,

@@ -5,6 +5,9 @@
     "__CUDACC_RTC__, or build the file with nvcc and take the result in with `kcache add`. If "    \
     "device code is meant to call it, pass --expt-relaxed-constexpr"
 
+#define UNRECORDED_HINT                                                                            \
+    "This architecture needs a header that was not recorded: compile it from its source instead"
+
 static bool is_among(const char *name, size_t length, const char *list)
 {
     for (const char *found = list; (found = memmem(found, strlen(found), name, length)); found++)
@@ -44,7 +47,9 @@ static const char *hint_find(const struct item *item, const struct groundwork *g
     for (size_t i = 0; i < COUNT_OF(missing_signs); i++) {
         const char *found = strstr(item->log, missing_signs[i]);
         if (found)
-            return missing_header_hint(item, groundwork, found + strlen(missing_signs[i]));
+            return item->wish.recording
+                       ? UNRECORDED_HINT
+                       : missing_header_hint(item, groundwork, found + strlen(missing_signs[i]));
     }
     return NULL;
 }
@@ -86,6 +91,10 @@ void diagnosis_of_miss(struct item *item, const struct groundwork *groundwork)
 {
     const struct plan *plan = &item->plan;
     const char *reason = item->reasons.count ? item->reasons.items[0].value : "the store failed";
+    for (size_t i = 1; i < item->reasons.count; i++)
+        if (reason_is_trouble(&item->reasons.items[i]))
+            reason =
+                arena_format(&item->plan.arena, "%s; %s", reason, item->reasons.items[i].value);
     bool forbidden =
         groundwork->client->settings.cached_only || (item->wish.request.flags & KCACHE_CACHED_ONLY);
     if (item->wish.want == WANT_FETCH)

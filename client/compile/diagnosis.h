@@ -1,7 +1,7 @@
 /* Puts a request's failure into words: what failed, on what, and what to do about it. */
 #pragma once
 
-#include "client/compile/batch.h"
+#include "client/compile/item.h"
 
 /* Sets the item's error, from the daemon's and from the item's log. */
 void diagnosis_of_failure(struct item *item, const struct groundwork *groundwork,

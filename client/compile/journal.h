@@ -1,7 +1,7 @@
 /* KCACHE_LOG: one line for each request's outcome, and its reason. */
 #pragma once
 
-#include "client/compile/batch.h"
+#include "client/compile/item.h"
 
 /* Does nothing unless the client has a log. A log that cannot be written fails no request. */
 void journal_write(const kcache_client *client, const struct item *item);
@@ -9,5 +9,5 @@ void journal_write(const kcache_client *client, const struct item *item);
 /* For a compile that `kcache exec` left to the program's own NVRTC. */
 void journal_write_bypass(const kcache_client *client, const char *title, struct pair reason);
 
-/* "compiled", "hit", "joined" or "failed". */
+/* "compiled", "hit", "joined", "seed", "remote" or "failed". */
 const char *item_outcome_name(const struct item *item);

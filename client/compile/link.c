@@ -1,7 +1,8 @@
 #include "client/compile/link.h"
 
-#include "client/compile/disk.h"
 #include "proto/bounds.h"
+#include "proto/clock.h"
+#include "proto/disk.h"
 
 #define NAMED_INPUTS 3
 
@@ -98,12 +99,14 @@ static bool parts_compile(kcache_client *client, struct linkage *linkage, bool l
     size_t count = 0;
     for (size_t i = 0; items && i < parts->count; i++)
         if (is_text(parts->items[i]))
-            items[count++].wish.request = part_request(linkage, &linkage->inputs[i].wish.request,
-                                                       parts->items[i], lto, &names);
+            items[count++].wish =
+                (struct wish){.request = part_request(linkage, &linkage->inputs[i].wish.request,
+                                                      parts->items[i], lto, &names),
+                              .deadline = linkage->result.wish.deadline};
     if (!items || linkage->arena.failed)
         return FAIL_MEMORY(&linkage->result.error);
 
-    batch_run(client, items, count, false);
+    batch_run(client, items, count, NULL);
     bool compiled = true;
     for (size_t i = 0; i < parts->count; i++) {
         if (!is_text(parts->items[i]))
@@ -125,7 +128,7 @@ static void attempt_run(kcache_client *client, struct linkage *linkage, const st
         LIST_PUSH(&linkage->arena, &result->wish.parts, *content);
 
     if (parts_compile(client, linkage, lto, &log)) {
-        batch_run(client, result, 1, false);
+        batch_run(client, result, 1, NULL);
         buffer_append_text(&log, result->log);
     }
     result->log = buffer_finish_text(&log, &linkage->arena);
@@ -156,6 +159,8 @@ static bool wish_make(struct linkage *linkage, struct wish *wish, struct error *
         .timeout_ms = options->timeout_ms,
         .label = options->label,
     };
+    if (options->deadline_ms)
+        wish->deadline = deadline_after(options->deadline_ms);
     for (size_t i = 0; i < linkage->count; i++) {
         struct bytes content;
         if (!request_content(arena, &linkage->inputs[i].wish.request, false, &content, error))

@@ -1,11 +1,11 @@
 #include "client/compile/plan.h"
 
-#include "client/compile/disk.h"
 #include "client/compile/nvcc.h"
 #include "client/compile/rewrite.h"
 #include "client/gpu/native.h"
 #include "proto/arch.h"
 #include "proto/bounds.h"
+#include "proto/disk.h"
 #include "proto/options.h"
 
 #include <errno.h>
@@ -132,7 +132,7 @@ static bool inputs_read(struct plan *plan, const struct wish *wish, struct error
                 LIMIT_INPUTS_BYTES / MIB);
 }
 
-static bool label_check(const char *label, struct error *error)
+bool label_check(const char *label, struct error *error)
 {
     return (strnlen(label, LIMIT_LABEL_BYTES + 1) <= LIMIT_LABEL_BYTES && *label != '@') ||
            FAIL(error, STATUS_INVALID, "a label has at most %zu bytes, and is given without its @",
@@ -143,6 +143,8 @@ static bool request_read(struct plan *plan, const struct wish *wish, struct erro
 {
     const kcache_request *given = &wish->request;
     struct request *request = &plan->request;
+    if (wish->want == WANT_FETCH && !*given->label)
+        return FAIL(error, STATUS_INVALID, "the label to fetch is empty");
     if (given->flags & ~(uint64_t)(KCACHE_RAW | KCACHE_CACHED_ONLY))
         return FAIL(error, STATUS_INVALID, "the request's flags hold one that is unknown");
     request->name = text_is_empty(given->path) ? DEFAULT_PROGRAM_NAME : given->path;
@@ -213,12 +215,11 @@ static bool arch_choose(struct plan *plan, kcache_client *client, const char *wa
 /* Adds what reaches the output from outside the request. */
 static bool surroundings_add(struct plan *plan, bool folder_matters, struct error *error)
 {
-    static const char *const variables[] = {"LLVM_OVERRIDE_PRODUCER", "NV_NVVM_VERSION"};
     struct request *request = &plan->request;
-    for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const char *value = secure_getenv(variables[i]);
+    for (size_t i = 0; i < COUNT_OF(compiler_variables); i++) {
+        const char *value = secure_getenv(compiler_variables[i]);
         if (value)
-            LIST_PUSH(&plan->arena, &request->environment, {variables[i], value});
+            LIST_PUSH(&plan->arena, &request->environment, {compiler_variables[i], value});
     }
     if (!folder_matters)
         return true;
@@ -242,7 +243,7 @@ static bool toolchain_choose(struct plan *plan, struct groundwork *groundwork, s
 {
     struct submission *submission = &plan->submission;
     if (!groundwork->searched)
-        groundwork->toolchain = toolchain_get(groundwork->client, &groundwork->no_toolchain);
+        groundwork->toolchain = client_toolchain(groundwork->client, &groundwork->no_toolchain);
     groundwork->searched = true;
 
     const struct toolchain *toolchain = groundwork->toolchain;
@@ -300,6 +301,11 @@ static void submission_fill(struct plan *plan, const struct settings *settings,
     submission->timeout_milliseconds =
         given->timeout_ms ? given->timeout_ms : settings->compile_milliseconds;
 
+    submission->memory_bytes = settings->compile_bytes;
+    submission->label = wish->want == WANT_FETCH ? NULL : given->label;
+    submission->background = wish->prewarm;
+    submission->query.any_build = settings->any_nvrtc && !wish->prewarm && *submission->query.build;
+
     /* With no toolchain there is nothing to do but serve what has been prewarmed. An import
      * compiles nothing, so it is always allowed. */
     bool cached_only = settings->cached_only || (given->flags & KCACHE_CACHED_ONLY);
@@ -308,7 +314,7 @@ static void submission_fill(struct plan *plan, const struct settings *settings,
     submission->mode = submission->compatible ? SUBMIT_CACHED_ONLY
                        : plan->uncacheable    ? SUBMIT_UNCACHED
                                               : SUBMIT_COMPILE;
-    submission->compatible &= !wish->captured;
+    submission->compatible &= !wish->captured && !wish->prewarm;
 }
 
 static void plan_begin(struct plan *plan, const struct wish *wish, const char *untracked)
@@ -321,15 +327,35 @@ static void plan_begin(struct plan *plan, const struct wish *wish, const char *u
     plan->roots.base = "";
     plan->notes = "";
     plan->uncacheable = untracked ? arena_text(&plan->arena, untracked) : NULL;
-    plan->submission.query = (struct query){.build = "", .label = fetch ? given->label : ""};
+    plan->submission.query =
+        (struct query){.build = "", .arch = "", .label = fetch ? given->label : ""};
 }
 
-bool plan_make(struct plan *plan, struct groundwork *groundwork, const struct wish *wish,
-               const char *untracked, struct error *error)
+/* The request was rewritten when it was recorded. Only the toolkit's headers and ours are live. */
+static bool replay_prepare(struct plan *plan, struct groundwork *groundwork,
+                           const struct wish *wish, struct error *error)
+{
+    struct groundwork own = {groundwork->client, true, wish->recording->toolchain};
+    if (own.toolchain)
+        groundwork = &own;
+    plan->request = wish->recording->parts.request;
+    plan->roots.recording = wish->recording;
+    plan->roots.drop_marks = plan->request.rewrite;
+    plan->submission.origin = wish->recording->parcel->origin;
+    if (!arch_choose(plan, groundwork->client, wish->request.arch, &(struct texts){0}, error) ||
+        !toolchain_choose(plan, groundwork, error))
+        return false;
+    LIST_PUSH(&plan->arena, &plan->roots.list, {.name = ROOT_STANDARD});
+    if (groundwork->toolchain && groundwork->toolchain->includes.count)
+        LIST_PUSH(&plan->arena, &plan->roots.list, {ROOT_TOOLKIT, groundwork->toolchain->includes});
+    return true;
+}
+
+static bool request_prepare(struct plan *plan, struct groundwork *groundwork,
+                            const struct wish *wish, struct error *error)
 {
     const kcache_request *given = &wish->request;
     struct request *request = &plan->request;
-    plan_begin(plan, wish, untracked);
     if (!request_read(plan, wish, error))
         return false;
 
@@ -341,15 +367,23 @@ bool plan_make(struct plan *plan, struct groundwork *groundwork, const struct wi
     request->default_arch = wish->captured && !translation.archs.count;
     if (!arch_choose(plan, groundwork->client, given->arch, &translation.archs, error))
         return false;
-    plan->submission.query.native |= wish->native;
 
     bool needs_toolchain = wish->want == WANT_COMPILE || wish->want == WANT_LINK;
     if ((needs_toolchain && !toolchain_choose(plan, groundwork, error)) ||
         !(is_source ? source_prepare(plan, groundwork->toolchain, &translation.dropped, wish, error)
                     : code_prepare(plan, error)))
         return false;
-    if (wish->captured && plan->no_toolchain)
-        return FAIL(error, STATUS_TOOLCHAIN, "%s", plan->no_toolchain);
+    return !wish->captured || !plan->no_toolchain ||
+           FAIL(error, STATUS_TOOLCHAIN, "%s", plan->no_toolchain);
+}
+
+bool plan_make(struct plan *plan, struct groundwork *groundwork, const struct wish *wish,
+               const char *untracked, struct error *error)
+{
+    plan_begin(plan, wish, untracked);
+    if (!(wish->recording ? replay_prepare : request_prepare)(plan, groundwork, wish, error))
+        return plan->arena.failed && FAIL_MEMORY(error);
+    plan->submission.query.native |= wish->native;
     submission_fill(plan, &groundwork->client->settings, wish);
     return !plan->arena.failed || FAIL_MEMORY(error);
 }

@@ -2,9 +2,10 @@
  * the caller's strings. Zeroed is empty. */
 #pragma once
 
+#include "client/client.h"
 #include "client/compile/roots.h"
-#include "client/compile/toolchain.h"
 #include "proto/messages.h"
+#include "proto/toolchain.h"
 
 enum want {
     WANT_COMPILE,
@@ -28,6 +29,12 @@ struct wish {
     struct texts titles;
     struct contents parts;
     struct pairs lowered;
+
+    /* Nobody is waiting to run it. It is worth nothing unless it is stored and uploaded. */
+    bool prewarm;
+    const struct recording
+        *recording;    /* If set, compile that again for the request's architecture. */
+    uint64_t deadline; /* If 0, the request's own starts with its batch. */
 };
 
 struct plan {
@@ -57,3 +64,5 @@ void plan_release(struct plan *plan);
 /* The request's source, from memory or from its path, followed by a NUL if it is `text`. */
 bool request_content(struct arena *arena, const kcache_request *request, bool text,
                      struct bytes *content, struct error *error);
+
+bool label_check(const char *label, struct error *error);

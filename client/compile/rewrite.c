@@ -1,6 +1,6 @@
 #include "client/compile/rewrite.h"
 
-#include "client/compile/disk.h"
+#include "proto/disk.h"
 #include "proto/options.h"
 
 #include <stdlib.h>

@@ -4,11 +4,18 @@
  * project lies. Relative paths are in the source's folder, and each other folder is a root. */
 #pragma once
 
-#include "proto/entry.h"
+#include "proto/parcel.h"
 
 struct root {
     const char *name;
     struct texts folders; /* A path is in the first that has it. */
+};
+
+/* Stands in for the user's disk: what an earlier compile found there. */
+struct recording {
+    const struct parcel *parcel;
+    struct unpacked parts;
+    const struct toolchain *toolchain; /* The one that made it, or NULL for the client's. */
 };
 
 struct roots {
@@ -16,6 +23,8 @@ struct roots {
     struct root_list LIST_OF(struct root) list;
     bool has_fixed_names; /* The compiler was not given the real ones. */
     bool drop_marks;      /* Files lose their byte-order marks. */
+    bool trusts_toolkit;  /* Its headers are not checked, since the entry is another toolchain's. */
+    const struct recording *recording;
 };
 
 /* Adds a root that stands for one folder or file, and returns its name. */

@@ -1,8 +1,8 @@
 #include "client/compile/survey.h"
 
-#include "client/compile/disk.h"
 #include "client/compile/standard.h"
 #include "proto/bounds.h"
+#include "proto/disk.h"
 #include "proto/reader.h"
 
 #include <errno.h>
@@ -14,10 +14,10 @@
 /* A path that could not be looked at. It agrees with no manifest, and fails a compile. */
 #define PATH_TROUBLE 255
 
-/* What is at one real path, or in one of our standard headers. */
+/* What is at one real path, in one of our standard headers, or in a recording. */
 struct sight {
     const char *path;
-    const struct standard_header *standard;
+    struct bytes text; /* If it is on no disk. */
     uint64_t kind;
     uint64_t device, inode, stamp;
 
@@ -76,7 +76,7 @@ static struct sight *sight_stat(struct survey *survey, const char *path, size_t 
         sight->kind = kind_of_errno(errno);
     if (!survey->arena.failed)
         HASH_ADD_KEYPTR(hh, survey->sights, sight->path, length, sight);
-    return sight;
+    return survey->arena.failed ? NULL : sight;
 }
 
 /* Most paths that a compile misses lie under a few missing folders, and one look settles them all.
@@ -96,10 +96,34 @@ static struct sight *sight_at(struct survey *survey, const char *path, size_t kn
 static struct sight *sight_standard(struct survey *survey, const char *name)
 {
     struct sight *sight = arena_new(&survey->arena, 1, sizeof *sight);
-    if (sight && name && (sight->standard = standard_header_find(name))) {
+    const struct standard_header *standard = name ? standard_header_find(name) : NULL;
+    if (sight && standard) {
         sight->kind = PATH_FILE;
+        sight->text = bytes_of(standard->text, standard->size);
         sight->device = UINT64_MAX;
-        sight->inode = (uint64_t)(sight->standard - standard_headers);
+        sight->inode = (uint64_t)(standard - standard_headers);
+    }
+    return sight;
+}
+
+/* A path that was not recorded is absent. The new entry says so, and so cannot be stale. */
+static struct sight *sight_recorded(struct survey *survey, const struct recording *recording,
+                                    const char *path)
+{
+    const struct dependencies *all = &recording->parts.manifest.dependencies;
+    const struct contents *headers = &recording->parcel->headers;
+    struct sight *sight = arena_new(&survey->arena, 1, sizeof *sight);
+    for (size_t i = 0, files = 0; sight && i < all->count;
+         files += all->items[i++].kind == PATH_FILE) {
+        const struct dependency *dependency = &all->items[i];
+        if (!text_equal(dependency->path, path) ||
+            (dependency->kind == PATH_FILE && files >= headers->count))
+            continue;
+        sight->kind = dependency->kind;
+        sight->text = dependency->kind == PATH_FILE ? headers->items[files] : bytes_of("", 0);
+        sight->device = UINT64_MAX - 1;
+        sight->inode = dependency->same_as ? dependency->same_as - 1 : i;
+        break;
     }
     return sight;
 }
@@ -110,6 +134,8 @@ static struct sight *sight_find(struct survey *survey, const struct roots *roots
 {
     const char *rest = path;
     const struct root *root = roots_find(roots, path, &rest);
+    if (!root && roots->recording)
+        return sight_recorded(survey, roots->recording, path);
     if (!root) {
         const char *base = path[0] == '/' ? "" : roots->base;
         const char *real = *base ? arena_format(&survey->arena, "%s%s", base, path) : path;
@@ -139,8 +165,8 @@ static struct bytes sight_read(struct sight *sight, struct arena *arena, bool un
                                struct error *error)
 {
     struct disk_file file = {.content = bytes_of("", 0)};
-    if (sight->standard)
-        file.content = bytes_of(sight->standard->text, sight->standard->size);
+    if (!sight->path)
+        file.content = sight->text;
     else if (disk_read(arena, sight->path, LIMIT_FILE_BYTES, false, &file, error))
         sight_describe(sight, &file.status);
     else
@@ -148,7 +174,7 @@ static struct bytes sight_read(struct sight *sight, struct arena *arena, bool un
 
     if (unmarked)
         file.content = bytes_unmarked(file.content);
-    if (unmarked && sight->kind == PATH_FILE && !sight->standard &&
+    if (unmarked && sight->kind == PATH_FILE && sight->path &&
         !text_encoding_check(file.content, sight->path, error))
         sight->kind = PATH_TROUBLE;
     sight->content = hash_of(file.content);
@@ -205,7 +231,7 @@ static struct dependency sight_judge(struct sight *sight, const struct dependenc
     struct dependency now = {.path = then->path, .kind = sight->kind};
     if (sight->kind != PATH_FILE)
         return now;
-    if (!sight->standard && *signature == signature_of(sight->stamp, then->content)) {
+    if (sight->path && *signature == signature_of(sight->stamp, then->content)) {
         now.content = then->content;
         return now;
     }
@@ -227,7 +253,8 @@ static bool is_taken_on_trust(const struct roots *roots, const char *path)
 {
     const char *rest;
     const struct root *root = roots_find(roots, path, &rest);
-    return root && !root->folders.count && text_equal(root->name, ROOT_TOOLKIT);
+    return root && (!root->folders.count || roots->trusts_toolkit) &&
+           text_equal(root->name, ROOT_TOOLKIT);
 }
 
 static int identity_order(const void *left, const void *right)

@@ -1,9 +1,10 @@
 #include "client/gpu/native.h"
 
 #include "client/gpu/driver.h"
-#include "client/transport/connection.h"
 #include "client/transport/program.h"
+#include "client/transport/reach.h"
 #include "proto/address.h"
+#include "proto/clock.h"
 
 #include <unistd.h>
 
@@ -19,8 +20,8 @@ static bool probe_run(kcache_client *client, struct arena *arena, struct gpu *gp
         return FAIL(error, STATUS_DAEMON, "the kcache command is not on PATH");
     struct channel channel;
     channel_init(&channel, program_start(program, NATIVE_PROBE_FLAG, environ, error));
-    bool answered = channel.fd >= 0 &&
-                    reply_await(&channel, PROBE_MILLISECONDS, arena, MESSAGE_GPU, gpu, error);
+    bool answered = channel.fd >= 0 && greeting_await(&channel, deadline_after(PROBE_MILLISECONDS),
+                                                      arena, MESSAGE_GPU, gpu, error);
     channel_release(&channel);
     return answered;
 }
@@ -63,7 +64,7 @@ int native_probe_serve(void)
         struct failure failure = failure_of(&error);
         channel_send(&starter, MESSAGE_FAILURE, 0, &failure);
     }
-    bool sent = channel_flush(&starter, &error);
+    bool sent = channel_flush(&starter, -1, &error);
     channel_release(&starter);
     return !sent;
 }

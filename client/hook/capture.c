@@ -6,6 +6,7 @@
 #include "client/transport/connection.h"
 #include "proto/arch.h"
 #include "proto/options.h"
+#include "proto/quantity.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -85,13 +86,13 @@ static bool is_cached_only(const struct shadow *shadow)
 
     /* Some setting is bad, which is no licence to ignore this one. */
     struct arena arena = {0};
-    struct settings settings = {0};
+    const char *text = secure_getenv("KCACHE_CACHED_ONLY");
+    uint64_t set = false;
     struct error ignored;
-    const char *variable = "KCACHE_CACHED_ONLY";
     bool clear =
-        settings_override(&settings, &arena, variable, variable, secure_getenv(variable), &ignored);
+        text_is_empty(text) || quantity_parse(&arena, QUANTITY_SWITCH, "", text, &set, &ignored);
     arena_release(&arena);
-    return settings.cached_only || !clear;
+    return set || !clear;
 }
 
 static void log_serve(struct shadow *shadow, const char *log, uint64_t padding)
@@ -178,8 +179,7 @@ static int item_serve(struct shadow *shadow, kcache_client *client, struct item 
     if (!text_is_empty(tag))
         daemon_tell(client, MESSAGE_TAG, &(struct labelling){tag, item->key});
     summary_add(artifact->outcome == KCACHE_OUTCOME_COMPILED ? SUMMARY_COMPILE : SUMMARY_HIT,
-                artifact->outcome == KCACHE_OUTCOME_HIT ? artifact->record.compile_microseconds
-                                                        : 0);
+                outcome_is_hit(artifact->outcome) ? artifact->record.compile_microseconds : 0);
     return NVRTC_SUCCESS;
 }
 
@@ -217,7 +217,7 @@ int capture_compile(struct shadow *shadow)
         .header_count = shadow->headers.count,
         .flags = KCACHE_RAW,
     };
-    batch_run(client, &item, 1, false);
+    batch_run(client, &item, 1, NULL);
     int result = item_serve(shadow, client, &item);
     item_release(&item);
     return result;

@@ -76,6 +76,9 @@ typedef struct kcache_client_options {
      * If it returns nonzero, that thread's call ends with KCACHE_ERROR_CANCELLED. */
     int (*cancelled)(void *context);
     void *context;
+
+    const char *seeds;  /* In place of KCACHE_SEEDS: bundles, separated by ':'. */
+    const char *remote; /* In place of KCACHE_REMOTE. */
 } kcache_client_options;
 
 /* `options` may be NULL. Nothing is started or connected until the first request. */
@@ -126,6 +129,9 @@ typedef struct kcache_request {
     /* A name that the result gets, for kcache_fetch. It is taken from any entry that had it for the
      * same architecture. */
     const char *label;
+    /* If set, the call gives up on this request with KCACHE_ERROR_TIMEOUT so long after it began,
+     * whatever it is waiting for. A compile that nobody else waits for is stopped. */
+    uint64_t deadline_ms;
 } kcache_request;
 
 KCACHE_API kcache_status kcache_compile(kcache_client *client, const kcache_request *request,
@@ -147,6 +153,7 @@ typedef struct kcache_link_options {
     uint64_t flags; /* KCACHE_LTO, KCACHE_CACHED_ONLY */
     uint64_t timeout_ms;
     const char *label;
+    uint64_t deadline_ms;
 } kcache_link_options;
 
 /* Links inputs into one module. Each is source, which is compiled as relocatable; PTX; LTO IR; or a
@@ -166,12 +173,19 @@ KCACHE_API kcache_status kcache_import(kcache_client *client, const kcache_reque
 KCACHE_API kcache_status kcache_fetch(kcache_client *client, const char *label, const char *arch,
                                       kcache_artifact **artifact, kcache_error **error);
 
+/* The same for a whole set, in one round trip. It ends as kcache_compile_many does. */
+KCACHE_API kcache_status kcache_fetch_many(kcache_client *client, const char *const *labels,
+                                           size_t count, const char *arch,
+                                           kcache_artifact **artifacts, kcache_error **errors);
+
 /* Artifacts. What these return is valid until the artifact is freed. */
 
 typedef enum kcache_outcome {
     KCACHE_OUTCOME_COMPILED = 1,
     KCACHE_OUTCOME_HIT = 2,
-    KCACHE_OUTCOME_JOINED = 3 /* Another request's compile was under way, and served this one. */
+    KCACHE_OUTCOME_JOINED = 3, /* Another request's compile was under way, and served this one. */
+    KCACHE_OUTCOME_SEED = 4,
+    KCACHE_OUTCOME_REMOTE = 5
 } kcache_outcome;
 
 /* Each is NULL, with a size of 0, if the artifact has no such code. `size` may be NULL. The PTX is

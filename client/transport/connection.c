@@ -1,16 +1,17 @@
 #include "client/transport/connection.h"
 
-#include "client/transport/program.h"
-#include "proto/address.h"
+#include "client/transport/reach.h"
 #include "proto/clock.h"
 #include "proto/memory.h"
 
-#include <errno.h>
+#include <limits.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#define START_MILLISECONDS 30000
-#define HELLO_MILLISECONDS 10000
+#define PING_ID UINT32_MAX
+#define PINGS_IN_PATIENCE 5
+#define HUNG_MICROSECONDS (30 * SECOND)
 
 /* A daemon may be on its way out just as it is reached, and its successor too. */
 #define MOST_ATTEMPTS 4
@@ -20,128 +21,163 @@ void connections_free(struct connection *first)
     while (first) {
         struct connection *next = first->next;
         channel_release(&first->channel);
+        arena_release(&first->arena);
         free(first);
         first = next;
     }
 }
 
-bool reply_await(struct channel *channel, int milliseconds, struct arena *arena,
-                 enum message_type expected, void *reply, struct error *error)
+static bool hang_report(kcache_client *client, const char *socket, struct error *error)
 {
-    uint64_t deadline = clock_microseconds() + (uint64_t)milliseconds * MILLISECOND;
+    if (*socket)
+        client->hung_until = clock_microseconds() + HUNG_MICROSECONDS;
+    return FAIL(error, STATUS_HUNG,
+                "kcached%s%s gave no sign of life in %g s: it is stopped, or its disk is; `kcache "
+                "stop` ends it",
+                *socket ? " at " : "", socket,
+                (double)client->settings.patience_milliseconds / 1000);
+}
+
+enum channel_wait connection_receive(struct connection *connection, int milliseconds, bool deep,
+                                     struct frame *frame, struct error *error)
+{
+    struct channel *channel = &connection->channel;
+    uint64_t patience = connection->client->settings.patience_milliseconds;
+    uint64_t step = patience / PINGS_IN_PATIENCE + 1;
+    uint64_t most = milliseconds < 0 ? INT_MAX : (uint64_t)milliseconds;
+    most = most < step ? most : step;
+
+    uint64_t received = channel->received;
+    uint64_t start = clock_microseconds();
+    enum channel_wait wait = channel_receive(channel, (int)most, frame, error);
+    if (wait != CHANNEL_QUIET || channel->received != received) {
+        connection->silence = 0;
+        return wait == CHANNEL_FRAME && frame->id == PING_ID ? CHANNEL_QUIET : wait;
+    }
+
+    /* Time during which we were stopped ourselves does not count. */
+    uint64_t waited = clock_microseconds() - start;
+    uint64_t before = connection->silence / MILLISECOND;
+    connection->silence += waited < most * MILLISECOND ? waited : most * MILLISECOND;
+    if (connection->silence / MILLISECOND >= patience) {
+        hang_report(connection->client, connection->socket, error);
+        return CHANNEL_LOST;
+    }
+    if (connection->silence / MILLISECOND / step != before / step)
+        channel_send(channel, MESSAGE_PING, PING_ID, &(struct ping){deep});
+    return CHANNEL_QUIET;
+}
+
+static bool reply_wait(struct connection *connection, uint64_t deadline, bool deep,
+                       struct arena *arena, enum message_type expected, void *reply,
+                       struct error *error)
+{
     struct frame frame;
     enum channel_wait wait;
-    while ((wait = channel_receive(channel, milliseconds, &frame, error)) == CHANNEL_QUIET)
-        if (milliseconds >= 0 && clock_microseconds() >= deadline)
-            return FAIL(error, STATUS_TIMEOUT, "kcached gave no answer in %d s",
-                        milliseconds / 1000);
-    if (wait == CHANNEL_LOST)
-        return false;
-
-    struct failure failure;
-    if (frame.type == MESSAGE_FAILURE)
-        return frame_decode_copy(arena, &frame, &failure, error) && failure_raise(&failure, error);
-    if (frame.type != expected)
-        return FAIL(error, STATUS_DAEMON, "kcached sent message %u out of turn", frame.type);
-    return frame_decode_copy(arena, &frame, reply, error);
+    while ((wait = connection_receive(connection, milliseconds_until(deadline), deep, &frame,
+                                      error)) == CHANNEL_QUIET)
+        if (!milliseconds_until(deadline))
+            return FAIL(error, STATUS_TIMEOUT, "kcached did not answer in time");
+    return wait == CHANNEL_FRAME && reply_decode(arena, &frame, expected, reply, error);
 }
 
-/* The daemon outlives the application, so it gets only the variables that it has a use for. */
-static char *const *environment_make(const kcache_client *client, struct arena *arena)
+bool connection_await(struct connection *connection, uint64_t deadline, struct arena *arena,
+                      enum message_type expected, void *reply, struct error *error)
 {
-    struct texts variables = {0};
-    LIST_PUSH(arena, &variables, arena_format(arena, "KCACHE_DIR=%s", client->settings.folder));
-    for (char **each = environ; each && *each; each++) {
-        bool setting = text_after(*each, "KCACHE_") && !text_after(*each, "KCACHE_DIR=") &&
-                       !text_after(*each, "KCACHE_SOCKET=");
-        bool sanitizer = memmem(*each, strcspn(*each, "="), "SAN_OPTIONS", 11);
-        if (setting || sanitizer || text_after(*each, "LD_LIBRARY_PATH="))
-            LIST_PUSH(arena, &variables, *each);
+    return reply_wait(connection, deadline, false, arena, expected, reply, error);
+}
+
+bool connection_ask(struct connection *connection, enum message_type type, const void *request,
+                    struct arena *arena, enum message_type expected, void *reply,
+                    struct error *error)
+{
+    /* These may keep the store busy for long themselves. */
+    bool slow = type == MESSAGE_REMOVE || type == MESSAGE_SWEEP || type == MESSAGE_AUDIT ||
+                !*connection->socket;
+    channel_send(&connection->channel, type, 0, request);
+    return reply_wait(connection, 0, !slow, arena, expected, reply, error);
+}
+
+static struct connection *connection_open(kcache_client *client, struct reach reach,
+                                          const struct hello *hello, uint64_t deadline,
+                                          struct error *error)
+{
+    struct connection *connection = reach.fd < 0 ? NULL : memory_new(sizeof *connection);
+    if (!connection) {
+        if (reach.fd >= 0) {
+            error_set(error, STATUS_MEMORY, "out of memory");
+            close(reach.fd);
+        }
+        return NULL;
     }
-    LIST_PUSH(arena, &variables, NULL);
-    return (char *const *)variables.items;
+    *connection = (struct connection){.client = client, .pid = getpid()};
+    connection->socket = arena_text(&connection->arena, reach.socket);
+    channel_init(&connection->channel, reach.fd);
+    channel_send(&connection->channel, MESSAGE_HELLO, 0, hello);
+    if (connection_await(connection, deadline, &connection->arena, MESSAGE_WELCOME,
+                         &connection->welcome, error) &&
+        (connection->welcome.version - 1 < PROTOCOL_VERSION ||
+         FAIL(error, STATUS_UNSUPPORTED,
+              "kcached speaks only a newer protocol: upgrade libkcache")))
+        return connection;
+    connections_free(connection);
+    return NULL;
 }
 
-static int daemon_spawn(const kcache_client *client, struct arena *arena, const char *flag,
-                        struct error *error)
+/* The system's daemon is used only if it can compile as this client would. */
+static struct connection *system_open(kcache_client *client, const struct hello *hello,
+                                      uint64_t deadline, struct error *error)
 {
-    const char *program = *client->daemon ? client->daemon : program_find(arena, "kcached");
-    char *const *environment = environment_make(client, arena);
-    if (arena->failed)
-        error_set(error, STATUS_MEMORY, "out of memory");
-    else if (!program)
-        error_set(error, STATUS_DAEMON,
-                  "cannot find kcached: put it on PATH, or name it in the client's options");
-    else
-        return program_start(program, flag, environment, error);
-    return -1;
-}
-
-/* Any number of clients may do this at once: the daemons settle it between them. */
-static bool daemon_start(const kcache_client *client, struct arena *arena, struct error *error)
-{
-    struct channel channel;
-    struct nothing ready;
-    channel_init(&channel, daemon_spawn(client, arena, "--on-demand", error));
-    bool started = channel.fd >= 0 &&
-                   reply_await(&channel, START_MILLISECONDS, arena, MESSAGE_DONE, &ready, error);
-    channel_release(&channel);
-    return started;
-}
-
-/* A full backlog is the one refusal that passes by itself. */
-static int socket_connect(const char *path)
-{
-    uint64_t deadline = clock_microseconds() + HELLO_MILLISECONDS * MILLISECOND;
-    int fd;
-    while ((fd = address_connect(path)) < 0 && errno == EAGAIN && clock_microseconds() < deadline)
-        usleep(1000);
-    return fd;
-}
-
-static int shared_reach(const kcache_client *client, enum route route, struct arena *arena,
-                        struct error *error)
-{
-    const char *path = settings_socket(&client->settings, arena);
-    int fd = socket_connect(path);
-    if (fd < 0 && route == ROUTE_SHARED && !*client->settings.socket) {
-        if (!daemon_start(client, arena, error))
-            return -1;
-        fd = socket_connect(path);
+    struct connection *connection =
+        connection_open(client, reach_system(client, error),
+                        &(struct hello){hello->version, .shared = hello->shared}, deadline, error);
+    if (!connection) {
+        client->shuns_system |= error->status == STATUS_HUNG;
+        client->hung_until = 0;
+        return NULL;
     }
-    if (fd < 0) {
-        bool nobody = errno == ENOENT || errno == ECONNREFUSED || errno == ENOTDIR;
-        error_set(error, nobody && route == ROUTE_RUNNING ? STATUS_NOT_FOUND : STATUS_DAEMON,
-                  "cannot reach kcached at %s: %s%s", path, error_describe(errno),
-                  *client->settings.socket ? "; start it, or unset KCACHE_SOCKET" : "");
-        return -1;
-    }
-
-    /* Whoever is behind the socket chooses the code that runs, and is sent the user's files. */
-    uid_t uid;
-    pid_t pid;
-    if (address_peer(fd, &uid, &pid) && (uid == geteuid() || uid == 0))
-        return fd;
-    close(fd);
-    error_set(error, STATUS_IO,
-              "%s belongs to another user; set KCACHE_DIR to a folder of your own", path);
-    return -1;
+    const struct toolchain *toolchain = client_toolchain(client, error);
+    if (!toolchain || client->settings.shared ||
+        texts_contain(&connection->welcome.builds, toolchain->build.text))
+        return connection;
+    client->shuns_system = true;
+    connections_free(connection);
+    error->status = STATUS_NOT_FOUND;
+    return NULL;
 }
 
-static bool connection_open(const kcache_client *client, enum route route, struct channel *channel,
-                            struct error *error)
+static struct connection *route_open(kcache_client *client, enum route route, uint64_t deadline,
+                                     struct error *error)
+{
+    const struct settings *settings = &client->settings;
+    struct hello hello = {PROTOCOL_VERSION, settings->seeds, client->site, settings->shared};
+    if (route == ROUTE_PRIVATE)
+        return connection_open(client, reach_private(client, "--private", error), &hello, deadline,
+                               error);
+
+    struct connection *connection = system_open(client, &hello, deadline, error);
+    if (connection || error->status == STATUS_INVALID || error->status == STATUS_MEMORY)
+        return connection;
+    struct arena arena = {0};
+    connection =
+        connection_open(client, reach_own(client, &arena, route == ROUTE_SHARED, deadline, error),
+                        &hello, deadline, error);
+    arena_release(&arena);
+    if (!connection && error->status == STATUS_HUNG)
+        client->hung_until = clock_microseconds() + HUNG_MICROSECONDS;
+    return connection;
+}
+
+struct connection *connection_to_bundle(kcache_client *client, const char *path, bool is_new,
+                                        struct error *error)
 {
     struct arena arena = {0};
-    struct hello hello = {PROTOCOL_VERSION};
-    channel_init(channel, route == ROUTE_PRIVATE ? daemon_spawn(client, &arena, "--private", error)
-                                                 : shared_reach(client, route, &arena, error));
-    channel_send(channel, MESSAGE_HELLO, 0, &hello);
-    bool open = channel->fd >= 0 &&
-                reply_await(channel, HELLO_MILLISECONDS, &arena, MESSAGE_HELLO, &hello, error);
-    if (!open)
-        channel_release(channel);
+    const char *flag = arena_format(&arena, "--%s-bundle=%s", is_new ? "write" : "read",
+                                    path_absolute(&arena, path));
+    struct connection *connection = connection_open(client, reach_private(client, flag, error),
+                                                    &(struct hello){PROTOCOL_VERSION}, 0, error);
     arena_release(&arena);
-    return open;
+    return connection;
 }
 
 /* Connections inherited through fork are the parent's. Closing our copies leaves it undisturbed. */
@@ -155,7 +191,7 @@ static struct connection *idle_take(kcache_client *client, bool is_private)
         client->idle = NULL;
     }
     struct connection **place = &client->idle;
-    while (*place && (*place)->is_private != is_private)
+    while (*place && !*(*place)->socket != is_private)
         place = &(*place)->next;
     struct connection *connection = *place;
     if (connection) {
@@ -167,30 +203,39 @@ static struct connection *idle_take(kcache_client *client, bool is_private)
     return connection;
 }
 
-struct connection *connection_take(kcache_client *client, enum route route, struct error *error)
+static void remarks_log(kcache_client *client, const struct connection *connection)
 {
-    struct connection *connection = idle_take(client, route == ROUTE_PRIVATE);
-    if (connection)
-        return connection;
-    connection = memory_new(sizeof *connection);
-    if (!connection) {
-        error_set(error, STATUS_MEMORY, "out of memory");
-        return NULL;
-    }
-    connection->is_private = route == ROUTE_PRIVATE;
-    connection->pid = getpid();
-    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
-        if (connection_open(client, route, &connection->channel, error))
-            return connection;
-        if (error->status != STATUS_DAEMON)
-            break;
-    }
-    free(connection);
-    return NULL;
+    if (!*client->settings.log || !*connection->socket ||
+        atomic_exchange(&client->has_remarked, true))
+        return;
+    struct arena arena = {0};
+    struct texts remarks =
+        settings_remarks(&client->settings, &arena, &connection->welcome.settings);
+    LIST_EACH (remark, &remarks)
+        client_log(client, arena_format(&arena, "note: %s", *remark));
+    arena_release(&arena);
 }
 
-void connection_return(kcache_client *client, struct connection *connection)
+struct connection *connection_take(kcache_client *client, enum route route, uint64_t deadline,
+                                   struct error *error)
 {
+    if (route != ROUTE_PRIVATE && client->hung_until && clock_microseconds() < client->hung_until) {
+        error_set(error, STATUS_HUNG, "kcached was found hung a moment ago; `kcache stop` ends it");
+        return NULL;
+    }
+    struct connection *connection = idle_take(client, route == ROUTE_PRIVATE);
+    for (int attempt = 0; !connection && attempt < MOST_ATTEMPTS; attempt++) {
+        if ((connection = route_open(client, route, deadline, error)))
+            remarks_log(client, connection);
+        else if (error->status != STATUS_DAEMON)
+            break;
+    }
+    return connection;
+}
+
+void connection_return(struct connection *connection)
+{
+    kcache_client *client = connection->client;
     connection->reused = true;
     clients_lock();
     connection->next = client->idle;
@@ -203,12 +248,11 @@ bool connection_call(kcache_client *client, enum route route, enum message_type 
                      void *reply, struct error *error)
 {
     for (int attempt = 0; attempt < MOST_ATTEMPTS;) {
-        struct connection *connection = connection_take(client, route, error);
+        struct connection *connection = connection_take(client, route, 0, error);
         if (!connection)
             return false;
-        channel_send(&connection->channel, type, 0, request);
-        if (reply_await(&connection->channel, -1, arena, expected, reply, error)) {
-            connection_return(client, connection);
+        if (connection_ask(connection, type, request, arena, expected, reply, error)) {
+            connection_return(connection);
             return true;
         }
         attempt += !connection->reused;

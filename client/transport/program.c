@@ -21,31 +21,11 @@
 /* glibc's other name for clone. Sanitizers wrap the usual one, and mistake it for a fork. */
 extern int clone_unwrapped(int (*)(void *), void *, int, void *, ...) __asm__("__clone");
 
-static const char *executable_in(struct arena *arena, const char *folder, const char *name)
-{
-    const char *path = arena_format(arena, "%s/%s", folder, name);
-    struct stat status;
-    bool runs = stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-    return runs ? path : NULL;
-}
-
 /* The folder that the file is really in, or NULL. */
 static const char *folder_resolve(struct arena *arena, const char *file)
 {
     char path[PATH_MAX];
     return realpath(file, path) ? path_folder(arena, path) : NULL;
-}
-
-const char *program_on_path(struct arena *arena, const char *name)
-{
-    const char *found = NULL;
-    for (const char *path = secure_getenv("PATH"); path && *path && !found;) {
-        int length = (int)strcspn(path, ":");
-        if (path[0] == '/')
-            found = executable_in(arena, arena_format(arena, "%.*s", length, path), name);
-        path += length + (path[length] == ':');
-    }
-    return found;
 }
 
 /* The loader may know this library by a relative path, which a later chdir would spoil. */
@@ -72,7 +52,7 @@ const char *program_find(struct arena *arena, const char *name)
     if (!found && executable)
         found = executable_in(arena, executable, name);
     if (!found)
-        found = program_on_path(arena, name);
+        found = path_search(arena, name);
     return found ? found : executable_in(arena, KCACHE_INSTALLED_BIN, name);
 }
 

@@ -8,9 +8,6 @@
  * the build expected to be installed. NULL if it is in none. */
 const char *program_find(struct arena *arena, const char *name);
 
-/* The first executable of this name on PATH, or NULL. */
-const char *program_on_path(struct arena *arena, const char *name);
-
 /* Starts `program flag` with a socket on STARTER_FD and nothing on its standard descriptors, and
  * returns our end of that socket, or -1. The program is not our child: the application gets no
  * SIGCHLD, and has nothing to reap. */

@@ -3,55 +3,111 @@
 #include "daemon/cache/flight.h"
 #include "daemon/cache/inspection.h"
 #include "daemon/cache/lookup.h"
+#include "daemon/log.h"
+#include "proto/clock.h"
+
+#define STUCK_MICROSECONDS (2 * SECOND)
 
 static void bypass_count(struct call *call)
 {
-    ledger_count_by(&call->cache->ledger, call->owner, "bypasses", call->request.as_BYPASS.name);
+    ledger_count_by(&call->cache->ledger, call->owner, "bypasses", call->request.as_BYPASS.name, 1);
     call_reply(call, MESSAGE_DONE, NULL);
 }
 
+static void ping_answer(struct call *call)
+{
+    if (call->request.as_PING.deep && cache_is_stuck(call->cache))
+        call_free(call);
+    else
+        call_reply(call, MESSAGE_PONG, NULL);
+}
+
+static void cancel_apply(struct call *call)
+{
+    bool waiting = false;
+    for (struct call *other = call->peer->calls; other; other = other->newer) {
+        if (other->id == call->id && !other->cancelled) {
+            other->cancelled = true;
+            waiting |= other->parked;
+        }
+    }
+    if (waiting)
+        flights_prune(call->cache);
+    call_free(call);
+}
+
 static void (*const handlers[])(struct call *call) = {
-    [MESSAGE_LOOKUP] = lookup_begin,     [MESSAGE_SUBMIT] = submission_begin,
-    [MESSAGE_MEMO] = memo_accept,        [MESSAGE_LIST] = inspection_begin,
-    [MESSAGE_SHOW] = inspection_begin,   [MESSAGE_INPUT] = inspection_begin,
-    [MESSAGE_REMOVE] = inspection_begin, [MESSAGE_STATS] = inspection_begin,
-    [MESSAGE_LABEL] = inspection_begin,  [MESSAGE_TAG] = inspection_begin,
-    [MESSAGE_BYPASS] = bypass_count,
+    [MESSAGE_LOOKUP] = lookup_begin, [MESSAGE_SUBMIT] = submission_begin,
+    [MESSAGE_MEMO] = memo_accept,    [MESSAGE_BYPASS] = bypass_count,
+    [MESSAGE_PING] = ping_answer,    [MESSAGE_CANCEL] = cancel_apply,
+    [MESSAGE_UPLOAD] = upload_begin, [MESSAGE_DRAIN] = drain_begin,
 };
 
-static bool lane_open(struct cache *cache, struct lane *lane, const struct cache_options *options,
-                      struct error *error)
+static void health_log(const struct store_health *health)
 {
-    struct store *store = store_open(options->database, options->max_bytes, error);
-    return store && lane_init(lane, cache->loop, store, error);
+    if (health->trouble.status)
+        log_line(LOG_ERR, "%s; kernels still compile, but are not kept", health->trouble.text);
+    if (*health->set_aside)
+        log_line(LOG_WARNING, "a damaged store was set aside as %s", health->set_aside);
+}
+
+static void on_reopened(struct lane *writer)
+{
+    log_line(LOG_WARNING, "the store was deleted, damaged or out of reach; opened it afresh");
+    health_log(&writer->health);
+    cache_forget(CONTAINER_OF(writer, struct cache, lanes), NULL);
 }
 
 bool cache_start(struct cache *cache, uv_loop_t *loop, const struct cache_options *options,
-                 struct error *error)
+                 const struct cache_policy *policy, struct error *error)
 {
-    *cache = (struct cache){.loop = loop, .is_private = !options->database};
-    cache->writer = &cache->lanes[0];
-    cache->reader = cache->is_private ? cache->writer : &cache->lanes[1];
-    if (!lane_open(cache, cache->writer, options, error) ||
-        (cache->reader != cache->writer && !lane_open(cache, cache->reader, options, error)))
+    *cache = (struct cache){.loop = loop, .options = *options};
+    struct store *store = store_new(&options->store);
+    if (options->is_private && !store_is_open(store, error)) {
+        store_free(store);
         return false;
-    pool_start(&cache->pool, loop, options->worker_program, options->most_workers);
+    }
+    health_log(store_health(store));
+
+    size_t count = options->is_private ? 1 : COUNT_OF(cache->lanes);
+    cache->writer = &cache->lanes[0];
+    cache->reader = &cache->lanes[1 % count];
+    cache->browser = &cache->lanes[2 % count];
+    cache->writer->on_reopened = on_reopened;
+    for (size_t i = 0; i < count; i++)
+        if (!lane_init(&cache->lanes[i], loop, i ? store_twin(store) : store, error))
+            return false;
+    pool_start(&cache->pool, loop, options->worker_program, policy->most_workers);
     ledger_start(&cache->ledger, cache);
+    tiers_start(&cache->tiers, cache);
+    cache_configure(cache, policy);
     return true;
+}
+
+void cache_configure(struct cache *cache, const struct cache_policy *policy)
+{
+    cache->policy = policy;
+    pool_resize(&cache->pool, policy->most_workers);
+    hot_resize(&cache->hot, policy->hot_bytes);
+    if (cache->options.is_private)
+        return;
+    store_set_limit(cache->writer->store, policy->max_bytes);
+    ledger_open_page(&cache->ledger); /* Writing it trims the store to the limit. */
 }
 
 void cache_stop(struct cache *cache)
 {
     pool_stop(&cache->pool);
+    tiers_stop(&cache->tiers);
     ledger_stop(&cache->ledger);
 }
 
 void cache_release(struct cache *cache)
 {
-    if (cache->reader != cache->writer)
-        lane_release(cache->reader);
-    lane_release(cache->writer);
-    hot_clear(&cache->hot);
+    for (size_t i = 0; i < COUNT_OF(cache->lanes) && cache->lanes[i].store; i++)
+        lane_release(&cache->lanes[i]);
+    store_free(cache->writer->store);
+    hot_resize(&cache->hot, 0);
 }
 
 void cache_receive(struct cache *cache, struct peer *peer, const struct frame *frame)
@@ -61,29 +117,38 @@ void cache_receive(struct cache *cache, struct peer *peer, const struct frame *f
         return;
     }
     struct call *call = call_new(cache, peer, frame);
-    if (!call)
-        return;
-    if (frame->type < COUNT_OF(handlers) && handlers[frame->type]) {
+    if (call && frame->type < COUNT_OF(handlers) && handlers[frame->type])
         handlers[frame->type](call);
-        return;
-    }
-    struct error error;
-    error_set(&error, STATUS_INVALID, "message %u is not a request", frame->type);
-    call_fail(call, &error);
+    else if (call)
+        inspection_begin(call);
 }
 
 void cache_leave(struct cache *cache, struct peer *peer)
 {
-    if (peer->calls)
-        flights_leave(cache, peer);
+    for (struct call *call = peer->calls; call; call = call->newer)
+        call->cancelled = true;
+    if (peer->parked)
+        flights_prune(cache);
     peer->gone = true;
     if (!peer->calls)
         peer->release(peer);
 }
 
-void cache_forget(struct cache *cache)
+bool cache_is_stuck(const struct cache *cache)
 {
-    hot_clear(&cache->hot);
+    return store_silence(cache->reader->store) > STUCK_MICROSECONDS ||
+           store_silence(cache->writer->store) > STUCK_MICROSECONDS;
+}
+
+void cache_forget(struct cache *cache, const struct hashes *keys)
+{
+    bool overfull = cache->writer->health.overfull;
+    if (overfull && !cache->overfull)
+        log_line(LOG_WARNING, "%s", OVERFULL_TEXT);
+    cache->overfull = overfull;
+    if (keys && !keys->count)
+        return;
+    hot_forget(&cache->hot, keys);
     for (size_t i = 0; i < COUNT_OF(cache->generations); i++)
         cache->generations[i]++;
 }

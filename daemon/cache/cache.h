@@ -1,7 +1,7 @@
 /* The cache: what the daemon does with a request, apart from how it arrived.
  *
  * Normally: a lookup is answered from memory, or by the reader lane. A submission that finds no
- * entry joins the flight for its query, or starts one.
+ * entry tries the remote tier, and then joins the flight for its query, or starts one.
  *
  * On failure: a store that cannot be read is a miss, and one that cannot be written still lets the
  * caller have its kernel.
@@ -10,28 +10,47 @@
  * When the loop has run dry, cache_release closes the store. All on the loop. */
 #pragma once
 
-#include "daemon/cache/call.h"
 #include "daemon/cache/hot.h"
 #include "daemon/cache/ledger.h"
+#include "daemon/cache/metrics.h"
+#include "daemon/cache/tier.h"
 #include "daemon/pool/pool.h"
 
 struct cache_options {
-    const char *database; /* NULL: a private cache, in memory. */
-    uint64_t max_bytes;
-    const char *worker_program;
+    struct store_options store;
+    bool is_private; /* It has one client, which started it. */
+    const char *worker_program, *remote_program;
+};
+
+/* A toolchain of the daemon's own, which clients name by its build. */
+struct compiler {
+    const char *build, *library, *builtins;
+};
+
+/* What may change while it runs. The cache borrows it until it is given the next. */
+struct cache_policy {
+    uint64_t max_bytes, hot_bytes;
     size_t most_workers;
+    uint64_t compile_milliseconds, compile_bytes; /* The most that another user may ask for. */
+    struct compilers LIST_OF(struct compiler) compilers;
 };
 
 struct cache {
     uv_loop_t *loop;
-    bool is_private;
-    struct lane lanes[2];
-    struct lane *reader, *writer; /* The same lane, for a store in memory. */
+    struct cache_options options;
+    const struct cache_policy *policy;
+    struct lane lanes[3];
+    /* Hits wait only for the reader. The browser does the long reads. A private cache has one lane.
+     */
+    struct lane *writer, *reader, *browser;
     struct pool pool;
     struct hot hot;
     struct ledger ledger;
+    struct tiers tiers;
+    struct metrics metrics;
     struct flight *flights;   /* By identity. */
     struct flight *supplying; /* Those whose worker is waiting for a file. */
+    bool overfull;
 
     /* Counts changes to the entries of each digest, by its first byte. What a search found is out
      * of date if its count moved meanwhile. */
@@ -39,7 +58,8 @@ struct cache {
 };
 
 bool cache_start(struct cache *cache, uv_loop_t *loop, const struct cache_options *options,
-                 struct error *error);
+                 const struct cache_policy *policy, struct error *error);
+void cache_configure(struct cache *cache, const struct cache_policy *policy);
 void cache_stop(struct cache *cache);
 void cache_release(struct cache *cache);
 
@@ -49,8 +69,11 @@ void cache_receive(struct cache *cache, struct peer *peer, const struct frame *f
 /* The peer is released, now or when its last call has ended. */
 void cache_leave(struct cache *cache, struct peer *peer);
 
-/* Entries have left the store. */
-void cache_forget(struct cache *cache);
+/* Whether a disk has kept the reader or the writer waiting for too long. */
+bool cache_is_stuck(const struct cache *cache);
+
+/* Entries have left the store: these, or with NULL any. */
+void cache_forget(struct cache *cache, const struct hashes *keys);
 
 static inline uint64_t *cache_generation(struct cache *cache, struct hash digest)
 {

@@ -136,27 +136,35 @@ static void neighbour_compare(struct comparison *comparison, const struct submis
 
     if (!hash_equal(source, neighbour->source))
         differ(comparison, 6, "source", "the source changed");
-    requests_compare(comparison, request, &neighbour->request);
+    if (!hash_equal(query->digest, neighbour->digest))
+        requests_compare(comparison, request, &neighbour->request);
     if (!text_equal(query->arch, neighbour->arch))
         differ(comparison, 2, "arch",
                arena_format(arena, "it is cached for %s, but not for %s", neighbour->arch,
                             query->arch));
-    if (*query->build && !text_equal(query->build, neighbour->build))
+    if (build_is_foreign(neighbour->build, query) && !query->any_build)
         differ(comparison, 2, "toolchain",
-               arena_format(arena, "it was made by another build of %s than %s",
-                            neighbour->toolchain, submission->library));
+               arena_format(
+                   arena,
+                   "it was made by another build of %s than %s; KCACHE_ANY_NVRTC=1 accepts that",
+                   neighbour->toolchain, submission->library));
+    if (!comparison->reasons.count && (neighbour->lacks & LACKS_OUTPUT))
+        differ(comparison, 2, "stripped",
+               "its PTX or its log was stripped, so it is served only by label, in cached-only "
+               "mode or with KCACHE_ANY_NVRTC=1");
 }
 
 static const char *fate_describe(const char *fate)
 {
     if (text_equal(fate, "evicted"))
-        return "its entry was evicted to keep the store within KCACHE_MAX_SIZE";
+        return "its entry was evicted to keep the store within KCACHE_MAX_SIZE, or by kcache gc";
     return text_equal(fate, "removed") ? "its entry was removed by kcache rm or kcache clear"
                                        : "its entry was damaged, and has been dropped";
 }
 
-bool explanation_make(struct store *store, struct arena *arena, const struct submission *submission,
-                      const struct search *search, struct answer *answer, struct error *error)
+bool explanation_make(struct store *store, struct arena *arena, const struct scope *scope,
+                      const struct submission *submission, const struct search *search,
+                      struct answer *answer, struct error *error)
 {
     if (submission->rejections.count && *submission->cause.name) {
         answer->nearest = submission->rejections.items[0].key;
@@ -170,8 +178,8 @@ bool explanation_make(struct store *store, struct arena *arena, const struct sub
         return false;
     struct hash source = hash_of(bytes_of_text(request.source));
     bool named = *request.name && !text_equal(request.name, DEFAULT_PROGRAM_NAME);
-    if (!store_neighbours(store, arena, search->owner, search->query, named ? request.name : "",
-                          source, &near, error))
+    struct likeness likeness = {&submission->query, named ? request.name : "", source};
+    if (!scope_neighbours(store, arena, scope, &likeness, &near, error))
         return false;
 
     const char *fate = search->damaged.count ? "damaged" : near.fate;

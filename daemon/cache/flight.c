@@ -1,7 +1,8 @@
 #include "daemon/cache/flight.h"
 
+#include "daemon/cache/arrival.h"
 #include "daemon/cache/cache.h"
-#include "daemon/log.h"
+#include "proto/clock.h"
 #include "proto/memory.h"
 
 #include <assert.h>
@@ -24,14 +25,15 @@ struct flight {
     struct order order;
     uv_timer_t deadline; /* Runs while the flight is in the cache's `supplying` list. */
     unsigned kills;
+    const char *name;
+    uint64_t since, started; /* In microseconds. */
 
     /* From the product on. The flight keeps its own submission, since any waiter may leave. */
     bool landing;
     struct arena arena;
     struct submission submission;
     struct product product;
-    struct task task;
-    bool evicted;
+    struct arrival arrival;
 
     UT_hash_handle hh;
     struct flight *prev, *next;
@@ -86,12 +88,14 @@ static uint64_t timeout_of(const struct call *call)
     return timeout ? timeout : UINT32_MAX;
 }
 
-static struct bytes on_start(struct order *order, uint64_t *milliseconds)
+static const struct submission *on_start(struct order *order)
 {
     struct flight *flight = CONTAINER_OF(order, struct flight, order);
+    if (!flight->started)
+        metrics_observe(&flight->cache->metrics, LATENCY_QUEUE, flight->since);
+    flight->started = clock_microseconds();
     flight->supplier = flight->waiters;
-    *milliseconds = timeout_of(flight->supplier);
-    return flight->supplier->body;
+    return &flight->supplier->request.as_SUBMIT;
 }
 
 static void on_deadline(uv_timer_t *timer)
@@ -115,7 +119,8 @@ static void on_ask(struct order *order, const struct frame *frame)
         return;
     }
     DL_APPEND(flight->cache->supplying, flight);
-    if (!flight->cache->is_private) /* A private daemon's one client holds up nobody else. */
+    if (!flight->cache->options
+             .is_private) /* A private daemon's one client holds up nobody else. */
         uv_timer_start(&flight->deadline, on_deadline, SUPPLY_MILLISECONDS, 0);
     supplier->peer->send(supplier->peer, MESSAGE_ASK, supplier->id, &ask);
 }
@@ -146,28 +151,40 @@ static void flight_land(struct flight *flight)
     flight_end(flight);
 }
 
-static bool product_store(struct task *task, struct store *store, struct error *error)
+static void on_stored(struct arrival *arrival)
 {
-    struct flight *flight = CONTAINER_OF(task, struct flight, task);
-    return store_insert(store, flight->owner, &flight->submission, &flight->product, error) &&
-           store_trim(store, &flight->evicted, error);
+    struct flight *flight = CONTAINER_OF(arrival, struct flight, arrival);
+    const struct call *supplier = flight->supplier;
+    if (supplier && !supplier->request.as_SUBMIT.background &&
+        text_is_empty(flight->product.answer.unstored))
+        upload_later(supplier->peer, &(struct upload){arrival->parcel.key, arrival->query->arch});
+    flight_land(flight);
 }
 
-static void on_stored(struct task *task, const struct error *error)
+static bool product_keep(struct flight *flight, struct error *error)
 {
-    struct flight *flight = CONTAINER_OF(task, struct flight, task);
-    struct cache *cache = flight->cache;
-    const struct query *query = &flight->submission.query;
-    (*cache_generation(cache, query->digest))++;
-    if (error) {
-        log_line("a result was served but not stored: %s", error->text);
-        flight->product.answer.unstored = error->text;
-    }
-    if (flight->evicted)
-        cache_forget(cache);
-    else if (!error)
-        hot_put(&cache->hot, flight->owner, query, &flight->product.answer);
-    flight_land(flight);
+    struct submission *submission = &flight->submission;
+    struct answer *answer = &flight->product.answer;
+    flight->arrival = (struct arrival){
+        .cache = flight->cache,
+        .arena = &flight->arena,
+        .owner = flight->owner,
+        .query = &submission->query,
+        .is_exact = true,
+        .parcel = {.key = answer->key,
+                   .manifest = answer->manifest,
+                   .artifact = answer->artifact,
+                   .headers = flight->product.inputs,
+                   .labels = {&submission->label, flight->supplier && *submission->label},
+                   .origin = submission->origin,
+                   .library = submission->library},
+        .answer = answer,
+        .on_done = on_stored,
+    };
+    if (!parcel_take_request(&flight->arena, &flight->arrival.parcel, submission->request, error))
+        return false;
+    arrival_start(&flight->arrival);
+    return true;
 }
 
 static void on_failure(struct order *order, const struct error *cause)
@@ -179,12 +196,13 @@ static void on_failure(struct order *order, const struct error *cause)
     if (error.status != STATUS_RETRY)
         ledger_count(&flight->cache->ledger, flight->owner, "failures");
 
-    uint64_t now = uv_now(flight->cache->loop);
+    uint64_t now = clock_microseconds();
     struct call *call;
     struct call *next;
     DL_FOREACH_SAFE (flight->waiters, call, next) {
         bool to_blame = call == flight->supplier && error.status != STATUS_RETRY;
-        bool out_of_time = error.status == STATUS_TIMEOUT && now - call->since >= timeout_of(call);
+        bool out_of_time =
+            error.status == STATUS_TIMEOUT && (now - call->since) / MILLISECOND >= timeout_of(call);
         if (to_blame || out_of_time || error.status == STATUS_DAEMON)
             call_fail(waiter_take(flight, call), &error);
     }
@@ -195,55 +213,58 @@ static bool on_product(struct order *order, const struct frame *frame)
 {
     struct flight *flight = CONTAINER_OF(order, struct flight, order);
     struct cache *cache = flight->cache;
-    const struct call *first = flight->waiters;
-    struct frame submitted = {MESSAGE_SUBMIT, 0, first->body};
+    struct bytes submitted =
+        record_encode(&flight->arena, &submission_schema, &flight->waiters->request.as_SUBMIT);
     struct error error;
     if (!frame_decode_copy(&flight->arena, frame, &flight->product, &error) ||
-        !frame_decode_copy(&flight->arena, &submitted, &flight->submission, &error)) {
+        !record_decode(&flight->arena, &submission_schema, submitted, &flight->submission,
+                       &error)) {
         on_failure(order, &error);
         return false;
     }
-    flight->submission.query.digest = first->request.as_SUBMIT.query.digest;
     flight->landing = true;
     supplying_end(flight);
+    metrics_observe(&cache->metrics, LATENCY_COMPILE, flight->started);
 
     bool reusable = !flight->product.last;
     bool failed = flight->product.answer.failure.status;
     ledger_count(&cache->ledger, flight->owner, failed ? "failures" : "compiles");
-    if (failed || flight->submission.mode == SUBMIT_UNCACHED) {
+    if (failed || flight->submission.mode == SUBMIT_UNCACHED || !product_keep(flight, &error))
         flight_land(flight);
-    } else {
-        ledger_flush(&cache->ledger); /* Eviction must know what has just been used. */
-        flight->task = (struct task){.work = product_store, .done = on_stored};
-        lane_submit(cache->writer, &flight->task);
-    }
     return reusable;
 }
 
 /* A worker serves one user and one toolchain. NVRTC reads some variables only as it is loaded, so
  * those count too. */
-static struct hash affinity_of(struct call *call)
+static struct hash affinity_of(struct call *call, const struct request *request)
 {
     const struct submission *submission = &call->request.as_SUBMIT;
-    const char *text = arena_format(&call->arena, "%u %s", call->owner, submission->query.build);
-    struct request request;
-    struct error ignored; /* The worker reports it. */
-    if (record_decode(&call->arena, &request_schema, submission->request, &request, &ignored))
-        LIST_EACH (variable, &request.environment)
-            if (!text_equal(variable->name, "PWD"))
-                text =
-                    arena_format(&call->arena, "%s %s=%s", text, variable->name, variable->value);
+    const char *text = arena_format(&call->arena, "%u %u %d %s", call->peer->user, call->owner,
+                                    submission->mode == SUBMIT_UNCACHED, submission->query.build);
+    LIST_EACH (variable, &request->environment)
+        if (!text_equal(variable->name, "PWD"))
+            text = arena_format(&call->arena, "%s %s=%s", text, variable->name, variable->value);
     return hash_of(bytes_of_text(text));
 }
 
 static struct flight *flight_new(struct call *call, struct hash identity)
 {
+    struct request request;
+    struct error ignored; /* The worker reports it. */
+    if (!record_decode(&call->arena, &request_schema, call->request.as_SUBMIT.request, &request,
+                       &ignored))
+        request = (struct request){.name = ""};
+
     struct flight *flight = memory_new(sizeof *flight);
     flight->cache = call->cache;
     flight->identity = identity;
     flight->owner = call->owner;
+    flight->name = arena_format(&flight->arena, "%.256s", request.name);
+    flight->since = clock_microseconds();
     flight->order = (struct order){
-        .affinity = affinity_of(call),
+        .affinity = affinity_of(call, &request),
+        .user = call->peer->user,
+        .background = true,
         .on_start = on_start,
         .on_ask = on_ask,
         .on_product = on_product,
@@ -282,21 +303,36 @@ static struct flight *flight_find(const struct call *call, struct hash identity)
     return flight;
 }
 
-void flight_join(struct call *call)
+/* Two trusted users may both be making a shared entry, but must not meet in one worker. Nothing can
+ * vouch for an uncached result, so that is shared with nobody. */
+static struct hash identity_of(const struct call *call)
 {
     const struct submission *submission = &call->request.as_SUBMIT;
-    /* Nothing can vouch for an uncached result, so it is shared with nobody. */
-    struct hash identity = submission->mode == SUBMIT_UNCACHED
-                               ? hash_of(bytes_of(&(uintptr_t){(uintptr_t)call}, sizeof(uintptr_t)))
-                               : query_identity(call->owner, &submission->query);
+    struct query query = submission->query;
+    query.any_build = false;
+    const uint64_t parts[] = {call->peer->user,
+                              submission->mode == SUBMIT_UNCACHED ? (uintptr_t)call : 0};
+    const struct hash hashes[] = {query_identity(call->owner, &query),
+                                  hash_of(bytes_of(parts, sizeof parts))};
+    return hash_of(bytes_of(hashes, sizeof hashes));
+}
+
+bool flight_exists(const struct call *call)
+{
+    return flight_find(call, identity_of(call));
+}
+
+void flight_join(struct call *call)
+{
+    struct hash identity = identity_of(call);
     struct flight *flight = flight_find(call, identity);
     if (!flight)
         flight = flight_new(call, identity);
-    call->since = uv_now(call->cache->loop);
+    flight->order.background &= call->request.as_SUBMIT.background;
     DL_APPEND(flight->waiters, call);
 }
 
-void flights_leave(struct cache *cache, struct peer *peer)
+void flights_prune(struct cache *cache)
 {
     struct flight *flight;
     struct flight *next_flight;
@@ -304,22 +340,34 @@ void flights_leave(struct cache *cache, struct peer *peer)
         struct call *call;
         struct call *next;
         DL_FOREACH_SAFE (flight->waiters, call, next)
-            if (call->peer == peer)
+            if (call->cancelled)
                 call_free(waiter_take(flight, call));
 
-        /* A compile that has all of its files needs no supplier; on_ask sees to one that has not.
-         */
+        /* A compile that has all of its files needs no supplier. on_ask sees to the others. */
         bool stranded = flight->prev && !flight->supplier;
         if (!flight->landing && (stranded || !flight->waiters))
             flight_restart(flight);
     }
 }
 
-void flights_count(const struct cache *cache, uint64_t *flights, uint64_t *waiters)
+void flights_describe(const struct cache *cache, const struct peer *peer, struct arena *arena,
+                      struct state *state)
 {
+    uint64_t now = clock_microseconds();
     for (const struct flight *flight = cache->flights; flight; flight = flight->hh.next) {
-        (*flights)++;
+        bool own = flight->order.user == peer->user;
+        if (!own && !peer->is_admin)
+            continue;
+        struct activity activity = {
+            .name = own ? flight->name : arena_format(arena, "(of uid %u)", flight->order.user),
+            .arch = flight->waiters ? flight->waiters->request.as_SUBMIT.query.arch : "",
+            .milliseconds = (now - flight->since) / MILLISECOND,
+            .worker = order_pid(&flight->order),
+        };
         for (const struct call *call = flight->waiters; call; call = call->next)
-            (*waiters)++;
+            activity.waiters++;
+        LIST_PUSH(arena, &state->compiles, activity);
+        state->compiling++;
+        state->waiting += activity.waiters;
     }
 }

@@ -13,13 +13,18 @@
 
 #include "daemon/cache/call.h"
 
-/* Takes over a submission. Its reply so far holds the reasons for the miss. */
+/* Takes over a parked submission. Its reply so far holds the reasons for the miss. */
 void flight_join(struct call *call);
 
 /* Passes a client's answer on to the worker that asked for it, if one still does. */
 void flight_supply(struct cache *cache, struct peer *peer, const struct frame *supply);
 
-/* Ends every call of this peer's that waits for a flight. */
-void flights_leave(struct cache *cache, struct peer *peer);
+/* Whether the submission would join a compile that is under way. */
+bool flight_exists(const struct call *call);
 
-void flights_count(const struct cache *cache, uint64_t *flights, uint64_t *waiters);
+/* Ends every waiting call that has been cancelled. */
+void flights_prune(struct cache *cache);
+
+/* The peer's own compiles. An administrator also sees that the others' are there. */
+void flights_describe(const struct cache *cache, const struct peer *peer, struct arena *arena,
+                      struct state *state);

@@ -2,74 +2,177 @@
 
 #include "daemon/cache/cache.h"
 
-static bool list(struct call *call, struct store *store, struct error *error)
+struct inspection {
+    struct task task;
+    struct call *call;
+    const struct procedure *procedure;
+    struct findings findings;
+    struct hashes evicted;
+};
+
+typedef bool step(struct inspection *inspection, struct call *call, struct store *store,
+                  struct error *error);
+
+#define STEP(name)                                                                                 \
+    static bool name(__attribute__((unused)) struct inspection *inspection, struct call *call,     \
+                     struct store *store, struct error *error)
+
+STEP(list)
 {
-    return store_list(store, &call->arena, call->owner, &call->request.as_LIST,
+    return scope_list(store, &call->arena, &call->peer->scope, &call->request.as_LIST,
                       &call->reply.as_LISTING, error);
 }
 
-static bool show(struct call *call, struct store *store, struct error *error)
+STEP(pack)
 {
-    return store_show(store, &call->arena, call->owner, call->request.as_SHOW.hash,
-                      &call->reply.as_DETAIL, error);
+    return scope_pack(store, &call->arena, &call->peer->scope, &call->request.as_PACK,
+                      &call->reply.as_PARCEL, error);
 }
 
-static bool input(struct call *call, struct store *store, struct error *error)
+STEP(input)
 {
-    return store_input(store, &call->arena, call->owner, call->request.as_INPUT.hash,
+    return scope_input(store, &call->arena, &call->peer->scope, call->request.as_INPUT.hash,
                        &call->reply.as_CONTENT.bytes, error);
 }
 
-static bool removal(struct call *call, struct store *store, struct error *error)
+STEP(removal)
 {
     return store_remove(store, call->owner, &call->request.as_REMOVE, error);
 }
 
-static bool label(struct call *call, struct store *store, struct error *error)
+STEP(mark)
 {
-    return store_label(store, call->owner, &call->request.as_LABEL, error);
+    struct labelling *labelling = &call->request.as_LABEL;
+    struct parcel marks = {.key = labelling->key};
+    *(call->type == MESSAGE_LABEL ? &marks.labels : &marks.tags) =
+        (struct texts){&labelling->label, 1, 0};
+    return scope_mark(store, &call->peer->scope, &marks, error) ||
+           (store_health(store)->overfull && error->status == STATUS_NOT_CACHED &&
+            FAIL(error, STATUS_LIMIT, OVERFULL_TEXT));
 }
 
-static bool tag(struct call *call, struct store *store, struct error *error)
+STEP(deposit)
 {
-    return store_tag(store, call->owner, &call->request.as_TAG, error);
+    const struct parcel *parcel = &call->request.as_DEPOSIT;
+    struct unpacked parts;
+    bool added;
+    if (!parcel_unpack(&call->arena, parcel, &parts, error) ||
+        !store_deposit(store, call->owner, parcel, bytes_of("", 0), &added, error))
+        return false;
+    call->reply.as_REPORT.entries = added;
+    return store_trim(store, &call->arena, &inspection->evicted, error);
 }
 
-static bool stats(struct call *call, struct store *store, struct error *error)
+STEP(seal)
 {
-    return store_counters(store, &call->arena, call->owner, &call->reply.as_COUNTERS, error);
+    (void)call;
+    return store_seal(store, error);
 }
 
-static const struct {
-    bool (*work)(struct call *call, struct store *store, struct error *error);
+STEP(sweep)
+{
+    return store_sweep(store, call->owner, &call->request.as_SWEEP, &call->reply.as_REPORT, error);
+}
+
+STEP(audit)
+{
+    bool done = store_audit(store, &call->arena, call->owner, call->peer->is_admin,
+                            &inspection->findings, error);
+    call->reply.as_REPORT = inspection->findings.report;
+    return done;
+}
+
+STEP(mend)
+{
+    bool done = !call->request.as_AUDIT.repair ||
+                store_mend(store, &call->arena, call->peer->is_admin, &inspection->findings, error);
+    call->reply.as_REPORT = inspection->findings.report;
+    return done;
+}
+
+STEP(stats)
+{
+    return store_counters(store, &call->arena, call->owner,
+                          call->type == MESSAGE_METRICS && call->peer->is_admin,
+                          &call->reply.as_COUNTERS, error);
+}
+
+static const struct procedure {
+    step *read, *write; /* On the browser lane, and then on the writer's. */
     enum message_type reply;
-} inspections[] = {
-    [MESSAGE_LIST] = {list, MESSAGE_LISTING},    [MESSAGE_SHOW] = {show, MESSAGE_DETAIL},
-    [MESSAGE_INPUT] = {input, MESSAGE_CONTENT},  [MESSAGE_REMOVE] = {removal, MESSAGE_DONE},
-    [MESSAGE_STATS] = {stats, MESSAGE_COUNTERS}, [MESSAGE_LABEL] = {label, MESSAGE_DONE},
-    [MESSAGE_TAG] = {tag, MESSAGE_DONE},
+    bool removes;
+} procedures[] = {
+    [MESSAGE_LIST] = {list, NULL, MESSAGE_LISTING},
+    [MESSAGE_PACK] = {pack, NULL, MESSAGE_PARCEL},
+    [MESSAGE_INPUT] = {input, NULL, MESSAGE_CONTENT},
+    [MESSAGE_AUDIT] = {audit, mend, MESSAGE_REPORT, true},
+    [MESSAGE_STATS] = {NULL, stats, MESSAGE_COUNTERS},
+    [MESSAGE_METRICS] = {NULL, stats, MESSAGE_COUNTERS},
+    [MESSAGE_LABEL] = {NULL, mark, MESSAGE_DONE},
+    [MESSAGE_TAG] = {NULL, mark, MESSAGE_DONE},
+    [MESSAGE_DEPOSIT] = {NULL, deposit, MESSAGE_REPORT},
+    [MESSAGE_SEAL] = {NULL, seal, MESSAGE_DONE},
+    [MESSAGE_REMOVE] = {NULL, removal, MESSAGE_DONE, true},
+    [MESSAGE_SWEEP] = {NULL, sweep, MESSAGE_REPORT, true},
 };
 
-static bool inspection_work(struct task *task, struct store *store, struct error *error)
+static bool read_work(struct task *task, struct store *store, struct error *error)
 {
-    struct call *call = CONTAINER_OF(task, struct call, task);
-    return inspections[call->type].work(call, store, error);
+    struct inspection *inspection = CONTAINER_OF(task, struct inspection, task);
+    return inspection->procedure->read(inspection, inspection->call, store, error);
 }
 
-static void on_inspected(struct task *task, const struct error *error)
+static bool write_work(struct task *task, struct store *store, struct error *error)
 {
-    struct call *call = CONTAINER_OF(task, struct call, task);
-    if (call->type == MESSAGE_REMOVE)
-        cache_forget(call->cache);
+    struct inspection *inspection = CONTAINER_OF(task, struct inspection, task);
+    return inspection->procedure->write(inspection, inspection->call, store, error);
+}
+
+static void on_finished(struct task *task, const struct error *error)
+{
+    struct inspection *inspection = CONTAINER_OF(task, struct inspection, task);
+    struct call *call = inspection->call;
+    if (call->type == MESSAGE_DEPOSIT) /* It may have taken the place of one with less in it. */
+        LIST_PUSH(&call->arena, &inspection->evicted, call->request.as_DEPOSIT.key);
+    cache_forget(call->cache, inspection->procedure->removes ? NULL : &inspection->evicted);
+    if (call->type == MESSAGE_METRICS)
+        metrics_report(call);
     if (error)
         call_fail(call, error);
     else
-        call_reply(call, inspections[call->type].reply, &call->reply);
+        call_reply(call, inspection->procedure->reply, &call->reply);
+}
+
+static void on_read(struct task *task, const struct error *error)
+{
+    struct inspection *inspection = CONTAINER_OF(task, struct inspection, task);
+    if (error || !inspection->procedure->write) {
+        on_finished(task, error);
+        return;
+    }
+    *task = (struct task){.work = write_work, .done = on_finished};
+    lane_submit(inspection->call->cache->writer, task);
+}
+
+static void on_writer_passed(struct task *task, const struct error *error)
+{
+    (void)error;
+    *task = (struct task){.work = read_work, .done = on_read};
+    lane_submit(CONTAINER_OF(task, struct inspection, task)->call->cache->browser, task);
 }
 
 void inspection_begin(struct call *call)
 {
+    if (call->type >= COUNT_OF(procedures) || !procedures[call->type].reply) {
+        CALL_REFUSE(call, STATUS_INVALID, "message %u is not a request", call->type);
+        return;
+    }
+    struct inspection *inspection = arena_new(&call->arena, 1, sizeof *inspection);
+    inspection->call = call;
+    inspection->procedure = &procedures[call->type];
+    inspection->task = inspection->procedure->read
+                           ? (struct task){.done = on_writer_passed}
+                           : (struct task){.work = write_work, .done = on_finished};
     ledger_flush(&call->cache->ledger);
-    call->task = (struct task){.work = inspection_work, .done = on_inspected};
-    lane_submit(call->cache->writer, &call->task);
+    lane_submit(call->cache->writer, &inspection->task);
 }

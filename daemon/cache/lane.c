@@ -15,9 +15,13 @@ static void lane_run(void *argument)
         DL_DELETE(lane->waiting, task);
         uv_mutex_unlock(&lane->lock);
 
-        task->succeeded = task->work(task, lane->store, &task->error);
+        task->reopened = store_enter(lane->store);
+        task->succeeded = !task->work || task->work(task, lane->store, &task->error);
+        store_leave(lane->store);
 
         uv_mutex_lock(&lane->lock);
+        if (lane->on_reopened)
+            lane->latest = *store_health(lane->store);
         DL_APPEND(lane->finished, task);
         uv_mutex_unlock(&lane->lock);
         uv_async_send(&lane->wake);
@@ -32,12 +36,16 @@ static void on_wake(uv_async_t *wake)
     uv_mutex_lock(&lane->lock);
     struct task *task = lane->finished;
     lane->finished = NULL;
+    if (lane->on_reopened)
+        lane->health = lane->latest;
     uv_mutex_unlock(&lane->lock);
 
     while (task) {
         struct task *next = task->next;
         if (--lane->outstanding == 0)
             uv_unref((uv_handle_t *)wake);
+        if (task->reopened)
+            lane->on_reopened(lane);
         task->done(task, task->succeeded ? NULL : &task->error);
         task = next;
     }
@@ -45,7 +53,8 @@ static void on_wake(uv_async_t *wake)
 
 bool lane_init(struct lane *lane, uv_loop_t *loop, struct store *store, struct error *error)
 {
-    *lane = (struct lane){.store = store};
+    lane->store = store;
+    lane->health = lane->latest = *store_health(store);
     int result = uv_mutex_init(&lane->lock);
     if (result == 0)
         result = uv_cond_init(&lane->arrived);
@@ -68,7 +77,6 @@ void lane_release(struct lane *lane)
     uv_mutex_unlock(&lane->lock);
     uv_thread_join(&lane->thread);
 
-    store_close(lane->store);
     uv_cond_destroy(&lane->arrived);
     uv_mutex_destroy(&lane->lock);
     uv_close((uv_handle_t *)&lane->wake, NULL);

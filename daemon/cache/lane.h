@@ -10,11 +10,13 @@
 #include <uv.h>
 
 struct task {
-    bool (*work)(struct task *task, struct store *store, struct error *error); /* On the lane. */
+    bool (*work)(struct task *task, struct store *store,
+                 struct error *error);                          /* On the lane, or NULL. */
     void (*done)(struct task *task, const struct error *error); /* NULL if `work` succeeded. */
 
     struct error error;
     bool succeeded;
+    bool reopened;
     struct task *prev, *next;
 };
 
@@ -22,15 +24,21 @@ struct lane {
     struct store *store;
     uv_thread_t thread;
     uv_async_t wake;
-    size_t outstanding; /* The loop's own. */
+
+    /* The loop's own. */
+    size_t outstanding;
+    /* Set on the lane of the first connection, before it starts. Entries have left the store. */
+    void (*on_reopened)(struct lane *lane);
+    struct store_health health; /* On that lane, as of the latest task. */
 
     uv_mutex_t lock; /* Guards the rest. */
     uv_cond_t arrived;
     struct task *waiting, *finished;
+    struct store_health latest;
     bool closing;
 };
 
-/* Takes the store, and closes it in lane_release. The loop must run once more after that. */
+/* Borrows the store. The loop must run once more after lane_release. */
 bool lane_init(struct lane *lane, uv_loop_t *loop, struct store *store, struct error *error);
 void lane_release(struct lane *lane);
 

@@ -2,6 +2,7 @@
 
 #include "daemon/cache/cache.h"
 #include "daemon/log.h"
+#include "proto/bounds.h"
 #include "proto/clock.h"
 #include "proto/memory.h"
 
@@ -9,6 +10,7 @@
 #include <uthash.h>
 
 #define FLUSH_MILLISECONDS 1000
+#define MOST_MEMO_BYTES (8 * MIB)
 
 /* Where in a page's accounts one entry, or one counter, is. */
 struct line {
@@ -27,12 +29,18 @@ struct page {
     struct arena arena;
     struct accounts accounts;
     struct line *lines;
-    bool evicted;
+    size_t memo_bytes;
+    struct hashes evicted;
 };
 
 static void on_timer(uv_timer_t *timer)
 {
-    ledger_flush(timer->data);
+    /* Behind a slow disk, one page grows rather than many pile up. */
+    struct ledger *ledger = timer->data;
+    if (ledger->writing)
+        uv_timer_start(timer, on_timer, FLUSH_MILLISECONDS, 0);
+    else
+        ledger_flush(ledger);
 }
 
 static struct page *page_get(struct ledger *ledger)
@@ -79,28 +87,32 @@ static void counter_add(struct ledger *ledger, uid_t owner, const char *name, in
     changes->items[index].amount += amount;
 }
 
-void ledger_hit(struct ledger *ledger, uid_t owner, struct hash key)
+void ledger_hit(struct ledger *ledger, uid_t owner, struct hash key, uint64_t outcome, int amount)
 {
     struct entry_use *use = use_get(ledger, owner, key);
-    use->hits++;
-    use->time = clock_date();
-    counter_add(ledger, owner, "hits", 1);
+    use->hits += amount;
+    use->time = amount > 0 ? clock_date() : use->hits > 0 ? use->time : 0;
+    if (outcome == OUTCOME_SEED || outcome == OUTCOME_REMOTE)
+        ledger_count_by(ledger, owner, "hits", outcome == OUTCOME_SEED ? "seed" : "remote", amount);
+    else
+        counter_add(ledger, owner, "hits", amount);
 }
 
-void ledger_retract_hit(struct ledger *ledger, uid_t owner, struct hash key)
+void ledger_count_by(struct ledger *ledger, uid_t owner, const char *name, const char *kind,
+                     int amount)
 {
-    struct entry_use *use = use_get(ledger, owner, key);
-    if (--use->hits <= 0)
-        use->time = 0;
-    counter_add(ledger, owner, "hits", -1);
-}
-
-void ledger_count_by(struct ledger *ledger, uid_t owner, const char *name, const char *kind)
-{
-    char both[32];
-    snprintf(both, sizeof both, "%s.%s", name, kind);
-    counter_add(ledger, owner, name, 1);
-    counter_add(ledger, owner, both, 1);
+    /* Clients name some kinds, and must not be able to make rows without end. */
+    static const char known[] =
+        " seed remote new source name header shadow option expression arch toolchain folder "
+        "environment"
+        " evicted removed damaged input label stripped daemon function optix limit request ";
+    char word[32];
+    snprintf(word, sizeof word, " %.24s ", kind);
+    char both[48];
+    snprintf(both, sizeof both, "%s.%s", name,
+             strstr(known, word) && !strchr(kind, ' ') ? kind : "other");
+    counter_add(ledger, owner, name, amount);
+    counter_add(ledger, owner, both, amount);
 }
 
 void ledger_count(struct ledger *ledger, uid_t owner, const char *name)
@@ -110,6 +122,9 @@ void ledger_count(struct ledger *ledger, uid_t owner, const char *name)
 
 void ledger_memo(struct ledger *ledger, uid_t owner, struct hash key, struct bytes memo)
 {
+    /* Memos are disposable, and a client may send any number. */
+    if ((page_get(ledger)->memo_bytes += memo.size + sizeof(struct line)) > MOST_MEMO_BYTES)
+        return;
     struct entry_use *use = use_get(ledger, owner, key);
     if (memo.size && use->memo.size == memo.size)
         memcpy((uint8_t *)use->memo.data, memo.data, memo.size);
@@ -120,16 +135,18 @@ void ledger_memo(struct ledger *ledger, uid_t owner, struct hash key, struct byt
 static bool page_write(struct task *task, struct store *store, struct error *error)
 {
     struct page *page = CONTAINER_OF(task, struct page, task);
-    return store_account(store, &page->accounts, error) && store_trim(store, &page->evicted, error);
+    return store_account(store, &page->accounts, error) &&
+           store_trim(store, &page->arena, &page->evicted, error);
 }
 
 static void on_page_written(struct task *task, const struct error *error)
 {
     struct page *page = CONTAINER_OF(task, struct page, task);
-    if (error)
-        log_line("statistics were lost: %s", error->text);
-    if (page->evicted)
-        cache_forget(page->cache);
+    page->cache->ledger.writing--;
+    if (error && !page->cache->ledger.failing)
+        log_line(LOG_WARNING, "statistics were lost: %s", error->text);
+    page->cache->ledger.failing = error;
+    cache_forget(page->cache, &page->evicted);
     arena_release(&page->arena);
     free(page);
 }
@@ -143,6 +160,7 @@ void ledger_flush(struct ledger *ledger)
     uv_timer_stop(&ledger->timer);
 
     HASH_CLEAR(hh, page->lines);
+    ledger->writing++;
     page->cache = ledger->cache;
     page->task = (struct task){.work = page_write, .done = on_page_written};
     lane_submit(ledger->cache->writer, &page->task);
@@ -153,7 +171,11 @@ void ledger_start(struct ledger *ledger, struct cache *cache)
     *ledger = (struct ledger){.cache = cache};
     uv_timer_init(cache->loop, &ledger->timer);
     ledger->timer.data = ledger;
-    page_get(ledger); /* Writing it trims a store that is over a limit lowered since last time. */
+}
+
+void ledger_open_page(struct ledger *ledger)
+{
+    page_get(ledger);
 }
 
 void ledger_stop(struct ledger *ledger)

@@ -8,106 +8,162 @@
 
 #include <stdlib.h>
 
+/* In a store that changes all the time, a search is never quite current. */
+#define MOST_SEARCHES 8
+
 struct repair {
     struct task task;
     struct cache *cache;
-    uid_t owner;
-    struct hash key;
+    struct suspect suspect;
 };
 
 static bool repair_work(struct task *task, struct store *store, struct error *error)
 {
     struct repair *repair = CONTAINER_OF(task, struct repair, task);
-    return store_repair(store, repair->owner, repair->key, error);
+    return store_repair(store, &repair->suspect, error);
 }
 
 static void on_repaired(struct task *task, const struct error *error)
 {
     struct repair *repair = CONTAINER_OF(task, struct repair, task);
-    log_line("entry %s is damaged: %s", hash_format(repair->key).text,
+    log_line(LOG_WARNING, "entry %s is damaged: %s", hash_format(repair->suspect.key).text,
              error ? error->text : "removed it");
-    cache_forget(repair->cache);
+    cache_forget(repair->cache, NULL);
     free(repair);
 }
 
-static void repair_start(struct cache *cache, uid_t owner, struct hash key)
+static void repair_start(struct cache *cache, struct suspect suspect)
 {
     struct repair *repair = memory_new(sizeof *repair);
-    *repair = (struct repair){{.work = repair_work, .done = on_repaired}, cache, owner, key};
+    *repair = (struct repair){{.work = repair_work, .done = on_repaired}, cache, suspect};
     lane_submit(cache->writer, &repair->task);
 }
 
-static const struct submission *submission_of(const struct call *call)
+static struct submission *submission_of(struct call *call)
 {
     return call->type == MESSAGE_SUBMIT ? &call->request.as_SUBMIT : NULL;
 }
 
 /* A hit is counted when it is served, which spares the client a message to confirm it. A client
  * that then rejects the entry must submit anyway, and retracts the hit as it does. */
-static void hit_serve(struct call *call, const struct answer *answer)
+void hit_serve(struct call *call, const struct answer *answer)
 {
     const struct submission *submission = submission_of(call);
     if (!submission || submission->mode != SUBMIT_EXPLAIN)
-        ledger_hit(&call->cache->ledger, call->owner, answer->key);
+        ledger_hit(&call->cache->ledger, call->owner, answer->key, answer->outcome, 1);
+    if (answer->outcome != OUTCOME_REMOTE)
+        metrics_observe(&call->cache->metrics, LATENCY_HIT, call->since);
     call_reply(call, MESSAGE_ANSWER, answer);
 }
 
-static void miss_serve(struct call *call, const struct submission *submission)
+/* A worker loads the library that a submission names, so only a client that could do as much itself
+ * may choose it. One in a container has other paths anyway. */
+static bool compiler_choose(struct call *call, struct submission *submission)
 {
-    const struct answer *explained = &call->reply.as_ANSWER;
+    const struct cache_policy *policy = call->cache->policy;
+    if (!call->peer->is_self) {
+        if (submission->timeout_milliseconds - 1 >= policy->compile_milliseconds)
+            submission->timeout_milliseconds = policy->compile_milliseconds;
+        if (submission->memory_bytes - 1 >= policy->compile_bytes)
+            submission->memory_bytes = policy->compile_bytes;
+        submission->library = submission->builtins = "";
+    }
+    LIST_EACH (compiler, &policy->compilers) {
+        if (text_equal(compiler->build, submission->query.build)) {
+            submission->library = arena_text(&call->arena, compiler->library);
+            submission->builtins = arena_text(&call->arena, compiler->builtins);
+        }
+    }
+    return call->peer->is_self || *submission->library || !*submission->query.build;
+}
+
+static void miss_serve(struct call *call)
+{
+    struct submission *submission = submission_of(call);
+    struct answer *explained = &call->reply.as_ANSWER;
+    struct ledger *ledger = &call->cache->ledger;
+    bool compiles = submission && submission->mode == SUBMIT_COMPILE;
+    if (compiles && !call_park(call))
+        return;
     if (submission && submission->mode != SUBMIT_EXPLAIN && !submission->counted)
-        ledger_count_by(&call->cache->ledger, call->owner, "misses", explanation_cause(explained));
-    if (*call->search.query->label)
-        ledger_count_by(&call->cache->ledger, call->owner, "misses", "label");
-    if (submission && submission->mode == SUBMIT_COMPILE)
+        ledger_count_by(ledger, call->owner, "misses", explanation_cause(explained), 1);
+    if (*call->search.wanted.query->label)
+        ledger_count_by(ledger, call->owner, "misses", "label", 1);
+    LIST_EACH (remark, &call->search.remarks)
+        if (explained->reasons.count < MOST_REASONS)
+            LIST_PUSH(&call->arena, &explained->reasons, *remark);
+
+    if (!compiles)
+        call_reply(call, MESSAGE_ANSWER, explained);
+    else if (compiler_choose(call, submission))
         flight_join(call);
     else
-        call_reply(call, MESSAGE_ANSWER, explained);
+        CALL_REFUSE(call, STATUS_DAEMON, "this kcached does not have your build of NVRTC");
 }
 
 static bool search_work(struct task *task, struct store *store, struct error *error)
 {
     struct call *call = CONTAINER_OF(task, struct call, task);
+    const struct scope *scope = &call->peer->scope;
     call->reply.as_ANSWER = (struct answer){0};
-    if (!store_search(store, &call->arena, &call->search, error))
-        return false;
-    call->reply.as_ANSWER.reasons = call->search.answer.reasons;
-    return call->search.answer.outcome || !submission_of(call) ||
-           explanation_make(store, &call->arena, submission_of(call), &call->search,
-                            &call->reply.as_ANSWER, error);
+    return scope_search(store, &call->arena, scope, &call->search, error) &&
+           (call->search.answer.outcome || !submission_of(call) ||
+            explanation_make(store, &call->arena, scope, submission_of(call), &call->search,
+                             &call->reply.as_ANSWER, error));
 }
 
 static void on_searched(struct task *task, const struct error *error);
 
 static void search_start(struct call *call)
 {
-    call->generation = *cache_generation(call->cache, call->search.query->digest);
+    call->generation = *cache_generation(call->cache, call->search.wanted.query->digest);
     call->task = (struct task){.work = search_work, .done = on_searched};
     lane_submit(call->cache->reader, &call->task);
+}
+
+static bool search_is_current(struct call *call)
+{
+    return call->generation == *cache_generation(call->cache, call->search.wanted.query->digest);
+}
+
+void miss_resume(struct call *call)
+{
+    const struct submission *submission = submission_of(call);
+    if (call_is_moot(call)) {
+        call_free(call);
+    } else if (submission && !search_is_current(call) && !call->search.damaged.count &&
+               call->searches++ < MOST_SEARCHES) {
+        search_start(call); /* A flight may have landed in between; do not compile it twice. */
+    } else if (submission && call->peer->tier && !call->asked_remote &&
+               (submission->mode != SUBMIT_COMPILE || !flight_exists(call))) {
+        call->asked_remote = true;
+        fetch_begin(call);
+    } else {
+        miss_serve(call);
+    }
 }
 
 static void on_searched(struct task *task, const struct error *error)
 {
     struct call *call = CONTAINER_OF(task, struct call, task);
     struct cache *cache = call->cache;
-    const struct search *search = &call->search;
-    if (error)
-        log_line("%s", error->text);
-    LIST_EACH (key, &search->damaged)
-        repair_start(cache, call->owner, *key);
-
-    bool current = call->generation == *cache_generation(cache, search->query->digest);
-    if (call->peer->gone) {
-        call_free(call);
-    } else if (search->answer.outcome) {
-        if (current && !search->compatible)
-            hot_put(&cache->hot, call->owner, search->query, &search->answer);
-        hit_serve(call, &search->answer);
-    } else if (!current && !search->damaged.count && submission_of(call)) {
-        search_start(call); /* A flight may have landed in between; do not compile it twice. */
-    } else {
-        miss_serve(call, submission_of(call));
+    struct search *search = &call->search;
+    if (error) {
+        ledger_open_page(&cache->ledger); /* The writer mends a store before each task. */
+        ledger_flush(&cache->ledger);
+        LIST_PUSH(&call->arena, &search->remarks,
+                  {"damaged", arena_text(&call->arena, error->text)});
     }
+    LIST_EACH (suspect, &search->damaged)
+        repair_start(cache, *suspect);
+
+    if (!search->answer.outcome || call_is_moot(call)) {
+        miss_resume(call);
+        return;
+    }
+    if (search_is_current(call) && !search->wanted.compatible)
+        hot_put(&cache->hot, &call->peer->scope, search->wanted.query, &search->answer);
+    hit_serve(call, &search->answer);
 }
 
 void lookup_begin(struct call *call)
@@ -115,13 +171,13 @@ void lookup_begin(struct call *call)
     static const struct rejections none;
     const struct query *query = &call->request.as_LOOKUP;
     bool by_label = *query->label; /* Labels move, so they are always read from the store. */
-    const struct answer *answer = by_label ? NULL : hot_find(&call->cache->hot, call->owner, query);
+    const struct answer *answer =
+        by_label ? NULL : hot_find(&call->cache->hot, &call->peer->scope, query);
     if (answer) {
         hit_serve(call, answer);
         return;
     }
-    call->search = (struct search){
-        .owner = call->owner, .query = query, .rejections = &none, .compatible = by_label};
+    call->search.wanted = (struct wanted){query, &none, .compatible = by_label};
     search_start(call);
 }
 
@@ -130,29 +186,23 @@ void submission_begin(struct call *call)
     struct submission *submission = &call->request.as_SUBMIT;
     struct cache *cache = call->cache;
     if (submission->mode > SUBMIT_UNCACHED ||
-        (submission->mode == SUBMIT_UNCACHED && !cache->is_private)) {
-        struct error error;
-        error_set(&error, STATUS_UNSUPPORTED, "this daemon does not take submissions of mode %u",
-                  (unsigned)submission->mode);
-        call_fail(call, &error);
+        (submission->mode == SUBMIT_UNCACHED && !cache->options.is_private)) {
+        CALL_REFUSE(call, STATUS_UNSUPPORTED, "this daemon does not take submissions of mode %u",
+                    (unsigned)submission->mode);
         return;
     }
 
     submission->query.digest = hash_of(submission->request);
     submission->query.label = "";
     if (!hash_is_zero(submission->retract))
-        ledger_retract_hit(&cache->ledger, call->owner, submission->retract);
-    if (submission->mode == SUBMIT_UNCACHED) {
+        ledger_hit(&cache->ledger, call->owner, submission->retract, submission->retract_outcome,
+                   -1);
+    call->search.wanted =
+        (struct wanted){&submission->query, &submission->rejections, submission->compatible};
+    if (submission->mode != SUBMIT_UNCACHED)
+        search_start(call);
+    else if (call_park(call))
         flight_join(call);
-        return;
-    }
-    call->search = (struct search){
-        .owner = call->owner,
-        .query = &submission->query,
-        .rejections = &submission->rejections,
-        .compatible = submission->compatible,
-    };
-    search_start(call);
 }
 
 void memo_accept(struct call *call)

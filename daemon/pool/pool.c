@@ -1,13 +1,15 @@
 #include "daemon/pool/pool.h"
 
 #include "daemon/log.h"
-#include "proto/address.h"
+#include "proto/bounds.h"
 #include "proto/memory.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 #include <utlist.h>
 
 #define IDLE_MILLISECONDS 60000
+#define WATCH_MILLISECONDS 50
 
 /* Idle workers of other toolchains may stay beyond the limit, so that compiling and linking in turn
  * does not load each toolchain afresh every time. */
@@ -18,11 +20,11 @@ struct worker {
     struct pool *pool;
     struct hash affinity;
     struct order *order;
-    uint64_t allowed_milliseconds;
+    uint64_t since, allowed_milliseconds, allowed_bytes;
 
     uv_process_t process;
     struct link link;
-    uv_timer_t timer; /* The order's time limit, or else the idle one. */
+    uv_timer_t timer; /* Watches over the order, or else ends an idle worker. */
     int open_handles;
     bool retired, exited;
     int signal;
@@ -79,18 +81,49 @@ static void worker_fail(struct worker *worker, const struct error *error)
     struct order *order = order_detach(worker);
     worker_retire(worker);
     if (order) {
-        log_line("worker %d: %s", worker->process.pid, error->text);
+        log_line(LOG_WARNING, "worker %d: %s", worker->process.pid, error->text);
         order->on_failure(order, error);
     }
 }
 
-static void on_timer(uv_timer_t *timer)
+static void on_idle(uv_timer_t *timer)
+{
+    worker_retire(timer->data);
+}
+
+/* What it has in memory of its own. A limit that the kernel enforced would show only as one of
+ * NVRTC's errors or aborts, and could not be told from them. */
+static uint64_t worker_bytes(const struct worker *worker)
+{
+    char line[128];
+    snprintf(line, sizeof line, "/proc/%d/statm", worker->process.pid);
+    FILE *file = fopen(line, "re");
+    char *next = file ? fgets(line, sizeof line, file) : NULL;
+    if (file)
+        fclose(file);
+    uint64_t pages[3] = {0}; /* Mapped, resident, and of those the ones that are files'. */
+    for (size_t i = 0; next && i < COUNT_OF(pages); i++)
+        pages[i] = strtoull(next, &next, 10);
+    return (pages[1] - pages[2]) * (uint64_t)getpagesize();
+}
+
+static void on_watch(uv_timer_t *timer)
 {
     struct worker *worker = timer->data;
     struct error error;
-    error_set(&error, STATUS_TIMEOUT,
-              "the compile was stopped after %g s: raise KCACHE_COMPILE_TIMEOUT if it needs longer",
-              (double)worker->allowed_milliseconds / 1000);
+    if (worker->allowed_milliseconds &&
+        uv_now(timer->loop) - worker->since >= worker->allowed_milliseconds)
+        error_set(
+            &error, STATUS_TIMEOUT,
+            "the compile was stopped after %g s: raise KCACHE_COMPILE_TIMEOUT if it needs longer",
+            (double)worker->allowed_milliseconds / 1000);
+    else if (worker->allowed_bytes && worker_bytes(worker) > worker->allowed_bytes)
+        error_set(&error, STATUS_LIMIT,
+                  "the compile was stopped at %zu MiB of memory: raise KCACHE_COMPILE_MEMORY if it "
+                  "needs more",
+                  (size_t)worker->allowed_bytes / MIB);
+    else
+        return;
     worker_fail(worker, &error);
 }
 
@@ -144,7 +177,7 @@ static void on_frame(struct link *link, const struct frame *frame)
     } else if (worker->order && frame->type == MESSAGE_PRODUCT) {
         struct order *order = order_detach(worker);
         if (order->on_product(order, frame))
-            uv_timer_start(&worker->timer, on_timer, IDLE_MILLISECONDS, 0);
+            uv_timer_start(&worker->timer, on_idle, IDLE_MILLISECONDS, 0);
         else
             worker_retire(worker);
         turn_schedule(worker->pool);
@@ -163,76 +196,96 @@ static struct worker *worker_spawn(struct pool *pool, struct hash affinity, stru
     worker->timer.data = worker;
     DL_APPEND(pool->workers, worker);
 
-    uv_stdio_container_t descriptors[STARTER_FD + 1] = {
-        [2] = {.flags = UV_INHERIT_FD, .data.fd = 2},
-        [STARTER_FD] = {.flags = UV_CREATE_PIPE | UV_READABLE_PIPE | UV_WRITABLE_PIPE,
-                        .data.stream = link_stream(&worker->link)},
-    };
-    uv_process_options_t options = {
-        .file = pool->program,
-        .args = (char *[]){(char *)pool->program, NULL},
-        .cwd = "/",
-        .flags = UV_PROCESS_DETACHED, /* Ctrl-C at the daemon's terminal is for the daemon. */
-        .stdio = descriptors,
-        .stdio_count = COUNT_OF(descriptors),
-        .exit_cb = on_process_exit,
-    };
-    int result = uv_spawn(pool->loop, &worker->process, &options);
+    int result = link_spawn(&worker->link, &worker->process, pool->program, on_process_exit);
     worker->process.data = worker;
-    if (result == 0) {
-        link_start(&worker->link);
+    if (result == 0)
         return worker;
-    }
 
     worker->exited = true;
     uv_close((uv_handle_t *)&worker->process, on_handle_closed);
     worker_retire(worker);
     error_set(error, STATUS_DAEMON, "cannot start %s: %s", pool->program, uv_strerror(result));
-    log_line("%s", error->text);
+    log_line(LOG_ERR, "%s", error->text);
     return NULL;
 }
 
-/* Finds an idle worker of this affinity, or else makes room for one. False if enough are busy. */
-static bool seat_find(struct pool *pool, struct hash affinity, struct worker **found)
+/* Of one user's, or with NULL of all. */
+static size_t busy_count(const struct pool *pool, const uid_t *user)
 {
     size_t count = 0;
-    size_t busy = 0;
+    const struct worker *worker;
+    DL_FOREACH (pool->workers, worker)
+        count += worker->order && (!user || worker->order->user == *user);
+    return count;
+}
+
+/* A user with nothing running may go past the limit, or another's long compiles would shut them out
+ * for as long as those take. NULL if no order may start. */
+static struct order *order_choose(const struct pool *pool)
+{
+    struct order *best = NULL;
+    struct order *order;
+    size_t least = SIZE_MAX;
+    size_t running = 0;
+    DL_FOREACH (pool->queue, order) {
+        if (order == pool->queue || order->user != order->prev->user)
+            running = busy_count(pool, &order->user);
+        size_t wait =
+            running ? (1 + order->background) * (2 * pool->most) + running : order->background;
+        if (wait < least) {
+            least = wait;
+            best = order;
+        }
+    }
+    return busy_count(pool, NULL) < (least <= 1 ? 2 : 1) * pool->most ? best : NULL;
+}
+
+/* An idle worker of this affinity; or else NULL, having made room for one. */
+static struct worker *seat_find(struct pool *pool, struct hash affinity)
+{
+    size_t count = 0;
     struct worker *other = NULL;
     struct worker *worker;
-    *found = NULL;
     DL_FOREACH (pool->workers, worker) {
         count++;
-        if (worker->order)
-            busy++;
-        else if (!hash_equal(worker->affinity, affinity))
+        if (!worker->order && hash_equal(worker->affinity, affinity))
+            return worker;
+        if (!worker->order)
             other = worker;
-        else if (!*found)
-            *found = worker;
     }
-    if (busy < pool->most && !*found && other && count >= pool->most + SPARE_WORKERS)
+    if (other && count >= pool->most + SPARE_WORKERS)
         worker_retire(other);
-    return busy < pool->most;
+    return NULL;
+}
+
+static void order_start(struct order *order, struct worker *worker)
+{
+    worker->order = order;
+    order->worker = worker;
+    const struct submission *submission = order->on_start(order);
+    worker->since = uv_now(worker->pool->loop);
+    worker->allowed_milliseconds = submission->timeout_milliseconds;
+    worker->allowed_bytes = submission->memory_bytes;
+    uint64_t first = submission->timeout_milliseconds;
+    uv_timer_start(&worker->timer, on_watch,
+                   first && first < WATCH_MILLISECONDS ? first : WATCH_MILLISECONDS,
+                   WATCH_MILLISECONDS);
+    link_send(&worker->link, MESSAGE_SUBMIT, 0, submission);
 }
 
 static void on_turn(uv_timer_t *timer)
 {
     struct pool *pool = timer->data;
-    struct worker *worker;
-    while (pool->queue && seat_find(pool, pool->queue->affinity, &worker)) {
-        struct order *order = pool->queue;
+    for (struct order *order; (order = order_choose(pool));) {
         DL_DELETE(pool->queue, order);
         order->prev = NULL;
 
         struct error error;
-        if (!worker && !(worker = worker_spawn(pool, order->affinity, &error))) {
+        struct worker *worker = seat_find(pool, order->affinity);
+        if (worker || (worker = worker_spawn(pool, order->affinity, &error)))
+            order_start(order, worker);
+        else
             order->on_failure(order, &error);
-            continue;
-        }
-        worker->order = order;
-        order->worker = worker;
-        struct bytes submission = order->on_start(order, &worker->allowed_milliseconds);
-        uv_timer_start(&worker->timer, on_timer, worker->allowed_milliseconds, 0);
-        link_send_frame(&worker->link, &(struct frame){MESSAGE_SUBMIT, 0, submission});
     }
 }
 
@@ -271,6 +324,17 @@ void pool_cancel(struct pool *pool, struct order *order)
 void pool_supply(struct order *order, const struct frame *supply)
 {
     link_send_frame(&order->worker->link, supply);
+}
+
+void pool_resize(struct pool *pool, size_t most)
+{
+    pool->most = most;
+    turn_schedule(pool);
+}
+
+uint64_t order_pid(const struct order *order)
+{
+    return order->worker ? (uint64_t)order->worker->process.pid : 0;
 }
 
 struct numbers pool_pids(const struct pool *pool, struct arena *arena)

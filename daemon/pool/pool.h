@@ -1,10 +1,11 @@
 /* The pool of worker processes, on the event loop.
  *
- * Normally: an order waits its turn, goes to an idle worker of the same affinity or to a new one,
+ * Normally: an order waits its turn, which comes first for the user with the fewest running, and
+ * for what is not background work. It goes to an idle worker of the same affinity or to a new one,
  * relays that worker's questions, and ends with `on_product`. Idle workers are let go after a
  * while.
  *
- * On failure: a worker that cannot start, dies or runs out of time ends its order with
+ * On failure: a worker that cannot start, dies or runs out of time or memory ends its order with
  * `on_failure`, and no other. Neither callback runs inside a call to the pool.
  *
  * On stop: the workers are killed, and the pool's handles close as they go. Cancel orders first. */
@@ -14,9 +15,11 @@
 
 struct order {
     struct hash affinity; /* A worker only ever takes orders with the affinity of its first. */
+    uid_t user;
+    bool background;
 
-    /* A worker is ready. Gives the submission, encoded, and how long it may take. */
-    struct bytes (*on_start)(struct order *order, uint64_t *milliseconds);
+    /* A worker is ready. Gives the submission, which says how much it may take. */
+    const struct submission *(*on_start)(struct order *order);
     void (*on_ask)(struct order *order, const struct frame *ask);
     /* These two end the order. The first returns whether the worker may be used again. */
     bool (*on_product)(struct order *order, const struct frame *product);
@@ -47,4 +50,8 @@ void pool_cancel(struct pool *pool, struct order *order);
 /* Answers the order's last question. */
 void pool_supply(struct order *order, const struct frame *supply);
 
+void pool_resize(struct pool *pool, size_t most);
+
+/* 0 while it is queued. */
+uint64_t order_pid(const struct order *order);
 struct numbers pool_pids(const struct pool *pool, struct arena *arena);

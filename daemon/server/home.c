@@ -1,35 +1,22 @@
 #include "daemon/server/home.h"
 
+#include "daemon/log.h"
 #include "proto/address.h"
-#include "proto/bounds.h"
 #include "proto/clock.h"
+#include "proto/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #define LOCK_NAME "lock"
 #define LOG_NAME "daemon.log"
-#define LOG_MOST_BYTES (32 * KIB)
-#define HANDOVER_MICROSECONDS (10 * SECOND)
-
-static void folders_make(const char *folder)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/", folder);
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0700); /* Opening the last one says whether it mattered. */
-        *slash = '/';
-    }
-}
+#define HANDOVER_MICROSECONDS (4 * SECOND)
 
 static bool folder_open(struct home *home, struct error *error)
 {
-    folders_make(home->folder);
+    folders_make(home->folder, 0700);
     int made_errno = errno;
     struct stat status;
     home->folder_fd = open(home->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -60,10 +47,10 @@ static bool is_served(const char *socket)
     return fd >= 0 || errno == EAGAIN;
 }
 
-enum claim home_claim(struct home *home, const char *folder, const char *socket,
-                      struct error *error)
+enum claim home_claim(struct home *home, struct error *error)
 {
-    *home = (struct home){.folder = folder, .socket = socket};
+    const char *folder = home->folder;
+    const char *socket = home->socket;
     if (!folder_open(home, error))
         return CLAIM_FAILED;
 
@@ -76,13 +63,13 @@ enum claim home_claim(struct home *home, const char *folder, const char *socket,
         }
         error_set(error, STATUS_DAEMON, "another kcached is using %s; `kcache stop` ends it",
                   folder);
-        if (is_served(socket))
+        if (!home->activated && is_served(socket))
             return CLAIM_TAKEN;
         if (clock_microseconds() > deadline)
             return CLAIM_FAILED;
         usleep(2000);
     }
-    if (!is_served(socket))
+    if (home->activated || !is_served(socket))
         return CLAIM_OURS;
     error_set(error, STATUS_DAEMON, "another program is listening on %s", socket);
     return CLAIM_TAKEN;
@@ -90,15 +77,13 @@ enum claim home_claim(struct home *home, const char *folder, const char *socket,
 
 void home_take_log(const struct home *home)
 {
+    int fd = openat(home->folder_fd, LOG_NAME,
+                    O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
     struct stat status;
-    bool large = fstatat(home->folder_fd, LOG_NAME, &status, 0) == 0 &&
-                 (size_t)status.st_size > LOG_MOST_BYTES;
-    int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW | (large ? O_TRUNC : 0);
-    int fd = openat(home->folder_fd, LOG_NAME, flags, 0600);
-    if (fd >= 0) {
-        dup2(fd, STDERR_FILENO);
+    if (fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == geteuid())
+        log_take_file(fd);
+    if (fd >= 0)
         close(fd);
-    }
 }
 
 int home_listen(struct home *home, struct error *error)
@@ -106,8 +91,16 @@ int home_listen(struct home *home, struct error *error)
     struct stat left;
     if (lstat(home->socket, &left) == 0 && (S_ISSOCK(left.st_mode) || left.st_size == 0))
         unlink(home->socket);
+    if (home->is_public) {
+        mode_t mask = umask(0022);
+        struct arena arena = {0};
+        folders_make(path_folder(&arena, home->socket), 0755);
+        arena_release(&arena);
+        umask(mask);
+    }
     int fd = address_listen(home->socket);
-    if (fd >= 0 && stat(home->socket, &home->socket_status) == 0)
+    if (fd >= 0 && (!home->is_public || chmod(home->socket, 0666) == 0) &&
+        stat(home->socket, &home->socket_status) == 0)
         return fd;
     error_set(error, STATUS_IO, "cannot listen on %s: %s", home->socket, error_describe(errno));
     return -1;
@@ -123,11 +116,12 @@ static bool socket_is_ours(const struct home *home)
 bool home_is_intact(const struct home *home)
 {
     struct stat lock;
-    return socket_is_ours(home) && fstat(home->lock_fd, &lock) == 0 && lock.st_nlink > 0;
+    return (home->activated || socket_is_ours(home)) && fstat(home->lock_fd, &lock) == 0 &&
+           lock.st_nlink > 0;
 }
 
 void home_remove_socket(const struct home *home)
 {
-    if (socket_is_ours(home))
+    if (!home->activated && socket_is_ours(home))
         unlink(home->socket);
 }

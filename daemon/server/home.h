@@ -12,6 +12,9 @@
 struct home {
     const char *folder;
     const char *socket;
+    bool activated; /* The socket is systemd's, and comes ready. */
+    bool is_public; /* Every user may connect. */
+
     int folder_fd, lock_fd;
     struct stat socket_status; /* To know our own socket from a successor's. */
 };
@@ -22,9 +25,9 @@ enum claim {
     CLAIM_FAILED,
 };
 
-/* Creates the folder if need be. Waits for a daemon that is just starting or stopping there. */
-enum claim home_claim(struct home *home, const char *folder, const char *socket,
-                      struct error *error);
+/* The caller sets the first four members. Creates the folder if need be, and waits for a daemon
+ * that is just starting or stopping there. */
+enum claim home_claim(struct home *home, struct error *error);
 
 /* Sends stderr to a file in the folder, for a daemon that has no terminal. */
 void home_take_log(const struct home *home);

@@ -2,6 +2,7 @@
 
 #include "daemon/cache/flight.h"
 #include "proto/address.h"
+#include "proto/bounds.h"
 #include "proto/memory.h"
 
 #include <fcntl.h>
@@ -9,67 +10,125 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#define STALL_MILLISECONDS 30000
+#define SMALL_FRAME_BYTES MIB
+#define USER_MOST_BYTES (2 * LIMIT_FRAME_BYTES) /* In larger frames, over all connections. */
+
 struct session {
     struct server *server;
     struct link link;
     struct peer peer;
-    bool greeted;
+    struct arena arena; /* Holds the peer's seeds. */
+    uint64_t last_active;
+    bool greeted, counted, awaits_end;
     struct session *prev, *next;
 };
 
 static void peer_send(struct peer *peer, enum message_type type, uint32_t id, const void *message)
 {
     struct session *session = CONTAINER_OF(peer, struct session, peer);
-    session->server->last_active = uv_now(session->server->loop);
+    session->server->last_active = session->last_active = uv_now(session->server->loop);
     link_send(&session->link, type, id, message);
+}
+
+static void peer_hold(struct peer *peer, bool held)
+{
+    link_hold(&CONTAINER_OF(peer, struct session, peer)->link, held);
 }
 
 static void peer_release(struct peer *peer)
 {
-    free(CONTAINER_OF(peer, struct session, peer));
+    struct session *session = CONTAINER_OF(peer, struct session, peer);
+    tier_drop(peer->tier);
+    arena_release(&session->arena);
+    free(session);
 }
 
-static bool hello_check(struct session *session, const struct frame *frame, struct error *error)
+static void failure_send(struct session *session, const struct frame *frame,
+                         const struct error *error)
 {
-    /* A client names the library that a worker loads, so it must be able to do as much itself. */
-    if (session->peer.owner != geteuid())
-        return FAIL(error, STATUS_DAEMON, "this kcached serves only uid %u", geteuid());
-    if (frame->type != MESSAGE_HELLO)
-        return FAIL(error, STATUS_INVALID, "a connection starts with HELLO");
+    struct failure failure = failure_of(error);
+    link_send(&session->link, MESSAGE_FAILURE, frame->id, &failure);
+}
 
-    struct arena arena = {0};
-    struct hello hello;
-    bool decoded = frame_decode(&arena, frame, &hello, error);
-    arena_release(&arena);
-    return decoded &&
-           (hello.version >= 1 || FAIL(error, STATUS_UNSUPPORTED, "protocol versions start at 1"));
+static bool hello_check(const struct session *session, const struct hello *hello,
+                        struct error *error)
+{
+    const struct peer *peer = &session->peer;
+    if (!hello->version)
+        return FAIL(error, STATUS_UNSUPPORTED, "protocol versions start at 1");
+    if (!peer->is_self && (hello->seeds.count || *hello->site.address))
+        return FAIL(error, STATUS_IO,
+                    "this kcached takes seeds and a remote only from its own user: unset "
+                    "KCACHE_SOCKET to use a daemon of your own");
+    return !hello->shared || peer->is_admin || policy_trusts(session->server->policy, peer->user) ||
+           FAIL(error, STATUS_INVALID,
+                "uid %u may not change shared entries: the daemon's KCACHE_TRUSTED_USERS says who "
+                "may",
+                peer->user);
+}
+
+static void scope_set(struct session *session, const struct hello *hello)
+{
+    struct server *server = session->server;
+    struct peer *peer = &session->peer;
+    bool shared = hello->shared || server->cache.options.store.role != STORE_CACHE;
+    peer->scope = (struct scope){shared ? OWNER_SHARED : peer->user, !shared};
+    const struct texts *const lists[] = {&hello->seeds, &server->policy->seeds};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        LIST_EACH (seed, lists[i])
+            LIST_PUSH(&session->arena, &peer->scope.seeds, arena_text(&session->arena, *seed));
+    peer->tier = tier_hold(&server->cache.tiers,
+                           *hello->site.address ? &hello->site : &server->policy->site);
 }
 
 static void hello_answer(struct session *session, const struct frame *frame)
 {
+    struct server *server = session->server;
+    struct arena arena = {0};
+    struct hello hello;
     struct error error;
-    session->greeted = hello_check(session, frame, &error);
+    if (!session->peer.is_self && server->mode != MODE_SYSTEM)
+        error_set(&error, STATUS_IO, "this kcached serves only uid %u", geteuid());
+    else if (frame->type != MESSAGE_HELLO)
+        error_set(&error, STATUS_INVALID, "a connection starts with HELLO");
+    else
+        session->greeted =
+            frame_decode(&arena, frame, &hello, &error) && hello_check(session, &hello, &error);
+
     if (session->greeted) {
-        peer_send(&session->peer, MESSAGE_HELLO, frame->id, &(struct hello){PROTOCOL_VERSION});
-        return;
+        struct welcome welcome = policy_welcome(server->policy, &arena);
+        welcome.version = hello.version < PROTOCOL_VERSION ? hello.version : PROTOCOL_VERSION;
+        scope_set(session, &hello);
+        peer_send(&session->peer, MESSAGE_WELCOME, frame->id, &welcome);
+    } else {
+        failure_send(session, frame, &error);
+        link_part(&session->link);
     }
-    struct failure failure = failure_of(&error);
-    link_send(&session->link, MESSAGE_FAILURE, frame->id, &failure);
-    link_part(&session->link);
+    arena_release(&arena);
 }
 
 static void status_answer(struct session *session, const struct frame *frame)
 {
     struct server *server = session->server;
+    struct cache *cache = &server->cache;
+    const struct store_health *health = &cache->writer->health;
     struct arena arena = {0};
     struct state state = {
         .pid = (uint64_t)getpid(),
         .release = KCACHE_RELEASE,
-        .folder = server->home ? server->home->folder : "",
-        .workers = pool_pids(&server->cache->pool, &arena),
-        .most_workers = server->cache->pool.most,
+        .folder = server->home.folder,
+        .workers = pool_pids(&cache->pool, &arena),
+        .most_workers = cache->pool.most,
+        .uploads = cache->tiers.uploads,
+        .store_trouble = cache_is_stuck(cache)    ? "the disk is not responding"
+                         : health->trouble.status ? health->trouble.text
+                                                  : "",
+        .set_aside = health->set_aside,
+        .overfull = health->overfull,
     };
-    flights_count(server->cache, &state.compiling, &state.waiting);
+    flights_describe(cache, &session->peer, &arena, &state);
+    tier_describe(session->peer.tier, &state);
     link_send(&session->link, MESSAGE_STATE, frame->id, &state);
     arena_release(&arena);
 }
@@ -79,9 +138,25 @@ static void status_answer(struct session *session, const struct frame *frame)
 static void stop_answer(struct session *session)
 {
     int fd;
-    if (uv_fileno((uv_handle_t *)&session->link.pipe, &fd) == 0)
+    if (!session->awaits_end && uv_fileno((uv_handle_t *)&session->link.pipe, &fd) == 0)
         fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    session->awaits_end = true;
     server_stop(session->server, "a client asked");
+}
+
+static void order_obey(struct session *session, const struct frame *frame)
+{
+    struct call *call;
+    struct error error;
+    if (!session->peer.is_admin) {
+        error_set(&error, STATUS_INVALID,
+                  "only root and the daemon's own user may stop or reconfigure it");
+        failure_send(session, frame, &error);
+    } else if (frame->type == MESSAGE_STOP) {
+        stop_answer(session);
+    } else if ((call = call_new(&session->server->cache, &session->peer, frame))) {
+        server_reload(session->server, call);
+    }
 }
 
 static void on_frame(struct link *link, const struct frame *frame)
@@ -93,18 +168,46 @@ static void on_frame(struct link *link, const struct frame *frame)
         hello_answer(session, frame);
     else if (frame->type == MESSAGE_STATUS)
         status_answer(session, frame);
-    else if (frame->type == MESSAGE_STOP)
-        stop_answer(session);
+    else if (frame->type == MESSAGE_STOP || frame->type == MESSAGE_RELOAD)
+        order_obey(session, frame);
     else
-        cache_receive(session->server->cache, &session->peer, frame);
+        cache_receive(&session->server->cache, &session->peer, frame);
+}
+
+/* The limits, from a frame's head alone. */
+static bool frame_admit(struct link *link, unsigned type, size_t size)
+{
+    static const size_t limits[] = {
+        [MESSAGE_SUBMIT] = LIMIT_FRAME_BYTES,
+        [MESSAGE_DEPOSIT] = LIMIT_FRAME_BYTES,
+        [MESSAGE_SUPPLY] = LIMIT_FILE_BYTES,
+        [MESSAGE_REMOVE] = LIMIT_FILE_BYTES,
+        [MESSAGE_MEMO] = LIMIT_PATHS * sizeof(uint64_t),
+    };
+    const struct session *session = CONTAINER_OF(link, struct session, link);
+    if (size <= SMALL_FRAME_BYTES)
+        return true;
+    if (!session->greeted || type >= COUNT_OF(limits) || size > limits[type] + SMALL_FRAME_BYTES)
+        return false;
+    for (const struct session *each = session->server->sessions; each; each = each->next)
+        if (each->peer.user == session->peer.user)
+            size += each->link.expected + each->peer.bytes;
+    return size <= USER_MOST_BYTES;
+}
+
+static void session_uncount(struct session *session)
+{
+    session->server->session_count -= session->counted;
+    session->counted = false;
 }
 
 static void on_closed(struct link *link)
 {
     struct session *session = CONTAINER_OF(link, struct session, link);
     struct server *server = session->server;
+    session_uncount(session);
     DL_DELETE(server->sessions, session);
-    cache_leave(server->cache, &session->peer);
+    cache_leave(&server->cache, &session->peer);
     server_notice_departure(server);
 }
 
@@ -112,22 +215,71 @@ static struct session *session_new(struct server *server)
 {
     struct session *session = memory_new(sizeof *session);
     session->server = server;
-    session->link = (struct link){.on_frame = on_frame, .on_closed = on_closed};
-    session->peer = (struct peer){.send = peer_send, .release = peer_release};
+    session->link =
+        (struct link){.on_frame = on_frame,
+                      .on_closed = on_closed,
+                      .admits = frame_admit,
+                      .stall_milliseconds = server->mode == MODE_PRIVATE ? 0 : STALL_MILLISECONDS};
+    session->last_active = uv_now(server->loop);
+    session->peer = (struct peer){.since = session->last_active,
+                                  .send = peer_send,
+                                  .hold = peer_hold,
+                                  .release = peer_release};
+    session->counted = true;
+    server->session_count++;
     link_init(&session->link, server->loop);
     DL_APPEND(server->sessions, session);
     return session;
 }
 
+/* The user who has more than half of the sessions, if one does, and otherwise any. */
+static uid_t majority_user(const struct server *server)
+{
+    uid_t user = 0;
+    size_t lead = 0;
+    for (const struct session *each = server->sessions; each; each = each->next) {
+        if (!lead)
+            user = each->peer.user;
+        lead += each->peer.user == user ? 1 : SIZE_MAX;
+    }
+    return user;
+}
+
+/* Makes room by closing the connection that will be missed least. Its client opens another when it
+ * next needs one. */
+static void session_shed(struct server *server)
+{
+    uid_t user = majority_user(server);
+    struct session *idlest = NULL;
+    for (struct session *each = server->sessions; each; each = each->next) {
+        if (!each->counted || each->peer.user != user)
+            continue;
+        if (!idlest ||
+            (!each->peer.calls != !idlest->peer.calls ? !each->peer.calls
+                                                      : each->last_active < idlest->last_active))
+            idlest = each;
+    }
+    if (idlest) {
+        session_uncount(idlest);
+        link_close(&idlest->link);
+    }
+}
+
 static void session_start(struct session *session, bool connected)
 {
+    struct peer *peer = &session->peer;
     int fd;
     pid_t pid;
-    if (connected && uv_fileno((uv_handle_t *)&session->link.pipe, &fd) == 0 &&
-        address_peer(fd, &session->peer.owner, &pid))
-        link_start(&session->link);
-    else
+    if (!connected || uv_fileno((uv_handle_t *)&session->link.pipe, &fd) != 0 ||
+        !address_peer(fd, &peer->user, &pid)) {
         link_close(&session->link);
+        return;
+    }
+    peer->is_self = peer->user == geteuid();
+    peer->is_admin = peer->is_self || peer->user == 0;
+    link_start(&session->link);
+    if (session->server->session_count > session->server->most_sessions)
+        session_shed(session->server);
 }
 
 void session_accept(struct server *server)

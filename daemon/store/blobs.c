@@ -15,6 +15,8 @@ enum codec {
 static uint64_t blob_insert(struct store *store, uid_t owner, struct hash hash,
                             struct bytes content)
 {
+    if (!store->compressor && !(store->compressor = ZSTD_createCCtx()))
+        abort();
     /* Compression pays if it saves an eighth. Given no more room than that, zstd stops early. */
     size_t room = content.size - content.size / 8;
     void *packed = memory_resize(NULL, room);
@@ -56,6 +58,8 @@ bool blob_read(struct store *store, struct arena *arena, uid_t owner, struct has
     } else {
         if (size > LIMIT_FRAME_BYTES || ZSTD_getFrameContentSize(data.data, data.size) != size)
             return false;
+        if (!store->decompressor && !(store->decompressor = ZSTD_createDCtx()))
+            abort();
         uint8_t *plain = arena_reserve(arena, size + 1);
         if (ZSTD_decompressDCtx(store->decompressor, plain, size, data.data, data.size) != size)
             return false;

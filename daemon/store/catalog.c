@@ -1,5 +1,9 @@
 /* The store as people see it: listings, and one entry's parts. */
 #include "daemon/store/blobs.h"
+#include "daemon/store/entries.h"
+
+#define LABELS "SELECT name FROM labels WHERE entry = ?"
+#define TAGS "SELECT name FROM tags WHERE entry = ?"
 
 static const struct {
     const char *column;
@@ -21,14 +25,17 @@ static const char *listing_query(struct arena *arena, const struct filter *filte
     return arena_format(
         arena,
         "SELECT key, name, arch, origin, source, bytes, hits, created, used, id"
-        " FROM entries WHERE owner = ?1 %s %s %s %s %s %s %s ORDER BY %s %s, id %s"
-        " LIMIT ?10",
+        " FROM entries WHERE owner = ?1 %s %s %s %s %s %s %s %s ORDER BY %s %s, id %s"
+        " LIMIT ?11",
         *filter->key_prefix ? "AND key BETWEEN ?2 AND ?3" : "",
         *filter->name_pattern ? "AND name GLOB ?4" : "", *filter->arch ? "AND arch = ?5" : "",
         *filter->origin ? "AND origin = ?6" : "",
         hash_is_zero(filter->source) ? "" : "AND source = ?7",
         *filter->label ? "AND id IN (SELECT entry FROM labels WHERE owner = ?1 AND name = ?8)" : "",
         *filter->tag ? "AND EXISTS (SELECT 1 FROM tags WHERE entry = id AND tags.name = ?9)" : "",
+        *filter->label_pattern
+            ? "AND id IN (SELECT entry FROM labels WHERE owner = ?1 AND name GLOB ?10)"
+            : "",
         orders[filter->order].column, direction, direction);
 }
 
@@ -42,8 +49,8 @@ static struct texts names_list(struct store *store, struct arena *arena, const c
     return names;
 }
 
-bool store_list(struct store *store, struct arena *arena, uid_t owner, const struct filter *filter,
-                struct listing *listing, struct error *error)
+bool entries_list(struct store *store, struct arena *arena, uid_t owner,
+                  const struct filter *filter, struct listing *listing, struct error *error)
 {
     struct hash lowest;
     struct hash highest;
@@ -53,13 +60,12 @@ bool store_list(struct store *store, struct arena *arena, uid_t owner, const str
     if (filter->order >= COUNT_OF(orders))
         return FAIL(error, STATUS_UNSUPPORTED, "that order needs a newer kcached");
 
-    *listing = (struct listing){0};
     sql_begin_reading(store);
     sqlite3_stmt *row =
         QUERY(store, listing_query(arena, filter), NUMBER(owner), HASH(lowest), HASH(highest),
               TEXT(filter->name_pattern), TEXT(filter->arch), TEXT(filter->origin),
               HASH(filter->source), TEXT(filter->label), TEXT(filter->tag),
-              NUMBER(filter->limit ? (int64_t)filter->limit : -1));
+              TEXT(filter->label_pattern), NUMBER(filter->limit ? (int64_t)filter->limit : -1));
     while (sql_row(store, row))
         LIST_PUSH(arena, &listing->entries,
                   {
@@ -72,35 +78,85 @@ bool store_list(struct store *store, struct arena *arena, uid_t owner, const str
                       .hits = column_number(row, 6),
                       .created = column_number(row, 7),
                       .used = column_number(row, 8),
-                      .labels = names_list(store, arena, "SELECT name FROM labels WHERE entry = ?",
-                                           column_number(row, 9)),
-                      .tags = names_list(store, arena, "SELECT name FROM tags WHERE entry = ?",
-                                         column_number(row, 9)),
+                      .labels = names_list(store, arena, LABELS, column_number(row, 9)),
+                      .tags = names_list(store, arena, TAGS, column_number(row, 9)),
                   });
     return sql_end(store, error);
 }
 
-bool store_show(struct store *store, struct arena *arena, uid_t owner, struct hash key,
-                struct detail *detail, struct error *error)
+static bool headers_read(struct store *store, struct arena *arena, uid_t owner,
+                         struct parcel *parcel)
+{
+    struct manifest manifest;
+    struct error ignored;
+    if (!record_decode(arena, &manifest_schema, parcel->manifest, &manifest, &ignored))
+        return false;
+    LIST_EACH (dependency, &manifest.dependencies) {
+        struct bytes content;
+        if (dependency->kind != PATH_FILE)
+            continue;
+        if (!blob_read(store, arena, owner, dependency->content, &content))
+            return false;
+        LIST_PUSH(arena, &parcel->headers, content);
+    }
+    return true;
+}
+
+static bool labels_are_sealed(struct store *store, struct arena *arena, uint64_t id,
+                              struct hash key)
+{
+    sqlite3_stmt *row = QUERY(store, "SELECT name, seal FROM labels WHERE entry = ?", NUMBER(id));
+    while (sql_row(store, row))
+        if (label_seal(column_text(arena, row, 0), key) != column_number(row, 1))
+            return false;
+    return true;
+}
+
+static bool parcel_read(struct store *store, struct arena *arena, uid_t owner, sqlite3_stmt *row,
+                        const struct pack *packing, struct parcel *parcel)
+{
+    uint64_t id = column_number(row, 0);
+    *parcel = (struct parcel){
+        .key = packing->key,
+        .source_hash = column_hash(row, 4),
+        .lacks = column_number(row, 5) | (packing->bare ? LACKS_HEADERS : 0),
+        .origin = column_text(arena, row, 6),
+        .library = column_text(arena, row, 7),
+        .labels = names_list(store, arena, LABELS, id),
+        .tags = names_list(store, arena, TAGS, id),
+    };
+    return labels_are_sealed(store, arena, id, parcel->key) &&
+           blob_read(store, arena, owner, column_hash(row, 1), &parcel->request) &&
+           blob_read(store, arena, owner, column_hash(row, 2), &parcel->manifest) &&
+           blob_read(store, arena, owner, column_hash(row, 3), &parcel->artifact) &&
+           ((parcel->lacks & LACKS_SOURCE) ||
+            blob_read(store, arena, owner, parcel->source_hash, &parcel->source)) &&
+           ((parcel->lacks & LACKS_HEADERS) || headers_read(store, arena, owner, parcel));
+}
+
+bool entry_pack(struct store *store, struct arena *arena, uid_t owner, const struct pack *packing,
+                struct parcel *parcel, struct error *error)
 {
     sql_begin_reading(store);
     sqlite3_stmt *row =
-        QUERY(store, "SELECT request, manifest, artifact FROM entries WHERE owner = ? AND key = ?",
-              NUMBER(owner), HASH(key));
+        QUERY(store,
+              "SELECT id, request, manifest, artifact, source, lacks, origin, library"
+              " FROM entries WHERE owner = ? AND key = ?",
+              NUMBER(owner), HASH(packing->key));
     bool found = sql_row(store, row);
-    bool whole = found && blob_read(store, arena, owner, column_hash(row, 0), &detail->request) &&
-                 blob_read(store, arena, owner, column_hash(row, 1), &detail->manifest) &&
-                 blob_read(store, arena, owner, column_hash(row, 2), &detail->artifact);
+    bool whole = found && parcel_read(store, arena, owner, row, packing, parcel);
     if (!sql_end(store, error))
         return false;
+    struct hash_text key = hash_format(packing->key);
     if (!found)
-        return FAIL(error, STATUS_NOT_CACHED, "there is no entry %s", hash_format(key).text);
-    return whole || FAIL(error, STATUS_IO, "entry %s is damaged: remove it, and compile it again",
-                         hash_format(key).text);
+        return FAIL(error, STATUS_NOT_CACHED, "there is no entry %s", key.text);
+    return whole || FAIL(error, STATUS_IO, "entry %s is damaged: %s", key.text,
+                         store->options.role == STORE_CACHE ? "`kcache verify --repair` removes it"
+                                                            : "copy or build its bundle again");
 }
 
-bool store_input(struct store *store, struct arena *arena, uid_t owner, struct hash hash,
-                 struct bytes *content, struct error *error)
+bool input_read(struct store *store, struct arena *arena, uid_t owner, struct hash hash,
+                struct bytes *content, struct error *error)
 {
     sql_begin_reading(store);
     bool whole = blob_read(store, arena, owner, hash, content);

@@ -7,11 +7,6 @@
 #define BYTES_PER_TOMBSTONE 4096
 #define MOST_TOMBSTONES 200000
 
-struct parts {
-    struct artifact artifact;
-    struct bytes source, request;
-};
-
 /* An entry that cannot stay would evict all the others on its way out. */
 static void entry_size_check(struct store *store, uint64_t id)
 {
@@ -19,57 +14,10 @@ static void entry_size_check(struct store *store, uint64_t id)
         store,
         QUERY(store, "SELECT sum(length(data)) FROM uses JOIN blobs ON id = blob WHERE entry = ?",
               NUMBER(id)));
-    if (bytes > store->max_bytes / 3 * 2)
+    if (bytes > store->limit / 3 * 2)
         error_set(&store->error, STATUS_LIMIT,
                   "with its headers it takes %zu KiB, too much of the store: raise KCACHE_MAX_SIZE",
                   (size_t)bytes / 1024);
-}
-
-static void entry_insert(struct store *store, uid_t owner, const char *origin,
-                         const struct parts *parts, const struct product *product)
-{
-    const struct answer *answer = &product->answer;
-    const struct artifact *artifact = &parts->artifact;
-    const struct bytes blobs[] = {parts->source, parts->request, answer->manifest,
-                                  answer->artifact};
-    struct hash hashes[COUNT_OF(blobs)];
-    for (size_t i = 0; i < COUNT_OF(blobs); i++)
-        hashes[i] = hash_of(blobs[i]);
-
-    RUN(store,
-        "INSERT INTO entries (owner, key, digest, arch, next_arch, build, toolchain, name, origin,"
-        " source, request, manifest, artifact, bytes, compile_time, created, used)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?16, ?16)",
-        NUMBER(owner), HASH(answer->key), HASH(artifact->digest), TEXT(artifact->arch),
-        NUMBER(artifact->next_arch), TEXT(artifact->build), TEXT(artifact->toolchain),
-        TEXT(artifact->name), TEXT(origin), HASH(hashes[0]), HASH(hashes[1]), HASH(hashes[2]),
-        HASH(hashes[3]), NUMBER(answer->artifact.size), NUMBER(artifact->compile_microseconds),
-        NUMBER(clock_date()));
-    uint64_t id = (uint64_t)sqlite3_last_insert_rowid(store->database);
-
-    for (size_t i = 0; i < COUNT_OF(blobs); i++)
-        blob_attach(store, owner, id, hashes[i], blobs[i]);
-    LIST_EACH (input, &product->inputs)
-        blob_attach(store, owner, id, hash_of(*input), *input);
-    if (answer->memo.size)
-        RUN(store, "INSERT INTO memos VALUES (?, ?)", NUMBER(id), BYTES(answer->memo));
-    entry_size_check(store, id);
-    RUN(store, "DELETE FROM tombstones WHERE owner = ? AND digest = ? AND arch = ?", NUMBER(owner),
-        HASH(artifact->digest), TEXT(artifact->arch));
-}
-
-/* The source is kept apart from its request, so that variants of one kernel share it. */
-static bool parts_split(struct arena *arena, const struct submission *submission,
-                        const struct product *product, struct parts *parts, struct error *error)
-{
-    struct request request;
-    if (!record_decode(arena, &request_schema, submission->request, &request, error) ||
-        !record_decode(arena, &artifact_schema, product->answer.artifact, &parts->artifact, error))
-        return false;
-    parts->source = bytes_of_text(request.source);
-    request.source = NULL;
-    parts->request = record_encode(arena, &request_schema, &request);
-    return true;
 }
 
 static uint64_t entry_id(struct store *store, uid_t owner, struct hash key)
@@ -78,47 +26,117 @@ static uint64_t entry_id(struct store *store, uid_t owner, struct hash key)
                                    NUMBER(owner), HASH(key)));
 }
 
-bool store_insert(struct store *store, uid_t owner, const struct submission *submission,
-                  const struct product *product, struct error *error)
+/* One that is there already, with less in it, keeps its labels and its counts. */
+static void entry_write(struct store *store, uid_t owner, const struct parcel *parcel,
+                        const struct artifact *artifact, struct bytes memo)
+{
+    const struct bytes blobs[] = {parcel->request, parcel->manifest, parcel->artifact};
+    struct hash hashes[COUNT_OF(blobs)];
+    for (size_t i = 0; i < COUNT_OF(blobs); i++)
+        hashes[i] = hash_of(blobs[i]);
+
+    uint64_t id = sql_number(
+        store,
+        QUERY(store,
+              "INSERT INTO entries (owner, key, digest, arch, next_arch, build, toolchain, name, "
+              "origin,"
+              " library, source, request, manifest, artifact, lacks, bytes, compile_time, created, "
+              "used)"
+              " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?18, ?18)"
+              " ON CONFLICT (owner, key) DO UPDATE SET origin = ?9, library = ?10, request = ?12,"
+              " artifact = ?14, lacks = ?15, bytes = ?16, used = ?18 RETURNING id",
+              NUMBER(owner), HASH(parcel->key), HASH(artifact->digest), TEXT(artifact->arch),
+              NUMBER(artifact->next_arch), TEXT(artifact->build), TEXT(artifact->toolchain),
+              TEXT(artifact->name), TEXT(parcel->origin), TEXT(parcel->library),
+              HASH(parcel->source_hash), HASH(hashes[0]), HASH(hashes[1]), HASH(hashes[2]),
+              NUMBER(parcel->lacks), NUMBER(parcel->artifact.size),
+              NUMBER(artifact->compile_microseconds), NUMBER(clock_date())));
+
+    RUN(store, "DELETE FROM uses WHERE entry = ?", NUMBER(id));
+    for (size_t i = 0; i < COUNT_OF(blobs); i++)
+        blob_attach(store, owner, id, hashes[i], blobs[i]);
+    if (!(parcel->lacks & LACKS_SOURCE))
+        blob_attach(store, owner, id, parcel->source_hash, parcel->source);
+    LIST_EACH (header, &parcel->headers)
+        blob_attach(store, owner, id, hash_of(*header), *header);
+    if (memo.size)
+        RUN(store, "INSERT OR REPLACE INTO memos VALUES (?, ?)", NUMBER(id), BYTES(memo));
+    entry_size_check(store, id);
+    RUN(store, "DELETE FROM tombstones WHERE owner = ? AND digest = ? AND arch = ?", NUMBER(owner),
+        HASH(artifact->digest), TEXT(artifact->arch));
+}
+
+uint64_t label_seal(const char *label, struct hash key)
+{
+    const struct hash parts[] = {hash_of(bytes_of_text(label)), key};
+    return hash_short_of(bytes_of(parts, sizeof parts));
+}
+
+/* Labels keep entries from eviction, so one user's could otherwise fill everybody's disk. */
+static void ration_check(struct store *store, uid_t owner)
+{
+    if (store->options.rationed && store->health.overfull && owner != OWNER_SHARED &&
+        sql_number(store, QUERY(store,
+                                "SELECT value > ?2 / (SELECT count(*) FROM counters WHERE name = "
+                                "'bytes' AND value > 0)"
+                                " / 2 FROM counters WHERE owner = ?1 AND name = 'bytes'",
+                                NUMBER(owner), NUMBER(store->limit))))
+        error_set(&store->error, STATUS_LIMIT,
+                  "your labelled entries take more than your share of the store: remove some");
+}
+
+static void marks_write(struct store *store, uid_t owner, uint64_t id, const struct parcel *marks)
+{
+    LIST_EACH (label, &marks->labels) {
+        uint64_t seal = label_seal(*label, marks->key);
+        RUN(store,
+            "DELETE FROM labels WHERE owner = ?1 AND name = ?2 AND (entry != ?3 OR seal != ?4)"
+            " AND arch = (SELECT arch FROM entries WHERE id = ?3)",
+            NUMBER(owner), TEXT(*label), NUMBER(id), NUMBER(seal));
+        if (sql_number(store, QUERY(store,
+                                    "INSERT OR IGNORE INTO labels SELECT owner, ?, arch, id, ?"
+                                    " FROM entries WHERE id = ? RETURNING 1",
+                                    TEXT(*label), NUMBER(seal), NUMBER(id))))
+            ration_check(store, owner);
+    }
+    LIST_EACH (tag, &marks->tags)
+        RUN(store, "INSERT OR IGNORE INTO tags VALUES (?, ?)", NUMBER(id), TEXT(*tag));
+}
+
+bool store_deposit(struct store *store, uid_t owner, const struct parcel *parcel, struct bytes memo,
+                   bool *added, struct error *error)
 {
     struct arena arena = {0};
-    struct parts parts;
-    bool stored = parts_split(&arena, submission, product, &parts, error);
+    struct artifact artifact;
+    bool stored = record_decode(&arena, &artifact_schema, parcel->artifact, &artifact, error);
+    *added = false;
     if (stored) {
         sql_begin_writing(store);
-        if (!entry_id(store, owner, product->answer.key))
-            entry_insert(store, owner, submission->origin, &parts, product);
+        *added = !sql_number(
+            store, QUERY(store, "SELECT lacks <= ? FROM entries WHERE owner = ? AND key = ?",
+                         NUMBER(parcel->lacks), NUMBER(owner), HASH(parcel->key)));
+        if (*added)
+            entry_write(store, owner, parcel, &artifact, memo);
+        marks_write(store, owner, entry_id(store, owner, parcel->key), parcel);
         stored = sql_end(store, error);
     }
     arena_release(&arena);
     return stored;
 }
 
-bool store_label(struct store *store, uid_t owner, const struct labelling *labelling,
-                 struct error *error)
+bool entry_mark(struct store *store, uid_t owner, const struct parcel *marks, struct error *error)
 {
     sql_begin_writing(store);
-    uint64_t id = entry_id(store, owner, labelling->key);
-    RUN(store,
-        "INSERT INTO labels SELECT owner, ?, arch, id FROM entries WHERE id = ?"
-        " ON CONFLICT (owner, name, arch) DO UPDATE SET entry = excluded.entry"
-        " WHERE entry != excluded.entry",
-        TEXT(labelling->label), NUMBER(id));
+    uint64_t id = entry_id(store, owner, marks->key);
+    if (id)
+        marks_write(store, owner, id, marks);
     return sql_end(store, error) &&
            (id || FAIL(error, STATUS_NOT_CACHED, "the store could not keep the entry"));
 }
 
-bool store_tag(struct store *store, uid_t owner, const struct labelling *tagging,
-               struct error *error)
-{
-    RUN(store, "INSERT OR IGNORE INTO tags SELECT id, ? FROM entries WHERE owner = ? AND key = ?",
-        TEXT(tagging->label), NUMBER(owner), HASH(tagging->key));
-    return sql_end(store, error);
-}
-
 void entry_delete(struct store *store, uint64_t id, const char *fate)
 {
-    uint64_t kept = store->max_bytes / BYTES_PER_TOMBSTONE;
+    uint64_t kept = store->limit / BYTES_PER_TOMBSTONE;
     RUN(store,
         "INSERT OR REPLACE INTO tombstones (owner, digest, arch, fate)"
         " SELECT owner, digest, arch, ? FROM entries WHERE id = ?",
@@ -153,22 +171,25 @@ bool store_remove(struct store *store, uid_t owner, const struct removal *remova
         return false;
 
     /* Whoever removes entries wants to see the space come back. */
-    sqlite3_wal_checkpoint_v2(store->database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sql_checkpoint(store);
     return true;
 }
 
-bool store_repair(struct store *store, uid_t owner, struct hash key, struct error *error)
+bool store_repair(struct store *store, const struct suspect *suspect, struct error *error)
 {
+    uid_t owner = suspect->owner;
     struct arena arena = {0};
     struct numbers damaged = {0};
     sql_begin_writing(store);
-    uint64_t id = entry_id(store, owner, key);
+    uint64_t id = entry_id(store, owner, suspect->key);
     sqlite3_stmt *row = QUERY(
         store, "SELECT id, hash FROM uses JOIN blobs ON id = blob WHERE entry = ?", NUMBER(id));
     while (sql_row(store, row)) {
+        struct arena scratch = {0};
         struct bytes content;
-        if (!blob_read(store, &arena, owner, column_hash(row, 1), &content))
+        if (!blob_read(store, &scratch, owner, column_hash(row, 1), &content))
             LIST_PUSH(&arena, &damaged, column_number(row, 0));
+        arena_release(&scratch);
     }
     LIST_EACH (blob, &damaged)
         entries_delete(store, QUERY(store, "SELECT entry FROM uses WHERE blob = ?", NUMBER(*blob)),

@@ -1,12 +1,10 @@
 /* The limit covers the database, its write-ahead log and the log's index. The log gets a share,
  * and is cut when it outgrows that. The database is kept within the rest by evicting the least
- * recently used entries. */
-#include "daemon/store/eviction.h"
-
+ * recently used entries that have no label, of whichever owner has the most. */
 #include "daemon/store/entries.h"
+#include "daemon/store/file.h"
 #include "proto/bounds.h"
-
-#include <sys/stat.h>
+#include "proto/clock.h"
 
 #define LOG_INDEX_BYTES (32 * KIB)
 #define LOG_MOST_BYTES (16 * MIB)
@@ -19,23 +17,6 @@ static uint64_t share_of(uint64_t whole, uint64_t parts, uint64_t most)
     return whole / parts < most ? whole / parts : most;
 }
 
-static uint64_t file_bytes(struct store *store, const char *suffix)
-{
-    const char *database = sqlite3_db_filename(store->database, "main");
-    if (text_is_empty(database))
-        return 0;
-    struct arena arena = {0};
-    struct stat status;
-    bool exists = stat(arena_format(&arena, "%s%s", database, suffix), &status) == 0;
-    arena_release(&arena);
-    return exists ? (uint64_t)status.st_size : 0;
-}
-
-uint64_t store_disk_bytes(struct store *store)
-{
-    return file_bytes(store, "") + file_bytes(store, "-wal") + file_bytes(store, "-shm");
-}
-
 static uint64_t used_bytes(struct store *store)
 {
     uint64_t pages = sql_number(store, QUERY(store, "PRAGMA page_count")) -
@@ -43,39 +24,106 @@ static uint64_t used_bytes(struct store *store)
     return pages * sql_number(store, QUERY(store, "PRAGMA page_size"));
 }
 
-static bool oldest_evict(struct store *store)
+/* The owner's least recently used, if that was before `time`. Gives its key, or else zeros. */
+static struct hash oldest_evict(struct store *store, uid_t owner, uint64_t time)
 {
-    uint64_t id = sql_number(store, QUERY(store, "SELECT id FROM entries ORDER BY used LIMIT 1"));
-    if (!id)
-        return false;
+    sqlite3_stmt *row =
+        QUERY(store,
+              "SELECT id, key FROM entries WHERE owner = ? AND labels = 0 AND used < ?"
+              " ORDER BY used LIMIT 1",
+              NUMBER(owner), NUMBER(time));
+    if (!sql_row(store, row))
+        return (struct hash){{0}};
+    uint64_t id = column_number(row, 0);
+    struct hash key = column_hash(row, 1);
+    sql_finish(store, row);
     RUN(store,
-        "INSERT INTO counters SELECT owner, 'evictions', 1 FROM entries WHERE id = ?"
+        "INSERT INTO counters VALUES (?, 'evictions', 1)"
         " ON CONFLICT (owner, name) DO UPDATE SET value = value + 1",
-        NUMBER(id));
+        NUMBER(owner));
     entry_delete(store, id, "evicted");
-    return true;
+    return key;
 }
 
-bool store_trim(struct store *store, bool *evicted, struct error *error)
+/* The largest owner with something to give up. Nobody who is within half of an equal share pays
+ * for the labels of a larger one. */
+static struct hash victim_evict(struct store *store, uint64_t budget)
 {
-    uint64_t log_share = share_of(store->max_bytes, 8, LOG_MOST_BYTES);
-    uint64_t index_bytes = file_bytes(store, "-shm");
+    sqlite3_stmt *row = QUERY(
+        store,
+        "WITH shares AS (SELECT owner, value FROM counters WHERE name = 'bytes' AND value > 0)"
+        " SELECT owner FROM shares"
+        " WHERE value >= (SELECT min(max(value), ? / count(*) / 2) FROM shares)"
+        " AND EXISTS (SELECT 1 FROM entries WHERE entries.owner = shares.owner AND labels = 0)"
+        " ORDER BY value DESC LIMIT 1",
+        NUMBER(budget));
+    if (!sql_row(store, row))
+        return (struct hash){{0}};
+    uid_t owner = (uid_t)column_number(row, 0);
+    sql_finish(store, row);
+    return oldest_evict(store, owner, INT64_MAX);
+}
+
+bool store_trim(struct store *store, struct arena *arena, struct hashes *evicted,
+                struct error *error)
+{
+    uint64_t limit = store->limit;
+    uint64_t log_share = share_of(limit, 8, LOG_MOST_BYTES);
+    uint64_t index_bytes = store_file_bytes(store, "-shm");
     if (index_bytes < LOG_INDEX_BYTES || index_bytes > log_share)
         index_bytes = LOG_INDEX_BYTES;
-    uint64_t budget = store->max_bytes - log_share - index_bytes;
+    uint64_t budget = limit - log_share - index_bytes;
 
-    *evicted = false;
+    *evicted = (struct hashes){0};
     if (used_bytes(store) > budget) {
         uint64_t goal = budget - share_of(budget, 16, SLACK_MOST_BYTES);
         sql_begin_writing(store);
-        while (used_bytes(store) > goal && oldest_evict(store))
-            *evicted = true;
+        for (struct hash key;
+             used_bytes(store) > goal && !hash_is_zero(key = victim_evict(store, budget));)
+            LIST_PUSH(arena, evicted, key);
     }
+    store->health.overfull = used_bytes(store) > budget;
     if (!sql_end(store, error))
         return false;
 
-    /* The file itself shrinks only at a checkpoint. One that a reader holds up can wait. */
-    if (*evicted || file_bytes(store, "-wal") > log_share)
-        sqlite3_wal_checkpoint_v2(store->database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    /* The file itself shrinks only at a checkpoint. */
+    if (evicted->count || store_file_bytes(store, "-wal") > log_share)
+        sql_checkpoint(store);
+    return true;
+}
+
+static uint64_t owner_bytes(struct store *store, uid_t owner)
+{
+    return sql_number(store,
+                      QUERY(store, "SELECT value FROM counters WHERE owner = ? AND name = 'bytes'",
+                            NUMBER(owner)));
+}
+
+bool store_sweep(struct store *store, uid_t owner, const struct sweep *sweep, struct report *report,
+                 struct error *error)
+{
+    static const struct pair labelled = {
+        "store", "labelled entries alone pass that size; `kcache rm` removes them"};
+    uint64_t now = clock_date();
+    uint64_t time = sweep->by_age && sweep->most_age < now / MILLISECOND
+                        ? now - sweep->most_age * MILLISECOND
+                        : 0;
+    *report = (struct report){0};
+    sql_begin_writing(store);
+    uint64_t before = owner_bytes(store, owner);
+    for (;; report->entries++) {
+        /* The files are not one user's to measure where there are many. */
+        uint64_t bytes = store->options.rationed ? owner_bytes(store, owner) : used_bytes(store);
+        bool large = sweep->by_size && bytes > sweep->most_bytes;
+        if (!hash_is_zero(oldest_evict(store, owner, large ? INT64_MAX : time)))
+            continue;
+        if (large && owner_bytes(store, owner))
+            report->faults = (struct pairs){(struct pair *)&labelled, 1, 0};
+        break;
+    }
+    report->bytes = before - owner_bytes(store, owner);
+    if (!sql_end(store, error))
+        return false;
+    sql_checkpoint(store);
     return true;
 }

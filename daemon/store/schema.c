@@ -1,12 +1,8 @@
-/* Opening the database, and its schema. */
-#include "daemon/store/sql.h"
-#include "proto/memory.h"
+#include "daemon/store/schema.h"
 
-#include <stdlib.h>
-
-#define APPLICATION_ID 0x6b636163 /* "kcac" */
+#define STORE_ID 0x6b636163  /* "kcac" */
+#define BUNDLE_ID 0x6b636162 /* "kcab" */
 #define SCHEMA_VERSION 1
-#define BUSY_MILLISECONDS 5000
 
 #define QUOTE(x) #x
 #define QUOTED(x) QUOTE(x)
@@ -22,6 +18,7 @@ static const char tables[] =
     "  id INTEGER PRIMARY KEY, owner INTEGER NOT NULL, key BLOB NOT NULL, digest BLOB NOT NULL,"
     "  arch TEXT NOT NULL, next_arch INTEGER NOT NULL, build TEXT NOT NULL,"
     "  toolchain TEXT NOT NULL, name TEXT NOT NULL, origin TEXT NOT NULL,"
+    "  library TEXT NOT NULL, lacks INTEGER NOT NULL, labels INTEGER NOT NULL DEFAULT 0,"
     "  source BLOB NOT NULL, request BLOB NOT NULL, manifest BLOB NOT NULL, artifact BLOB NOT NULL,"
     "  bytes INTEGER NOT NULL, compile_time INTEGER NOT NULL, hits INTEGER NOT NULL DEFAULT 0,"
     "  created INTEGER NOT NULL, used INTEGER NOT NULL,"
@@ -29,7 +26,7 @@ static const char tables[] =
     "CREATE INDEX entries_by_digest ON entries (owner, digest);"
     "CREATE INDEX entries_by_name ON entries (owner, name);"
     "CREATE INDEX entries_by_source ON entries (owner, source);"
-    "CREATE INDEX entries_by_use ON entries (used);"
+    "CREATE INDEX entries_by_use ON entries (owner, used) WHERE labels = 0;"
     "CREATE TABLE uses ("
     "  entry INTEGER NOT NULL REFERENCES entries ON DELETE CASCADE, blob INTEGER NOT NULL,"
     "  PRIMARY KEY (entry, blob)) WITHOUT ROWID;"
@@ -38,7 +35,7 @@ static const char tables[] =
     "  entry INTEGER PRIMARY KEY REFERENCES entries ON DELETE CASCADE, memo BLOB NOT NULL);"
     "CREATE TABLE labels ("
     "  owner INTEGER NOT NULL, name TEXT NOT NULL, arch TEXT NOT NULL,"
-    "  entry INTEGER NOT NULL REFERENCES entries ON DELETE CASCADE,"
+    "  entry INTEGER NOT NULL REFERENCES entries ON DELETE CASCADE, seal INTEGER NOT NULL,"
     "  PRIMARY KEY (owner, name, arch)) WITHOUT ROWID;"
     "CREATE INDEX labels_by_entry ON labels (entry);"
     "CREATE TABLE tags ("
@@ -68,68 +65,68 @@ static const char triggers[] =
     "  BEGIN" COUNT("new.owner", "entries", "1") "END;"
     "CREATE TRIGGER entry_goes AFTER DELETE ON entries"
     "  BEGIN" COUNT("old.owner", "entries", "-1") "END;"
-    "PRAGMA application_id = " QUOTED(APPLICATION_ID) ";"
+    "CREATE TRIGGER label_comes AFTER INSERT ON labels"
+    "  BEGIN UPDATE entries SET labels = labels + 1 WHERE id = new.entry; END;"
+    "CREATE TRIGGER label_goes AFTER DELETE ON labels"
+    "  BEGIN UPDATE entries SET labels = labels - 1 WHERE id = old.entry; END;"
     "PRAGMA user_version = " QUOTED(SCHEMA_VERSION) ";";
 /* clang-format on */
 
 static void schema_create(struct store *store)
 {
+    bool is_cache = store->options.role == STORE_CACHE;
     /* Every commit moves pages into the gaps and cuts the file, so eviction frees real space. */
-    sql_script(store, "PRAGMA auto_vacuum = FULL");
+    if (is_cache)
+        sql_script(store, "PRAGMA auto_vacuum = FULL");
     sql_begin_writing(store);
     sql_script(store, tables);
     sql_script(store, triggers);
+    sql_script(store, is_cache ? "PRAGMA application_id = " QUOTED(STORE_ID)
+                               : "PRAGMA application_id = " QUOTED(BUNDLE_ID));
     RUN(store, "COMMIT");
 }
 
-static bool schema_ready(struct store *store, struct error *error)
+static bool format_check(struct store *store, bool *empty, struct error *error)
 {
+    enum store_role role = store->options.role;
     uint64_t application = sql_number(store, QUERY(store, "PRAGMA application_id"));
     uint64_t version = sql_number(store, QUERY(store, "PRAGMA user_version"));
-    bool empty = !sql_number(store, QUERY(store, "SELECT count(*) FROM sqlite_master"));
     if (!sql_end(store, error))
         return false;
-    if (!empty && application != APPLICATION_ID)
-        return FAIL(error, STATUS_IO, "it is not a kcache store");
-    if (!empty && version != SCHEMA_VERSION)
+    bool ours = application == (role == STORE_BUNDLE ? BUNDLE_ID : STORE_ID);
+    if (ours && version > SCHEMA_VERSION)
         return FAIL(error, STATUS_IO, "it has format %d, from a newer kcache", (int)version);
+
+    *empty = !sql_number(store, QUERY(store, "SELECT count(*) FROM sqlite_master"));
+    if (!sql_end(store, error))
+        return false;
+    if (*empty ? role == STORE_CACHE || role == STORE_NEW_BUNDLE : ours && version)
+        return true;
+    store->first->damaged = true;
+    return FAIL(error, STATUS_IO, "it is not a kcache %s",
+                role == STORE_BUNDLE ? "bundle" : "store");
+}
+
+bool schema_ready(struct store *store, struct error *error)
+{
+    /* A bundle comes from elsewhere, and must bring no logic of its own. */
+    sqlite3_db_config(store->database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(store->database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    bool empty;
+    if (!format_check(store, &empty, error))
+        return false;
 
     /* With NORMAL, a commit survives the daemon's death but perhaps not a power cut. */
     sql_script(store, "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
-                      "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF");
+                      "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF;"
+                      "PRAGMA cell_size_check = ON");
+    if (store->options.role == STORE_NEW_BUNDLE)
+        sql_script(store, "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF");
     if (empty)
         schema_create(store);
-    sql_script(store, "PRAGMA journal_mode = WAL");
+    if (store->options.role == STORE_CACHE) {
+        sql_script(store, "PRAGMA journal_mode = WAL");
+        RUN(store, "SELECT 1 FROM counters LIMIT 1"); /* The first read makes the log's files. */
+    }
     return sql_end(store, error);
-}
-
-struct store *store_open(const char *path, uint64_t max_bytes, struct error *error)
-{
-    struct store *store = memory_new(sizeof *store);
-    store->max_bytes = max_bytes;
-    store->compressor = ZSTD_createCCtx();
-    store->decompressor = ZSTD_createDCtx();
-
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-    int result = sqlite3_open_v2(path ? path : ":memory:", &store->database, flags, NULL);
-    if (result != SQLITE_OK)
-        error_set(error, STATUS_IO, "%s", sqlite3_errstr(result));
-    else if (!store->compressor || !store->decompressor)
-        error_set(error, STATUS_MEMORY, "out of memory");
-    else if (sqlite3_busy_timeout(store->database, BUSY_MILLISECONDS) == SQLITE_OK &&
-             schema_ready(store, error))
-        return store;
-
-    error_set(error, error->status, "cannot open %s: %s", path ? path : "a store", error->text);
-    store_close(store);
-    return NULL;
-}
-
-void store_close(struct store *store)
-{
-    sql_release(store);
-    sqlite3_close(store->database);
-    ZSTD_freeCCtx(store->compressor);
-    ZSTD_freeDCtx(store->decompressor);
-    free(store);
 }

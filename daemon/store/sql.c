@@ -13,9 +13,24 @@ struct statement {
 
 static bool check(struct store *store, int result)
 {
-    if (result != SQLITE_OK && !store->error.status)
-        error_set(&store->error, STATUS_IO, "the store failed: %s",
-                  sqlite3_errmsg(store->database));
+    if (result == SQLITE_OK || store->error.status)
+        return !store->error.status;
+    error_set(&store->error, STATUS_IO, "the %s failed: %s",
+              store->options.role == STORE_CACHE ? "store" : "bundle",
+              sqlite3_errmsg(store->database));
+
+    /* Our statements are sound, so a plain error is a schema that is no longer ours. */
+    if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB || result == SQLITE_ERROR)
+        store->first->damaged = true;
+    if (result == SQLITE_READONLY || sqlite3_extended_errcode(store->database) == SQLITE_IOERR_READ)
+        store->first->stale = true;
+    return false;
+}
+
+static bool is_usable(struct store *store)
+{
+    if (!store->database && !store->error.status)
+        store->error = store->closed;
     return !store->error.status;
 }
 
@@ -51,7 +66,7 @@ static int value_bind(sqlite3_stmt *statement, int index, const struct value *va
 
 sqlite3_stmt *sql_prepare(struct store *store, const char *text, const struct value *values)
 {
-    sqlite3_stmt *statement = store->error.status ? NULL : statement_get(store, text);
+    sqlite3_stmt *statement = is_usable(store) ? statement_get(store, text) : NULL;
     for (int i = 0; statement && values[i].type; i++)
         check(store, value_bind(statement, i + 1, &values[i]));
     return statement;
@@ -84,7 +99,7 @@ uint64_t sql_number(struct store *store, sqlite3_stmt *statement)
 
 void sql_script(struct store *store, const char *script)
 {
-    if (!store->error.status)
+    if (is_usable(store))
         check(store, sqlite3_exec(store->database, script, NULL, NULL, NULL));
 }
 
@@ -105,15 +120,28 @@ bool sql_end(struct store *store, struct error *error)
         if (sqlite3_stmt_busy(each->handle))
             sqlite3_reset(each->handle);
 
-    if (!sqlite3_get_autocommit(store->database))
+    bool writing = store->database && sqlite3_txn_state(store->database, NULL) == SQLITE_TXN_WRITE;
+    if (store->database && !sqlite3_get_autocommit(store->database))
         RUN(store, "COMMIT");
+    if (store->error.status == STATUS_IO || (writing && !store->error.status))
+        store->health.trouble = store->error;
     if (!store->error.status)
         return true;
-    if (!sqlite3_get_autocommit(store->database))
+    if (store->database && !sqlite3_get_autocommit(store->database))
         sqlite3_exec(store->database, "ROLLBACK", NULL, NULL, NULL);
     *error = store->error;
     store->error.status = STATUS_OK;
     return false;
+}
+
+void sql_checkpoint(struct store *store)
+{
+    const int patience = 100;
+    if (!store->database)
+        return;
+    sqlite3_busy_timeout(store->database, patience);
+    sqlite3_wal_checkpoint_v2(store->database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_timeout(store->database, BUSY_MILLISECONDS);
 }
 
 void sql_release(struct store *store)

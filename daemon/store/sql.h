@@ -6,17 +6,34 @@
 
 #include "daemon/store/store.h"
 
+#include <pthread.h>
 #include <sqlite3.h>
 #include <zstd.h>
 
 struct store {
-    sqlite3 *database;
+    sqlite3 *database; /* NULL while it cannot be opened. */
     struct statement *statements;
     ZSTD_CCtx *compressor;
     ZSTD_DCtx *decompressor;
-    uint64_t max_bytes;
     struct error error;
+
+    struct arena arena;
+    struct store_options options;
+    const char *file;    /* Where the database is now. */
+    uint64_t identity;   /* Of its files, when it was opened. */
+    struct error closed; /* Why it is not open. */
+    struct store_health health;
+
+    pthread_mutex_t lock;        /* Held from store_enter to store_leave. */
+    struct store *first;         /* Itself, unless it is a twin. */
+    struct store *next;          /* The next twin, or the next seed. */
+    struct store *seeds;         /* Those that this connection has opened. */
+    _Atomic uint64_t limit;      /* In bytes. */
+    _Atomic uint64_t heartbeat;  /* 0 while it is idle. */
+    _Atomic bool damaged, stale; /* Of the first: set it aside, or just reopen it. */
 };
+
+#define BUSY_MILLISECONDS 5000
 
 struct value {
     int type; /* SQLITE_INTEGER, SQLITE_TEXT or SQLITE_BLOB. 0 ends a list. */
@@ -48,6 +65,9 @@ void sql_script(struct store *store, const char *script);
 void sql_begin_reading(struct store *store);
 void sql_begin_writing(struct store *store);
 bool sql_end(struct store *store, struct error *error);
+
+/* Folds the write-ahead log into the database and cuts it, unless a reader holds that up. */
+void sql_checkpoint(struct store *store);
 
 void sql_release(struct store *store);
 

@@ -1,40 +1,100 @@
-/* The store: entries, and the blobs that they are made of, in one SQLite database.
+/* The store: entries, and the blobs that they are made of, in one SQLite database. A bundle is one
+ * too, in a file that never changes.
  *
  * A struct store is one connection, for one thread. Each function is one transaction, and may wait
  * for the disk. What it returns lives in the caller's arena. Everything belongs to an owner, and no
  * function shows one owner another's. docs/formats.md describes the schema. */
 #pragma once
 
-#include "proto/messages.h"
+#include "proto/match.h"
 
+#include <limits.h>
 #include <sys/types.h>
 
 #define STORE_FILE_NAME "store.db"
 
-struct store;
+/* Owns what is served to every user, and all that is in a bundle. No process has this uid. */
+#define OWNER_SHARED ((uid_t)-1)
 
-/* Creates the database if need be. With no path, it lives in memory. */
-struct store *store_open(const char *path, uint64_t max_bytes, struct error *error);
-void store_close(struct store *store);
+/* Opening it, and keeping it open (file.c). */
 
-/* Finding entries (search.c). */
-
-struct search {
-    uid_t owner;
-    const struct query *query;
-    const struct rejections *rejections;
-    bool compatible; /* Any code that the GPU can run will do, if none is for it exactly. */
-
-    struct answer answer; /* The likeliest entry, if there is one. For a label, else its reasons. */
-    struct hashes damaged; /* Entries that were passed over. Hand these to store_repair. */
+enum store_role {
+    STORE_CACHE,
+    STORE_BUNDLE,     /* Only read. */
+    STORE_NEW_BUNDLE, /* Appears at its path when it is sealed, and otherwise not at all. */
+    STORE_WRECK,      /* One that was set aside. */
 };
 
-bool store_search(struct store *store, struct arena *arena, struct search *search,
-                  struct error *error);
+struct store_options {
+    enum store_role role;
+    const char *path; /* NULL: in memory. */
+    uint64_t max_bytes;
+    bool rationed; /* It has many users, and none may take the others' share. */
+    mode_t mode;   /* Of a new bundle. */
+};
+
+struct store;
+
+/* Creates the database if need be, and sets a damaged one aside. If it cannot be opened, every
+ * function fails with the reason, and store_enter tries again. */
+struct store *store_new(const struct store_options *options);
+bool store_is_open(const struct store *store, struct error *error);
+
+/* Another connection to the same cache, to read from another thread. It goes with the first. */
+struct store *store_twin(struct store *first);
+void store_free(struct store *store);
+
+/* Around each piece of work. The first connection reopens them all if the files were deleted or
+ * found damaged, and then returns true: entries have left the store. */
+bool store_enter(struct store *store);
+void store_leave(struct store *store);
+
+/* How long work has shown no sign of life. Any thread may ask. */
+uint64_t store_silence(const struct store *store);
+
+/* Has it take up a new limit at its next trim. Any thread may. */
+void store_set_limit(struct store *store, uint64_t max_bytes);
+
+bool store_seal(struct store *store, struct error *error);
+
+struct store_health {
+    struct error trouble;     /* Why the last write failed, if it did. */
+    char set_aside[PATH_MAX]; /* The newest damaged store that has not been salvaged. */
+    bool overfull;            /* Labelled entries alone pass the limit. */
+};
+
+const struct store_health *store_health(const struct store *store);
+
+/* All that one client can see, in the order of look-up: its own entries, the shared ones, and then
+ * those of its seeds (scope.c). */
+
+struct scope {
+    uid_t owner;
+    bool sees_shared;
+    struct texts seeds;
+};
+
+struct suspect {
+    uid_t owner;
+    struct hash key;
+};
+struct suspects LIST_OF(struct suspect);
+
+struct search {
+    struct wanted wanted;
+
+    struct answer answer;    /* The likeliest entry, if there is one. */
+    struct pairs remarks;    /* If not: seeds that cannot be read, and where a label is. */
+    struct suspects damaged; /* Entries that were passed over. Hand these to store_repair. */
+};
+
+bool scope_search(struct store *store, struct arena *arena, const struct scope *scope,
+                  struct search *search, struct error *error);
 
 struct neighbour {
     struct hash key, digest, source;
     const char *arch, *build, *toolchain, *origin;
+    uint64_t lacks;
     struct request request; /* Without its source. */
 };
 
@@ -43,39 +103,65 @@ struct neighbourhood {
     const char *fate; /* What became of an entry for this very query, or "". */
 };
 
+struct likeness {
+    const struct query *query;
+    const char *name;
+    struct hash source;
+};
+
 /* The newest few entries that share a digest, a name or a source with a request. */
-bool store_neighbours(struct store *store, struct arena *arena, uid_t owner,
-                      const struct query *query, const char *name, struct hash source,
-                      struct neighbourhood *found, struct error *error);
+bool scope_neighbours(struct store *store, struct arena *arena, const struct scope *scope,
+                      const struct likeness *likeness, struct neighbourhood *found,
+                      struct error *error);
 
-/* Adding and removing them (entries.c, eviction.c). */
+bool scope_list(struct store *store, struct arena *arena, const struct scope *scope,
+                const struct filter *filter, struct listing *listing, struct error *error);
+bool scope_pack(struct store *store, struct arena *arena, const struct scope *scope,
+                const struct pack *packing, struct parcel *parcel, struct error *error);
+bool scope_input(struct store *store, struct arena *arena, const struct scope *scope,
+                 struct hash hash, struct bytes *content, struct error *error);
 
-bool store_insert(struct store *store, uid_t owner, const struct submission *submission,
-                  const struct product *product, struct error *error);
+/* Gives an entry labels and tags. One that is not the owner's own is copied in first. */
+bool scope_mark(struct store *store, const struct scope *scope, const struct parcel *marks,
+                struct error *error);
+
+/* Adding and removing entries (entries.c, eviction.c). */
+
+/* Keeps the entry unless one with its key and as much in it is there, and points its labels at it.
+ * The parcel is taken on trust. `memo` may be empty. */
+bool store_deposit(struct store *store, uid_t owner, const struct parcel *parcel, struct bytes memo,
+                   bool *added, struct error *error);
 bool store_remove(struct store *store, uid_t owner, const struct removal *removal,
                   struct error *error);
 
-/* Points the label, for the entry's architecture, at the entry. */
-bool store_label(struct store *store, uid_t owner, const struct labelling *labelling,
+/* Removes a damaged entry, and every entry that shares a damaged blob with it. */
+bool store_repair(struct store *store, const struct suspect *suspect, struct error *error);
+
+/* Evicts until the files on disk are within the limit, and lists the entries that went. */
+bool store_trim(struct store *store, struct arena *arena, struct hashes *evicted,
+                struct error *error);
+
+/* Evicts one owner's entries, to a size or an age. Like trimming, it leaves labelled ones. */
+bool store_sweep(struct store *store, uid_t owner, const struct sweep *sweep, struct report *report,
                  struct error *error);
 
-bool store_tag(struct store *store, uid_t owner, const struct labelling *tagging,
-               struct error *error);
+/* Checking everything (audit.c). */
 
-/* Removes a damaged entry, and every entry that shares a damaged blob with it. */
-bool store_repair(struct store *store, uid_t owner, struct hash key, struct error *error);
+struct findings {
+    struct report report;
+    struct suspects suspects;
+    bool broken;       /* The database itself is damaged. */
+    uint64_t identity; /* Of the files that were checked, which may have been set aside since. */
+};
 
-/* Evicts until the files on disk are within the limit, and says whether any entry went. */
-bool store_trim(struct store *store, bool *evicted, struct error *error);
+/* One owner's entries, or with `whole` everybody's and the database itself. */
+bool store_audit(struct store *store, struct arena *arena, uid_t owner, bool whole,
+                 struct findings *findings, struct error *error);
 
-/* Looking at them (catalog.c). */
-
-bool store_list(struct store *store, struct arena *arena, uid_t owner, const struct filter *filter,
-                struct listing *listing, struct error *error);
-bool store_show(struct store *store, struct arena *arena, uid_t owner, struct hash key,
-                struct detail *detail, struct error *error);
-bool store_input(struct store *store, struct arena *arena, uid_t owner, struct hash hash,
-                 struct bytes *content, struct error *error);
+/* Drops what an audit found. With `whole`, it also takes back what is still sound from a store that
+ * was set aside. For the first connection. */
+bool store_mend(struct store *store, struct arena *arena, bool whole, struct findings *findings,
+                struct error *error);
 
 /* Bookkeeping (accounts.c). */
 
@@ -99,5 +185,7 @@ struct accounts {
 };
 
 bool store_account(struct store *store, const struct accounts *accounts, struct error *error);
-bool store_counters(struct store *store, struct arena *arena, uid_t owner,
+
+/* One owner's, or with `whole` the sums of everybody's. */
+bool store_counters(struct store *store, struct arena *arena, uid_t owner, bool whole,
                     struct counters *counters, struct error *error);

@@ -1,5 +1,6 @@
 #include "daemon/worker/import.h"
 
+#include "daemon/worker/confinement.h"
 #include "daemon/worker/cubin.h"
 #include "daemon/worker/fatbin.h"
 #include "daemon/worker/ptx.h"
@@ -59,6 +60,7 @@ bool import_run(struct job *job)
     struct units units;
     artifact->toolchain = "another toolchain";
     artifact->log = "";
+    confinement_apply(&job->submission);
     if (job->submission.inputs.count != 1)
         return FAIL(&job->error, STATUS_INVALID, "an import takes one file");
     if (!container_read(arena, job->submission.inputs.items[0], &units, &job->error))

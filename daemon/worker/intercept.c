@@ -99,10 +99,21 @@ static FILE *stream_of(const char *path, struct bytes content)
     return stream;
 }
 
+/* Even a compile that sees the real disk must not wait on a pipe, or read a device for ever. */
+static bool is_endless(const char *path, const char *mode)
+{
+    struct stat status;
+    bool endless = current && *mode == 'r' && disk_stat(AT_FDCWD, path, &status, 0) == 0 &&
+                   !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+    if (endless)
+        errno = EACCES;
+    return endless;
+}
+
 REPLACE(FILE *, fopen, const char *path, const char *mode)
 {
     if (!is_covered(path))
-        return REAL(fopen)(path, mode);
+        return is_endless(path, mode) ? NULL : REAL(fopen)(path, mode);
     if (strpbrk(mode, "wa+") && is_refused("fopen, to write,", path))
         return NULL;
 

@@ -1,5 +1,6 @@
 #include "daemon/worker/job.h"
 
+#include "daemon/worker/confinement.h"
 #include "daemon/worker/import.h"
 #include "daemon/worker/linker.h"
 #include "daemon/worker/nvrtc.h"
@@ -54,8 +55,15 @@ static bool job_read(struct job *job, const struct frame *frame)
 static bool surroundings_set(struct job *job)
 {
     clearenv();
-    LIST_EACH (variable, &job->request.environment)
+    LIST_EACH (variable, &job->request.environment) {
+        /* Others could have the compiler read or write files. */
+        if (!text_equal(variable->name, "PWD") &&
+            !texts_contain(&(struct texts){compiler_variables, COUNT_OF(compiler_variables), 0},
+                           variable->name))
+            return FAIL(&job->error, STATUS_UNSUPPORTED,
+                        "the variable %s is not passed to the compiler", variable->name);
         setenv(variable->name, variable->value, true);
+    }
 
     const char *folder = job->view.real_disk ? job->request.folder : "/";
     return chdir(folder) == 0 ||
@@ -91,6 +99,7 @@ bool job_run(struct channel *daemon, const struct frame *frame)
 
     struct product product = {.answer.outcome = OUTCOME_COMPILED};
     product.answer.manifest = record_encode(&job.arena, &manifest_schema, &job.view.manifest);
+    product.answer.confinement = confinement_describe(&job.arena);
     product.answer.memo = buffer_bytes(&job.view.memo);
     if (made && artifact_finish(&job, clock_microseconds() - start, &product.answer)) {
         product.inputs = job.view.inputs;

@@ -1,5 +1,6 @@
 #include "daemon/worker/library.h"
 
+#include "daemon/worker/confinement.h"
 #include "proto/build_id.h"
 
 #include <dlfcn.h>
@@ -44,6 +45,7 @@ bool library_open(const struct submission *submission, const struct import *impo
                         submission->library, imports->name);
         memcpy((char *)table + imports->offset, &function, sizeof function);
     }
+    confinement_apply(submission);
     return true;
 }
 

@@ -10,7 +10,7 @@ struct import {
 };
 
 /* Opens the submission's library, having made sure that it is the build that the client saw, and
- * fills `table`. `imports` ends with a zeroed row. */
+ * fills `table` and confines the process. `imports` ends with a zeroed row. */
 bool library_open(const struct submission *submission, const struct import *imports, void *table,
                   struct error *error);
 

@@ -192,6 +192,8 @@ static bool image_keep(struct job *job, struct image image)
 bool linker_assemble(struct job *job)
 {
     struct arena *arena = &job->arena;
+    if (!linker_load(job))
+        return false;
     struct image image = {.ptx = ptx_plain(arena, job->request.source)};
     struct arch target;
     if (!ptx_read_target(image.ptx, &target))
@@ -202,8 +204,6 @@ bool linker_assemble(struct job *job)
         return FAIL(&job->error, STATUS_COMPILE,
                     "its .target is sm_%s: generate it for this GPU, or an older one",
                     strchr(image.ptx_arch, '_') + 1);
-    if (!linker_load(job))
-        return false;
 
     struct piece piece = {PIECE_PTX, bytes_of_text(image.ptx),
                           arena_format(arena, ROOT_INPUT_FORMAT, (size_t)1)};
@@ -273,6 +273,8 @@ static bool input_take(struct job *job, size_t index, struct pieces *pieces)
 bool linker_link(struct job *job)
 {
     struct pieces pieces = {0};
+    if (!linker_load(job))
+        return false;
     for (size_t i = 0; i < job->submission.inputs.count; i++)
         if (!input_take(job, i, &pieces))
             return false;
@@ -280,7 +282,6 @@ bool linker_link(struct job *job)
     struct image image = {0};
     bool refused;
     job->artifact.lowered = job->request.lowered;
-    return linker_load(job) &&
-           pieces_link(job, &pieces, options_make(job, &pieces), &image, &refused) &&
+    return pieces_link(job, &pieces, options_make(job, &pieces), &image, &refused) &&
            image_keep(job, image);
 }

@@ -85,14 +85,9 @@ static bool names_memory(const struct view *view, const char *path)
 
 static void supply_fetch(struct view *view, const char *path, struct supply *supply)
 {
-    struct error error;
     struct frame frame;
-    enum channel_wait wait;
     channel_send(view->daemon, MESSAGE_ASK, 0, &(struct ask){path});
-    do
-        wait = channel_receive(view->daemon, -1, &frame, &error);
-    while (wait == CHANNEL_QUIET);
-    if (wait == CHANNEL_LOST || frame.type != MESSAGE_SUPPLY)
+    if (!channel_await(view->daemon, &frame) || frame.type != MESSAGE_SUPPLY)
         _Exit(EXIT_FAILURE); /* Nobody is left to compile for, and NVRTC is mid-call. */
 
     if (!frame_decode_copy(view->arena, &frame, supply, &view->error))

@@ -1,9 +1,9 @@
 /* kcache beside plain NVRTC and beside reading a cubin file, in one run. With a GPU, each route
  * ends with the kernel loaded. docs/benchmarks.md has the method. */
 #include "client/artifact.h"
-#include "client/compile/disk.h"
 #include "client/transport/connection.h"
 #include "proto/bounds.h"
+#include "proto/disk.h"
 #include "tests/gpu/device.h"
 #include "tests/support/plain.h"
 

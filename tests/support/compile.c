@@ -1,7 +1,7 @@
 #include "tests/support/compile.h"
 
-#include "client/compile/disk.h"
 #include "proto/bounds.h"
+#include "proto/disk.h"
 
 #include <stdlib.h>
 

@@ -15,11 +15,11 @@ struct hand *hand_submit(kcache_request request)
     /* An idle connection may be to a daemon that the test has stopped since. */
     do {
         hand_vanish(hand);
-        hand->connection = connection_take(groundwork.client, ROUTE_SHARED, &error);
+        hand->connection = connection_take(groundwork.client, ROUTE_SHARED, 0, &error);
     } while (hand->connection && hand->connection->reused);
     ck_assert_msg(hand->connection, "%s", error.text);
     channel_send(&hand->connection->channel, MESSAGE_SUBMIT, 0, &hand->plan.submission);
-    ck_assert(channel_flush(&hand->connection->channel, &error));
+    ck_assert(channel_flush(&hand->connection->channel, -1, &error));
     return hand;
 }
 

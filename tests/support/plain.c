@@ -1,8 +1,8 @@
 #include "tests/support/plain.h"
 
-#include "client/compile/disk.h"
-#include "client/compile/toolchain.h"
+#include "client/client.h"
 #include "proto/bounds.h"
+#include "proto/disk.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -22,7 +22,7 @@ static const struct toolchain *toolchain_need(void)
 {
     struct error error;
     kcache_client *client = client_resolve(NULL, &error);
-    const struct toolchain *toolchain = client ? toolchain_get(client, &error) : NULL;
+    const struct toolchain *toolchain = client ? client_toolchain(client, &error) : NULL;
     need(toolchain, error.text);
     return toolchain;
 }

@@ -1,7 +1,7 @@
 #include "tests/support/test.h"
 
-#include "client/compile/disk.h"
 #include "proto/bounds.h"
+#include "proto/disk.h"
 #include "proto/path.h"
 #include "proto/settings.h"
 #include "tests/support/process.h"
@@ -38,15 +38,9 @@ const char *in_sandbox(const char *path)
     return FORMAT("%s/%s", sandbox, path);
 }
 
-static void folders_make(const char *path)
-{
-    for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/'))
-        mkdir(FORMAT("%.*s", (int)(slash - path), path), 0755);
-}
-
 void file_write_bytes(const char *path, struct bytes content)
 {
-    folders_make(path);
+    folders_make(path_folder(&scratch, path), 0755);
     FILE *file = fopen(path, "we");
     ck_assert_msg(file, "cannot write %s", path);
     ck_assert_uint_eq(fwrite(content.data, 1, content.size, file), content.size);
@@ -60,7 +54,7 @@ void file_write(const char *path, const char *text)
 
 void file_link(const char *target, const char *path)
 {
-    folders_make(path);
+    folders_make(path_folder(&scratch, path), 0755);
     unlink(path);
     ck_assert_int_eq(symlink(target, path), 0);
 }
@@ -90,9 +84,11 @@ static void sandbox_enter(void)
     sandbox = FORMAT("%s/%d", root, (int)getpid());
     ck_assert(mkdir(sandbox, 0755) == 0 && chdir(sandbox) == 0);
     unsetenv("PWD");
-    for (const struct setting *setting = setting_table; setting->variable; setting++)
-        if (!text_equal(setting->variable, "KCACHE_NVRTC"))
-            unsetenv(setting->variable);
+    for (enum setting_name name = 0; name < SETTING_TOTAL; name++)
+        if (name != SETTING_NVRTC)
+            unsetenv(setting_table[name].variable);
+    setenv("KCACHE_CONFIG", in_sandbox("config"), true);
+    setenv("KCACHE_SYSTEM_SOCKET", in_sandbox("system.socket"), true);
     setenv("KCACHE_DIR", in_sandbox("cache"), true);
     setenv("PATH", FORMAT("%s:%s", in_build("bin"), getenv("PATH")), true);
 

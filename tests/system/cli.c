@@ -1,5 +1,5 @@
 /* The kcache command. */
-#include "client/transport/program.h"
+#include "proto/path.h"
 #include "tests/support/compile.h"
 
 #include <stdlib.h>
@@ -166,7 +166,7 @@ TEST(get_writes_each_part)
     assert_contains(KCACHE(3, "get", "k.cu", "-a", "86").err, "no entry for 'k.cu' and sm_86");
 
     struct process sass = process_run(WORDS("kcache", "get", key, "--emit", "sass"));
-    ck_assert(sass.status == 0 || (!program_on_path(&scratch, "nvdisasm") && !getenv("CI")));
+    ck_assert(sass.status == 0 || (!path_search(&scratch, "nvdisasm") && !getenv("CI")));
     assert_contains(sass.status ? sass.err : sass.out, sass.status ? "needs nvdisasm" : "EXIT");
 }
 

@@ -1,6 +1,6 @@
 /* Finding NVRTC, and noticing that it has been replaced. The toolkits here are copies of the real
  * one, laid out as each kind of installation is. */
-#include "client/compile/toolchain.h"
+#include "client/client.h"
 #include "proto/hash.h"
 #include "tests/support/compile.h"
 
@@ -13,7 +13,7 @@ static const struct toolchain *installed(void)
     struct error error;
     if (!client)
         ck_assert_int_eq(kcache_client_new(NULL, &client, NULL), KCACHE_OK);
-    const struct toolchain *toolchain = toolchain_get(client, &error);
+    const struct toolchain *toolchain = client_toolchain(client, &error);
     ck_assert_msg(toolchain, "%s", error.text);
     return toolchain;
 }

@@ -1,18 +1,18 @@
 /* kcache exec, on a program that knows nothing of kcache. */
-#include "client/compile/toolchain.h"
+#include "client/client.h"
 #include "tests/support/compile.h"
 
 #include <signal.h>
 #include <stdlib.h>
 
 #define KERNEL "extern \"C\" __global__ void k(int *p) { *p = 1; }"
-#define ONE(name, source, ...)                                                                     \
+#define SINGLE(name, source, ...)                                                                  \
     in_build("tests/caller"), toolchain()->library, "one", name, source, __VA_ARGS__
 
 static const struct toolchain *toolchain(void)
 {
     struct error error;
-    const struct toolchain *found = toolchain_get(client_resolve(NULL, &error), &error);
+    const struct toolchain *found = client_toolchain(client_resolve(NULL, &error), &error);
     ck_assert_msg(found, "%s", error.text);
 
     /* What a framework does before it opens NVRTC, one way or another. */
@@ -68,7 +68,7 @@ TEST(captured_compile_is_an_ordinary_entry_and_its_miss_is_explained)
     file_write("v.h", "#define VALUE 1\n");
     const char *source = "#include \"v.h\"\n" PROBE;
     assert_contains(
-        KCACHE(0, "exec", "--summary", "--tag", "run 1", ONE("k.cu", source, "-arch=sm_80")).err,
+        KCACHE(0, "exec", "--summary", "--tag", "run 1", SINGLE("k.cu", source, "-arch=sm_80")).err,
         "kcache: 0 hits, 1 compiles");
     COMPILE(HIT, .path = "k.cu", .source = source, .flags = KCACHE_RAW);
     COMPILE(COMPILED, .source = KERNEL);
@@ -79,7 +79,7 @@ TEST(captured_compile_is_an_ordinary_entry_and_its_miss_is_explained)
 
     file_write("v.h", "#define VALUE 2\n");
     setenv("KCACHE_LOG", "stderr", true);
-    assert_contains(KCACHE(0, "exec", ONE("k.cu", source, "-arch=sm_80")).err,
+    assert_contains(KCACHE(0, "exec", SINGLE("k.cu", source, "-arch=sm_80")).err,
                     "[header: v.h changed]");
 }
 
@@ -91,7 +91,7 @@ TEST(name_in_the_temporary_folder_hits_from_another_and_pch_is_dropped)
         file_write(name, "#warning w\n" KERNEL);
         const char *out =
             KCACHE(0, "exec",
-                   ONE(name, "#warning w\n" KERNEL, "-arch=sm_80", warm ? "--pch" : NULL))
+                   SINGLE(name, "#warning w\n" KERNEL, "-arch=sm_80", warm ? "--pch" : NULL))
                 .out;
         assert_contains(out, FORMAT("%s(1): warning", name));
     }
@@ -103,8 +103,9 @@ TEST_ROWS(moved_include_folder_hits_only_if_relocatable, 2)
 {
     for (int moved = 0; moved < 2; moved++) {
         file_write(FORMAT("env%d/v.h", moved), "#define VALUE 1\n");
-        KCACHE(0, "exec", row ? "--relocatable" : "--summary",
-               ONE("k.cu", "#include <v.h>\n" PROBE, "-arch=sm_80", "-I", FORMAT("env%d", moved)));
+        KCACHE(
+            0, "exec", row ? "--relocatable" : "--summary",
+            SINGLE("k.cu", "#include <v.h>\n" PROBE, "-arch=sm_80", "-I", FORMAT("env%d", moved)));
     }
     ck_assert_int_eq(counted("hits"), row);
 }
@@ -112,13 +113,14 @@ TEST_ROWS(moved_include_folder_hits_only_if_relocatable, 2)
 TEST(what_cannot_be_reproduced_goes_to_nvrtc_and_is_counted)
 {
     assert_contains(
-        KCACHE(0, "exec", "--summary", ONE("k.cu", KERNEL, "-arch=sm_80", "--time=t.csv")).err,
+        KCACHE(0, "exec", "--summary", SINGLE("k.cu", KERNEL, "-arch=sm_80", "--time=t.csv")).err,
         "1 left to NVRTC");
     ck_assert(file_exists("t.csv"));
-    KCACHE(0, "exec", ONE("k.cu", KERNEL, "--optix-ir"));
+    KCACHE(0, "exec", SINGLE("k.cu", KERNEL, "--optix-ir"));
     file_write("huge.h", "");
     ck_assert_int_eq(truncate("huge.h", 65 << 20), 0);
-    KCACHE(0, "exec", ONE("k.cu", "#if __has_include(\"huge.h\")\n#endif\n" KERNEL, "-arch=sm_80"));
+    KCACHE(0, "exec",
+           SINGLE("k.cu", "#if __has_include(\"huge.h\")\n#endif\n" KERNEL, "-arch=sm_80"));
 
     json_t *reasons = json_object_get(stats_now(), "bypass_reasons");
     ck_assert(number_field(reasons, "option") == 1 && number_field(reasons, "optix") == 1 &&
@@ -127,7 +129,7 @@ TEST(what_cannot_be_reproduced_goes_to_nvrtc_and_is_counted)
 
     setenv("KCACHE_DIR", in_sandbox("t.csv/cache"), true);
     setenv("KCACHE_LOG", "stderr", true);
-    assert_contains(KCACHE(0, "exec", ONE("k.cu", KERNEL, "-arch=sm_80")).err,
+    assert_contains(KCACHE(0, "exec", SINGLE("k.cu", KERNEL, "-arch=sm_80")).err,
                     "bypassed k.cu - - [daemon: ");
 }
 
@@ -149,24 +151,25 @@ TEST(function_of_a_later_nvrtc_gets_a_program_that_is_really_compiled)
 
 TEST(cached_only_mode_makes_a_miss_or_a_bypass_an_error)
 {
-    KCACHE(0, "exec", ONE("k.cu", KERNEL, "-arch=sm_80"));
+    KCACHE(0, "exec", SINGLE("k.cu", KERNEL, "-arch=sm_80"));
     setenv("KCACHE_CACHED_ONLY", "1", true);
-    KCACHE(0, "exec", ONE("k.cu", KERNEL, "-arch=sm_80"));
-    assert_contains(KCACHE(6, "exec", ONE("k.cu", KERNEL, "-arch=sm_86")).out,
+    KCACHE(0, "exec", SINGLE("k.cu", KERNEL, "-arch=sm_80"));
+    assert_contains(KCACHE(6, "exec", SINGLE("k.cu", KERNEL, "-arch=sm_86")).out,
                     "k.cu is not cached for sm_86");
-    assert_contains(KCACHE(6, "exec", ONE("k.cu", KERNEL, "-arch=sm_80", "--time=t.csv")).out,
+    assert_contains(KCACHE(6, "exec", SINGLE("k.cu", KERNEL, "-arch=sm_80", "--time=t.csv")).out,
                     "'--time=t.csv' cannot be cached");
     ck_assert(!file_exists("t.csv"));
     assert_contains(
-        KCACHE(6, "exec", "env", "KCACHE_MAX_SIZE=bogus", ONE("k.cu", KERNEL, "-arch=sm_86")).out,
+        KCACHE(6, "exec", "env", "KCACHE_MAX_SIZE=bogus", SINGLE("k.cu", KERNEL, "-arch=sm_86"))
+            .out,
         "KCACHE_MAX_SIZE is 'bogus'");
 }
 
 TEST(empty_source_is_cached_like_any_other)
 {
-    const char *plain = process_expect(0, WORDS(ONE("k.cu", "", "-arch=sm_80"))).out;
+    const char *plain = process_expect(0, WORDS(SINGLE("k.cu", "", "-arch=sm_80"))).out;
     for (int warm = 0; warm < 2; warm++)
-        ck_assert_str_eq(KCACHE(0, "exec", ONE("k.cu", "", "-arch=sm_80")).out, plain);
+        ck_assert_str_eq(KCACHE(0, "exec", SINGLE("k.cu", "", "-arch=sm_80")).out, plain);
     ck_assert_int_eq(counted("hits"), 1);
 }
 

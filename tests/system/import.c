@@ -1,8 +1,8 @@
 /* Taking in what nvcc built. */
-#include "client/transport/program.h"
 #include "daemon/worker/container.h"
 #include "daemon/worker/fatbin.h"
 #include "daemon/worker/symbols.h"
+#include "proto/path.h"
 #include "tests/support/compile.h"
 
 #include <stdlib.h>
@@ -11,7 +11,7 @@
 
 const char *tests_skip_reason(void)
 {
-    return program_on_path(&scratch, "nvcc") || getenv("CI") ? NULL : "nvcc is not on PATH";
+    return path_search(&scratch, "nvcc") || getenv("CI") ? NULL : "nvcc is not on PATH";
 }
 
 static void nvcc(const char *arguments)

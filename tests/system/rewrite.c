@@ -1,5 +1,5 @@
 /* Files written for nvcc, and projects that move. */
-#include "client/compile/toolchain.h"
+#include "client/client.h"
 #include "tests/support/compile.h"
 #include "tests/support/plain.h"
 
@@ -182,7 +182,7 @@ TEST(moved_home_and_toolkit_hit_and_a_changed_toolkit_header_misses)
     KCACHE(0, "stop");
 
     struct error error;
-    const struct toolchain *toolchain = toolchain_get(client_resolve(NULL, &error), &error);
+    const struct toolchain *toolchain = client_toolchain(client_resolve(NULL, &error), &error);
     SHELL(FORMAT("mkdir -p kit/lib kit/include home/.cache; mv cache home/.cache/kcache; cp '%s' "
                  "'%s' kit/lib;"
                  "cp -rs '%s'/* kit/include; cp --remove-destination '%s/cuda_fp16.h' kit/include",

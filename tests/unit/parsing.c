@@ -75,8 +75,9 @@ TEST_ROWS(setting_is_read_with_its_unit_or_refused_by_name, COUNT_OF(amounts))
     struct settings settings = {0};
     struct error error;
     const char *variable = amounts[row].variable;
-    bool parsed =
-        settings_override(&settings, &scratch, variable, variable, amounts[row].text, &error);
+    enum setting_name name;
+    ck_assert(setting_find(&scratch, variable, &name, &error));
+    bool parsed = setting_set(&settings, &scratch, name, variable, NULL, amounts[row].text, &error);
     ck_assert_int_eq(parsed, amounts[row].amount != 0);
     if (parsed)
         ck_assert_uint_eq(settings.max_bytes + settings.compile_milliseconds, amounts[row].amount);

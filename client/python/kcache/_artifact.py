@@ -10,7 +10,7 @@ from ._errors import NotFoundError
 from ._library import Owner, call_for_handle, decode, encode, library
 from ._module import Module
 
-_OUTCOMES = {1: "compiled", 2: "hit", 3: "joined"}
+_OUTCOMES = {1: "compiled", 2: "hit", 3: "joined", 4: "seed", 5: "remote"}
 
 
 class Artifact(Owner):
@@ -55,7 +55,7 @@ class Artifact(Owner):
 
     @property
     def outcome(self) -> str:
-        """One of "compiled", "hit" and "joined". There may come to be more."""
+        """One of "compiled", "hit", "joined", "seed" and "remote". There may come to be more."""
         return _OUTCOMES.get(library().kcache_artifact_outcome(self._handle), "hit")
 
     @property

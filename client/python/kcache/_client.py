@@ -39,7 +39,8 @@ class Request:
     """One thing to compile: CUDA C++ or PTX, as `source`, or in the file at `path`.
 
     With both, the path only names the source. `arch` defaults to the current GPU, `names` are name
-    expressions such as "reduce<float>", and `timeout` is in seconds.
+    expressions such as "reduce<float>", and `timeout` (for the compile) and `deadline` (for the
+    whole call) are in seconds.
     """
 
     source: str | bytes | None = None
@@ -52,6 +53,7 @@ class Request:
     raw: bool = False
     cached_only: bool = False
     timeout: float | None = None
+    deadline: float | None = None
 
 
 class _Members(TypedDict, total=False):
@@ -64,6 +66,7 @@ class _Members(TypedDict, total=False):
     raw: bool
     cached_only: bool
     timeout: float | None
+    deadline: float | None
 
 
 def _optional(text: Path | int | None) -> bytes | None:
@@ -78,7 +81,7 @@ def _array(texts: Sequence[str]) -> Any:
 
 def _milliseconds(timeout: float | None) -> int:
     if timeout is not None and not 0 < timeout < math.inf:
-        raise ValueError(f"the timeout must be more than 0 seconds, not {timeout}")
+        raise ValueError(f"a timeout or a deadline must be more than 0 seconds, not {timeout}")
     return math.ceil((timeout or 0) * 1000)
 
 
@@ -104,6 +107,7 @@ def _lower(request: Request) -> RawRequest:
         _milliseconds(request.timeout),
         len(source or b""),
         _optional(request.label),
+        _milliseconds(request.deadline),
     )
 
 
@@ -132,10 +136,20 @@ class Client(Owner):
         nvrtc: Path | None = None,
         daemon: Path | None = None,
         private: bool = False,
+        seeds: Sequence[Path] = (),
+        remote: Path | None = None,
     ) -> None:
+        if isinstance(seeds, (str, os.PathLike)):
+            seeds = [seeds]
         paths = map(_optional, (dir, socket, nvrtc, daemon))
         options = ClientOptions(
-            sizeof(ClientOptions), *paths, _PRIVATE * private, CALLBACK, CONTEXT
+            sizeof(ClientOptions),
+            *paths,
+            _PRIVATE * private,
+            CALLBACK,
+            CONTEXT,
+            b":".join(map(encode, seeds)),
+            _optional(remote),
         )
         lib = library()
         super().__init__(
@@ -145,6 +159,16 @@ class Client(Owner):
     def _artifact(self, function: Any, *arguments: object) -> Artifact:
         with Interruptible():
             return Artifact(call_for_handle(function, self._handle, *arguments))
+
+    def _artifacts(self, function: Any, items: object, count: int, *more: object) -> list[Artifact]:
+        handles, errors = (c_void_p * count)(), (c_void_p * count)()
+        with Interruptible():
+            function(self._handle, items, count, *more, handles, errors)
+            artifacts = [Artifact(handle) for handle in handles if handle]
+            failures: list[Error] = [error_take(error) for error in errors if error]
+        if failures:
+            raise failures[0]
+        return artifacts
 
     def compile(self, source: str | bytes | None = None, **members: Unpack[_Members]) -> Artifact:
         """Compiles, or finds in the cache. It takes the members of a Request."""
@@ -156,14 +180,7 @@ class Client(Owner):
         If any fails, the rest are still compiled and cached, and the first failure is raised.
         """
         lowered = _lower_all(requests)
-        handles, errors = (c_void_p * len(lowered))(), (c_void_p * len(lowered))()
-        with Interruptible():
-            library().kcache_compile_many(self._handle, lowered, len(lowered), handles, errors)
-            artifacts = [Artifact(handle) for handle in handles if handle]
-            failures: list[Error] = [error_take(error) for error in errors if error]
-        if failures:
-            raise failures[0]
-        return artifacts
+        return self._artifacts(library().kcache_compile_many, lowered, len(lowered))
 
     def link(
         self,
@@ -175,6 +192,7 @@ class Client(Owner):
         label: str | None = None,
         cached_only: bool = False,
         timeout: float | None = None,
+        deadline: float | None = None,
     ) -> Artifact:
         """Links source, PTX, LTO IR and relocatable code, each as a path, bytes or a Request."""
         if isinstance(inputs, (str, bytes)):
@@ -188,6 +206,7 @@ class Client(Owner):
             _LTO * lto | _CACHED_ONLY * cached_only,
             _milliseconds(timeout),
             _optional(label),
+            _milliseconds(deadline),
         )
         return self._artifact(library().kcache_link, lowered, len(lowered), byref(common))
 
@@ -200,7 +219,12 @@ class Client(Owner):
 
     def fetch(self, label: str, *, arch: Arch = None) -> Artifact:
         """The label's entry for this GPU. Raises NotCachedError if there is none."""
-        return self._artifact(library().kcache_fetch, encode(label), _optional(arch))
+        return self.fetch_many([label], arch=arch)[0]
+
+    def fetch_many(self, labels: Sequence[str], *, arch: Arch = None) -> list[Artifact]:
+        """The same for a whole set, in one round trip."""
+        fetch_many = library().kcache_fetch_many
+        return self._artifacts(fetch_many, _array(labels), len(labels), _optional(arch))
 
 
 class _SharedClient(Client):
@@ -223,3 +247,4 @@ compile_many = _shared.compile_many
 link = _shared.link
 import_ = _shared.import_
 fetch = _shared.fetch
+fetch_many = _shared.fetch_many

@@ -15,6 +15,7 @@ from typing import Any
 from ._errors import BY_STATUS, Error
 
 SONAME = "libkcache.so.1"
+NATIVE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_native")
 
 Cancelled = ctypes.CFUNCTYPE(c_int, ctypes.py_object)
 
@@ -29,6 +30,8 @@ class ClientOptions(ctypes.Structure):
         ("flags", c_uint64),
         ("cancelled", Cancelled),
         ("context", ctypes.py_object),
+        ("seeds", c_char_p),
+        ("remote", c_char_p),
     ]
 
 
@@ -48,6 +51,7 @@ class RawRequest(ctypes.Structure):
         ("timeout_ms", c_uint64),
         ("source_size", c_size_t),
         ("label", c_char_p),
+        ("deadline_ms", c_uint64),
     ]
 
 
@@ -60,6 +64,7 @@ class LinkOptions(ctypes.Structure):
         ("flags", c_uint64),
         ("timeout_ms", c_uint64),
         ("label", c_char_p),
+        ("deadline_ms", c_uint64),
     ]
 
 
@@ -86,7 +91,7 @@ _SIGNATURES = {
     "compile_many": "i ppzpp",
     "link": "i ppzppp",
     "import": "i pppp",
-    "fetch": "i psspp",
+    "fetch_many": "i ppzspp",
     "artifact_cubin": "p pp",
     "artifact_ptx": "s pp",
     "artifact_ltoir": "p pp",
@@ -111,7 +116,8 @@ _TYPES: dict[str, Any] = {"i": c_int, "p": c_void_p, "s": c_char_p, "z": c_size_
 
 
 def _candidates() -> Iterator[str]:
-    """The library of the kcache command on PATH, and then the system's."""
+    """The wheel's own library, then that of the kcache command on PATH, then the system's."""
+    yield os.path.join(NATIVE, "lib", SONAME)
     for folder in os.get_exec_path():
         command = os.path.join(folder, "kcache")
         if os.path.isabs(folder) and os.path.isfile(command):

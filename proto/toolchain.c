@@ -1,9 +1,9 @@
-#include "client/compile/toolchain.h"
+#include "proto/toolchain.h"
 
-#include "client/compile/disk.h"
-#include "client/transport/program.h"
 #include "proto/buffer.h"
+#include "proto/disk.h"
 #include "proto/memory.h"
+#include "proto/path.h"
 
 #include <glob.h>
 #include <limits.h>
@@ -87,14 +87,13 @@ static const char *pattern_search(struct arena *arena, const char *prefix, const
 static const char *wheels_search(struct arena *arena)
 {
     const char *found = NULL;
-    for (const char *path = secure_getenv("PYTHONPATH"); path && *path && !found;) {
-        int length = (int)strcspn(path, ":");
-        const char *folder = arena_format(arena, "%.*s/nvidia", length, path);
-        found = length ? folder_search(arena, path_absolute(arena, folder)) : NULL;
-        path += length + (path[length] == ':');
-    }
+    struct texts folders = text_split(arena, secure_getenv("PYTHONPATH"), ":");
+    LIST_EACH (folder, &folders)
+        if (!found)
+            found = folder_search(arena,
+                                  path_absolute(arena, arena_format(arena, "%s/nvidia", *folder)));
 
-    const char *python = program_on_path(arena, "python3");
+    const char *python = path_search(arena, "python3");
     const char *home = secure_getenv("HOME");
     const char *prefixes[] = {
         secure_getenv("VIRTUAL_ENV"),
@@ -225,27 +224,21 @@ static bool toolchain_find(struct toolchain *toolchain, const char *named, struc
     return build_id_read(toolchain->library, toolchain->builtins, &toolchain->build, error);
 }
 
-const struct toolchain *toolchain_get(kcache_client *client, struct error *error)
+struct toolchain *toolchain_new(const char *named, struct error *error)
 {
-    clients_lock();
-    struct toolchain *toolchain = client->toolchains;
-    clients_unlock();
-    if (toolchain && toolchain->stamp && toolchain->stamp == stamp_take(toolchain))
-        return toolchain;
-
-    toolchain = memory_new(sizeof *toolchain);
-    bool found = toolchain && toolchain_find(toolchain, client->settings.nvrtc, error);
+    struct toolchain *toolchain = memory_new(sizeof *toolchain);
+    bool found = toolchain && toolchain_find(toolchain, named, error);
     if (!toolchain || toolchain->arena.failed)
         found = FAIL_MEMORY(error);
-    if (!found) {
-        toolchains_free(toolchain);
-        return NULL;
-    }
-    clients_lock();
-    toolchain->older = client->toolchains;
-    client->toolchains = toolchain;
-    clients_unlock();
-    return toolchain;
+    if (found)
+        return toolchain;
+    toolchains_free(toolchain);
+    return NULL;
+}
+
+bool toolchain_is_current(const struct toolchain *toolchain)
+{
+    return toolchain->stamp && toolchain->stamp == stamp_take(toolchain);
 }
 
 bool toolchain_linker(const struct toolchain *toolchain, struct arena *arena, const char **library,

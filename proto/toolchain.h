@@ -1,10 +1,10 @@
 /* Finding NVRTC and its headers, without loading it. docs/compiling.md gives the order. */
 #pragma once
 
-#include "client/client.h"
+#include "proto/arena.h"
 #include "proto/build_id.h"
 
-/* Never changes once found, and lives as long as its client. */
+/* Never changes once found. */
 struct toolchain {
     struct arena arena;
     const char *found_by; /* For people: "CUDA_HOME". */
@@ -19,8 +19,11 @@ struct toolchain {
     struct toolchain *older;
 };
 
-/* The client's toolchain as it is now. NULL if there is none. */
-const struct toolchain *toolchain_get(kcache_client *client, struct error *error);
+/* `named` is a library, a toolkit's folder, "none", or empty to search. NULL if there is none. */
+struct toolchain *toolchain_new(const char *named, struct error *error);
+
+/* False once its files have been replaced. */
+bool toolchain_is_current(const struct toolchain *toolchain);
 
 /* The nvJitLink that goes with it, as that is now. */
 bool toolchain_linker(const struct toolchain *toolchain, struct arena *arena, const char **library,

@@ -1,4 +1,4 @@
-#include "client/compile/disk.h"
+#include "proto/disk.h"
 
 #include "proto/bounds.h"
 #include "proto/clock.h"

@@ -1,0 +1,94 @@
+#include "client/cli/bundle.h"
+
+#include "client/cli/output.h"
+
+#include <strings.h>
+#include <sys/stat.h>
+
+#define APPLICATION_ID_OFFSET 68
+#define BUNDLE_MARK "kcab"
+
+static int strip_read(struct command *command, uint64_t *lacks)
+{
+    static const struct {
+        const char *name;
+        uint64_t lacks;
+    } parts[] = {{"source", LACKS_SOURCE | LACKS_HEADERS},
+                 {"sources", LACKS_SOURCE | LACKS_HEADERS},
+                 {"ptx", LACKS_PTX},
+                 {"logs", LACKS_LOG},
+                 {"log", LACKS_LOG}};
+    LIST_EACH (name, &command->arguments.values[FLAG_STRIP]) {
+        size_t i = 0;
+        while (i < COUNT_OF(parts) && strcasecmp(*name, parts[i].name) != 0)
+            i++;
+        if (i == COUNT_OF(parts))
+            return output_usage(command, "--strip takes any of source,ptx,logs, not '%s'", *name);
+        *lacks |= parts[i].lacks;
+    }
+    return EXIT_OK;
+}
+
+static bool may_replace(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || (S_ISREG(status.st_mode) && !status.st_size))
+        return true;
+    char head[APPLICATION_ID_OFFSET + sizeof BUNDLE_MARK] = "";
+    FILE *file = S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    bool is_bundle = file && fread(head, sizeof head - 1, 1, file) &&
+                     text_equal(head + APPLICATION_ID_OFFSET, BUNDLE_MARK);
+    if (file)
+        fclose(file);
+    return is_bundle;
+}
+
+int bundle_begin(struct bundle *bundle, struct command *command, const char *path)
+{
+    struct error error;
+    *bundle = (struct bundle){0};
+    int status = strip_read(command, &bundle->lacks);
+    if (status != EXIT_OK)
+        return status;
+    if (text_equal(path, "-"))
+        return output_usage(command, "a bundle cannot go to stdout: name a file");
+    if (!may_replace(path))
+        return output_usage(
+            command, "%s is there already, and is not a bundle: remove it, or name another", path);
+    bundle->connection =
+        connection_to_bundle(command->client, path_resolve(&command->arena, path), true, &error);
+    return bundle->connection ? EXIT_OK : output_error(&error);
+}
+
+bool bundle_add(struct bundle *bundle, struct arena *arena, struct hash key,
+                const struct texts *labels, struct parcel *parcel, struct error *error)
+{
+    struct report report;
+    if (!connection_call(bundle->connection->client, ROUTE_SHARED, MESSAGE_PACK,
+                         &(struct pack){key, bundle->lacks & LACKS_HEADERS}, arena, MESSAGE_PARCEL,
+                         parcel, error) ||
+        (bundle->lacks && !parcel_strip(arena, parcel, bundle->lacks, error)))
+        return false;
+    parcel->labels = *labels;
+    parcel->library = NULL;
+    if (!connection_ask(bundle->connection, MESSAGE_DEPOSIT, parcel, arena, MESSAGE_REPORT, &report,
+                        error))
+        return false;
+    bundle->entries += report.entries;
+    return true;
+}
+
+bool bundle_seal(struct bundle *bundle, struct error *error)
+{
+    return connection_ask(bundle->connection, MESSAGE_SEAL, NULL, &bundle->connection->arena,
+                          MESSAGE_DONE, &(struct nothing){0}, error);
+}
+
+void bundle_release(struct bundle *bundle)
+{
+    struct error ignored; /* The only reply is the end of the connection. */
+    if (bundle->connection)
+        connection_ask(bundle->connection, MESSAGE_STOP, NULL, &bundle->connection->arena,
+                       MESSAGE_DONE, &(struct nothing){0}, &ignored);
+    connections_free(bundle->connection);
+}

@@ -1,0 +1,25 @@
+/* A bundle being written. A private daemon owns the file, so the shared one opens none of a user's,
+ * and a command that dies leaves nothing behind. */
+#pragma once
+
+#include "client/cli/command.h"
+
+struct bundle {
+    struct connection *connection;
+    uint64_t lacks; /* From --strip. */
+    size_t entries;
+};
+
+/* Returns an exit status, having reported any failure. */
+int bundle_begin(struct bundle *bundle, struct command *command, const char *path);
+
+/* Copies an entry from the cache, with these labels in place of its own, and leaves the parcel in
+ * the arena. */
+bool bundle_add(struct bundle *bundle, struct arena *arena, struct hash key,
+                const struct texts *labels, struct parcel *parcel, struct error *error);
+
+/* Puts the file in its place. */
+bool bundle_seal(struct bundle *bundle, struct error *error);
+
+/* Returns once what was not sealed is gone. */
+void bundle_release(struct bundle *bundle);

@@ -1,0 +1,146 @@
+#include "daemon/remote/credentials.h"
+
+#include "proto/bounds.h"
+#include "proto/quantity.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <jansson.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define COMMAND "the command in KCACHE_REMOTE_CREDENTIALS"
+#define COMMAND_MILLISECONDS 30000
+#define OUTPUT_MOST_BYTES (64 * KIB)
+#define MARGIN_SECONDS 300
+
+static struct {
+    pthread_mutex_t lock;
+    json_t *document;
+    time_t renewal; /* 0: never. */
+    unsigned edition;
+} latest = {PTHREAD_MUTEX_INITIALIZER};
+
+static bool output_read(int fd, struct buffer *output)
+{
+    for (struct pollfd ready = {fd, POLLIN, 0}; output->size < OUTPUT_MOST_BYTES;) {
+        if (poll(&ready, 1, COMMAND_MILLISECONDS) <= 0)
+            return false;
+        ssize_t got = read(fd, buffer_reserve(output, KIB), KIB);
+        if (got <= 0)
+            return got == 0;
+        output->size += (size_t)got;
+    }
+    return false;
+}
+
+/* It may hold a secret, so it reaches the shell by the environment, and its stderr is dropped. */
+static bool command_run(struct buffer *output, struct error *error)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return FAIL(error, STATUS_IO, "cannot run " COMMAND ": %s", error_describe(errno));
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    char *arguments[] = {"sh", "-c", "eval \"$KCACHE_REMOTE_CREDENTIALS\"", NULL};
+    pid_t pid;
+    int result = posix_spawn(&pid, "/bin/sh", &actions, NULL, arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    bool finished = result == 0 && output_read(ends[0], output);
+    close(ends[0]);
+    if (result != 0)
+        return FAIL(error, STATUS_IO, "cannot run " COMMAND ": %s", error_describe(result));
+
+    int status = 0;
+    if (!finished)
+        kill(pid, SIGKILL);
+    waitpid(pid, &status, 0);
+    if (!finished)
+        return FAIL(error, STATUS_IO, COMMAND " took too long, or printed too much");
+    return status == 0 ||
+           FAIL(error, STATUS_IO, COMMAND " failed with status %d; run it by hand to see why",
+                WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+}
+
+static const char *field_of(const json_t *document, const char *name)
+{
+    const char *text = json_string_value(json_object_get(document, name));
+    return text ? text : "";
+}
+
+/* From an RFC 3339 time. Halfway there, if that is nearer than the margin. */
+static bool renewal_read(const char *expiration, time_t *renewal)
+{
+    struct tm parts = {0};
+    const char *rest = strptime(expiration, "%Y-%m-%dT%H:%M:%S", &parts);
+    *renewal = 0;
+    if (!rest)
+        return !*expiration;
+    rest += strspn(rest, ".0123456789");
+    if (*rest && !strptime(rest, "%z", &parts))
+        return false;
+    long offset = parts.tm_gmtoff;
+    time_t end = timegm(&parts) - offset;
+    time_t half = (end - time(NULL)) / 2;
+    *renewal = end - (half < MARGIN_SECONDS ? half : MARGIN_SECONDS);
+    return true;
+}
+
+static bool latest_renew(struct error *error)
+{
+    struct buffer output = {0};
+    bool ran = command_run(&output, error);
+    json_decref(latest.document);
+    latest.document =
+        ran && output.size ? json_loadb((const char *)output.data, output.size, 0, NULL) : NULL;
+    latest.edition++;
+    buffer_release(&output);
+
+    const json_t *document = latest.document;
+    if (json_integer_value(json_object_get(document, "Version")) == 1 &&
+        *field_of(document, "AccessKeyId") && *field_of(document, "SecretAccessKey") &&
+        renewal_read(field_of(document, "Expiration"), &latest.renewal))
+        return true;
+    json_decref(latest.document);
+    latest.document = NULL;
+    return ran &&
+           FAIL(error, STATUS_IO,
+                COMMAND " must print JSON with Version 1, AccessKeyId and SecretAccessKey, and may "
+                        "add SessionToken and an RFC 3339 Expiration");
+}
+
+static const char *variable_of(struct arena *arena, const char *name)
+{
+    return text_trim(arena, getenv(name) ? getenv(name) : "");
+}
+
+bool credentials_get(const struct site *site, struct arena *arena, unsigned refused,
+                     struct credentials *credentials, struct error *error)
+{
+    if (!*site->credentials) {
+        *credentials = (struct credentials){variable_of(arena, "AWS_ACCESS_KEY_ID"),
+                                            variable_of(arena, "AWS_SECRET_ACCESS_KEY"),
+                                            variable_of(arena, "AWS_SESSION_TOKEN")};
+        return !*credentials->id == !*credentials->secret ||
+               FAIL(error, STATUS_IO,
+                    "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither");
+    }
+    pthread_mutex_lock(&latest.lock);
+    bool current = latest.document && latest.edition != refused &&
+                   (!latest.renewal || time(NULL) < latest.renewal);
+    bool known = current || latest_renew(error);
+    *credentials = (struct credentials){
+        arena_text(arena, field_of(latest.document, "AccessKeyId")),
+        arena_text(arena, field_of(latest.document, "SecretAccessKey")),
+        arena_text(arena, field_of(latest.document, "SessionToken")), latest.edition};
+    pthread_mutex_unlock(&latest.lock);
+    return known;
+}

@@ -1,0 +1,15 @@
+/* Fetching and publishing entries, with nothing but get and put.
+ *
+ * Two machines may rewrite one index at once, and one of them lose. Each reads the index back and
+ * tries again. A loss that even this misses costs one more compile, whose upload mends it. */
+#pragma once
+
+#include "daemon/remote/storage.h"
+
+/* The likeliest entry that the errand does not rule out. If there is none: STATUS_NOT_FOUND, or
+ * STATUS_INVALID if an object was garbage. */
+bool entry_fetch(struct storage *storage, struct arena *arena, const struct errand *errand,
+                 struct parcel *parcel, struct error *error);
+
+bool entry_publish(struct storage *storage, struct arena *arena, const struct errand *errand,
+                   struct error *error);

@@ -1,0 +1,75 @@
+/* A folder as the remote. It takes no locks, which cluster file systems do badly or not at all. */
+#include "daemon/remote/storage.h"
+#include "proto/disk.h"
+#include "proto/path.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static bool folder_get(struct storage *storage, struct arena *arena, const char *name, size_t limit,
+                       struct bytes *object, struct error *error)
+{
+    struct disk_file file;
+    bool read = disk_read(arena, arena_format(arena, "%s/%s", storage->site->address, name), limit,
+                          false, &file, error);
+    *object = file.content;
+    if (!read && error->status == STATUS_LIMIT)
+        error->status = STATUS_INVALID;
+    else if (!read && errno == ESTALE) /* Another host has just replaced it. */
+        error->status = STATUS_NOT_FOUND;
+    return read;
+}
+
+/* Whoever may use the remote's own folder may use all that is in it, whatever our umask is. */
+static bool way_make(struct arena *arena, const char *root, const char *name, mode_t *mode)
+{
+    struct stat status;
+    if (!folders_make(root, 0700) || stat(root, &status) != 0)
+        return false;
+    *mode = status.st_mode & 0666;
+    for (const char *slash = name; (slash = strchr(slash + 1, '/'));) {
+        const char *folder = arena_format(arena, "%s/%.*s", root, (int)(slash - name), name);
+        if (mkdir(folder, 0700) == 0)
+            chmod(folder, status.st_mode & (0777 | S_ISGID));
+        else if (errno != EEXIST)
+            return false;
+    }
+    return true;
+}
+
+static bool file_fill(int fd, struct bytes content, mode_t mode)
+{
+    fchmod(fd, mode); /* Some file systems have no modes to set. */
+    FILE *stream = fdopen(fd, "w");
+    if (!stream) {
+        close(fd);
+        return false;
+    }
+    bool written = fwrite(content.data, 1, content.size, stream) == content.size;
+    return fclose(stream) == 0 && written;
+}
+
+static bool folder_put(struct storage *storage, struct arena *arena, const char *name,
+                       struct bytes object, struct error *error)
+{
+    const char *path = arena_format(arena, "%s/%s", storage->site->address, name);
+    char *temporary = (char *)arena_format(arena, "%s.XXXXXX", path);
+    mode_t mode;
+    int fd =
+        way_make(arena, storage->site->address, name, &mode) ? mkostemp(temporary, O_CLOEXEC) : -1;
+    if (fd >= 0 && file_fill(fd, object, mode) && rename(temporary, path) == 0)
+        return true;
+    error_set(error, STATUS_IO, "cannot write to %s: %s", storage->site->address,
+              error_describe(errno));
+    if (fd >= 0)
+        unlink(temporary);
+    return false;
+}
+
+struct storage folder_storage(const struct site *site)
+{
+    return (struct storage){folder_get, folder_put, site};
+}

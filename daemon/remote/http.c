@@ -1,0 +1,248 @@
+/* An HTTP server or an S3 bucket as the remote, through libcurl. Each thread keeps its handle, and
+ * with it its connection. Redirects are not followed, so credentials go only where they were meant
+ * to. */
+#include "daemon/remote/credentials.h"
+#include "daemon/remote/storage.h"
+#include "proto/bounds.h"
+#include "proto/path.h"
+#include "proto/quantity.h"
+
+#include <ctype.h>
+#include <curl/curl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define S3_SCHEME "s3://"
+#define COMPLAINT_MOST_BYTES (64 * KIB)
+#define UPLOAD_PATIENCE 5 /* Times the fetch timeout, with no byte moving. */
+#define UPLOAD_ATTEMPTS 3
+#define RETRY_MICROSECONDS 200000
+
+struct transfer {
+    struct storage *storage;
+    struct arena *arena;
+    const char *name;
+    const struct bytes *upload; /* NULL to get. */
+    size_t limit;
+
+    struct credentials credentials;
+    struct curl_slist *headers;
+    struct buffer body;
+    bool overflowed;
+    long status;
+};
+
+static const char *variable_first(const char *name, const char *other)
+{
+    return getenv(name) ? getenv(name) : getenv(other);
+}
+
+static const char *region_of(void)
+{
+    const char *region = variable_first("AWS_REGION", "AWS_DEFAULT_REGION");
+    return region ? region : "us-east-1";
+}
+
+/* AWS's certificates do not cover a bucket with dots in its name, and other stores seldom have a
+ * host for each bucket. */
+static const char *s3_url(struct transfer *transfer, const char *path)
+{
+    struct arena *arena = transfer->arena;
+    struct texts parts = text_split(arena, path, "/");
+    const char *endpoint = variable_first("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL");
+    const char *domain = text_after(region_of(), "cn-") ? "amazonaws.com.cn" : "amazonaws.com";
+    bool hosted = !endpoint && !strchr(parts.items[0], '.');
+    const char *url =
+        endpoint ? arena_format(arena, "%s%.*s", strstr(endpoint, "://") ? "" : "https://",
+                                (int)strlen(endpoint) - text_ends_with(endpoint, "/"), endpoint)
+                 : arena_format(arena, "https://%s%ss3.%s.%s", hosted ? parts.items[0] : "",
+                                hosted ? "." : "", region_of(), domain);
+    for (size_t i = hosted; i < parts.count; i++) {
+        char *escaped = curl_easy_escape(transfer->storage->connection, parts.items[i], 0);
+        url = arena_format(arena, "%s/%s", url, escaped);
+        curl_free(escaped);
+    }
+    return url;
+}
+
+static bool header_add(struct transfer *transfer, const char *name, const char *value,
+                       struct error *error)
+{
+    if (strpbrk(value, "\r\n"))
+        return FAIL(error, STATUS_IO, "the remote's token holds a line break");
+    transfer->headers =
+        curl_slist_append(transfer->headers, arena_format(transfer->arena, "%s%s", name, value));
+    return true;
+}
+
+/* Objects carry a checksum of their own, so the signature need not cover them. */
+static bool s3_sign(struct transfer *transfer, struct error *error)
+{
+    CURL *curl = transfer->storage->connection;
+    struct credentials *credentials = &transfer->credentials;
+    unsigned refused = transfer->status / 100 == 4 ? credentials->edition : 0;
+    if (!credentials_get(transfer->storage->site, transfer->arena, refused, credentials, error))
+        return false;
+    if (!*credentials->id)
+        return true;
+    curl_easy_setopt(curl, CURLOPT_AWS_SIGV4,
+                     arena_format(transfer->arena, "aws:amz:%s:s3", region_of()));
+    curl_easy_setopt(curl, CURLOPT_USERNAME, credentials->id);
+    curl_easy_setopt(curl, CURLOPT_PASSWORD, credentials->secret);
+    return header_add(transfer, "x-amz-content-sha256: ", "UNSIGNED-PAYLOAD", error) &&
+           (!*credentials->token ||
+            header_add(transfer, "x-amz-security-token: ", credentials->token, error));
+}
+
+static size_t on_data(char *data, size_t one, size_t size, void *argument)
+{
+    struct transfer *transfer = argument;
+    (void)one;
+    transfer->overflowed = transfer->body.size + size > transfer->limit;
+    if (transfer->overflowed)
+        return 0;
+    buffer_append(&transfer->body, data, size);
+    return size;
+}
+
+static void limits_set(struct transfer *transfer)
+{
+    CURL *curl = transfer->storage->connection;
+    const struct site *site = transfer->storage->site;
+    long milliseconds =
+        site->fetch_milliseconds < INT32_MAX ? (long)site->fetch_milliseconds : INT32_MAX;
+    curl_easy_setopt(curl, transfer->upload ? CURLOPT_CONNECTTIMEOUT_MS : CURLOPT_TIMEOUT_MS,
+                     milliseconds);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, UPLOAD_PATIENCE * milliseconds / 1000 + 1);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+
+    const char *certificates = variable_first("AWS_CA_BUNDLE", "CURL_CA_BUNDLE");
+    if (certificates || (certificates = getenv("SSL_CERT_FILE")))
+        curl_easy_setopt(curl, CURLOPT_CAINFO, certificates);
+    if (getenv("SSL_CERT_DIR"))
+        curl_easy_setopt(curl, CURLOPT_CAPATH, getenv("SSL_CERT_DIR"));
+}
+
+static bool request_prepare(struct transfer *transfer, struct error *error)
+{
+    CURL *curl = transfer->storage->connection;
+    const struct site *site = transfer->storage->site;
+    const char *url = arena_format(transfer->arena, "%s/%s", site->address, transfer->name);
+    const char *s3_path = text_after(url, S3_SCHEME);
+    curl_easy_reset(curl);
+    limits_set(transfer);
+    curl_easy_setopt(curl, CURLOPT_URL, s3_path ? s3_url(transfer, s3_path) : url);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "kcache/" KCACHE_RELEASE);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
+    if (transfer->upload) {
+        curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, "PUT");
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)transfer->upload->size);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, transfer->upload->data);
+        header_add(transfer, "Content-Type: ", "application/octet-stream", error);
+    }
+    const char *token = text_trim(transfer->arena, site->token);
+    bool ready = s3_path ? s3_sign(transfer, error)
+                         : !*token || header_add(transfer, "Authorization: Bearer ", token, error);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, transfer->headers);
+    return ready;
+}
+
+static bool request_make(struct transfer *transfer, struct error *error)
+{
+    CURL *curl = transfer->storage->connection;
+    bool ready = request_prepare(transfer, error);
+    transfer->body.size = 0;
+    CURLcode result = ready ? curl_easy_perform(curl) : CURLE_OK;
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &transfer->status);
+    curl_slist_free_all(transfer->headers);
+    transfer->headers = NULL;
+
+    const char *address = transfer->storage->site->address;
+    if (transfer->overflowed)
+        return FAIL(error, STATUS_INVALID, "%s sent more than any object holds", address);
+    return ready &&
+           (result == CURLE_OK ||
+            FAIL(error, STATUS_IO, "cannot reach %s: %s%s", address, curl_easy_strerror(result),
+                 result == CURLE_PEER_FAILED_VERIFICATION ? "; SSL_CERT_FILE can name its authority"
+                                                          : ""));
+}
+
+/* S3's name for an error. The rest of the body can quote the request's credentials. */
+static const char *complaint_of(struct transfer *transfer)
+{
+    const char *body =
+        (const char *)arena_copy(transfer->arena, buffer_bytes(&transfer->body)).data;
+    const char *code = strstr(body, "<Code>");
+    int length = 0;
+    for (code = code ? code + strlen("<Code>") : "";
+         length < 40 && isalpha((unsigned char)code[length]);)
+        length++;
+    return code[length] == '<' ? arena_format(transfer->arena, " %.*s", length, code) : "";
+}
+
+static bool status_judge(struct transfer *transfer, struct error *error)
+{
+    const char *address = transfer->storage->site->address;
+    if (transfer->status / 100 == 2)
+        return true;
+    const char *complaint = complaint_of(transfer);
+    const char *advice = "";
+    if (transfer->status == 401 || transfer->status == 403)
+        advice = !text_after(address, S3_SCHEME)
+                     ? "; check KCACHE_REMOTE_TOKEN"
+                     : "; check the credentials, which need s3:GetObject, s3:ListBucket and, to "
+                       "upload, s3:PutObject";
+    else if (transfer->status / 100 == 3)
+        advice = "; redirects are not followed, so check the address and AWS_REGION";
+    bool absent =
+        transfer->status == 404 && !transfer->upload && !text_equal(complaint, " NoSuchBucket");
+    return FAIL(error, absent ? STATUS_NOT_FOUND : STATUS_IO, "%s answered a %s with HTTP %ld%s%s",
+                address, transfer->upload ? "PUT" : "GET", transfer->status, complaint, advice);
+}
+
+static bool is_worth_repeating(const struct transfer *transfer, unsigned attempt)
+{
+    long status = transfer->status;
+    if (status == 400 || status == 401 ||
+        status == 403) /* The credentials may have been revoked. */
+        return attempt == 1 && transfer->credentials.edition;
+    if (!transfer->upload || attempt == UPLOAD_ATTEMPTS || (status != 429 && status / 100 != 5))
+        return false;
+    usleep(attempt * RETRY_MICROSECONDS);
+    return true;
+}
+
+static bool transfer_run(struct transfer *transfer, struct bytes *body, struct error *error)
+{
+    bool answered;
+    unsigned attempt = 0;
+    while ((answered = request_make(transfer, error)) && is_worth_repeating(transfer, ++attempt)) {
+    }
+    bool done = answered && status_judge(transfer, error);
+    *body = buffer_finish(&transfer->body, transfer->arena);
+    return done;
+}
+
+static bool http_get(struct storage *storage, struct arena *arena, const char *name, size_t limit,
+                     struct bytes *object, struct error *error)
+{
+    return transfer_run(&(struct transfer){storage, arena, name, NULL, limit}, object, error);
+}
+
+static bool http_put(struct storage *storage, struct arena *arena, const char *name,
+                     struct bytes object, struct error *error)
+{
+    struct bytes ignored;
+    return transfer_run(&(struct transfer){storage, arena, name, &object, COMPLAINT_MOST_BYTES},
+                        &ignored, error);
+}
+
+struct storage http_storage(const struct site *site)
+{
+    CURL *curl = curl_easy_init();
+    if (!curl)
+        abort();
+    return (struct storage){http_get, http_put, site, curl};
+}

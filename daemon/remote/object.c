@@ -1,0 +1,89 @@
+#include "daemon/remote/object.h"
+
+#include "proto/reader.h"
+
+#include <zstd.h>
+
+#define MAGIC "kcr1"
+#define HEAD_BYTES (sizeof MAGIC - 1 + sizeof(struct hash))
+#define ZSTD_LEVEL 6
+#define MOST_OFFERS ((size_t)1024)
+
+/* clang-format off */
+SCHEMA(offer,
+    ONE(offer, 1, HASH, key),
+    ONE(offer, 2, TEXT, arch),
+    ONE(offer, 3, TEXT, build),
+    ONE(offer, 4, NUMBER, next_arch));
+
+SCHEMA(index,
+    MANY_RECORDS(index, 1, offer, offers, MOST_OFFERS));
+/* clang-format on */
+
+static const char *name_of(struct arena *arena, const char *kind, struct hash hash)
+{
+    struct hash_text hex = hash_format(hash);
+    return arena_format(arena, "v1/%s/%.2s/%s", kind, hex.text, hex.text + 2);
+}
+
+const char *index_name(struct arena *arena, struct hash digest, const char *arch)
+{
+    const struct hash parts[] = {digest, hash_of(bytes_of_text(arch))};
+    return name_of(arena, "index", hash_of(bytes_of(parts, sizeof parts)));
+}
+
+const char *entry_name(struct arena *arena, struct hash key)
+{
+    return name_of(arena, "entry", key);
+}
+
+struct bytes entry_wrap(struct arena *arena, struct bytes parcel)
+{
+    size_t room = ZSTD_compressBound(parcel.size);
+    uint8_t *object = arena_reserve(arena, HEAD_BYTES + room);
+    size_t size = ZSTD_compress(object + HEAD_BYTES, room, parcel.data, parcel.size, ZSTD_LEVEL);
+    struct bytes packed = bytes_of(object + HEAD_BYTES, ZSTD_isError(size) ? 0 : size);
+    struct hash checksum = hash_of(packed);
+    memcpy(object, MAGIC, sizeof MAGIC - 1);
+    memcpy(object + sizeof MAGIC - 1, &checksum, sizeof checksum);
+    return bytes_of(object, HEAD_BYTES + packed.size);
+}
+
+struct bytes index_wrap(struct arena *arena, const struct index *index)
+{
+    return entry_wrap(arena, record_encode(arena, &index_schema, index));
+}
+
+static bool record_unwrap(struct arena *arena, struct bytes object, size_t limit,
+                          const struct schema *schema, void *record)
+{
+    struct reader reader = reader_of(object);
+    struct bytes magic = reader_take(&reader, sizeof MAGIC - 1);
+    struct bytes claimed = reader_take(&reader, sizeof(struct hash));
+    struct bytes packed = reader.rest;
+    struct hash checksum = hash_of(packed);
+    if (!bytes_equal(magic, bytes_of_text(MAGIC)) ||
+        !bytes_equal(claimed, bytes_of(&checksum, sizeof checksum)))
+        return false;
+
+    unsigned long long size = ZSTD_getFrameContentSize(packed.data, packed.size);
+    uint8_t *plain = size <= limit ? arena_reserve(arena, size) : NULL;
+    struct error ignored;
+    return plain && ZSTD_decompress(plain, size, packed.data, packed.size) == size &&
+           record_decode(arena, schema, bytes_of(plain, size), record, &ignored);
+}
+
+bool index_unwrap(struct arena *arena, struct bytes object, struct index *index)
+{
+    return record_unwrap(arena, object, INDEX_MOST_BYTES, &index_schema, index);
+}
+
+bool entry_unwrap(struct arena *arena, struct bytes object, struct parcel *parcel,
+                  struct unpacked *parts)
+{
+    struct error ignored;
+    if (!record_unwrap(arena, object, OBJECT_MOST_BYTES, &parcel_schema, parcel))
+        return false;
+    parcel->labels = parcel->tags = (struct texts){0};
+    return !(parcel->lacks & LACKS_OUTPUT) && parcel_unpack(arena, parcel, parts, &ignored);
+}

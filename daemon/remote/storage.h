@@ -1,0 +1,20 @@
+/* Somewhere that objects can be got and put by name. One struct storage is for one thread, and its
+ * calls wait. No error quotes a secret. */
+#pragma once
+
+#include "proto/messages.h"
+
+struct storage {
+    /* An object that does not exist is STATUS_NOT_FOUND, and one past `limit` STATUS_INVALID. */
+    bool (*get)(struct storage *storage, struct arena *arena, const char *name, size_t limit,
+                struct bytes *object, struct error *error);
+    /* Readers see the old object or the new, never a part. */
+    bool (*put)(struct storage *storage, struct arena *arena, const char *name, struct bytes object,
+                struct error *error);
+    const struct site *site;
+    void *connection;
+};
+
+/* Each borrows the site, and lives as long as the process. */
+struct storage folder_storage(const struct site *site);
+struct storage http_storage(const struct site *site); /* S3 too. */

@@ -1,0 +1,149 @@
+/* Checking everything, and mending what is found. */
+#include "daemon/store/entries.h"
+#include "daemon/store/file.h"
+
+/* How many rows in a row may be unreadable before the rest of a table is given up. */
+#define MOST_LOST_ROWS 100000
+
+/* One transaction a step, so that the walk holds nothing up, and can pass over damage. */
+static bool entry_next(struct store *store, uint64_t *id, struct suspect *entry)
+{
+    struct error ignored;
+    for (unsigned lost = 0; store->database && lost < MOST_LOST_ROWS; lost++, (*id)++) {
+        sqlite3_stmt *row =
+            QUERY(store, "SELECT id, owner, key FROM entries WHERE id > ? ORDER BY id LIMIT 1",
+                  NUMBER(*id));
+        bool found = sql_row(store, row) && column_number(row, 0) > *id;
+        if (found) {
+            *id = column_number(row, 0);
+            *entry = (struct suspect){(uid_t)column_number(row, 1), column_hash(row, 2)};
+        }
+        if (sql_end(store, &ignored))
+            return found;
+    }
+    return false;
+}
+
+static bool row_agrees(struct store *store, uint64_t id, const struct artifact *artifact,
+                       struct error *error)
+{
+    bool agrees = sql_number(
+        store,
+        QUERY(store, "SELECT digest = ? AND arch = ? AND build = ? FROM entries WHERE id = ?",
+              HASH(artifact->digest), TEXT(artifact->arch), TEXT(artifact->build), NUMBER(id)));
+    return sql_end(store, error) &&
+           (agrees || FAIL(error, STATUS_IO, "its row does not match its code"));
+}
+
+static bool entry_check(struct store *store, struct arena *arena, uint64_t id,
+                        const struct suspect *entry, struct parcel *parcel, struct error *error)
+{
+    struct unpacked parts;
+    return entry_pack(store, arena, entry->owner, &(struct pack){entry->key}, parcel, error) &&
+           parcel_unpack(arena, parcel, &parts, error) &&
+           row_agrees(store, id, &parts.artifact, error);
+}
+
+static void structure_check(struct store *store, struct arena *arena, struct findings *findings)
+{
+    struct pairs *faults = &findings->report.faults;
+    struct error error;
+    sqlite3_stmt *row = QUERY(store, "PRAGMA integrity_check(10)");
+    while (sql_row(store, row))
+        if (!bytes_equal(column_bytes(row, 0), bytes_of_text("ok")))
+            LIST_PUSH(arena, faults, {"store", column_text(arena, row, 0)});
+    if (sql_row(store, QUERY(store, "PRAGMA foreign_key_check")))
+        LIST_PUSH(arena, faults, {"store", "a row refers to an entry that is missing"});
+    if (!sql_end(store, &error))
+        LIST_PUSH(arena, faults, {"store", arena_text(arena, error.text)});
+    findings->broken = faults->count;
+}
+
+bool store_audit(struct store *store, struct arena *arena, uid_t owner, bool whole,
+                 struct findings *findings, struct error *error)
+{
+    *findings = (struct findings){.identity = store->identity};
+    if (!store_is_open(store, error))
+        return false;
+    if (whole)
+        structure_check(store, arena, findings);
+
+    struct suspect entry;
+    for (uint64_t id = 0; entry_next(store, &id, &entry);) {
+        struct arena scratch = {0};
+        struct parcel parcel;
+        if (!whole && entry.owner != owner)
+            continue;
+        findings->report.entries++;
+        /* One that is not there has been evicted since the step before. */
+        if (!entry_check(store, &scratch, id, &entry, &parcel, error) &&
+            error->status != STATUS_NOT_CACHED) {
+            LIST_PUSH(arena, &findings->suspects, entry);
+            LIST_PUSH(
+                arena, &findings->report.faults,
+                {arena_text(arena, hash_format(entry.key).text), arena_text(arena, error->text)});
+        }
+        arena_release(&scratch);
+    }
+    return true;
+}
+
+/* A label that has been set again since stays where it is now. */
+static void labels_yield(struct store *store, uid_t owner, struct parcel *parcel, const char *arch)
+{
+    size_t kept = 0;
+    LIST_EACH (label, &parcel->labels)
+        if (!sql_number(store,
+                        QUERY(store,
+                              "SELECT 1 FROM labels WHERE owner = ? AND name = ? AND arch = ?",
+                              NUMBER(owner), TEXT(*label), TEXT(arch))))
+            parcel->labels.items[kept++] = *label;
+    parcel->labels.count = kept;
+}
+
+static bool wreck_salvage(struct store *store, uint64_t *count, struct error *error)
+{
+    struct store *wreck =
+        store_new(&(struct store_options){.role = STORE_WRECK, .path = store->health.set_aside});
+    struct suspect entry;
+    bool going = true;
+    for (uint64_t id = 0; going && entry_next(wreck, &id, &entry);) {
+        struct arena arena = {0};
+        struct parcel parcel;
+        struct artifact artifact;
+        bool added = false;
+        if (entry_check(wreck, &arena, id, &entry, &parcel, error) &&
+            record_decode(&arena, &artifact_schema, parcel.artifact, &artifact, error)) {
+            labels_yield(store, entry.owner, &parcel, artifact.arch);
+            going = store_deposit(store, entry.owner, &parcel, bytes_of("", 0), &added, error) ||
+                    error->status == STATUS_LIMIT;
+        }
+        *count += added;
+        arena_release(&arena);
+    }
+    store_free(wreck);
+    return going;
+}
+
+bool store_mend(struct store *store, struct arena *arena, bool whole, struct findings *findings,
+                struct error *error)
+{
+    if (findings->broken && findings->identity == store->identity) {
+        store->damaged = true;
+        store_reopen(store);
+    }
+    LIST_EACH (suspect, &findings->suspects)
+        if (!findings->broken && !store_repair(store, suspect, error))
+            return false;
+
+    while (whole && *store->health.set_aside) {
+        uint64_t count = 0;
+        if (!wreck_salvage(store, &count, error))
+            return false;
+        LIST_PUSH(arena, &findings->report.faults,
+                  {"store", arena_format(arena, "took %llu sound entries back from %s",
+                                         (unsigned long long)count, store->health.set_aside)});
+        wreck_retire(store);
+    }
+    return true;
+}

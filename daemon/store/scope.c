@@ -1,0 +1,164 @@
+/* Looking in each place that a client can see, in turn. */
+#include "daemon/store/entries.h"
+#include "daemon/store/file.h"
+#include "proto/bounds.h"
+
+#define MOST_OPEN_SEEDS LIMIT_SEEDS
+
+struct place {
+    size_t step; /* 0 before the first. */
+    struct store *store;
+    uid_t owner;
+    const char *name;
+};
+
+/* Each connection keeps the seeds that it used last, and notices when one is replaced. */
+static struct store *seed_open(struct store *store, const char *path)
+{
+    struct store **link = &store->seeds;
+    for (size_t i = 1; *link && i < MOST_OPEN_SEEDS && !text_equal((*link)->file, path); i++)
+        link = &(*link)->next;
+    struct store *seed = *link;
+    if (seed) {
+        *link = seed->next;
+        seed->next = NULL;
+    }
+    if (!seed || !text_equal(seed->file, path) || !store_is_current(seed)) {
+        store_free(seed);
+        seed = store_new(&(struct store_options){.role = STORE_BUNDLE, .path = path});
+    }
+    seed->next = store->seeds;
+    return store->seeds = seed;
+}
+
+static bool place_next(struct store *store, const struct scope *scope, struct place *place)
+{
+    size_t step = place->step + (place->step == 1 && !scope->sees_shared);
+    if (step < 2)
+        *place = (struct place){step + 1, store, step ? OWNER_SHARED : scope->owner,
+                                step ? "shared" : ""};
+    else if (step - 2 < scope->seeds.count)
+        *place = (struct place){step + 1, seed_open(store, scope->seeds.items[step - 2]),
+                                OWNER_SHARED, scope->seeds.items[step - 2]};
+    else
+        return false;
+    return true;
+}
+
+#define PLACE_EACH(place, store, scope)                                                            \
+    for (struct place place = {0}; place_next(store, scope, &place);)
+
+static void seed_search(const struct place *place, struct arena *arena, struct search *search)
+{
+    size_t damaged = search->damaged.count;
+    struct error error;
+    if (!entries_search(place->store, arena, place->owner, search, &error))
+        LIST_PUSH(arena, &search->remarks,
+                  {"seed", arena_format(arena, "a seed is unusable%s%s: %s",
+                                        place->store->database ? ", " : "",
+                                        place->store->database ? place->name : "", error.text)});
+    else if (search->damaged.count > damaged)
+        LIST_PUSH(
+            arena, &search->remarks,
+            {"seed", arena_format(arena, "its entry in the seed %s is damaged", place->name)});
+    search->damaged.count = damaged;
+    if (search->answer.outcome)
+        search->answer.outcome = OUTCOME_SEED;
+}
+
+/* A store that fails still leaves the seeds. */
+bool scope_search(struct store *store, struct arena *arena, const struct scope *scope,
+                  struct search *search, struct error *error)
+{
+    bool sound = true;
+    *search = (struct search){.wanted = search->wanted};
+    PLACE_EACH (place, store, scope) {
+        if (place.store != store)
+            seed_search(&place, arena, search);
+        else if (sound)
+            sound = entries_search(store, arena, place.owner, search, error);
+        if (search->answer.outcome)
+            break;
+    }
+    return sound;
+}
+
+bool scope_neighbours(struct store *store, struct arena *arena, const struct scope *scope,
+                      const struct likeness *likeness, struct neighbourhood *found,
+                      struct error *error)
+{
+    *found = (struct neighbourhood){.fate = ""};
+    PLACE_EACH (place, store, scope)
+        if (!entries_near(place.store, arena, place.owner, likeness, found, error) &&
+            place.store == store)
+            return false;
+    return true;
+}
+
+bool scope_list(struct store *store, struct arena *arena, const struct scope *scope,
+                const struct filter *filter, struct listing *listing, struct error *error)
+{
+    struct summaries *entries = &listing->entries;
+    *listing = (struct listing){0};
+    PLACE_EACH (place, store, scope) {
+        size_t first = entries->count;
+        if (!entries_list(place.store, arena, place.owner, filter, listing, error))
+            return false;
+        for (size_t i = first; i < entries->count; i++)
+            entries->items[i].place = place.name;
+        if (filter->own || (filter->limit && entries->count >= filter->limit))
+            break;
+    }
+    if (filter->limit && entries->count > filter->limit)
+        entries->count = filter->limit;
+    return true;
+}
+
+/* The first failure says more than a later place's "not here". */
+static void error_keep(struct error *kept, const struct error *error)
+{
+    if (!kept->status || kept->status == STATUS_NOT_CACHED)
+        *kept = *error;
+}
+
+bool scope_pack(struct store *store, struct arena *arena, const struct scope *scope,
+                const struct pack *packing, struct parcel *parcel, struct error *error)
+{
+    struct error here;
+    error->status = STATUS_OK;
+    PLACE_EACH (place, store, scope) {
+        if (entry_pack(place.store, arena, place.owner, packing, parcel, &here))
+            return true;
+        error_keep(error, &here);
+    }
+    return false;
+}
+
+bool scope_input(struct store *store, struct arena *arena, const struct scope *scope,
+                 struct hash hash, struct bytes *content, struct error *error)
+{
+    PLACE_EACH (place, store, scope)
+        if (input_read(place.store, arena, place.owner, hash, content, error))
+            return true;
+    return false;
+}
+
+bool scope_mark(struct store *store, const struct scope *scope, const struct parcel *marks,
+                struct error *error)
+{
+    if (entry_mark(store, scope->owner, marks, error))
+        return true;
+    struct arena arena = {0};
+    struct parcel parcel;
+    struct error ignored;
+    bool added;
+    bool marked = error->status == STATUS_NOT_CACHED &&
+                  scope_pack(store, &arena, scope, &(struct pack){marks->key}, &parcel, &ignored);
+    if (marked) {
+        parcel.labels = marks->labels;
+        parcel.tags = marks->tags;
+        marked = store_deposit(store, scope->owner, &parcel, bytes_of("", 0), &added, error);
+    }
+    arena_release(&arena);
+    return marked;
+}
