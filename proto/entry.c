@@ -83,3 +83,10 @@ struct hash entry_key(const struct artifact *artifact, struct hash manifest)
     };
     return hash_of(bytes_of(parts, sizeof parts));
 }
+
+bool label_check(const char *label, struct error *error)
+{
+    return (strnlen(label, LIMIT_LABEL_BYTES + 1) <= LIMIT_LABEL_BYTES && *label != '@') ||
+           FAIL(error, STATUS_INVALID, "a label has at most %zu bytes, and is given without its @",
+                LIMIT_LABEL_BYTES);
+}

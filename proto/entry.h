@@ -145,3 +145,5 @@ static inline const char *symbol_display_name(const struct symbol *symbol)
 {
     return text_is_empty(symbol->demangled) ? symbol->name : symbol->demangled;
 }
+
+bool label_check(const char *label, struct error *error);

@@ -46,6 +46,24 @@ kcache_suite(gpu gpu/device.c gpu/features.c gpu/samples.c)
 add_executable(kcache-bench bench/bench.c gpu/device.c)
 target_link_libraries(kcache-bench PRIVATE kcache_inside)
 
+# kcache_fuzz(NAME SOURCE...) is a libFuzzer target, or without libFuzzer a replay of its corpus.
+function(kcache_fuzz name)
+    add_executable(fuzz_${name} fuzz/entry.c fuzz/${name}.c ${ARGN})
+    target_link_libraries(fuzz_${name} PRIVATE kcache_code kcache_proto PkgConfig::yaml-0.1)
+    if(KCACHE_SANITIZE MATCHES fuzzer)
+        target_compile_definitions(fuzz_${name} PRIVATE KCACHE_FUZZ)
+        target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    endif()
+    file(GLOB corpus CONFIGURE_DEPENDS fuzz/corpus/${name}/*)
+    add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${corpus})
+endfunction()
+
+foreach(name frame message fatbin cubin)
+    kcache_fuzz(${name})
+endforeach()
+kcache_fuzz(object ../daemon/remote/object.c)
+kcache_fuzz(manifest ../client/cli/manifest.c ../client/cli/yaml.c)
+
 add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/layers.sh ${PROJECT_SOURCE_DIR})
 
 # A sanitizer must be the first library loaded, and these load ours into programs that have none.

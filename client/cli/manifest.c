@@ -1,9 +1,10 @@
 #include "client/cli/manifest.h"
 
 #include "client/cli/yaml.h"
-#include "client/compile/plan.h"
 #include "proto/arch.h"
 #include "proto/bounds.h"
+#include "proto/entry.h"
+#include "proto/path.h"
 #include "proto/quantity.h"
 #include "proto/spelling.h"
 

@@ -132,13 +132,6 @@ static bool inputs_read(struct plan *plan, const struct wish *wish, struct error
                 LIMIT_INPUTS_BYTES / MIB);
 }
 
-bool label_check(const char *label, struct error *error)
-{
-    return (strnlen(label, LIMIT_LABEL_BYTES + 1) <= LIMIT_LABEL_BYTES && *label != '@') ||
-           FAIL(error, STATUS_INVALID, "a label has at most %zu bytes, and is given without its @",
-                LIMIT_LABEL_BYTES);
-}
-
 static bool request_read(struct plan *plan, const struct wish *wish, struct error *error)
 {
     const kcache_request *given = &wish->request;

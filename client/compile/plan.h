@@ -64,5 +64,3 @@ void plan_release(struct plan *plan);
 /* The request's source, from memory or from its path, followed by a NUL if it is `text`. */
 bool request_content(struct arena *arena, const kcache_request *request, bool text,
                      struct bytes *content, struct error *error);
-
-bool label_check(const char *label, struct error *error);

@@ -13,7 +13,8 @@
 /* How long a client may take over one file while it holds up a worker. */
 #define SUPPLY_MILLISECONDS 5000
 
-/* How often a compile starts again because its worker was killed from outside. */
+/* How often a compile starts again because its worker was killed from outside. After that its
+ * clients try a private daemon, which may be out of the killer's reach. */
 #define MOST_KILLS 3
 
 struct flight {
@@ -192,7 +193,7 @@ static void on_failure(struct order *order, const struct error *cause)
     struct flight *flight = CONTAINER_OF(order, struct flight, order);
     struct error error = *cause;
     if (error.status == STATUS_RETRY && ++flight->kills >= MOST_KILLS)
-        error.status = STATUS_CRASHED;
+        error.status = flight->cache->options.is_private ? STATUS_CRASHED : STATUS_DAEMON;
     if (error.status != STATUS_RETRY)
         ledger_count(&flight->cache->ledger, flight->owner, "failures");
 

@@ -1,0 +1,19 @@
+/* A cubin, or else PTX, as far as its kernels and their parameters. */
+#include "daemon/worker/cubin.h"
+
+#include "daemon/worker/ptx.h"
+#include "daemon/worker/symbols.h"
+#include "tests/fuzz/target.h"
+
+void target_run(struct arena *arena, struct bytes input)
+{
+    struct image image = {.cubin = input};
+    struct arch target;
+    if (!bytes_start_with(input, ELFMAG)) {
+        image.ptx = ptx_plain(arena, (const char *)arena_copy(arena, input).data);
+        ptx_read_target(image.ptx, &target);
+    }
+    symbols_read(arena, &image);
+    LIST_EACH (kernel, &image.kernels)
+        REQUIRE(text_is_empty(kernel->types) || strlen(kernel->types) == kernel->parameters.count);
+}

@@ -1,0 +1,48 @@
+/* What libFuzzer calls, and without libFuzzer a main that replays the files that it is given. */
+#include "proto/bounds.h"
+#include "proto/disk.h"
+#include "proto/memory.h"
+#include "tests/fuzz/target.h"
+
+#include <stdio.h>
+
+#define MUTATIONS 300
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct arena arena = {0};
+    memory_failure_is_fatal();
+    target_run(&arena, bytes_of(data, size));
+    arena_release(&arena);
+    return 0;
+}
+
+#ifndef KCACHE_FUZZ
+/* The file itself, and then with a seeded bit flipped or its end cut off. */
+static void content_replay(struct bytes content)
+{
+    for (uint64_t i = 0, state = 1; i <= MUTATIONS && content.size; i++) {
+        state = state * 6364136223846793005U + 1442695040888963407U;
+        size_t place = (size_t)(state >> 33) % content.size;
+        size_t size = i % 4 == 3 ? place + 1 : content.size;
+        uint8_t *copy = memcpy(memory_resize(NULL, size), content.data, size);
+        copy[place] ^= (uint8_t)(i ? 1U << (state >> 20) % 8 : 0);
+        LLVMFuzzerTestOneInput(copy, size);
+        free(copy);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    for (int i = 1; i < argc; i++) {
+        struct arena arena = {0};
+        struct disk_file file;
+        struct error error;
+        REQUIRE(disk_read(&arena, argv[i], MIB, false, &file, &error));
+        content_replay(file.content);
+        arena_release(&arena);
+    }
+    printf("replayed %d files\n", argc - 1);
+    return argc < 2;
+}
+#endif

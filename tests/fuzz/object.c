@@ -1,0 +1,20 @@
+/* A remote object, and then the same bytes inside one, since no mutation gets past a checksum. */
+#include "daemon/remote/object.h"
+
+#include "tests/fuzz/target.h"
+
+void target_run(struct arena *arena, struct bytes input)
+{
+    const struct bytes objects[] = {input, entry_wrap(arena, input)};
+    for (size_t i = 0; i < COUNT_OF(objects); i++) {
+        struct index index;
+        struct parcel parcel;
+        struct unpacked parts;
+        if (index_unwrap(arena, objects[i], &index))
+            LIST_EACH (offer, &index.offers)
+                offer_rank(offer, &(struct wanted){&(struct query){.arch = "sm_90", .build = ""},
+                                                   &(struct rejections){0}, true});
+        if (entry_unwrap(arena, objects[i], &parcel, &parts))
+            REQUIRE(hash_equal(entry_key(&parts.artifact, hash_of(parcel.manifest)), parcel.key));
+    }
+}
