@@ -16,6 +16,13 @@ include(cmake/build.cmake)
 add_subdirectory(proto)
 add_subdirectory(client)
 add_subdirectory(daemon)
+# Whoever builds against the library or the command needs the programs that they start.
+add_dependencies(kcache_cli kcached kcache-worker kcache-remote)
+add_dependencies(kcache kcache_cli)
+add_dependencies(kcache_static kcache_cli)
+include(cmake/kcacheBundle.cmake)
+include(cmake/install.cmake)
+
 if(PROJECT_IS_TOP_LEVEL)
     add_subdirectory(examples)
 endif()

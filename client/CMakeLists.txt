@@ -19,7 +19,7 @@ set_source_files_properties(transport/program.c PROPERTIES COMPILE_DEFINITIONS
 add_library(kcache SHARED)
 add_library(kcache::kcache ALIAS kcache)
 target_link_libraries(kcache PRIVATE kcache_client kcache_proto)
-target_include_directories(kcache INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/include)
+target_include_directories(kcache INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_options(kcache PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/kcache.map)
 set_target_properties(kcache PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/kcache.map)
@@ -33,9 +33,11 @@ add_custom_command(OUTPUT kcache.o
     DEPENDS kcache_client kcache_proto ${objects}
     COMMAND_EXPAND_LISTS VERBATIM)
 add_library(kcache_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/kcache.o)
-target_include_directories(kcache_static INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/include)
+add_library(kcache::static ALIAS kcache_static)
+target_include_directories(kcache_static INTERFACE
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(kcache_static INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
-set_target_properties(kcache_static PROPERTIES OUTPUT_NAME kcache LINKER_LANGUAGE C
+set_target_properties(kcache_static PROPERTIES OUTPUT_NAME kcache EXPORT_NAME static LINKER_LANGUAGE C
     ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 
 add_executable(kcache_cli
@@ -46,7 +48,8 @@ add_executable(kcache_cli
     cli/why.c cli/yaml.c)
 target_link_libraries(kcache_cli
     PRIVATE kcache_client kcache_proto PkgConfig::jansson PkgConfig::yaml-0.1)
-set_target_properties(kcache_cli PROPERTIES OUTPUT_NAME kcache)
+set_target_properties(kcache_cli PROPERTIES OUTPUT_NAME kcache EXPORT_NAME cli)
+add_executable(kcache::cli ALIAS kcache_cli)
 set_source_files_properties(cli/exec.c PROPERTIES COMPILE_DEFINITIONS
     "KCACHE_BIN_TO_LIB=\"${KCACHE_BIN_TO_LIB}\"")
 
@@ -57,6 +60,7 @@ target_link_libraries(kcache-hook PRIVATE kcache_client kcache_proto)
 target_link_options(kcache-hook PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hook/hook.map LINKER:-Bsymbolic-functions)
 
-install(TARGETS kcache kcache_static kcache_cli)
+install(TARGETS kcache kcache_static kcache_cli EXPORT kcacheTargets
+    INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS kcache-hook DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(FILES include/kcache.h TYPE INCLUDE)

@@ -3,6 +3,12 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 add_executable(demo demo.c)
 target_link_libraries(demo PRIVATE kcache kcache_build ${CMAKE_DL_LIBS})
 
+# consumer/ is a project of its own, and is built here only to be checked.
+if(KCACHE_TESTS)
+    add_executable(consumer consumer/consumer.c)
+    target_link_libraries(consumer PRIVATE kcache kcache_build)
+endif()
+
 # This one calls the driver itself, so it needs libcuda, or the toolkit's stub of it, to link.
 find_library(CUDA_DRIVER_LIBRARY cuda
     HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES lib64/stubs lib/stubs)

@@ -32,8 +32,11 @@ struct site site_of(const struct settings *settings, struct arena *arena)
     for (char **each = environ; site.address[0] != '/' && each && *each; each++) {
         size_t length = strcspn(*each, "=");
         const char *name = arena_format(arena, "%.*s", (int)length, *each);
-        if ((*each)[length] && (*each)[length + 1] && is_needed(&site, name))
-            LIST_PUSH(arena, &site.environment, {name, arena_text(arena, *each + length + 1)});
+        const char *value = *each + length + ((*each)[length] == '=');
+        bool is_path = text_ends_with(name, "_FILE") || text_ends_with(name, "_CA_BUNDLE");
+        if (*value && is_needed(&site, name))
+            LIST_PUSH(arena, &site.environment,
+                      {name, (is_path ? path_expand : arena_text)(arena, value)});
     }
     return site;
 }

@@ -5,6 +5,7 @@
 #include "proto/memory.h"
 #include "proto/path.h"
 
+#include <dlfcn.h>
 #include <glob.h>
 #include <limits.h>
 #include <stdio.h>
@@ -84,9 +85,22 @@ static const char *pattern_search(struct arena *arena, const char *prefix, const
     return found;
 }
 
+/* If this code is in our own wheel, NVIDIA's lie beside it, whether or not their Python is on PATH.
+ */
+static const char *siblings_search(struct arena *arena)
+{
+    static const char marker[] = "/kcache/_native/";
+    Dl_info self;
+    const char *end =
+        dladdr(marker, &self) && self.dli_fname ? strstr(self.dli_fname, marker) : NULL;
+    return end ? folder_search(arena, arena_format(arena, "%.*s/nvidia",
+                                                   (int)(end - self.dli_fname), self.dli_fname))
+               : NULL;
+}
+
 static const char *wheels_search(struct arena *arena)
 {
-    const char *found = NULL;
+    const char *found = siblings_search(arena);
     struct texts folders = text_split(arena, secure_getenv("PYTHONPATH"), ":");
     LIST_EACH (folder, &folders)
         if (!found)

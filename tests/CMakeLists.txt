@@ -7,8 +7,10 @@ file(RELATIVE_PATH build_to_source ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR})
 add_library(kcache_inside STATIC support/plain.c)
 target_link_libraries(kcache_inside PUBLIC kcache_client kcache_proto)
 
-add_library(kcache_test STATIC support/compile.c support/hand.c support/process.c support/test.c)
-target_link_libraries(kcache_test PUBLIC kcache_inside PkgConfig::check PkgConfig::jansson m)
+add_library(kcache_test STATIC support/compile.c support/database.c support/farm.c support/hand.c
+    support/process.c support/server.c support/test.c)
+target_link_libraries(kcache_test PUBLIC
+    kcache_inside PkgConfig::check PkgConfig::jansson PkgConfig::sqlite3 PkgConfig::libzstd m)
 target_compile_definitions(kcache_test PRIVATE BUILD_TO_SOURCE="${build_to_source}")
 
 add_library(fake_driver SHARED support/fake_driver.c)
@@ -19,6 +21,9 @@ set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
 add_library(prying MODULE support/prying.c)
 target_link_libraries(prying PRIVATE kcache_build ${CMAKE_DL_LIBS})
 
+add_library(network_home MODULE support/network_home.c)
+target_link_libraries(network_home PRIVATE kcache_build)
+
 # kcache_suite(NAME SOURCE...) is one program of Check tests, and one test to ctest.
 function(kcache_suite name)
     add_executable(${name} ${ARGN})
@@ -28,15 +33,25 @@ function(kcache_suite name)
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
 endfunction()
 
-kcache_suite(unit unit/capacity.c unit/parsing.c unit/presentation.c unit/wire.c
-    ../client/cli/diff.c ../daemon/pool/capacity.c)
+kcache_suite(unit unit/capacity.c unit/confinement.c unit/manifest.c unit/parsing.c
+    unit/presentation.c unit/wire.c
+    ../client/cli/diff.c ../client/cli/manifest.c ../client/cli/yaml.c ../daemon/pool/capacity.c
+    ../daemon/worker/confinement.c)
+target_link_libraries(unit PRIVATE kcache_code PkgConfig::libseccomp PkgConfig::yaml-0.1)
 
-foreach(name cli concurrency discovery import labels launch library lifecycle link misses property rewrite staleness
-        store versions)
+foreach(name abuse allocation bundles cli concurrency config damage discovery disk import io kills
+        labels launch library lifecycle link misses prewarm property remote rewrite servers service
+        staleness store users versions)
     kcache_suite(${name} system/${name}.c)
 endforeach()
-target_link_libraries(store PRIVATE PkgConfig::sqlite3)
 target_link_libraries(import PRIVATE kcache_code)
+target_link_options(allocation PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
+target_sources(io PRIVATE support/faulty_vfs.c)
+target_link_libraries(io PRIVATE kcache_store kcache_proto)
+
+add_executable(kcache-soak soak/soak.c)
+target_link_libraries(kcache-soak PRIVATE kcache_inside)
+add_test(NAME soak COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/soak/run.sh ${PROJECT_BINARY_DIR} 40 16 1)
 
 add_executable(caller support/caller.c)
 target_link_libraries(caller PRIVATE kcache_build ${CMAKE_DL_LIBS})
@@ -70,7 +85,9 @@ add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/layers.sh ${PRO
 if(NOT KCACHE_SANITIZE)
     kcache_suite(exec system/exec.c)
     add_test(NAME python COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run.sh ${PROJECT_BINARY_DIR})
-    foreach(name install julia recipes)
+    add_test(NAME docs COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/project/docs.py
+        ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+    foreach(name install julia packages recipes)
         add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/${name}.sh
             ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
         set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)

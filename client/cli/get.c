@@ -225,7 +225,8 @@ int get_run(struct command *command)
             command,
             "several results would go to stdout: use -o with {label}, or {name} and {arch}");
 
-    bool is_set = names.count > 1 && !command->json && part != PART_SOURCE;
+    bool is_set = (names.count > 1 || flag_is_set(&command->arguments, FLAG_ARCH)) &&
+                  !command->json && part != PART_SOURCE;
     LIST_EACH (name, &names)
         is_set &= **name == '@';
     json_t *written = json_object();

@@ -132,7 +132,7 @@ static void neighbour_compare(struct comparison *comparison, const struct submis
     struct arena *arena = comparison->arena;
     const struct query *query = &submission->query;
     bool same_file = *submission->origin && text_equal(submission->origin, neighbour->origin);
-    comparison->distance = !same_file;
+    comparison->distance = !same_file && !hash_equal(query->digest, neighbour->digest);
 
     if (!hash_equal(source, neighbour->source))
         differ(comparison, 6, "source", "the source changed");
@@ -143,13 +143,13 @@ static void neighbour_compare(struct comparison *comparison, const struct submis
                arena_format(arena, "it is cached for %s, but not for %s", neighbour->arch,
                             query->arch));
     if (build_is_foreign(neighbour->build, query) && !query->any_build)
-        differ(comparison, 2, "toolchain",
+        differ(comparison, 1, "toolchain",
                arena_format(
                    arena,
                    "it was made by another build of %s than %s; KCACHE_ANY_NVRTC=1 accepts that",
                    neighbour->toolchain, submission->library));
     if (!comparison->reasons.count && (neighbour->lacks & LACKS_OUTPUT))
-        differ(comparison, 2, "stripped",
+        differ(comparison, 1, "stripped",
                "its PTX or its log was stripped, so it is served only by label, in cached-only "
                "mode or with KCACHE_ANY_NVRTC=1");
 }
@@ -183,11 +183,6 @@ bool explanation_make(struct store *store, struct arena *arena, const struct sco
         return false;
 
     const char *fate = search->damaged.count ? "damaged" : near.fate;
-    if (*fate) {
-        LIST_PUSH(arena, &answer->reasons, {fate, fate_describe(fate)});
-        return true;
-    }
-
     unsigned least = UINT_MAX;
     LIST_EACH (neighbour, &near.entries) {
         struct comparison comparison = {.arena = arena};
@@ -200,6 +195,15 @@ bool explanation_make(struct store *store, struct arena *arena, const struct sco
             answer->reasons = comparison.reasons;
             answer->nearest = neighbour->key;
         }
+    }
+    if (*fate) {
+        /* What it differs from is then beside the point, unless a setting would have it served. */
+        struct pairs others = answer->reasons;
+        answer->reasons = (struct pairs){0};
+        answer->nearest = (struct hash){{0}};
+        LIST_PUSH(arena, &answer->reasons, {fate, fate_describe(fate)});
+        if (others.count == 1 && text_equal(others.items[0].name, "toolchain"))
+            LIST_PUSH(arena, &answer->reasons, others.items[0]);
     }
     if (!answer->reasons.count)
         LIST_PUSH(arena, &answer->reasons, {"new", "no entry has this name or this source"});

@@ -117,8 +117,8 @@ static void limits_set(struct transfer *transfer)
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, UPLOAD_PATIENCE * milliseconds / 1000 + 1);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
 
-    const char *certificates = variable_first("AWS_CA_BUNDLE", "CURL_CA_BUNDLE");
-    if (certificates || (certificates = getenv("SSL_CERT_FILE")))
+    const char *certificates = variable_first("AWS_CA_BUNDLE", "SSL_CERT_FILE");
+    if (certificates || (certificates = getenv("CURL_CA_BUNDLE")))
         curl_easy_setopt(curl, CURLOPT_CAINFO, certificates);
     if (getenv("SSL_CERT_DIR"))
         curl_easy_setopt(curl, CURLOPT_CAPATH, getenv("SSL_CERT_DIR"));

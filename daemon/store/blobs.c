@@ -24,11 +24,14 @@ static uint64_t blob_insert(struct store *store, uid_t owner, struct hash hash,
         ZSTD_compressCCtx(store->compressor, packed, room, content.data, content.size, ZSTD_LEVEL);
     bool pays = !ZSTD_isError(size);
 
-    RUN(store, "INSERT INTO blobs (owner, hash, size, codec, data) VALUES (?, ?, ?, ?, ?)",
-        NUMBER(owner), HASH(hash), NUMBER(content.size), NUMBER(pays ? CODEC_ZSTD : CODEC_NONE),
-        BYTES(pays ? bytes_of(packed, size) : content));
+    uint64_t id = sql_number(store, QUERY(store,
+                                          "INSERT INTO blobs (owner, hash, size, codec, data) "
+                                          "VALUES (?, ?, ?, ?, ?) RETURNING id",
+                                          NUMBER(owner), HASH(hash), NUMBER(content.size),
+                                          NUMBER(pays ? CODEC_ZSTD : CODEC_NONE),
+                                          BYTES(pays ? bytes_of(packed, size) : content)));
     free(packed);
-    return (uint64_t)sqlite3_last_insert_rowid(store->database);
+    return id;
 }
 
 void blob_attach(struct store *store, uid_t owner, uint64_t entry, struct hash hash,
@@ -37,7 +40,7 @@ void blob_attach(struct store *store, uid_t owner, uint64_t entry, struct hash h
     uint64_t blob =
         sql_number(store, QUERY(store, "SELECT id FROM blobs WHERE owner = ? AND hash = ?",
                                 NUMBER(owner), HASH(hash)));
-    if (!blob)
+    if (!blob && !store->error.status)
         blob = blob_insert(store, owner, hash, content);
     RUN(store, "INSERT OR IGNORE INTO uses VALUES (?, ?)", NUMBER(entry), NUMBER(blob));
 }

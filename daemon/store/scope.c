@@ -102,7 +102,8 @@ bool scope_list(struct store *store, struct arena *arena, const struct scope *sc
     *listing = (struct listing){0};
     PLACE_EACH (place, store, scope) {
         size_t first = entries->count;
-        if (!entries_list(place.store, arena, place.owner, filter, listing, error))
+        if (!entries_list(place.store, arena, place.owner, filter, listing, error) &&
+            place.store == store)
             return false;
         for (size_t i = first; i < entries->count; i++)
             entries->items[i].place = place.name;

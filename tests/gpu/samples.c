@@ -168,3 +168,41 @@ TEST(cub_block_sort)
         qsort(keys[run], 512, sizeof(int), int_order);
     ck_assert_mem_eq(sorted, keys, sizeof keys);
 }
+
+/* KCACHE_TEST_BUNDLE may name one that was made from the same manifest on a machine with no GPU. */
+TEST(kernels_launch_by_label_from_a_bundle_with_no_nvrtc)
+{
+    const char *bundle = getenv("KCACHE_TEST_BUNDLE");
+    if (!bundle)
+        KCACHE(0, "prewarm", in_source("kernels/prewarm.yaml"), "-a", "native", "--strip",
+               "source,ptx,logs", "-o", bundle = "b");
+    KCACHE(0, "clear");
+    setenv("KCACHE_SEEDS", bundle, true);
+    setenv("KCACHE_NVRTC", "none", true);
+    device_start();
+    kcache_artifact *artifacts[2];
+    kcache_module *modules[2];
+    ck_assert_int_eq(
+        kcache_fetch_many(NULL, WORDS("block_sort", "reduce-int"), 2, NULL, artifacts, NULL),
+        KCACHE_OK);
+    for (size_t i = 0; i < 2; i++) {
+        ck_assert_int_eq(kcache_artifact_outcome(artifacts[i]), KCACHE_OUTCOME_SEED);
+        MUST(kcache_module_load(artifacts[i], &modules[i], &error));
+    }
+
+    int keys[512];
+    int count = COUNT_OF(keys);
+    int total = 0;
+    for (int i = 0; i < count; i++)
+        keys[i] = i * 37 % count;
+    void *device_keys = device_copy_in(keys, sizeof keys);
+    void *device_total = device_copy_in(&total, sizeof total);
+    LAUNCH(kernel_of(modules[0], "block_sort"), SHAPE(.grid = {1}, .block = {128}), &device_keys);
+    LAUNCH(kernel_of(modules[1], "reduce<int>"), SHAPE(.grid = {2}, .block = {THREADS}),
+           &device_keys, &device_total, &count);
+    device_copy_out(keys, device_keys, sizeof keys);
+    device_copy_out(&total, device_total, sizeof total);
+    for (int i = 0; i < count; i++)
+        ck_assert_int_eq(keys[i], i);
+    ck_assert_int_eq(total, count * (count - 1) / 2);
+}

@@ -5,15 +5,25 @@ source=$1 build=$2
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
-export KCACHE_DIR=$work/cache
+export KCACHE_DIR=$work/cache KCACHE_CONFIG=/dev/null
 
 cmake --install "$build" --prefix "$work/first" >/dev/null
+if [[ -n ${CI-} ]] || command -v systemd-analyze >/dev/null; then
+    echo "The units are clean, and the system's is hardened"
+    units=$work/first/lib/systemd
+    complaints=$(systemd-analyze verify "$units"/system/* 2>&1)
+    complaints+=$(XDG_RUNTIME_DIR=$work systemd-analyze verify --user "$units"/user/* 2>&1)
+    echo "${complaints:-no complaints}"
+    [[ -z $complaints ]]
+    systemd-analyze security --offline=true --threshold=20 "$units/system/kcached.service" | tail -n 1
+fi
 mv first 'moved tree'
 tree="$work/moved tree"
 lib=$(dirname "$(find "$tree" -name libkcache.a)")
 
 echo "The shared library finds the daemon beside it, and the static one shares its cache"
-cc "$source/examples/demo.c" -I"$tree/include" -L"$lib" -Wl,-rpath,"$lib" -lkcache -ldl -o shared
+PKG_CONFIG_PATH=$lib/pkgconfig pkg-config --cflags --libs kcache |
+    xargs cc "$source/examples/demo.c" -Wl,-rpath,"$lib" -o shared
 cc "$source/examples/demo.c" -I"$tree/include" "$lib/libkcache.a" -pthread -ldl -o static
 ./shared "$source/kernels/vector.cu" | grep 'miss: compiled'
 pid=$("$tree/bin/kcache" status | sed -n 's/.*pid \([0-9]*\).*/\1/p')
@@ -36,6 +46,31 @@ others+=$(nm -g --defined-only "$lib/libkcache.a" | grep -E '^[0-9a-f]+ ' | grep
 echo "${others:-none other}"
 [[ -z $others ]]
 
-echo "The README's example is examples/hello.c"
-# shellcheck disable=SC2016 # The backticks are Markdown's.
-diff <(sed -n '/^```c$/,/^```$/p' "$source/README.md" | sed '1d;$d') "$source/examples/hello.c"
+echo "Those names are the ones that were released"
+diff "$source/tests/formats/symbols" <(nm -D --defined-only "$lib/libkcache.so" | grep -o 'kcache_.*' | LC_ALL=C sort)
+
+echo "A CMake project finds it, and its bundle is rebuilt when a header changes, and only then"
+cp -r "$source/examples/consumer" 'a project'
+cmake -S 'a project' -B built -DCMAKE_PREFIX_PATH="$tree" >/dev/null
+cmake --build built | grep 'wrote 2 entries'
+first=$(built/consumer built/kernels.kcache sm_90)
+[[ $(cmake --build built) != *wrote* ]]
+echo '#define FILLING 102' >'a project/fill.h'
+cmake --build built | grep '2 compiled'
+"$tree/bin/kcache" clear
+[[ $(built/consumer built/kernels.kcache sm_90) != "$first" ]]
+
+echo "The man pages render, and completion knows the commands and their flags"
+for page in man1/kcache.1 man3/libkcache.3 man8/kcached.8; do
+    [[ -s $tree/share/man/$page ]]
+    ! command -v groff >/dev/null || [[ -z $(groff -man -ww -z "$tree/share/man/$page" 2>&1) ]]
+done
+completions() {
+    # shellcheck source=client/cli/completion.bash
+    source "$tree/share/bash-completion/completions/kcache"
+    COMP_WORDS=("$tree/bin/kcache" "$@") COMP_CWORD=$#
+    _kcache
+    echo "${COMPREPLY[*]}"
+}
+[[ $(completions pre) == prewarm && $(completions prewarm --sh) == '--shard --shared' ]]
+[[ $(completions config set max) == max_size && $(completions get -a sm_9) == 'sm_90 sm_90a' ]]

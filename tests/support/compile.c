@@ -78,3 +78,13 @@ const char *toolkit_at(int index)
     ck_assert_msg(list, "KCACHE_TEST_TOOLKITS lists fewer than %d folders", index);
     return FORMAT("%.*s", (int)strcspn(list, ":"), list);
 }
+
+const char *bulky_source(int number, size_t kibibytes)
+{
+    size_t size = kibibytes * 1024 * 4 / 3;
+    char *noise = arena_new(&scratch, size + 1, 1);
+    uint64_t state = (uint64_t)number;
+    for (size_t i = 0; i < size; i++)
+        noise[i] = (char)('0' + random_below(&state, 64));
+    return FORMAT("/*%s*/\n#define VALUE %d\n" PROBE, noise, number);
+}

@@ -47,3 +47,6 @@ void file_await_settled(const char *path);
 
 /* One of the folders in KCACHE_TEST_TOOLKITS, counted from 1. */
 const char *toolkit_at(int index);
+
+/* A probe of `number` that cannot be compressed below about `kibibytes`. */
+const char *bulky_source(int number, size_t kibibytes);

@@ -2,6 +2,7 @@
 
 #include <spawn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -96,6 +97,38 @@ json_t *stats_now(void)
 json_t *status_now(void)
 {
     return json_only(KCACHE(0, "status", "--json").out);
+}
+
+struct process daemon_start(const char *const *words)
+{
+    struct process daemon = process_start(words);
+    AWAIT(process_is_gone(daemon.pid) ||
+          strstr(process_run(WORDS("kcache", "status", "--set=nvrtc=none")).out, "running, pid"));
+    if (process_is_gone(daemon.pid))
+        ck_abort_msg("%s", process_finish(daemon).err);
+    return daemon;
+}
+
+pid_t daemon_pid(void)
+{
+    return (pid_t)number_field(status_now(), "pid");
+}
+
+size_t outcomes_count(const char *text, const char *outcome)
+{
+    const json_t *lines = json_lines(text);
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        count += text_equal(text_field(json_array_get(lines, i), "outcome"), outcome);
+    return count;
+}
+
+long long process_figure(pid_t pid, const char *name)
+{
+    const char *line = strstr((const char *)file_read(FORMAT("/proc/%d/status", (int)pid)).data,
+                              FORMAT("\n%s:", name));
+    ck_assert_msg(line, "process %d has no %s", (int)pid, name);
+    return strtoll(line + strlen(name) + 2, NULL, 10);
 }
 
 /* A zombie counts: it is for init to reap, and a container's may never do so. */

@@ -40,4 +40,14 @@ json_t *stats_now(void);
 json_t *status_now(void);
 #define counted(name) number_field(stats_now(), name)
 
+/* Starts a daemon in the foreground with these words, and returns once `kcache status` finds it. */
+struct process daemon_start(const char *const *words);
+pid_t daemon_pid(void);
+
+/* How many of the JSON lines in `text` have this outcome. */
+size_t outcomes_count(const char *text, const char *outcome);
+
+/* A line of /proc/PID/status, such as "VmRSS", as a number. */
+long long process_figure(pid_t pid, const char *name);
+
 bool process_is_gone(pid_t pid);

@@ -87,6 +87,7 @@ static void sandbox_enter(void)
     for (enum setting_name name = 0; name < SETTING_TOTAL; name++)
         if (name != SETTING_NVRTC)
             unsetenv(setting_table[name].variable);
+    setenv("no_proxy", "127.0.0.1", true);
     setenv("KCACHE_CONFIG", in_sandbox("config"), true);
     setenv("KCACHE_SYSTEM_SOCKET", in_sandbox("system.socket"), true);
     setenv("KCACHE_DIR", in_sandbox("cache"), true);
@@ -154,8 +155,9 @@ int main(void)
 {
     const char *reason = tests_skip_reason();
     if (reason) {
-        printf("skipped: %s\n", reason);
-        return EXIT_SKIPPED;
+        bool excused = !getenv("CI") || text_equal(program_invocation_short_name, "gpu");
+        printf("%s: %s\n", excused ? "skipped" : "CI must run these, but", reason);
+        return excused ? EXIT_SKIPPED : EXIT_FAILURE;
     }
     if (!mkdtemp(root) || chmod(root, 0755) != 0) {
         perror(root);

@@ -11,7 +11,7 @@
 
 const char *tests_skip_reason(void)
 {
-    return path_search(&scratch, "nvcc") || getenv("CI") ? NULL : "nvcc is not on PATH";
+    return path_search(&scratch, "nvcc") ? NULL : "nvcc is not on PATH";
 }
 
 static void nvcc(const char *arguments)

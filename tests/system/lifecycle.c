@@ -10,11 +10,6 @@
 
 #define SMALL .source = PROBE, OPTIONS("-DVALUE=1")
 
-static pid_t daemon_pid(void)
-{
-    return (pid_t)number_field(status_now(), "pid");
-}
-
 static bool is_running(void)
 {
     return json_is_true(json_object_get(status_now(), "running"));

@@ -1,35 +1,11 @@
 /* The store on disk: damage, the size limit, and its schema. */
 #include "tests/support/compile.h"
+#include "tests/support/database.h"
 
-#include <sqlite3.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 #define HEADED .source = "#include \"v.h\"\n" PROBE
-
-static void bit_flip(sqlite3_context *context, int count, sqlite3_value **values)
-{
-    struct bytes blob = arena_copy(&scratch, bytes_of(sqlite3_value_blob(values[count - 1]),
-                                                      (size_t)sqlite3_value_bytes(values[0])));
-    ((uint8_t *)blob.data)[blob.size / 2] ^= 1;
-    sqlite3_result_blob(context, blob.data, (int)blob.size, SQLITE_STATIC);
-}
-
-/* With the daemon stopped. Returns the first column of the first row, or else the rows changed. */
-static long long store_query(const char *query)
-{
-    KCACHE(0, "stop");
-    sqlite3 *database;
-    sqlite3_stmt *statement;
-    ck_assert_int_eq(sqlite3_open("cache/store.db", &database), SQLITE_OK);
-    sqlite3_create_function(database, "flip", 1, SQLITE_UTF8, NULL, bit_flip, NULL, NULL);
-    ck_assert_int_eq(sqlite3_prepare_v2(database, query, -1, &statement, NULL), SQLITE_OK);
-    long long result = sqlite3_step(statement) == SQLITE_ROW ? sqlite3_column_int64(statement, 0)
-                                                             : sqlite3_changes(database);
-    ck_assert_int_eq(sqlite3_finalize(statement), SQLITE_OK);
-    sqlite3_close(database);
-    return result;
-}
 
 #define OF_ARTIFACT " WHERE hash = (SELECT artifact FROM entries)"
 
@@ -60,17 +36,6 @@ TEST(entry_whose_row_names_another_architecture_is_not_served_for_it)
     COMPILE(COMPILED, HEADED, .arch = "sm_90");
     store_query("UPDATE entries SET arch = 'sm_80'");
     assert_contains(kcache_artifact_ptx(COMPILE(COMPILED, HEADED), NULL), ".target sm_80");
-}
-
-/* A source that cannot be compressed below about `kibibytes`. */
-static const char *bulky_source(int number, size_t kibibytes)
-{
-    size_t size = kibibytes * 1024 * 4 / 3;
-    char *noise = arena_new(&scratch, size + 1, 1);
-    uint64_t state = (uint64_t)number;
-    for (size_t i = 0; i < size; i++)
-        noise[i] = (char)('0' + random_below(&state, 64));
-    return FORMAT("/*%s*/\n#define VALUE %d\n" PROBE, noise, number);
 }
 
 static long long folder_bytes(void)

@@ -1,0 +1,3 @@
+#include "fill.h"
+
+extern "C" __global__ void fill(int *out) { out[threadIdx.x] = FILLING; }

@@ -1,0 +1,75 @@
+#!/usr/bin/env bash
+# Makes each kind of package, deletes the source and the build, and has each compile and then hit.
+set -euo pipefail
+source=$1
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+export KCACHE_CONFIG=/dev/null PIP_NO_INDEX=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+unset KCACHE_LIBRARY PYTHONPATH
+python=/usr/bin/python3
+
+quietly() {
+    "$@" >"$work/log" 2>&1 || { tail -n 40 "$work/log" && false; }
+}
+
+# compiles_and_hits NAME KCACHE: and the daemon that does it is the one in $work/NAME.
+compiles_and_hits() {
+    echo "$1"
+    export KCACHE_DIR=$work/cache-$1
+    "$2" compile saxpy.cu -a sm_90 | grep '^compiled'
+    "$2" compile saxpy.cu -a sm_90 | grep '^hit'
+    readlink "/proc/$("$2" status | sed -n 's/.*pid \([0-9]*\).*/\1/p')/exe" | grep "^$work/$1/"
+    "$2" exec cat /proc/self/maps | grep -F libkcache-hook.so >/dev/null
+}
+
+mkdir repository
+git -C "$source" ls-files -z --cached --others --exclude-standard |
+    tar -C "$source" --null -T - --ignore-failed-read -c | tar -C repository -x
+git -C repository init -q -b main
+git -C repository add -A
+git -C repository -c user.name=test -c user.email=test@localhost commit -qm test
+cp -r repository/kernels/saxpy.cu repository/examples/consumer .
+
+quietly cmake -S repository -B build
+quietly cmake --build build -j "$(nproc)"
+quietly cpack --config build/CPackConfig.cmake -B packages
+rm -r build packages/_CPack_Packages
+
+sdist=$(cd repository/client/python/packaging && $python -Bc "import backend; print(backend.build_sdist('$work'))")
+quietly $python -m venv wheel
+quietly wheel/bin/pip wheel --no-cache-dir -w packages "$sdist"
+quietly $python -m venv --without-pip git
+quietly wheel/bin/pip --python git/bin/python install --no-cache-dir "git+file://$work/repository"
+quietly cmake -S consumer -B fetched -DKCACHE_URL="file://$work/repository"
+KCACHE_DIR=$work/cache-build quietly cmake --build fetched -j "$(nproc)"
+rm -rf repository fetched/_deps/kcache-src
+
+dpkg-deb -x packages/kcache_*.deb deb
+compiles_and_hits deb deb/usr/bin/kcache
+grep -x 'ExecStart=/usr/bin/kcached --system' deb/usr/lib/systemd/system/kcached.service
+dpkg-deb -f packages/kcache_*.deb Depends | grep 'libsqlite3-0.*libuv1'
+
+mkdir tarball
+tar -C tarball --strip-components 1 -xf packages/kcache-*.tar.gz
+compiles_and_hits tarball tarball/bin/kcache
+[[ $(ldd tarball/bin/kcache{,d,-worker} | grep '=>' | grep -vcE "$work/tarball|lib(c|m|z|dl|pthread)\.so") == 0 ]]
+
+quietly wheel/bin/pip install packages/kcache-*.whl
+for kind in wheel git; do
+    compiles_and_hits $kind $kind/bin/kcache
+    $kind/bin/kcache stop
+    PATH=/usr/bin:/bin $kind/bin/python -c 'import kcache; print(kcache.compile(path="saxpy.cu", arch=90).outcome)' | grep -x hit
+done
+
+echo "The wheel finds NVIDIA's beside it, and no package holds anything of theirs"
+library=$(wheel/bin/kcache doctor | sed -n 's/^ok  *nvrtc .* at \(.*\), from.*/\1/p')
+site=$(echo wheel/lib/python3*/site-packages)
+mkdir -p "$site/nvidia/cu13/lib"
+ln -s "$(dirname "$library")"/libnvrtc* "$site/nvidia/cu13/lib"
+env -i "KCACHE_DIR=$KCACHE_DIR" wheel/bin/kcache doctor | grep 'from a Python wheel'
+grep -x 'Requires-Dist: nvidia-cuda-nvrtc-cu12; extra == "cu12"' "$site"/kcache-*.dist-info/METADATA
+[[ -z $(find deb tarball "$site/kcache" -iname '*nv*' -type f) ]]
+
+compiles_and_hits fetched fetched/_deps/kcache-build/bin/kcache
+KCACHE_NVRTC=none fetched/consumer fetched/kernels.kcache sm_90 | grep 'for sm_90'

@@ -1,0 +1,131 @@
+/* Fails each of SQLite's I/O calls in turn, over a cycle of storing, evicting and importing. */
+#include "daemon/store/store.h"
+#include "proto/bounds.h"
+#include "tests/support/compile.h"
+#include "tests/support/database.h"
+#include "tests/support/faulty_vfs.h"
+
+#define OWNER 7
+#define STORED 4
+#define IMPORTED 2
+#define PARCELS (STORED + IMPORTED)
+
+static struct parcel parcels[PARCELS];
+static const struct scope own = {OWNER};
+
+static struct store *store_at(enum store_role role, const char *name)
+{
+    return store_new(&(struct store_options){role, in_sandbox(name),
+                                             role == STORE_CACHE ? 256 * KIB : INT64_MAX});
+}
+
+/* Real entries, which share a header. The last few stay in a bundle. */
+static void parcels_make(void)
+{
+    struct hash keys[PARCELS];
+    struct error error;
+    file_write("shared.h", "// Both a blob and a dependency.\n");
+    for (int i = 0; i < PARCELS; i++) {
+        const char *source = FORMAT("#include \"shared.h\"\n%s", bulky_source(i, 24));
+        hash_parse(kcache_artifact_key(COMPILE(COMPILED, .source = source,
+                                               .label = i % STORED ? NULL : FORMAT("l%d", i))),
+                   0, &keys[i]);
+    }
+    KCACHE(0, "export", "bundle");
+    struct store *bundle = store_at(STORE_BUNDLE, "bundle");
+    for (int i = 0; i < PARCELS; i++)
+        ck_assert(scope_pack(bundle, &scratch, &(struct scope){OWNER_SHARED},
+                             &(struct pack){keys[i]}, &parcels[i], &error));
+    store_free(bundle);
+}
+
+/* As the daemon's writer does. Says whether the deposit was acknowledged. */
+static bool parcel_keep(struct store *store, struct arena *arena, const struct parcel *parcel)
+{
+    struct hashes evicted;
+    struct error error;
+    bool added;
+    store_enter(store);
+    bool kept = store_deposit(store, OWNER, parcel, bytes_of("", 0), &added, &error);
+    store_trim(store, arena, &evicted, &error);
+    store_leave(store);
+    return kept;
+}
+
+static void cycle_run(struct store *store, struct arena *arena, bool *acknowledged)
+{
+    struct error error;
+    for (int i = 0; i < STORED; i++)
+        acknowledged[i] = parcel_keep(store, arena, &parcels[i]);
+    struct store *bundle = store_at(STORE_BUNDLE, "bundle");
+    for (int i = STORED; i < PARCELS; i++) {
+        struct parcel parcel;
+        acknowledged[i] = scope_pack(bundle, arena, &(struct scope){OWNER_SHARED},
+                                     &(struct pack){parcels[i].key}, &parcel, &error) &&
+                          parcel_keep(store, arena, &parcel);
+    }
+    store_free(bundle);
+}
+
+static void store_check(struct store *store, struct arena *arena, const bool *acknowledged,
+                        long nth)
+{
+    struct findings findings;
+    struct error error = {0};
+    ck_assert_msg(parcel_keep(store, arena, &parcels[1]), "call %ld: caching did not resume: %s",
+                  nth, store_health(store)->trouble.text);
+    ck_assert_msg(!*store_health(store)->set_aside, "call %ld: the store was set aside", nth);
+    ck_assert(store_audit(store, arena, OWNER, true, &findings, &error));
+    ck_assert_msg(!findings.report.faults.count, "call %ld: %s", nth,
+                  findings.report.faults.items[0].value);
+    for (int i = 0; i < PARCELS; i += STORED) {
+        struct search search = {
+            {&(struct query){.arch = "sm_80", .build = "", .label = FORMAT("l%d", i)},
+             &(struct rejections){0}}};
+        ck_assert(scope_search(store, arena, &own, &search, &error));
+        ck_assert_msg(search.answer.outcome
+                          ? bytes_equal(search.answer.artifact, parcels[i].artifact)
+                          : !acknowledged[i],
+                      "call %ld: an acknowledged entry was lost", nth);
+    }
+}
+
+#define TOTAL(name) "(SELECT value FROM counters WHERE name = '" name "')"
+
+TEST_ROWS(store_is_consistent_whichever_call_fails, 3)
+{
+    parcels_make();
+    faulty_vfs_install();
+    long nth = 0;
+    for (bool struck = true; struck; nth++) {
+        struct arena arena = {0};
+        bool acknowledged[PARCELS];
+        vfs_fault = (struct vfs_fault){nth, .lasting = row > 0, .full = row > 1};
+        struct store *store = store_at(STORE_CACHE, "trial.db");
+        cycle_run(store, &arena, acknowledged);
+        if (nth % 2) /* The daemon ends while the disk is still bad. */
+            store_free(store);
+        struck = vfs_fault.struck;
+        vfs_fault.left = -1;
+        if (nth % 2)
+            store = store_at(STORE_CACHE, "trial.db");
+        store_check(store, &arena, acknowledged, nth);
+        store_free(store);
+        arena_release(&arena);
+
+        ck_assert_int_eq(
+            database_query(
+                "trial.db",
+                "SELECT " TOTAL("entries") " = (SELECT count(*) FROM entries)"
+                                           " AND " TOTAL(
+                                               "bytes") " = (SELECT sum(length(data)) FROM blobs)"
+                                                        " AND (SELECT sum(labels) FROM entries) = "
+                                                        "(SELECT count(*) FROM labels)"
+                                                        " AND NOT EXISTS (SELECT 1 FROM blobs "
+                                                        "WHERE id NOT IN (SELECT blob FROM uses))"),
+            1);
+        ck_assert(struck || database_query("trial.db", "SELECT " TOTAL("evictions")) > 0);
+        unlink("trial.db");
+    }
+    ck_assert_int_gt(nth, 300);
+}

@@ -1,0 +1,138 @@
+/* Processes that die or stop, deadlines, and the memory cap. */
+#include "tests/support/hand.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#define HEADED .source = "#include \"v.h\"\n" PROBE
+#define NUMBERED(n) .source = "#define VALUE " #n "\n" PROBE
+
+static pid_t worker_await(void)
+{
+    const json_t *worker;
+    AWAIT(json_is_integer(
+        worker = json_object_get(json_array_get(json_object_get(status_now(), "compiles"), 0),
+                                 "worker")));
+    return (pid_t)json_integer_value(worker);
+}
+
+TEST(others_get_their_kernel_when_the_process_that_began_the_compile_is_killed)
+{
+    file_write("v.h", "#define VALUE 101\n");
+    file_write("k.cu", "#include \"v.h\"\n" PROBE);
+    counted("hits");
+    pid_t first = fork();
+    if (first == 0) {
+        hand_hold_at(hand_submit((kcache_request){.path = "k.cu"}), "v.h");
+        pause();
+    }
+    worker_await();
+    struct process other =
+        process_start(WORDS("kcache", "compile", "k.cu", "-a", "80", "--emit", "ptx"));
+    AWAIT(number_field(status_now(), "waiting") == 2);
+    kill(first, SIGKILL);
+    assert_contains(process_finish(other).out, ", 101;");
+}
+
+TEST(worker_dies_with_its_daemon_and_acknowledged_entries_do_not)
+{
+    COMPILE(COMPILED, NUMBERED(1), .label = "one");
+    hand_submit((kcache_request){.source = ENDLESS});
+    pid_t worker = worker_await();
+    kill(daemon_pid(), SIGKILL);
+    AWAIT(process_is_gone(worker));
+    COMPILE(HIT, NUMBERED(1));
+    KCACHE(0, "get", "@one");
+    KCACHE(0, "verify");
+}
+
+TEST_ROWS(stopped_daemon_is_noticed_once_and_the_kernel_compiles_privately, 2)
+{
+    setenv("KCACHE_DAEMON_TIMEOUT", "1s", true);
+    setenv("KCACHE_LOG", "log", true);
+    if (row) /* With a connection open already. */
+        COMPILE(COMPILED, NUMBERED(1));
+    counted("hits");
+    pid_t daemon = daemon_pid();
+    kill(daemon, SIGSTOP);
+    assert_value(COMPILE(COMPILED, NUMBERED(102)), 102);
+    assert_value(COMPILE(COMPILED, NUMBERED(103)), 103);
+    const char *log = (const char *)file_read("log").data;
+    assert_contains(log, "[private fallback: kcached at");
+    assert_contains(log, "found hung a moment ago");
+    assert_contains(KCACHE(1, "doctor").out, "the private fallback is in use");
+    assert_contains(KCACHE(0, "stop").err, "has been killed");
+    AWAIT(process_is_gone(daemon));
+}
+
+TEST(long_compile_is_not_taken_for_a_hang)
+{
+    setenv("KCACHE_DAEMON_TIMEOUT", "1s", true);
+    setenv("KCACHE_LOG", "log", true);
+    assert_contains(
+        kcache_error_message(REFUSED(KCACHE_ERROR_TIMEOUT, .source = ENDLESS, .timeout_ms = 2500)),
+        "KCACHE_COMPILE_TIMEOUT");
+    assert_lacks((const char *)file_read("log").data, "private");
+}
+
+TEST(deadline_ends_its_own_request_and_a_compile_that_nobody_else_waits_for)
+{
+    setenv("KCACHE_WORKERS", "1", true);
+    kcache_request requests[] = {
+        request_complete((kcache_request){.source = ENDLESS, .deadline_ms = 600}),
+        request_complete((kcache_request){NUMBERED(2), .deadline_ms = 1}),
+        request_complete((kcache_request){NUMBERED(103)})};
+    kcache_artifact *artifacts[COUNT_OF(requests)];
+    kcache_error *errors[COUNT_OF(requests)];
+    ck_assert_int_eq(kcache_compile_many(NULL, requests, COUNT_OF(requests), artifacts, errors),
+                     KCACHE_ERROR_TIMEOUT);
+    for (size_t i = 0; i < 2; i++)
+        assert_contains(
+            call_expect(KCACHE_ERROR_TIMEOUT, kcache_error_status(errors[i]), &errors[i]),
+            "deadline");
+    assert_value(artifacts[2], 103);
+    kcache_artifact_free(artifacts[2]);
+    ck_assert_int_eq(number_field(status_now(), "compiling"), 0);
+}
+
+TEST(deadline_holds_against_a_stopped_daemon)
+{
+    setenv("KCACHE_DAEMON_TIMEOUT", "1h", true);
+    counted("hits");
+    pid_t daemon = daemon_pid();
+    kill(daemon, SIGSTOP);
+    REFUSED(KCACHE_ERROR_TIMEOUT, NUMBERED(1), .deadline_ms = 100);
+    kill(daemon, SIGCONT);
+    COMPILE(COMPILED, NUMBERED(1));
+}
+
+TEST(compile_that_eats_memory_is_told_which_setting_to_raise_and_the_rest_go_on)
+{
+    file_write("hungry.cu", ENDLESS);
+    assert_contains(
+        KCACHE(1, "compile", "hungry.cu", "-a", "80", "--set", "compile_memory=150M").err,
+        "stopped at 150 MiB of memory: raise KCACHE_COMPILE_MEMORY");
+    COMPILE(COMPILED, NUMBERED(1));
+}
+
+TEST(worker_that_is_killed_again_and_again_gives_way_to_a_private_one)
+{
+    file_write("v.h", "#define VALUE 101\n");
+    struct hand *hand = hand_submit((kcache_request){HEADED});
+    for (pid_t kills = 0, last = 0; kills < 3; kills++) {
+        pid_t worker;
+        AWAIT((worker = worker_await()) != last);
+        kill(last = worker, SIGKILL);
+    }
+    ck_assert_uint_eq(hand_finish(hand).failure.status, STATUS_DAEMON);
+}
+
+TEST_ROWS(pipe_or_device_in_an_include_hangs_nothing, 4)
+{
+    SHELL("mkfifo pipe.h");
+    const char *source = row % 2 ? "#include \"/dev/zero\"\n" : "#include \"pipe.h\"\n";
+    /* The second option makes it compile uncached, and so see the real disk. */
+    const kcache_error *error = REFUSED(KCACHE_ERROR_COMPILE, .source = source,
+                                        OPTIONS("-I.", row / 2 ? "--time=-" : "-w"));
+    assert_contains(kcache_error_log(error), "open source file");
+}

@@ -1,0 +1,222 @@
+/* The remote tier's logic, on a folder, and remotes that misbehave. servers.c has the real ones. */
+#include "client/client.h"
+#include "tests/support/farm.h"
+#include "tests/support/server.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+static void remote_fill(int base, const char *machine)
+{
+    setenv("KCACHE_REMOTE", "remote", true);
+    project_write(base);
+    ck_assert_str_eq(project_outcome(base), "compiled");
+    machine_switch(machine); /* Stopping waits for the upload. */
+}
+
+TEST(machine_with_no_toolkit_serves_all_from_a_shared_folder)
+{
+    SHELL("mkdir -m 2770 remote");
+    setenv("KCACHE_REMOTE", "remote", true);
+    fleet_prove("remote");
+    ck_assert_str_eq(SHELL("find remote -type f ! -perm 660 -o -type d ! -perm 2770").out, "");
+}
+
+TEST(remote_entry_is_checked_against_the_headers_and_kept)
+{
+    remote_fill(100, "b");
+    remote_fill(200, "c");
+    ck_assert_int_eq(counted("hits"), 0);
+    project_write(100);
+    ck_assert_str_eq(project_outcome(100), "remote");
+    ck_assert_str_eq(project_outcome(100), "hit");
+    project_write(200);
+    ck_assert_str_eq(project_outcome(200), "hit"); /* The newest came first, and was kept too. */
+    ck_assert_int_eq(counted("hits"), 3);
+    ck_assert_int_eq(counted("misses") + counted("uploads"), 0);
+    KCACHE(3, "get", "@k-1");
+}
+
+TEST(variant_that_a_race_lost_is_back_after_one_compile)
+{
+    remote_fill(100, "b");
+    SHELL(
+        "rm -r remote/v1/index"); /* The second machine read the index before the first wrote it. */
+    remote_fill(200, "c");
+    remote_fill(100, "d");
+    ck_assert_str_eq(project_outcome(100), "remote");
+    project_write(200);
+    ck_assert_str_eq(project_outcome(200), "remote");
+}
+
+static const char *const mishaps[] = {
+    "rm -r remote/v1/entry",
+    "for f in remote/v1/entry/*/*; do truncate -s -1 $f; done",
+    "for f in remote/v1/index/*/*; do echo '<html>' >$f; done",
+    "for f in remote/v1/entry/*/*; do cp remote/v1/index/*/* $f; done",
+    "for f in remote/v1/index/*/*; do rm $f; mkfifo $f; done",
+};
+
+TEST_ROWS(object_that_expired_or_is_garbage_costs_a_compile_which_replaces_it, COUNT_OF(mishaps))
+{
+    remote_fill(100, "b");
+    SHELL(mishaps[row]);
+    remote_fill(100, "c");
+    ck_assert_str_eq(project_outcome(100), "remote");
+}
+
+TEST(prewarm_uploads_what_was_cached_already_unless_the_remote_is_read_only)
+{
+    project_write(100);
+    setenv("KCACHE_REMOTE", "remote", true);
+    KCACHE(0, "prewarm", "project/m.yaml", "--set", "remote_read_only=1");
+    KCACHE(0, "compile", PROJECT_COMPILE, "-DOTHER", "--set", "remote_read_only=1");
+    KCACHE(0, "stop");
+    ck_assert(!file_exists("remote"));
+    KCACHE(0, "prewarm", "project/m.yaml");
+    ck_assert_str_eq(SHELL("find remote/v1/entry -type f | wc -l").out, "6\n");
+
+    machine_switch("b");
+    assert_contains(KCACHE(0, "compile", "project/k.cu", "-Iproject/include", "-DN=2", "-a", "89",
+                           "--cached-only")
+                        .out,
+                    "remote");
+}
+
+TEST(prewarm_reports_uploads_that_failed_and_tries_again_when_rerun)
+{
+    project_write(100);
+    file_write("remote", "a file, where the folder should be");
+    setenv("KCACHE_REMOTE", "remote", true);
+    const char *err = KCACHE(1, "prewarm", "project/m.yaml").err;
+    assert_contains(err, "6 entries could not be uploaded");
+    assert_contains(err, "Not a directory");
+    unlink("remote");
+    KCACHE(0, "prewarm", "project/m.yaml");
+    ck_assert_int_eq(counted("uploads"), PROJECT_VARIANTS);
+}
+
+static struct {
+    int listener;
+    const char *reply; /* To every request. NULL: it never answers. */
+    _Atomic int gets;
+} rogue;
+
+static void *rogue_run(void *unused)
+{
+    for (int fd; (fd = accept4(rogue.listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
+        char request[4096];
+        rogue.gets += read(fd, request, sizeof request) > 0 && request[0] == 'G';
+        if (rogue.reply && send(fd, rogue.reply, strlen(rogue.reply), MSG_NOSIGNAL))
+            close(fd);
+    }
+    return unused;
+}
+
+static void rogue_start(const char *reply)
+{
+    int port;
+    pthread_t thread;
+    rogue.listener = port_listen(&port);
+    rogue.reply = reply;
+    ck_assert_int_eq(pthread_create(&thread, NULL, rogue_run, NULL), 0);
+    pthread_detach(thread);
+    setenv("KCACHE_REMOTE", FORMAT("http://127.0.0.1:%d/cache", port), true);
+}
+
+static const struct {
+    const char *reply, *trouble;
+    int gets;
+} rogues[] = {
+    {NULL, "", 1},
+    {"", "cannot reach", 1},
+    {"HTTP/1.0 503 Busy\r\n\r\n", "HTTP 503", 1},
+    {"HTTP/1.0 302 Found\r\nLocation: http://127.0.0.1:1/\r\n\r\n", "redirects are not followed",
+     1},
+    {"HTTP/1.0 200 OK\r\n\r\n<html>Please log in</html>", "is not kcache's", 3},
+};
+
+TEST_ROWS(bad_remote_costs_one_short_wait_and_then_a_back_off, COUNT_OF(rogues))
+{
+    rogue_start(rogues[row].reply);
+    setenv("KCACHE_REMOTE_READ_ONLY", "1", true);
+    if (!rogues[row].reply)
+        setenv("KCACHE_REMOTE_TIMEOUT", "1s", true);
+    for (int i = 0; i < 6; i++)
+        assert_value(COMPILE(COMPILED, .source = FORMAT("#define VALUE %d\n" PROBE, 100 + i)),
+                     100 + i);
+    ck_assert_int_eq(rogue.gets, rogues[row].gets);
+    ck_assert_int_eq(counted("remote_errors"), rogues[row].gets);
+    assert_contains(text_field(status_now(), "remote_trouble"), rogues[row].trouble);
+    assert_contains(KCACHE(1, "doctor").out, "error    remote");
+}
+
+TEST_ROWS(stop_and_sigterm_wait_for_uploads_only_so_long, 2)
+{
+    project_write(100);
+    struct process daemon = daemon_start(WORDS("kcached"));
+    project_outcome(100);
+    rogue_start(NULL);
+    setenv("KCACHE_REMOTE_TIMEOUT", "1h", true);
+    setenv("KCACHE_UPLOAD_WAIT", "200ms", true);
+    file_write("project/m.yaml",
+               "{archs: 80, kernels: [{source: k.cu, include: include, defines: {N: 1}}]}");
+    struct process run = process_start(WORDS("kcache", "prewarm", "project/m.yaml"));
+    AWAIT(rogue.gets);
+    kill(run.pid, SIGKILL);
+    process_finish(run);
+    assert_contains(KCACHE(0, "exec", "true").err, "KCACHE_UPLOAD_WAIT ran out");
+
+    if (row)
+        kill(daemon.pid, SIGTERM);
+    else
+        KCACHE(0, "stop");
+    daemon = process_finish(daemon);
+    ck_assert_int_eq(daemon.status, 0);
+    assert_contains(daemon.err, "1 uploads were not finished");
+}
+
+TEST(address_with_a_password_is_refused_without_quoting_it)
+{
+    setenv("KCACHE_REMOTE", "https://user:hunter2@127.0.0.1/cache", true);
+    const char *err = KCACHE(1, "status").err;
+    assert_contains(err, "KCACHE_REMOTE_TOKEN");
+    assert_lacks(err, "hunter2");
+    unsetenv("KCACHE_REMOTE");
+}
+
+#ifndef __SANITIZE_ADDRESS__ /* It must be the first library loaded. */
+TEST(exec_returns_only_when_its_uploads_are_there)
+{
+    struct error error;
+    const char *library = client_toolchain(client_resolve(NULL, &error), &error)->library;
+    setenv("KCACHE_REMOTE", "remote", true);
+    KCACHE(0, "exec", in_build("tests/caller"), library, "one", "k.cu", "#define VALUE 1\n" PROBE,
+           "-arch=sm_80");
+    ck_assert_str_eq(SHELL("find remote -type f | wc -l").out, "2\n");
+    KCACHE(7, "exec", "sh", "-c", "exit 7");
+}
+
+TEST(store_on_nfs_moves_to_a_local_disk_and_the_folder_becomes_the_remote)
+{
+    project_write(100);
+    SHELL("mkdir nfs");
+    unsetenv("KCACHE_DIR");
+    unsetenv("XDG_CACHE_HOME");
+    setenv("HOME", in_sandbox("nfs"), true);
+    setenv("LD_PRELOAD", in_build("tests/libnetwork_home.so"), true);
+    for (int host = 0; host < 2; host++) {
+        ck_assert_str_eq(project_outcome(100), host ? "remote" : "compiled");
+        const char *local = text_field(status_now(), "dir");
+        assert_contains(KCACHE(0, "status").out, "nfs/.cache/kcache is on NFS");
+        ck_assert_str_eq(text_field(status_now(), "remote"),
+                         in_sandbox("nfs/.cache/kcache/remote"));
+        ck_assert(file_exists(FORMAT("%s/store.db", local)));
+        KCACHE(0, "stop");
+        process_expect(0, WORDS("rm", "-r", local));
+    }
+    ck_assert_str_eq(SHELL("ls nfs/.cache/kcache").out, "remote\n");
+}
+#endif
