@@ -21,7 +21,8 @@ target_link_libraries(kcache_code
 
 add_executable(kcache-worker
     worker/complaint.c worker/confinement.c worker/import.c worker/intercept.c worker/job.c worker/library.c
-    worker/linker.c worker/main.c worker/nvrtc.c worker/remedy.c worker/view.c)
+    worker/linker.c worker/main.c worker/nvrtc.c worker/precompiled.c worker/prefix.c worker/remedy.c
+    worker/supplier.c worker/view.c)
 target_link_libraries(kcache-worker PRIVATE kcache_code kcache_proto PkgConfig::libseccomp)
 # NVRTC must find the worker's fopen and stat before the C library's.
 set_target_properties(kcache-worker PROPERTIES ENABLE_EXPORTS ON)

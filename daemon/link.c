@@ -59,6 +59,7 @@ static void on_written(uv_write_t *write, int status)
 {
     struct link *link = CONTAINER_OF(write, struct link, write);
     link->busy = false;
+    uv_timer_stop(&link->stall);
     buffer_release(&link->writing);
     if (status < 0)
         link_close(link);
@@ -115,9 +116,9 @@ static bool is_blocked(const struct link *link)
     return link->held || link->output.size >= TURN_BYTES;
 }
 
-static bool head_admit(struct link *link, const struct frame *frame, size_t size)
+static bool head_admit(struct link *link, const struct frame *frame, size_t size, bool whole)
 {
-    bool admitted = link->expected || !link->admits || link->admits(link, frame->type, size);
+    bool admitted = link->expected || !link->admits || link->admits(link, frame->type, size, whole);
     link->expected = size;
     return admitted;
 }
@@ -133,7 +134,7 @@ static size_t frames_deliver(struct link *link, struct bytes input)
         size_t size;
         enum frame_scan scan =
             frame_scan(bytes_of(input.data + taken, input.size - taken), &frame, &size);
-        if (scan == FRAME_INVALID || !head_admit(link, &frame, size)) {
+        if (scan == FRAME_INVALID || !head_admit(link, &frame, size, scan == FRAME_COMPLETE)) {
             link_close(link);
             break;
         }
@@ -141,6 +142,7 @@ static size_t frames_deliver(struct link *link, struct bytes input)
         if (scan != FRAME_COMPLETE || link->paused)
             break;
         link->expected = 0;
+        uv_timer_stop(&link->stall);
         link->on_frame(link, &frame);
         taken += size;
     }
@@ -169,13 +171,14 @@ static void on_turn(uv_idle_t *turn)
     link_settle(link);
 }
 
+/* A frame may take as long as it likes, so long as it keeps moving at more than a trickle. */
 static void on_stall(uv_timer_t *timer)
 {
     struct link *link = timer->data;
-    if (link->busy && uv_stream_get_write_queue_size(link_stream(link)) != link->unwritten)
-        link_settle(link);
-    else
+    size_t unwritten = uv_stream_get_write_queue_size(link_stream(link));
+    if (link->input.size < link->unread + TURN_BYTES && unwritten == link->unwritten)
         link_close(link);
+    link_settle(link);
 }
 
 /* Arranges for whatever the link is waiting for now. */
@@ -183,13 +186,15 @@ static void link_settle(struct link *link)
 {
     if (link->delivering || is_closing(link))
         return;
-    link->unwritten = uv_stream_get_write_queue_size(link_stream(link));
     if (link->paused && !is_blocked(link))
         uv_idle_start(&link->turn, on_turn);
-    if (link->stall_milliseconds && (link->busy || (link->input.size && !link->paused)))
-        uv_timer_start(&link->stall, on_stall, link->stall_milliseconds, 0);
-    else
+    if (!link->stall_milliseconds || !(link->busy || (link->input.size && !link->paused))) {
         uv_timer_stop(&link->stall);
+    } else if (!uv_is_active((uv_handle_t *)&link->stall)) {
+        link->unread = link->input.size;
+        link->unwritten = uv_stream_get_write_queue_size(link_stream(link));
+        uv_timer_start(&link->stall, on_stall, link->stall_milliseconds, 0);
+    }
 }
 
 void link_hold(struct link *link, bool held)

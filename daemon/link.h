@@ -20,7 +20,7 @@ struct link {
     void (*on_frame)(struct link *link, const struct frame *frame); /* Lends the frame. */
     void (*on_closed)(struct link *link);
     /* If set, sees the head of each frame before its body is kept. False closes the link. */
-    bool (*admits)(struct link *link, unsigned type, size_t size);
+    bool (*admits)(struct link *link, unsigned type, size_t size, bool whole);
     uint64_t stall_milliseconds; /* 0: wait for ever. */
 
     size_t expected; /* The size of the frame that has been admitted, and is not yet whole. */
@@ -28,7 +28,7 @@ struct link {
     uv_write_t write;
     uv_idle_t turn; /* Not a timer: one of 0 that restarts itself keeps the loop from polling. */
     uv_timer_t stall;
-    size_t unwritten; /* When that timer was set. */
+    size_t unread, unwritten; /* When that timer was set. */
     bool delivering, busy, parting, held, paused;
 };
 

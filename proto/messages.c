@@ -85,7 +85,9 @@ SCHEMA(answer,
     ONE(answer, 11, TEXT, confinement));
 
 SCHEMA(ask,
-    ONE(ask, 1, TEXT, path));
+    ONE(ask, 1, TEXT, path),
+    ONE(ask, 2, BYTES, manifest),
+    ONE(ask, 3, BYTES, memo));
 
 SCHEMA(supply,
     ONE(supply, 1, NUMBER, kind),
@@ -93,7 +95,8 @@ SCHEMA(supply,
     ONE(supply, 3, NUMBER, device),
     ONE(supply, 4, NUMBER, inode),
     ONE(supply, 5, NUMBER, signature),
-    ONE_RECORD(supply, 6, failure, failure));
+    ONE_RECORD(supply, 6, failure, failure),
+    ONE(supply, 7, FLAG, unchanged));
 
 SCHEMA(memo,
     ONE_RECORD(memo, 1, query, query),
@@ -103,7 +106,9 @@ SCHEMA(memo,
 SCHEMA(product,
     ONE_RECORD(product, 1, answer, answer),
     MANY(product, 2, BYTES, inputs, LIMIT_HEADERS),
-    ONE(product, 3, FLAG, last));
+    ONE(product, 3, FLAG, last),
+    ONE(product, 4, FLAG, precompiled),
+    ONE(product, 5, FLAG, precious));
 
 SCHEMA(filter,
     ONE(filter, 128, TEXT, key_prefix),

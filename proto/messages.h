@@ -128,6 +128,7 @@ static inline bool reason_is_trouble(const struct pair *reason)
 
 struct ask {
     const char *path;
+    struct bytes manifest, memo; /* In place of a path: is each of these still as it was? */
 };
 
 struct supply {
@@ -136,6 +137,7 @@ struct supply {
     uint64_t device, inode;
     uint64_t signature;
     struct failure failure; /* The file cannot be supplied, and the compile must fail. */
+    bool unchanged;         /* Of a manifest. It says nothing of a file whose signature is 0. */
 };
 
 struct memo {
@@ -154,6 +156,8 @@ struct product {
     struct answer answer;
     struct contents inputs; /* The content of each file in the manifest. */
     bool last;              /* The worker takes no more jobs. */
+    bool precompiled;       /* It used a precompiled header. */
+    bool precious;          /* It remembers what would speed a later compile up. */
 };
 
 enum sort_order {

@@ -40,7 +40,7 @@ kcache_suite(unit unit/capacity.c unit/confinement.c unit/manifest.c unit/parsin
 target_link_libraries(unit PRIVATE kcache_code PkgConfig::libseccomp PkgConfig::yaml-0.1)
 
 foreach(name abuse allocation bundles cli concurrency config damage discovery disk import io kills
-        labels launch library lifecycle link misses prewarm property remote rewrite servers service
+        labels launch library lifecycle link misses precompiled prewarm property remote rewrite servers service
         staleness store users versions)
     kcache_suite(${name} system/${name}.c)
 endforeach()
@@ -58,8 +58,9 @@ target_link_libraries(caller PRIVATE kcache_build ${CMAKE_DL_LIBS})
 
 kcache_suite(gpu gpu/device.c gpu/features.c gpu/samples.c)
 
-add_executable(kcache-bench bench/bench.c gpu/device.c)
-target_link_libraries(kcache-bench PRIVATE kcache_inside)
+add_executable(kcache-bench bench/disk.c bench/hits.c bench/launches.c bench/main.c bench/misses.c
+    bench/scale.c bench/setting.c bench/throughput.c bench/timing.c gpu/device.c)
+target_link_libraries(kcache-bench PRIVATE kcache_inside PkgConfig::sqlite3)
 
 # kcache_fuzz(NAME SOURCE...) is a libFuzzer target, or without libFuzzer a replay of its corpus.
 function(kcache_fuzz name)

@@ -69,6 +69,11 @@ bool bundle_add(struct bundle *bundle, struct arena *arena, struct hash key,
                          parcel, error) ||
         (bundle->lacks && !parcel_strip(arena, parcel, bundle->lacks, error)))
         return false;
+    struct artifact artifact;
+    if ((bundle->lacks & LACKS_SOURCE) && !bundle->warned &&
+        record_decode(arena, &artifact_schema, parcel->artifact, &artifact, error) &&
+        (bundle->warned = *artifact.log))
+        output_warning("the log of %s may quote its source: strip logs too", artifact.name);
     parcel->labels = *labels;
     parcel->library = NULL;
     if (!connection_ask(bundle->connection, MESSAGE_DEPOSIT, parcel, arena, MESSAGE_REPORT, &report,

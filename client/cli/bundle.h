@@ -8,6 +8,7 @@ struct bundle {
     struct connection *connection;
     uint64_t lacks; /* From --strip. */
     size_t entries;
+    bool warned;
 };
 
 /* Returns an exit status, having reported any failure. */

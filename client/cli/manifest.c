@@ -111,6 +111,9 @@ static bool texts_read(struct expansion *expansion, const struct node *node, con
 {
     struct arena *arena = expansion->arena;
     struct texts found = text_split(arena, node->text, separators);
+    if (found.count > 1 && strpbrk(node->text, "\"'"))
+        return REFUSE(expansion, node->line,
+                      "'%s' holds quotes, so write it as a list, with one item each", node->key);
     LIST_EACH (item, &node->items) {
         if (node->kind == NODE_MAP || item->kind != NODE_TEXT)
             return REFUSE(expansion, item->line,

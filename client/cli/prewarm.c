@@ -22,7 +22,8 @@
 struct prewarm {
     struct command *command;
     bool dry;
-    size_t shard, shards, jobs;
+    struct shard shard;
+    size_t jobs;
     const char *manifest, *output, *depfile_path;
 
     /* One of these two, and an item for each of this shard's. */
@@ -39,14 +40,15 @@ struct prewarm {
     struct texts troubles; /* Each said once. */
 };
 
-static size_t index_of(const struct prewarm *run, const struct item *item)
+static const struct combination *combination_of(const struct prewarm *run, const struct item *item)
 {
-    return (size_t)(item - run->items) * run->shards + run->shard;
+    return &run->combinations
+                .items[(size_t)(item - run->items) * run->shard.count + run->shard.index];
 }
 
 static struct replay *replay_of(const struct prewarm *run, const struct item *item)
 {
-    return run->manifest ? NULL : &run->replays.list.items[index_of(run, item)];
+    return run->manifest ? NULL : &run->replays.list.items[item - run->items];
 }
 
 static bool on_begin(void *context, struct item *item)
@@ -62,7 +64,7 @@ static bool on_begin(void *context, struct item *item)
         progress_erase(&run->bar);
         return replay_load(run->command, &run->replays, replay, item);
     }
-    const struct combination *wanted = &run->combinations.items[index_of(run, item)];
+    const struct combination *wanted = combination_of(run, item);
     item->wish.request = (kcache_request){
         .path = wanted->source,
         .arch = wanted->arch,
@@ -81,7 +83,7 @@ static bool item_keep(struct prewarm *run, struct item *item, struct error *erro
     const char **label = &item->wish.request.label;
     if (item->fallback)
         return FAIL(error, STATUS_IO, "it compiled, but was not kept: %s", item->fallback);
-    if (replay && !replay_mark(run->command, replay, item->key, error))
+    if (replay && !replay_mark(run->command, replay, item, error))
         return false;
     if (!run->bundle.connection || run->failures.count)
         return true;
@@ -102,7 +104,7 @@ static bool item_keep(struct prewarm *run, struct item *item, struct error *erro
 static const char *item_describe(struct prewarm *run, struct arena *arena, const struct item *item)
 {
     const kcache_request *request = &item->wish.request;
-    const char *choices = run->manifest ? run->combinations.items[index_of(run, item)].choices : "";
+    const char *choices = run->manifest ? combination_of(run, item)->choices : "";
     return arena_format(arena, "%s %s%s%s%s", request->arch, request->path, choices,
                         request->label ? " @" : "", request->label ? request->label : "");
 }
@@ -151,10 +153,9 @@ static void item_print(struct prewarm *run, struct arena *arena, const struct it
 static void failure_note(struct prewarm *run, const struct item *item)
 {
     struct arena *arena = &run->command->arena;
-    const char *place = run->manifest
-                            ? arena_format(arena, "%s:%zu: ", run->manifest,
-                                           run->combinations.items[index_of(run, item)].line)
-                            : "";
+    const char *place = run->manifest ? arena_format(arena, "%s:%zu: ", run->manifest,
+                                                     combination_of(run, item)->line)
+                                      : "";
     LIST_PUSH(
         arena, &run->failures,
         {arena_format(arena, "%s%s: %s", place, item_describe(run, arena, item), item->error.text),
@@ -176,7 +177,8 @@ static void on_done(void *context, struct item *item)
         !item->artifact && !skipped && !(run->dry && item->error.status == STATUS_NOT_CACHED);
     run->bar.done++;
     run->bar.costly += !hit;
-    run->compiled += !hit && !failed && !skipped;
+    run->compiled +=
+        item->artifact ? item->artifact->outcome == KCACHE_OUTCOME_COMPILED : !failed && !skipped;
     run->skipped += skipped;
     run->unuploaded += item->unuploaded != NULL;
 
@@ -237,8 +239,9 @@ static int flags_read(struct prewarm *run)
     if ((!run->output && (run->depfile_path || flag_is_set(arguments, FLAG_STRIP))) ||
         (from_cache && run->depfile_path))
         return output_usage(command, "--strip needs -o, and --depfile needs -o and a manifest");
-    if (shard && !(count_read(&shard, '/', &run->shard) && count_read(&shard, '\0', &run->shards) &&
-                   run->shard < run->shards))
+    if (shard &&
+        !(count_read(&shard, '/', &run->shard.index) &&
+          count_read(&shard, '\0', &run->shard.count) && run->shard.index < run->shard.count))
         return output_usage(command, "--shard takes I/N with I from 0 to N-1, not '%s'",
                             flag_value(arguments, FLAG_SHARD));
     if (jobs && !(count_read(&jobs, '\0', &run->jobs) && run->jobs))
@@ -263,11 +266,12 @@ static int work_read(struct prewarm *run)
             ? !disk_read(arena, run->manifest, LIMIT_MANIFEST_BYTES, true, &file, &error) ||
                   !manifest_read(arena, run->manifest, file.content, &archs, &run->combinations,
                                  &error)
-            : !replays_list(command, &targets, &run->replays, &error))
+            : !replays_list(command, &targets, run->shard, &run->replays, &error))
         return output_error(&error);
 
-    size_t total = run->combinations.count + run->replays.list.count;
-    run->count = (total + run->shards - 1 - run->shard) / run->shards;
+    run->count =
+        run->replays.list.count +
+        (run->combinations.count + run->shard.count - 1 - run->shard.index) / run->shard.count;
     run->items = arena_new(arena, run->count, sizeof *run->items);
     return EXIT_OK;
 }
@@ -346,7 +350,7 @@ static int items_run(struct prewarm *run)
 
 int prewarm_run(struct command *command)
 {
-    struct prewarm run = {.command = command, .shards = 1};
+    struct prewarm run = {.command = command, .shard.count = 1};
     int status = flags_read(&run);
     if (status == EXIT_OK)
         status = work_read(&run);

@@ -15,6 +15,8 @@ static const struct metric {
     {"misses_total", "misses", NULL, "Requests that found no entry."},
     {"miss_causes_total", "misses.", "cause", "Those, by their first cause."},
     {"compiles_total", "compiles", NULL, "Compiles that succeeded."},
+    {"precompiled_total", "precompiled", NULL,
+     "Of those, the ones that used a precompiled header."},
     {"failures_total", "failures", NULL, "Compiles that failed."},
     {"joined_total", "joined", NULL, "Requests served by another's compile."},
     {"bypasses_total", "bypasses", NULL, "Compiles that kcache exec left to NVRTC."},

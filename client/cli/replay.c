@@ -2,6 +2,10 @@
 
 #include "client/cli/output.h"
 
+/* Marks what a rebuild made. Such an entry is not rebuilt in its turn, and gives way to the next.
+ */
+#define REBUILT_TAG "from-cache"
+
 /* True the first time. */
 static bool label_claim(struct arena *arena, json_t *claimed, const char *label, const char *arch)
 {
@@ -10,8 +14,8 @@ static bool label_claim(struct arena *arena, json_t *claimed, const char *label,
            json_object_set_new_nocheck(claimed, name, json_true()) == 0;
 }
 
-bool replays_list(struct command *command, const struct targets *targets, struct replays *replays,
-                  struct error *error)
+bool replays_list(struct command *command, const struct targets *targets, struct shard shard,
+                  struct replays *replays, struct error *error)
 {
     struct arena *arena = &command->arena;
     const char *tag = flag_value(&command->arguments, FLAG_TAG);
@@ -21,12 +25,16 @@ bool replays_list(struct command *command, const struct targets *targets, struct
         return false;
 
     json_t *claimed = json_object();
+    size_t originals = 0;
     LIST_EACH (summary, &listing.entries)
-        LIST_EACH (label, &summary->labels)
-            label_claim(arena, claimed, *label, summary->arch);
+        for (size_t i = 0; i < summary->labels.count && !texts_contain(&summary->tags, REBUILT_TAG);
+             i++)
+            label_claim(arena, claimed, summary->labels.items[i], summary->arch);
     LIST_EACH (summary, &listing.entries) {
-        for (size_t i = 0; i < targets->count && (!tag || texts_contain(&summary->tags, tag));
-             i++) {
+        bool chosen = !texts_contain(&summary->tags, REBUILT_TAG) &&
+                      (!tag || texts_contain(&summary->tags, tag));
+        originals += chosen;
+        for (size_t i = 0; chosen && i < targets->count; i++) {
             /* A program that asked for PTX alone on one GPU will do so on the other. */
             const char *arch = targets->items[i].arch;
             if (text_after(summary->arch, "compute_") && text_after(arch, "sm_"))
@@ -35,14 +43,15 @@ bool replays_list(struct command *command, const struct targets *targets, struct
             LIST_EACH (label, &summary->labels)
                 if (text_equal(arch, summary->arch) || label_claim(arena, claimed, *label, arch))
                     LIST_PUSH(arena, &replay.labels, *label);
-            LIST_PUSH(arena, &replays->list, replay);
+            if (hash_short_of(bytes_of(&summary->key, sizeof summary->key)) % shard.count ==
+                shard.index)
+                LIST_PUSH(arena, &replays->list, replay);
         }
     }
     json_decref(claimed);
-    return replays->list.count ||
-           FAIL(error, STATUS_NOT_CACHED,
-                "there are no entries%s%s to rebuild: `kcache ls` lists them",
-                tag ? " with the tag " : "", tag ? tag : "");
+    return originals || FAIL(error, STATUS_NOT_CACHED,
+                             "there are no entries%s%s to rebuild: `kcache ls` lists them",
+                             tag ? " with the tag " : "", tag ? tag : "");
 }
 
 void replays_release(struct replays *replays)
@@ -78,6 +87,15 @@ static const struct toolchain *toolchain_recall(struct command *command, struct 
     return NULL;
 }
 
+static bool lacks_headers(const struct replay *replay)
+{
+    bool needs = false;
+    LIST_EACH (dependency, &replay->recording.parts.manifest.dependencies)
+        needs |= dependency->kind == PATH_FILE && !text_after(dependency->path, ROOT_TOOLKIT) &&
+                 !text_after(dependency->path, ROOT_STANDARD);
+    return needs && (replay->parcel.lacks & LACKS_HEADERS);
+}
+
 bool replay_load(struct command *command, struct replays *replays, struct replay *replay,
                  struct item *item)
 {
@@ -92,6 +110,7 @@ bool replay_load(struct command *command, struct replays *replays, struct replay
     const char *obstacle =
         request->inputs.count ? "it was linked or taken in, and its inputs are not stored"
         : replay->parcel.lacks & LACKS_SOURCE ? "its source was stripped"
+        : lacks_headers(replay)               ? "it came from the remote, which keeps no headers"
         : request->default_arch ? "its program names no architecture, so it serves every GPU"
                                 : NULL;
     if (obstacle)
@@ -106,15 +125,17 @@ void replay_unload(struct replay *replay)
     arena_release(&replay->arena);
 }
 
-bool replay_mark(struct command *command, struct replay *replay, struct hash key,
+bool replay_mark(struct command *command, struct replay *replay, const struct item *item,
                  struct error *error)
 {
-    const struct texts *const lists[] = {&replay->labels, &replay->summary->tags};
+    const struct texts own = {&(const char *){REBUILT_TAG},
+                              item->artifact->outcome != KCACHE_OUTCOME_HIT, 0};
+    const struct texts *const lists[] = {&replay->labels, &replay->summary->tags, &own};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         LIST_EACH (name, lists[i])
             if (!command_call(command, i ? MESSAGE_TAG : MESSAGE_LABEL,
-                              &(struct labelling){*name, key}, MESSAGE_DONE, &(struct nothing){0},
-                              error))
+                              &(struct labelling){*name, item->key}, MESSAGE_DONE,
+                              &(struct nothing){0}, error))
                 return false;
     return true;
 }

@@ -50,8 +50,8 @@ static void line_print(struct arena *arena, const char *name, const char *before
 
 static void work_print(struct arena *arena, const struct state *state)
 {
-    printf("workers   %zu of at most %zu%s", state->workers.count, (size_t)state->most_workers,
-           state->workers.count ? ":" : "");
+    printf("workers   %zu, of which %zu may compile at once%s", state->workers.count,
+           (size_t)state->most_workers, state->workers.count ? ":" : "");
     LIST_EACH (pid, &state->workers)
         printf(" %zu", (size_t)*pid);
     printf("\ncompiles  %zu under way or queued\n", (size_t)state->compiling);

@@ -44,6 +44,16 @@ static bool entries_export(struct command *command, const struct targets *target
                       &(struct filter){.own = true, .order = SORT_CREATED, .reverse = true},
                       MESSAGE_LISTING, &listing, error))
         return false;
+    LIST_EACH (pattern, &values[FLAG_LABEL]) {
+        size_t matches = 0;
+        LIST_EACH (summary, &listing.entries)
+            matches +=
+                labels_choose(&command->arena, &summary->labels, &(struct texts){pattern, 1, 0})
+                    .count;
+        if (!matches)
+            return FAIL(error, STATUS_NOT_CACHED, "there is no label '%s', so nothing was written",
+                        *pattern);
+    }
     bool going = true;
     LIST_EACH (summary, &listing.entries) {
         struct arena arena = {0};

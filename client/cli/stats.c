@@ -16,10 +16,10 @@ static json_t *counters_under(const struct counters *counters, const char *prefi
 
 static void stats_print_json(const struct counters *counters)
 {
-    static const char *const names[] = {"hits",           "misses",       "compiles",  "joined",
-                                        "failures",       "bypasses",     "evictions", "entries",
-                                        "bytes",          "disk_bytes",   "max_bytes", "uploads",
-                                        "failed_uploads", "remote_errors"};
+    static const char *const names[] = {"hits",    "misses",         "compiles",     "precompiled",
+                                        "joined",  "failures",       "bypasses",     "evictions",
+                                        "entries", "bytes",          "disk_bytes",   "max_bytes",
+                                        "uploads", "failed_uploads", "remote_errors"};
     json_t *object = json_object();
     for (size_t i = 0; i < COUNT_OF(names); i++)
         json_object_set_new(object, names[i], json_count(counter_value(counters, names[i])));
@@ -57,6 +57,9 @@ static void stats_print(struct arena *arena, const struct counters *counters)
     count_print(counters, "misses");
     breakdown_print(arena, counters, "misses.");
     count_print(counters, "compiles");
+    if (counter_value(counters, "precompiled"))
+        printf("  %-12s%llu\n", "precompiled",
+               (unsigned long long)counter_value(counters, "precompiled"));
     count_print(counters, "joined");
     count_print(counters, "failures");
     count_print(counters, "bypasses");

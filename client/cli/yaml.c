@@ -1,10 +1,15 @@
 #include "client/cli/yaml.h"
 
+#include "proto/buffer.h"
+#include "proto/disk.h"
+
+#include <stdlib.h>
 #include <yaml.h>
 
 #define MOST_DEPTH 16
 #define MOST_ANCHORS 4096
 #define MOST_KEYS 4096
+#define HALF_BYTES (sizeof "\\ud800" - 1)
 
 struct reading {
     struct arena *arena;
@@ -185,9 +190,42 @@ static bool documents_read(struct reading *reading, struct node *root)
     return false;
 }
 
+/* The escape that `text` starts with, if that is one of the 1,024 from `first`; or else 0. */
+static unsigned long half_read(const char *text, unsigned long first)
+{
+    char digits[HALF_BYTES] = "";
+    if (text_after(text, "\\u"))
+        memcpy(digits, text + 2, strnlen(text + 2, 4));
+    unsigned long half = strtoul(digits, NULL, 16);
+    return half - first < 0x400 ? half : 0;
+}
+
+/* JSON escapes a character past U+FFFF as two halves, and YAML as one whole. */
+static struct bytes surrogates_join(struct arena *arena, struct bytes content)
+{
+    const char *text = (const char *)arena_copy(arena, content).data;
+    if (strlen(text) != content.size || *comments_skip(text_unmarked(text)) != '{')
+        return content;
+    struct buffer joined = {0};
+    while (*text) {
+        unsigned long high = half_read(text, 0xd800);
+        unsigned long low = high ? half_read(text + HALF_BYTES, 0xdc00) : 0;
+        size_t length = low ? 2 * HALF_BYTES : *text == '\\' && text[1] ? 2 : 1;
+        if (low)
+            buffer_append_text(
+                &joined,
+                arena_format(arena, "\\U%08lx", 0x10000 + ((high & 0x3ff) << 10) + (low & 0x3ff)));
+        else
+            buffer_append(&joined, text, length);
+        text += length;
+    }
+    return buffer_finish(&joined, arena);
+}
+
 bool yaml_read(struct arena *arena, const char *path, struct bytes content, struct node *root,
                struct error *error)
 {
+    content = surrogates_join(arena, content);
     struct reading reading = {.arena = arena, .path = path, .content = content, .error = error};
     if (!yaml_parser_initialize(&reading.parser))
         return FAIL_MEMORY(error);

@@ -110,7 +110,7 @@ static bool frame_handle(struct batch *batch, const struct frame *frame, struct 
         return false;
 
     if (frame->type == MESSAGE_ASK) {
-        struct supply supply = survey_supply(scratch, &item->plan.roots, message.as_ASK.path);
+        struct supply supply = survey_answer(scratch, &item->plan.roots, &message.as_ASK);
         channel_send(batch->context.channel, MESSAGE_SUPPLY, frame->id, &supply);
         return true;
     }

@@ -326,6 +326,35 @@ bool survey_compare(struct survey *survey, struct arena *arena, const struct roo
     return !arena->failed;
 }
 
+/* A signature that was 0 may be anything now. One that was not must be the same, since it stands
+ * for the file's identity too. */
+static bool signatures_hold(struct bytes then, struct bytes fresher)
+{
+    struct reader before = reader_of(then);
+    for (struct reader now = reader_of(fresher); reader_has_more(&now);) {
+        uint64_t signature = reader_number(&before, sizeof signature);
+        if (reader_number(&now, sizeof signature) != signature && signature)
+            return false;
+    }
+    return true;
+}
+
+struct supply survey_answer(struct arena *arena, const struct roots *roots, const struct ask *ask)
+{
+    if (!ask->manifest.size)
+        return survey_supply(arena, roots, ask->path);
+    struct survey survey = {0};
+    struct manifest manifest;
+    struct comparison comparison;
+    struct error ignored;
+    bool unchanged = record_decode(arena, &manifest_schema, ask->manifest, &manifest, &ignored) &&
+                     survey_compare(&survey, arena, roots, &manifest, ask->memo, 1, &comparison) &&
+                     !comparison.differences.count &&
+                     signatures_hold(ask->memo, comparison.fresher_memo);
+    survey_release(&survey);
+    return (struct supply){.unchanged = unchanged};
+}
+
 /* The file that the search went on to find, after it missed at `missed`. */
 static const struct dependency *shadowed_find(const struct manifest *manifest,
                                               const struct dependency *missed)

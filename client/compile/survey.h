@@ -17,6 +17,9 @@ void survey_release(struct survey *survey);
 /* Reads the path afresh. The supply lives in the arena. */
 struct supply survey_supply(struct arena *arena, const struct roots *roots, const char *path);
 
+/* The same for a daemon's question, which may be about many paths at once. */
+struct supply survey_answer(struct arena *arena, const struct roots *roots, const struct ask *ask);
+
 struct difference {
     const struct dependency *then; /* In the manifest. */
     struct dependency now;

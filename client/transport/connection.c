@@ -156,7 +156,7 @@ static struct connection *route_open(kcache_client *client, enum route route, ui
                                error);
 
     struct connection *connection = system_open(client, &hello, deadline, error);
-    if (connection || error->status == STATUS_INVALID || error->status == STATUS_MEMORY)
+    if (connection || (settings->shared && !*settings->socket) || error->status == STATUS_MEMORY)
         return connection;
     struct arena arena = {0};
     connection =

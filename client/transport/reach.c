@@ -118,12 +118,18 @@ static struct reach peer_check(const kcache_client *client, int fd, const char *
 struct reach reach_system(const kcache_client *client, struct error *error)
 {
     const struct settings *settings = &client->settings;
-    bool particular = *settings->socket || settings->values[SETTING_DIR].origin ||
-                      settings->seeds.count || settings->values[SETTING_REMOTE].origin;
-    int fd = particular || client->shuns_system ? -1 : address_connect(settings->system_socket);
+    bool particular = settings->values[SETTING_DIR].origin || settings->seeds.count ||
+                      settings->values[SETTING_REMOTE].origin || client->shuns_system;
+    bool needed = settings->shared && !*settings->socket;
+    int fd = *settings->socket || (particular && !needed)
+                 ? -1
+                 : address_connect(settings->system_socket);
     if (fd >= 0)
         return peer_check(client, fd, settings->system_socket, error);
     error->status = STATUS_NOT_FOUND;
+    if (needed)
+        error_set(error, STATUS_INVALID, "there is no system daemon at %s to share with",
+                  settings->system_socket);
     return (struct reach){-1};
 }
 

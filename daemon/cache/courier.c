@@ -9,6 +9,7 @@
 #define FETCH_SEATS 16
 #define UPLOAD_SEATS 8
 #define UPLOAD_MILLISECONDS 600000 /* The helper gives up on one that stalls long before. */
+#define CREDENTIALS_MILLISECONDS 10000
 #define IDLE_MILLISECONDS 60000
 #define FIRST_CLOSURE_MILLISECONDS 30000
 #define LONGEST_CLOSURE_MILLISECONDS 600000
@@ -157,6 +158,8 @@ void trip_send(struct trip *trip, const struct errand *errand)
         helper_spawn(courier);
     trip->id = ++courier->last_id ? courier->last_id : ++courier->last_id;
     trip->deadline = uv_now(courier->loop) + trip->road->milliseconds;
+    if (*courier->site->credentials) /* The helper still holds the network itself to the timeout. */
+        trip->deadline += CREDENTIALS_MILLISECONDS;
     if (courier->helper)
         link_send(&courier->helper->link, MESSAGE_ERRAND, trip->id, errand);
     turn_schedule(courier);

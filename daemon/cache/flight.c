@@ -210,7 +210,7 @@ static void on_failure(struct order *order, const struct error *cause)
     flight_restart(flight);
 }
 
-static bool on_product(struct order *order, const struct frame *frame)
+static enum worker_fate on_product(struct order *order, const struct frame *frame)
 {
     struct flight *flight = CONTAINER_OF(order, struct flight, order);
     struct cache *cache = flight->cache;
@@ -221,18 +221,22 @@ static bool on_product(struct order *order, const struct frame *frame)
         !record_decode(&flight->arena, &submission_schema, submitted, &flight->submission,
                        &error)) {
         on_failure(order, &error);
-        return false;
+        return WORKER_SPENT;
     }
     flight->landing = true;
     supplying_end(flight);
     metrics_observe(&cache->metrics, LATENCY_COMPILE, flight->started);
 
-    bool reusable = !flight->product.last;
+    enum worker_fate fate = flight->product.last       ? WORKER_SPENT
+                            : flight->product.precious ? WORKER_PRECIOUS
+                                                       : WORKER_REUSABLE;
+    if (flight->product.precompiled)
+        ledger_count(&cache->ledger, flight->owner, "precompiled");
     bool failed = flight->product.answer.failure.status;
     ledger_count(&cache->ledger, flight->owner, failed ? "failures" : "compiles");
     if (failed || flight->submission.mode == SUBMIT_UNCACHED || !product_keep(flight, &error))
         flight_land(flight);
-    return reusable;
+    return fate;
 }
 
 /* A worker serves one user and one toolchain. NVRTC reads some variables only as it is loaded, so

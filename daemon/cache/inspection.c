@@ -1,6 +1,7 @@
 #include "daemon/cache/inspection.h"
 
 #include "daemon/cache/cache.h"
+#include "proto/bounds.h"
 
 struct inspection {
     struct task task;
@@ -46,6 +47,9 @@ STEP(mark)
     struct parcel marks = {.key = labelling->key};
     *(call->type == MESSAGE_LABEL ? &marks.labels : &marks.tags) =
         (struct texts){&labelling->label, 1, 0};
+    if (strlen(labelling->label) > LIMIT_LABEL_BYTES)
+        return FAIL(error, STATUS_LIMIT, "a label or a tag has at most %zu bytes",
+                    LIMIT_LABEL_BYTES);
     return scope_mark(store, &call->peer->scope, &marks, error) ||
            (store_health(store)->overfull && error->status == STATUS_NOT_CACHED &&
             FAIL(error, STATUS_LIMIT, OVERFULL_TEXT));
@@ -71,7 +75,9 @@ STEP(seal)
 
 STEP(sweep)
 {
-    return store_sweep(store, call->owner, &call->request.as_SWEEP, &call->reply.as_REPORT, error);
+    return store_sweep(store, &call->arena, call->owner,
+                       call->peer->is_admin && call->owner != OWNER_SHARED, &call->request.as_SWEEP,
+                       &call->reply.as_REPORT, error);
 }
 
 STEP(audit)
@@ -135,6 +141,11 @@ static void on_finished(struct task *task, const struct error *error)
     if (call->type == MESSAGE_DEPOSIT) /* It may have taken the place of one with less in it. */
         LIST_PUSH(&call->arena, &inspection->evicted, call->request.as_DEPOSIT.key);
     cache_forget(call->cache, inspection->procedure->removes ? NULL : &inspection->evicted);
+    if (inspection->procedure->removes && !call->cache->options.is_private) {
+        ledger_open_page(
+            &call->cache->ledger); /* Writing it finds out whether there is room again. */
+        ledger_flush(&call->cache->ledger);
+    }
     if (call->type == MESSAGE_METRICS)
         metrics_report(call);
     if (error)

@@ -157,6 +157,10 @@ static void fetch_end(struct fetch *fetch, const struct error *error)
         if (error && error->status)
             LIST_PUSH(&call->arena, &call->search.remarks,
                       {"remote", arena_text(&call->arena, error->text)});
+        LIST_EACH (reason, &fetch->answer.reasons)
+            LIST_PUSH(
+                &call->arena, &call->search.remarks,
+                {arena_text(&call->arena, reason->name), arena_text(&call->arena, reason->value)});
         if (fetch->answer.outcome && !call_is_moot(call))
             hit_serve(call, &fetch->answer);
         else
@@ -194,6 +198,8 @@ static void on_fetch_ended(struct trip *trip, const struct frame *reply, const s
     struct parcel parcel;
     struct artifact artifact;
     struct error ignored; /* The helper has checked it. */
+    if (reply && reply->type == MESSAGE_ANSWER)
+        frame_decode_copy(&fetch->arena, reply, &fetch->answer, &ignored);
     if (!reply || reply->type != MESSAGE_PARCEL ||
         !frame_decode_copy(&fetch->arena, reply, &parcel, &ignored) ||
         !record_decode(&fetch->arena, &artifact_schema, parcel.artifact, &artifact, &ignored)) {

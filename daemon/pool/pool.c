@@ -5,10 +5,12 @@
 #include "proto/memory.h"
 
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 #include <utlist.h>
 
 #define IDLE_MILLISECONDS 60000
+#define PRECIOUS_MILLISECONDS 600000
 #define WATCH_MILLISECONDS 50
 
 /* Idle workers of other toolchains may stay beyond the limit, so that compiling and linking in turn
@@ -111,17 +113,20 @@ static void on_watch(uv_timer_t *timer)
 {
     struct worker *worker = timer->data;
     struct error error;
-    if (worker->allowed_milliseconds &&
-        uv_now(timer->loop) - worker->since >= worker->allowed_milliseconds)
+    siginfo_t change = {0};
+    if (waitid(P_PID, (id_t)worker->process.pid, &change, WSTOPPED | WNOHANG) == 0 && change.si_pid)
+        error_set(&error, STATUS_RETRY, "the compiler was stopped by a signal");
+    else if (worker->allowed_milliseconds &&
+             uv_now(timer->loop) - worker->since >= worker->allowed_milliseconds)
         error_set(
             &error, STATUS_TIMEOUT,
             "the compile was stopped after %g s: raise KCACHE_COMPILE_TIMEOUT if it needs longer",
             (double)worker->allowed_milliseconds / 1000);
     else if (worker->allowed_bytes && worker_bytes(worker) > worker->allowed_bytes)
         error_set(&error, STATUS_LIMIT,
-                  "the compile was stopped at %zu MiB of memory: raise KCACHE_COMPILE_MEMORY if it "
+                  "the compile was stopped at %g MiB of memory: raise KCACHE_COMPILE_MEMORY if it "
                   "needs more",
-                  (size_t)worker->allowed_bytes / MIB);
+                  (double)worker->allowed_bytes / MIB);
     else
         return;
     worker_fail(worker, &error);
@@ -176,8 +181,10 @@ static void on_frame(struct link *link, const struct frame *frame)
         worker->order->on_ask(worker->order, frame);
     } else if (worker->order && frame->type == MESSAGE_PRODUCT) {
         struct order *order = order_detach(worker);
-        if (order->on_product(order, frame))
-            uv_timer_start(&worker->timer, on_idle, IDLE_MILLISECONDS, 0);
+        enum worker_fate fate = order->on_product(order, frame);
+        if (fate != WORKER_SPENT)
+            uv_timer_start(&worker->timer, on_idle,
+                           fate == WORKER_PRECIOUS ? PRECIOUS_MILLISECONDS : IDLE_MILLISECONDS, 0);
         else
             worker_retire(worker);
         turn_schedule(worker->pool);

@@ -13,6 +13,12 @@
 
 #include "daemon/link.h"
 
+enum worker_fate {
+    WORKER_SPENT,
+    WORKER_REUSABLE,
+    WORKER_PRECIOUS, /* It is worth keeping through the pauses of somebody who edits and runs. */
+};
+
 struct order {
     struct hash affinity; /* A worker only ever takes orders with the affinity of its first. */
     uid_t user;
@@ -21,8 +27,8 @@ struct order {
     /* A worker is ready. Gives the submission, which says how much it may take. */
     const struct submission *(*on_start)(struct order *order);
     void (*on_ask)(struct order *order, const struct frame *ask);
-    /* These two end the order. The first returns whether the worker may be used again. */
-    bool (*on_product)(struct order *order, const struct frame *product);
+    /* These two end the order. The first says what is to become of the worker. */
+    enum worker_fate (*on_product)(struct order *order, const struct frame *product);
     void (*on_failure)(struct order *order, const struct error *error);
 
     struct worker *worker;

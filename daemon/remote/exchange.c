@@ -28,7 +28,8 @@ static bool index_get(struct storage *storage, struct arena *arena, const char *
 
 static bool is_final(const struct error *error)
 {
-    return error->status != STATUS_NOT_FOUND && error->status != STATUS_INVALID;
+    return error->status != STATUS_NOT_FOUND && error->status != STATUS_NOT_CACHED &&
+           error->status != STATUS_INVALID;
 }
 
 static bool offer_take(struct storage *storage, struct arena *arena, const struct wanted *wanted,
@@ -59,6 +60,12 @@ static bool index_search(struct storage *storage, struct arena *arena, const str
     if (!index_get(storage, arena, index_name(arena, wanted->query->digest, arch), &index, &here) &&
         here.status != STATUS_NOT_FOUND)
         *error = here;
+    LIST_EACH (offer, &index.offers)
+        if (build_is_foreign(offer->build, wanted->query) && !wanted->query->any_build &&
+            error->status == STATUS_NOT_FOUND)
+            error_set(
+                error, STATUS_NOT_CACHED,
+                "the remote has it from another build of NVRTC; KCACHE_ANY_NVRTC=1 accepts that");
     for (int foreign = 0; foreign < 2; foreign++) {
         LIST_EACH (offer, &index.offers) {
             if (is_final(error) || !offer_rank(offer, wanted) ||
@@ -132,8 +139,8 @@ bool entry_publish(struct storage *storage, struct arena *arena, const struct er
     if (!record_decode(arena, &parcel_schema, errand->parcel, &parcel, error) ||
         !record_decode(arena, &artifact_schema, parcel.artifact, &artifact, error))
         return false;
-    if (parcel.lacks & LACKS_OUTPUT)
-        return FAIL(error, STATUS_INVALID, "an entry without its PTX or its log is not uploaded");
+    if (parcel.lacks & (LACKS_OUTPUT | LACKS_SOURCE)) /* It must not take a whole one's place. */
+        return true;
 
     /* A get finds out that the remote is down sooner than a put would. */
     const char *name = index_name(arena, artifact.digest, errand->query.arch);

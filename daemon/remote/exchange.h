@@ -6,8 +6,9 @@
 
 #include "daemon/remote/storage.h"
 
-/* The likeliest entry that the errand does not rule out. If there is none: STATUS_NOT_FOUND, or
- * STATUS_INVALID if an object was garbage. */
+/* The likeliest entry that the errand does not rule out. If there is none: STATUS_NOT_FOUND,
+ * STATUS_NOT_CACHED if only another toolchain's is there, or STATUS_INVALID if an object was
+ * garbage. */
 bool entry_fetch(struct storage *storage, struct arena *arena, const struct errand *errand,
                  struct parcel *parcel, struct error *error);
 

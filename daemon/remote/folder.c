@@ -18,6 +18,9 @@ static bool folder_get(struct storage *storage, struct arena *arena, const char 
     *object = file.content;
     if (!read && error->status == STATUS_LIMIT)
         error->status = STATUS_INVALID;
+    else if (!read && storage->site->read_only && access(storage->site->address, F_OK) != 0)
+        error_set(error, STATUS_IO, "cannot use %s: %s", storage->site->address,
+                  error_describe(errno));
     else if (!read && errno == ESTALE) /* Another host has just replaced it. */
         error->status = STATUS_NOT_FOUND;
     return read;

@@ -14,7 +14,8 @@
 
 #define S3_SCHEME "s3://"
 #define COMPLAINT_MOST_BYTES (64 * KIB)
-#define UPLOAD_PATIENCE 5 /* Times the fetch timeout, with no byte moving. */
+#define SLOWEST_BYTES_PER_MILLISECOND                                                              \
+    50 /* An upload has two timeouts, and the time that this takes. */
 #define UPLOAD_ATTEMPTS 3
 #define RETRY_MICROSECONDS 200000
 
@@ -110,11 +111,12 @@ static void limits_set(struct transfer *transfer)
     CURL *curl = transfer->storage->connection;
     const struct site *site = transfer->storage->site;
     long milliseconds =
-        site->fetch_milliseconds < INT32_MAX ? (long)site->fetch_milliseconds : INT32_MAX;
-    curl_easy_setopt(curl, transfer->upload ? CURLOPT_CONNECTTIMEOUT_MS : CURLOPT_TIMEOUT_MS,
-                     milliseconds);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, UPLOAD_PATIENCE * milliseconds / 1000 + 1);
+        site->fetch_milliseconds < INT32_MAX / 4 ? (long)site->fetch_milliseconds : INT32_MAX / 4;
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, milliseconds);
+    if (transfer->upload)
+        milliseconds =
+            2 * milliseconds + (long)transfer->upload->size / SLOWEST_BYTES_PER_MILLISECOND;
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, milliseconds);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
 
     const char *certificates = variable_first("AWS_CA_BUNDLE", "SSL_CERT_FILE");

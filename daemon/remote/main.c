@@ -58,8 +58,11 @@ static void chore_do(struct storage *storage, struct chore *chore)
     if (publishes ? entry_publish(storage, &chore->arena, &chore->errand, &error)
                   : entry_fetch(storage, &chore->arena, &chore->errand, &parcel, &error)) {
         reply_send(publishes ? MESSAGE_DONE : MESSAGE_PARCEL, chore->id, &parcel);
-    } else if (!publishes && error.status == STATUS_NOT_FOUND) {
-        reply_send(MESSAGE_DONE, chore->id, NULL);
+    } else if (!publishes &&
+               (error.status == STATUS_NOT_FOUND || error.status == STATUS_NOT_CACHED)) {
+        struct pairs reasons = {&(struct pair){"toolchain", error.text},
+                                error.status == STATUS_NOT_CACHED, 0};
+        reply_send(MESSAGE_ANSWER, chore->id, &(struct answer){.reasons = reasons});
     } else {
         struct failure failure = failure_of(&error);
         reply_send(MESSAGE_FAILURE, chore->id, &failure);

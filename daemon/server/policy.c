@@ -43,10 +43,11 @@ static bool offerings_find(struct policy *policy, enum mode mode, struct error *
     struct texts names = text_split(arena, settings->trusted_users, ", \t");
     LIST_EACH (name, &names) {
         uid_t user;
-        if (!user_find(*name, &user))
-            return FAIL(error, STATUS_INVALID,
-                        "KCACHE_TRUSTED_USERS names '%s', and there is no such user", *name);
-        LIST_PUSH(arena, &policy->trusted, user);
+        if (user_find(*name, &user))
+            LIST_PUSH(arena, &policy->trusted, user);
+        else
+            log_line(LOG_WARNING, "KCACHE_TRUSTED_USERS names '%s', and there is no such user",
+                     *name);
     }
     return true;
 }

@@ -12,7 +12,13 @@
 
 #define STALL_MILLISECONDS 30000
 #define SMALL_FRAME_BYTES MIB
-#define USER_MOST_BYTES (2 * LIMIT_FRAME_BYTES) /* In larger frames, over all connections. */
+#define GREETING_BYTES (128 * KIB)
+
+/* Over all of one user's connections, in frames that are not yet whole. A few large ones must not
+ * shut the small ones out, so those are counted apart. */
+#define UNCOUNTED_BYTES (4 * KIB)
+#define USER_SMALL_BYTES (64 * MIB)
+#define USER_LARGE_BYTES (2 * LIMIT_FRAME_BYTES)
 
 struct session {
     struct server *server;
@@ -175,7 +181,7 @@ static void on_frame(struct link *link, const struct frame *frame)
 }
 
 /* The limits, from a frame's head alone. */
-static bool frame_admit(struct link *link, unsigned type, size_t size)
+static bool frame_admit(struct link *link, unsigned type, size_t size, bool whole)
 {
     static const size_t limits[] = {
         [MESSAGE_SUBMIT] = LIMIT_FRAME_BYTES,
@@ -185,14 +191,17 @@ static bool frame_admit(struct link *link, unsigned type, size_t size)
         [MESSAGE_MEMO] = LIMIT_PATHS * sizeof(uint64_t),
     };
     const struct session *session = CONTAINER_OF(link, struct session, link);
-    if (size <= SMALL_FRAME_BYTES)
-        return true;
-    if (!session->greeted || type >= COUNT_OF(limits) || size > limits[type] + SMALL_FRAME_BYTES)
+    size_t limit = SMALL_FRAME_BYTES + (type < COUNT_OF(limits) ? limits[type] : 0);
+    if (size > (session->greeted ? limit : GREETING_BYTES))
         return false;
+    if (whole || size <= UNCOUNTED_BYTES)
+        return true;
+    bool large = size > SMALL_FRAME_BYTES;
     for (const struct session *each = session->server->sessions; each; each = each->next)
-        if (each->peer.user == session->peer.user)
-            size += each->link.expected + each->peer.bytes;
-    return size <= USER_MOST_BYTES;
+        if (each->peer.user == session->peer.user &&
+            (large || each->link.expected <= SMALL_FRAME_BYTES))
+            size += each->link.expected + (large ? each->peer.bytes : 0);
+    return size <= (large ? USER_LARGE_BYTES : USER_SMALL_BYTES);
 }
 
 static void session_uncount(struct session *session)
@@ -232,24 +241,32 @@ static struct session *session_new(struct server *server)
     return session;
 }
 
-/* The user who has more than half of the sessions, if one does, and otherwise any. */
-static uid_t majority_user(const struct server *server)
+static uid_t busiest_user(const struct server *server)
 {
-    uid_t user = 0;
-    size_t lead = 0;
+    struct tally {
+        uid_t user;
+        size_t sessions;
+    } most = {0};
+    struct LIST_OF(struct tally) tallies = {0};
+    struct arena arena = {0};
     for (const struct session *each = server->sessions; each; each = each->next) {
-        if (!lead)
-            user = each->peer.user;
-        lead += each->peer.user == user ? 1 : SIZE_MAX;
+        size_t i = 0;
+        while (i < tallies.count && tallies.items[i].user != each->peer.user)
+            i++;
+        if (i == tallies.count)
+            LIST_PUSH(&arena, &tallies, {each->peer.user});
+        if ((tallies.items[i].sessions += each->counted) > most.sessions)
+            most = tallies.items[i];
     }
-    return user;
+    arena_release(&arena);
+    return most.user;
 }
 
 /* Makes room by closing the connection that will be missed least. Its client opens another when it
  * next needs one. */
 static void session_shed(struct server *server)
 {
-    uid_t user = majority_user(server);
+    uid_t user = busiest_user(server);
     struct session *idlest = NULL;
     for (struct session *each = server->sessions; each; each = each->next) {
         if (!each->counted || each->peer.user != user)

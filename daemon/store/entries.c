@@ -7,6 +7,10 @@
 #define BYTES_PER_TOMBSTONE 4096
 #define MOST_TOMBSTONES 200000
 
+/* Roughly, with their indexes. */
+#define ROW_BYTES 400
+#define USE_BYTES 24
+
 /* An entry that cannot stay would evict all the others on its way out. */
 static void entry_size_check(struct store *store, uint64_t id)
 {
@@ -34,23 +38,29 @@ static void entry_write(struct store *store, uid_t owner, const struct parcel *p
     struct hash hashes[COUNT_OF(blobs)];
     for (size_t i = 0; i < COUNT_OF(blobs); i++)
         hashes[i] = hash_of(blobs[i]);
+    const char *const texts[] = {artifact->name,  artifact->name,      artifact->arch,
+                                 artifact->build, artifact->toolchain, parcel->origin,
+                                 parcel->library};
+    size_t weight = ROW_BYTES + USE_BYTES * parcel->headers.count + memo.size;
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        weight += strlen(texts[i]);
 
     uint64_t id = sql_number(
         store,
         QUERY(store,
-              "INSERT INTO entries (owner, key, digest, arch, next_arch, build, toolchain, name, "
-              "origin,"
-              " library, source, request, manifest, artifact, lacks, bytes, compile_time, created, "
-              "used)"
-              " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?18, ?18)"
+              "INSERT INTO entries (owner, key, digest, arch, next_arch, build, toolchain, name,"
+              " origin, library, source, request, manifest, artifact, lacks, bytes, compile_time,"
+              " created, used, weight)"
+              " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?18, ?18, ?19)"
               " ON CONFLICT (owner, key) DO UPDATE SET origin = ?9, library = ?10, request = ?12,"
-              " artifact = ?14, lacks = ?15, bytes = ?16, used = ?18 RETURNING id",
+              " artifact = ?14, lacks = ?15, bytes = ?16, used = ?18, weight = max(weight, ?19)"
+              " RETURNING id",
               NUMBER(owner), HASH(parcel->key), HASH(artifact->digest), TEXT(artifact->arch),
               NUMBER(artifact->next_arch), TEXT(artifact->build), TEXT(artifact->toolchain),
               TEXT(artifact->name), TEXT(parcel->origin), TEXT(parcel->library),
               HASH(parcel->source_hash), HASH(hashes[0]), HASH(hashes[1]), HASH(hashes[2]),
               NUMBER(parcel->lacks), NUMBER(parcel->artifact.size),
-              NUMBER(artifact->compile_microseconds), NUMBER(clock_date())));
+              NUMBER(artifact->compile_microseconds), NUMBER(clock_date()), NUMBER(weight)));
 
     RUN(store, "DELETE FROM uses WHERE entry = ?", NUMBER(id));
     for (size_t i = 0; i < COUNT_OF(blobs); i++)
@@ -78,8 +88,8 @@ static void ration_check(struct store *store, uid_t owner)
     if (store->options.rationed && store->health.overfull && owner != OWNER_SHARED &&
         sql_number(store, QUERY(store,
                                 "SELECT value > ?2 / (SELECT count(*) FROM counters WHERE name = "
-                                "'bytes' AND value > 0)"
-                                " / 2 FROM counters WHERE owner = ?1 AND name = 'bytes'",
+                                "'weight' AND value > 0)"
+                                " / 2 FROM counters WHERE owner = ?1 AND name = 'weight'",
                                 NUMBER(owner), NUMBER(store->limit))))
         error_set(&store->error, STATUS_LIMIT,
                   "your labelled entries take more than your share of the store: remove some");
@@ -100,7 +110,9 @@ static void marks_write(struct store *store, uid_t owner, uint64_t id, const str
             ration_check(store, owner);
     }
     LIST_EACH (tag, &marks->tags)
-        RUN(store, "INSERT OR IGNORE INTO tags VALUES (?, ?)", NUMBER(id), TEXT(*tag));
+        if (sql_number(store, QUERY(store, "INSERT OR IGNORE INTO tags VALUES (?, ?) RETURNING 1",
+                                    NUMBER(id), TEXT(*tag))))
+            ration_check(store, owner);
 }
 
 bool store_deposit(struct store *store, uid_t owner, const struct parcel *parcel, struct bytes memo,

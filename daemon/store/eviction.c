@@ -51,7 +51,7 @@ static struct hash victim_evict(struct store *store, uint64_t budget)
 {
     sqlite3_stmt *row = QUERY(
         store,
-        "WITH shares AS (SELECT owner, value FROM counters WHERE name = 'bytes' AND value > 0)"
+        "WITH shares AS (SELECT owner, value FROM counters WHERE name = 'weight' AND value > 0)"
         " SELECT owner FROM shares"
         " WHERE value >= (SELECT min(max(value), ? / count(*) / 2) FROM shares)"
         " AND EXISTS (SELECT 1 FROM entries WHERE entries.owner = shares.owner AND labels = 0)"
@@ -92,36 +92,54 @@ bool store_trim(struct store *store, struct arena *arena, struct hashes *evicted
     return true;
 }
 
-static uint64_t owner_bytes(struct store *store, uid_t owner)
+static uint64_t owner_total(struct store *store, uid_t owner, const char *name)
 {
-    return sql_number(store,
-                      QUERY(store, "SELECT value FROM counters WHERE owner = ? AND name = 'bytes'",
-                            NUMBER(owner)));
+    return sql_number(store, QUERY(store, "SELECT value FROM counters WHERE owner = ? AND name = ?",
+                                   NUMBER(owner), TEXT(name)));
 }
 
-bool store_sweep(struct store *store, uid_t owner, const struct sweep *sweep, struct report *report,
-                 struct error *error)
+/* True if it is still larger than was asked. The files are not one user's of many to measure. */
+static bool owner_sweep(struct store *store, uid_t owner, bool whole, const struct sweep *sweep,
+                        struct report *report)
 {
-    static const struct pair labelled = {
-        "store", "labelled entries alone pass that size; `kcache rm` removes them"};
     uint64_t now = clock_date();
     uint64_t time = sweep->by_age && sweep->most_age < now / MILLISECOND
                         ? now - sweep->most_age * MILLISECOND
                         : 0;
+    uint64_t before = owner_total(store, owner, "bytes");
+    bool large;
+    for (;; report->entries++) {
+        large = sweep->by_size && (whole ? used_bytes(store)
+                                         : owner_total(store, owner, "weight")) > sweep->most_bytes;
+        if (hash_is_zero(oldest_evict(store, owner, large ? INT64_MAX : time)))
+            break;
+    }
+    report->bytes += before - owner_total(store, owner, "bytes");
+    return large && owner_total(store, owner, "bytes");
+}
+
+bool store_sweep(struct store *store, struct arena *arena, uid_t owner, bool whole,
+                 const struct sweep *sweep, struct report *report, struct error *error)
+{
+    struct numbers owners = {0};
     *report = (struct report){0};
     sql_begin_writing(store);
-    uint64_t before = owner_bytes(store, owner);
-    for (;; report->entries++) {
-        /* The files are not one user's to measure where there are many. */
-        uint64_t bytes = store->options.rationed ? owner_bytes(store, owner) : used_bytes(store);
-        bool large = sweep->by_size && bytes > sweep->most_bytes;
-        if (!hash_is_zero(oldest_evict(store, owner, large ? INT64_MAX : time)))
-            continue;
-        if (large && owner_bytes(store, owner))
-            report->faults = (struct pairs){(struct pair *)&labelled, 1, 0};
-        break;
-    }
-    report->bytes = before - owner_bytes(store, owner);
+    sqlite3_stmt *row = QUERY(
+        store,
+        "SELECT owner FROM counters WHERE name = 'weight' AND (owner = ? OR ?) ORDER BY value DESC",
+        NUMBER(owner), NUMBER(whole));
+    while (sql_row(store, row))
+        LIST_PUSH(arena, &owners, column_number(row, 0));
+    LIST_EACH (each, &owners)
+        if (owner_sweep(store, (uid_t)*each, whole, sweep, report))
+            LIST_PUSH(
+                arena, &report->faults,
+                {"store",
+                 arena_format(arena,
+                              "%s has %ju KiB of labelled entries, which only `kcache rm` removes",
+                              *each == OWNER_SHARED ? "--shared"
+                                                    : arena_format(arena, "uid %u", (uid_t)*each),
+                              (uintmax_t)owner_total(store, (uid_t)*each, "weight") / KIB)});
     if (!sql_end(store, error))
         return false;
     sql_checkpoint(store);

@@ -270,7 +270,7 @@ void store_free(struct store *store)
         return;
     store_free(store->next);
     store_free(store->seeds);
-    if (is_cache_file(store) && !store_is_current(store))
+    if (store->options.role == STORE_WRECK || (is_cache_file(store) && !store_is_current(store)))
         database_abandon(store);
     database_close(store);
     if (store->options.role == STORE_NEW_BUNDLE)

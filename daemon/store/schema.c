@@ -19,6 +19,7 @@ static const char tables[] =
     "  arch TEXT NOT NULL, next_arch INTEGER NOT NULL, build TEXT NOT NULL,"
     "  toolchain TEXT NOT NULL, name TEXT NOT NULL, origin TEXT NOT NULL,"
     "  library TEXT NOT NULL, lacks INTEGER NOT NULL, labels INTEGER NOT NULL DEFAULT 0,"
+    "  weight INTEGER NOT NULL,"
     "  source BLOB NOT NULL, request BLOB NOT NULL, manifest BLOB NOT NULL, artifact BLOB NOT NULL,"
     "  bytes INTEGER NOT NULL, compile_time INTEGER NOT NULL, hits INTEGER NOT NULL DEFAULT 0,"
     "  created INTEGER NOT NULL, used INTEGER NOT NULL,"
@@ -52,23 +53,38 @@ static const char tables[] =
     " INSERT INTO counters VALUES (" owner ", '" name "', " amount ")"                             \
     " ON CONFLICT (owner, name) DO UPDATE SET value = value + excluded.value; "
 
+/* An owner's weight is roughly the room that all of its rows take. Shares of the store go by that.
+ */
+#define BLOB_WEIGHT(row) "(length(" row ".data) + 80)"
+#define NAME_WEIGHT(row) "(2 * length(CAST(" row ".name AS BLOB)) + 60)"
+
 /* clang-format off */
 static const char triggers[] =
     "CREATE TRIGGER use_ends AFTER DELETE ON uses"
     "  WHEN NOT EXISTS (SELECT 1 FROM uses WHERE blob = old.blob)"
     "  BEGIN DELETE FROM blobs WHERE id = old.blob; END;"
     "CREATE TRIGGER blob_comes AFTER INSERT ON blobs"
-    "  BEGIN" COUNT("new.owner", "bytes", "length(new.data)") "END;"
+    "  BEGIN" COUNT("new.owner", "bytes", "length(new.data)")
+    COUNT("new.owner", "weight", BLOB_WEIGHT("new")) "END;"
     "CREATE TRIGGER blob_goes AFTER DELETE ON blobs"
-    "  BEGIN" COUNT("old.owner", "bytes", "-length(old.data)") "END;"
+    "  BEGIN" COUNT("old.owner", "bytes", "-length(old.data)")
+    COUNT("old.owner", "weight", "-" BLOB_WEIGHT("old")) "END;"
     "CREATE TRIGGER entry_comes AFTER INSERT ON entries"
-    "  BEGIN" COUNT("new.owner", "entries", "1") "END;"
+    "  BEGIN" COUNT("new.owner", "entries", "1")
+    COUNT("new.owner", "weight", "new.weight") "END;"
     "CREATE TRIGGER entry_goes AFTER DELETE ON entries"
-    "  BEGIN" COUNT("old.owner", "entries", "-1") "END;"
+    "  BEGIN" COUNT("old.owner", "entries", "-1")
+    COUNT("old.owner", "weight", "-old.weight") "END;"
+    "CREATE TRIGGER entry_grows AFTER UPDATE OF weight ON entries"
+    "  BEGIN" COUNT("new.owner", "weight", "new.weight - old.weight") "END;"
+    "CREATE TRIGGER tag_comes AFTER INSERT ON tags"
+    "  BEGIN UPDATE entries SET weight = weight + " NAME_WEIGHT("new") " WHERE id = new.entry; END;"
     "CREATE TRIGGER label_comes AFTER INSERT ON labels"
-    "  BEGIN UPDATE entries SET labels = labels + 1 WHERE id = new.entry; END;"
+    "  BEGIN UPDATE entries SET labels = labels + 1, weight = weight + " NAME_WEIGHT("new")
+    " WHERE id = new.entry; END;"
     "CREATE TRIGGER label_goes AFTER DELETE ON labels"
-    "  BEGIN UPDATE entries SET labels = labels - 1 WHERE id = old.entry; END;"
+    "  BEGIN UPDATE entries SET labels = labels - 1, weight = weight - " NAME_WEIGHT("old")
+    " WHERE id = old.entry; END;"
     "PRAGMA user_version = " QUOTED(SCHEMA_VERSION) ";";
 /* clang-format on */
 
@@ -112,6 +128,12 @@ bool schema_ready(struct store *store, struct error *error)
     /* A bundle comes from elsewhere, and must bring no logic of its own. */
     sqlite3_db_config(store->database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
     sqlite3_db_config(store->database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    if (store->options.role == STORE_WRECK) { /* This lets it open one that is cut short. */
+        sql_script(
+            store,
+            "PRAGMA writable_schema = ON; PRAGMA temp_store = MEMORY; SELECT 1 FROM sqlite_master");
+        return sql_end(store, error);
+    }
     bool empty;
     if (!format_check(store, &empty, error))
         return false;

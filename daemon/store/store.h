@@ -141,9 +141,10 @@ bool store_repair(struct store *store, const struct suspect *suspect, struct err
 bool store_trim(struct store *store, struct arena *arena, struct hashes *evicted,
                 struct error *error);
 
-/* Evicts one owner's entries, to a size or an age. Like trimming, it leaves labelled ones. */
-bool store_sweep(struct store *store, uid_t owner, const struct sweep *sweep, struct report *report,
-                 struct error *error);
+/* Evicts one owner's entries, or with `whole` everybody's, to a size or an age. Like trimming, it
+ * leaves labelled ones. */
+bool store_sweep(struct store *store, struct arena *arena, uid_t owner, bool whole,
+                 const struct sweep *sweep, struct report *report, struct error *error);
 
 /* Checking everything (audit.c). */
 

@@ -18,10 +18,13 @@
     __attribute__((visibility("default"))) type our_##name(__VA_ARGS__) __asm__(#name);            \
     type our_##name(__VA_ARGS__)
 
+#define TEMPORARY_PREFIX "/tmp/edg"
+
 #define REAL(name) ((__typeof__(&our_##name))dlsym(RTLD_NEXT, #name))
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct view *current; /* Changes only while the compiler is not running. */
+static int lent = -1;
 
 void intercept_start(struct view *view)
 {
@@ -31,6 +34,29 @@ void intercept_start(struct view *view)
 void intercept_stop(void)
 {
     current = NULL;
+}
+
+void intercept_lend(int fd)
+{
+    lent = fd;
+}
+
+static bool is_lent(const char *path)
+{
+    return lent >= 0 && text_equal(path, PRECOMPILED_PATH);
+}
+
+static bool is_temporary(const char *path)
+{
+    char name[sizeof TEMPORARY_PREFIX + 32];
+    snprintf(name, sizeof name, TEMPORARY_PREFIX "0_%d", (int)getpid());
+    return lent >= 0 && (text_equal(path, name) || text_equal(path, TEMPORARY_PREFIX ".XXXXXX"));
+}
+
+static FILE *scratch_open(const char *path, const char *mode)
+{
+    int fd = is_lent(path) ? dup(lent) : memfd_create("scratch", MFD_CLOEXEC);
+    return fd >= 0 && lseek(fd, 0, SEEK_SET) == 0 ? fdopen(fd, mode) : NULL;
 }
 
 static bool is_covered(const char *path)
@@ -68,8 +94,10 @@ static int path_stat(const char *path, struct stat *status)
 {
     if (!is_covered(path))
         return disk_stat(AT_FDCWD, path, status, 0);
-    const struct supply *supply = look(path, false);
-    if (supply->kind == PATH_ABSENT) {
+    if (is_lent(path))
+        return disk_stat(lent, "", status, AT_EMPTY_PATH);
+    const struct supply *supply = is_temporary(path) ? NULL : look(path, false);
+    if (!supply || supply->kind == PATH_ABSENT) {
         errno = ENOENT;
         return -1;
     }
@@ -114,6 +142,8 @@ REPLACE(FILE *, fopen, const char *path, const char *mode)
 {
     if (!is_covered(path))
         return is_endless(path, mode) ? NULL : REAL(fopen)(path, mode);
+    if (is_lent(path) || is_temporary(path))
+        return scratch_open(path, mode);
     if (strpbrk(mode, "wa+") && is_refused("fopen, to write,", path))
         return NULL;
 
@@ -188,6 +218,25 @@ REPLACE_OPEN(openat64, folder, int folder, const char *path)
 REPLACE(int, fstatat, int folder, const char *path, struct stat *status, int flags)
 {
     return *path && is_refused("fstatat", path) ? -1 : disk_stat(folder, path, status, flags);
+}
+
+REPLACE(int, mkstemp, char *pattern)
+{
+    if (is_temporary(pattern))
+        return memfd_create("scratch", MFD_CLOEXEC);
+    return is_refused("mkstemp", pattern) ? -1 : REAL(mkstemp)(pattern);
+}
+
+REPLACE(int, unlink, const char *path)
+{
+    if (is_lent(path) || is_temporary(path))
+        return 0;
+    return is_refused("unlink", path) ? -1 : REAL(unlink)(path);
+}
+
+REPLACE(int, remove, const char *path)
+{
+    return our_unlink(path);
 }
 
 REPLACE(int, access, const char *path, int mode)

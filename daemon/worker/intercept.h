@@ -7,3 +7,9 @@
 
 void intercept_start(struct view *view);
 void intercept_stop(void);
+
+#define PRECOMPILED_PATH ROOT_PREFIX "pch>/prefix.pch"
+
+/* Until it is called with -1, that path is this descriptor, and the compiler may have the temporary
+ * file that it then wants, in memory. */
+void intercept_lend(int fd);

@@ -4,6 +4,7 @@
 #include "daemon/worker/import.h"
 #include "daemon/worker/linker.h"
 #include "daemon/worker/nvrtc.h"
+#include "daemon/worker/precompiled.h"
 #include "proto/bounds.h"
 #include "proto/clock.h"
 #include "proto/options.h"
@@ -91,13 +92,17 @@ static bool artifact_finish(struct job *job, uint64_t microseconds, struct answe
 bool job_run(struct channel *daemon, const struct frame *frame)
 {
     struct job job = {0};
-    job.view = (struct view){.arena = &job.arena, .daemon = daemon, .request = &job.request};
+    job.supplier = (struct supplier){&job.arena, daemon};
+    job.view =
+        (struct view){.arena = &job.arena, .supplier = &job.supplier, .request = &job.request};
 
     uint64_t start = clock_microseconds();
     bool made = job_read(&job, frame) && inputs_check(&job) && surroundings_set(&job) &&
                 actions[job.request.action](&job);
 
-    struct product product = {.answer.outcome = OUTCOME_COMPILED};
+    struct product product = {.answer.outcome = OUTCOME_COMPILED,
+                              .precompiled = job.precompiled,
+                              .precious = precompiled_are_held()};
     product.answer.manifest = record_encode(&job.arena, &manifest_schema, &job.view.manifest);
     product.answer.confinement = confinement_describe(&job.arena);
     product.answer.memo = buffer_bytes(&job.view.memo);
@@ -116,6 +121,7 @@ bool job_run(struct channel *daemon, const struct frame *frame)
     channel_send(daemon, MESSAGE_PRODUCT, 0, &product);
 
     view_release(&job.view);
+    supplier_release(&job.supplier);
     arena_release(&job.arena);
     return !product.last;
 }

@@ -9,10 +9,13 @@ struct job {
     struct submission submission;
     struct request request;
     struct arch arch;
+    struct supplier supplier;
     struct view view;
     struct artifact artifact; /* On failure, only its log counts. */
     struct error error;
-    bool spoilt; /* This worker should do no more. */
+    bool made_header; /* Its last attempt made a precompiled one. */
+    bool precompiled; /* It used a precompiled header. */
+    bool spoilt;      /* This worker should do no more. */
 };
 
 /* Does what the frame asks, and queues the product. False if this worker should do no more. */

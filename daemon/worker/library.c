@@ -40,7 +40,7 @@ bool library_open(const struct submission *submission, const struct import *impo
         void *function = dlsym(handle, imports->name);
         if (!function && imports->old_name)
             function = dlsym(handle, imports->old_name);
-        if (!function)
+        if (!function && !imports->optional)
             return FAIL(error, STATUS_TOOLCHAIN, "%s has no %s: kcache needs CUDA 12.0 or later",
                         submission->library, imports->name);
         memcpy((char *)table + imports->offset, &function, sizeof function);

@@ -7,6 +7,7 @@ struct import {
     const char *name;
     size_t offset;        /* Of the function pointer, in the caller's table. */
     const char *old_name; /* Or NULL. */
+    bool optional;
 };
 
 /* Opens the submission's library, having made sure that it is the build that the client saw, and

@@ -2,6 +2,7 @@
 
 #include "daemon/worker/intercept.h"
 #include "daemon/worker/library.h"
+#include "daemon/worker/precompiled.h"
 #include "daemon/worker/remedy.h"
 #include "daemon/worker/symbols.h"
 
@@ -29,6 +30,7 @@ static struct nvrtc {
     int (*add_expression)(program_t, const char *);
     int (*compile)(program_t, int, const char **);
     int (*lowered_name)(program_t, const char *, const char **);
+    int (*pch_status)(program_t); /* From 12.8. */
     struct output log, ptx, cubin, ltoir;
     int major, minor; /* Zero until the library is loaded. */
 } nvrtc;
@@ -53,6 +55,7 @@ static const struct import imports[] = {
     {"nvrtcGetCUBIN", AT(cubin.get)},
     {"nvrtcGetLTOIRSize", AT(ltoir.size)},
     {"nvrtcGetLTOIR", AT(ltoir.get)},
+    {"nvrtcGetPCHCreateStatus", AT(pch_status), .optional = true},
     {0},
 };
 
@@ -103,7 +106,7 @@ static bool arch_settle(struct job *job)
     return true;
 }
 
-static struct texts options_make(struct job *job, const struct remedies *remedies)
+static struct texts options_make(struct job *job, const struct texts *given)
 {
     struct arena *arena = &job->arena;
     struct texts options = {0};
@@ -113,11 +116,12 @@ static struct texts options_make(struct job *job, const struct remedies *remedie
     /* From 12.9, NVRTC starts the driver and uses a cache of its own unless told not to. */
     if (nvrtc.major * 100 + nvrtc.minor >= 1209)
         LIST_PUSH(arena, &options, "-no-cache");
-    remedies_apply(remedies, job, &options);
+    LIST_EACH (option, given)
+        LIST_PUSH(arena, &options, *option);
     return options;
 }
 
-static int results_take(struct job *job, program_t program)
+static int results_take(struct job *job, const struct texts *expressions, program_t program)
 {
     struct arena *arena = &job->arena;
     struct image image = {
@@ -129,7 +133,7 @@ static int results_take(struct job *job, program_t program)
     job->artifact.images = (struct images){0};
     job->artifact.lowered = (struct pairs){0};
     LIST_PUSH(arena, &job->artifact.images, image);
-    LIST_EACH (expression, &job->request.expressions) {
+    LIST_EACH (expression, expressions) {
         const char *name;
         int result = nvrtc.lowered_name(program, *expression, &name);
         if (result != NVRTC_SUCCESS)
@@ -139,11 +143,16 @@ static int results_take(struct job *job, program_t program)
     return NVRTC_SUCCESS;
 }
 
-static int attempt(struct job *job, const struct remedies *remedies)
+bool nvrtc_has_pch(void)
+{
+    return nvrtc.pch_status;
+}
+
+int nvrtc_attempt(struct job *job, const struct attempt *attempt)
 {
     struct arena *arena = &job->arena;
     const struct request *request = &job->request;
-    struct texts options = options_make(job, remedies);
+    struct texts options = options_make(job, &attempt->options);
     struct texts names = {0};
     struct texts texts = {0};
     LIST_EACH (header, &request->headers) {
@@ -152,14 +161,15 @@ static int attempt(struct job *job, const struct remedies *remedies)
     }
 
     program_t program = NULL;
-    int result = nvrtc.create(&program, request->source, view_program(&job->view), (int)names.count,
-                              texts.items, names.items);
+    job->artifact.log = "";
+    int result = nvrtc.create(&program, attempt->source, view_program(attempt->view),
+                              (int)names.count, texts.items, names.items);
     if (result != NVRTC_SUCCESS)
         return result;
-    for (size_t i = 0; result == NVRTC_SUCCESS && i < request->expressions.count; i++)
-        result = nvrtc.add_expression(program, request->expressions.items[i]);
+    for (size_t i = 0; result == NVRTC_SUCCESS && i < attempt->expressions.count; i++)
+        result = nvrtc.add_expression(program, attempt->expressions.items[i]);
     if (result == NVRTC_SUCCESS) {
-        intercept_start(&job->view);
+        intercept_start(attempt->view);
         result = nvrtc.compile(program, (int)options.count, options.items);
         intercept_stop();
     }
@@ -167,7 +177,8 @@ static int attempt(struct job *job, const struct remedies *remedies)
     job->artifact.log = padding_remove(arena, (const char *)log.data);
     job->artifact.log_padding = log.size ? log.size - strlen((const char *)log.data) - 1 : 0;
     if (result == NVRTC_SUCCESS)
-        result = results_take(job, program);
+        result = results_take(job, &attempt->expressions, program);
+    job->made_header = nvrtc.pch_status && nvrtc.pch_status(program) == NVRTC_SUCCESS;
     nvrtc.destroy(&program);
     return result;
 }
@@ -202,12 +213,21 @@ bool nvrtc_compile(struct job *job)
     if (!nvrtc_load(job) || !arch_settle(job))
         return false;
 
+    if (precompiled_try(job))
+        return true;
+
     struct view *view = &job->view;
     struct remedies remedies = {0};
     int result;
-    do
-        result = attempt(job, &remedies);
-    while (!view->error.status && remedies_add(&remedies, job, result == NVRTC_ERROR_COMPILATION));
+    unsigned attempts = 0;
+    do {
+        struct attempt attempt = {view, job->request.source,
+                                  .expressions = job->request.expressions};
+        remedies_apply(&remedies, job, &attempt.options);
+        result = nvrtc_attempt(job, &attempt);
+        attempts++;
+    } while (!view->error.status &&
+             remedies_add(&remedies, job, result == NVRTC_ERROR_COMPILATION));
 
     if (result == NVRTC_SUCCESS && !view->saw_program && !view->real_disk)
         view_refuse(view, "the kernel directly", "its files");
@@ -216,5 +236,7 @@ bool nvrtc_compile(struct job *job)
         job->artifact.log = "";
         return false;
     }
+    if (result == NVRTC_SUCCESS && attempts == 1)
+        precompiled_note(job);
     return result == NVRTC_SUCCESS || result_raise(job, result);
 }

@@ -3,7 +3,6 @@
 #include "proto/bounds.h"
 #include "proto/reader.h"
 
-#include <stdlib.h>
 #include <uthash.h>
 
 struct identity {
@@ -85,13 +84,7 @@ static bool names_memory(const struct view *view, const char *path)
 
 static void supply_fetch(struct view *view, const char *path, struct supply *supply)
 {
-    struct frame frame;
-    channel_send(view->daemon, MESSAGE_ASK, 0, &(struct ask){path});
-    if (!channel_await(view->daemon, &frame) || frame.type != MESSAGE_SUPPLY)
-        _Exit(EXIT_FAILURE); /* Nobody is left to compile for, and NVRTC is mid-call. */
-
-    if (!frame_decode_copy(view->arena, &frame, supply, &view->error))
-        return;
+    *supply = *supplier_get(view->supplier, path);
     view->input_bytes += supply->content.size;
     if (supply->failure.status)
         failure_raise(&supply->failure, &view->error);
@@ -173,6 +166,14 @@ static const struct supply *sighting_add(struct view *view, const char *path)
     number_put(signature, sighting->supply.signature, sizeof signature);
     buffer_append(&view->memo, signature, sizeof signature);
     return &sighting->supply;
+}
+
+void view_recall(struct view *view, const char *path)
+{
+    struct sighting *sighting;
+    HASH_FIND(by_path, view->by_path, path, strlen(path), sighting);
+    if (!sighting)
+        sighting_add(view, path);
 }
 
 /* Later NVRTCs put the working folder before a relative path. This takes it off again, and

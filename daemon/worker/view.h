@@ -1,10 +1,10 @@
 /* The file system as one compile sees it: whatever the requesting client says is there.
  *
- * Each path is asked for once, and the answer holds for the rest of the compile. The answers, in
- * order, are the entry's manifest. Everything lives in the job's arena. */
+ * The paths that it looks at, in order, are the entry's manifest. Everything lives in the job's
+ * arena. */
 #pragma once
 
-#include "proto/channel.h"
+#include "daemon/worker/supplier.h"
 
 /* NVRTC takes two paths for one file if they are equal once each ".." has cancelled the name before
  * it. Real folders are nested deep enough for that to be harmless; made-up ones need padding. */
@@ -16,7 +16,7 @@
 
 struct view {
     struct arena *arena;
-    struct channel *daemon;
+    struct supplier *supplier;
     const struct request *request;
     bool real_disk; /* Only paths under ROOT_PREFIX come from the client. */
 
@@ -38,6 +38,9 @@ bool view_covers(const struct view *view, const char *path);
 
 /* What is at `path`. `opening` tells a read from a mere look. */
 const struct supply *view_look(struct view *view, const char *path, bool opening);
+
+/* Records a path of an earlier view's manifest, as if the compiler had looked at it. */
+void view_recall(struct view *view, const char *path);
 
 /* Records that the compiler reached for `path` in a way that cannot be tracked. */
 void view_refuse(struct view *view, const char *call, const char *path);

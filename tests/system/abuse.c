@@ -147,6 +147,21 @@ TEST(clients_that_stall_in_mid_frame_delay_nobody_and_share_one_budget)
         channel_release(&rogues[i]);
 }
 
+TEST(many_small_frames_that_stall_share_a_budget_too)
+{
+    COMPILE(COMPILED, SMALL);
+    struct channel rogues[65];
+    struct pollfd ends[COUNT_OF(rogues)];
+    for (size_t i = 0; i < COUNT_OF(rogues); i++) {
+        rogues[i] = head_send(MESSAGE_LIST, MIB - FRAME_HEAD_BYTES);
+        ends[i] = (struct pollfd){rogues[i].fd, POLLIN, 0};
+    }
+    ck_assert_int_eq(poll(ends, COUNT_OF(ends), -1), 1);
+    service_check(1);
+    for (size_t i = 0; i < COUNT_OF(rogues); i++)
+        channel_release(&rogues[i]);
+}
+
 TEST_ROWS(valid_messages_with_flipped_bits_harm_nothing, 4)
 {
     file_write("v.h", "#define VALUE 7\n");

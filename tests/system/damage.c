@@ -32,7 +32,7 @@ TEST_ROWS(damaged_database_is_set_aside_and_service_goes_on, COUNT_OF(wrecks))
 }
 
 static const char *const removals[] = {"rm cache/store.db", "rm cache/store.db-wal",
-                                       "rm cache/store.db*", "rm -r cache"};
+                                       "rm cache/store.db*", "rm -rf cache"};
 
 TEST_ROWS(caching_resumes_when_files_are_deleted_under_the_daemon, COUNT_OF(removals))
 {
@@ -59,12 +59,19 @@ TEST(verify_finds_a_damaged_header_that_no_hit_would_and_repair_drops_it)
     COMPILE(HIT, NUMBERED(102));
 }
 
-TEST(repair_salvages_entries_and_labels_from_a_database_with_a_broken_index)
+static const char *const trees[] = {"entries_by_name",
+                                    "sqlite_autoindex_entries_1",
+                                    "sqlite_autoindex_blobs_1",
+                                    "labels_by_entry",
+                                    "tags",
+                                    "uses"};
+
+TEST_ROWS(repair_salvages_entries_and_labels_from_a_database_with_a_broken_page, COUNT_OF(trees))
 {
     COMPILE(COMPILED, NUMBERED(101), .label = "kept");
     COMPILE(COMPILED, NUMBERED(102));
     long long page =
-        store_query("SELECT rootpage FROM sqlite_master WHERE name = 'entries_by_name'");
+        store_query(FORMAT("SELECT rootpage FROM sqlite_master WHERE name = '%s'", trees[row]));
     SHELL(FORMAT("dd if=/dev/zero of=cache/store.db bs=4096 seek=%lld count=1 conv=notrunc",
                  page - 1));
     assert_contains(KCACHE(0, "verify", "--repair").out, "took 2 sound entries back");
@@ -72,6 +79,16 @@ TEST(repair_salvages_entries_and_labels_from_a_database_with_a_broken_index)
     assert_contains(KCACHE(0, "get", "@kept", "--emit", "ptx").out, ", 101;");
     COMPILE(HIT, NUMBERED(102));
     SHELL("ls cache/damaged-*.salvaged");
+}
+
+TEST(repair_salvages_what_is_left_of_a_database_that_was_cut_short)
+{
+    COMPILE(COMPILED, NUMBERED(101), .label = "kept");
+    COMPILE(COMPILED, .source = bulky_source(102, 100));
+    KCACHE(0, "stop");
+    SHELL("truncate -s -8192 cache/store.db");
+    assert_contains(KCACHE(0, "verify", "--repair").out, "took 1 sound entries back");
+    assert_contains(KCACHE(0, "get", "@kept", "--emit", "ptx").out, ", 101;");
 }
 
 TEST(gc_takes_a_size_or_an_age_and_leaves_labels)
@@ -84,7 +101,7 @@ TEST(gc_takes_a_size_or_an_age_and_leaves_labels)
     ck_assert_int_ge(number_field(KCACHE_JSON("gc", "--max-size", "460K"), "removed"), 2);
     ck_assert_int_le(counted("disk_bytes"), 500 << 10);
     COMPILE(HIT, .source = bulky_source(5, 100));
-    assert_contains(KCACHE(0, "gc", "--max-size", "0").err, "labelled entries alone");
+    assert_contains(KCACHE(0, "gc", "--max-size", "0").err, "of labelled entries");
     ck_assert_int_eq(counted("entries"), 1);
     assert_contains(KCACHE(2, "gc", "--max-age", "soon").err, "--max-age is 'soon'");
 }

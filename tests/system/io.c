@@ -116,13 +116,20 @@ TEST_ROWS(store_is_consistent_whichever_call_fails, 3)
         ck_assert_int_eq(
             database_query(
                 "trial.db",
-                "SELECT " TOTAL("entries") " = (SELECT count(*) FROM entries)"
-                                           " AND " TOTAL(
-                                               "bytes") " = (SELECT sum(length(data)) FROM blobs)"
-                                                        " AND (SELECT sum(labels) FROM entries) = "
-                                                        "(SELECT count(*) FROM labels)"
-                                                        " AND NOT EXISTS (SELECT 1 FROM blobs "
-                                                        "WHERE id NOT IN (SELECT blob FROM uses))"),
+                "SELECT " TOTAL(
+                    "entries") " = (SELECT count(*) FROM entries)"
+                               " AND " TOTAL(
+                                   "bytes") " = (SELECT sum(length(data)) FROM blobs)"
+                                            " AND " TOTAL(
+                                                "weight") " = (SELECT sum(weight) FROM entries) + "
+                                                          "(SELECT sum(length(data) + 80) FROM "
+                                                          "blobs)"
+                                                          " AND (SELECT sum(labels) FROM entries) "
+                                                          "= "
+                                                          "(SELECT count(*) FROM labels)"
+                                                          " AND NOT EXISTS (SELECT 1 FROM blobs "
+                                                          "WHERE id NOT IN (SELECT blob FROM "
+                                                          "uses))"),
             1);
         ck_assert(struck || database_query("trial.db", "SELECT " TOTAL("evictions")) > 0);
         unlink("trial.db");

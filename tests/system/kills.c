@@ -65,6 +65,14 @@ TEST_ROWS(stopped_daemon_is_noticed_once_and_the_kernel_compiles_privately, 2)
     AWAIT(process_is_gone(daemon));
 }
 
+TEST(stopped_worker_is_replaced)
+{
+    COMPILE(COMPILED, NUMBERED(1));
+    kill((pid_t)json_integer_value(json_array_get(json_object_get(status_now(), "workers"), 0)),
+         SIGSTOP);
+    COMPILE(COMPILED, NUMBERED(2));
+}
+
 TEST(long_compile_is_not_taken_for_a_hang)
 {
     setenv("KCACHE_DAEMON_TIMEOUT", "1s", true);

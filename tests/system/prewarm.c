@@ -212,3 +212,18 @@ TEST(run_under_exec_prewarms_other_gpus_for_its_own_nvrtc)
                       2);
 }
 #endif
+
+TEST(rebuilt_label_follows_its_original_in_any_shard_and_spares_one_set_outright)
+{
+    for (int base = 100; base <= 200; base += 100) {
+        project_write(base);
+        PREWARM(0, "-a", "80");
+        if (base == 100)
+            COMPILE(COMPILED, .source = "#define VALUE 7\n" PROBE, .arch = "sm_90", .label = "k-3");
+        for (int shard = 0; shard < 3; shard++)
+            KCACHE(0, "prewarm", "--from-cache", "-a", "90", "--shard", FORMAT("%d/3", shard));
+        for (int n = 1; n <= 3; n++)
+            assert_contains(KCACHE(0, "get", FORMAT("@k-%d", n), "-a", "90", "--emit", "ptx").out,
+                            FORMAT(", %d;", n < 3 ? base + n : 7));
+    }
+}

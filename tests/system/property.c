@@ -85,9 +85,10 @@ static struct tree tree_mutate(struct tree tree, uint64_t *state)
 }
 
 /* Returns the outcome, or 0 if neither compiles it. */
-static int step_check(const char *project, bool raw, int step)
+static int step_check(const char *project, bool raw, int step, int knob)
 {
-    const char *options[] = {FORMAT("-I%s/first", project), FORMAT("-I%s/second/deep", project)};
+    const char *options[] = {FORMAT("-I%s/first", project), FORMAT("-I%s/second/deep", project),
+                             FORMAT("-DKNOB=%d", knob)};
     kcache_request request =
         request_complete((kcache_request){.path = FORMAT("%s/src/k.cu", project),
                                           .options = options,
@@ -105,14 +106,18 @@ static int step_check(const char *project, bool raw, int step)
     return (int)kcache_artifact_outcome(artifact);
 }
 
-TEST_ROWS(bytes_are_nvrtcs_and_an_earlier_state_hits, 2 * SEEDS)
+/* In the second half of the rows the headers are a prefix that is worth precompiling, and some
+ * states are compiled again with another define. */
+TEST_ROWS(bytes_are_nvrtcs_and_an_earlier_state_hits, 4 * SEEDS)
 {
+    bool prefixed = row >= 2 * SEEDS;
     bool raw = row % 2;
-    uint64_t state = (uint64_t)row;
+    uint64_t state = (uint64_t)row % (2 * SEEDS);
     const char *project = "project0";
-    file_write(
-        FORMAT("%s/src/k.cu", project),
-        "enum { VALUE = 0\n#include \"h0.h\"\n#include <h1.h>\n#include \"h2.h\"\n};\n" PROBE);
+    const char *sum = "enum { SUM = 0\n#include \"h0.h\"\n#include <h1.h>\n#include \"h2.h\"\n};\n";
+    file_write(FORMAT("%s/src/sum.h", project), FORMAT("%200000s%s", "", sum));
+    file_write(FORMAT("%s/src/k.cu", project), FORMAT("%s#define VALUE SUM + KNOB\n" PROBE,
+                                                      prefixed ? "#include \"sum.h\"\n" : sum));
 
     struct tree tree = {0};
     struct tree history[STEPS] = {{{{0}, {0, 0, 3, 0}, {1, 2, 1, 2}}}};
@@ -130,7 +135,9 @@ TEST_ROWS(bytes_are_nvrtcs_and_an_earlier_state_hits, 2 * SEEDS)
             project = moved;
         }
 
-        int outcome = step_check(project, raw, step);
+        int outcome = step_check(project, raw, step, 0);
+        if (prefixed && outcome && step % 2)
+            ck_assert_int_eq(step_check(project, raw, step, step), COMPILED);
         ck_assert_msg(!back || outcome == HIT, "step %d returned to an earlier state, and missed",
                       step);
         returns += back;
@@ -140,4 +147,6 @@ TEST_ROWS(bytes_are_nvrtcs_and_an_earlier_state_hits, 2 * SEEDS)
     }
     ck_assert_msg(returns >= 3 && compiles >= 4, "this seed tries too little: %d, %d", returns,
                   compiles);
+    ck_assert(!prefixed || counted("precompiled") >= 3 ||
+              strstr(KCACHE(0, "doctor").out, "nvrtc       12."));
 }

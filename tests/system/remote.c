@@ -85,6 +85,19 @@ TEST(prewarm_uploads_what_was_cached_already_unless_the_remote_is_read_only)
                     "remote");
 }
 
+TEST(stripped_seed_does_not_replace_the_remotes_entry_and_a_missing_mount_is_told)
+{
+    project_write(100);
+    KCACHE(0, "prewarm", "project/m.yaml", "--set=remote=remote", "--strip=source", "-o", "b");
+    const char *before = SHELL("cat remote/v1/entry/*/* | cksum").out;
+    machine_switch("b-cache");
+    KCACHE(0, "prewarm", "project/m.yaml", "--set=remote=remote", "--set=seeds=b");
+    ck_assert_str_eq(SHELL("cat remote/v1/entry/*/* | cksum").out, before);
+    assert_contains(KCACHE(1, "doctor", "--set=remote=typo", "--set=remote_read_only=1").out,
+                    "typo: No such file");
+    KCACHE(0, "stop");
+}
+
 TEST(prewarm_reports_uploads_that_failed_and_tries_again_when_rerun)
 {
     project_write(100);
@@ -109,8 +122,10 @@ static void *rogue_run(void *unused)
     for (int fd; (fd = accept4(rogue.listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
         char request[4096];
         rogue.gets += read(fd, request, sizeof request) > 0 && request[0] == 'G';
-        if (rogue.reply && send(fd, rogue.reply, strlen(rogue.reply), MSG_NOSIGNAL))
+        if (rogue.reply) {
+            send(fd, rogue.reply, strlen(rogue.reply), MSG_NOSIGNAL);
             close(fd);
+        }
     }
     return unused;
 }

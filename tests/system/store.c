@@ -53,7 +53,7 @@ TEST(bytes_on_disk_stay_within_the_limit_and_the_least_recently_used_go)
         ck_assert_int_le(folder_bytes(), 1 << 20);
         COMPILE(HIT, .source = favourite);
     }
-    ck_assert_int_gt(counted("entries"), 10);
+    ck_assert_int_ge(counted("entries"), 10);
     ck_assert_int_eq(counted("entries") + counted("evictions"), 41);
     COMPILE(HIT, .source = bulky_source(40, 50));
     COMPILE(COMPILED, .source = bulky_source(1, 50));

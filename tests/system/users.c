@@ -153,6 +153,27 @@ TEST(user_who_fills_the_store_evicts_only_their_own_and_cannot_pin_it_all)
     ck_assert_str_eq(OUTCOME(FIRST, PROJECT_COMPILE, "-DNEW"), "hit");
 }
 
+TEST(labels_alone_count_against_a_users_share_and_root_can_sweep_and_see_whose_they_are)
+{
+    system_start("max_size=256K");
+    OUTCOME(FIRST, PROJECT_COMPILE);
+    int labels = 0;
+    while (!*AS(SECOND_USER, 0, "compile", PROJECT_COMPILE, FORMAT("--label=%01000d", labels)).err)
+        ck_assert_int_lt(++labels, 100);
+    ck_assert_str_eq(OUTCOME(FIRST, PROJECT_COMPILE), "hit");
+    struct process run = KCACHE(0, "gc", "--max-size", "0");
+    assert_contains(run.out, "removed 1 entry");
+    assert_contains(run.err, "uid " SECOND_USER " has");
+    AS(SECOND_USER, 0, "clear");
+    AWAIT(json_is_false(json_object_get(status_now(), "overfull")));
+
+    AS(TRUSTED, 0, "compile", PROJECT_COMPILE, "--shared", "--set=seeds=none");
+    ck_assert_str_eq(OUTCOME(FIRST, PROJECT_COMPILE), "hit");
+    assert_contains(
+        AS(TRUSTED, 1, "compile", PROJECT_COMPILE, "--shared", "--set=system_socket=none").err,
+        "no system daemon");
+}
+
 TEST(client_with_another_nvrtc_or_its_own_settings_uses_its_own_daemon)
 {
     system_start("nvrtc=none");

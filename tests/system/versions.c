@@ -116,9 +116,13 @@ TEST(entry_of_another_nvrtc_is_served_only_if_a_setting_allows_it)
 {
     file_write("v.h", "#define VALUE 101\n");
     file_write("k.cu", "#include <cuda_fp16.h>\n#include \"v.h\"\n" PROBE);
-    KCACHE(0, "compile", "k.cu", "-a", "80", "--set", FORMAT("nvrtc=%s", toolkit_at(2)));
+    KCACHE(0, "compile", "k.cu", "-a", "80", "--set", FORMAT("nvrtc=%s", toolkit_at(2)),
+           "--set=remote=r");
     KCACHE(0, "export", "b");
+    KCACHE(0, "stop");
     KCACHE(0, "clear");
+    assert_contains(KCACHE(0, "why", "k.cu", "-a", "80", "--set=remote=r").out,
+                    "KCACHE_ANY_NVRTC=1");
     setenv("KCACHE_SEEDS", "b", true);
     assert_contains(KCACHE(0, "why", "k.cu", "-a", "80").out, "KCACHE_ANY_NVRTC=1");
     KCACHE(3, "compile", "k.cu", "-a", "80", "--cached-only");

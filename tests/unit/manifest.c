@@ -63,6 +63,13 @@ TEST_ROWS(manifest_as_people_save_it_means_the_same, COUNT_OF(savings))
     ck_assert_str_eq(expansion_of(savings[row]), "é k.cu sm_90 @\n");
 }
 
+TEST(json_with_a_character_in_two_halves_is_read)
+{
+    ck_assert_str_eq(expansion_of(bytes_of_text(
+                         "{\"archs\": 90, \"kernels\": [\"\\ud83d\\ude00\\\\ud83d.cu\"]}")),
+                     "\xf0\x9f\x98\x80\\ud83d.cu sm_90 @\n");
+}
+
 #define KERNEL "archs: 90\nkernels:\n  - source: k.cu\n"
 #define TEN "[0,1,2,3,4,5,6,7,8,9]"
 
@@ -86,6 +93,7 @@ static const struct {
     {KERNEL "    archs:\n      - sm_80\n      - hopper\n", "m:6:", "unknown architecture 'hopper'"},
     {KERNEL "# caf\xe9 au lait\n", "m:4:", "UTF-8"},
     {KERNEL "---\n" KERNEL, "m:5:", "second document"},
+    {KERNEL "    options: -DA=\"a b\"\n", "m:4:", "write it as a list"},
     {"kernels: [k.cu]\n", "m:1:", "no architecture"},
     {KERNEL "    defines: {A: &t " TEN ", B: *t, C: *t, D: *t, E: *t, F: *t}\n",
      "m:3:", "limit of 100000"},

@@ -1,0 +1,142 @@
+/* Misses that share their leading includes. Each result is held to plain NVRTC's. */
+#include "client/client.h"
+#include "tests/support/compile.h"
+#include "tests/support/plain.h"
+
+#include <stdlib.h>
+
+#define HEAVY "#include <cuda_fp16.h>\n"
+
+const char *tests_skip_reason(void)
+{
+    struct error error;
+    struct toolchain *toolchain =
+        toolchain_new(getenv("KCACHE_NVRTC") ? getenv("KCACHE_NVRTC") : "", &error);
+    bool able = toolchain && strverscmp(toolchain->version, "12.8") >= 0;
+    toolchains_free(toolchain);
+    return able ? NULL : "precompiled headers need NVRTC 12.8";
+}
+
+/* Compiles a raw request that is new, and says whether a precompiled header was used. */
+static bool is_precompiled(const char *source, const char *option)
+{
+    struct texts options = plain_toolkit_options(&scratch);
+    LIST_PUSH(&scratch, &options, "-I.");
+    LIST_PUSH(&scratch, &options, option);
+    kcache_request request = request_complete((kcache_request){.path = "k.cu",
+                                                               .source = source,
+                                                               .options = options.items,
+                                                               .option_count = options.count,
+                                                               NAMES("t<int>"),
+                                                               .flags = KCACHE_RAW});
+    request.name_count = strstr(source, "void t(") != NULL;
+    long long before = counted("precompiled");
+    struct plain_result plain = plain_compile(&scratch, &request, false);
+    if (plain.status) {
+        ck_assert_str_eq(kcache_error_log(compile_refused(KCACHE_ERROR_COMPILE, request)),
+                         plain.log);
+        return false;
+    }
+    const kcache_artifact *artifact = compile_expect(COMPILED, request);
+    ck_assert_msg(text_equal(kcache_artifact_ptx(artifact, NULL), plain.ptx) &&
+                      bytes_equal(cubin_of(artifact), plain.cubin),
+                  "other code than NVRTC's for %s and\n%s", option, source);
+    ck_assert_str_eq(kcache_artifact_log(artifact), plain.log);
+    return counted("precompiled") > before;
+}
+
+TEST_ROWS(variants_of_a_cub_kernel_use_one_from_the_second_on_and_keep_their_keys, 2)
+{
+    if (row && getenv("KCACHE_TEST_TOOLKITS"))
+        setenv("KCACHE_NVRTC", toolkit_at(2), true);
+    const char *source =
+        "#include <cub/warp/warp_reduce.cuh>\n#include <stdint.h>\n"
+        "__global__ void k(int *p) { __shared__ cub::WarpReduce<int>::TempStorage s;\n"
+        "  *p = cub::WarpReduce<int>(s).Sum(*p) + ADDEND + __LINE__; }\n";
+    const kcache_artifact *last = NULL;
+    for (int i = 0; i < 3; i++) {
+        last = COMPILE(COMPILED, .source = source, OPTIONS(FORMAT("-DADDEND=%d", 100 + i)));
+        ck_assert_int_eq(counted("precompiled"), i);
+    }
+    assert_value(last, 106);
+    KCACHE(0, "clear");
+    KCACHE(0, "stop");
+    const kcache_artifact *plain = COMPILE(COMPILED, .source = source, OPTIONS("-DADDEND=102"));
+    ck_assert_str_eq(kcache_artifact_key(plain), kcache_artifact_key(last));
+    ck_assert(bytes_equal(cubin_of(plain), cubin_of(last)));
+}
+
+TEST_ROWS(header_that_changes_is_never_taken_from_one, 2)
+{
+    const char *source = "#include \"all.h\"\n" PROBE;
+    file_write("all.h",
+               HEAVY "#include <v.h>\n#if __has_include(<extra.h>)\n#include <extra.h>\n#endif\n");
+    const char *const changes[][2] = {{"v.h", "#define VALUE 101\n"},
+                                      {"v.h", "#define VALUE 102\n"},
+                                      {"extra.h", "#undef VALUE\n#define VALUE 103\n"}};
+    for (size_t i = 0; i < COUNT_OF(changes); i++) {
+        file_write(changes[i][0], changes[i][1]);
+        if (row)
+            file_await_settled(changes[i][0]);
+        for (int turn = 0; turn < 3; turn++)
+            ck_assert_int_eq(is_precompiled(source, FORMAT("-DTURN=%d", turn)), turn > 0);
+    }
+}
+
+TEST(own_header_that_is_edited_each_time_still_leaves_the_toolkits_precompiled)
+{
+    for (int i = 0; i < 4; i++) {
+        file_write("v.h", FORMAT("#define VALUE %d\n", i));
+        ck_assert_int_eq(is_precompiled(HEAVY "#include \"v.h\"\n" PROBE, "-DSAME"), i > 0);
+    }
+}
+
+static const char *const users[] = {
+    "enum { VALUE = KNOB };\n",
+    "#if KNOB > 1\n#define VALUE 2\n#else\n#define VALUE 1\n#endif\n",
+    "#define GLUE(a, b) a##b\n#define Q(x) #x\n#define QUOTE(x) Q(x)\nenum { VALUE = "
+    "QUOTE(GLUE(KN, OB))[0] };\n",
+    "#undef KNOB\n#define KNOB 9\n#define VALUE KNOB\n",
+    "#undef KNOB\n#define VALUE 1\n",
+    "#warning noted\n#define VALUE KNOB\n",
+};
+
+TEST_ROWS(define_that_the_headers_use_or_a_warning_in_them_rules_one_out, COUNT_OF(users))
+{
+    file_write("all.h", FORMAT(HEAVY "%s", users[row]));
+    for (int i = 0; i < 4; i++)
+        ck_assert(!is_precompiled("#include \"all.h\"\n" PROBE, FORMAT("-DKNOB=%d", i)));
+}
+
+static const struct {
+    const char *text;
+    bool precompiled;
+} bodies[] = {
+    {"__global__ void k(int *p) { *p = early(*p); }", false},
+    {"__global__ void k(float *p) { *p = one(*p) + two(2.0 * *p) + early(*p); }", true},
+    {"static __device__ __noinline__ int g(int x) { printf(\"z\"); return x; }\n"
+     "__global__ void k(int *p) { *p = g(*p) + hidden++ + one(*p); assert(*p); }",
+     true},
+    {"template <class T> __global__ void t(T *p) { *p = hidden++; }", false},
+    {"__global__ void k(int *p) { *p = missing; }", false},
+    {"#include \"all.h\"\n__global__ void k(int *p) { int unused; }", false},
+    {"__global__ void k(int *p) { *p = 1; }", false},
+    {"__global__ void k(int *p) { *p = 2 + __LINE__; }", true},
+};
+
+TEST(order_of_templates_private_names_errors_and_warnings_are_all_nvrtcs)
+{
+    file_write(
+        "all.h",
+        "#pragma once\n" HEAVY
+        "template <class T> __device__ __noinline__ T one(T x) { printf(\"a\"); return x + 1; }\n"
+        "template <class T> __device__ __noinline__ T two(T x) { printf(\"b\"); return one(x) * 2; "
+        "}\n"
+        "__device__ int early(int x) { return two(x) + one((long)x); }\n"
+        "namespace { __device__ int hidden; }\ninline __device__ int touch() { return hidden; }\n");
+    for (size_t i = 0; i < COUNT_OF(bodies); i++)
+        ck_assert_msg(is_precompiled(
+                          FORMAT("/* A comment. */\r\n#include \"all.h\"\n;\n%s\n", bodies[i].text),
+                          "-DX") == bodies[i].precompiled,
+                      "body %zu", i);
+}
