@@ -56,14 +56,14 @@ static struct bytes output_get(struct arena *arena, void *program, const char *n
     return bytes_of(data, size);
 }
 
-static struct texts options_make(struct arena *arena, const kcache_request *request, bool toolkit)
+static struct texts options_make(struct arena *arena, const kcache_request *request, bool toolkit, bool cached)
 {
     struct texts options = {0};
     int major;
     int minor;
     NVRTC("nvrtcVersion", int *, int *)(&major, &minor);
     LIST_PUSH(arena, &options, arena_format(arena, "-arch=%s", request->arch));
-    if (major * 100 + minor >= 1209)
+    if (major * 100 + minor >= 1209 && !cached)
         LIST_PUSH(arena, &options, "-no-cache");
     for (size_t i = 0; i < request->option_count; i++)
         LIST_PUSH(arena, &options, request->options[i]);
@@ -73,7 +73,7 @@ static struct texts options_make(struct arena *arena, const kcache_request *requ
     return options;
 }
 
-struct plain_result plain_compile(struct arena *arena, const kcache_request *request, bool toolkit)
+static struct plain_result program_compile(struct arena *arena, const kcache_request *request, struct texts options)
 {
     struct disk_file file = {.content.data = (const uint8_t *)request->source};
     struct error error;
@@ -85,7 +85,6 @@ struct plain_result plain_compile(struct arena *arena, const kcache_request *req
     (&program, file.content.data, request->path, 0, NULL, NULL);
     for (size_t i = 0; i < request->name_count; i++)
         NVRTC("nvrtcAddNameExpression", void *, const char *)(program, request->names[i]);
-    struct texts options = options_make(arena, request, toolkit);
     int status = NVRTC("nvrtcCompileProgram", void *, int,
                        const char **)(program, (int)options.count, options.items);
     struct plain_result result = {
@@ -97,4 +96,14 @@ struct plain_result plain_compile(struct arena *arena, const kcache_request *req
     };
     NVRTC("nvrtcDestroyProgram", void **)(&program);
     return result;
+}
+
+struct plain_result plain_compile(struct arena *arena, const kcache_request *request, bool toolkit)
+{
+    return program_compile(arena, request, options_make(arena, request, toolkit, false));
+}
+
+struct plain_result plain_compile_cached(struct arena *arena, const kcache_request *request)
+{
+    return program_compile(arena, request, options_make(arena, request, true, true));
 }

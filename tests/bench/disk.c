@@ -1,0 +1,40 @@
+/* The store's size, beside that of the same PTX and cubins as files. */
+#include "proto/bounds.h"
+#include "tests/bench/bench.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static size_t room_of(const char *path)
+{
+    struct stat status = {0};
+    stat(path, &status);
+    return (size_t)status.st_blocks * 512;
+}
+
+void disk_run(void)
+{
+    puts("\nKiB on disk");
+    for (const struct subject *subject = subjects; subject < subjects + SUBJECT_COUNT; subject++) {
+        process_finish(process_start(WORDS("kcache", "clear"), NULL));
+        variants_store(subject);
+        const kcache_request *requests = variants_make(subject, 0, subject->count);
+        size_t room = 0;
+        size_t bytes = 0;
+        for (size_t i = 0; i < subject->count; i++) {
+            kcache_artifact *artifact = artifact_get(&requests[i], KCACHE_OUTCOME_HIT);
+            struct bytes ptx = bytes_of_text(kcache_artifact_ptx(artifact, NULL));
+            size_t size;
+            kcache_artifact_cubin(artifact, &size);
+            file_write("ptx", ptx);
+            room += room_of("ptx") + room_of(variant_cubin(subject, i));
+            bytes += ptx.size + size;
+            kcache_artifact_free(artifact);
+        }
+        daemon_stop();
+        size_t store = room_of("cache/store.db");
+        printf("  %4zu %-18s store %6zu, files %6zu (%zu of content), ratio %.2f\n", subject->count,
+               subject->title, store / KIB, room / KIB, bytes / KIB, (double)store / (double)room);
+    }
+}

@@ -1,0 +1,184 @@
+/* From source to a loaded kernel, by every route that avoids a compile. Each route has fresh
+ * processes of its own, which meet each kernel once. */
+#include "tests/bench/bench.h"
+#include "tests/gpu/device.h"
+#include "tests/support/plain.h"
+
+#include <stdio.h>
+
+#define ROUNDS 5
+#define IDLE_MILLISECONDS 2
+
+struct trial {
+    const kcache_request *request;
+    const char *name, *path;
+    struct bytes cubin;
+};
+
+static void cubin_load(const void *cubin, const char *name)
+{
+    void *module = NULL;
+    void *function;
+    if (bench.has_gpu) {
+        CU(cuModuleLoadData, &module, cubin);
+        CU(cuModuleGetFunction, &function, module, name);
+    }
+}
+
+static void artifact_load(kcache_artifact *artifact, const char *name)
+{
+    kcache_module *module;
+    kcache_kernel *kernel;
+    need(!bench.has_gpu || (!kcache_module_load(artifact, &module, &bench.error) &&
+                            !kcache_module_kernel(module, name, &kernel, &bench.error)),
+         "load");
+    kcache_artifact_free(artifact);
+}
+
+static void by_memory(const struct trial *trial)
+{
+    cubin_load(trial->cubin.data, trial->name);
+}
+
+static void by_file(const struct trial *trial)
+{
+    struct arena scratch = {0};
+    cubin_load(file_read(&scratch, trial->path).data, trial->name);
+    arena_release(&scratch);
+}
+
+static void by_nvrtc(const struct trial *trial)
+{
+    cubin_load(plain_compile_cached(&bench.arena, trial->request).cubin.data, trial->name);
+}
+
+static void by_kcache(const struct trial *trial)
+{
+    artifact_load(artifact_get(trial->request, KCACHE_OUTCOME_HIT), trial->name);
+}
+
+enum daemon {
+    DAEMON_AS_IT_IS,
+    DAEMON_NEW,
+    DAEMON_NONE,
+};
+
+static const struct route_row {
+    const char *title;
+    void (*take)(const struct trial *); /* NULL: all in one batch. */
+    size_t base;                        /* The row that it is compared with. */
+    enum daemon daemon;
+    bool idles;
+} routes[] = {
+    {"bare file", by_file},
+    {"bare file, after 2 ms of other work", by_file, .idles = true},
+    {"from memory", by_memory},
+    {"NVRTC's own cache", by_nvrtc},
+    {"kcache, daemon not running", by_kcache, .daemon = DAEMON_NONE},
+    {"kcache, new to the daemon", by_kcache, .daemon = DAEMON_NEW},
+    {"kcache, served before", by_kcache},
+    {"kcache, after 2 ms of other work", by_kcache, .base = 1, .idles = true},
+    {"kcache, one batch, served before"},
+    {"kcache, one batch, new to the daemon", .daemon = DAEMON_NEW},
+};
+
+static size_t route_count(const struct route_row *route, const struct subject *subject)
+{
+    if (route->take == by_nvrtc)
+        return subject == &subjects[SUBJECT_CUB] ? 2 : 10;
+    return route->idles && subject->count > 200 ? 200 : subject->count;
+}
+
+static void batch_take(const struct trial *trials, size_t count)
+{
+    kcache_artifact *artifacts[SMALL_COUNT];
+    need(!kcache_compile_many(NULL, trials->request, count, artifacts, NULL), "compile a batch");
+    for (size_t i = 0; i < count; i++)
+        artifact_load(artifacts[i], trials[i].name);
+}
+
+void hits_child(const char *title, const struct subject *subject)
+{
+    const struct route_row *route = routes;
+    while (!text_equal(route->title, title))
+        route++;
+    size_t count = route_count(route, subject);
+    const kcache_request *requests = variants_make(subject, 0, count);
+    struct trial *trials = arena_new(&bench.arena, count, sizeof *trials);
+    for (size_t i = 0; i < count; i++) {
+        trials[i] =
+            (struct trial){&requests[i], variant_name(subject, i), variant_cubin(subject, i)};
+        if (route->take == by_memory)
+            trials[i].cubin = file_read(&bench.arena, trials[i].path);
+    }
+    if (bench.has_gpu)
+        device_start();
+
+    struct samples samples = {0};
+    if (!route->take)
+        TIME(&samples, batch_take(trials, count));
+    for (size_t i = 0; route->take && i < count; i++) {
+        for (double end = now() + route->idles * IDLE_MILLISECONDS; now() < end;) {
+        }
+        TIME(&samples, route->take(&trials[i]));
+    }
+    fwrite(samples.items, sizeof *samples.items, samples.count, stdout);
+}
+
+struct tally {
+    struct samples first, rest, whole;
+};
+
+static void route_run(const struct route_row *route, size_t subject, struct tally *tally)
+{
+    if (route->daemon != DAEMON_AS_IT_IS)
+        daemon_stop();
+    if (route->daemon == DAEMON_NEW)
+        daemon_reach();
+    process_finish(process_start(
+        WORDS("/proc/self/exe", bench.kernels, "--hits", route->title, FORMAT("%zu", subject)),
+        "samples"));
+    struct bytes samples = file_read(&bench.arena, "samples");
+    double whole = 0;
+    for (size_t at = 0; at < samples.size; at += sizeof(double)) {
+        double sample;
+        memcpy(&sample, samples.data + at, sizeof sample);
+        LIST_PUSH(&bench.arena, at ? &tally->rest : &tally->first, sample);
+        whole += sample;
+    }
+    LIST_PUSH(&bench.arena, &tally->whole, whole);
+}
+
+static void tallies_print(const struct subject *subject, struct tally *tallies)
+{
+    printf("\n%s: each kernel after a process's first\n", subject->title);
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
+        if (tallies[i].rest.count && routes[i].daemon != DAEMON_NONE)
+            row_print(routes[i].title, &tallies[i].rest, &tallies[routes[i].base].rest);
+    printf("%s: a process's first kernel\n", subject->title);
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
+        if (tallies[i].rest.count && !routes[i].idles)
+            row_print(routes[i].title, &tallies[i].first, &tallies[0].first);
+    printf("%s: all %zu\n", subject->title, subject->count);
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
+        if (!i || !routes[i].take)
+            row_print(routes[i].title, &tallies[i].whole, &tallies[0].whole);
+}
+
+void hits_run(void)
+{
+    for (size_t subject = 0; subject < SUBJECT_COUNT; subject++) {
+        struct tally tallies[COUNT_OF(routes)] = {0};
+        variants_store(&subjects[subject]);
+        for (int round = 0; round < ROUNDS; round++) {
+            for (size_t i = 0; i < COUNT_OF(routes); i++) {
+                /* NVRTC keeps its cache through the driver, and its first round fills it. */
+                bool is_nvrtc = routes[i].take == by_nvrtc;
+                if (bench.has_gpu || !(is_nvrtc || routes[i].take == by_memory))
+                    route_run(&routes[i], subject,
+                              is_nvrtc && !round ? &(struct tally){0} : &tallies[i]);
+            }
+        }
+        tallies_print(&subjects[subject], tallies);
+    }
+}
