@@ -4,6 +4,7 @@
 #include "proto/arch.h"
 #include "proto/memory.h"
 
+#include <stdalign.h>
 #include <stdlib.h>
 
 _Static_assert((int)KCACHE_OUTCOME_COMPILED == (int)OUTCOME_COMPILED &&
@@ -13,11 +14,35 @@ _Static_assert((int)KCACHE_OUTCOME_COMPILED == (int)OUTCOME_COMPILED &&
                    (int)KCACHE_OUTCOME_REMOTE == (int)OUTCOME_REMOTE,
                "the wire's outcomes are the public ones");
 
+/* Whoever is handed code may read it as structs, and in a record it lies at any address. So the
+ * record is copied to where its first cubin is aligned, and other code gets a copy of its own. */
+static struct bytes record_place(struct arena *arena, struct bytes encoded)
+{
+    struct arena scratch = {0};
+    struct artifact record;
+    struct error ignored;
+    size_t shift = 0;
+    if (record_decode(&scratch, &artifact_schema, encoded, &record, &ignored) &&
+        record.images.count && record.images.items->cubin.size)
+        shift = (size_t)(encoded.data - record.images.items->cubin.data) % alignof(max_align_t);
+    arena_release(&scratch);
+    uint8_t *place = arena_reserve(arena, shift + encoded.size);
+    return place && encoded.size
+               ? bytes_of(memcpy(place + shift, encoded.data, encoded.size), encoded.size)
+               : bytes_of("", 0);
+}
+
+static struct bytes code_align(struct arena *arena, struct bytes code)
+{
+    return code.size && (uintptr_t)code.data % alignof(max_align_t) == 0 ? code
+                                                                         : arena_copy(arena, code);
+}
+
 static bool artifact_fill(kcache_artifact *artifact, const struct answer *answer,
                           struct error *error)
 {
     struct arena *arena = &artifact->arena;
-    struct bytes encoded = arena_copy(arena, answer->artifact);
+    struct bytes encoded = record_place(arena, answer->artifact);
     if (arena->failed)
         return FAIL_MEMORY(error);
     if (!record_decode(arena, &artifact_schema, encoded, &artifact->record, error))
@@ -25,10 +50,9 @@ static bool artifact_fill(kcache_artifact *artifact, const struct answer *answer
     if (!artifact->record.images.count)
         return FAIL(error, STATUS_DAEMON, "kcached sent an entry with no code");
 
-    /* Whoever is handed code may read it as structs, and in a record it lies at any address. */
     LIST_EACH (image, &artifact->record.images) {
-        image->cubin = arena_copy(arena, image->cubin);
-        image->ltoir = arena_copy(arena, image->ltoir);
+        image->cubin = code_align(arena, image->cubin);
+        image->ltoir = code_align(arena, image->ltoir);
     }
     artifact->key = hash_format(answer->key);
     artifact->outcome = (kcache_outcome)answer->outcome;

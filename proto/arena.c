@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 enum {
+    FIRST_BLOCK_BYTES = 1000, /* Most arenas need no more. */
     BLOCK_BYTES = 4000,
     ALIGNMENT = alignof(max_align_t),
 };
@@ -49,11 +50,12 @@ void *arena_reserve(struct arena *arena, size_t size)
     if (size > arena->left) {
         if (size > BLOCK_BYTES / 2)
             return block_new(arena, size);
-        uint8_t *data = block_new(arena, BLOCK_BYTES);
+        size_t bytes = arena->next || size > FIRST_BLOCK_BYTES ? BLOCK_BYTES : FIRST_BLOCK_BYTES;
+        uint8_t *data = block_new(arena, bytes);
         if (!data)
             return NULL;
         arena->next = data;
-        arena->left = BLOCK_BYTES;
+        arena->left = bytes;
     }
     void *result = arena->next;
     arena->next += size;
@@ -87,14 +89,17 @@ const char *arena_text(struct arena *arena, const char *text)
 
 const char *arena_format(struct arena *arena, const char *format, ...)
 {
+    char brief[256];
     va_list arguments;
     va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    size_t size = (size_t)vsnprintf(brief, sizeof brief, format, arguments) + 1;
     va_end(arguments);
 
     char *text = size ? arena_reserve(arena, size) : NULL;
     if (!text)
         return "";
+    if (size <= sizeof brief)
+        return memcpy(text, brief, size);
     va_start(arguments, format);
     vsnprintf(text, size, format, arguments);
     va_end(arguments);

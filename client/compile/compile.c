@@ -3,6 +3,9 @@
 
 #include <stdlib.h>
 
+/* With so many under way, the daemon is never idle, and later ones reuse the memory of earlier. */
+#define WINDOW 256
+
 static kcache_status item_report(struct item *item, kcache_artifact **artifact,
                                  kcache_error **error)
 {
@@ -43,6 +46,22 @@ static kcache_status wishes_refuse(const struct error *cause, size_t count,
     return status;
 }
 
+static void on_done(void *context, struct item *item)
+{
+    (void)context;
+    if (item->artifact)
+        plan_release(&item->plan);
+}
+
+/* A request's deadline is watched only once it is under way. */
+static size_t window_choose(const struct item *items, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (items[i].wish.request.deadline_ms)
+            return 0;
+    return count > WINDOW ? WINDOW : 0;
+}
+
 static kcache_status wishes_grant(kcache_client *client, enum want want,
                                   const kcache_request *requests, size_t count,
                                   kcache_artifact **artifacts, kcache_error **errors)
@@ -59,7 +78,9 @@ static kcache_status wishes_grant(kcache_client *client, enum want want,
             (client = client_resolve(client, &cause));
     kcache_status first = ready ? KCACHE_OK : wishes_refuse(&cause, count, artifacts, errors);
     if (ready)
-        batch_run(client, items, count, NULL);
+        batch_run(
+            client, items, count,
+            &(struct batch_options){.window = window_choose(items, count), .on_done = on_done});
     for (size_t i = 0; ready && i < count; i++) {
         kcache_status status = item_report(&items[i], &artifacts[i], errors ? &errors[i] : NULL);
         if (first == KCACHE_OK)

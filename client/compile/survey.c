@@ -6,9 +6,11 @@
 #include "proto/reader.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #define HASH_NONFATAL_OOM 1
+#define HASH_FUNCTION(key, size, hash) ((hash) = (unsigned)hash_short_of(bytes_of(key, size)))
 #include <uthash.h>
 
 /* A path that could not be looked at. It agrees with no manifest, and fails a compile. */
@@ -93,6 +95,18 @@ static struct sight *sight_at(struct survey *survey, const char *path, size_t kn
     return sight_stat(survey, path, strlen(path));
 }
 
+static struct sight *sight_under(struct survey *survey, const char *folder, const char *rest,
+                                 bool expect_absent)
+{
+    char path[PATH_MAX];
+    size_t known = strlen(folder);
+    size_t more = strlen(rest);
+    if (known + more >= sizeof path) /* No file has such a name. */
+        return arena_new(&survey->arena, 1, sizeof(struct sight));
+    memcpy(mempcpy(path, folder, known), rest, more + 1);
+    return sight_at(survey, path, known, expect_absent);
+}
+
 static struct sight *sight_standard(struct survey *survey, const char *name)
 {
     struct sight *sight = arena_new(&survey->arena, 1, sizeof *sight);
@@ -136,11 +150,8 @@ static struct sight *sight_find(struct survey *survey, const struct roots *roots
     const struct root *root = roots_find(roots, path, &rest);
     if (!root && roots->recording)
         return sight_recorded(survey, roots->recording, path);
-    if (!root) {
-        const char *base = path[0] == '/' ? "" : roots->base;
-        const char *real = *base ? arena_format(&survey->arena, "%s%s", base, path) : path;
-        return survey->arena.failed ? NULL : sight_at(survey, real, strlen(base), expect_absent);
-    }
+    if (!root)
+        return sight_under(survey, path[0] == '/' ? "" : roots->base, path, expect_absent);
     const char *name = rest + (*rest == '/');
     if (text_equal(root->name, ROOT_STANDARD))
         return sight_standard(survey, name);
@@ -151,9 +162,7 @@ static struct sight *sight_find(struct survey *survey, const struct roots *roots
     if (text_equal(root->name, ROOT_TOOLKIT) && standard_header_find(included))
         return sight_standard(survey, NULL);
     LIST_EACH (folder, &root->folders) {
-        const char *real = arena_format(&survey->arena, "%s%s", *folder, rest);
-        struct sight *sight =
-            survey->arena.failed ? NULL : sight_at(survey, real, strlen(*folder), expect_absent);
+        struct sight *sight = sight_under(survey, *folder, rest, expect_absent);
         if (!sight || sight->kind != PATH_ABSENT)
             return sight;
     }

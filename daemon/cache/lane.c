@@ -1,6 +1,22 @@
 #include "daemon/cache/lane.h"
 
+#include "proto/clock.h"
+
+#include <sched.h>
 #include <utlist.h>
+
+/* Tasks come in runs, and waking this thread takes longer than reading an entry. */
+#define LINGER_MICROSECONDS 300
+
+static void lane_linger(struct lane *lane)
+{
+    for (uint64_t end = clock_microseconds() + LINGER_MICROSECONDS;
+         !lane->waiting && clock_microseconds() < end;) {
+        uv_mutex_unlock(&lane->lock);
+        sched_yield();
+        uv_mutex_lock(&lane->lock);
+    }
+}
 
 static void lane_run(void *argument)
 {
@@ -26,6 +42,7 @@ static void lane_run(void *argument)
         uv_mutex_unlock(&lane->lock);
         uv_async_send(&lane->wake);
         uv_mutex_lock(&lane->lock);
+        lane_linger(lane);
     }
     uv_mutex_unlock(&lane->lock);
 }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-import itertools
+import functools
 import operator
 from collections.abc import Sequence
 from ctypes import byref, c_char_p, c_size_t, c_uint, c_void_p
@@ -61,15 +61,15 @@ class Kernel:
         self._module = module
         self._handle = handle
         self._name = name
-        self._parameters: list[Parameter] = []
+
+    @functools.cached_property
+    def _parameters(self) -> list[Parameter]:
+        parameters: list[Parameter] = []
         size = c_size_t()
-        for index in itertools.count():
-            kind = library().kcache_kernel_parameter(handle, index, byref(size))
-            if not kind:
-                break
-            self._parameters.append(
-                Parameter(f"argument {index + 1} of {name}", chr(kind), size.value)
-            )
+        while kind := library().kcache_kernel_parameter(self._handle, len(parameters), byref(size)):
+            title = f"argument {len(parameters) + 1} of {self._name}"
+            parameters.append(Parameter(title, chr(kind), size.value))
+        return parameters
 
     def __repr__(self) -> str:
         return f"<kcache.Kernel {self._name}>"
