@@ -88,5 +88,5 @@ void scale_run(void);
 void disk_run(void);
 
 /* What a section has a fresh process do. */
-void hits_child(const char *route, const struct subject *subject);
+void hits_child(const char *title, const struct subject *subject);
 void parallel_child(size_t first, size_t count);

@@ -13,6 +13,7 @@ struct trial {
     const kcache_request *request;
     const char *name, *path;
     struct bytes cubin;
+    kcache_artifact *artifact;
 };
 
 static void cubin_load(const void *cubin, const char *name)
@@ -57,6 +58,16 @@ static void by_kcache(const struct trial *trial)
     artifact_load(artifact_get(trial->request, KCACHE_OUTCOME_HIT), trial->name);
 }
 
+static void by_hit_alone(const struct trial *trial)
+{
+    kcache_artifact_free(artifact_get(trial->request, KCACHE_OUTCOME_HIT));
+}
+
+static void by_load_alone(const struct trial *trial)
+{
+    artifact_load(trial->artifact, trial->name);
+}
+
 enum daemon {
     DAEMON_AS_IT_IS,
     DAEMON_NEW,
@@ -77,6 +88,8 @@ static const struct route_row {
     {"kcache, daemon not running", by_kcache, .daemon = DAEMON_NONE},
     {"kcache, new to the daemon", by_kcache, .daemon = DAEMON_NEW},
     {"kcache, served before", by_kcache},
+    {"  of which the hit", by_hit_alone},
+    {"  of which the load", by_load_alone},
     {"kcache, after 2 ms of other work", by_kcache, .base = 1, .idles = true},
     {"kcache, one batch, served before"},
     {"kcache, one batch, new to the daemon", .daemon = DAEMON_NEW},
@@ -110,6 +123,8 @@ void hits_child(const char *title, const struct subject *subject)
             (struct trial){&requests[i], variant_name(subject, i), variant_cubin(subject, i)};
         if (route->take == by_memory)
             trials[i].cubin = file_read(&bench.arena, trials[i].path);
+        if (route->take == by_load_alone)
+            trials[i].artifact = artifact_get(&requests[i], KCACHE_OUTCOME_HIT);
     }
     if (bench.has_gpu)
         device_start();
@@ -174,7 +189,8 @@ void hits_run(void)
             for (size_t i = 0; i < COUNT_OF(routes); i++) {
                 /* NVRTC keeps its cache through the driver, and its first round fills it. */
                 bool is_nvrtc = routes[i].take == by_nvrtc;
-                if (bench.has_gpu || !(is_nvrtc || routes[i].take == by_memory))
+                if (bench.has_gpu ||
+                    !(is_nvrtc || routes[i].take == by_memory || routes[i].take == by_load_alone))
                     route_run(&routes[i], subject,
                               is_nvrtc && !round ? &(struct tally){0} : &tallies[i]);
             }

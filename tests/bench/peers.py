@@ -30,14 +30,20 @@ def by_cupy():
 
 
 def by_core():
+    from cuda.bindings import driver
     from cuda.core import Device, Program, ProgramOptions
     from cuda.core.utils import FileStreamProgramCache
 
     options = ProgramOptions(arch=f"sm_{Device().arch}")
     cache = FileStreamProgramCache("core")
-    return lambda source, name: (
-        Program(source, "c++", options=options).compile("cubin", cache=cache).get_kernel(name)
-    )
+
+    def load(source, name):
+        code = Program(source, "c++", options=options).compile("cubin", cache=cache)
+        kernel = code.get_kernel(name)
+        # It would put off the load until the first launch, and the other routes do not.
+        return kernel, driver.cuKernelGetFunction(kernel.handle)
+
+    return load
 
 
 def by_file():

@@ -28,6 +28,6 @@ void row_print(const char *title, struct samples *samples, struct samples *base)
 {
     printf("  %-44s %10.4f  p99 %10.4f", title, median(samples), percentile(samples, 99));
     if (base)
-        printf("  ratio %.2f", median(samples) / median(base));
+        printf("  ratio %.3f", median(samples) / median(base));
     putchar('\n');
 }

@@ -68,7 +68,9 @@ def page_check(page):
     for example in ("ptx/square.ptx", "library/example.cu", "plugins/*.cu"):
         for path in (source / "examples").glob(example):
             shutil.copy(path, ".")
-    Path("program.py").write_text("a = b = out = __import__('cupy').ones(1000, 'f')\nimport kcache\n")
+    Path("program.py").write_text(
+        "a = b = out = __import__('cupy').ones(1000, 'f')\nimport kcache\n"
+    )
     has_gpu = re.search(r"^ok +gpu", run("kcache", "doctor"), re.MULTILINE)
     text = page.read_text()
     links_check(page, text)

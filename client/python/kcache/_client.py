@@ -80,39 +80,52 @@ def _array(texts: Sequence[str]) -> Any:
 
 
 def _milliseconds(timeout: float | None) -> int:
-    if timeout is not None and not 0 < timeout < math.inf:
+    if timeout is None:
+        return 0
+    if not 0 < timeout < math.inf:
         raise ValueError(f"a timeout or a deadline must be more than 0 seconds, not {timeout}")
-    return math.ceil((timeout or 0) * 1000)
+    return math.ceil(timeout * 1000)
 
 
-def _lower(request: Request) -> RawRequest:
-    source = request.source
-    if isinstance(source, os.PathLike):
-        raise TypeError(f"the source is text: for a file, pass path={source!r}")
+def _lower(
+    source: str | bytes | None = None,
+    path: Path | None = None,
+    arch: Arch = None,
+    options: Sequence[str] = (),
+    names: Sequence[str] = (),
+    headers: Mapping[str, str] | None = None,
+    label: str | None = None,
+    raw: bool = False,
+    cached_only: bool = False,
+    timeout: float | None = None,
+    deadline: float | None = None,
+) -> RawRequest:
     if isinstance(source, str):
         source = source.encode("utf-8", "surrogateescape")
-    headers = request.headers or {}
+    elif isinstance(source, os.PathLike):
+        raise TypeError(f"the source is text: for a file, pass path={source!r}")
+    headers = headers or {}
     return RawRequest(
         sizeof(RawRequest),
-        _optional(request.path),
+        _optional(path),
         source,
-        _optional(request.arch),
-        _array(request.options),
-        len(request.options),
-        _array(request.names),
-        len(request.names),
+        _optional(arch),
+        _array(options),
+        len(options),
+        _array(names),
+        len(names),
         _array([text for header in headers.items() for text in header]),
         len(headers),
-        _RAW * request.raw | _CACHED_ONLY * request.cached_only,
-        _milliseconds(request.timeout),
+        _RAW * raw | _CACHED_ONLY * cached_only,
+        _milliseconds(timeout),
         len(source or b""),
-        _optional(request.label),
-        _milliseconds(request.deadline),
+        _optional(label),
+        _milliseconds(deadline),
     )
 
 
 def _lower_all(requests: Iterable[Request]) -> ctypes.Array[RawRequest]:
-    lowered = [_lower(request) for request in requests]
+    lowered = [_lower(**vars(request)) for request in requests]
     return (RawRequest * len(lowered))(*lowered)
 
 
@@ -172,7 +185,7 @@ class Client(Owner):
 
     def compile(self, source: str | bytes | None = None, **members: Unpack[_Members]) -> Artifact:
         """Compiles, or finds in the cache. It takes the members of a Request."""
-        return self.compile_many([Request(source, **members)])[0]
+        return self._artifact(library().kcache_compile, byref(_lower(source, **members)))
 
     def compile_many(self, requests: Iterable[Request]) -> list[Artifact]:
         """Hits take one round trip together, and misses compile in parallel.
@@ -214,7 +227,7 @@ class Client(Owner):
         self, file: Path | bytes, *, arch: Arch = None, label: str | None = None
     ) -> Artifact:
         """Takes in PTX, a cubin, a fatbin, or what nvcc built, from a path or from bytes."""
-        request = _lower(dataclasses.replace(_input(file), arch=arch, label=label))
+        request = _lower(**vars(dataclasses.replace(_input(file), arch=arch, label=label)))
         return self._artifact(library().kcache_import, byref(request))
 
     def fetch(self, label: str, *, arch: Arch = None) -> Artifact:

@@ -88,6 +88,7 @@ _SIGNATURES = {
     "error_free": "v p",
     "client_new": "i ppp",
     "client_free": "v p",
+    "compile": "i pppp",
     "compile_many": "i ppzpp",
     "link": "i ppzppp",
     "import": "i pppp",
@@ -181,8 +182,9 @@ def call(function: Any, *arguments: object) -> None:
 
 def call_for_handle(function: Any, *arguments: object) -> int:
     """The same, where the parameter before that is the place for a result."""
-    result = c_void_p()
-    call(function, *arguments, ctypes.byref(result))
+    result, error = c_void_p(), c_void_p()
+    if function(*arguments, ctypes.byref(result), ctypes.byref(error)):
+        raise error_take(error.value)
     return result.value or 0
 
 
