@@ -20,7 +20,7 @@ _Static_assert((int)HOLDS_COUNT == (int)QUANTITY_COUNT && (int)HOLDS_SIZE == (in
 
 const struct setting setting_table[SETTING_TOTAL] = {
 #define X(name, type, member, traits, fallback, help)                                              \
-    {PREFIX #name, HOLDS_##type, offsetof(struct settings, member), traits, fallback, help},
+    {PREFIX #name, HOLDS_##type, traits, offsetof(struct settings, member), fallback, help},
     SETTINGS(X)
 #undef X
 };

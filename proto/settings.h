@@ -68,8 +68,8 @@ enum {
 struct setting {
     const char *variable;
     enum setting_type type;
-    size_t offset;
     unsigned traits;
+    size_t offset;
     const char *fallback;
     const char *help;
 };

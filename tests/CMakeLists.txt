@@ -39,9 +39,9 @@ kcache_suite(unit unit/capacity.c unit/confinement.c unit/manifest.c unit/parsin
     ../daemon/worker/confinement.c)
 target_link_libraries(unit PRIVATE kcache_code PkgConfig::libseccomp PkgConfig::yaml-0.1)
 
-foreach(name abuse allocation bundles cli concurrency config damage discovery disk import io kills
-        labels launch library lifecycle link misses precompiled prewarm property remote rewrite servers service
-        staleness store users versions)
+foreach(name abuse allocation bundles cli concurrency config damage discovery disk formats import io
+        kills labels launch library lifecycle link misses precompiled prewarm property remote rewrite
+        servers service staleness store users versions)
     kcache_suite(${name} system/${name}.c)
 endforeach()
 target_link_libraries(import PRIVATE kcache_code)

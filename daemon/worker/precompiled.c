@@ -28,10 +28,10 @@ struct record {
     unsigned failures;
     bool noisy; /* The last compile had a log, so the next is likely to. */
 
+    bool has_symbols;
     int fd; /* The header, or 0. */
     size_t bytes;
     uint64_t poisoned;
-    bool has_symbols;
 };
 
 struct candidate {

@@ -101,10 +101,10 @@ TEST_ROWS(verify_says_what_each_gpu_gets, 2)
 #define FIRST "(SELECT entry FROM labels WHERE name = 'k-1' AND arch = 'sm_80')"
 
 static const char *const damages[] = {
-    "UPDATE blobs SET data = flip(data) WHERE hash = (SELECT artifact FROM entries WHERE id "
-    "= " FIRST ")",
-    "UPDATE labels SET entry = (SELECT entry FROM labels WHERE name = 'k-2' AND arch = 'sm_80') "
-    "WHERE entry = " FIRST,
+    ("UPDATE blobs SET data = flip(data) "
+     "WHERE hash = (SELECT artifact FROM entries WHERE id = " FIRST ")"),
+    ("UPDATE labels SET entry = (SELECT entry FROM labels WHERE name = 'k-2' AND arch = 'sm_80') "
+     "WHERE entry = " FIRST),
     "UPDATE entries SET digest = flip(digest) WHERE id = " FIRST,
     "DROP TABLE blobs",
     "PRAGMA user_version = 2",

@@ -7,8 +7,7 @@
 #define NUMBERED(n) .source = "#define VALUE " #n "\n" PROBE
 
 static const char *const wrecks[] = {
-    "echo 'not a database, but longer than the head of one would be; and so on, and on, and on; "
-    "and on and on' >$f",
+    "yes 'not a database' | head -n 10 >$f",
     "dd if=/dev/urandom of=$f bs=4096 seek=1 count=200 conv=notrunc",
     "truncate -s 10000 $f",
     "printf XXXX | dd of=$f bs=1 seek=68 conv=notrunc",

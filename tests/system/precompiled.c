@@ -94,8 +94,8 @@ TEST(own_header_that_is_edited_each_time_still_leaves_the_toolkits_precompiled)
 static const char *const users[] = {
     "enum { VALUE = KNOB };\n",
     "#if KNOB > 1\n#define VALUE 2\n#else\n#define VALUE 1\n#endif\n",
-    "#define GLUE(a, b) a##b\n#define Q(x) #x\n#define QUOTE(x) Q(x)\nenum { VALUE = "
-    "QUOTE(GLUE(KN, OB))[0] };\n",
+    ("#define GLUE(a, b) a##b\n#define Q(x) #x\n#define QUOTE(x) Q(x)\n"
+     "enum { VALUE = QUOTE(GLUE(KN, OB))[0] };\n"),
     "#undef KNOB\n#define KNOB 9\n#define VALUE KNOB\n",
     "#undef KNOB\n#define VALUE 1\n",
     "#warning noted\n#define VALUE KNOB\n",

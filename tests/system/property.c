@@ -112,7 +112,7 @@ TEST_ROWS(bytes_are_nvrtcs_and_an_earlier_state_hits, 4 * SEEDS)
 {
     bool prefixed = row >= 2 * SEEDS;
     bool raw = row % 2;
-    uint64_t state = (uint64_t)row % (2 * SEEDS);
+    uint64_t state = (uint64_t)(row % (2 * SEEDS));
     const char *project = "project0";
     const char *sum = "enum { SUM = 0\n#include \"h0.h\"\n#include <h1.h>\n#include \"h2.h\"\n};\n";
     file_write(FORMAT("%s/src/sum.h", project), FORMAT("%200000s%s", "", sum));

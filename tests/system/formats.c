@@ -1,0 +1,195 @@
+/* What a release of format 1 wrote and said, as tests/formats/freeze.py kept it. Its NVRTC need not
+ * be here. */
+#include "proto/address.h"
+#include "tests/support/database.h"
+#include "tests/support/farm.h"
+#include "tests/support/hand.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+#define FROZEN_ENTRIES 2
+
+static void fixtures_copy(void)
+{
+    SHELL(FORMAT("cp -r '%s'/* . && chmod -R u+w .", in_source("tests/formats/1")));
+}
+
+static void store_adopt(void)
+{
+    static const char *const tables[] = {"blobs", "entries", "labels", "counters"};
+    SHELL("mkdir -m 700 cache && mv store.db cache");
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        database_query("cache/store.db", FORMAT("UPDATE %s SET owner = %u", tables[i], geteuid()));
+}
+
+static const struct holder {
+    const char *file, *setting, *outcome;
+    bool has_labels, has_headers;
+} holders[] = {
+    {"store.db", NULL, "hit", true, true},
+    {"whole.kcache", NULL, "hit", true, true},
+    {"whole.kcache", "KCACHE_SEEDS", "seed", true, true},
+    {"stripped.kcache", NULL, "hit", true},
+    {"stripped.kcache", "KCACHE_SEEDS", "seed", true},
+    {"remote", "KCACHE_REMOTE", "remote"},
+};
+
+TEST_ROWS(what_was_stored_opens_whole, COUNT_OF(holders))
+{
+    const struct holder *holder = &holders[row];
+    fixtures_copy();
+    setenv("KCACHE_NVRTC", "none", true);
+    if (holder->setting)
+        setenv(holder->setting, holder->file, true);
+    else if (row)
+        KCACHE(0, "import", holder->file);
+    else
+        store_adopt();
+
+    ck_assert_str_eq(project_outcome(100), holder->outcome);
+    KCACHE(0, "compile", PROJECT_COMPILE, "-o", "served.cubin");
+    ck_assert(bytes_equal(file_read("served.cubin"), file_read("k-1.cubin")));
+    if (holder->has_labels) {
+        assert_contains(KCACHE(0, "get", "@k-2", "-a", "80", "--emit", "ptx").out, ", 102;");
+        ck_assert_uint_eq(json_array_size(json_lines(KCACHE(0, "ls", "--json").out)),
+                          FROZEN_ENTRIES);
+    }
+    file_write("project/include/v.h", "#define VALUE 0\n");
+    const char *reason = KCACHE(3, "compile", PROJECT_COMPILE).err;
+    assert_contains(reason, "v.h changed");
+    if (holder->has_headers)
+        assert_contains(KCACHE(0, "why", PROJECT_COMPILE).out, "-#define VALUE (100 + N)");
+    KCACHE(0, "verify");
+}
+
+static const struct exchange {
+    const char *file, *command;
+    int status;
+    const char *output;
+} exchanges[] = {
+    {"hit.frames", "KCACHE_NVRTC=none kcache compile $k -DN=1 --emit ptx", 0, ", 101;"},
+    {"miss.frames", "KCACHE_NVRTC=none kcache compile $k -DN=3 2>&1", 3, "-DN=3"},
+    {"compile.frames", "kcache compile $k -DN=3 --emit ptx", 0, ", 103;"},
+    {"show.frames", "kcache show @k-1 -a 80", 0, "probe"},
+    {"list.frames", "kcache ls", 0, "@k-2"},
+};
+
+struct turn {
+    bool is_clients;
+    struct frame frame;
+    union message message;
+};
+
+static union message message_of(const struct frame *frame)
+{
+    union message message;
+    struct error error;
+    ck_assert_msg(frame_decode_copy(&scratch, frame, &message, &error), "%s", error.text);
+    return message;
+}
+
+/* Every field must still be known, under the same tag and with the same type. */
+static struct turn turn_take(struct bytes *recording)
+{
+    struct turn turn = {.is_clients = recording->data[0] == '>'};
+    size_t size;
+    ck_assert_int_eq(
+        frame_scan(bytes_of(recording->data + 1, recording->size - 1), &turn.frame, &size),
+        FRAME_COMPLETE);
+    *recording = bytes_of(recording->data + 1 + size, recording->size - 1 - size);
+    turn.message = message_of(&turn.frame);
+    ck_assert(bytes_equal(record_encode(&scratch, message_schema(turn.frame.type), &turn.message),
+                          turn.frame.body));
+    return turn;
+}
+
+/* The other side's next frame, which must be of the type that was recorded. */
+static struct frame frame_expect(struct channel *channel, const struct turn *turn)
+{
+    struct frame frame;
+    ck_assert(channel_await(channel, &frame));
+    ck_assert_uint_eq(frame.type, turn->frame.type);
+    return frame;
+}
+
+static void toolchain_replace(struct submission *old)
+{
+    struct hand *hand = hand_submit((kcache_request){.source = PROBE, OPTIONS("-DVALUE=0")});
+    hand_finish(hand);
+    hand_vanish(hand);
+    old->query.build = hand->plan.submission.query.build;
+    old->library = hand->plan.submission.library;
+    old->builtins = hand->plan.submission.builtins;
+}
+
+static void replies_compare(unsigned type, const union message *now, const union message *then)
+{
+    if (type == MESSAGE_WELCOME) {
+        ck_assert_uint_eq(now->as_WELCOME.version, 1);
+    } else if (type == MESSAGE_LISTING) {
+        ck_assert_uint_eq(now->as_LISTING.entries.count, then->as_LISTING.entries.count);
+    } else if (type == MESSAGE_PARCEL) {
+        ck_assert(bytes_equal(now->as_PARCEL.artifact, then->as_PARCEL.artifact));
+    } else if (type == MESSAGE_ASK) {
+        ck_assert_str_eq(now->as_ASK.path, then->as_ASK.path);
+    } else if (then->as_ANSWER.outcome == OUTCOME_COMPILED) {
+        assert_contains(answer_ptx(&now->as_ANSWER), ", 103;");
+    } else {
+        ck_assert_uint_eq(now->as_ANSWER.outcome, then->as_ANSWER.outcome);
+        ck_assert(bytes_equal(now->as_ANSWER.artifact, then->as_ANSWER.artifact));
+        ck_assert(bytes_equal(now->as_ANSWER.manifest, then->as_ANSWER.manifest));
+    }
+}
+
+TEST_ROWS(daemon_serves_the_recorded_client, COUNT_OF(exchanges))
+{
+    fixtures_copy();
+    store_adopt();
+    KCACHE(0, "stats");
+    struct channel channel;
+    channel_init(&channel, address_connect("cache/socket"));
+    for (struct bytes recording = file_read(exchanges[row].file); recording.size;) {
+        struct turn turn = turn_take(&recording);
+        if (!turn.is_clients) {
+            struct frame frame = frame_expect(&channel, &turn);
+            union message reply = message_of(&frame);
+            replies_compare(frame.type, &reply, &turn.message);
+            continue;
+        }
+        if (turn.frame.type == MESSAGE_SUBMIT && turn.message.as_SUBMIT.mode == SUBMIT_COMPILE)
+            toolchain_replace(&turn.message.as_SUBMIT);
+        channel_send(&channel, turn.frame.type, turn.frame.id, &turn.message);
+    }
+    channel_release(&channel);
+}
+
+TEST_ROWS(client_is_served_by_the_recorded_daemon, COUNT_OF(exchanges))
+{
+    const struct exchange *exchange = &exchanges[row];
+    fixtures_copy();
+    struct pollfd listener = {address_listen("socket"), POLLIN};
+    struct process client = process_start(
+        WORDS("sh", "-c",
+              FORMAT("export KCACHE_SOCKET=socket; k='project/k.cu -Iproject/include -a 80'; %s",
+                     exchange->command)));
+    ck_assert_int_eq(poll(&listener, 1, -1), 1);
+
+    struct channel channel;
+    struct error error;
+    uint32_t id = 0;
+    channel_init(&channel, accept4(listener.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    for (struct bytes recording = file_read(exchange->file); recording.size;) {
+        struct turn turn = turn_take(&recording);
+        if (turn.is_clients)
+            id = frame_expect(&channel, &turn).id;
+        else
+            frame_append(&channel.output, &(struct frame){turn.frame.type, id, turn.frame.body});
+    }
+    ck_assert(channel_flush(&channel, -1, &error));
+    client = process_finish(client);
+    ck_assert_msg(client.status == exchange->status, "%d: %s", client.status, client.err);
+    assert_contains(client.out, exchange->output);
+    channel_release(&channel);
+}
