@@ -267,6 +267,11 @@ bool precompiled_try(struct job *job)
     for (size_t i = 0; i < count; i++)
         if (repeats[i])
             return header_obtain(job, &candidates[i]) && header_use(job, &candidates[i]);
+
+    /* Another prefix than the last may still lead to the same headers. */
+    for (const struct record *record = records; record < records + MOST_RECORDS; record++)
+        if (record->used && record->used == uses)
+            job->supplier.guess = &record->snapshot;
     return false;
 }
 

@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <uthash.h>
 
+/* A compile that has looked at this many is likely to look at many more. */
+#define GUESS_AFTER_PATHS 32
+
 struct known {
     struct sample sample;
     UT_hash_handle hh;
@@ -43,16 +46,42 @@ static const struct supply *known_add(struct supplier *supplier, const char *pat
     return &known->sample.supply;
 }
 
-const struct supply *supplier_get(struct supplier *supplier, const char *path)
-{
-    const struct supply *supply = known_find(supplier, path);
-    return supply ? supply : known_add(supplier, path, question_put(supplier, &(struct ask){path}));
-}
-
 static struct supply supply_copy(struct arena *arena, const struct supply *supply)
 {
     return (struct supply){supply->kind, arena_copy(arena, supply->content), supply->device,
                            supply->inode, supply->signature};
+}
+
+/* If the client finds the snapshot unchanged, that answers for each path that it can vouch for. */
+static void snapshot_consult(struct supplier *supplier, const struct snapshot *snapshot)
+{
+    struct ask ask = {.manifest = snapshot->manifest, .memo = snapshot->memo};
+    if (!ask.manifest.size || !question_put(supplier, &ask).unchanged)
+        return;
+    LIST_EACH (sample, &snapshot->samples) {
+        const struct supply *then = &sample->supply;
+        if ((then->kind != PATH_FILE || then->signature) && !known_find(supplier, sample->path))
+            known_add(supplier, sample->path, supply_copy(supplier->arena, then));
+    }
+}
+
+static bool snapshot_holds(const struct snapshot *snapshot, const char *path)
+{
+    LIST_EACH (sample, &snapshot->samples)
+        if (text_equal(sample->path, path))
+            return true;
+    return false;
+}
+
+const struct supply *supplier_get(struct supplier *supplier, const char *path)
+{
+    if (HASH_COUNT(supplier->known) == GUESS_AFTER_PATHS && supplier->guess) {
+        if (snapshot_holds(supplier->guess, path))
+            snapshot_consult(supplier, supplier->guess);
+        supplier->guess = NULL;
+    }
+    const struct supply *supply = known_find(supplier, path);
+    return supply ? supply : known_add(supplier, path, question_put(supplier, &(struct ask){path}));
 }
 
 static bool supplies_agree(const struct supply *a, const struct supply *b)
@@ -64,18 +93,10 @@ static bool supplies_agree(const struct supply *a, const struct supply *b)
 
 bool supplier_confirms(struct supplier *supplier, const struct snapshot *snapshot)
 {
-    bool unchanged = snapshot->manifest.size &&
-                     question_put(supplier, &(struct ask){.manifest = snapshot->manifest,
-                                                          .memo = snapshot->memo})
-                         .unchanged;
-    LIST_EACH (sample, &snapshot->samples) {
-        const struct supply *then = &sample->supply;
-        if (unchanged && (then->kind != PATH_FILE || then->signature) &&
-            !known_find(supplier, sample->path))
-            known_add(supplier, sample->path, supply_copy(supplier->arena, then));
-        else if (!supplies_agree(supplier_get(supplier, sample->path), then))
+    snapshot_consult(supplier, snapshot);
+    LIST_EACH (sample, &snapshot->samples)
+        if (!supplies_agree(supplier_get(supplier, sample->path), &sample->supply))
             return false;
-    }
     return true;
 }
 

@@ -8,6 +8,7 @@ struct supplier {
     struct arena *arena;
     struct channel *daemon;
     struct known *known;
+    const struct snapshot *guess; /* At what the job will ask for, to save questions; or NULL. */
 };
 
 struct sample {

@@ -83,7 +83,7 @@ void misses_run(void)
                 ours.count = theirs.count = 0;
             pair_time(&requests[i], &ours, &theirs);
         }
-        printf("\n%s: a miss that shares nothing\n", subject->title);
+        printf("\n%s: a miss whose first line is new\n", subject->title);
         row_print("plain NVRTC", &theirs, NULL);
         row_print("kcache", &ours, &theirs);
     }

@@ -46,7 +46,7 @@ static void hits_time(struct samples *samples)
 }
 
 struct figures {
-    struct samples start, stats, from_disk, from_memory;
+    struct samples start, stats, from_disk, from_memory, eviction;
 };
 
 static struct figures store_time(void)
@@ -144,14 +144,34 @@ static const char *limit_below(size_t less)
     return FORMAT("%zu", (size_t)status.st_size - less);
 }
 
+static uint64_t entries_count(void)
+{
+    struct error error;
+    struct counters counters;
+    need(connection_call(client_resolve(NULL, &error), ROUTE_SHARED, MESSAGE_STATS, NULL,
+                         &bench.arena, MESSAGE_COUNTERS, &counters, &error),
+         "count the entries");
+    return counter_value(&counters, "entries");
+}
+
+static void eviction_time(struct samples *samples)
+{
+    daemon_stop(); /* That folds the log into the file. */
+    for (int round = 0; round < 3; round++) {
+        uint64_t before = entries_count();
+        const char *limit = limit_below(MIB / 2);
+        TIME(samples,
+             process_finish(process_start(WORDS("kcache", "gc", "--max-size", limit), NULL)));
+        samples->items[round] /= (double)(before - entries_count());
+    }
+}
+
 void scale_run(void)
 {
     /* The client and the daemon's loop each keep a core. */
     size_t workers = daemon_reach().most_workers;
     workers = workers > 2 ? workers - 2 : 1;
     process_finish(process_start(WORDS("kcache", "clear"), NULL));
-    daemon_stop();
-    setenv("KCACHE_WORKERS", FORMAT("%zu", workers), true);
     variants_store(&subjects[SUBJECT_SMALL]);
     requests = variants_make(&subjects[SUBJECT_SMALL], 0, SMALL_COUNT);
     struct figures small = store_time();
@@ -160,12 +180,13 @@ void scale_run(void)
     row_print("idle", &small.from_memory, NULL);
     bustle_time("export", WORDS("kcache", "export", "all.kcb"), &small.from_memory);
     manifest_write(50 * workers);
-    bustle_time("prewarm", WORDS("kcache", "prewarm", "prewarm.yaml"), &small.from_memory);
+    bustle_time("prewarm", WORDS("kcache", "prewarm", "prewarm.yaml", "-j", FORMAT("%zu", workers)),
+                &small.from_memory);
+    eviction_time(&small.eviction);
+    variants_store(&subjects[SUBJECT_SMALL]);
     store_pad();
     struct figures large = store_time();
-    struct samples step = {0};
-    const char *limit = limit_below(MIB);
-    TIME(&step, process_finish(process_start(WORDS("kcache", "gc", "--max-size", limit), NULL)));
+    eviction_time(&large.eviction);
     bustle_time("eviction of 32 MiB", WORDS("kcache", "gc", "--max-size", limit_below(32 * MIB)),
                 &small.from_memory);
 
@@ -174,6 +195,6 @@ void scale_run(void)
     row_print("hit, new to the daemon", &large.from_disk, &small.from_disk);
     row_print("start", &large.start, &small.start);
     row_print("kcache stats", &large.stats, &small.stats);
-    row_print("eviction of 1 MiB", &step, NULL);
+    row_print("eviction, for each entry", &large.eviction, &small.eviction);
     memory_print();
 }

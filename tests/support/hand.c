@@ -27,15 +27,16 @@ struct hand *hand_submit(kcache_request request)
 static unsigned hand_step(struct hand *hand, union message *message)
 {
     struct channel *channel = &hand->connection->channel;
-    if (hand->asked) {
-        struct supply supply = survey_supply(&scratch, &hand->plan.roots, hand->asked);
+    if (hand->asked.path) {
+        struct supply supply = survey_answer(&scratch, &hand->plan.roots, &hand->asked);
         channel_send(channel, MESSAGE_SUPPLY, 0, &supply);
     }
     struct frame frame;
     struct error error;
     ck_assert_int_eq(channel_receive(channel, -1, &frame, &error), CHANNEL_FRAME);
     ck_assert(frame_decode_copy(&scratch, &frame, message, &error));
-    hand->asked = frame.type == MESSAGE_ASK ? message->as_ASK.path : NULL;
+    hand->asked = frame.type == MESSAGE_ASK ? message->as_ASK : (struct ask){0};
+    hand->questions += frame.type == MESSAGE_ASK;
     return frame.type;
 }
 

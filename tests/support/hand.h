@@ -9,7 +9,8 @@
 struct hand {
     struct plan plan;
     struct connection *connection;
-    const char *asked; /* The path that the daemon is waiting for, or NULL. */
+    struct ask asked; /* What the daemon is waiting for. Its path is NULL if nothing. */
+    size_t questions;
 };
 
 /* Submits the request, with no lookup first. */

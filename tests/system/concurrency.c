@@ -135,7 +135,7 @@ TEST(crash_fails_its_own_request_alone)
     hand_hold_at(other, "v.h");
 
     kill(worker, SIGSEGV);
-    doomed->asked = NULL;
+    doomed->asked.path = NULL;
     struct failure failure = hand_finish(doomed).failure;
     ck_assert_uint_eq(failure.status, STATUS_CRASHED);
     assert_contains(failure.text, "crashed (Segmentation fault)");
@@ -149,7 +149,7 @@ TEST(killed_worker_is_replaced_and_the_request_succeeds)
     struct hand *hand = hand_submit((kcache_request){.source = HEADED});
     hand_hold_at(hand, "v.h");
     kill(only_worker(), SIGKILL);
-    hand->asked = NULL;
+    hand->asked.path = NULL;
     ck_assert_uint_eq(hand_finish(hand).outcome, OUTCOME_COMPILED);
 }
 

@@ -1,6 +1,6 @@
 /* Misses that share their leading includes. Each result is held to plain NVRTC's. */
 #include "client/client.h"
-#include "tests/support/compile.h"
+#include "tests/support/hand.h"
 #include "tests/support/plain.h"
 
 #include <stdlib.h>
@@ -89,6 +89,32 @@ TEST(own_header_that_is_edited_each_time_still_leaves_the_toolkits_precompiled)
         file_write("v.h", FORMAT("#define VALUE %d\n", i));
         ck_assert_int_eq(is_precompiled(HEAVY "#include \"v.h\"\n" PROBE, "-DSAME"), i > 0);
     }
+}
+
+TEST(headers_that_another_prefix_read_take_one_question_unless_one_has_changed)
+{
+    enum {
+        HEADERS = 100
+    };
+    const char *includes = HEAVY;
+    for (int i = 0; i < HEADERS; i++) {
+        file_write(FORMAT("h%d.h", i), i == HEADERS - 1 ? "#define VALUE 100\n" : "");
+        includes = FORMAT("%s#include \"h%d.h\"\n", includes, i);
+    }
+    const char *last = FORMAT("h%d.h", HEADERS - 1);
+    for (int turn = 0; turn < 4; turn++) {
+        if (turn == 2)
+            file_write(last, "#define VALUE 101\n");
+        file_await_settled(last);
+        kcache_request request = {.source = FORMAT("#define TURN %d\n%s" PROBE, turn, includes)};
+        struct hand *hand = hand_submit(request);
+        struct answer answer = hand_finish(hand);
+        assert_contains(answer_ptx(&answer), FORMAT(", %d;", 100 + turn / 2));
+        ck_assert_int_eq(hand->questions < HEADERS, turn % 2);
+        hand_vanish(hand);
+    }
+    file_write(last, "#define VALUE 102\n");
+    assert_value(COMPILE(COMPILED, .source = FORMAT("#define TURN 3\n%s" PROBE, includes)), 102);
 }
 
 static const char *const users[] = {
