@@ -9,7 +9,7 @@ add_library(kcache_client OBJECT
     artifact.c boundary.c client.c log.c naming.c standard_headers.c
     compile/batch.c compile/compile.c compile/diagnosis.c compile/item.c compile/journal.c
     compile/link.c compile/nvcc.c compile/plan.c compile/rewrite.c compile/roots.c compile/survey.c
-    gpu/driver.c gpu/launch.c gpu/module.c gpu/native.c
+    gpu/driver.c gpu/launch.c gpu/module.c gpu/native.c gpu/placement.c
     transport/connection.c transport/reach.c transport/program.c)
 target_include_directories(kcache_client PUBLIC include)
 target_link_libraries(kcache_client PUBLIC kcache_build ${CMAKE_DL_LIBS})

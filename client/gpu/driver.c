@@ -99,15 +99,16 @@ const struct driver *driver_if_started(void)
     return running ? &functions : NULL;
 }
 
-bool driver_device(const struct driver *driver, int *device, struct error *error)
+bool driver_context(const struct driver *driver, uint64_t *id, struct error *error)
 {
-    int result = driver->context_device(device);
+    int result = driver->context_id(NULL, id);
     if (result == CU_ERROR_INVALID_CONTEXT) {
         cu_context primary;
-        *device = 0;
-        result = driver->primary_retain(&primary, *device);
+        result = driver->primary_retain(&primary, 0);
         if (result == CU_SUCCESS)
             result = driver->context_set(primary);
+        if (result == CU_SUCCESS)
+            result = driver->context_id(NULL, id);
     }
     return result == CU_SUCCESS || driver_check(driver, result, error, "get a CUDA context");
 }

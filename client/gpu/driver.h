@@ -5,6 +5,7 @@
 #include "proto/error.h"
 
 #include <stddef.h>
+#include <stdint.h>
 
 enum {
     CU_SUCCESS = 0,
@@ -33,7 +34,6 @@ struct CUfunc_st;
 struct CUstream_st;
 typedef struct CUctx_st *cu_context;
 typedef struct CUlib_st *cu_library;
-typedef struct CUkern_st *cu_kernel;
 
 struct cu_launch_attribute {
     int id;
@@ -61,18 +61,24 @@ struct cu_launch {
     X(device_name, cuDeviceGetName, char *, int, int)                                              \
     X(device_attribute, cuDeviceGetAttribute, int *, int, int)                                     \
     X(primary_retain, cuDevicePrimaryCtxRetain, cu_context *, int)                                 \
+    X(primary_release, cuDevicePrimaryCtxRelease_v2, int)                                          \
+    X(primary_state, cuDevicePrimaryCtxGetState, int, unsigned *, int *)                           \
     X(context_set, cuCtxSetCurrent, cu_context)                                                    \
+    X(context_push, cuCtxPushCurrent_v2, cu_context)                                               \
+    X(context_pop, cuCtxPopCurrent_v2, cu_context *)                                               \
     X(context_device, cuCtxGetDevice, int *)                                                       \
+    X(context_id, cuCtxGetId, cu_context, uint64_t *)                                              \
     X(library_load, cuLibraryLoadData, cu_library *, const void *, void *, void *, unsigned,       \
       void *, void *, unsigned)                                                                    \
     X(library_unload, cuLibraryUnload, cu_library)                                                 \
     X(library_module, cuLibraryGetModule, struct CUmod_st **, cu_library)                          \
-    X(library_kernel, cuLibraryGetKernel, cu_kernel *, cu_library, const char *)                   \
+    X(module_load, cuModuleLoadData, struct CUmod_st **, const void *)                             \
+    X(module_unload, cuModuleUnload, struct CUmod_st *)                                            \
+    X(module_function, cuModuleGetFunction, struct CUfunc_st **, struct CUmod_st *, const char *)  \
     X(module_global, cuModuleGetGlobal_v2, void **, size_t *, struct CUmod_st *, const char *)     \
-    X(kernel_function, cuKernelGetFunction, struct CUfunc_st **, cu_kernel)                        \
-    X(kernel_get, cuKernelGetAttribute, int *, int, cu_kernel, int)                                \
-    X(kernel_set, cuKernelSetAttribute, int, int, cu_kernel, int)                                  \
-    X(launch, cuLaunchKernelEx, const struct cu_launch *, cu_kernel, void **, void **)
+    X(function_get, cuFuncGetAttribute, int *, int, struct CUfunc_st *)                            \
+    X(function_set, cuFuncSetAttribute, struct CUfunc_st *, int, int)                              \
+    X(launch, cuLaunchKernelEx, const struct cu_launch *, struct CUfunc_st *, void **, void **)
 
 struct driver {
 #define X(member, symbol, ...) int (*member)(__VA_ARGS__);
@@ -86,8 +92,8 @@ const struct driver *driver_start(struct error *error);
 /* The driver, if the application has initialised it already. Makes no CUDA state. */
 const struct driver *driver_if_started(void);
 
-/* The current context's device. With no context, makes the first GPU's primary one current. */
-bool driver_device(const struct driver *driver, int *device, struct error *error);
+/* The current context's id. With no context, makes the first GPU's primary one current. */
+bool driver_context(const struct driver *driver, uint64_t *id, struct error *error);
 
 /* 90 for compute capability 9.0. */
 bool driver_capability(const struct driver *driver, int device, unsigned *capability,

@@ -6,7 +6,6 @@
 struct launch {
     kcache_kernel *kernel;
     const struct driver *driver;
-    int device;
     struct residence *residence;
     kcache_launch_options options;
 };
@@ -47,7 +46,7 @@ static bool options_read(struct launch *launch, const kcache_launch_options *giv
 static int kernel_attribute(const struct launch *launch, int attribute)
 {
     int value = 0;
-    launch->driver->kernel_get(&value, attribute, launch->residence->handle, launch->device);
+    launch->driver->function_get(&value, attribute, launch->residence->function);
     return value;
 }
 
@@ -60,14 +59,16 @@ static bool shared_memory_allow(struct launch *launch, struct error *error)
     if (wanted > allowed) {
         int most = 0;
         int fixed = kernel_attribute(launch, CU_KERNEL_STATIC_SHARED);
-        driver->device_attribute(&most, CU_DEVICE_SHARED_OPT_IN, launch->device);
+        int device = 0;
+        driver->context_device(&device);
+        driver->device_attribute(&most, CU_DEVICE_SHARED_OPT_IN, device);
         if ((int64_t)wanted + fixed > most)
             return FAIL(error, STATUS_INVALID,
                         "cannot launch %s: %u bytes of dynamic shared memory and %d of static are "
                         "more than this GPU's %d a block",
                         launch_name(launch), wanted, fixed, most);
-        int result = driver->kernel_set(CU_KERNEL_MAX_DYNAMIC_SHARED, (int)wanted,
-                                        launch->residence->handle, launch->device);
+        int result = driver->function_set(launch->residence->function, CU_KERNEL_MAX_DYNAMIC_SHARED,
+                                          (int)wanted);
         if (!driver_check(driver, result, error, "give %s %u bytes of shared memory",
                           launch_name(launch), wanted))
             return false;
@@ -80,8 +81,7 @@ static bool shared_memory_allow(struct launch *launch, struct error *error)
 static bool large_clusters_allow(struct launch *launch, struct error *error)
 {
     const struct driver *driver = launch->driver;
-    int result =
-        driver->kernel_set(CU_KERNEL_LARGE_CLUSTERS, 1, launch->residence->handle, launch->device);
+    int result = driver->function_set(launch->residence->function, CU_KERNEL_LARGE_CLUSTERS, 1);
     __atomic_store_n(&launch->residence->large_clusters, result == CU_SUCCESS, __ATOMIC_RELEASE);
     return driver_check(driver, result, error, "give %s clusters of more than %d blocks",
                         launch_name(launch), PORTABLE_CLUSTER_BLOCKS);
@@ -132,13 +132,12 @@ static bool launch_refuse(const struct launch *launch, int result, struct error 
 static bool launch_run(kcache_kernel *kernel, const kcache_launch_options *given, void **arguments,
                        struct error *error)
 {
-    struct launch launch = {.kernel = kernel, .driver = kernel->module->driver};
+    struct launch launch = {.kernel = kernel, .driver = kernel->module->placements.driver};
     if (!arguments && kernel->symbol->parameters.count)
         return FAIL(error, STATUS_INVALID, "%s takes %zu arguments, and was given none",
                     launch_name(&launch), kernel->symbol->parameters.count);
     if (!options_read(&launch, given, error) ||
-        !(launch.residence = kernel_residence(kernel, &launch.device, error)) ||
-        !opt_ins_make(&launch, error))
+        !(launch.residence = kernel_residence(kernel, error)) || !opt_ins_make(&launch, error))
         return false;
 
     const kcache_launch_options *options = &launch.options;
@@ -161,7 +160,7 @@ static bool launch_run(kcache_kernel *kernel, const kcache_launch_options *given
         attributes[config.attribute_count++] =
             (struct cu_launch_attribute){CU_LAUNCH_DEPENDENT, {{1}}};
 
-    int result = launch.driver->launch(&config, launch.residence->handle, arguments, NULL);
+    int result = launch.driver->launch(&config, launch.residence->function, arguments, NULL);
     return result == CU_SUCCESS || launch_refuse(&launch, result, error);
 }
 

@@ -1,88 +1,20 @@
 #include "client/gpu/module.h"
 
 #include "client/naming.h"
-#include "proto/arch.h"
 #include "proto/memory.h"
 
 #include <stdlib.h>
 
-static bool load_refuse(const kcache_module *module, const struct image *image, int result,
-                        struct error *error)
+static bool image_current(kcache_module *module, size_t index, struct CUmod_st **handle,
+                          struct error *error)
 {
-    const struct artifact *artifact = &module->artifact->record;
-    if (result != CU_ERROR_UNSUPPORTED_PTX_VERSION)
-        return driver_check(module->driver, result, error, "load %s (%s)", artifact->name,
-                            artifact->arch);
-
-    int driver = 0;
-    module->driver->version(&driver);
-    const char *version = strstr(image->ptx, ".version ");
-    version = version ? version + strlen(".version ") : "";
-    return FAIL(error, STATUS_DRIVER,
-                "cannot load %s: its PTX is version %.*s, from %s, and the driver knows only CUDA "
-                "%d.%d; compile for this GPU's own sm_ architecture, use an older NVRTC, or "
-                "upgrade the driver",
-                artifact->name, (int)strspn(version, "0123456789."), version, artifact->toolchain,
-                driver / 1000, driver % 1000 / 10);
-}
-
-/* A cubin is preferred: it loads at once, and on drivers older than its compiler. */
-static bool code_choose(const kcache_module *module, const struct image *image, int device,
-                        bool *use_cubin, struct error *error)
-{
-    const struct artifact *artifact = &module->artifact->record;
-    struct arch cubin;
-    struct arch ptx;
-    unsigned gpu;
-    if (!arch_parse(image_arch(artifact, image, true), &cubin, error) ||
-        !arch_parse(image_arch(artifact, image, false), &ptx, error) ||
-        !driver_capability(module->driver, device, &gpu, error))
-        return false;
-    *use_cubin = image->cubin.size && arch_cubin_runs(cubin, gpu);
-    if (*use_cubin || (*image->ptx && arch_ptx_runs(ptx, gpu)))
-        return true;
-    if (!image->cubin.size && !*image->ptx)
-        return FAIL(error, STATUS_INVALID, "%s holds no code that can be loaded%s", artifact->name,
-                    image->ltoir.size ? ", only LTO IR: link it first" : "");
-    return FAIL(error, STATUS_DRIVER,
-                "%s is compiled for %s, which GPU %d (sm_%u) cannot run: compile it for sm_%u",
-                artifact->name, image_arch(artifact, image, image->cubin.size), device, gpu, gpu);
-}
-
-/* The image's code for this GPU, loaded into the current context. The caller holds the lock. */
-static bool library_get(kcache_module *module, size_t index, int device, cu_library *library,
-                        struct CUmod_st **handle, struct error *error)
-{
-    const struct driver *driver = module->driver;
-    const struct image *image = &module->artifact->record.images.items[index];
-    bool use_cubin;
-    if (!code_choose(module, image, device, &use_cubin, error))
-        return false;
-
-    cu_library *loaded = use_cubin ? &module->images[index].cubin : &module->images[index].ptx;
-    const void *code = use_cubin ? (const void *)image->cubin.data : image->ptx;
-    int result = CU_SUCCESS;
-    if (!*loaded &&
-        (result = driver->library_load(library, code, NULL, NULL, 0, NULL, NULL, 0)) == CU_SUCCESS)
-        *loaded = *library;
-    *library = *loaded;
-
-    /* The driver is lazy. Asking for the module brings its errors here, ahead of any launch. */
-    if (result == CU_SUCCESS)
-        result = driver->library_module(handle, *library);
-    return result == CU_SUCCESS || load_refuse(module, image, result, error);
-}
-
-static bool library_current(kcache_module *module, size_t index, cu_library *library,
-                            struct CUmod_st **handle, struct error *error)
-{
-    int device;
-    if (!driver_device(module->driver, &device, error))
+    uint64_t context;
+    if (!driver_context(module->placements.driver, &context, error))
         return false;
     pthread_mutex_lock(&module->lock);
-    bool loaded = library_get(module, index, device, library, handle, error);
+    *handle = placements_get(&module->placements, context, index, error);
     pthread_mutex_unlock(&module->lock);
-    return loaded;
+    return *handle;
 }
 
 static bool module_load(const kcache_artifact *artifact, kcache_module **result,
@@ -92,20 +24,16 @@ static bool module_load(const kcache_artifact *artifact, kcache_module **result,
     const struct driver *driver = driver_start(error);
     if (!driver)
         return false;
-    size_t images = artifact->record.images.count;
-    kcache_module *module = memory_new(sizeof *module + images * sizeof *module->images);
+    kcache_module *module = memory_new(sizeof *module);
     if (!module)
         return FAIL_MEMORY(error);
-    module->driver = driver;
+    module->placements = (struct placements){driver, &artifact->record};
     module->artifact = artifact_hold(artifact);
     pthread_mutex_init(&module->lock, NULL);
 
     /* Of many images, only those whose kernels are asked for are ever loaded. */
-    cu_library library;
     struct CUmod_st *handle;
-    if (driver_check(driver, driver->device_count(&module->device_count), error,
-                     "count the GPUs") &&
-        (images > 1 || library_current(module, 0, &library, &handle, error)))
+    if (artifact->record.images.count > 1 || image_current(module, 0, &handle, error))
         *result = module;
     else
         kcache_module_free(module);
@@ -124,15 +52,14 @@ void kcache_module_free(kcache_module *module)
 {
     if (!module)
         return;
-    for (size_t i = 0; i < module->artifact->record.images.count; i++) {
-        if (module->images[i].cubin)
-            module->driver->library_unload(module->images[i].cubin);
-        if (module->images[i].ptx)
-            module->driver->library_unload(module->images[i].ptx);
-    }
+    placements_release(&module->placements);
     while (module->kernels) {
         kcache_kernel *kernel = module->kernels;
         module->kernels = kernel->next;
+        for (struct residence *next; kernel->residences; kernel->residences = next) {
+            next = kernel->residences->next;
+            free(kernel->residences);
+        }
         free(kernel);
     }
     pthread_mutex_destroy(&module->lock);
@@ -140,43 +67,50 @@ void kcache_module_free(kcache_module *module)
     free(module);
 }
 
-static bool residence_fill(kcache_kernel *kernel, int device, struct error *error)
+static struct residence *residence_find(const kcache_kernel *kernel, uint64_t context)
 {
-    kcache_module *module = kernel->module;
-    cu_library library;
-    struct CUmod_st *loaded;
-    cu_kernel handle;
-    if (!library_get(module, kernel->image, device, &library, &loaded, error) ||
-        !driver_check(module->driver,
-                      module->driver->library_kernel(&handle, library, kernel->symbol->name), error,
-                      "find %s", symbol_display_name(kernel->symbol)))
-        return false;
-    __atomic_store_n(&kernel->devices[device].handle, handle, __ATOMIC_RELEASE);
-    return true;
+    struct residence *residence = __atomic_load_n(&kernel->residences, __ATOMIC_ACQUIRE);
+    while (residence && residence->context != context)
+        residence = residence->next;
+    return residence;
 }
 
-struct residence *kernel_residence(kcache_kernel *kernel, int *device, struct error *error)
+/* The caller holds the lock. */
+static struct residence *residence_add(kcache_kernel *kernel, uint64_t context, struct error *error)
+{
+    struct placements *placements = &kernel->module->placements;
+    struct CUmod_st *image = placements_get(placements, context, kernel->image, error);
+    struct CUfunc_st *function;
+    if (!image ||
+        !driver_check(placements->driver,
+                      placements->driver->module_function(&function, image, kernel->symbol->name),
+                      error, "load %s", symbol_display_name(kernel->symbol)))
+        return NULL;
+    struct residence *residence = memory_new(sizeof *residence);
+    if (!residence) {
+        error_set(error, STATUS_MEMORY, "out of memory");
+        return NULL;
+    }
+    *residence = (struct residence){context, function, kernel->residences};
+    __atomic_store_n(&kernel->residences, residence, __ATOMIC_RELEASE);
+    return residence;
+}
+
+struct residence *kernel_residence(kcache_kernel *kernel, struct error *error)
 {
     kcache_module *module = kernel->module;
-    if (!driver_device(module->driver, device, error))
+    uint64_t context;
+    if (!driver_context(module->placements.driver, &context, error))
         return NULL;
-    struct residence *residence = &kernel->devices[*device];
-    if (__atomic_load_n(&residence->handle, __ATOMIC_ACQUIRE))
+    struct residence *residence = residence_find(kernel, context);
+    if (residence)
         return residence;
 
     pthread_mutex_lock(&module->lock);
-    bool filled = residence->handle || residence_fill(kernel, *device, error);
+    if (!(residence = residence_find(kernel, context)))
+        residence = residence_add(kernel, context, error);
     pthread_mutex_unlock(&module->lock);
-    return filled ? residence : NULL;
-}
-
-static bool kernel_handle(kcache_kernel *kernel, struct CUfunc_st **handle, struct error *error)
-{
-    const struct driver *driver = kernel->module->driver;
-    int device;
-    struct residence *residence = kernel_residence(kernel, &device, error);
-    return residence && driver_check(driver, driver->kernel_function(handle, residence->handle),
-                                     error, "load %s", symbol_display_name(kernel->symbol));
+    return residence;
 }
 
 static bool kernel_find(kcache_module *module, const char *name, kcache_kernel **result,
@@ -191,16 +125,14 @@ static bool kernel_find(kcache_module *module, const char *name, kcache_kernel *
     kcache_kernel *kernel = module->kernels;
     while (kernel && kernel->symbol != found.symbol)
         kernel = kernel->next;
-    size_t size = sizeof *kernel + (size_t)module->device_count * sizeof *kernel->devices;
-    if (!kernel && (kernel = memory_new(size))) {
+    if (!kernel && (kernel = memory_new(sizeof *kernel))) {
         *kernel = (kcache_kernel){module, found.image, found.symbol, module->kernels};
         module->kernels = kernel;
     }
     pthread_mutex_unlock(&module->lock);
 
     /* Loading a kernel at its first launch could wait for running kernels that wait for it. */
-    struct CUfunc_st *handle;
-    if (kernel ? kernel_handle(kernel, &handle, error) : FAIL_MEMORY(error))
+    if ((kernel || FAIL_MEMORY(error)) && kernel_residence(kernel, error))
         *result = kernel;
     return *result;
 }
@@ -234,12 +166,11 @@ kcache_type kcache_kernel_parameter(const kcache_kernel *kernel, size_t index, s
 static bool variable_find(kcache_module *module, const char *name, void **address, size_t *size,
                           struct error *error)
 {
-    const struct driver *driver = module->driver;
+    const struct driver *driver = module->placements.driver;
     struct named found;
-    cu_library library;
     struct CUmod_st *handle = NULL;
     return naming_find(&module->artifact->record, NAMING_VARIABLE, name, &found, error) &&
-           library_current(module, found.image, &library, &handle, error) &&
+           image_current(module, found.image, &handle, error) &&
            driver_check(driver, driver->module_global(address, size, handle, found.symbol->name),
                         error, "find the variable %s", name);
 }
@@ -257,9 +188,7 @@ kcache_status kcache_module_handle(kcache_module *module, struct CUmod_st **hand
                                    kcache_error **error)
 {
     struct error cause;
-    cu_library library;
-    bool found =
-        module && handle ? library_current(module, 0, &library, handle, &cause) : FAIL_NULL(&cause);
+    bool found = module && handle ? image_current(module, 0, handle, &cause) : FAIL_NULL(&cause);
     return status_report(found, &cause, error);
 }
 
@@ -267,6 +196,9 @@ kcache_status kcache_kernel_handle(kcache_kernel *kernel, struct CUfunc_st **han
                                    kcache_error **error)
 {
     struct error cause;
-    bool found = kernel && handle ? kernel_handle(kernel, handle, &cause) : FAIL_NULL(&cause);
-    return status_report(found, &cause, error);
+    const struct residence *residence =
+        (kernel && handle) || FAIL_NULL(&cause) ? kernel_residence(kernel, &cause) : NULL;
+    if (residence)
+        *handle = residence->function;
+    return status_report(residence, &cause, error);
 }

@@ -1,30 +1,25 @@
-/* Modules and kernels.
- *
- * Code is loaded as a driver "library", which belongs to no context: the driver puts it into each
- * one as it is needed there, and forgets a context that is destroyed. What is left to do here is to
- * choose, for each GPU, between the cubin and the PTX. */
+/* Modules and kernels. They belong to no context, and are loaded into each as it first uses them.
+ */
 #pragma once
 
 #include "client/artifact.h"
-#include "client/gpu/driver.h"
+#include "client/gpu/placement.h"
 
 #include <pthread.h>
 
 struct kcache_module {
-    const struct driver *driver;
     kcache_artifact *artifact;
-    int device_count;
 
     pthread_mutex_t lock; /* Guards the rest, and changes to a kernel's residences. */
+    struct placements placements;
     struct kcache_kernel *kernels;
-    struct libraries {
-        cu_library cubin, ptx;
-    } images[];
 };
 
-/* A kernel on one GPU. Launches read these without the lock. */
+/* A kernel in one context. Launches read these without the lock. */
 struct residence {
-    cu_kernel handle;
+    uint64_t context;
+    struct CUfunc_st *function;
+    struct residence *next;
     unsigned shared_bytes; /* The most dynamic shared memory that it is known to be allowed. */
     bool large_clusters;
 };
@@ -34,8 +29,8 @@ struct kcache_kernel {
     size_t image;
     const struct symbol *symbol;
     struct kcache_kernel *next;
-    struct residence devices[];
+    struct residence *residences;
 };
 
-/* The kernel on the current context's GPU, which is `device`. NULL on failure. */
-struct residence *kernel_residence(kcache_kernel *kernel, int *device, struct error *error);
+/* The kernel in the current context. NULL on failure. */
+struct residence *kernel_residence(kcache_kernel *kernel, struct error *error);

@@ -53,6 +53,49 @@ TEST(each_context_has_its_own_variables_and_the_current_one_is_used)
     kcache_module_free(module);
 }
 
+TEST_ROWS(module_outlives_a_reset_of_the_primary_context, 2)
+{
+    kcache_module *module = features();
+    kcache_kernel *kernel = kernel_of(module, "weigh");
+    for (int round = 1; round <= 3; round++) {
+        ck_assert_int_eq(weigh_with(module, round), round);
+        CU(cuDevicePrimaryCtxReset_v2, 0);
+        if (row) /* With the context gone, a launch may fail or revive it, but must do no harm. */
+            kcache_launch(kernel, SHAPE(ONE_THREAD), (void *[]){&(int){2}}, NULL);
+        if (round < 3 || row)
+            device_start();
+    }
+    kcache_module_free(module);
+}
+
+static size_t memory_free(void)
+{
+    size_t available = 0;
+    size_t total;
+    CU(cuMemGetInfo_v2, &available, &total);
+    return available;
+}
+
+TEST_ROWS(module_is_unloaded_from_a_context_that_is_not_current, 2)
+{
+    void *context = NULL;
+    void *current = NULL;
+    device_start();
+    if (row)
+        CU(cuCtxCreate_v2, &context, 0, 0);
+    kcache_module *module = module_of((kcache_request){
+        .source = "__device__ char big[1 << 28]; __global__ void k() { big[0] = 1; }"});
+    LAUNCH(kernel_of(module, "k"), SHAPE(ONE_THREAD), NULL);
+    CU(cuCtxSynchronize, 0);
+    size_t before = memory_free();
+    CU(cuCtxPopCurrent_v2, &context);
+    kcache_module_free(module);
+    CU(cuCtxGetCurrent, &current);
+    ck_assert_ptr_ne(current, context);
+    CU(cuCtxPushCurrent_v2, context);
+    ck_assert_uint_gt(memory_free(), before + (1 << 27));
+}
+
 TEST(shared_memory_past_48_kib_needs_no_opt_in_from_the_caller)
 {
     kcache_kernel *kernel = kernel_of(features(), "share");

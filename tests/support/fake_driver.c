@@ -8,6 +8,7 @@
 
 enum {
     MOST_GPUS = 4,
+    MOST_CONTEXTS = 2 * MOST_GPUS,
     MOST_KERNELS = 8,
     INVALID_VALUE = 1,
     NOT_INITIALISED = 3,
@@ -19,35 +20,64 @@ enum {
 };
 
 struct CUctx_st {
-    int capability;
+    int device;
+    uint64_t id; /* 0 while it does not live. */
 };
 
-struct CUkern_st {
-    cu_library library;
+struct CUfunc_st {
+    struct CUmod_st *module;
     char name[128];
-    int dynamic_shared[MOST_GPUS]; /* 0: the default. */
-    int large_clusters[MOST_GPUS];
+    int dynamic_shared; /* 0: the default. */
+    bool large_clusters;
+};
+
+struct CUmod_st {
+    uint64_t context;
+    int cubin_arch; /* 0 for PTX. */
+    size_t function_count;
+    struct CUfunc_st functions[MOST_KERNELS];
 };
 
 struct CUlib_st {
-    int cubin_arch; /* 0 for PTX. */
-    size_t kernel_count;
-    struct CUkern_st kernels[MOST_KERNELS];
+    const void *code;
+    struct CUmod_st modules[MOST_CONTEXTS];
 };
 
-static struct CUctx_st gpus[MOST_GPUS];
+/* The first of them are the primary ones. */
+static struct CUctx_st contexts[MOST_CONTEXTS];
+static int capabilities[MOST_GPUS];
 static int gpu_count;
-static _Thread_local cu_context current;
+static uint64_t last_id;
+static _Thread_local cu_context current, pushed_over;
 static char captured[16];
 static size_t captured_size;
 static void *waited;
 
-static void context_use(int device)
+static cu_context context_revive(int index, int device)
 {
-    current = &gpus[device];
+    if (!contexts[index].id)
+        contexts[index] = (struct CUctx_st){device, ++last_id};
+    return &contexts[index];
 }
 
-EXPORTED struct fake_driver fake_driver = {.use = context_use};
+static void context_use(int device)
+{
+    current = context_revive(device, device);
+}
+
+static void context_create(int device)
+{
+    current = context_revive(MOST_GPUS + device, device);
+}
+
+static void context_destroy(void)
+{
+    current->id = 0;
+    current = NULL;
+}
+
+EXPORTED struct fake_driver fake_driver = {
+    .use = context_use, .create = context_create, .destroy = context_destroy};
 
 /* Declared from the library's own table, so that the two cannot drift apart. */
 #define X(member, symbol, ...) EXPORTED int symbol(__VA_ARGS__);
@@ -57,7 +87,7 @@ int cuInit(unsigned flags)
 {
     char *list = getenv("FAKE_GPUS");
     for (gpu_count = 0; list && *list && gpu_count < MOST_GPUS; list += *list == ',')
-        gpus[gpu_count++].capability = (int)strtol(list, &list, 10);
+        capabilities[gpu_count++] = (int)strtol(list, &list, 10);
     fake_driver.initialised = gpu_count > 0;
     return flags ? INVALID_VALUE : gpu_count ? CU_SUCCESS : CU_ERROR_NO_DEVICE;
 }
@@ -94,7 +124,7 @@ int cuDeviceGetName(char *name, int size, int device)
 
 int cuDeviceGetAttribute(int *value, int attribute, int device)
 {
-    int capability = gpus[device].capability;
+    int capability = capabilities[device];
     *value = attribute == CU_DEVICE_MAJOR   ? capability / 10
              : attribute == CU_DEVICE_MINOR ? capability % 10
                                             : OPT_IN_SHARED;
@@ -104,7 +134,20 @@ int cuDeviceGetAttribute(int *value, int attribute, int device)
 int cuDevicePrimaryCtxRetain(cu_context *context, int device)
 {
     __atomic_add_fetch(&fake_driver.primary_retains, 1, __ATOMIC_RELAXED);
-    *context = &gpus[device];
+    *context = context_revive(device, device);
+    return CU_SUCCESS;
+}
+
+int cuDevicePrimaryCtxRelease_v2(int device)
+{
+    __atomic_sub_fetch(&fake_driver.primary_retains, 1, __ATOMIC_RELAXED);
+    return contexts[device].id ? CU_SUCCESS : CU_ERROR_INVALID_CONTEXT;
+}
+
+int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active)
+{
+    *flags = 0;
+    *active = contexts[device].id != 0;
     return CU_SUCCESS;
 }
 
@@ -114,21 +157,75 @@ int cuCtxSetCurrent(cu_context context)
     return CU_SUCCESS;
 }
 
+int cuCtxPushCurrent_v2(cu_context context)
+{
+    pushed_over = current;
+    return cuCtxSetCurrent(context);
+}
+
+int cuCtxPopCurrent_v2(cu_context *context)
+{
+    *context = current;
+    return cuCtxSetCurrent(pushed_over);
+}
+
 int cuCtxGetDevice(int *device)
 {
-    *device = current ? (int)(current - gpus) : -1;
+    *device = current ? current->device : -1;
     return current ? CU_SUCCESS : CU_ERROR_INVALID_CONTEXT;
+}
+
+int cuCtxGetId(cu_context context, uint64_t *id)
+{
+    *id = context ? context->id : current ? current->id : 0;
+    return *id ? CU_SUCCESS : CU_ERROR_INVALID_CONTEXT;
+}
+
+static int module_fill(struct CUmod_st *module, const unsigned char *code)
+{
+    if (!current)
+        return CU_ERROR_INVALID_CONTEXT;
+    int arch = code[0] != 0x7f ? 0 : code[8] >= 8 ? code[49] : code[48];
+    int capability = capabilities[current->device];
+    *module = (struct CUmod_st){current->id, arch};
+    if (!arch)
+        return getenv("FAKE_OLD_DRIVER") ? CU_ERROR_UNSUPPORTED_PTX_VERSION : CU_SUCCESS;
+    return arch / 10 == capability / 10 && arch <= capability ? CU_SUCCESS : NO_BINARY_FOR_GPU;
+}
+
+/* The real driver may do anything with a module that is not of the current context. */
+static void module_check(const struct CUmod_st *module)
+{
+    if (!current || module->context != current->id)
+        abort();
+}
+
+int cuModuleLoadData(struct CUmod_st **module, const void *code)
+{
+    *module = malloc(sizeof **module);
+    int result = *module ? module_fill(*module, code) : INVALID_VALUE;
+    if (result == CU_SUCCESS)
+        __atomic_add_fetch(&fake_driver.modules, 1, __ATOMIC_RELAXED);
+    else
+        free(*module);
+    return result;
+}
+
+int cuModuleUnload(struct CUmod_st *module)
+{
+    module_check(module);
+    __atomic_sub_fetch(&fake_driver.modules, 1, __ATOMIC_RELAXED);
+    free(module);
+    return CU_SUCCESS;
 }
 
 int cuLibraryLoadData(cu_library *library, const void *code, void *jit, void *jit_values,
                       unsigned jit_count, void *options, void *values, unsigned count)
 {
-    const unsigned char *header = code;
-    if (jit || jit_values || jit_count || options || values || count)
+    if (jit || jit_values || jit_count || options || values || count ||
+        !(*library = calloc(1, sizeof **library)))
         return INVALID_VALUE;
-    *library = calloc(1, sizeof **library);
-    if (header[0] == 0x7f)
-        (*library)->cubin_arch = header[8] >= 8 ? header[49] : header[48];
+    (*library)->code = code;
     fake_driver.libraries++;
     return CU_SUCCESS;
 }
@@ -140,74 +237,57 @@ int cuLibraryUnload(cu_library library)
     return CU_SUCCESS;
 }
 
-static int library_check(cu_library library)
-{
-    if (!current)
-        return CU_ERROR_INVALID_CONTEXT;
-    int arch = library->cubin_arch;
-    if (!arch)
-        return getenv("FAKE_OLD_DRIVER") ? CU_ERROR_UNSUPPORTED_PTX_VERSION : CU_SUCCESS;
-    bool runs = arch / 10 == current->capability / 10 && arch <= current->capability;
-    return runs ? CU_SUCCESS : NO_BINARY_FOR_GPU;
-}
-
 int cuLibraryGetModule(struct CUmod_st **module, cu_library library)
 {
-    *module = (struct CUmod_st *)library;
-    return library_check(library);
+    *module = &library->modules[current - contexts];
+    return module_fill(*module, library->code);
 }
 
-int cuLibraryGetKernel(cu_kernel *kernel, cu_library library, const char *name)
+int cuModuleGetFunction(struct CUfunc_st **function, struct CUmod_st *module, const char *name)
 {
-    *kernel = &library->kernels[library->kernel_count++ % MOST_KERNELS];
-    (*kernel)->library = library;
-    snprintf((*kernel)->name, sizeof(*kernel)->name, "%s", name);
+    module_check(module);
+    *function = &module->functions[module->function_count++ % MOST_KERNELS];
+    **function = (struct CUfunc_st){module};
+    snprintf((*function)->name, sizeof(*function)->name, "%s", name);
     return CU_SUCCESS;
 }
 
 /* A variable's "address" is its mangled name. */
 int cuModuleGetGlobal_v2(void **address, size_t *size, struct CUmod_st *module, const char *name)
 {
+    module_check(module);
     *address = (void *)name;
     if (size)
         *size = strlen(name);
-    return library_check((cu_library)module);
+    return CU_SUCCESS;
 }
 
-int cuKernelGetFunction(struct CUfunc_st **function, cu_kernel kernel)
+int cuFuncGetAttribute(int *value, int attribute, struct CUfunc_st *function)
 {
-    *function = (struct CUfunc_st *)kernel;
-    return library_check(kernel->library);
-}
-
-int cuKernelGetAttribute(int *value, int attribute, cu_kernel kernel, int device)
-{
-    int dynamic = kernel->dynamic_shared[device];
+    int dynamic = function->dynamic_shared;
     *value = attribute != CU_KERNEL_MAX_DYNAMIC_SHARED ? 1024 /* Threads, and static bytes. */
              : dynamic                                 ? dynamic
                                                        : DEFAULT_SHARED - STATIC_SHARED;
     return CU_SUCCESS;
 }
 
-int cuKernelSetAttribute(int attribute, int value, cu_kernel kernel, int device)
+int cuFuncSetAttribute(struct CUfunc_st *function, int attribute, int value)
 {
-    int *places =
-        attribute == CU_KERNEL_LARGE_CLUSTERS ? kernel->large_clusters : kernel->dynamic_shared;
-    places[device] = value;
+    if (attribute == CU_KERNEL_LARGE_CLUSTERS)
+        function->large_clusters = value;
+    else
+        function->dynamic_shared = value;
     return CU_SUCCESS;
 }
 
-int cuLaunchKernelEx(const struct cu_launch *config, cu_kernel kernel, void **arguments,
+int cuLaunchKernelEx(const struct cu_launch *config, struct CUfunc_st *kernel, void **arguments,
                      void **extra)
 {
     if (captured_size)
         memcpy(captured, arguments[0], captured_size);
-    int result = library_check(kernel->library);
-    if (result != CU_SUCCESS)
-        return result;
-    int device = (int)(current - gpus);
+    module_check(kernel->module);
     int allowed;
-    cuKernelGetAttribute(&allowed, CU_KERNEL_MAX_DYNAMIC_SHARED, kernel, device);
+    cuFuncGetAttribute(&allowed, CU_KERNEL_MAX_DYNAMIC_SHARED, kernel);
     if (extra || config->shared_bytes > (unsigned)allowed ||
         config->block[0] * config->block[1] * config->block[2] > 1024)
         return INVALID_VALUE;
@@ -215,12 +295,12 @@ int cuLaunchKernelEx(const struct cu_launch *config, cu_kernel kernel, void **ar
     for (unsigned i = 0; i < config->attribute_count; i++) {
         const struct cu_launch_attribute *attribute = &config->attributes[i];
         if (attribute->id == CU_LAUNCH_CLUSTER && attribute->as.values[0] > 8 &&
-            !kernel->large_clusters[device])
+            !kernel->large_clusters)
             return INVALID_CLUSTER_SIZE;
         fake_driver.launch.attributes[i] = *attribute;
     }
-    fake_driver.launch.device = device;
-    fake_driver.launch.from_ptx = !kernel->library->cubin_arch;
+    fake_driver.launch.device = current->device;
+    fake_driver.launch.from_ptx = !kernel->module->cubin_arch;
     fake_driver.launch.config = *config;
     memcpy(fake_driver.launch.kernel, kernel->name, sizeof kernel->name);
     return CU_SUCCESS;

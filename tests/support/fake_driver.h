@@ -8,8 +8,8 @@
 
 struct fake_driver {
     bool initialised;
-    int libraries; /* Loaded now. */
-    int primary_retains;
+    int libraries, modules; /* Loaded, and not unloaded. */
+    int primary_retains;    /* Less the releases. */
 
     struct {
         int device;
@@ -19,6 +19,8 @@ struct fake_driver {
         struct cu_launch_attribute attributes[4];
     } launch;
 
-    /* Makes a context on this GPU current in the calling thread. */
+    /* Each makes a context on this GPU current in the calling thread: the primary, or another. */
     void (*use)(int device);
+    void (*create)(int device);
+    void (*destroy)(void); /* The current one, of either kind. */
 };

@@ -98,7 +98,28 @@ TEST(kernel_runs_in_the_current_context_or_else_the_primary_one)
                     "compiled for sm_80, which GPU 3 (sm_75) cannot run");
     ck_assert_int_eq(driver->primary_retains, 1);
     kcache_module_free(module);
+    ck_assert_int_eq(driver->modules, 0);
+    ck_assert_int_eq(driver->primary_retains, 1);
+}
+
+TEST_ROWS(context_that_has_gone_is_neither_launched_in_nor_unloaded_from, 2)
+{
+    struct fake_driver *driver = gpus_fake("90");
+    kcache_kernel *kernel = kernel_for("sm_90");
+    struct CUmod_st *gone[2];
+    for (size_t i = 0; i < COUNT_OF(gone); i++) {
+        (row ? driver->create : driver->use)(0);
+        launch(KCACHE_OK, kernel, SHAPE(.grid = {1}, .block = {1}, .shared_bytes = 100 << 10));
+        EXPECT(KCACHE_OK, kcache_module_handle(module, &gone[i], &error));
+        driver->destroy();
+    }
+    ck_assert_int_eq(driver->libraries, row);
+    driver->use(0);
+    kcache_module_free(module);
     ck_assert_int_eq(driver->libraries, 0);
+    ck_assert_int_eq(driver->modules, row ? 0 : 2);
+    for (size_t i = 0; !row && i < COUNT_OF(gone); i++)
+        free(gone[i]);
 }
 
 TEST(code_with_the_a_suffix_runs_on_no_later_gpu)
