@@ -13,12 +13,21 @@ static size_t room_of(const char *path)
     return (size_t)status.st_blocks * 512;
 }
 
+static size_t store_room(struct subject subject, size_t count)
+{
+    subject.count = count;
+    variants_store(&subject);
+    daemon_stop();
+    return room_of("cache/store.db");
+}
+
 void disk_run(void)
 {
     puts("\nKiB on disk");
     for (const struct subject *subject = subjects; subject < subjects + SUBJECT_COUNT; subject++) {
         process_finish(process_start(WORDS("kcache", "clear"), NULL));
-        variants_store(subject);
+        size_t half = store_room(*subject, subject->count / 2);
+        size_t store = store_room(*subject, subject->count);
         const kcache_request *requests = variants_make(subject, 0, subject->count);
         size_t room = 0;
         size_t bytes = 0;
@@ -32,9 +41,9 @@ void disk_run(void)
             bytes += ptx.size + size;
             kcache_artifact_free(artifact);
         }
-        daemon_stop();
-        size_t store = room_of("cache/store.db");
-        printf("  %4zu %-18s store %6zu, files %6zu (%zu of content), ratio %.2f\n", subject->count,
-               subject->title, store / KIB, room / KIB, bytes / KIB, (double)store / (double)room);
+        printf("  %4zu %-18s store %6zu, files %6zu (%zu of content), ratio %.2f, and of the "
+               "second half %.2f\n",
+               subject->count, subject->title, store / KIB, room / KIB, bytes / KIB,
+               (double)store / (double)room, 2 * (double)(store - half) / (double)room);
     }
 }

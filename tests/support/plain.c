@@ -56,7 +56,8 @@ static struct bytes output_get(struct arena *arena, void *program, const char *n
     return bytes_of(data, size);
 }
 
-static struct texts options_make(struct arena *arena, const kcache_request *request, bool toolkit, bool cached)
+static struct texts options_make(struct arena *arena, const kcache_request *request, bool toolkit,
+                                 bool cached)
 {
     struct texts options = {0};
     int major;
@@ -73,7 +74,8 @@ static struct texts options_make(struct arena *arena, const kcache_request *requ
     return options;
 }
 
-static struct plain_result program_compile(struct arena *arena, const kcache_request *request, struct texts options)
+static struct plain_result program_compile(struct arena *arena, const kcache_request *request,
+                                           struct texts options)
 {
     struct disk_file file = {.content.data = (const uint8_t *)request->source};
     struct error error;

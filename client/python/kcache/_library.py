@@ -116,40 +116,37 @@ _SIGNATURES = {
 _TYPES: dict[str, Any] = {"i": c_int, "p": c_void_p, "s": c_char_p, "z": c_size_t, "v": None}
 
 
+class _Library(ctypes.CDLL):
+    """Types each function at its first use: a program needs few, and all would slow its start."""
+
+    def __getitem__(self, name: str) -> Any:
+        function = super().__getitem__(name)
+        signature = _SIGNATURES[name.removeprefix("kcache_")]
+        function.restype = _TYPES[signature[0]]
+        function.argtypes = [_TYPES[letter] for letter in signature[2:]]
+        return function
+
+
 def _candidates() -> Iterator[str]:
-    """The wheel's own library, then that of the kcache command on PATH, then the system's."""
-    yield os.path.join(NATIVE, "lib", SONAME)
-    for folder in os.get_exec_path():
-        command = os.path.join(folder, "kcache")
-        if os.path.isabs(folder) and os.path.isfile(command):
-            prefix = os.path.dirname(os.path.dirname(os.path.realpath(command)))
+    """The wheel's own library, then that of the kcache command on PATH."""
+    yield f"{NATIVE}/lib/{SONAME}"
+    for folder in os.environ.get("PATH", os.defpath).split(":"):
+        if folder.startswith("/") and os.access(f"{folder}/kcache", os.X_OK):
+            prefix = os.path.dirname(os.path.dirname(os.path.realpath(f"{folder}/kcache")))
             for lib in ("lib", "lib64", f"lib/{os.uname().machine}-linux-gnu"):
-                yield os.path.join(prefix, lib, SONAME)
-    yield SONAME
-
-
-def _open() -> ctypes.CDLL:
-    named = os.environ.get("KCACHE_LIBRARY")
-    cause = None
-    for path in [named] if named else _candidates():
-        try:
-            return ctypes.CDLL(path)
-        except OSError as error:
-            cause = error
-    raise Error(
-        f"cannot load libkcache ({cause}): install kcache and put its bin folder on PATH, "
-        f"or set KCACHE_LIBRARY to the path of {SONAME}"
-    )
+                yield f"{prefix}/{lib}/{SONAME}"
 
 
 @functools.cache
 def library() -> ctypes.CDLL:
-    loaded = _open()
-    for name, signature in _SIGNATURES.items():
-        function = getattr(loaded, f"kcache_{name}")
-        function.restype = _TYPES[signature[0]]
-        function.argtypes = [_TYPES[letter] for letter in signature[2:]]
-    return loaded
+    found = (path for path in _candidates() if os.access(path, os.R_OK))
+    try:
+        return _Library(os.environ.get("KCACHE_LIBRARY") or next(found, SONAME))
+    except OSError as cause:
+        raise Error(
+            f"cannot load libkcache ({cause}): install kcache and put its bin folder on PATH, "
+            f"or set KCACHE_LIBRARY to the path of {SONAME}"
+        ) from None
 
 
 def encode(text: str | os.PathLike[str]) -> bytes:
