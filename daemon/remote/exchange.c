@@ -150,7 +150,7 @@ bool entry_publish(struct storage *storage, struct arena *arena, const struct er
                       entry_wrap(arena, errand->parcel), error))
         return false;
 
-    pthread_mutex_t *lock = locks + hash_short_of(bytes_of_text(name)) % COUNT_OF(locks);
+    pthread_mutex_t *lock = &locks[hash_short_of(bytes_of_text(name)) % COUNT_OF(locks)];
     pthread_mutex_lock(lock);
     bool joined = index_join(
         storage, arena, name,
