@@ -14,7 +14,8 @@
 #define MOST_BYTES (512 * MIB)
 #define MOST_FAILURES 3
 
-#define STOP "#pragma nv_hdrstop\n"
+/* Ends the prefix. A source that includes itself would read our lines as its own, so that fails. */
+#define STOP "#pragma nv_hdrstop\n#ifdef __kcache_read\n#error\n#endif\n#define __kcache_read\n"
 
 /* Its name shows what NVRTC makes private names from. */
 #define PROBE "namespace { __attribute__((unused)) __global__ void kcache_probe() {} }\n"

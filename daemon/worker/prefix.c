@@ -106,6 +106,12 @@ struct knobs knobs_find(struct arena *arena, const struct texts *options, struct
     return knobs;
 }
 
+/* Tells one knob's poison from another's, and from any sum that a header makes of them. */
+static uintmax_t knob_mark(const struct knob *knob)
+{
+    return hash_short_of(bytes_of_text(knob->name)) >> 2;
+}
+
 struct texts knobs_apply(struct arena *arena, const struct texts *shape, const struct knobs *knobs,
                          uint64_t poisoned)
 {
@@ -114,8 +120,9 @@ struct texts knobs_apply(struct arena *arena, const struct texts *shape, const s
         const char *option = shape->items[i];
         if (text_equal(option, HOLE) && index < knobs->count) {
             const struct knob *knob = &knobs->items[index];
-            option = arena_format(arena, "-D%s=%s", knob->name,
-                                  poisoned >> index++ & 1 ? POISON "(" : knob->value);
+            option = poisoned >> index++ & 1
+                         ? arena_format(arena, "-D%s=" POISON "(%ju+", knob->name, knob_mark(knob))
+                         : arena_format(arena, "-D%s=%s", knob->name, knob->value);
             i++;
         }
         LIST_PUSH(arena, &options, option);
@@ -130,13 +137,14 @@ const char *knobs_check(struct arena *arena, const struct knobs *knobs, uint64_t
     const char *text = "";
     for (size_t i = 0; i < knobs->count; i++)
         if (poisoned >> i & 1)
-            text = arena_format(arena, "%s#if %s 0)\n#endif\n", text, knobs->items[i].name);
+            text = arena_format(arena, "%s#if (%s 0)) != %ju\n#error\n#endif\n", text,
+                                knobs->items[i].name, knob_mark(&knobs->items[i]));
     return text;
 }
 
 const char *knobs_restore(struct arena *arena, const struct knobs *knobs, uint64_t poisoned)
 {
-    const char *text = poisoned ? "#undef " POISON "\n" : "";
+    const char *text = "";
     for (size_t i = 0; i < knobs->count; i++) {
         const struct knob *knob = &knobs->items[i];
         if (poisoned >> i & 1)

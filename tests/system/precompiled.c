@@ -22,6 +22,7 @@ static bool is_precompiled(const char *source, const char *option)
 {
     struct texts options = plain_toolkit_options(&scratch);
     LIST_PUSH(&scratch, &options, "-I.");
+    LIST_PUSH(&scratch, &options, "-DOTHER=64");
     LIST_PUSH(&scratch, &options, option);
     kcache_request request = request_complete((kcache_request){.path = "k.cu",
                                                                .source = source,
@@ -132,6 +133,28 @@ TEST_ROWS(define_that_the_headers_use_or_a_warning_in_them_rules_one_out, COUNT_
     file_write("all.h", FORMAT(HEAVY "%s", users[row]));
     for (int i = 0; i < 4; i++)
         ck_assert(!is_precompiled("#include \"all.h\"\n" PROBE, FORMAT("-DKNOB=%d", i)));
+}
+
+static const char *const meddlers[][2] = {
+    {"#undef KNOB\n#define KNOB OTHER\n", ""},
+    {"#undef KNOB\n#define KNOB (2 * OTHER)\n", ""},
+    {"#undef KNOB\n#define KNOB 1 + OTHER\n", ""},
+    {"#pragma push_macro(\"KNOB\")\n",
+     ("#pragma pop_macro(\"KNOB\")\n#define Q(x) #x\n#define QUOTE(x) Q(x)\n"
+      "__device__ char text[] = QUOTE(KNOB);\n")},
+    {"", ("#ifndef AGAIN\n#define AGAIN\n#undef KNOB\n#define KNOB 777\n"
+          "namespace again {\n#include __FILE__\n}\n#endif\n")},
+    {"#ifndef AGAIN\n#define AGAIN\nnamespace again {\n#include \"k.cu\"\n}\n#endif\n", ""},
+};
+
+TEST_ROWS(defines_that_are_redefined_and_sources_that_are_read_twice_give_nvrtcs_code,
+          COUNT_OF(meddlers))
+{
+    file_write("all.h", FORMAT("#pragma once\n" HEAVY "%s", meddlers[row][0]));
+    const char *source = FORMAT(
+        "#include \"all.h\"\n;\n%s__global__ void k(int *p) { *p = KNOB; }\n", meddlers[row][1]);
+    for (int i = 0; i < 3; i++)
+        is_precompiled(source, FORMAT("-DKNOB=%d", i));
 }
 
 static const struct {
