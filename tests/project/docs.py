@@ -49,7 +49,7 @@ def block_check(mark, name, language, code, has_gpu):
         run("bash", "-n", text=code)
         commands_check(code)
     else:
-        assert mark or language == "text", f"nothing checks this block:\n{code}"
+        assert mark or language in ("text", "mermaid"), f"nothing checks this block:\n{code}"
         commands_check(code)
 
 
