@@ -17,8 +17,13 @@
 
 #define MOST_DESCRIPTORS 1024
 
-/* Every right that each version of Landlock has over files. Headers may be older than the kernel.
- */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SANITIZED true
+#else
+#define SANITIZED false
+#endif
+
+/* Every right over files that a version of Landlock has. Headers may be older than the kernel. */
 #define RIGHTS_OF(version) (((uint64_t)1 << ((version) >= 3 ? 15 : (version) == 2 ? 14 : 13)) - 1)
 
 static struct {
@@ -26,8 +31,7 @@ static struct {
     bool unprivileged, limited, landlock, seccomp;
 } force;
 
-/* All that a compiler needs of the kernel. Landlock decides what the calls that take paths reach.
- */
+/* All that a compiler needs of the kernel. Landlock decides which paths these reach. */
 static const char *const allowed_calls =
     "read write readv writev pread64 pwrite64 lseek close dup dup2 dup3 ftruncate memfd_create "
     "stat lstat fstat newfstatat statx access faccessat faccessat2 readlink readlinkat "
@@ -132,12 +136,11 @@ void confinement_apply(const struct submission *submission)
     tzset();
     symbol_demangle(&(struct arena){0}, "");
     limits_set();
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) /* They could report nothing.  \
-                                                                     */
+    if (SANITIZED) /* A sanitizer could report nothing. */
+        return;
     if (!force.real_disk)
         landlock_apply(submission);
     seccomp_apply();
-#endif
 }
 
 const char *confinement_describe(struct arena *arena)
