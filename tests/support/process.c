@@ -1,5 +1,6 @@
 #include "tests/support/process.h"
 
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,8 +15,18 @@ struct process process_start(const char *const *words)
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, process.out_fd, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, process.err_fd, STDERR_FILENO);
+
+    /* A shell ignores SIGINT in its background jobs, and their children would inherit that. */
+    posix_spawnattr_t attributes;
+    sigset_t signals;
+    sigfillset(&signals);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+
     int result =
-        posix_spawnp(&process.pid, words[0], &actions, NULL, (char *const *)words, environ);
+        posix_spawnp(&process.pid, words[0], &actions, &attributes, (char *const *)words, environ);
+    posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     ck_assert_msg(result == 0, "cannot run %s", words[0]);
     return process;

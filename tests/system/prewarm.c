@@ -186,7 +186,7 @@ TEST(header_that_was_not_recorded_is_reported_and_never_guessed)
     assert_value(COMPILE(COMPILED, .path = "b.cu", .arch = "sm_90"), 902);
 }
 
-#ifndef __SANITIZE_ADDRESS__ /* It must be the first library loaded, and here the hook is. */
+#ifndef SANITIZED
 TEST(run_under_exec_prewarms_other_gpus_for_its_own_nvrtc)
 {
     if (getenv("KCACHE_TEST_TOOLKITS"))

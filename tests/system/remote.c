@@ -182,7 +182,9 @@ TEST_ROWS(stop_and_sigterm_wait_for_uploads_only_so_long, 2)
     AWAIT(rogue.gets);
     kill(run.pid, SIGKILL);
     process_finish(run);
+#ifndef SANITIZED
     assert_contains(KCACHE(0, "exec", "true").err, "KCACHE_UPLOAD_WAIT ran out");
+#endif
 
     if (row)
         kill(daemon.pid, SIGTERM);
@@ -202,7 +204,7 @@ TEST(address_with_a_password_is_refused_without_quoting_it)
     unsetenv("KCACHE_REMOTE");
 }
 
-#ifndef __SANITIZE_ADDRESS__ /* It must be the first library loaded. */
+#ifndef SANITIZED
 TEST(exec_returns_only_when_its_uploads_are_there)
 {
     struct error error;

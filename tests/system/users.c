@@ -252,6 +252,8 @@ TEST(client_in_a_container_with_only_the_socket_mounted_works)
         "inner;"
         "for i in 1 2; do setpriv --reuid=" FIRST
         " kcache compile project/k.cu -Iproject/include -DN=1 -a 80 --set socket=socket; done";
+    /* Looking for leaks needs a /proc of the container's own. */
+    setenv("ASAN_OPTIONS", FORMAT("%s:detect_leaks=0", getenv("ASAN_OPTIONS")), true);
     struct process run = process_expect(
         0, WORDS("unshare", "--mount", "--pid", "--net", "--ipc", "--fork", "sh", "-ec", script));
     assert_contains(run.out, "hit");
@@ -283,8 +285,7 @@ TEST(no_include_or_option_reads_or_writes_a_file_as_the_daemons_user)
     ck_assert_str_eq((const char *)file_read(secret).data, "#error SECRETWORD\n");
 }
 
-/* Root is not the daemon's user either, so it stands for a client that does not play by the rules.
- */
+/* Root is not the daemon's user either, so it stands for a client that ignores the rules. */
 TEST_ROWS(submission_made_by_hand_cannot_choose_a_library_a_variable_or_such_an_option, 4)
 {
     system_start("workers=1");
