@@ -13,10 +13,8 @@
 #define LIMIT_OPTIONS ((size_t)4096)
 #define LIMIT_EXPRESSIONS ((size_t)65536)
 #define LIMIT_ARTIFACT_BYTES (512 * MIB)
-#define LIMIT_INPUTS ((size_t)4096) /* Of one link... */
-#define LIMIT_INPUTS_BYTES                                                                         \
-    (1024 * MIB) /* ...and their total size, or that of a file to import.                          \
-                  */
+#define LIMIT_INPUTS ((size_t)4096)     /* Of one link... */
+#define LIMIT_INPUTS_BYTES (1024 * MIB) /* ...and their total size, or a file's to import. */
 #define LIMIT_LABEL_BYTES ((size_t)1024)
 #define LIMIT_SEEDS ((size_t)64)
 #define LIMIT_MANIFEST_BYTES (16 * MIB)

@@ -8,8 +8,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* File times move in ticks: a few milliseconds where they have fractions, else up to two seconds.
- */
+/* File times move in ticks: a few milliseconds if they have fractions, else up to two seconds. */
 #define FINE_TICK_MICROSECONDS (50 * MILLISECOND)
 #define COARSE_TICK_MICROSECONDS (3 * SECOND)
 

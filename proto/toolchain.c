@@ -85,8 +85,7 @@ static const char *pattern_search(struct arena *arena, const char *prefix, const
     return found;
 }
 
-/* If this code is in our own wheel, NVIDIA's lie beside it, whether or not their Python is on PATH.
- */
+/* If this code is in our wheel, NVIDIA's lie beside it, whether or not their Python is on PATH. */
 static const char *siblings_search(struct arena *arena)
 {
     static const char marker[] = "/kcache/_native/";

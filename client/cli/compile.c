@@ -150,8 +150,7 @@ int add_run(struct command *command)
     return files_run(command, WANT_IMPORT);
 }
 
-/* `first` is the first file's item for this architecture, and the other files' follow at `stride`.
- */
+/* `first` is the first file's item for this architecture, and the others' follow at `stride`. */
 static int arch_link(struct command *command, const struct item *first, size_t stride)
 {
     const kcache_request *common = &first->wish.request;

@@ -47,8 +47,7 @@ struct condition {
 };
 struct rule LIST_OF(struct condition);
 
-/* What a kernel's own members and the top-level ones come to. The first axis is the architecture.
- */
+/* A kernel's own members merged with the top-level ones. The first axis is the architecture. */
 struct kernel {
     struct node members[KEY_COUNT];
     struct axes axes;

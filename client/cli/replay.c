@@ -2,8 +2,7 @@
 
 #include "client/cli/output.h"
 
-/* Marks what a rebuild made. Such an entry is not rebuilt in its turn, and gives way to the next.
- */
+/* Marks what a rebuild made. Such an entry is not rebuilt in turn, and gives way to the next. */
 #define REBUILT_TAG "from-cache"
 
 /* True the first time. */

@@ -52,8 +52,7 @@ static bool file_entries_list(struct command *command, const char *path, struct 
            (readable || strpbrk(path, "*?[") || listing_try(command, by_name, listing, error));
 }
 
-/* As kcache_fetch chooses: for -a, or else for the GPU here. With neither, the label's only entry.
- */
+/* As kcache_fetch chooses: for -a, else for the GPU here. With neither, the label's only entry. */
 static bool label_select(struct command *command, const char *label, const char *arch,
                          struct entry *entry, struct error *error)
 {

@@ -1,5 +1,4 @@
-/* From what a person typed for ENTRY to the entry itself. Everything lives in the command's arena.
- */
+/* From what a person typed for ENTRY to the entry. Everything lives in the command's arena. */
 #pragma once
 
 #include "client/cli/command.h"

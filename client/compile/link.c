@@ -67,8 +67,7 @@ static kcache_request part_request(struct linkage *linkage, const kcache_request
     return request;
 }
 
-/* Takes over what compiling one input gave: its code, its names and its warnings, or its failure.
- */
+/* Takes over what compiling one input gave: its code, names and warnings, or its failure. */
 static bool part_take(struct linkage *linkage, const struct item *part, struct bytes *code,
                       struct buffer *log)
 {

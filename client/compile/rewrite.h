@@ -9,8 +9,7 @@
 #define REWRITE_VERSION 1
 
 /* Drops byte-order marks, adds the toolkit's headers and ours to the end of the search path, and,
- * unless the real paths must stay, gives the user's folders fixed names. `toolchain` may be NULL.
- */
+ * unless real paths must stay, gives the user's folders fixed names. `toolchain` may be NULL. */
 void rewrite_apply(struct plan *plan, const struct toolchain *toolchain,
                    const struct texts *dropped, bool real_paths);
 

@@ -1,5 +1,4 @@
-/* Modules and kernels. They belong to no context, and are loaded into each as it first uses them.
- */
+/* Modules and kernels belong to no context, and are loaded into each as it first uses them. */
 #pragma once
 
 #include "client/artifact.h"

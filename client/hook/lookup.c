@@ -16,9 +16,9 @@
 __attribute__((noinline)) static void *nvrtc_lookup(void *handle, const char *name)
 {
     void *function = real_dlsym()(handle, name);
+    /* The program's "NVRTC" may wrap another, and we are in front of it already. */
     if (real_contains(__builtin_return_address(0)))
-        return function; /* The program's "NVRTC" wraps another, and we are in front of it already.
-                          */
+        return function;
     struct real *real = real_holding(function);
     if (real)
         return export_for(real, name, function);

@@ -54,8 +54,7 @@ KCACHE_API const char *kcache_error_message(const kcache_error *error);
 KCACHE_API const char *kcache_error_log(const kcache_error *error);
 KCACHE_API void kcache_error_free(kcache_error *error);
 
-/* Clients. Wherever one is taken, NULL is a shared one, set up from the environment on first use.
- */
+/* Clients. Where one is taken, NULL is a shared one, set up from the environment on first use. */
 
 typedef struct kcache_client kcache_client;
 

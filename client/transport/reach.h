@@ -12,8 +12,7 @@ struct reach {
 /* STATUS_NOT_FOUND if there is none, or if the client's settings call for a daemon of its own. */
 struct reach reach_system(const kcache_client *client, struct error *error);
 
-/* At the named socket, or the folder's. If there is none and none may be started: STATUS_NOT_FOUND.
- */
+/* At the named socket, or the folder's. If none is there or may be started: STATUS_NOT_FOUND. */
 struct reach reach_own(const kcache_client *client, struct arena *arena, bool may_start,
                        uint64_t deadline, struct error *error);
 
@@ -23,7 +22,6 @@ struct reach reach_private(const kcache_client *client, const char *flag, struct
 bool reply_decode(struct arena *arena, const struct frame *frame, enum message_type expected,
                   void *reply, struct error *error);
 
-/* Waits for the one message of a program that has just been started. STATUS_HUNG at the deadline.
- */
+/* Waits for the one message of a program that has just started. STATUS_HUNG at the deadline. */
 bool greeting_await(struct channel *channel, uint64_t deadline, struct arena *arena,
                     enum message_type expected, void *reply, struct error *error);

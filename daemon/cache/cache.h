@@ -40,8 +40,7 @@ struct cache {
     struct cache_options options;
     const struct cache_policy *policy;
     struct lane lanes[3];
-    /* Hits wait only for the reader. The browser does the long reads. A private cache has one lane.
-     */
+    /* Hits wait only for the reader. The browser does long reads. A private cache has one lane. */
     struct lane *writer, *reader, *browser;
     struct pool pool;
     struct hot hot;

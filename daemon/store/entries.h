@@ -7,8 +7,7 @@
  * remembers its fate, "evicted", "removed" or "damaged", to explain the next miss. */
 void entry_delete(struct store *store, uint64_t id, const char *fate);
 
-/* Gives the parcel's labels and tags to the entry with its key. STATUS_NOT_CACHED if there is none.
- */
+/* Gives the parcel's labels and tags to the entry with its key. STATUS_NOT_CACHED if none. */
 bool entry_mark(struct store *store, uid_t owner, const struct parcel *marks, struct error *error);
 
 /* Vouches for a label's row, as its key does for an entry's. */

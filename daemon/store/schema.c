@@ -53,8 +53,7 @@ static const char tables[] =
     " INSERT INTO counters VALUES (" owner ", '" name "', " amount ")"                             \
     " ON CONFLICT (owner, name) DO UPDATE SET value = value + excluded.value; "
 
-/* An owner's weight is roughly the room that all of its rows take. Shares of the store go by that.
- */
+/* An owner's weight is roughly the room that its rows take. Shares of the store go by that. */
 #define BLOB_WEIGHT(row) "(length(" row ".data) + 80)"
 #define NAME_WEIGHT(row) "(2 * length(CAST(" row ".name AS BLOB)) + 60)"
 

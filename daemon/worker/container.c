@@ -23,8 +23,7 @@ static void unit_add_one(struct arena *arena, struct units *units, struct arch a
     LIST_PUSH(arena, units, unit);
 }
 
-/* What is linked holds its relocatable code as well as the result. Only an object needs the former.
- */
+/* What is linked holds its relocatable code beside the result. Only an object needs the former. */
 static bool sections_read(struct arena *arena, Elf *elf, const GElf_Ehdr *header, struct bytes file,
                           struct units *units, struct error *error)
 {

@@ -6,8 +6,7 @@
 
 #define FATBIN_MAGIC "\x50\xed\x55\xba"
 
-/* Appends a unit for each of the fatbins that lie end to end in `bytes`. False if one is not whole.
- */
+/* Appends a unit for each of the fatbins that lie end to end in `bytes`. False if one is torn. */
 bool fatbins_read(struct arena *arena, struct bytes bytes, struct units *units);
 
 /* Unpacked, and followed by a NUL. False if it is damaged. */

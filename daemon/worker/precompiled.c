@@ -203,8 +203,7 @@ static bool header_make(struct job *job, const struct candidate *candidate, uint
     return record->fd;
 }
 
-/* With every knob free if the headers allow that, and else with those that have been seen to turn.
- */
+/* With every knob free if the headers allow that, and else with those that were seen to turn. */
 static bool header_obtain(struct job *job, const struct candidate *candidate)
 {
     const struct record *record = candidate->record;
@@ -229,8 +228,7 @@ static bool header_use(struct job *job, const struct candidate *candidate)
     LIST_EACH (sample, &record->snapshot.samples)
         view_recall(&view, sample->path);
 
-    /* A header does not remember a symbol of its own that private names would have been made from.
-     */
+    /* A header forgets a symbol of its own that private names would have been made from. */
     job->precompiled = prefix_compile(job, candidate, &view, "use", rest) &&
                        !(record->has_symbols && has_pid(job));
     record->failures += !job->precompiled && !*job->artifact.log;

@@ -28,7 +28,6 @@ struct knobs knobs_find(struct arena *arena, const struct texts *options, struct
 struct texts knobs_apply(struct arena *arena, const struct texts *shape, const struct knobs *knobs,
                          uint64_t poisoned);
 
-/* Directives that fail unless those knobs are still poisoned, and ones that give them their values.
- */
+/* Directives that fail unless those knobs are still poisoned, and ones that give them values. */
 const char *knobs_check(struct arena *arena, const struct knobs *knobs, uint64_t poisoned);
 const char *knobs_restore(struct arena *arena, const struct knobs *knobs, uint64_t poisoned);

@@ -1,5 +1,4 @@
-/* kcache_launch against cuLaunchKernel, in alternate bursts too short to fill the driver's queue.
- */
+/* kcache_launch against cuLaunchKernel, in alternate bursts that never fill the driver's queue. */
 #include "tests/bench/bench.h"
 #include "tests/gpu/device.h"
 

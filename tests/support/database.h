@@ -1,5 +1,4 @@
-/* A store or a bundle, opened behind the daemon's back. SQL may call flip(blob), which flips a bit.
- */
+/* A store or a bundle, opened behind the daemon's back. SQL may call flip(blob) to flip a bit. */
 #pragma once
 
 #include "proto/text.h"

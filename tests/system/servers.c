@@ -99,8 +99,7 @@ static void s3_start(void)
     setenv("AWS_SECRET_ACCESS_KEY", SECRET, true);
 }
 
-/* In what the commands print, the logs, the store, and what /proc shows of the daemon's processes.
- */
+/* In the commands' output, the logs, the store, and what /proc shows of the daemon's processes. */
 static void secret_assert_hidden(void)
 {
     const char *script = FORMAT(
