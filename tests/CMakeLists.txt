@@ -93,4 +93,5 @@ if(NOT KCACHE_SANITIZE)
             ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
         set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
     endforeach()
+    set_tests_properties(packages exec PROPERTIES COST 100) # The longest start first.
 endif()
