@@ -12,10 +12,11 @@
 
 /* Keeps NVRTC's front end busy for far longer than any test waits. */
 #define ENDLESS                                                                                    \
-    "template <int D, long N> struct S { enum { v = S<D - 1, 2 * N>::v ^ S<D - 1, 2 * N + 1>::v "  \
-    "}; };\n"                                                                                      \
-    "template <long N> struct S<0, N> { enum { v = 1 }; };\n"                                      \
-    "extern \"C\" __global__ void k(int *out) { *out = S<40, 1>::v; }\n"
+    "template <int depth, long at> struct Tree {\n"                                                \
+    "    enum { sum = Tree<depth - 1, 2 * at>::sum ^ Tree<depth - 1, 2 * at + 1>::sum };\n"        \
+    "};\n"                                                                                         \
+    "template <long at> struct Tree<0, at> { enum { sum = 1 }; };\n"                               \
+    "extern \"C\" __global__ void k(int *out) { *out = Tree<40, 1>::sum; }\n"
 
 #define LIST_MEMBERS(list, count, ...)                                                             \
     .list = (const char *[]){__VA_ARGS__}, .count = COUNT_OF(((const char *[]){__VA_ARGS__}))
