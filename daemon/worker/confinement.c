@@ -2,6 +2,7 @@
 
 #include "daemon/worker/symbols.h"
 #include "proto/path.h"
+#include "proto/sanitizer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,12 +17,6 @@
 #include <unistd.h>
 
 #define MOST_DESCRIPTORS 1024
-
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SANITIZED true
-#else
-#define SANITIZED false
-#endif
 
 /* Every right over files that a version of Landlock has. Headers may be older than the kernel. */
 #define RIGHTS_OF(version) (((uint64_t)1 << ((version) >= 3 ? 15 : (version) == 2 ? 14 : 13)) - 1)
@@ -136,7 +131,7 @@ void confinement_apply(const struct submission *submission)
     tzset();
     symbol_demangle(&(struct arena){0}, "");
     limits_set();
-    if (SANITIZED) /* A sanitizer could report nothing. */
+    if (SANITIZED)
         return;
     if (!force.real_disk)
         landlock_apply(submission);

@@ -5,11 +5,6 @@
 
 #include <jansson.h>
 
-/* A sanitizer must be the first library loaded, so `kcache exec` cannot preload the hook. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SANITIZED
-#endif
-
 struct process {
     pid_t pid;
     int out_fd, err_fd;

@@ -1,5 +1,6 @@
 /* kcache prewarm, from a manifest and from the cache. */
 #include "client/client.h"
+#include "proto/sanitizer.h"
 #include "tests/support/farm.h"
 #include "tests/support/hand.h"
 
@@ -186,7 +187,7 @@ TEST(header_that_was_not_recorded_is_reported_and_never_guessed)
     assert_value(COMPILE(COMPILED, .path = "b.cu", .arch = "sm_90"), 902);
 }
 
-#ifndef SANITIZED
+#if !SANITIZED
 TEST(run_under_exec_prewarms_other_gpus_for_its_own_nvrtc)
 {
     if (getenv("KCACHE_TEST_TOOLKITS"))

@@ -1,5 +1,6 @@
 /* The remote tier's logic, on a folder, and remotes that misbehave. servers.c has the real ones. */
 #include "client/client.h"
+#include "proto/sanitizer.h"
 #include "tests/support/farm.h"
 #include "tests/support/server.h"
 
@@ -182,7 +183,7 @@ TEST_ROWS(stop_and_sigterm_wait_for_uploads_only_so_long, 2)
     AWAIT(rogue.gets);
     kill(run.pid, SIGKILL);
     process_finish(run);
-#ifndef SANITIZED
+#if !SANITIZED
     assert_contains(KCACHE(0, "exec", "true").err, "KCACHE_UPLOAD_WAIT ran out");
 #endif
 
@@ -204,7 +205,7 @@ TEST(address_with_a_password_is_refused_without_quoting_it)
     unsetenv("KCACHE_REMOTE");
 }
 
-#ifndef SANITIZED
+#if !SANITIZED
 TEST(exec_returns_only_when_its_uploads_are_there)
 {
     struct error error;
