@@ -101,12 +101,16 @@ static void output_flush(struct link *link)
 
 void link_send(struct link *link, enum message_type type, uint32_t id, const void *message)
 {
+    if (is_closing(link))
+        return;
     frame_append_message(&link->output, type, id, message);
     output_flush(link);
 }
 
 void link_send_frame(struct link *link, const struct frame *frame)
 {
+    if (is_closing(link))
+        return;
     frame_append(&link->output, frame);
     output_flush(link);
 }

@@ -43,6 +43,7 @@ void link_hold(struct link *link, bool held);
 /* Delivers nothing more, and closes once what was sent has been written. */
 void link_part(struct link *link);
 
+/* Once the link is closing, these send nothing and keep nothing. */
 void link_send(struct link *link, enum message_type type, uint32_t id, const void *message);
 void link_send_frame(struct link *link, const struct frame *frame);
 

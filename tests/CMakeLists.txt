@@ -33,11 +33,12 @@ function(kcache_suite name)
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
 endfunction()
 
-kcache_suite(unit unit/capacity.c unit/confinement.c unit/manifest.c unit/parsing.c
+kcache_suite(unit unit/capacity.c unit/confinement.c unit/link.c unit/manifest.c unit/parsing.c
     unit/presentation.c unit/wire.c
-    ../client/cli/diff.c ../client/cli/manifest.c ../client/cli/yaml.c ../daemon/pool/capacity.c
-    ../daemon/worker/confinement.c)
-target_link_libraries(unit PRIVATE kcache_code PkgConfig::libseccomp PkgConfig::yaml-0.1)
+    ../client/cli/diff.c ../client/cli/manifest.c ../client/cli/yaml.c ../daemon/link.c
+    ../daemon/pool/capacity.c ../daemon/worker/confinement.c)
+target_link_libraries(unit
+    PRIVATE kcache_code PkgConfig::libseccomp PkgConfig::libuv PkgConfig::yaml-0.1)
 
 foreach(name abuse allocation bundles cli concurrency config damage discovery disk formats import io
         kills labels launch library lifecycle link misses precompiled prewarm property remote rewrite
