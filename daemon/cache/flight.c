@@ -40,9 +40,14 @@ struct flight {
     struct flight *prev, *next;
 };
 
+static bool is_supplying(const struct flight *flight)
+{
+    return flight->prev;
+}
+
 static void supplying_end(struct flight *flight)
 {
-    if (!flight->prev)
+    if (!is_supplying(flight))
         return;
     DL_DELETE(flight->cache->supplying, flight);
     flight->prev = NULL;
@@ -62,11 +67,15 @@ static void flight_end(struct flight *flight)
     uv_close((uv_handle_t *)&flight->deadline, on_closed);
 }
 
-/* Drops whatever compile is under way, and starts another if anybody is still waiting. */
+/* Drops whatever compile is under way, and starts another if anybody is still waiting. A supply
+ * does not say which file it is, so one that is still owed must come first, or the next worker
+ * would take it for the file that it asked for. */
 static void flight_restart(struct flight *flight)
 {
-    supplying_end(flight);
     pool_cancel(&flight->cache->pool, &flight->order);
+    if (is_supplying(flight) && flight->supplier)
+        return;
+    supplying_end(flight);
     flight->supplier = NULL;
     if (flight->waiters)
         pool_submit(&flight->cache->pool, &flight->order);
@@ -115,7 +124,7 @@ static void on_ask(struct order *order, const struct frame *frame)
     struct call *supplier = flight->supplier;
     struct ask ask;
     struct error error;
-    if (!supplier || flight->prev || !frame_decode(&flight->arena, frame, &ask, &error)) {
+    if (!supplier || is_supplying(flight) || !frame_decode(&flight->arena, frame, &ask, &error)) {
         flight_restart(flight);
         return;
     }
@@ -132,7 +141,10 @@ void flight_supply(struct cache *cache, struct peer *peer, const struct frame *s
     DL_FOREACH (cache->supplying, flight) {
         if (flight->supplier->peer == peer && flight->supplier->id == supply->id) {
             supplying_end(flight);
-            pool_supply(&flight->order, supply);
+            if (flight->order.worker)
+                pool_supply(&flight->order, supply);
+            else
+                flight_restart(flight);
             return;
         }
     }
@@ -349,7 +361,7 @@ void flights_prune(struct cache *cache)
                 call_free(waiter_take(flight, call));
 
         /* A compile that has all of its files needs no supplier. on_ask sees to the others. */
-        bool stranded = flight->prev && !flight->supplier;
+        bool stranded = is_supplying(flight) && !flight->supplier;
         if (!flight->landing && (stranded || !flight->waiters))
             flight_restart(flight);
     }

@@ -135,7 +135,6 @@ TEST(crash_fails_its_own_request_alone)
     hand_hold_at(other, "v.h");
 
     kill(worker, SIGSEGV);
-    doomed->asked.path = NULL;
     struct failure failure = hand_finish(doomed).failure;
     ck_assert_uint_eq(failure.status, STATUS_CRASHED);
     assert_contains(failure.text, "crashed (Segmentation fault)");
@@ -149,8 +148,26 @@ TEST(killed_worker_is_replaced_and_the_request_succeeds)
     struct hand *hand = hand_submit((kcache_request){.source = HEADED});
     hand_hold_at(hand, "v.h");
     kill(only_worker(), SIGKILL);
-    hand->asked.path = NULL;
     ck_assert_uint_eq(hand_finish(hand).outcome, OUTCOME_COMPILED);
+}
+
+/* The next worker begins by asking for a.h, when the client has yet to send b.h. */
+TEST_ROWS(reply_to_a_lost_worker_is_not_taken_for_another_file, 2)
+{
+    setenv("KCACHE_WORKERS", "2", true);
+    file_write("a.h", "#define VALUE 101\n");
+    file_write("b.h", "#ifndef VALUE\n#define VALUE 102\n#endif\n");
+    kcache_request request = {.source = "#include \"a.h\"\n#include \"b.h\"\n" PROBE};
+    struct hand *hand = hand_submit(request);
+    hand_hold_at(hand, "b.h");
+    pid_t worker = only_worker();
+    kill(worker, row ? SIGSTOP : SIGKILL);
+    AWAIT(process_is_gone(worker));
+    COMPILE(COMPILED, .source = PROBE, OPTIONS("-DVALUE=1")); /* Time for another to begin. */
+
+    struct answer answer = hand_finish(hand);
+    assert_contains(answer_ptx(&answer), ", 101;");
+    assert_value(COMPILE(HIT, .source = request.source), 101);
 }
 
 TEST(timeout_fails_its_own_request_alone)

@@ -127,10 +127,11 @@ TEST(worker_that_is_killed_again_and_again_gives_way_to_a_private_one)
 {
     file_write("v.h", "#define VALUE 101\n");
     struct hand *hand = hand_submit((kcache_request){HEADED});
-    for (pid_t kills = 0, last = 0; kills < 3; kills++) {
-        pid_t worker;
-        AWAIT((worker = worker_await()) != last);
-        kill(last = worker, SIGKILL);
+    for (int kills = 0; kills < 3; kills++) {
+        hand_hold_at(hand, "v.h");
+        pid_t worker = worker_await();
+        kill(worker, SIGKILL);
+        AWAIT(process_is_gone(worker));
     }
     ck_assert_uint_eq(hand_finish(hand).failure.status, STATUS_DAEMON);
 }
