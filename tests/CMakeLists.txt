@@ -33,10 +33,10 @@ function(kcache_suite name)
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
 endfunction()
 
-kcache_suite(unit unit/capacity.c unit/confinement.c unit/link.c unit/manifest.c unit/parsing.c
-    unit/presentation.c unit/wire.c
+kcache_suite(unit unit/capacity.c unit/confinement.c unit/courier.c unit/link.c unit/manifest.c
+    unit/parsing.c unit/presentation.c unit/wire.c
     ../client/cli/diff.c ../client/cli/manifest.c ../client/cli/yaml.c ../daemon/link.c
-    ../daemon/pool/capacity.c ../daemon/worker/confinement.c)
+    ../daemon/log.c ../daemon/cache/courier.c ../daemon/pool/capacity.c ../daemon/worker/confinement.c)
 target_link_libraries(unit
     PRIVATE kcache_code PkgConfig::libseccomp PkgConfig::libuv PkgConfig::yaml-0.1)
 

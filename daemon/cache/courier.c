@@ -141,6 +141,7 @@ static void helper_spawn(struct courier *courier)
 {
     struct helper *helper = courier->helper = memory_new(sizeof *helper);
     *helper = (struct helper){.courier = courier, .open_handles = 2};
+    courier->helpers++;
     helper->link = (struct link){.on_frame = on_frame, .on_closed = on_link_closed};
     link_init(&helper->link, courier->loop);
     if (link_spawn(&helper->link, &helper->process, courier->program, on_process_exit) == 0) {
@@ -157,6 +158,7 @@ void trip_send(struct trip *trip, const struct errand *errand)
     if (!courier->helper && !courier->stopping)
         helper_spawn(courier);
     trip->id = ++courier->last_id ? courier->last_id : ++courier->last_id;
+    trip->helper = courier->helpers;
     trip->deadline = uv_now(courier->loop) + trip->road->milliseconds;
     if (*courier->site->credentials) /* The helper still holds the network itself to the timeout. */
         trip->deadline += CREDENTIALS_MILLISECONDS;
@@ -175,7 +177,7 @@ static void overdue_fail(struct road *road)
         if (trip->id && courier->stopping)
             error_set(&error, STATUS_IO, "the daemon stopped before %s answered",
                       courier->site->address);
-        else if (trip->id && !courier->helper)
+        else if (trip->id && (!courier->helper || trip->helper != courier->helpers))
             error_set(&error, STATUS_IO, "%s did not start, or died: is libcurl installed?",
                       courier->program);
         else if (trip->id && trip->deadline <= uv_now(courier->loop))

@@ -22,6 +22,7 @@ struct trip {
 
     struct road *road;
     uint32_t id; /* 0 until it is sent. */
+    uint64_t helper; /* The number of the one that it was sent to. */
     uint64_t deadline;
     struct trip *prev, *next;
 };
@@ -46,6 +47,7 @@ struct courier {
     void (*on_stopped)(struct courier *courier); /* May free it. */
 
     struct helper *helper;
+    uint64_t helpers; /* How many have been started, which is the number of that one. */
     uv_timer_t timer;
     uint32_t last_id;
     bool idle, stopping;
