@@ -40,6 +40,7 @@ struct call {
     uint64_t generation; /* Of its digest, when the search began. */
     unsigned searches;
     bool asked_remote;
+    bool alone;                 /* It shares its compile with nobody. */
     struct call *prev, *next;   /* In whatever it waits for. */
     struct call *older, *newer; /* Of its peer's. */
 };

@@ -21,7 +21,7 @@ struct trip {
     uint64_t insists_since;
 
     struct road *road;
-    uint32_t id; /* 0 until it is sent. */
+    uint32_t id;     /* 0 until it is sent. */
     uint64_t helper; /* The number of the one that it was sent to. */
     uint64_t deadline;
     struct trip *prev, *next;

@@ -92,12 +92,6 @@ static struct call *waiter_take(struct flight *flight, struct call *call)
     return call;
 }
 
-static uint64_t timeout_of(const struct call *call)
-{
-    uint64_t timeout = call->request.as_SUBMIT.timeout_milliseconds;
-    return timeout ? timeout : UINT32_MAX;
-}
-
 static const struct submission *on_start(struct order *order)
 {
     struct flight *flight = CONTAINER_OF(order, struct flight, order);
@@ -106,6 +100,24 @@ static const struct submission *on_start(struct order *order)
     flight->started = clock_microseconds();
     flight->supplier = flight->waiters;
     return &flight->supplier->request.as_SUBMIT;
+}
+
+/* A waiter whose time limit the compile has passed may have other headers, and so cannot be failed.
+ * Each compiles alone, so that if they have not, they time out side by side rather than in turn. */
+static void on_progress(struct order *order, uint64_t milliseconds)
+{
+    struct flight *flight = CONTAINER_OF(order, struct flight, order);
+    struct call *call;
+    struct call *next;
+    DL_FOREACH_SAFE (flight->waiters, call, next) {
+        uint64_t limit = call->request.as_SUBMIT.timeout_milliseconds;
+        if (call != flight->supplier && limit && milliseconds >= limit) {
+            call->alone = true;
+            flight_join(waiter_take(flight, call));
+        }
+    }
+    if (!flight->waiters)
+        flight_restart(flight);
 }
 
 static void on_deadline(uv_timer_t *timer)
@@ -209,14 +221,11 @@ static void on_failure(struct order *order, const struct error *cause)
     if (error.status != STATUS_RETRY)
         ledger_count(&flight->cache->ledger, flight->owner, "failures");
 
-    uint64_t now = clock_microseconds();
     struct call *call;
     struct call *next;
     DL_FOREACH_SAFE (flight->waiters, call, next) {
         bool to_blame = call == flight->supplier && error.status != STATUS_RETRY;
-        bool out_of_time =
-            error.status == STATUS_TIMEOUT && (now - call->since) / MILLISECOND >= timeout_of(call);
-        if (to_blame || out_of_time || error.status == STATUS_DAEMON)
+        if (to_blame || error.status == STATUS_DAEMON)
             call_fail(waiter_take(flight, call), &error);
     }
     flight_restart(flight);
@@ -283,6 +292,7 @@ static struct flight *flight_new(struct call *call, struct hash identity)
         .user = call->peer->user,
         .background = true,
         .on_start = on_start,
+        .on_progress = on_progress,
         .on_ask = on_ask,
         .on_product = on_product,
         .on_failure = on_failure,
@@ -320,15 +330,12 @@ static struct flight *flight_find(const struct call *call, struct hash identity)
     return flight;
 }
 
-/* Two trusted users may both be making a shared entry, but must not meet in one worker. Nothing can
- * vouch for an uncached result, so that is shared with nobody. */
+/* Two trusted users may both be making a shared entry, but must not meet in one worker. */
 static struct hash identity_of(const struct call *call)
 {
-    const struct submission *submission = &call->request.as_SUBMIT;
-    struct query query = submission->query;
+    struct query query = call->request.as_SUBMIT.query;
     query.any_build = false;
-    const uint64_t parts[] = {call->peer->user,
-                              submission->mode == SUBMIT_UNCACHED ? (uintptr_t)call : 0};
+    const uint64_t parts[] = {call->peer->user, call->alone ? (uintptr_t)call : 0};
     const struct hash hashes[] = {query_identity(call->owner, &query),
                                   hash_of(bytes_of(parts, sizeof parts))};
     return hash_of(bytes_of(hashes, sizeof hashes));

@@ -5,8 +5,8 @@
  * it is not theirs.
  *
  * On failure: if the supplier leaves or stalls while the worker needs a file, the compile starts
- * again from the beginning with the next waiter. A crash fails only the supplier, whose files
- * caused it.
+ * again from the beginning with the next waiter. A crash or a passed limit fails only the supplier,
+ * whose files caused it.
  *
  * On stop: a flight that nobody waits for is cancelled, unless it is already being stored. */
 #pragma once

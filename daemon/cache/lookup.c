@@ -192,6 +192,7 @@ void submission_begin(struct call *call)
         return;
     }
 
+    call->alone = submission->mode == SUBMIT_UNCACHED; /* Nothing can vouch for its result. */
     submission->query.digest = hash_of(submission->request);
     submission->query.label = "";
     if (!hash_is_zero(submission->retract))

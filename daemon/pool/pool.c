@@ -28,7 +28,7 @@ struct worker {
     struct link link;
     uv_timer_t timer; /* Watches over the order, or else ends an idle worker. */
     int open_handles;
-    bool retired, exited;
+    bool used, retired, exited;
     int signal;
     int64_t exit_status;
 
@@ -109,24 +109,35 @@ static uint64_t worker_bytes(const struct worker *worker)
     return (pages[1] - pages[2]) * (uint64_t)getpagesize();
 }
 
+/* Only in a worker that has done nothing else is the compile surely to blame. */
+static void excess_describe(struct worker *worker, struct error *error)
+{
+    worker->order->wants_fresh = true;
+    error_set(error, worker->used ? STATUS_RETRY : STATUS_LIMIT,
+              "the compile was stopped at %g MiB of memory: raise KCACHE_COMPILE_MEMORY if it "
+              "needs more",
+              (double)worker->allowed_bytes / MIB);
+}
+
 static void on_watch(uv_timer_t *timer)
 {
     struct worker *worker = timer->data;
+    uint64_t milliseconds = uv_now(timer->loop) - worker->since;
+    worker->order->on_progress(worker->order, milliseconds);
+    if (worker->retired)
+        return;
+
     struct error error;
     siginfo_t change = {0};
     if (waitid(P_PID, (id_t)worker->process.pid, &change, WSTOPPED | WNOHANG) == 0 && change.si_pid)
         error_set(&error, STATUS_RETRY, "the compiler was stopped by a signal");
-    else if (worker->allowed_milliseconds &&
-             uv_now(timer->loop) - worker->since >= worker->allowed_milliseconds)
+    else if (worker->allowed_milliseconds && milliseconds >= worker->allowed_milliseconds)
         error_set(
             &error, STATUS_TIMEOUT,
             "the compile was stopped after %g s: raise KCACHE_COMPILE_TIMEOUT if it needs longer",
             (double)worker->allowed_milliseconds / 1000);
     else if (worker->allowed_bytes && worker_bytes(worker) > worker->allowed_bytes)
-        error_set(&error, STATUS_LIMIT,
-                  "the compile was stopped at %g MiB of memory: raise KCACHE_COMPILE_MEMORY if it "
-                  "needs more",
-                  (double)worker->allowed_bytes / MIB);
+        excess_describe(worker, &error);
     else
         return;
     worker_fail(worker, &error);
@@ -182,6 +193,7 @@ static void on_frame(struct link *link, const struct frame *frame)
     } else if (worker->order && frame->type == MESSAGE_PRODUCT) {
         struct order *order = order_detach(worker);
         enum worker_fate fate = order->on_product(order, frame);
+        worker->used = true;
         if (fate != WORKER_SPENT)
             uv_timer_start(&worker->timer, on_idle,
                            fate == WORKER_PRECIOUS ? PRECIOUS_MILLISECONDS : IDLE_MILLISECONDS, 0);
@@ -247,15 +259,15 @@ static struct order *order_choose(const struct pool *pool)
     return busy_count(pool, NULL) < (least <= 1 ? 2 : 1) * pool->most ? best : NULL;
 }
 
-/* An idle worker of this affinity; or else NULL, having made room for one. */
-static struct worker *seat_find(struct pool *pool, struct hash affinity)
+/* An idle worker that suits the order; or else NULL, having made room for one. */
+static struct worker *seat_find(struct pool *pool, const struct order *order)
 {
     size_t count = 0;
     struct worker *other = NULL;
     struct worker *worker;
     DL_FOREACH (pool->workers, worker) {
         count++;
-        if (!worker->order && hash_equal(worker->affinity, affinity))
+        if (!worker->order && !order->wants_fresh && hash_equal(worker->affinity, order->affinity))
             return worker;
         if (!worker->order)
             other = worker;
@@ -288,7 +300,7 @@ static void on_turn(uv_timer_t *timer)
         order->prev = NULL;
 
         struct error error;
-        struct worker *worker = seat_find(pool, order->affinity);
+        struct worker *worker = seat_find(pool, order);
         if (worker || (worker = worker_spawn(pool, order->affinity, &error)))
             order_start(order, worker);
         else

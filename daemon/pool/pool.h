@@ -6,7 +6,7 @@
  * while.
  *
  * On failure: a worker that cannot start, dies or runs out of time or memory ends its order with
- * `on_failure`, and no other. Neither callback runs inside a call to the pool.
+ * `on_failure`, and no other. No callback runs inside a call to the pool.
  *
  * On stop: the workers are killed, and the pool's handles close as they go. Cancel orders first. */
 #pragma once
@@ -26,12 +26,14 @@ struct order {
 
     /* A worker is ready. Gives the submission, which says how much it may take. */
     const struct submission *(*on_start)(struct order *order);
+    void (*on_progress)(struct order *order, uint64_t milliseconds); /* Often. May cancel it. */
     void (*on_ask)(struct order *order, const struct frame *ask);
     /* These two end the order. The first says what is to become of the worker. */
     enum worker_fate (*on_product)(struct order *order, const struct frame *product);
     void (*on_failure)(struct order *order, const struct error *error);
 
     struct worker *worker;
+    bool wants_fresh; /* What earlier orders left in a worker has been in its way. */
     struct order *prev, *next;
 };
 

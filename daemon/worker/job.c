@@ -10,7 +10,6 @@
 #include "proto/options.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -33,15 +32,6 @@ static bool inputs_check(struct job *job)
            FAIL(&job->error, STATUS_INVALID, "the inputs changed while they were being sent");
 }
 
-/* The heap that earlier jobs left must not count against a lower cap than theirs. */
-static void heap_ready(uint64_t cap)
-{
-    static uint64_t last_cap;
-    if (cap != last_cap)
-        malloc_trim(0);
-    last_cap = cap;
-}
-
 static bool job_read(struct job *job, const struct frame *frame)
 {
     struct submission *submission = &job->submission;
@@ -51,7 +41,6 @@ static bool job_read(struct job *job, const struct frame *frame)
         !arch_parse(submission->query.arch, &job->arch, &job->error))
         return false;
 
-    heap_ready(submission->memory_bytes);
     if (job->request.action >= COUNT_OF(actions))
         return FAIL(&job->error, STATUS_UNSUPPORTED, "that request needs a newer kcached");
 

@@ -125,6 +125,13 @@ pid_t daemon_pid(void)
     return (pid_t)number_field(status_now(), "pid");
 }
 
+pid_t only_worker(void)
+{
+    json_t *workers = json_object_get(status_now(), "workers");
+    ck_assert_uint_eq(json_array_size(workers), 1);
+    return (pid_t)json_integer_value(json_array_get(workers, 0));
+}
+
 size_t outcomes_count(const char *text, const char *outcome)
 {
     const json_t *lines = json_lines(text);

@@ -43,6 +43,7 @@ json_t *status_now(void);
 /* Starts a daemon in the foreground with these words, and returns once `kcache status` finds it. */
 struct process daemon_start(const char *const *words);
 pid_t daemon_pid(void);
+pid_t only_worker(void);
 
 /* How many of the JSON lines in `text` have this outcome. */
 size_t outcomes_count(const char *text, const char *outcome);

@@ -20,13 +20,6 @@ static struct process compile_start(const char *path)
     return process_start(WORDS("kcache", "compile", path, "-a", "sm_80", "--emit", "ptx"));
 }
 
-static pid_t only_worker(void)
-{
-    json_t *workers = json_object_get(status_now(), "workers");
-    ck_assert_uint_eq(json_array_size(workers), 1);
-    return (pid_t)json_integer_value(json_array_get(workers, 0));
-}
-
 TEST(sixty_four_cold_processes_make_one_daemon_and_one_compile)
 {
     file_write("k.cu", HEADED);
@@ -183,6 +176,53 @@ TEST(timeout_fails_its_own_request_alone)
                     "raise KCACHE_COMPILE_TIMEOUT");
     assert_value(artifacts[1], 101);
     kcache_artifact_free(artifacts[1]);
+}
+
+TEST(timeout_does_not_fail_those_that_waited_with_other_headers)
+{
+    const char *const folders[] = {"endless", "fine", "endless"};
+    file_write("endless/v.h", ENDLESS);
+    file_write("fine/v.h", "#define VALUE 101\n");
+    struct hand *hands[COUNT_OF(folders)];
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        const char *path = FORMAT("%s/k.cu", folders[i]);
+        file_write(path, HEADED);
+        hands[i] = hand_submit((kcache_request){.path = path, .timeout_ms = 3000});
+        await_waiting((long long)i + 1);
+    }
+    ck_assert_int_eq(number_field(status_now(), "compiling"), 1);
+    ck_assert_uint_eq(hand_finish(hands[0]).failure.status, STATUS_TIMEOUT);
+
+    /* They do not wait for each other to run out of time in turn. */
+    ck_assert_int_eq(number_field(status_now(), "compiling"), 2);
+    struct answer answer = hand_finish(hands[1]);
+    assert_contains(answer_ptx(&answer), ", 101;");
+}
+
+TEST(requests_with_different_timeouts_share_a_compile)
+{
+    file_write("v.h", "#define VALUE 101\n");
+    struct hand *first = hand_submit((kcache_request){.source = HEADED, .timeout_ms = 600000});
+    hand_hold_at(first, "v.h");
+    struct hand *second = hand_submit((kcache_request){.source = HEADED, .timeout_ms = 300000});
+    await_waiting(2);
+    ck_assert_uint_eq(hand_finish(first).outcome, OUTCOME_COMPILED);
+    ck_assert_uint_eq(hand_finish(second).outcome, OUTCOME_JOINED);
+}
+
+TEST_ROWS(request_does_not_wait_under_a_longer_timeout_than_its_own, 2)
+{
+    setenv("KCACHE_WORKERS", "2", true);
+    setenv("KCACHE_COMPILE_TIMEOUT", "60s", true);
+    struct hand *patient = hand_submit((kcache_request){.source = ENDLESS});
+    await_waiting(1);
+    struct hand *hasty = hand_submit((kcache_request){.source = ENDLESS, .timeout_ms = 1000});
+    await_waiting(2);
+    if (row)
+        hand_vanish(patient);
+    struct failure failure = hand_finish(hasty).failure;
+    assert_contains(failure.text, "stopped after 1 s");
+    ck_assert_int_eq(number_field(status_now(), "compiling"), !row);
 }
 
 /* Compiles a few kernels over and over, and counts the answers that are wrong. */

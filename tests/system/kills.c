@@ -68,8 +68,7 @@ TEST_ROWS(stopped_daemon_is_noticed_once_and_the_kernel_compiles_privately, 2)
 TEST(stopped_worker_is_replaced)
 {
     COMPILE(COMPILED, NUMBERED(1));
-    kill((pid_t)json_integer_value(json_array_get(json_object_get(status_now(), "workers"), 0)),
-         SIGSTOP);
+    kill(only_worker(), SIGSTOP);
     COMPILE(COMPILED, NUMBERED(2));
 }
 
@@ -121,6 +120,26 @@ TEST(compile_that_eats_memory_is_told_which_setting_to_raise_and_the_rest_go_on)
         KCACHE(1, "compile", "hungry.cu", "-a", "80", "--set", "compile_memory=150M").err,
         "stopped at 150 MiB of memory: raise KCACHE_COMPILE_MEMORY");
     COMPILE(COMPILED, NUMBERED(1));
+}
+
+TEST(memory_that_earlier_compiles_left_in_a_worker_fails_no_later_one)
+{
+    file_write("k.cu", PROBE);
+    KCACHE(0, "compile", "k.cu", "-a", "80", "-DVALUE=1");
+    pid_t worker = only_worker();
+    long long cap = process_figure(worker, "RssAnon") + 48 * 1024;
+    SHELL("yes '// A worker keeps the headers that a source begins with.' | head -c 24M >big.h");
+    file_write("k.cu", "#include \"big.h\"\n" PROBE);
+    for (int i = 0; i < 4; i++)
+        KCACHE(0, "compile", "k.cu", "-a", "80", "-DVALUE=1", FORMAT("-DANOTHER_%d", i));
+
+    setenv("KCACHE_COMPILE_MEMORY", FORMAT("%lldK", cap), true);
+    file_write("v.h", "#define VALUE 101\n");
+    struct hand *hand = hand_submit((kcache_request){HEADED});
+    hand_hold_at(hand, "v.h");
+    AWAIT(process_is_gone(worker));
+    struct answer answer = hand_finish(hand);
+    assert_contains(answer_ptx(&answer), ", 101;");
 }
 
 TEST(worker_that_is_killed_again_and_again_gives_way_to_a_private_one)
