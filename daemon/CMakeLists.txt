@@ -3,16 +3,19 @@ add_library(kcache_store STATIC
     store/file.c store/schema.c store/scope.c store/search.c store/sql.c)
 target_link_libraries(kcache_store PUBLIC kcache_build PkgConfig::sqlite3 PkgConfig::libzstd)
 
-add_executable(kcached
-    link.c log.c main.c
+# The daemon's insides, and below the readers of code, are libraries for the sake of the tests.
+add_library(kcache_daemon STATIC
+    link.c log.c
     cache/arrival.c cache/cache.c cache/call.c cache/courier.c cache/explanation.c cache/flight.c
     cache/hot.c cache/inspection.c cache/lane.c cache/ledger.c cache/lookup.c cache/metrics.c
     cache/tier.c
     pool/capacity.c pool/pool.c
     server/home.c server/manager.c server/policy.c server/server.c server/session.c)
-target_link_libraries(kcached PRIVATE kcache_store kcache_proto PkgConfig::libuv ${CMAKE_DL_LIBS})
+target_link_libraries(kcache_daemon PUBLIC kcache_store PkgConfig::libuv ${CMAKE_DL_LIBS})
 
-# The readers of code are a library of their own, for the tests.
+add_executable(kcached main.c)
+target_link_libraries(kcached PRIVATE kcache_daemon kcache_proto)
+
 add_library(kcache_code STATIC
     worker/container.c worker/cubin.c worker/fatbin.c worker/ptx.c worker/signature.c
     worker/symbols.c)

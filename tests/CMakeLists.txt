@@ -35,10 +35,9 @@ endfunction()
 
 kcache_suite(unit unit/capacity.c unit/confinement.c unit/courier.c unit/link.c unit/manifest.c
     unit/parsing.c unit/presentation.c unit/wire.c
-    ../client/cli/diff.c ../client/cli/manifest.c ../client/cli/yaml.c ../daemon/link.c
-    ../daemon/log.c ../daemon/cache/courier.c ../daemon/pool/capacity.c ../daemon/worker/confinement.c)
+    ../client/cli/diff.c ../client/cli/manifest.c ../client/cli/yaml.c ../daemon/worker/confinement.c)
 target_link_libraries(unit
-    PRIVATE kcache_code PkgConfig::libseccomp PkgConfig::libuv PkgConfig::yaml-0.1)
+    PRIVATE kcache_code kcache_daemon kcache_proto PkgConfig::libseccomp PkgConfig::yaml-0.1)
 
 foreach(name abuse allocation bundles cli concurrency config damage discovery disk formats import io
         kills labels launch library lifecycle link misses precompiled prewarm property remote rewrite
