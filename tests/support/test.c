@@ -100,6 +100,15 @@ static void sandbox_enter(void)
                true);
 }
 
+/* A process that is killed during its last check for leaks leaves a report with no finding in it,
+ * such as "Unable to get registers from thread". */
+static void report_check(const char *path)
+{
+    const char *report = (const char *)file_read(path).data;
+    ck_assert_msg(!strstr(report, "Sanitizer") && !strstr(report, "runtime error"), "%.3000s",
+                  report);
+}
+
 static void sandbox_leave(void)
 {
     if (file_exists(in_sandbox("cache/socket")))
@@ -107,7 +116,8 @@ static void sandbox_leave(void)
                           in_build("bin/kcache"), "stop"));
     glob_t reports;
     if (glob(in_sandbox("report.*"), 0, NULL, &reports) == 0)
-        ck_abort_msg("%.3000s", (const char *)file_read(reports.gl_pathv[0]).data);
+        for (size_t i = 0; i < reports.gl_pathc; i++)
+            report_check(reports.gl_pathv[i]);
     globfree(&reports);
 }
 
