@@ -61,8 +61,11 @@ static bool file_search(int fd, char *text)
 static bool library_read(const char *path, char *text, struct error *error)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return FAIL(error, STATUS_TOOLCHAIN, "cannot open %s: %s", path, error_describe(errno));
+    if (fd < 0) {
+        bool passing = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+        return FAIL(error, passing ? STATUS_IO : STATUS_TOOLCHAIN, "cannot open %s: %s", path,
+                    error_describe(errno));
+    }
     bool found = file_search(fd, text);
     close(fd);
     return found || FAIL(error, STATUS_TOOLCHAIN,

@@ -231,7 +231,8 @@ static bool surroundings_add(struct plan *plan, bool folder_matters, struct erro
     return true;
 }
 
-/* Leaves the submission's toolchain empty if there is none. False only if memory ran out. */
+/* Leaves the submission's toolchain empty if there is none, so that any build's entries will do.
+ * False if it could not tell, as when memory or descriptors ran out. */
 static bool toolchain_choose(struct plan *plan, struct groundwork *groundwork, struct error *error)
 {
     struct submission *submission = &plan->submission;
@@ -250,7 +251,7 @@ static bool toolchain_choose(struct plan *plan, struct groundwork *groundwork, s
                                                &submission->query.build, error)) {
         plan->no_toolchain = arena_text(&plan->arena, error->text);
     }
-    return !plan->no_toolchain || error->status != STATUS_MEMORY;
+    return !plan->no_toolchain || error->status == STATUS_TOOLCHAIN;
 }
 
 static bool source_prepare(struct plan *plan, const struct toolchain *toolchain,

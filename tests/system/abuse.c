@@ -203,12 +203,15 @@ TEST(daemon_that_is_short_of_descriptors_sheds_idle_clients_and_goes_on)
     ck_assert_int_eq(process_finish(daemon).status, 0);
 }
 
-TEST(application_that_is_out_of_descriptors_gets_an_error_and_then_recovers)
+TEST_ROWS(application_that_is_out_of_descriptors_gets_an_error_and_then_recovers, 2)
 {
     file_write("v.h", "#define VALUE 101\n");
     kcache_request request =
         request_complete((kcache_request){.source = "#include \"v.h\"\n" PROBE});
-    compile_any(request);
+    struct error error;
+    client_resolve(NULL, &error);
+    if (row) /* Otherwise it has yet to open NVRTC, which must not be taken for missing. */
+        compile_any(request);
     file_write("v.h", "#define VALUE 102\n");
     struct rlimit before;
     kcache_artifact *artifact;
