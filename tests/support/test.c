@@ -94,10 +94,12 @@ static void sandbox_enter(void)
     setenv("PATH", FORMAT("%s:%s", in_build("bin"), getenv("PATH")), true);
 
     /* A daemon's reports would otherwise go unseen. */
-    const char *const sanitizers[] = {"ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"};
-    for (size_t i = 0; i < COUNT_OF(sanitizers); i++)
-        setenv(sanitizers[i], FORMAT("log_path=%s:handle_segv=0:" TLS_OPTION, in_sandbox("report")),
-               true);
+    const char *options = FORMAT("log_path=%s:handle_segv=0:" TLS_OPTION, in_sandbox("report"));
+    setenv("ASAN_OPTIONS", options, true);
+    setenv("UBSAN_OPTIONS", options, true);
+    setenv("TSAN_OPTIONS",
+           FORMAT("%s:suppressions='%s'", options, in_source("tests/support/tsan.suppressions")),
+           true);
 }
 
 /* A process that is killed during its last check for leaks leaves a report with no finding in it,

@@ -23,13 +23,11 @@ static const char *library_name(void)
     return FORMAT("libnvrtc.so.%ld", strtol(installed()->version, NULL, 10));
 }
 
-/* A hard link where that is allowed, since the library is large. */
+/* A hard link would change the installed library's ctime, under the tests that are using it. */
 static void toolkit_place(const char *folder)
 {
-    const char *target = FORMAT("%s/%s", folder, library_name());
-    SHELL(FORMAT("mkdir -p '%s'; cp '%s' '%s'; ln '%s' '%s' || cp '%s' '%s'", folder,
-                 installed()->builtins, folder, installed()->library, target, installed()->library,
-                 target));
+    SHELL(FORMAT("mkdir -p '%s'; cp '%s' '%s'; cp '%s' '%s/%s'", folder, installed()->builtins,
+                 folder, installed()->library, folder, library_name()));
 }
 
 /* Makes the builtins in `folder` another build of the same version, as an update would. */
