@@ -110,7 +110,7 @@ static uint64_t worker_bytes(const struct worker *worker)
 }
 
 /* Only in a worker that has done nothing else is the compile surely to blame. */
-static void excess_describe(struct worker *worker, struct error *error)
+static void excess_judge(struct worker *worker, struct error *error)
 {
     worker->order->wants_fresh = true;
     error_set(error, worker->used ? STATUS_RETRY : STATUS_LIMIT,
@@ -137,7 +137,7 @@ static void on_watch(uv_timer_t *timer)
             "the compile was stopped after %g s: raise KCACHE_COMPILE_TIMEOUT if it needs longer",
             (double)worker->allowed_milliseconds / 1000);
     else if (worker->allowed_bytes && worker_bytes(worker) > worker->allowed_bytes)
-        excess_describe(worker, &error);
+        excess_judge(worker, &error);
     else
         return;
     worker_fail(worker, &error);

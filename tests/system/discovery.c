@@ -76,9 +76,7 @@ TEST(wheel_uses_the_builtins_beside_it_and_its_siblings_headers)
     assert_value(COMPILE(COMPILED, .source = "#include <runtime.h>\n" PROBE), 101);
     COMPILE(HIT, .source = "#include <runtime.h>\n" PROBE);
 
-    json_t *worker = json_array_get(json_object_get(status_now(), "workers"), 0);
-    const char *maps =
-        (const char *)file_read(FORMAT("/proc/%lld/maps", json_integer_value(worker))).data;
+    const char *maps = (const char *)file_read(FORMAT("/proc/%d/maps", only_worker())).data;
     assert_contains(maps, in_sandbox("site/nvidia/cuda_nvrtc/lib/libnvrtc-builtins"));
     assert_lacks(maps, path_resolve(&scratch, installed()->builtins));
 }

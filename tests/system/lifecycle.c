@@ -43,9 +43,8 @@ TEST(folder_longer_than_a_socket_address_works)
 TEST(socket_and_lock_of_a_killed_daemon_are_no_obstacle)
 {
     COMPILE(COMPILED, SMALL);
-    json_t *status = status_now();
-    pid_t worker = (pid_t)json_integer_value(json_array_get(json_object_get(status, "workers"), 0));
-    pid_t pid = (pid_t)number_field(status, "pid");
+    pid_t worker = only_worker();
+    pid_t pid = daemon_pid();
     kill(pid, SIGKILL);
     AWAIT(process_is_gone(pid) && process_is_gone(worker));
     ck_assert(file_exists("cache/socket") && file_exists("cache/lock") && !is_running());
