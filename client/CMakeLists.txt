@@ -9,8 +9,9 @@ add_library(kcache_client OBJECT
     artifact.c boundary.c client.c log.c naming.c standard_headers.c
     compile/batch.c compile/compile.c compile/diagnosis.c compile/item.c compile/journal.c
     compile/link.c compile/nvcc.c compile/plan.c compile/rewrite.c compile/roots.c compile/survey.c
+    compile/verified_files.c
     gpu/driver.c gpu/launch.c gpu/module.c gpu/native.c gpu/placement.c
-    transport/connection.c transport/reach.c transport/program.c)
+    transport/connection.c transport/reach.c transport/program.c transport/handover.c)
 target_include_directories(kcache_client PUBLIC include)
 target_link_libraries(kcache_client PUBLIC kcache_build ${CMAKE_DL_LIBS})
 set_source_files_properties(transport/program.c PROPERTIES COMPILE_DEFINITIONS

@@ -77,14 +77,15 @@ kcache_artifact *artifact_new(const struct answer *answer, struct error *error)
 void artifact_restrict(struct artifact *artifact, const char *arch)
 {
     struct arch asked;
-    struct arch made;
     struct error ignored;
     if (text_equal(arch, artifact->arch) || !arch_parse(arch, &asked, &ignored))
         return;
-    LIST_EACH (image, &artifact->images)
-        if (arch_parse(image_arch(artifact, image, true), &made, &ignored) &&
-            !arch_cubin_runs(made, asked.number))
+    LIST_EACH (image, &artifact->images) {
+        if (!image_rank(artifact, image, true, asked.number))
             image->cubin.size = 0;
+        if (!image_rank(artifact, image, false, asked.number))
+            image->ptx = "";
+    }
 }
 
 kcache_artifact *artifact_hold(const kcache_artifact *artifact)

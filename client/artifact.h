@@ -19,7 +19,7 @@ struct kcache_artifact {
 kcache_artifact *artifact_new(const struct answer *answer, struct error *error);
 
 /* A cached-only request or a label may be served another architecture's entry, for its PTX alone.
- * This drops the cubins that `arch` cannot run. An empty one drops nothing. */
+ * This drops the code that `arch` cannot run. An empty one drops nothing. */
 void artifact_restrict(struct artifact *artifact, const char *arch);
 
 /* Each hold ends with a kcache_artifact_free. */

@@ -30,14 +30,16 @@ static bool client_configure(kcache_client *client, const kcache_client_options 
 {
     struct settings *settings = &client->settings;
     struct arena *arena = &client->arena;
-    if (options->flags & ~(uint64_t)KCACHE_CLIENT_PRIVATE)
+    if (options->flags & ~(uint64_t)(KCACHE_CLIENT_PRIVATE | KCACHE_CLIENT_LABELS_FROM_SEEDS))
         return FAIL(error, STATUS_INVALID, "the client's flags hold one that is unknown");
     struct pairs all = {0};
-    const struct pair given[] = {{"dir", options->dir},
-                                 {"socket", options->socket},
-                                 {"nvrtc", options->nvrtc},
-                                 {"seeds", options->seeds},
-                                 {"remote", options->remote}};
+    const struct pair given[] = {
+        {"dir", options->dir},
+        {"socket", options->socket},
+        {"nvrtc", options->nvrtc},
+        {"seeds", options->seeds},
+        {"remote", options->remote},
+        {"labels_from_seeds", options->flags & KCACHE_CLIENT_LABELS_FROM_SEEDS ? "1" : NULL}};
     for (size_t i = 0; i < COUNT_OF(given); i++)
         if (!text_is_empty(given[i].value))
             LIST_PUSH(arena, &all, given[i]);

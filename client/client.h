@@ -7,6 +7,9 @@
 #include "proto/settings.h"
 #include "proto/site.h"
 #include "proto/toolchain.h"
+#include "proto/wait.h"
+
+#define OWN_MOUNTS_TEXT "a private daemon serves the seeds and the remote"
 
 struct kcache_client {
     struct arena arena;
@@ -23,6 +26,9 @@ struct kcache_client {
     _Atomic uint64_t hung_until;  /* The shared daemon is not tried again before this time. */
     _Atomic bool shuns_system;    /* The system's daemon is of no use to it. */
     _Atomic bool has_remarked;    /* On its settings, in the log. */
+    /* The shared daemon has other files at the paths of its seeds or its remote, so only a private
+     * daemon is told of those. */
+    _Atomic bool has_own_mounts;
 };
 
 /* `flags` are settings that outrank the options, and may be NULL. */
@@ -34,6 +40,12 @@ kcache_client *client_resolve(kcache_client *client, struct error *error);
 
 /* Its toolchain as that is now, which lives as long as it does. NULL if there is none. */
 const struct toolchain *client_toolchain(kcache_client *client, struct error *error);
+
+/* What ends one of its waits. `deadline` may be 0. */
+static inline struct wait_limit client_wait_limit(const kcache_client *client, uint64_t deadline)
+{
+    return (struct wait_limit){deadline, client->cancelled, client->context};
+}
 
 /* Adds a line to KCACHE_LOG, if that is set. A log that cannot be written fails nothing. */
 void client_log(const kcache_client *client, const char *text);

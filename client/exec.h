@@ -6,7 +6,8 @@
 #define EXEC_TAG_VARIABLE "KCACHE_EXEC_TAG"
 #define EXEC_RELOCATABLE_VARIABLE "KCACHE_EXEC_RELOCATABLE"
 
-/* Names a file that gets a line for each compile: a letter, and the microseconds saved. */
+/* Names, as INODE:PATH, a file that gets a line for each compile: a letter, and the microseconds
+ * saved. */
 #define EXEC_SUMMARY_VARIABLE "KCACHE_EXEC_SUMMARY"
 
 enum summary_letter {

@@ -1,6 +1,6 @@
 add_library(kcache_store STATIC
     store/accounts.c store/audit.c store/blobs.c store/catalog.c store/entries.c store/eviction.c
-    store/file.c store/schema.c store/scope.c store/search.c store/sql.c)
+    store/file.c store/labels.c store/schema.c store/scope.c store/search.c store/sql.c)
 target_link_libraries(kcache_store PUBLIC kcache_build PkgConfig::sqlite3 PkgConfig::libzstd)
 
 # The daemon's insides, and below the readers of code, are libraries for the sake of the tests.
@@ -10,7 +10,7 @@ add_library(kcache_daemon STATIC
     cache/hot.c cache/inspection.c cache/lane.c cache/ledger.c cache/lookup.c cache/metrics.c
     cache/tier.c
     pool/capacity.c pool/pool.c
-    server/home.c server/manager.c server/policy.c server/server.c server/session.c)
+    server/adoption.c server/home.c server/manager.c server/policy.c server/server.c server/session.c)
 target_link_libraries(kcache_daemon PUBLIC kcache_store PkgConfig::libuv ${CMAKE_DL_LIBS})
 
 add_executable(kcached main.c)
@@ -24,7 +24,7 @@ target_link_libraries(kcache_code
 
 add_executable(kcache-worker
     worker/complaint.c worker/confinement.c worker/import.c worker/intercept.c worker/job.c worker/library.c
-    worker/linker.c worker/main.c worker/nvrtc.c worker/precompiled.c worker/prefix.c worker/remedy.c
+    worker/linker.c worker/main.c worker/module_id.c worker/nvrtc.c worker/precompiled.c worker/prefix.c worker/remedy.c
     worker/supplier.c worker/view.c)
 target_link_libraries(kcache-worker PRIVATE kcache_code kcache_proto PkgConfig::libseccomp)
 # NVRTC must find the worker's fopen and stat before the C library's.

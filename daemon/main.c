@@ -158,6 +158,8 @@ static int daemon_run(struct server *server)
 {
     if (server->mode == MODE_ON_DEMAND || server->mode == MODE_PRIVATE)
         starter_disown();
+    if (server->mode == MODE_ON_DEMAND)
+        inheritance_shed();
     process_prepare();
 
     struct error error;

@@ -61,34 +61,22 @@ struct arch_text arch_format(struct arch arch)
 /* The Tegra parts share a major version with desktop GPUs, but not their machine code. */
 static bool is_tegra(unsigned number)
 {
-    return number == 53 || number == 62 || number == 72 || number == 87 || number == 101;
+    return number == 53 || number == 62 || number == 72 || number == 87 || number == 88 ||
+           number == 101;
 }
 
-static bool family_runs(unsigned code, unsigned gpu)
+bool arch_runs(struct arch code, unsigned gpu)
 {
-    return code == gpu ||
-           (code / 10 == gpu / 10 && code < gpu && !is_tegra(code) && !is_tegra(gpu));
-}
-
-bool arch_cubin_runs(struct arch code, unsigned gpu)
-{
-    if (code.ptx_only)
-        return false;
-    return code.suffix == 'a' ? code.number == gpu : family_runs(code.number, gpu);
-}
-
-bool arch_ptx_runs(struct arch code, unsigned gpu)
-{
-    if (code.suffix == 'a')
+    if (code.number >= gpu || code.suffix == 'a')
         return code.number == gpu;
-    return code.suffix == 'f' ? family_runs(code.number, gpu) : code.number <= gpu;
+    if (code.ptx_only && !code.suffix)
+        return true;
+    return code.number / 10 == gpu / 10 && !is_tegra(code.number) && !is_tegra(gpu);
 }
 
 unsigned arch_rank(struct arch code, unsigned gpu)
 {
     const unsigned any_cubin = 10000;
     unsigned closeness = 3 * code.number + (code.suffix == 'a' ? 2 : code.suffix == 'f');
-    if (arch_cubin_runs(code, gpu))
-        return any_cubin + closeness;
-    return arch_ptx_runs(code, gpu) ? closeness : 0;
+    return !arch_runs(code, gpu) ? 0 : code.ptx_only ? closeness : any_cubin + closeness;
 }

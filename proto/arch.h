@@ -19,9 +19,10 @@ bool arch_parse(const char *text, struct arch *arch, struct error *error);
 /* NVRTC's spelling, which is the one on the wire and in the store. */
 struct arch_text arch_format(struct arch arch);
 
-/* Whether a GPU of this compute capability runs a cubin, or PTX, that was made for `code`. */
-bool arch_cubin_runs(struct arch code, unsigned gpu);
-bool arch_ptx_runs(struct arch code, unsigned gpu);
+/* Whether a GPU of this compute capability runs the code: PTX if `code.ptx_only` is set, and
+ * otherwise a cubin. All of NVIDIA's compatibility rules are in this function. */
+bool arch_runs(struct arch code, unsigned gpu);
 
-/* How well code serves a GPU: 0 is not at all, any cubin beats any PTX, and newer beats older. */
+/* How well the code serves a GPU: 0 is not at all, any cubin beats any PTX, and newer beats older.
+ */
 unsigned arch_rank(struct arch code, unsigned gpu);

@@ -16,6 +16,7 @@
 #define LIMIT_INPUTS ((size_t)4096)     /* Of one link... */
 #define LIMIT_INPUTS_BYTES (1024 * MIB) /* ...and their total size, or a file's to import. */
 #define LIMIT_LABEL_BYTES ((size_t)1024)
+#define LIMIT_PATTERN_BYTES (8 * KIB) /* A glob of names or labels. */
 #define LIMIT_SEEDS ((size_t)64)
 #define LIMIT_MANIFEST_BYTES (16 * MIB)
 #define LIMIT_VARIANTS ((size_t)100000) /* Of one prewarm manifest. */

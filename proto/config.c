@@ -69,7 +69,7 @@ bool config_read(struct arena *arena, const char *path, struct config_lines *lin
 {
     struct disk_file file;
     *lines = (struct config_lines){0};
-    if (disk_read(arena, path, MIB, false, &file, error))
+    if (disk_read(arena, path, MIB, NULL, &file, error))
         return config_parse(arena, path, file.content, lines, error);
 
     /* A home that cannot be entered, as after su, holds no settings of this user's. */

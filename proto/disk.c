@@ -2,10 +2,12 @@
 
 #include "proto/bounds.h"
 #include "proto/clock.h"
+#include "proto/file_system.h"
 #include "proto/hash.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
 /* File times move in ticks: a few milliseconds if they have fractions, else up to two seconds. */
@@ -30,10 +32,23 @@ static bool is_settled(const struct stat *status, uint64_t now)
     return microseconds_of(status->st_ctim) + tick < now;
 }
 
-/* Stops one byte past the limit. A file's size is only a hint: it may grow, or be a pipe. */
-static bool content_read(struct arena *arena, int fd, size_t expected, size_t limit,
-                         struct bytes *content)
+/* Opening a FIFO without blocking succeeds before it has a writer, and a read would then find its
+ * end. poll waits for the writer. */
+static bool input_await(int fd, const struct wait_limit *wait, const char *path,
+                        struct error *error)
 {
+    while (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, wait_milliseconds(wait)) <= 0)
+        if (!wait_may_continue(wait, path, error))
+            return false;
+    return wait_may_continue(wait, path, error);
+}
+
+/* Stops one byte past the limit. A file's size is only a hint: it may grow, or be a pipe. */
+static bool content_read(struct arena *arena, int fd, const char *path, size_t limit,
+                         const struct wait_limit *wait, struct disk_file *file, struct error *error)
+{
+    size_t expected = (size_t)file->status.st_size;
+    bool waits = wait && !S_ISREG(file->status.st_mode);
     uint8_t *data = NULL;
     size_t size = 0;
     for (size_t room = 0; size <= limit;) {
@@ -48,33 +63,38 @@ static bool content_read(struct arena *arena, int fd, size_t expected, size_t li
             }
             data = size ? memcpy(larger, data, size) : larger;
         }
+        if (waits && !input_await(fd, wait, path, error)) {
+            errno = ECANCELED;
+            return false;
+        }
         ssize_t got = read(fd, data + size, room - size);
         if (got == 0)
             break;
-        if (got < 0 && errno != EINTR)
+        if (got < 0 && errno != EINTR && !(waits && errno == EAGAIN))
             return false;
         size += got > 0 ? (size_t)got : 0;
     }
     data[size] = '\0';
-    *content = bytes_of(data, size);
+    file->content = bytes_of(data, size);
     return true;
 }
 
-bool disk_read(struct arena *arena, const char *path, size_t limit, bool may_wait,
+bool disk_read(struct arena *arena, const char *path, size_t limit, const struct wait_limit *wait,
                struct disk_file *file, struct error *error)
 {
     uint64_t now = clock_date();
     struct stat after;
     *file = (struct disk_file){0};
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | (may_wait ? 0 : O_NONBLOCK));
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     bool opened = fd >= 0 && fstat(fd, &file->status) == 0;
     size_t size = (size_t)file->status.st_size;
-    bool whole = opened && size <= limit && content_read(arena, fd, size, limit, &file->content);
+    bool whole = opened && size <= limit && content_read(arena, fd, path, limit, wait, file, error);
     int cause = errno;
 
     /* Files in /proc have no size, and times that mean nothing. */
     file->settled = whole && file->content.size == size && is_settled(&file->status, now) &&
                     fstat(fd, &after) == 0 && disk_stamp(&after) == disk_stamp(&file->status);
+    file->has_real_times = file->settled && file_system_has_real_times(fd, &file->status);
     if (fd >= 0)
         close(fd);
 
@@ -83,7 +103,7 @@ bool disk_read(struct arena *arena, const char *path, size_t limit, bool may_wai
                     limit / MIB);
     if (!whole && cause == ENOENT)
         error_set(error, STATUS_NOT_FOUND, "cannot read %s: no such file; check the path", path);
-    else if (!whole)
+    else if (!whole && cause != ECANCELED)
         error_set(error, cause == ENOMEM ? STATUS_MEMORY : STATUS_IO, "cannot read %s: %s", path,
                   error_describe(cause));
     errno = cause;

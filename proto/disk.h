@@ -3,6 +3,7 @@
 
 #include "proto/arena.h"
 #include "proto/error.h"
+#include "proto/wait.h"
 
 #include <sys/stat.h>
 
@@ -15,11 +16,12 @@ struct disk_file {
     /* Whether an equal stamp will mean equal content. Not so for a file that changed while it was
      * read, or so lately that it could change again within the same tick of the clock. */
     bool settled;
+    bool has_real_times; /* See file_system_has_real_times. */
 };
 
-/* Reads a whole file of at most `limit` bytes. With `may_wait`, a pipe will do too. On failure,
- * errno says why, unless the status is STATUS_LIMIT. */
-bool disk_read(struct arena *arena, const char *path, size_t limit, bool may_wait,
+/* Reads a whole file of at most `limit` bytes. With `wait`, a pipe will do too; without, nothing is
+ * waited for. On failure, errno says why, unless the status is STATUS_LIMIT. */
+bool disk_read(struct arena *arena, const char *path, size_t limit, const struct wait_limit *wait,
                struct disk_file *file, struct error *error);
 
 /* Without its UTF-8 byte-order mark, if it has one. */

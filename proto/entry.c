@@ -1,6 +1,10 @@
 #include "proto/entry.h"
 
+#include "proto/arch.h"
 #include "proto/bounds.h"
+#include "proto/path.h"
+
+#include <limits.h>
 
 #define MOST_SYMBOLS ((size_t)1000000)
 #define MOST_PARAMETERS ((size_t)32768)
@@ -70,7 +74,8 @@ SCHEMA(artifact,
     ONE(artifact, 8, TEXT, log),
     MANY_RECORDS(artifact, 9, pair, lowered, LIMIT_EXPRESSIONS),
     MANY_RECORDS(artifact, 10, image, images, MOST_IMAGES),
-    ONE(artifact, 11, NUMBER, log_padding));
+    ONE(artifact, 11, NUMBER, log_padding),
+    ONE(artifact, 12, NUMBER, revision));
 /* clang-format on */
 
 struct hash entry_key(const struct artifact *artifact, struct hash manifest)
@@ -82,6 +87,48 @@ struct hash entry_key(const struct artifact *artifact, struct hash manifest)
         manifest,
     };
     return hash_of(bytes_of(parts, sizeof parts));
+}
+
+bool dependency_is_link(struct arena *arena, const struct manifest *manifest,
+                        const struct dependency *dependency)
+{
+    const struct dependencies *all = &manifest->dependencies;
+    return dependency->same_as && dependency->same_as <= all->count &&
+           !text_equal(path_normalize(arena, dependency->path),
+                       path_normalize(arena, all->items[dependency->same_as - 1].path));
+}
+
+static unsigned code_rank(const char *arch, bool is_cubin, unsigned gpu)
+{
+    struct arch code;
+    struct error ignored;
+    if (!arch_parse(arch, &code, &ignored))
+        return 0;
+    code.ptx_only = !is_cubin;
+    return arch_rank(code, gpu);
+}
+
+unsigned image_rank(const struct artifact *artifact, const struct image *image, bool of_cubin,
+                    unsigned gpu)
+{
+    bool has_code = of_cubin ? image->cubin.size : !text_is_empty(image->ptx);
+    return has_code ? code_rank(image_arch(artifact, image, of_cubin), of_cubin, gpu) : 0;
+}
+
+unsigned artifact_rank(const struct artifact *artifact, unsigned gpu)
+{
+    unsigned worst = UINT_MAX;
+    bool any_runs = false;
+    LIST_EACH (image, &artifact->images) {
+        unsigned rank = image_rank(artifact, image, true, gpu);
+        if (!rank)
+            rank = image_rank(artifact, image, false, gpu);
+        if (!rank && image->ltoir.size) /* LTO IR links for the GPUs that its PTX would run on. */
+            rank = code_rank(artifact->arch, false, gpu);
+        any_runs |= rank > 0;
+        worst = rank < worst ? rank : worst;
+    }
+    return !any_runs ? 0 : worst ? worst : 1;
 }
 
 bool label_check(const char *label, struct error *error)

@@ -119,13 +119,23 @@ struct artifact {
     uint64_t log_padding; /* NVRTC sometimes counts more than one NUL after its log. */
     struct pairs lowered; /* Name expression, mangled name. */
     struct images images;
+    uint64_t revision; /* The ARTIFACT_REVISION of the worker that made it. Release 1 wrote none. */
 };
+
+/* Goes up when a fault is fixed that made workers store wrong code, so that the entries which may
+ * have that fault can be told from later ones with the same key. */
+#define ARTIFACT_REVISION 1
 
 extern const struct schema pair_schema, request_schema, dependency_schema, manifest_schema,
     artifact_schema;
 
 /* The key of the entry that has this artifact, and a manifest with this hash. */
 struct hash entry_key(const struct artifact *artifact, struct hash manifest);
+
+/* Whether the dependency is a file that the compile had already reached by a different path, such
+ * as a symbolic or a hard link. Paths that differ only in "." and ".." do not count. */
+bool dependency_is_link(struct arena *arena, const struct manifest *manifest,
+                        const struct dependency *dependency);
 
 /* Whether two dependencies saw the same thing, wherever they looked. */
 static inline bool dependency_agrees(const struct dependency *a, const struct dependency *b)
@@ -140,6 +150,14 @@ static inline const char *image_arch(const struct artifact *artifact, const stru
     const char *own = of_cubin ? image->cubin_arch : image->ptx_arch;
     return text_is_empty(own) ? artifact->arch : own;
 }
+
+/* The arch_rank of the image's cubin, or else of its PTX, for a GPU. 0 if it has no such code. */
+unsigned image_rank(const struct artifact *artifact, const struct image *image, bool of_cubin,
+                    unsigned gpu);
+
+/* How well the code that the artifact holds serves a GPU: the rank of its worst module. An artifact
+ * of which only some modules run has the lowest rank but 0. */
+unsigned artifact_rank(const struct artifact *artifact, unsigned gpu);
 
 static inline const char *symbol_display_name(const struct symbol *symbol)
 {

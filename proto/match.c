@@ -4,41 +4,66 @@
 
 #include <limits.h>
 
-#define RANK_EXACT UINT_MAX
-
-static unsigned code_rank(const struct offer *offer, const struct wanted *wanted)
+static enum offer_fit arch_fit(const struct offer *offer, const struct wanted *wanted)
 {
     const struct query *query = wanted->query;
     if (text_equal(offer->arch, query->arch))
-        return RANK_EXACT;
+        return OFFER_EXACT;
 
     struct arch code;
     struct arch gpu;
     struct error ignored;
     if (!arch_parse(offer->arch, &code, &ignored) || !arch_parse(query->arch, &gpu, &ignored))
-        return 0;
+        return OFFER_UNFIT;
+    if (wanted->compatible)
+        return OFFER_OTHER_ARCH;
+
     /* For a GPU that the toolchain does not know, this PTX is what a compile would give. */
     bool stands_in =
         code.ptx_only && !code.suffix && code.number < gpu.number && gpu.number < offer->next_arch;
-    if (query->native && stands_in && !wanted->compatible && !text_is_empty(query->build))
-        return RANK_EXACT;
-    if (!wanted->compatible || ((offer->lacks & LACKS_PTX) && !arch_cubin_runs(code, gpu.number)))
-        return 0;
-    return arch_rank(code, gpu.number);
+    return query->native && stands_in && !text_is_empty(query->build) ? OFFER_EXACT : OFFER_UNFIT;
 }
 
-uint64_t offer_rank(const struct offer *offer, const struct wanted *wanted)
+enum offer_fit offer_fit(const struct offer *offer, const struct wanted *wanted)
 {
     const struct query *query = wanted->query;
     bool foreign = build_is_foreign(offer->build, query);
     bool choosy = !wanted->compatible && !query->any_build && !text_is_empty(query->build);
     if ((foreign && !query->any_build) || (choosy && (offer->lacks & LACKS_OUTPUT)))
-        return 0;
+        return OFFER_UNFIT;
     LIST_EACH (rejection, wanted->rejections)
         if (hash_equal(rejection->key, offer->key))
-            return 0;
-    uint64_t rank = code_rank(offer, wanted);
-    return rank ? 2 * rank + !foreign : 0;
+            return OFFER_UNFIT;
+    return arch_fit(offer, wanted);
+}
+
+uint64_t offer_rank(const struct offer *offer, const struct artifact *artifact,
+                    const struct wanted *wanted)
+{
+    enum offer_fit fit = offer_fit(offer, wanted);
+    uint64_t rank = fit == OFFER_EXACT ? UINT_MAX : 0;
+    struct arch gpu;
+    struct error ignored;
+    if (fit == OFFER_OTHER_ARCH && arch_parse(wanted->query->arch, &gpu, &ignored))
+        rank = artifact_rank(artifact, gpu.number);
+    return rank ? 2 * rank + !build_is_foreign(offer->build, wanted->query) : 0;
+}
+
+struct hashes links_in_doubt(struct arena *arena, const struct artifact *artifact,
+                             struct bytes manifest)
+{
+    struct hashes links = {0};
+    struct manifest decoded;
+    struct error ignored;
+    const char *version = text_after(artifact->toolchain, "NVRTC ");
+    if (artifact->revision || !version || strverscmp(version, "12.8") < 0 ||
+        !artifact->images.count || artifact->images.items->ltoir.size ||
+        !record_decode(arena, &manifest_schema, manifest, &decoded, &ignored))
+        return links;
+    LIST_EACH (dependency, &decoded.dependencies)
+        if (dependency_is_link(arena, &decoded, dependency))
+            LIST_PUSH(arena, &links, dependency->content);
+    return links;
 }
 
 bool manifest_is_ruled_out(struct bytes manifest, const struct wanted *wanted)

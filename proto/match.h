@@ -16,8 +16,27 @@ struct offer {
     uint64_t next_arch, lacks;
 };
 
-/* How well it answers. 0 is not at all. */
-uint64_t offer_rank(const struct offer *offer, const struct wanted *wanted);
+/* Whether the entry could answer, as far as can be told without reading it. */
+enum offer_fit {
+    OFFER_UNFIT,
+    OFFER_OTHER_ARCH, /* It answers if artifact_rank finds code in it that the GPU can run. */
+    OFFER_EXACT,
+};
+enum offer_fit offer_fit(const struct offer *offer, const struct wanted *wanted);
+
+/* How well an entry that has been read answers. 0 is not at all. */
+uint64_t offer_rank(const struct offer *offer, const struct artifact *artifact,
+                    const struct wanted *wanted);
+
+/* Release 1 could read a `#pragma once` header twice, if it used a precompiled header and the
+ * source reached that header again through a link. For an artifact that it may have made so, this
+ * gives the content hash of each file that has a link in the manifest. Such an entry is not served
+ * by source, unless those files turn out not to use the pragma. */
+struct hashes links_in_doubt(struct arena *arena, const struct artifact *artifact,
+                             struct bytes manifest);
+
+#define OUTDATED_TEXT                                                                              \
+    "kcache 1.0 made its entry, and may have read a header twice that has two paths"
 
 static inline bool build_is_foreign(const char *build, const struct query *query)
 {

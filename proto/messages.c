@@ -29,7 +29,13 @@ SCHEMA(hello,
 SCHEMA(welcome,
     ONE(welcome, 1, NUMBER, version),
     MANY(welcome, 2, TEXT, builds, MOST_NAMES),
-    MANY_RECORDS(welcome, 3, pair, settings, MOST_NAMES));
+    MANY_RECORDS(welcome, 3, pair, settings, MOST_NAMES),
+    ONE_RECORD(welcome, 4, inheritance, inheritance),
+    ONE(welcome, 5, FLAG, on_demand));
+
+SCHEMA(file_check,
+    MANY(file_check, 1, TEXT, paths, MOST_NAMES),
+    MANY(file_check, 2, NUMBER, ids, MOST_NAMES));
 
 SCHEMA(ping,
     ONE(ping, 1, FLAG, deep));
@@ -46,7 +52,9 @@ SCHEMA(query,
     ONE(query, 3, TEXT, build),
     ONE(query, 4, FLAG, native),
     ONE(query, 5, FLAG, any_build),
-    ONE(query, 128, TEXT, label));
+    ONE(query, 6, NUMBER, purpose),
+    ONE(query, 128, TEXT, label),
+    ONE(query, 129, FLAG, seeds_only));
 
 SCHEMA(rejection,
     ONE(rejection, 1, HASH, key),
@@ -69,7 +77,8 @@ SCHEMA(submission,
     ONE(submission, 14, NUMBER, retract_outcome),
     ONE(submission, 15, TEXT, label),
     ONE(submission, 16, FLAG, background),
-    ONE(submission, 17, NUMBER, memory_bytes));
+    ONE(submission, 17, NUMBER, memory_bytes),
+    ONE(submission, 18, FLAG, leftover));
 
 SCHEMA(answer,
     ONE(answer, 1, NUMBER, outcome),
@@ -82,7 +91,10 @@ SCHEMA(answer,
     ONE(answer, 8, HASH, nearest),
     ONE(answer, 9, TEXT, unstored),
     ONE(answer, 10, FLAG, foreign),
-    ONE(answer, 11, TEXT, confinement));
+    ONE(answer, 11, TEXT, confinement),
+    ONE(answer, 12, TEXT, place),
+    ONE(answer, 13, TEXT, hidden_place),
+    ONE(answer, 14, FLAG, leftover));
 
 SCHEMA(ask,
     ONE(ask, 1, TEXT, path),
@@ -211,7 +223,8 @@ SCHEMA(state,
 
 SCHEMA(labelling,
     ONE(labelling, 1, TEXT, label),
-    ONE(labelling, 2, HASH, key));
+    ONE(labelling, 2, HASH, key),
+    ONE(labelling, 3, FLAG, leftover));
 
 SCHEMA(gpu,
     ONE(gpu, 1, NUMBER, capability));
@@ -225,6 +238,16 @@ const struct schema *message_schema(unsigned type)
 #undef X
     };
     return type < COUNT_OF(schemas) ? schemas[type] : NULL;
+}
+
+bool filter_check(const struct filter *filter, struct error *error)
+{
+    const char *const patterns[] = {filter->name_pattern, filter->label_pattern};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (patterns[i] && strlen(patterns[i]) > LIMIT_PATTERN_BYTES)
+            return FAIL(error, STATUS_LIMIT, "a pattern has at most %zu bytes",
+                        LIMIT_PATTERN_BYTES);
+    return true;
 }
 
 uint64_t counter_value(const struct counters *counters, const char *name)

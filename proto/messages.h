@@ -2,6 +2,7 @@
  * docs/protocol.md says who sends what, and when. */
 #pragma once
 
+#include "proto/inheritance.h"
 #include "proto/parcel.h"
 
 #define PROTOCOL_VERSION 1
@@ -33,6 +34,14 @@ struct welcome {
     uint64_t version;      /* The one in use. */
     struct texts builds;   /* The toolchains that it has of its own. */
     struct pairs settings; /* Its own: variable, value. */
+    struct inheritance inheritance;
+    bool on_demand; /* A client started it, and another may replace it. */
+};
+
+/* Asks whether the daemon has the same files at these paths as the client has. */
+struct file_check {
+    struct texts paths;
+    struct numbers ids; /* The inheritance_file_id of each. */
 };
 
 struct ping {
@@ -46,6 +55,14 @@ struct failure {
     uint64_t log_padding;
 };
 
+/* Why a label is looked up. A daemon of release 1 takes each of these for LABEL_FETCH. */
+enum label_purpose {
+    LABEL_FETCH = 0,
+    LABEL_FETCH_LOGGED = 1, /* The answer also says which other place has the label. */
+    LABEL_INSPECT = 2,      /* No hit or miss is counted. */
+    LABEL_REMOVE = 3,       /* The same, and the user's own label always comes first. */
+};
+
 /* Which entries would do. */
 struct query {
     struct hash digest;
@@ -54,6 +71,8 @@ struct query {
     bool native;       /* `arch` is a real GPU's, so PTX will do if the toolchain predates it. */
     const char *label; /* If set, in place of the digest, and any code that `arch` runs will do. */
     bool any_build;    /* Failing an entry of `build`, another toolchain's will do. */
+    uint64_t purpose;  /* For a label: enum label_purpose. */
+    bool seeds_only;   /* For a label: look only in the seeds that the client named. */
 };
 
 /* An entry that the client checked, and found not to match its files. */
@@ -88,6 +107,7 @@ struct submission {
     const char *label; /* For what it compiles, so that nothing evicts that before a LABEL. */
     bool background;   /* It waits behind others, and the client asks for the upload. */
     uint64_t memory_bytes;
+    bool leftover; /* The label is one that ranks below the seeds: see struct parcel. */
 };
 
 enum outcome {
@@ -118,6 +138,11 @@ struct answer {
     const char *unstored;    /* Why a result could not be kept, if it could not. */
     bool foreign;            /* It was made by another toolchain than the query's. */
     const char *confinement; /* Of the worker that made it, as words: "seccomp landlock". */
+
+    /* For a label: where it was found, and the next place that has it for another entry. Each is
+     * "own", "shared" or the path of a seed. */
+    const char *place, *hidden_place;
+    bool leftover; /* The label ranks below the seeds. */
 };
 
 /* A reason that tells of a seed or a remote that failed, rather than of the request. */
@@ -149,6 +174,7 @@ struct memo {
 struct labelling {
     const char *label;
     struct hash key;
+    bool leftover; /* See struct parcel. */
 };
 
 /* What a worker made of a submission. */
@@ -331,7 +357,9 @@ struct gpu {
     X(38, SWEEP, sweep)                                                                            \
     X(39, AUDIT, audit)                                                                            \
     X(40, RELOAD, nothing)                                                                         \
-    X(41, METRICS, nothing)
+    X(41, METRICS, nothing)                                                                        \
+    X(42, RETIRE, nothing)                                                                         \
+    X(43, SAME_FILES, file_check)
 
 enum message_type {
 #define X(number, name, record) MESSAGE_##name = (number),
@@ -351,6 +379,9 @@ const struct schema *message_schema(unsigned type);
 
 extern const struct schema query_schema, submission_schema, answer_schema, site_schema,
     errand_schema;
+
+/* Refuses a filter whose patterns are past their limit. */
+bool filter_check(const struct filter *filter, struct error *error);
 
 /* A counter that is not listed is zero. */
 uint64_t counter_value(const struct counters *counters, const char *name);

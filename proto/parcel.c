@@ -17,7 +17,8 @@ SCHEMA(parcel,
     MANY(parcel, 8, TEXT, labels, MOST_NAMES),
     MANY(parcel, 9, TEXT, tags, MOST_NAMES),
     ONE(parcel, 10, TEXT, origin),
-    ONE(parcel, 11, TEXT, library));
+    ONE(parcel, 11, TEXT, library),
+    MANY(parcel, 12, TEXT, leftovers, MOST_NAMES));
 /* clang-format on */
 
 static bool headers_agree(const struct parcel *parcel, const struct manifest *manifest)

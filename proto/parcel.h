@@ -21,6 +21,9 @@ struct parcel {
     struct contents headers; /* The content of each file in the manifest, in its order. */
     uint64_t lacks;
     struct texts labels, tags;
+    /* Those of the labels that `prewarm -o` left behind. They rank below the seeds, so that
+     * building one bundle does not change what an application gets from another. */
+    struct texts leftovers;
     const char *origin, *library; /* Paths on the machine that made it. */
 };
 

@@ -31,6 +31,33 @@ const char *path_resolve(struct arena *arena, const char *path)
     return realpath(path, resolved) ? arena_text(arena, resolved) : path_absolute(arena, path);
 }
 
+const char *path_normalize(struct arena *arena, const char *path)
+{
+    bool absolute = *path == '/';
+    char *result = arena_reserve(arena, strlen(path) + 2);
+    if (!result)
+        return "";
+    size_t size = 0;
+    size_t depth = 0; /* How many names a ".." could cancel. */
+    while (*(path += strspn(path, "/"))) {
+        struct bytes name = bytes_of(path, strcspn(path, "/"));
+        bool up = bytes_equal(name, bytes_of_text(".."));
+        if (up && depth) {
+            depth--;
+            while (result[--size] != '/') {
+            }
+        } else if (!bytes_equal(name, bytes_of_text(".")) && !(up && absolute)) {
+            depth += !up;
+            result[size++] = '/';
+            memcpy(result + size, name.data, name.size);
+            size += name.size;
+        }
+        path += name.size;
+    }
+    result[size] = '\0';
+    return !size ? (absolute ? "/" : ".") : result + !absolute;
+}
+
 const char *path_expand(struct arena *arena, const char *path)
 {
     /* Dockerfiles and unit files leave the tilde for the program. */

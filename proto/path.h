@@ -12,6 +12,10 @@ const char *path_absolute(struct arena *arena, const char *path);
 /* From the root and through every link, or as far as path_absolute if it does not exist. */
 const char *path_resolve(struct arena *arena, const char *path);
 
+/* The path with no empty or "." components, and with each ".." cancelling the name before it. It
+ * does not look at the disk. NVRTC takes two paths for one file if they are equal in this form. */
+const char *path_normalize(struct arena *arena, const char *path);
+
 /* A path from a setting: absolute, with a leading ~/ expanded. Empty stays empty. */
 const char *path_expand(struct arena *arena, const char *path);
 

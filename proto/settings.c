@@ -125,7 +125,11 @@ bool setting_set(struct settings *settings, struct arena *arena, enum setting_na
     void *member = (char *)settings + setting->offset;
     const char **own = member;
     bool read = true;
-    if (setting->type == HOLDS_TEXT) {
+    if (name == SETTING_CHECK) {
+        text = *own = key_spell(arena, text_trim(arena, text));
+        read = text_equal(text, "stat") || text_equal(text, "content") ||
+               FAIL(error, STATUS_INVALID, "%s is '%s', but must be stat or content", source, text);
+    } else if (setting->type == HOLDS_TEXT) {
         text = *own = arena_text(arena, text);
     } else if (setting->type == HOLDS_PATH) {
         const char *word = name == SETTING_NVRTC ? "none" : name == SETTING_LOG ? "stderr" : "";

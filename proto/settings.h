@@ -14,6 +14,7 @@
     X(NVRTC, PATH, nvrtc, 0, "", "the NVRTC library or toolkit to use, or none")                   \
     X(ANY_NVRTC, SWITCH, any_nvrtc, 0, "0", "1: entries made by another build of NVRTC will do")   \
     X(CACHED_ONLY, SWITCH, cached_only, 0, "0", "1: a miss is an error")                           \
+    X(CHECK, TEXT, check, 0, "stat", "content: hash every header on every request")                \
     X(LOG, PATH, log, 0, "", "a file, or stderr, for each outcome and its reason")                 \
     X(COMPILE_TIMEOUT, DURATION, compile_milliseconds, 0, "1h",                                    \
       "the longest that one compile may take")                                                     \
@@ -21,6 +22,8 @@
     X(DAEMON_TIMEOUT, DURATION, patience_milliseconds, 0, "5s",                                    \
       "a daemon that is silent this long counts as hung")                                          \
     X(SEEDS, PATHS, seeds, 0, "", "read-only bundles, separated by :")                             \
+    X(LABELS_FROM_SEEDS, SWITCH, labels_from_seeds, 0, "0",                                        \
+      "1: fetch labels from the seeds alone")                                                      \
     X(REMOTE, ADDRESS, remote, 0, "", "an s3:// or http(s):// address, or a folder")               \
     X(REMOTE_READ_ONLY, SWITCH, remote_read_only, 0, "0", "1: upload nothing")                     \
     X(REMOTE_TOKEN, TEXT, remote_token, TRAIT_SECRET, "", "a bearer token for an HTTP remote")     \
@@ -88,8 +91,9 @@ struct settings {
     const char *folder, *socket, *system_socket, *nvrtc, *log;
     const char *remote, *remote_token, *remote_credentials;
     const char *daemon_user, *trusted_users;
+    const char *check; /* "stat" or "content". */
     struct texts seeds, toolkits;
-    bool any_nvrtc, cached_only, remote_read_only, shared;
+    bool any_nvrtc, cached_only, labels_from_seeds, remote_read_only, shared;
     uint64_t max_bytes, hot_bytes, compile_bytes;
     uint64_t workers;
     uint64_t compile_milliseconds, patience_milliseconds, idle_milliseconds;

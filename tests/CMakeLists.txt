@@ -39,11 +39,17 @@ kcache_suite(unit unit/capacity.c unit/confinement.c unit/courier.c unit/link.c 
 target_link_libraries(unit
     PRIVATE kcache_code kcache_daemon kcache_proto PkgConfig::libseccomp PkgConfig::yaml-0.1)
 
-foreach(name abuse allocation bundles cli concurrency config damage discovery disk formats import io
-        kills labels launch library lifecycle link misses precompiled prewarm property remote rewrite
-        servers service staleness store users versions)
+kcache_suite(http unit/http.c ../daemon/remote/credentials.c ../daemon/remote/http.c)
+target_link_libraries(http PRIVATE kcache_proto PkgConfig::libcurl)
+target_link_options(http PRIVATE LINKER:--wrap=curl_easy_setopt)
+
+foreach(name abuse allocation architectures bundles cli concurrency config damage discovery disk
+        formats host images import io kills labels launch library lifecycle link misses mounts
+        precompiled prewarm property remote rewrite servers service staleness store users versions)
     kcache_suite(${name} system/${name}.c)
 endforeach()
+kcache_suite(property_in_container system/property.c)
+target_compile_definitions(property_in_container PRIVATE IN_PID_NAMESPACE=1)
 target_link_libraries(import PRIVATE kcache_code)
 target_link_options(allocation PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
 target_sources(io PRIVATE support/faulty_vfs.c)
@@ -57,6 +63,7 @@ add_executable(caller support/caller.c)
 target_link_libraries(caller PRIVATE kcache_build ${CMAKE_DL_LIBS})
 
 kcache_suite(gpu gpu/device.c gpu/features.c gpu/samples.c)
+kcache_suite(gpu_hopper gpu/device.c gpu/hopper.c)
 
 add_executable(kcache-bench bench/disk.c bench/hits.c bench/launches.c bench/main.c bench/misses.c
     bench/scale.c bench/setting.c bench/throughput.c bench/timing.c gpu/device.c)
@@ -88,10 +95,15 @@ if(NOT KCACHE_SANITIZE)
     add_test(NAME python COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run.sh ${PROJECT_BINARY_DIR})
     add_test(NAME docs COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/project/docs.py
         ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
-    foreach(name install julia packages recipes)
+    foreach(name install julia packages)
         add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/${name}.sh
             ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
         set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+    endforeach()
+    foreach(part c pycuda cupy)
+        add_test(NAME recipes_${part} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/recipes.sh
+            ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} ${part})
+        set_tests_properties(recipes_${part} PROPERTIES SKIP_RETURN_CODE 77)
     endforeach()
     set_tests_properties(packages exec PROPERTIES COST 100) # The longest start first.
 endif()

@@ -75,6 +75,7 @@ bool bundle_add(struct bundle *bundle, struct arena *arena, struct hash key,
         (bundle->warned = *artifact.log))
         output_warning("the log of %s may quote its source: strip logs too", artifact.name);
     parcel->labels = *labels;
+    parcel->leftovers = (struct texts){0};
     parcel->library = NULL;
     if (!connection_ask(bundle->connection, MESSAGE_DEPOSIT, parcel, arena, MESSAGE_REPORT, &report,
                         error))

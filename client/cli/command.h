@@ -47,6 +47,8 @@ static inline bool command_call(struct command *command, enum message_type type,
                                 const void *request, enum message_type expected, void *reply,
                                 struct error *error)
 {
-    return connection_call(command->client, ROUTE_SHARED, type, request, &command->arena, expected,
+    /* A daemon of release 1 would take an over-long pattern for damage to its store. */
+    return (type != MESSAGE_LIST || filter_check(request, error)) &&
+           connection_call(command->client, ROUTE_SHARED, type, request, &command->arena, expected,
                            reply, error);
 }

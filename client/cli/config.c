@@ -91,7 +91,7 @@ static bool value_line(struct command *command, enum setting_name name, const ch
     struct disk_file input;
     struct settings trial = {0};
     if (text_equal(value, "-")) {
-        if (!disk_read(arena, "/dev/stdin", MIB / 2, true, &input, error))
+        if (!disk_read(arena, "/dev/stdin", MIB / 2, WAIT_FOREVER, &input, error))
             return false;
         value = text_trim(arena, (const char *)input.content.data);
     }

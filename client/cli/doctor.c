@@ -149,6 +149,26 @@ static void tiers_check(struct visit *visit, const struct state *state)
     item_release(&item);
 }
 
+static void inheritance_check(struct visit *visit, const struct connection *connection)
+{
+    const struct inheritance *inheritance = &connection->welcome.inheritance;
+    if (!inheritance->mounts) /* Release 1 does not say. */
+        return;
+    struct arena *arena = visit->arena;
+    const char *limits = inheritance_describe(arena, inheritance);
+    const char *mounts =
+        connection->client->has_own_mounts ? "other mounts than here, so " OWN_MOUNTS_TEXT
+        : inheritance->mounts != inheritance_mounts()
+            ? "other mounts than here, so a private daemon compiles if it cannot see this NVRTC"
+            : "the same mounts as here";
+    finding(visit, "inherited", connection->restricted ? HEALTH_WARNING : HEALTH_OK,
+            arena_format(
+                arena, "the daemon has %s, and %s%s", *limits ? limits : "no limits", mounts,
+                connection->restricted ? "; a compile that fails under those limits is tried again "
+                                         "in a private daemon, and `kcache stop` ends this one"
+                                       : ""));
+}
+
 static void daemon_check(struct visit *visit)
 {
     struct command *command = visit->command;
@@ -167,6 +187,8 @@ static void daemon_check(struct visit *visit)
     finding(visit, "socket", HEALTH_OK,
             arena_format(arena, "%s, served by kcached %s (pid %zu)", command->client->idle->socket,
                          state.release, (size_t)state.pid));
+
+    inheritance_check(visit, command->client->idle);
 
     if (*state.store_trouble)
         finding(visit, "store", HEALTH_ERROR, state.store_trouble);

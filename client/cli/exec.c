@@ -104,7 +104,7 @@ static void summary_print(struct arena *arena, const char *path)
 {
     struct disk_file file;
     struct error ignored;
-    if (!disk_read(arena, path, LIMIT_INPUTS_BYTES, false, &file, &ignored) || !file.content.size) {
+    if (!disk_read(arena, path, LIMIT_INPUTS_BYTES, NULL, &file, &ignored) || !file.content.size) {
         fputs("kcache: saw no NVRTC call\n", stderr);
         return;
     }
@@ -183,8 +183,10 @@ static int program_watch(struct command *command, const struct texts *words)
     /* Reached by path, since a child's children may have had their descriptors closed. */
     int fd = memfd_create("summary", MFD_CLOEXEC);
     const char *path = arena_format(arena, "/proc/%d/fd/%d", (int)getpid(), fd);
-    if (summary)
-        setenv(EXEC_SUMMARY_VARIABLE, path, true);
+    struct stat status_of_file;
+    if (summary && fstat(fd, &status_of_file) == 0)
+        setenv(EXEC_SUMMARY_VARIABLE,
+               arena_format(arena, "%ju:%s", (uintmax_t)status_of_file.st_ino, path), true);
 
     sigset_t signals;
     sigset_t before;

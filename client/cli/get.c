@@ -64,7 +64,7 @@ static bool sass_make(struct command *command, struct bytes cubin, struct bytes 
     made = made &&
            nvdisasm_run(program, arena_format(arena, "/proc/self/fd/%d", input), output, error) &&
            disk_read(arena, arena_format(arena, "/proc/self/fd/%d", output),
-                     4 * LIMIT_ARTIFACT_BYTES, false, &file, error);
+                     4 * LIMIT_ARTIFACT_BYTES, NULL, &file, error);
     close(input);
     close(output);
     *sass = file.content;

@@ -56,6 +56,7 @@ static bool on_begin(void *context, struct item *item)
     struct prewarm *run = context;
     struct replay *replay = replay_of(run, item);
     item->wish.prewarm = true;
+    item->wish.for_bundle = run->output;
     if (replay) {
         item->wish.request =
             (kcache_request){.path = replay->summary->name,
@@ -263,7 +264,7 @@ static int work_read(struct prewarm *run)
     LIST_EACH (target, &targets)
         LIST_PUSH(arena, &archs, target->arch);
     if (run->manifest
-            ? !disk_read(arena, run->manifest, LIMIT_MANIFEST_BYTES, true, &file, &error) ||
+            ? !disk_read(arena, run->manifest, LIMIT_MANIFEST_BYTES, WAIT_FOREVER, &file, &error) ||
                   !manifest_read(arena, run->manifest, file.content, &archs, &run->combinations,
                                  &error)
             : !replays_list(command, &targets, run->shard, &run->replays, &error))

@@ -133,8 +133,8 @@ bool replay_mark(struct command *command, struct replay *replay, const struct it
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         LIST_EACH (name, lists[i])
             if (!command_call(command, i ? MESSAGE_TAG : MESSAGE_LABEL,
-                              &(struct labelling){*name, item->key}, MESSAGE_DONE,
-                              &(struct nothing){0}, error))
+                              &(struct labelling){*name, item->key, item->wish.for_bundle},
+                              MESSAGE_DONE, &(struct nothing){0}, error))
                 return false;
     return true;
 }

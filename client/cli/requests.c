@@ -54,7 +54,7 @@ bool targets_resolve(struct arena *arena, const struct texts *names, struct targ
 static bool stdin_read(struct arena *arena, kcache_request *request, struct error *error)
 {
     struct disk_file file;
-    if (!disk_read(arena, "/dev/stdin", LIMIT_FILE_BYTES, true, &file, error))
+    if (!disk_read(arena, "/dev/stdin", LIMIT_FILE_BYTES, WAIT_FOREVER, &file, error))
         return false;
     request->path = "stdin.cu";
     request->source = (const char *)file.content.data;

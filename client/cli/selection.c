@@ -8,8 +8,6 @@
 #include "proto/bounds.h"
 #include "proto/disk.h"
 
-#include <limits.h>
-
 bool arch_selected(struct command *command, const char **arch, struct error *error)
 {
     struct targets targets;
@@ -34,7 +32,7 @@ static bool file_entries_list(struct command *command, const char *path, struct 
 {
     struct disk_file file;
     struct error ignored;
-    bool readable = disk_read(&command->arena, path, LIMIT_FILE_BYTES, false, &file, &ignored);
+    bool readable = disk_read(&command->arena, path, LIMIT_FILE_BYTES, NULL, &file, &ignored);
     struct filter by_path = filter;
     struct filter by_text = filter;
     by_path.origin = path_resolve(&command->arena, path);
@@ -52,7 +50,24 @@ static bool file_entries_list(struct command *command, const char *path, struct 
            (readable || strpbrk(path, "*?[") || listing_try(command, by_name, listing, error));
 }
 
-/* As kcache_fetch chooses: for -a, else for the GPU here. With neither, the label's only entry. */
+/* The architecture to look a label up for: -a, or else the label's only one, or else the GPU's. */
+static bool label_arch_choose(struct command *command, const char *label,
+                              const struct summaries *entries, const char **arch,
+                              struct error *error)
+{
+    bool one_arch = true;
+    LIST_EACH (summary, entries)
+        one_arch &= text_equal(summary->arch, entries->items[0].arch);
+    struct arch gpu = {0};
+    if (!**arch && one_arch)
+        *arch = entries->items[0].arch;
+    else if (!**arch && native_current(command->client, 0, &gpu.number, error))
+        *arch = arena_text(&command->arena, arch_format(gpu).text);
+    return **arch || FAIL(error, STATUS_INVALID,
+                          "@%s is there for several architectures: name one with -a", label);
+}
+
+/* Where there is a choice, by the very lookup that kcache_fetch makes. */
 static bool label_select(struct command *command, const char *label, const char *arch,
                          struct entry *entry, struct error *error)
 {
@@ -62,32 +77,32 @@ static bool label_select(struct command *command, const char *label, const char 
     if (!listing.entries.count || !*label)
         return FAIL(error, STATUS_NOT_CACHED, "there is no label '%s': `kcache ls` lists them",
                     label);
-    *entry = (struct entry){.summary = listing.entries.items[0]};
-    bool one_arch = true;
-    LIST_EACH (summary, &listing.entries)
-        one_arch &= text_equal(summary->arch, entry->summary.arch);
-    if (!*arch && one_arch)
-        return true;
 
-    struct arch gpu = {0};
-    if (*arch ? !arch_parse(arch, &gpu, error)
-              : !native_current(command->client, &gpu.number, error))
-        return FAIL(error, STATUS_INVALID,
-                    "@%s is there for several architectures: name one with -a", label);
-    unsigned best = 0;
+    bool removes = text_equal(command->name, "rm");
+    struct query query = {.arch = arch,
+                          .label = label,
+                          .purpose = removes ? LABEL_REMOVE : LABEL_INSPECT,
+                          .seeds_only = command->client->settings.labels_from_seeds && !removes};
+    const struct summary *first = listing.entries.items;
+    if (listing.entries.count == 1 && !query.seeds_only &&
+        (!*arch || text_equal(arch, first->arch))) {
+        *entry = (struct entry){.summary = *first};
+        return true;
+    }
+
+    struct answer answer;
+    if (!label_arch_choose(command, label, &listing.entries, &query.arch, error) ||
+        !command_call(command, MESSAGE_LOOKUP, &query, MESSAGE_ANSWER, &answer, error))
+        return false;
     LIST_EACH (summary, &listing.entries) {
-        struct arch code;
-        unsigned rank = text_equal(summary->arch, arch)           ? UINT_MAX
-                        : arch_parse(summary->arch, &code, error) ? arch_rank(code, gpu.number)
-                                                                  : 0;
-        if (rank > best && (!best || text_equal(summary->place, entry->summary.place))) {
-            best = rank;
-            entry->summary = *summary;
+        if (answer.outcome && hash_equal(summary->key, answer.key)) {
+            *entry = (struct entry){.summary = *summary};
+            return true;
         }
     }
-    return best || FAIL(error, STATUS_NOT_CACHED,
-                        "@%s has no entry that sm_%u can run, though it is there for %s", label,
-                        gpu.number, entry->summary.arch);
+    return FAIL(error, STATUS_NOT_CACHED,
+                "@%s has no entry%s that %s can run, though it is there for %s", label,
+                query.seeds_only ? " in the seeds" : "", query.arch, first->arch);
 }
 
 bool entry_select(struct command *command, const char *text, struct entry *entry,

@@ -122,7 +122,7 @@ static bool hung_kill(struct command *command, struct error *error)
     struct disk_file name;
     struct error ignored;
     bool killed = fd >= 0 && address_peer(fd, &uid, &pid) && pid > 0 && uid == geteuid() &&
-                  disk_read(arena, arena_format(arena, "/proc/%d/comm", (int)pid), PATH_MAX, false,
+                  disk_read(arena, arena_format(arena, "/proc/%d/comm", (int)pid), PATH_MAX, NULL,
                             &name, &ignored) &&
                   bytes_equal(name.content, bytes_of_text("kcached\n")) &&
                   kill(pid, SIGKILL) == 0 &&

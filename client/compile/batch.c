@@ -4,7 +4,7 @@
 #include "client/transport/connection.h"
 #include "proto/clock.h"
 
-#define CANCEL_POLL_MILLISECONDS 100
+#define CANCELLED_TEXT "the compile was cancelled"
 #define QUIET_MILLISECONDS 1000
 
 /* A windowed batch may run for hours, so it looks at the files afresh after so many items. */
@@ -21,6 +21,7 @@ struct batch {
     size_t count, begun, finished;
     uint64_t deadline; /* No item's is sooner. */
 
+    bool cancelled; /* By the application. */
     bool privately; /* The route being taken. */
     size_t waiting; /* Items with a request out on its connection. */
     bool cut_short; /* An item ended while a reply to it was still to come. */
@@ -62,10 +63,16 @@ static struct item *item_begin(struct batch *batch)
     deadline_note(batch, item);
     if (options->window && batch->begun % SURVEY_ITEMS == 0)
         survey_release(&batch->context.survey);
-    if (!options->on_begin || options->on_begin(options->context, item))
-        item_plan(item, &batch->context, NULL);
-    else
+    if (batch->cancelled) {
+        error_set(&item->error, STATUS_CANCELLED, CANCELLED_TEXT);
+        item->log = "";
         item->stage = STAGE_DONE;
+    } else if (!options->on_begin || options->on_begin(options->context, item)) {
+        item_plan(item, &batch->context, NULL);
+    } else {
+        item->stage = STAGE_DONE;
+    }
+    batch->cancelled |= item->stage == STAGE_DONE && item->error.status == STATUS_CANCELLED;
     return item;
 }
 
@@ -101,7 +108,8 @@ static bool frame_handle(struct batch *batch, const struct frame *frame, struct 
         return true;
     bool expected = item && item->sent && item_is_due(batch, item) &&
                     (frame->type == MESSAGE_FAILURE ||
-                     (item->stage >= STAGE_LABEL
+                     (item->stage == STAGE_HAND_BACK ? frame->type == MESSAGE_PARCEL
+                      : item->stage >= STAGE_LABEL
                           ? frame->type == MESSAGE_DONE
                           : frame->type == MESSAGE_ASK || frame->type == MESSAGE_ANSWER));
     if (!expected)
@@ -152,8 +160,9 @@ static bool frame_await(struct batch *batch, struct connection *connection, uint
     if (wait == CHANNEL_QUIET && batch->options.on_quiet)
         batch->options.on_quiet(batch->options.context);
     overdue_end(batch);
-    return !batch->waiting || !is_cancelled(batch->client, wait == CHANNEL_QUIET, next_poll) ||
-           FAIL(error, STATUS_CANCELLED, "the compile was cancelled");
+    batch->cancelled |=
+        batch->waiting && is_cancelled(batch->client, wait == CHANNEL_QUIET, next_poll);
+    return true;
 }
 
 /* Sends all that is due, and handles replies until none is awaited. */
@@ -161,6 +170,7 @@ static bool conversation_run(struct batch *batch, struct connection *connection,
                              struct error *error)
 {
     batch->context.channel = &connection->channel;
+    batch->context.restricted = connection->restricted;
     batch->waiting = 0;
     batch->cut_short = false;
     for (struct item *item = batch->items; item < batch->items + batch->begun; item++) {
@@ -175,7 +185,8 @@ static bool conversation_run(struct batch *batch, struct connection *connection,
             item_follow(batch, item_begin(batch));
         if (!batch->waiting)
             break;
-        going = frame_await(batch, connection, &next_poll, error);
+        going = batch->cancelled ? FAIL(error, STATUS_CANCELLED, CANCELLED_TEXT)
+                                 : frame_await(batch, connection, &next_poll, error);
     }
     batch->context.channel = NULL;
     return going;

@@ -97,11 +97,16 @@ void diagnosis_of_miss(struct item *item, const struct groundwork *groundwork)
                 arena_format(&item->plan.arena, "%s; %s", reason, item->reasons.items[i].value);
     bool forbidden =
         groundwork->client->settings.cached_only || (item->wish.request.flags & KCACHE_CACHED_ONLY);
+    const struct settings *settings = &groundwork->client->settings;
+    const char *advice =
+        !settings->labels_from_seeds ? "compile one with that label"
+        : settings->seeds.count
+            ? "only the seeds are searched for labels, so add it to one of them"
+            : "only the seeds are searched for labels, so name one in KCACHE_SEEDS";
     if (item->wish.want == WANT_FETCH)
-        error_set(&item->error, STATUS_NOT_CACHED,
-                  "%s has no entry that %s can run%s%s: compile one with that label", plan->title,
-                  plan->submission.query.arch, item->reasons.count ? ", though " : "",
-                  item->reasons.count ? reason : "");
+        error_set(&item->error, STATUS_NOT_CACHED, "%s has no entry that %s can run%s%s: %s",
+                  plan->title, plan->submission.query.arch, item->reasons.count ? ", though " : "",
+                  item->reasons.count ? reason : "", advice);
     else if (forbidden || !plan->no_toolchain || plan->submission.mode == SUBMIT_EXPLAIN)
         error_set(&item->error, STATUS_NOT_CACHED,
                   "%s is not cached for %s (%s): compile it once where cached-only mode is off",

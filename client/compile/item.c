@@ -1,6 +1,7 @@
 #include "client/compile/item.h"
 
 #include "client/compile/diagnosis.h"
+#include "client/transport/connection.h"
 
 #define MOST_RETRIES 3
 
@@ -12,6 +13,7 @@ void item_release(struct item *item)
     kcache_artifact_free(item->artifact);
     item->artifact = NULL;
     plan_release(&item->plan);
+    arena_release(&item->arena);
 }
 
 static void item_fail(struct item *item, const struct error *error)
@@ -24,6 +26,10 @@ void item_plan(struct item *item, struct item_context *context, const char *untr
 {
     struct plan *plan = &item->plan;
     struct error error;
+    if (plan->piped.size) {
+        item->wish.request.source = (const char *)arena_copy(&item->arena, plan->piped).data;
+        item->wish.request.source_size = item->arena.failed ? 0 : plan->piped.size;
+    }
     plan_release(plan);
     item->stage = STAGE_LOOKUP;
     item->log = "";
@@ -58,9 +64,12 @@ void item_send(struct item *item, struct item_context *context, uint32_t id)
     struct channel *channel = context->channel;
     if (item->stage == STAGE_LOOKUP) {
         channel_send(channel, MESSAGE_LOOKUP, id, &submission->query);
+    } else if (item->stage == STAGE_HAND_BACK) {
+        channel_send(channel, MESSAGE_PACK, id, &(struct pack){item->key});
     } else if (item->stage == STAGE_LABEL) {
-        channel_send(channel, MESSAGE_LABEL, id,
-                     &(struct labelling){item->wish.request.label, item->key});
+        channel_send(
+            channel, MESSAGE_LABEL, id,
+            &(struct labelling){item->wish.request.label, item->key, item->wish.for_bundle});
     } else if (item->stage == STAGE_UPLOAD) {
         channel_send(channel, MESSAGE_UPLOAD, id,
                      &(struct upload){item->key, submission->query.arch});
@@ -77,8 +86,11 @@ static void stage_advance(struct item *item, const struct item_context *context)
 {
     const struct wish *wish = &item->wish;
     bool keeps = item->artifact && !item->plan.uncacheable && !context->explain;
-    if (keeps && item->stage < STAGE_LABEL && !text_is_empty(wish->request.label) &&
-        wish->want != WANT_FETCH)
+    bool labels = !text_is_empty(wish->request.label) && wish->want != WANT_FETCH;
+    if (keeps && item->stage < STAGE_HAND_BACK && item->hands_back && wish->want != WANT_FETCH &&
+        (labels || item->artifact->outcome != KCACHE_OUTCOME_SEED))
+        item->stage = STAGE_HAND_BACK;
+    else if (keeps && item->stage < STAGE_LABEL && labels && !item->hands_back)
         item->stage = STAGE_LABEL;
     else if (keeps && item->stage < STAGE_UPLOAD && wish->prewarm && !item->fallback &&
              item->artifact->outcome != KCACHE_OUTCOME_REMOTE)
@@ -90,10 +102,43 @@ static void stage_advance(struct item *item, const struct item_context *context)
 /* A label or an upload that failed is a later miss, and no reason to withhold the kernel now. */
 static void afterthought_fail(struct item *item, const char *problem)
 {
-    const char **place = item->stage == STAGE_LABEL ? &item->fallback : &item->unuploaded;
+    const char **place = item->stage == STAGE_UPLOAD ? &item->unuploaded : &item->fallback;
     if (!*place)
         *place = arena_text(&item->plan.arena, problem);
     item->stage = STAGE_DONE;
+}
+
+/* Puts what a private daemon made into the shared store, where later requests hit it. */
+static void parcel_hand_back(struct item *item, struct item_context *context, struct arena *scratch,
+                             struct parcel parcel)
+{
+    const char *label = item->wish.request.label;
+    parcel.labels = (struct texts){&label, !text_is_empty(label), 0};
+    parcel.leftovers = item->wish.for_bundle ? parcel.labels : (struct texts){0};
+    parcel.tags = (struct texts){0};
+
+    struct error error;
+    struct connection *shared =
+        connection_take(context->groundwork.client, ROUTE_SHARED, item->wish.deadline, &error);
+    if (shared)
+        channel_send(&shared->channel, MESSAGE_DEPOSIT, 0, &parcel);
+    if (shared && connection_await(shared, item->wish.deadline, scratch, MESSAGE_REPORT,
+                                   &(struct report){0}, &error)) {
+        connection_return(shared);
+        stage_advance(item, context);
+    } else {
+        connections_free(shared);
+        afterthought_fail(item, error.text);
+    }
+}
+
+/* The shared daemon is there, but cannot do the work as this process could. */
+static void item_go_private(struct item *item, const kcache_client *client, const char *reason)
+{
+    item->privately = item->hands_back = true;
+    if (reason)
+        client_log(client, arena_format(&item->plan.arena, "note: %s goes to a private daemon: %s",
+                                        item->plan.title, reason));
 }
 
 static bool may_go_private(const struct item *item)
@@ -108,7 +153,7 @@ void item_abandon(struct item *item, const kcache_client *client, const struct e
                  client->settings.seeds.count || *client->site.address;
     bool final = error->status == STATUS_CANCELLED || error->status == STATUS_MEMORY ||
                  error->status == STATUS_TIMEOUT || error->status == STATUS_INVALID;
-    if (item->stage >= STAGE_LABEL) {
+    if (item->stage >= STAGE_HAND_BACK) {
         afterthought_fail(item, error->text);
     } else if (final || !helps || !may_go_private(item)) {
         item_fail(item, error);
@@ -131,17 +176,27 @@ static void failure_handle(struct item *item, struct item_context *context,
     bool unserved = error.status == STATUS_DAEMON || error.status == STATUS_TOOLCHAIN ||
                     error.status >= STATUS_RETRY;
 
+    bool starved = context->restricted && error.status != STATUS_INVALID &&
+                   error.status != STATUS_TIMEOUT && error.status != STATUS_LIMIT;
     if (retry || untracked) {
         context->groundwork.searched = false;
         item_plan(item, context, untracked ? error.text : NULL);
         item->plan.submission.counted = true;
-    } else if (unserved && may_go_private(item)) {
-        item->privately = true;
-        item->fallback = arena_text(&item->plan.arena, error.text);
+    } else if ((unserved || starved) && !item->privately && error.status != STATUS_UNTRACKED) {
+        item_go_private(item, context->groundwork.client,
+                        unserved
+                            ? error.text
+                            : "it failed in a kcached that has tighter limits than this process");
     } else {
         diagnosis_of_failure(item, &context->groundwork, &error);
         item->stage = STAGE_DONE;
     }
+}
+
+/* Whether the daemon that was asked has not been told of the client's seeds and remote. */
+static bool lacks_seeds(const struct item *item, const struct item_context *context)
+{
+    return context->groundwork.client->has_own_mounts && !item->privately;
 }
 
 static void rejection_add(struct item *item, const struct answer *answer,
@@ -177,9 +232,11 @@ static bool answer_check(struct item *item, struct item_context *context, struct
     bool compared = survey_compare(survey, scratch, &roots, manifest, answer->memo, 1, &comparison);
     survey_release(&fresh);
 
-    if (compared && comparison.differences.count)
+    if (compared && comparison.differences.count) {
         rejection_add(item, answer, manifest, comparison.differences.items);
-    else if (compared && comparison.fresher_memo.size && !answer->failure.status)
+        if (lacks_seeds(item, context))
+            item_go_private(item, context->groundwork.client, NULL);
+    } else if (compared && comparison.fresher_memo.size && !answer->failure.status)
         channel_send(context->channel, MESSAGE_MEMO, 0,
                      &(struct memo){plan->submission.query, answer->key, comparison.fresher_memo});
 
@@ -230,6 +287,8 @@ static void artifact_take(struct item *item, struct item_context *context,
         }
     }
     item->key = answer->key;
+    item->place = arena_text(&item->plan.arena, answer->place);
+    item->hidden_place = arena_text(&item->plan.arena, answer->hidden_place);
     item->confinement = arena_text(&item->plan.arena, answer->confinement);
     if (*answer->unstored)
         item->fallback = arena_text(&item->plan.arena, answer->unstored);
@@ -242,7 +301,9 @@ static void answer_handle(struct item *item, struct item_context *context, struc
     struct manifest manifest;
     struct error error;
     reasons_keep(item, answer);
-    if (!answer->outcome && item->stage == STAGE_LOOKUP && item->wish.want != WANT_FETCH) {
+    if (lacks_seeds(item, context) && (!answer->outcome || answer->leftover)) {
+        item_go_private(item, context->groundwork.client, NULL);
+    } else if (!answer->outcome && item->stage == STAGE_LOOKUP && item->wish.want != WANT_FETCH) {
         item->stage = STAGE_SUBMIT;
     } else if (!answer->outcome) {
         diagnosis_of_miss(item, &context->groundwork);
@@ -269,8 +330,10 @@ static void answer_handle(struct item *item, struct item_context *context, struc
 void item_receive(struct item *item, struct item_context *context, struct arena *scratch,
                   unsigned type, const union message *reply)
 {
-    if (item->stage >= STAGE_LABEL && type == MESSAGE_FAILURE)
+    if (item->stage >= STAGE_HAND_BACK && type == MESSAGE_FAILURE)
         afterthought_fail(item, reply->as_FAILURE.text);
+    else if (item->stage == STAGE_HAND_BACK)
+        parcel_hand_back(item, context, scratch, reply->as_PARCEL);
     else if (item->stage >= STAGE_LABEL)
         stage_advance(item, context);
     else if (type == MESSAGE_ANSWER)

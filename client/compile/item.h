@@ -10,6 +10,7 @@ enum stage {
     STAGE_NEW,
     STAGE_LOOKUP,
     STAGE_SUBMIT,
+    STAGE_HAND_BACK, /* From the private daemon that made it to the shared store. */
     STAGE_LABEL,
     STAGE_UPLOAD,
     STAGE_DONE,
@@ -20,7 +21,9 @@ struct item {
     struct wish wish;
     bool privately;
 
+    struct arena arena; /* Outlives the plan, which may be made again. */
     struct plan plan;
+    bool hands_back; /* It went to a private daemon although the shared one can store it. */
     enum stage stage;
     unsigned retries;
     bool sent; /* A reply is awaited. */
@@ -33,9 +36,10 @@ struct item {
     uint64_t log_padding;
     struct pairs reasons; /* Why it missed. */
     struct hash key, nearest;
-    const char *fallback;    /* Why the shared store does not have the result, or NULL. */
-    const char *confinement; /* Of the worker, if one was needed. */
-    const char *unuploaded;  /* Why the remote does not, for one that is prewarmed; or NULL. */
+    const char *place, *hidden_place; /* For a label, as in struct answer. */
+    const char *fallback;             /* Why the shared store does not have the result, or NULL. */
+    const char *confinement;          /* Of the worker, if one was needed. */
+    const char *unuploaded; /* Why the remote does not, for one that is prewarmed; or NULL. */
 };
 
 /* What the items of a batch share. */
@@ -44,6 +48,7 @@ struct item_context {
     struct survey survey;
     bool explain;
     struct channel *channel;
+    bool restricted; /* As in struct connection. */
 };
 
 /* `untracked` is NULL, or why an earlier try could not be cached. */

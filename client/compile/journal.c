@@ -11,6 +11,13 @@ const char *item_outcome_name(const struct item *item)
     return !outcome ? "failed" : outcome < COUNT_OF(names) ? names[outcome] : "hit";
 }
 
+static const char *place_describe(struct arena *arena, const char *place)
+{
+    return text_equal(place, "own")      ? "the user's store"
+           : text_equal(place, "shared") ? "the shared entries"
+                                         : arena_format(arena, "the seed %s", place);
+}
+
 static const char *item_describe(struct arena *arena, const struct item *item)
 {
     const struct plan *plan = &item->plan;
@@ -22,6 +29,11 @@ static const char *item_describe(struct arena *arena, const struct item *item)
     if (!artifact || !outcome_is_hit(artifact->outcome))
         LIST_EACH (reason, &item->reasons)
             text = arena_format(arena, "%s [%s: %s]", text, reason->name, reason->value);
+    if (!text_is_empty(item->place))
+        text = arena_format(arena, "%s [from: %s]", text, place_describe(arena, item->place));
+    if (!text_is_empty(item->hidden_place))
+        text = arena_format(arena, "%s [hides: another entry with this label in %s]", text,
+                            place_describe(arena, item->hidden_place));
     if (item->fallback)
         text = arena_format(arena, "%s [%s: %s]", text,
                             item->privately ? "private fallback" : "not stored", item->fallback);

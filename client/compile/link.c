@@ -136,7 +136,8 @@ static void attempt_run(kcache_client *client, struct linkage *linkage, const st
 }
 
 /* Reads each input once, and names the link after the first few. */
-static bool wish_make(struct linkage *linkage, struct wish *wish, struct error *error)
+static bool wish_make(const kcache_client *client, struct linkage *linkage, struct wish *wish,
+                      struct error *error)
 {
     struct arena *arena = &linkage->arena;
     const kcache_link_options *options = &linkage->options;
@@ -162,7 +163,9 @@ static bool wish_make(struct linkage *linkage, struct wish *wish, struct error *
         wish->deadline = deadline_after(options->deadline_ms);
     for (size_t i = 0; i < linkage->count; i++) {
         struct bytes content;
-        if (!request_content(arena, &linkage->inputs[i].wish.request, false, &content, error))
+        struct wait_limit wait = client_wait_limit(client, wish->deadline);
+        if (!request_content(arena, &linkage->inputs[i].wish.request, false, &wait, &content,
+                             &(bool){false}, error))
             return false;
         LIST_PUSH(arena, &wish->parts, content);
     }
@@ -174,7 +177,7 @@ void linkage_run(kcache_client *client, struct linkage *linkage)
     struct item *result = &linkage->result;
     struct wish wish = {.want = WANT_LINK};
     bool lto = linkage->options.flags & KCACHE_LTO;
-    if (!wish_make(linkage, &wish, &result->error)) {
+    if (!wish_make(client, linkage, &wish, &result->error)) {
         result->wish = wish;
         return;
     }

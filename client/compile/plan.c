@@ -54,7 +54,8 @@ static bool headers_borrow(struct plan *plan, const kcache_request *given, struc
 }
 
 bool request_content(struct arena *arena, const kcache_request *request, bool text,
-                     struct bytes *content, struct error *error)
+                     const struct wait_limit *wait, struct bytes *content, bool *piped,
+                     struct error *error)
 {
     size_t limit = text ? LIMIT_FILE_BYTES : LIMIT_INPUTS_BYTES;
     struct disk_file file;
@@ -71,17 +72,29 @@ bool request_content(struct arena *arena, const kcache_request *request, bool te
     }
     if (text_is_empty(request->path))
         return FAIL(error, STATUS_INVALID, "the request has no source: set its path or its source");
-    if (!disk_read(arena, request->path, limit, true, &file, error))
+    if (!disk_read(arena, request->path, limit, wait, &file, error))
         return false;
+    *piped = !S_ISREG(file.status.st_mode);
     *content = file.content;
     return true;
 }
 
+/* A pipe can be read only once, so its content is noted in case the request is planned again. */
+static bool content_read(struct plan *plan, const struct wish *wish, bool text,
+                         struct bytes *content, struct error *error)
+{
+    bool piped = false;
+    bool read =
+        request_content(&plan->arena, &wish->request, text, &plan->wait, content, &piped, error);
+    if (read && piped)
+        plan->piped = *content;
+    return read;
+}
+
 static bool source_read(struct plan *plan, const struct wish *wish, struct error *error)
 {
-    const kcache_request *given = &wish->request;
     struct bytes content;
-    if (!request_content(&plan->arena, given, true, &content, error))
+    if (!content_read(plan, wish, true, &content, error))
         return false;
     /* NVRTC and nvcc end their PTX with a NUL, and people save it that way. */
     if (content.size && !content.data[content.size - 1] &&
@@ -112,7 +125,7 @@ static bool inputs_read(struct plan *plan, const struct wish *wish, struct error
     *inputs = wish->parts;
     if (wish->want == WANT_IMPORT) {
         struct bytes content;
-        if (!request_content(arena, &wish->request, false, &content, error))
+        if (!content_read(plan, wish, false, &content, error))
             return false;
         LIST_PUSH(arena, inputs, content);
         LIST_PUSH(arena, &titles, plan->title);
@@ -167,12 +180,13 @@ static struct translation raw_split(struct arena *arena, const struct texts *arg
     return result;
 }
 
-static bool arch_resolve(kcache_client *client, const char *text, struct arch *arch, bool *native,
-                         struct error *error)
+static bool arch_resolve(const struct plan *plan, kcache_client *client, const char *text,
+                         struct arch *arch, bool *native, struct error *error)
 {
     *native = text_is_empty(text) || strcasecmp(text, "native") == 0;
     *arch = (struct arch){0};
-    return *native ? native_current(client, &arch->number, error) : arch_parse(text, arch, error);
+    return *native ? native_current(client, plan->wait.deadline, &arch->number, error)
+                   : arch_parse(text, arch, error);
 }
 
 /* One entry holds code for one architecture. If the options name any, the request's must be among
@@ -183,7 +197,8 @@ static bool arch_choose(struct plan *plan, kcache_client *client, const char *wa
     struct query *query = &plan->submission.query;
     bool by_option = text_is_empty(wanted) && named->count;
     struct arch arch;
-    if (!arch_resolve(client, by_option ? named->items[0] : wanted, &arch, &query->native, error))
+    if (!arch_resolve(plan, client, by_option ? named->items[0] : wanted, &arch, &query->native,
+                      error))
         return false;
     query->arch = arena_text(&plan->arena, arch_format(arch).text);
 
@@ -191,7 +206,7 @@ static bool arch_choose(struct plan *plan, kcache_client *client, const char *wa
     const char *other = NULL;
     LIST_EACH (name, named) {
         bool native;
-        if (!arch_resolve(client, *name, &arch, &native, error))
+        if (!arch_resolve(plan, client, *name, &arch, &native, error))
             return false;
         if (text_equal(arch_format(arch).text, query->arch))
             among = true;
@@ -298,6 +313,11 @@ static void submission_fill(struct plan *plan, const struct settings *settings,
     submission->memory_bytes = settings->compile_bytes;
     submission->label = wish->want == WANT_FETCH ? NULL : given->label;
     submission->background = wish->prewarm;
+    submission->leftover = wish->for_bundle;
+    if (wish->want == WANT_FETCH) {
+        submission->query.seeds_only = settings->labels_from_seeds;
+        submission->query.purpose = *settings->log ? LABEL_FETCH_LOGGED : LABEL_FETCH;
+    }
     submission->query.any_build = settings->any_nvrtc && !wish->prewarm && *submission->query.build;
 
     /* With no toolchain there is nothing to do but serve what has been prewarmed. An import
@@ -375,6 +395,8 @@ bool plan_make(struct plan *plan, struct groundwork *groundwork, const struct wi
                const char *untracked, struct error *error)
 {
     plan_begin(plan, wish, untracked);
+    plan->wait = client_wait_limit(groundwork->client, wish->deadline);
+    plan->roots.checks_content = text_equal(groundwork->client->settings.check, "content");
     if (!(wish->recording ? replay_prepare : request_prepare)(plan, groundwork, wish, error))
         return plan->arena.failed && FAIL_MEMORY(error);
     plan->submission.query.native |= wish->native;

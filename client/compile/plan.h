@@ -32,6 +32,7 @@ struct wish {
 
     /* Nobody is waiting to run it. It is worth nothing unless it is stored and uploaded. */
     bool prewarm;
+    bool for_bundle; /* It is prewarmed for a bundle, so its label is a leftover in the store. */
     const struct recording
         *recording;    /* If set, compile that again for the request's architecture. */
     uint64_t deadline; /* If 0, the request's own starts with its batch. */
@@ -43,6 +44,8 @@ struct plan {
     struct request request;
     struct roots roots;
     struct submission submission;
+    struct wait_limit wait;
+    struct bytes piped;       /* The source, if it came from a pipe. */
     const char *notes;        /* From the rewrite, to go before the compiler's log. */
     const char *uncacheable;  /* Why, or NULL. */
     const char *no_toolchain; /* Why there is none, or NULL. */
@@ -61,6 +64,8 @@ bool plan_make(struct plan *plan, struct groundwork *groundwork, const struct wi
                const char *untracked, struct error *error);
 void plan_release(struct plan *plan);
 
-/* The request's source, from memory or from its path, followed by a NUL if it is `text`. */
+/* The request's source, from memory or from its path, followed by a NUL if it is `text`. Sets
+ * `piped` if the path is not a regular file. */
 bool request_content(struct arena *arena, const kcache_request *request, bool text,
-                     struct bytes *content, struct error *error);
+                     const struct wait_limit *wait, struct bytes *content, bool *piped,
+                     struct error *error);

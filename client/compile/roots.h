@@ -22,6 +22,7 @@ struct roots {
     const char *base; /* Put before a relative path: "", or a folder and a slash. */
     struct root_list LIST_OF(struct root) list;
     bool has_fixed_names; /* The compiler was not given the real ones. */
+    bool checks_content;  /* Every file is read, whatever its status says. */
     bool drop_marks;      /* Files lose their byte-order marks. */
     bool trusts_toolkit;  /* Its headers are not checked, since the entry is another toolchain's. */
     const struct recording *recording;

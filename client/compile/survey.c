@@ -1,8 +1,10 @@
 #include "client/compile/survey.h"
 
 #include "client/compile/standard.h"
+#include "client/compile/verified_files.h"
 #include "proto/bounds.h"
 #include "proto/disk.h"
+#include "proto/file_system.h"
 #include "proto/reader.h"
 
 #include <errno.h>
@@ -169,14 +171,39 @@ static struct sight *sight_find(struct survey *survey, const struct roots *roots
     return sight_standard(survey, NULL);
 }
 
+/* Says: the file with this stamp has this content. It cannot vouch for any other pair, so a memo
+ * that is damaged, or belongs to another checkout, only costs a read. Release 1 left out the
+ * version, and also signed files whose times cannot be trusted. */
+static uint64_t signature_of(uint64_t stamp, struct hash content)
+{
+    const uint8_t version = 2;
+    uint8_t parts[sizeof stamp + sizeof content + sizeof version];
+    memcpy(parts, &stamp, sizeof stamp);
+    memcpy(parts + sizeof stamp, &content, sizeof content);
+    parts[sizeof parts - 1] = version;
+    return hash_short_of(bytes_of(parts, sizeof parts));
+}
+
+/* For verified_files. */
+static uint64_t fingerprint_of(struct survey *survey, const struct sight *sight,
+                               struct hash content, bool unmarked)
+{
+    if (survey->mount_device != sight->device) {
+        survey->mount_device = sight->device;
+        survey->mount_id = file_system_mount_id(sight->path);
+    }
+    const uint64_t parts[] = {signature_of(sight->stamp, content), survey->mount_id, unmarked};
+    return hash_short_of(bytes_of(parts, sizeof parts));
+}
+
 /* Reads a file, and brings its sight up to date with the very bytes that were read. */
-static struct bytes sight_read(struct sight *sight, struct arena *arena, bool unmarked,
-                               struct error *error)
+static struct bytes sight_read(struct survey *survey, struct sight *sight, struct arena *arena,
+                               bool unmarked, struct error *error)
 {
     struct disk_file file = {.content = bytes_of("", 0)};
     if (!sight->path)
         file.content = sight->text;
-    else if (disk_read(arena, sight->path, LIMIT_FILE_BYTES, false, &file, error))
+    else if (disk_read(arena, sight->path, LIMIT_FILE_BYTES, NULL, &file, error))
         sight_describe(sight, &file.status);
     else
         sight->kind = error->status == STATUS_LIMIT ? PATH_TROUBLE : kind_of_errno(errno);
@@ -189,18 +216,10 @@ static struct bytes sight_read(struct sight *sight, struct arena *arena, bool un
     sight->content = hash_of(file.content);
     sight->hashed = true;
     sight->unmarked = unmarked;
-    sight->settled = file.settled;
+    sight->settled = file.settled && file.has_real_times;
+    if (sight->kind == PATH_FILE && file.settled && !file.has_real_times)
+        verified_files_add(fingerprint_of(survey, sight, sight->content, unmarked));
     return sight->kind == PATH_FILE ? file.content : bytes_of("", 0);
-}
-
-/* Says: the file with this stamp has this content. It cannot vouch for any other pair, so a memo
- * that is damaged, or belongs to another checkout, only costs a read. */
-static uint64_t signature_of(uint64_t stamp, struct hash content)
-{
-    uint8_t parts[sizeof stamp + sizeof content];
-    memcpy(parts, &stamp, sizeof stamp);
-    memcpy(parts + sizeof stamp, &content, sizeof content);
-    return hash_short_of(bytes_of(parts, sizeof parts));
 }
 
 static uint64_t sight_signature(const struct sight *sight)
@@ -218,7 +237,7 @@ struct supply survey_supply(struct arena *arena, const struct roots *roots, cons
     error_set(&error, sight ? STATUS_IO : STATUS_MEMORY, "cannot look at %s: %s",
               sight && sight->path ? sight->path : path, error_describe(sight ? errno : ENOMEM));
     if (sight && sight->kind == PATH_FILE)
-        supply.content = sight_read(sight, arena, roots->drop_marks, &error);
+        supply.content = sight_read(&survey, sight, arena, roots->drop_marks, &error);
 
     if (!sight || sight->kind == PATH_TROUBLE) {
         supply.failure = (struct failure){error.status, arena_text(arena, error.text), ""};
@@ -234,20 +253,25 @@ struct supply survey_supply(struct arena *arena, const struct roots *roots, cons
 
 /* What is at a dependency's path now. Reads the file unless `signature` vouches for it, and then
  * replaces the signature. */
-static struct dependency sight_judge(struct sight *sight, const struct dependency *then,
-                                     bool unmarked, uint64_t *signature)
+static struct dependency sight_judge(struct survey *survey, const struct roots *roots,
+                                     struct sight *sight, const struct dependency *then,
+                                     uint64_t *signature)
 {
+    bool unmarked = roots->drop_marks;
     struct dependency now = {.path = then->path, .kind = sight->kind};
     if (sight->kind != PATH_FILE)
         return now;
-    if (sight->path && *signature == signature_of(sight->stamp, then->content)) {
+    if (sight->path && !roots->checks_content &&
+        (*signature == signature_of(sight->stamp, then->content) ||
+         (!*signature &&
+          verified_files_contain(fingerprint_of(survey, sight, then->content, unmarked))))) {
         now.content = then->content;
         return now;
     }
     if (!sight->hashed || sight->unmarked != unmarked) {
         struct arena scratch = {0};
         struct error ignored;
-        sight_read(sight, &scratch, unmarked, &ignored);
+        sight_read(survey, sight, &scratch, unmarked, &ignored);
         arena_release(&scratch);
     }
     *signature = sight_signature(sight);
@@ -318,7 +342,7 @@ bool survey_compare(struct survey *survey, struct arena *arena, const struct roo
             struct sight *sight = sight_find(survey, roots, then->path, then->kind == PATH_ABSENT);
             if (!sight || survey->arena.failed)
                 return false;
-            struct dependency now = sight_judge(sight, then, roots->drop_marks, &signature);
+            struct dependency now = sight_judge(survey, roots, sight, then, &signature);
             if (!dependency_agrees(then, &now))
                 LIST_PUSH(arena, &comparison->differences, {then, now});
             else if (now.kind == PATH_FILE)

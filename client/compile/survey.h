@@ -10,6 +10,7 @@
 struct survey {
     struct arena arena;
     struct sight *sights;
+    uint64_t mount_device, mount_id; /* Of the last file whose mount was asked for. */
 };
 
 void survey_release(struct survey *survey);

@@ -8,10 +8,10 @@
 
 #include <unistd.h>
 
-#define PROBE_MILLISECONDS 60000
+#define PROBE_SECONDS 60
 
-static bool probe_run(kcache_client *client, struct arena *arena, struct gpu *gpu,
-                      struct error *error)
+static bool probe_run(kcache_client *client, uint64_t deadline, struct arena *arena,
+                      struct gpu *gpu, struct error *error)
 {
     const char *program = *client->daemon
                               ? arena_format(arena, "%s/kcache", path_folder(arena, client->daemon))
@@ -20,13 +20,18 @@ static bool probe_run(kcache_client *client, struct arena *arena, struct gpu *gp
         return FAIL(error, STATUS_DAEMON, "the kcache command is not on PATH");
     struct channel channel;
     channel_init(&channel, program_start(program, NATIVE_PROBE_FLAG, environ, error));
-    bool answered = channel.fd >= 0 && greeting_await(&channel, deadline_after(PROBE_MILLISECONDS),
+    struct wait_limit wait = client_wait_limit(client, deadline);
+    bool answered = channel.fd >= 0 && greeting_await(&channel, &wait, "the GPU's architecture",
                                                       arena, MESSAGE_GPU, gpu, error);
+    if (!answered && channel.fd >= 0 && error->status == STATUS_DAEMON)
+        error_set(error, STATUS_DRIVER, "the CUDA driver crashed, or did not start within %d s",
+                  PROBE_SECONDS);
     channel_release(&channel);
     return answered;
 }
 
-bool native_current(kcache_client *client, unsigned *capability, struct error *error)
+bool native_current(kcache_client *client, uint64_t deadline, unsigned *capability,
+                    struct error *error)
 {
     const struct driver *driver = driver_if_started();
     if (driver) {
@@ -41,8 +46,10 @@ bool native_current(kcache_client *client, unsigned *capability, struct error *e
         return true;
     struct arena arena = {0};
     struct gpu gpu;
-    bool known = probe_run(client, &arena, &gpu, error);
+    bool known = probe_run(client, deadline, &arena, &gpu, error);
     arena_release(&arena);
+    if (!known && (error->status == STATUS_TIMEOUT || error->status == STATUS_CANCELLED))
+        return false;
     if (!known)
         return FAIL(error, error->status,
                     "name an architecture, such as sm_90: none was given, and %s", error->text);
@@ -57,6 +64,7 @@ int native_probe_serve(void)
     unsigned capability;
     struct channel starter;
     channel_init(&starter, STARTER_FD);
+    alarm(PROBE_SECONDS); /* A driver can hang, and the starter may have given up long before. */
     const struct driver *driver = driver_start(&error);
     if (driver && driver_capability(driver, 0, &capability, &error)) {
         channel_send(&starter, MESSAGE_GPU, 0, &(struct gpu){capability});

@@ -9,8 +9,10 @@
 
 #define NATIVE_PROBE_FLAG "--probe-gpu"
 
-/* The compute capability of the current context's GPU, or else of the first. */
-bool native_current(kcache_client *client, unsigned *capability, struct error *error);
+/* The compute capability of the current context's GPU, or else of the first. `deadline` may be 0.
+ */
+bool native_current(kcache_client *client, uint64_t deadline, unsigned *capability,
+                    struct error *error);
 
 /* The other process's side. Returns its exit status. */
 int native_probe_serve(void);

@@ -1,6 +1,5 @@
 #include "client/gpu/placement.h"
 
-#include "proto/arch.h"
 #include "proto/memory.h"
 
 #include <stdlib.h>
@@ -42,15 +41,11 @@ static bool code_choose(const struct placements *placements, const struct image 
                         bool *use_cubin, struct error *error)
 {
     const struct artifact *artifact = placements->artifact;
-    struct arch cubin;
-    struct arch ptx;
     unsigned gpu;
-    if (!arch_parse(image_arch(artifact, image, true), &cubin, error) ||
-        !arch_parse(image_arch(artifact, image, false), &ptx, error) ||
-        !driver_capability(placements->driver, device, &gpu, error))
+    if (!driver_capability(placements->driver, device, &gpu, error))
         return false;
-    *use_cubin = image->cubin.size && arch_cubin_runs(cubin, gpu);
-    if (*use_cubin || (*image->ptx && arch_ptx_runs(ptx, gpu)))
+    *use_cubin = image_rank(artifact, image, true, gpu);
+    if (*use_cubin || image_rank(artifact, image, false, gpu))
         return true;
     if (!image->cubin.size && !*image->ptx)
         return FAIL(error, STATUS_INVALID, "%s holds no code that can be loaded%s", artifact->name,

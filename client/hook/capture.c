@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* A precompiled header gives stale code when a header changes, and a hit is faster anyway. */
@@ -23,10 +24,17 @@ static const struct option_row pch_options[] = {
     {0},
 };
 
+/* The path leads to a descriptor of `kcache exec`. A child may outlive that process, or be in
+ * another pid namespace, and the same path then leads to a file of some other program. */
 static void summary_add(enum summary_letter letter, uint64_t microseconds)
 {
-    const char *path = secure_getenv(EXEC_SUMMARY_VARIABLE);
-    int fd = text_is_empty(path) ? -1 : open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    const char *value = secure_getenv(EXEC_SUMMARY_VARIABLE);
+    char *path = "";
+    uint64_t inode = value ? strtoull(value, &path, 10) : 0;
+    struct stat status;
+    if (*path++ != ':' || stat(path, &status) != 0 || status.st_ino != inode || status.st_nlink)
+        return;
+    int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     if (fd < 0)
         return;
     dprintf(fd, "%c %llu\n", (char)letter, (unsigned long long)microseconds);

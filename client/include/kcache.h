@@ -23,7 +23,7 @@ extern "C" {
 
 #define KCACHE_API __attribute__((visibility("default")))
 
-/* The library's release, such as "1.0.0". */
+/* The library's release, such as "1.1.0". */
 KCACHE_API const char *kcache_version(void);
 
 /* Errors */
@@ -60,7 +60,10 @@ typedef struct kcache_client kcache_client;
 
 enum {
     /* Share nothing: run a daemon for this client alone, with its store in memory. */
-    KCACHE_CLIENT_PRIVATE = 1
+    KCACHE_CLIENT_PRIVATE = 1,
+    /* kcache_fetch looks only in this client's seeds, so that no label in the user's store can take
+     * the place of one that the application ships. Like KCACHE_LABELS_FROM_SEEDS=1. */
+    KCACHE_CLIENT_LABELS_FROM_SEEDS = 2
 };
 
 typedef struct kcache_client_options {
@@ -71,8 +74,9 @@ typedef struct kcache_client_options {
     const char *daemon; /* The kcached to start. By default, the one installed with the library. */
     uint64_t flags;     /* KCACHE_CLIENT_... */
 
-    /* Called on a thread that is waiting for a compile, ten times a second and after each signal.
-     * If it returns nonzero, that thread's call ends with KCACHE_ERROR_CANCELLED. */
+    /* Called on a thread that is waiting, for a compile or anything else, ten times a second and
+     * after each signal. If it returns nonzero, that thread's call ends with
+     * KCACHE_ERROR_CANCELLED. */
     int (*cancelled)(void *context);
     void *context;
 

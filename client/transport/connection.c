@@ -1,5 +1,6 @@
 #include "client/transport/connection.h"
 
+#include "client/transport/handover.h"
 #include "client/transport/reach.h"
 #include "proto/clock.h"
 #include "proto/memory.h"
@@ -7,6 +8,7 @@
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define PING_ID UINT32_MAX
@@ -16,10 +18,21 @@
 /* A daemon may be on its way out just as it is reached, and its successor too. */
 #define MOST_ATTEMPTS 4
 
+/* Between two calls the application may close every descriptor, as daemons do, and then open a file
+ * that gets the same number. */
+static bool descriptor_is_ours(const struct connection *connection)
+{
+    struct stat status;
+    return fstat(connection->channel.fd, &status) == 0 &&
+           status.st_dev == connection->socket_device && status.st_ino == connection->socket_inode;
+}
+
 void connections_free(struct connection *first)
 {
     while (first) {
         struct connection *next = first->next;
+        if (!descriptor_is_ours(first))
+            first->channel.fd = -1;
         channel_release(&first->channel);
         arena_release(&first->arena);
         free(first);
@@ -74,10 +87,11 @@ static bool reply_wait(struct connection *connection, uint64_t deadline, bool de
 {
     struct frame frame;
     enum channel_wait wait;
-    while ((wait = connection_receive(connection, milliseconds_until(deadline), deep, &frame,
+    struct wait_limit limit = client_wait_limit(connection->client, deadline);
+    while ((wait = connection_receive(connection, wait_milliseconds(&limit), deep, &frame,
                                       error)) == CHANNEL_QUIET)
-        if (!milliseconds_until(deadline))
-            return FAIL(error, STATUS_TIMEOUT, "kcached did not answer in time");
+        if (!wait_may_continue(&limit, "kcached", error))
+            return false;
     return wait == CHANNEL_FRAME && reply_decode(arena, &frame, expected, reply, error);
 }
 
@@ -110,7 +124,12 @@ static struct connection *connection_open(kcache_client *client, struct reach re
         }
         return NULL;
     }
-    *connection = (struct connection){.client = client, .pid = getpid()};
+    struct stat status = {0};
+    fstat(reach.fd, &status);
+    *connection = (struct connection){.client = client,
+                                      .pid = getpid(),
+                                      .socket_device = status.st_dev,
+                                      .socket_inode = status.st_ino};
     connection->socket = arena_text(&connection->arena, reach.socket);
     channel_init(&connection->channel, reach.fd);
     channel_send(&connection->channel, MESSAGE_HELLO, 0, hello);
@@ -156,8 +175,11 @@ static struct connection *route_open(kcache_client *client, enum route route, ui
                                error);
 
     struct connection *connection = system_open(client, &hello, deadline, error);
-    if (connection || (settings->shared && !*settings->socket) || error->status == STATUS_MEMORY)
+    if (connection || (settings->shared && !*settings->socket) || error->status == STATUS_MEMORY ||
+        error->status == STATUS_CANCELLED)
         return connection;
+    if (client->has_own_mounts)
+        hello = (struct hello){PROTOCOL_VERSION, .shared = settings->shared};
     struct arena arena = {0};
     connection =
         connection_open(client, reach_own(client, &arena, route == ROUTE_SHARED, deadline, error),
@@ -200,7 +222,10 @@ static struct connection *idle_take(kcache_client *client, bool is_private)
     }
     clients_unlock();
     connections_free(inherited);
-    return connection;
+    if (!connection || descriptor_is_ours(connection))
+        return connection;
+    connections_free(connection);
+    return idle_take(client, is_private);
 }
 
 static void remarks_log(kcache_client *client, const struct connection *connection)
@@ -225,7 +250,16 @@ struct connection *connection_take(kcache_client *client, enum route route, uint
     }
     struct connection *connection = idle_take(client, route == ROUTE_PRIVATE);
     for (int attempt = 0; !connection && attempt < MOST_ATTEMPTS; attempt++) {
-        if ((connection = route_open(client, route, deadline, error)))
+        connection = route_open(client, route, deadline, error);
+        bool may_replace =
+            route == ROUTE_SHARED && !*client->settings.socket && attempt < MOST_ATTEMPTS / 2;
+        if (connection && route != ROUTE_PRIVATE &&
+            !handover_settle(connection, may_replace, deadline)) {
+            connections_free(connection);
+            connection = NULL;
+            error_set(error, STATUS_DAEMON, "kcached went away as it was reached");
+        }
+        if (connection)
             remarks_log(client, connection);
         else if (error->status != STATUS_DAEMON)
             break;

@@ -22,6 +22,8 @@ struct connection {
     struct arena arena;
     const char *socket; /* Empty for a private daemon. */
     struct welcome welcome;
+    bool restricted;                      /* The daemon has tighter limits than this process. */
+    uint64_t socket_device, socket_inode; /* To tell whether the descriptor is still ours. */
     bool reused; /* It has lain idle, and its daemon may have gone since. */
     pid_t pid;   /* The process that may use it. */
 

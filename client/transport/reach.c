@@ -21,16 +21,17 @@ bool reply_decode(struct arena *arena, const struct frame *frame, enum message_t
     return frame_decode_copy(arena, frame, reply, error);
 }
 
-bool greeting_await(struct channel *channel, uint64_t deadline, struct arena *arena,
-                    enum message_type expected, void *reply, struct error *error)
+bool greeting_await(struct channel *channel, const struct wait_limit *wait, const char *program,
+                    struct arena *arena, enum message_type expected, void *reply,
+                    struct error *error)
 {
     struct frame frame;
-    enum channel_wait wait;
-    while ((wait = channel_receive(channel, milliseconds_until(deadline), &frame, error)) ==
+    enum channel_wait result;
+    while ((result = channel_receive(channel, wait_milliseconds(wait), &frame, error)) ==
            CHANNEL_QUIET)
-        if (!milliseconds_until(deadline))
-            return FAIL(error, STATUS_HUNG, "kcache's own program did not start in time");
-    return wait == CHANNEL_FRAME && reply_decode(arena, &frame, expected, reply, error);
+        if (!wait_may_continue(wait, program, error))
+            return false;
+    return result == CHANNEL_FRAME && reply_decode(arena, &frame, expected, reply, error);
 }
 
 /* The daemon outlives the application, so it gets only the settings that are its own. */
@@ -77,12 +78,13 @@ static bool daemon_start(const kcache_client *client, struct arena *arena, uint6
 {
     struct channel channel;
     channel_init(&channel, reach_private(client, "--on-demand", error).fd);
-    bool started = channel.fd >= 0 &&
-                   greeting_await(&channel, deadline_sooner(client, deadline, START_PATIENCE),
-                                  arena, MESSAGE_DONE, &(struct nothing){0}, error);
+    struct wait_limit wait =
+        client_wait_limit(client, deadline_sooner(client, deadline, START_PATIENCE));
+    bool started = channel.fd >= 0 && greeting_await(&channel, &wait, "kcached to start", arena,
+                                                     MESSAGE_DONE, &(struct nothing){0}, error);
     channel_release(&channel);
-    if (!started && !milliseconds_until(deadline))
-        error->status = STATUS_TIMEOUT;
+    if (!started && error->status == STATUS_TIMEOUT && milliseconds_until(deadline))
+        error_set(error, STATUS_HUNG, "kcached did not start in time");
     return started;
 }
 

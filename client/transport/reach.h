@@ -22,6 +22,8 @@ struct reach reach_private(const kcache_client *client, const char *flag, struct
 bool reply_decode(struct arena *arena, const struct frame *frame, enum message_type expected,
                   void *reply, struct error *error);
 
-/* Waits for the one message of a program that has just started. STATUS_HUNG at the deadline. */
-bool greeting_await(struct channel *channel, uint64_t deadline, struct arena *arena,
-                    enum message_type expected, void *reply, struct error *error);
+/* Waits for the one message of a program that has just started. `program` is what an error calls
+ * it. */
+bool greeting_await(struct channel *channel, const struct wait_limit *wait, const char *program,
+                    struct arena *arena, enum message_type expected, void *reply,
+                    struct error *error);

@@ -14,7 +14,7 @@
 #define FIRST_CLOSURE_MILLISECONDS 30000
 #define LONGEST_CLOSURE_MILLISECONDS 600000
 
-/* One bad object is no reason to do without the others. */
+/* One bad object or one bad moment is no reason to do without the remote. */
 #define MOST_STRIKES 3
 
 struct helper {
@@ -73,7 +73,9 @@ static void trip_fail(struct trip *trip, const struct error *error)
 {
     struct road *road = trip->road;
     road->trouble = *error;
-    if (error->status != STATUS_INVALID || ++road->strikes >= MOST_STRIKES)
+    /* Trips that were under way together met the same trouble, which counts once. */
+    road->strikes += trip->strikes_when_sent >= road->strikes;
+    if (road->strikes >= MOST_STRIKES)
         road_close(road, error);
     trip_drop(trip);
     trip->on_ended(trip, NULL, error, true);
@@ -159,6 +161,7 @@ void trip_send(struct trip *trip, const struct errand *errand)
         helper_spawn(courier);
     trip->id = ++courier->last_id ? courier->last_id : ++courier->last_id;
     trip->helper = courier->helpers;
+    trip->strikes_when_sent = trip->road->strikes;
     trip->deadline = uv_now(courier->loop) + trip->road->milliseconds;
     if (*courier->site->credentials) /* The helper still holds the network itself to the timeout. */
         trip->deadline += CREDENTIALS_MILLISECONDS;

@@ -3,8 +3,9 @@
  * Normally: a trip waits for one of a few seats, is loaded, goes to the helper, and ends with its
  * reply. The helper is started on demand and let go when idle.
  *
- * On failure: a trip that fails or runs out of time closes its road for a while, longer each time.
- * Until then, trips on that road end at once. Fetches and uploads have a road each.
+ * On failure: three trips in a row that fail or run out of time close their road for a while,
+ * longer each time. Until then, trips on that road end at once. Fetches and uploads have a road
+ * each.
  *
  * On stop: every trip ends, and the helper is killed. No callback runs inside a call to this. */
 #pragma once
@@ -23,6 +24,7 @@ struct trip {
     struct road *road;
     uint32_t id;     /* 0 until it is sent. */
     uint64_t helper; /* The number of the one that it was sent to. */
+    unsigned strikes_when_sent;
     uint64_t deadline;
     struct trip *prev, *next;
 };

@@ -172,6 +172,11 @@ bool explanation_make(struct store *store, struct arena *arena, const struct sco
         return true;
     }
 
+    if (search->outdated) {
+        LIST_PUSH(arena, &answer->reasons, {"outdated", OUTDATED_TEXT});
+        return true;
+    }
+
     struct request request;
     struct neighbourhood near;
     if (!record_decode(arena, &request_schema, submission->request, &request, error))

@@ -201,6 +201,7 @@ static bool product_keep(struct flight *flight, struct error *error)
                    .artifact = answer->artifact,
                    .headers = flight->product.inputs,
                    .labels = {&submission->label, flight->supplier && *submission->label},
+                   .leftovers = {&submission->label, submission->leftover},
                    .origin = submission->origin,
                    .library = submission->library},
         .answer = answer,

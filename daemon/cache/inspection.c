@@ -47,6 +47,8 @@ STEP(mark)
     struct parcel marks = {.key = labelling->key};
     *(call->type == MESSAGE_LABEL ? &marks.labels : &marks.tags) =
         (struct texts){&labelling->label, 1, 0};
+    if (labelling->leftover)
+        marks.leftovers = marks.labels;
     if (strlen(labelling->label) > LIMIT_LABEL_BYTES)
         return FAIL(error, STATUS_LIMIT, "a label or a tag has at most %zu bytes",
                     LIMIT_LABEL_BYTES);
@@ -103,6 +105,21 @@ STEP(stats)
                           &call->reply.as_COUNTERS, error);
 }
 
+/* Only the daemon's own user may learn what is at a path. */
+STEP(files_compare)
+{
+    const struct file_check *check = &call->request.as_SAME_FILES;
+    (void)store;
+    if (!call->peer->is_self || check->paths.count != check->ids.count)
+        return FAIL(error, STATUS_INVALID, "this kcached does not compare those files");
+    for (size_t i = 0; i < check->paths.count; i++)
+        if (inheritance_file_id(check->paths.items[i]) != check->ids.items[i])
+            return FAIL(error, STATUS_NOT_FOUND,
+                        "kcached runs among other mounts, where %s is not the same",
+                        check->paths.items[i]);
+    return true;
+}
+
 static const struct procedure {
     step *read, *write; /* On the browser lane, and then on the writer's. */
     enum message_type reply;
@@ -111,6 +128,7 @@ static const struct procedure {
     [MESSAGE_LIST] = {list, NULL, MESSAGE_LISTING},
     [MESSAGE_PACK] = {pack, NULL, MESSAGE_PARCEL},
     [MESSAGE_INPUT] = {input, NULL, MESSAGE_CONTENT},
+    [MESSAGE_SAME_FILES] = {files_compare, NULL, MESSAGE_DONE},
     [MESSAGE_AUDIT] = {audit, mend, MESSAGE_REPORT, true},
     [MESSAGE_STATS] = {NULL, stats, MESSAGE_COUNTERS},
     [MESSAGE_METRICS] = {NULL, stats, MESSAGE_COUNTERS},

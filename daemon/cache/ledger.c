@@ -105,7 +105,8 @@ void ledger_count_by(struct ledger *ledger, uid_t owner, const char *name, const
     static const char known[] =
         " seed remote new source name header shadow option expression arch toolchain folder "
         "environment"
-        " evicted removed damaged input label stripped daemon function optix limit request ";
+        " evicted removed damaged input label stripped outdated daemon function optix limit "
+        "request ";
     char word[32];
     snprintf(word, sizeof word, " %.24s ", kind);
     char both[48];

@@ -44,12 +44,19 @@ static struct submission *submission_of(struct call *call)
     return call->type == MESSAGE_SUBMIT ? &call->request.as_SUBMIT : NULL;
 }
 
+/* Requests that only ask what would happen leave the statistics alone. */
+static bool is_counted(struct call *call)
+{
+    const struct submission *submission = submission_of(call);
+    return submission ? submission->mode != SUBMIT_EXPLAIN
+                      : call->request.as_LOOKUP.purpose < LABEL_INSPECT;
+}
+
 /* A hit is counted when it is served, which spares the client a message to confirm it. A client
  * that then rejects the entry must submit anyway, and retracts the hit as it does. */
 void hit_serve(struct call *call, const struct answer *answer)
 {
-    const struct submission *submission = submission_of(call);
-    if (!submission || submission->mode != SUBMIT_EXPLAIN)
+    if (is_counted(call))
         ledger_hit(&call->cache->ledger, call->owner, answer->key, answer->outcome, 1);
     if (answer->outcome != OUTCOME_REMOTE)
         metrics_observe(&call->cache->metrics, LATENCY_HIT, call->since);
@@ -85,9 +92,9 @@ static void miss_serve(struct call *call)
     bool compiles = submission && submission->mode == SUBMIT_COMPILE;
     if (compiles && !call_park(call))
         return;
-    if (submission && submission->mode != SUBMIT_EXPLAIN && !submission->counted)
+    if (submission && is_counted(call) && !submission->counted)
         ledger_count_by(ledger, call->owner, "misses", explanation_cause(explained), 1);
-    if (*call->search.wanted.query->label)
+    if (*call->search.wanted.query->label && is_counted(call))
         ledger_count_by(ledger, call->owner, "misses", "label", 1);
     LIST_EACH (remark, &call->search.remarks)
         if (explained->reasons.count < MOST_REASONS)
@@ -195,6 +202,8 @@ void submission_begin(struct call *call)
     call->alone = submission->mode == SUBMIT_UNCACHED; /* Nothing can vouch for its result. */
     submission->query.digest = hash_of(submission->request);
     submission->query.label = "";
+    submission->query.seeds_only = false;
+    submission->query.purpose = LABEL_FETCH;
     if (!hash_is_zero(submission->retract))
         ledger_hit(&cache->ledger, call->owner, submission->retract, submission->retract_outcome,
                    -1);

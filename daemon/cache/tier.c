@@ -239,6 +239,9 @@ void fetch_begin(struct call *call)
         HASH_ADD(hh, tier->tiers->fetches, identity, sizeof identity, fetch);
         trip_start(&fetch->trip, &tier->courier.fetches);
     }
+    /* A cached-only request has no other way to its kernel, so it tries even during a back-off. */
+    if (call->request.as_SUBMIT.mode == SUBMIT_CACHED_ONLY)
+        fetch->trip.insists_since = uv_now(call->cache->loop) + 1;
     DL_APPEND(fetch->waiters, call);
 }
 
@@ -283,7 +286,7 @@ static bool load_work(struct task *task, struct store *store, struct error *erro
     if (!scope_pack(store, &load->arena, &load->delivery->scope,
                     &(struct pack){load->delivery->key, true}, &parcel, error))
         return false;
-    parcel.labels = parcel.tags = (struct texts){0};
+    parcel.labels = parcel.leftovers = parcel.tags = (struct texts){0};
     parcel.origin = parcel.library = NULL;
     load->parcel = record_encode(&load->arena, &parcel_schema, &parcel);
     return true;

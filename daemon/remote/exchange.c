@@ -43,10 +43,13 @@ static bool offer_take(struct storage *storage, struct arena *arena, const struc
     const struct artifact *artifact = &parts.artifact;
     if (!entry_unwrap(arena, object, parcel, &parts) || !hash_equal(parcel->key, offer->key) ||
         !hash_equal(artifact->digest, wanted->query->digest) ||
-        !offer_rank(
-            &(struct offer){offer->key, artifact->arch, artifact->build, artifact->next_arch},
-            wanted))
+        !text_equal(artifact->arch, offer->arch) || !text_equal(artifact->build, offer->build))
         return garbage_report(storage, name, error);
+    struct offer actual = {offer->key, artifact->arch, artifact->build, artifact->next_arch};
+    if (!offer_rank(&actual, artifact, wanted))
+        return FAIL(error, STATUS_NOT_FOUND, "it holds no code for this GPU");
+    if (links_in_doubt(arena, artifact, parcel->manifest).count)
+        return FAIL(error, STATUS_NOT_FOUND, OUTDATED_TEXT);
     return !manifest_is_ruled_out(parcel->manifest, wanted) ||
            FAIL(error, STATUS_NOT_FOUND, "it was made from other headers");
 }
@@ -68,7 +71,7 @@ static bool index_search(struct storage *storage, struct arena *arena, const str
                 "the remote has it from another build of NVRTC; KCACHE_ANY_NVRTC=1 accepts that");
     for (int foreign = 0; foreign < 2; foreign++) {
         LIST_EACH (offer, &index.offers) {
-            if (is_final(error) || !offer_rank(offer, wanted) ||
+            if (is_final(error) || !offer_fit(offer, wanted) ||
                 build_is_foreign(offer->build, wanted->query) != foreign)
                 continue;
             if (offer_take(storage, arena, wanted, offer, parcel, &here))
@@ -95,7 +98,7 @@ bool entry_fetch(struct storage *storage, struct arena *arena, const struct erra
     for (unsigned number = gpu.number + 1; errand->compatible && number-- > gpu.number / 10 * 10;) {
         struct arch code = {number};
         struct arch_text name = arch_format(code);
-        if (!is_final(error) && arch_cubin_runs(code, gpu.number) &&
+        if (!is_final(error) && arch_runs(code, gpu.number) &&
             !text_equal(name.text, errand->query.arch) &&
             index_search(storage, arena, &wanted, name.text, parcel, error))
             return true;

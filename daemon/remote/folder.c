@@ -14,7 +14,7 @@ static bool folder_get(struct storage *storage, struct arena *arena, const char 
 {
     struct disk_file file;
     bool read = disk_read(arena, arena_format(arena, "%s/%s", storage->site->address, name), limit,
-                          false, &file, error);
+                          NULL, &file, error);
     *object = file.content;
     if (!read && error->status == STATUS_LIMIT)
         error->status = STATUS_INVALID;

@@ -4,20 +4,22 @@
 #include "daemon/remote/credentials.h"
 #include "daemon/remote/storage.h"
 #include "proto/bounds.h"
+#include "proto/clock.h"
 #include "proto/path.h"
 #include "proto/quantity.h"
 
 #include <ctype.h>
 #include <curl/curl.h>
 #include <stdlib.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #define S3_SCHEME "s3://"
 #define COMPLAINT_MOST_BYTES (64 * KIB)
 #define SLOWEST_BYTES_PER_MILLISECOND                                                              \
     50 /* An upload has two timeouts, and the time that this takes. */
-#define UPLOAD_ATTEMPTS 3
-#define RETRY_MICROSECONDS 200000
+#define MOST_ATTEMPTS 4
+#define FIRST_RETRY_MILLISECONDS 50
 
 struct transfer {
     struct storage *storage;
@@ -29,9 +31,23 @@ struct transfer {
     struct credentials credentials;
     struct curl_slist *headers;
     struct buffer body;
+    const char *refused_option; /* The first one that libcurl did not take, or NULL. */
+    uint64_t deadline;
     bool overflowed;
+    CURLcode result;
     long status;
 };
+
+/* A request is not sent unless every option was taken. A libcurl that cannot sign, for one, would
+ * send the AWS secret as a password. */
+#define OPTION_SET(transfer, option, value)                                                        \
+    option_note(transfer, #option, curl_easy_setopt((transfer)->storage->connection, option, value))
+
+static void option_note(struct transfer *transfer, const char *option, CURLcode result)
+{
+    if (result != CURLE_OK && !transfer->refused_option)
+        transfer->refused_option = option;
+}
 
 static const char *variable_first(const char *name, const char *other)
 {
@@ -71,25 +87,37 @@ static bool header_add(struct transfer *transfer, const char *name, const char *
 {
     if (strpbrk(value, "\r\n"))
         return FAIL(error, STATUS_IO, "the remote's token holds a line break");
-    transfer->headers =
+    struct curl_slist *headers =
         curl_slist_append(transfer->headers, arena_format(transfer->arena, "%s%s", name, value));
-    return true;
+    if (headers)
+        transfer->headers = headers;
+    return headers || FAIL_MEMORY(error);
+}
+
+/* The credentials may have been revoked. */
+static bool is_refusal(long status)
+{
+    return status == 400 || status == 401 || status == 403;
 }
 
 /* Objects carry a checksum of their own, so the signature need not cover them. */
 static bool s3_sign(struct transfer *transfer, struct error *error)
 {
-    CURL *curl = transfer->storage->connection;
     struct credentials *credentials = &transfer->credentials;
-    unsigned refused = transfer->status / 100 == 4 ? credentials->edition : 0;
+    unsigned refused = is_refusal(transfer->status) ? credentials->edition : 0;
+    uint64_t start = clock_microseconds();
     if (!credentials_get(transfer->storage->site, transfer->arena, refused, credentials, error))
         return false;
+    /* The time that the command takes is not the remote's. */
+    uint64_t taken = clock_microseconds() - start;
+    transfer->deadline += taken;
+    transfer->storage->deadline += transfer->storage->deadline ? taken : 0;
     if (!*credentials->id)
         return true;
-    curl_easy_setopt(curl, CURLOPT_AWS_SIGV4,
-                     arena_format(transfer->arena, "aws:amz:%s:s3", region_of()));
-    curl_easy_setopt(curl, CURLOPT_USERNAME, credentials->id);
-    curl_easy_setopt(curl, CURLOPT_PASSWORD, credentials->secret);
+    OPTION_SET(transfer, CURLOPT_AWS_SIGV4,
+               arena_format(transfer->arena, "aws:amz:%s:s3", region_of()));
+    OPTION_SET(transfer, CURLOPT_USERNAME, credentials->id);
+    OPTION_SET(transfer, CURLOPT_PASSWORD, credentials->secret);
     return header_add(transfer, "x-amz-content-sha256: ", "UNSIGNED-PAYLOAD", error) &&
            (!*credentials->token ||
             header_add(transfer, "x-amz-security-token: ", credentials->token, error));
@@ -108,22 +136,20 @@ static size_t on_data(char *data, size_t one, size_t size, void *argument)
 
 static void limits_set(struct transfer *transfer)
 {
-    CURL *curl = transfer->storage->connection;
-    const struct site *site = transfer->storage->site;
-    long milliseconds =
-        site->fetch_milliseconds < INT32_MAX / 4 ? (long)site->fetch_milliseconds : INT32_MAX / 4;
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, milliseconds);
-    if (transfer->upload)
-        milliseconds =
-            2 * milliseconds + (long)transfer->upload->size / SLOWEST_BYTES_PER_MILLISECOND;
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, milliseconds);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    long left = milliseconds_until(transfer->deadline);
+    left += !left; /* To libcurl, 0 is no limit. */
+    uint64_t connect = transfer->storage->site->fetch_milliseconds;
+    OPTION_SET(transfer, CURLOPT_CONNECTTIMEOUT_MS,
+               connect < (uint64_t)left ? (long)connect : left);
+    OPTION_SET(transfer, CURLOPT_TIMEOUT_MS, left);
+
+    OPTION_SET(transfer, CURLOPT_NOSIGNAL, 1L);
 
     const char *certificates = variable_first("AWS_CA_BUNDLE", "SSL_CERT_FILE");
     if (certificates || (certificates = getenv("CURL_CA_BUNDLE")))
-        curl_easy_setopt(curl, CURLOPT_CAINFO, certificates);
+        OPTION_SET(transfer, CURLOPT_CAINFO, certificates);
     if (getenv("SSL_CERT_DIR"))
-        curl_easy_setopt(curl, CURLOPT_CAPATH, getenv("SSL_CERT_DIR"));
+        OPTION_SET(transfer, CURLOPT_CAPATH, getenv("SSL_CERT_DIR"));
 }
 
 static bool request_prepare(struct transfer *transfer, struct error *error)
@@ -133,22 +159,28 @@ static bool request_prepare(struct transfer *transfer, struct error *error)
     const char *url = arena_format(transfer->arena, "%s/%s", site->address, transfer->name);
     const char *s3_path = text_after(url, S3_SCHEME);
     curl_easy_reset(curl);
-    limits_set(transfer);
-    curl_easy_setopt(curl, CURLOPT_URL, s3_path ? s3_url(transfer, s3_path) : url);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "kcache/" KCACHE_RELEASE);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
+    OPTION_SET(transfer, CURLOPT_URL, s3_path ? s3_url(transfer, s3_path) : url);
+    OPTION_SET(transfer, CURLOPT_USERAGENT, "kcache/" KCACHE_RELEASE);
+    OPTION_SET(transfer, CURLOPT_WRITEFUNCTION, on_data);
+    OPTION_SET(transfer, CURLOPT_WRITEDATA, transfer);
     if (transfer->upload) {
-        curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, "PUT");
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)transfer->upload->size);
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, transfer->upload->data);
-        header_add(transfer, "Content-Type: ", "application/octet-stream", error);
+        OPTION_SET(transfer, CURLOPT_CUSTOMREQUEST, "PUT");
+        OPTION_SET(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)transfer->upload->size);
+        OPTION_SET(transfer, CURLOPT_POSTFIELDS, transfer->upload->data);
+        if (!header_add(transfer, "Content-Type: ", "application/octet-stream", error))
+            return false;
     }
     const char *token = text_trim(transfer->arena, site->token);
     bool ready = s3_path ? s3_sign(transfer, error)
                          : !*token || header_add(transfer, "Authorization: Bearer ", token, error);
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, transfer->headers);
-    return ready;
+    OPTION_SET(transfer, CURLOPT_HTTPHEADER, transfer->headers);
+    limits_set(transfer);
+    return ready &&
+           (!transfer->refused_option ||
+            FAIL(error, STATUS_IO,
+                 "nothing was sent to %s, because libcurl %s refuses %s: install a later libcurl",
+                 site->address, curl_version_info(CURLVERSION_NOW)->version,
+                 transfer->refused_option));
 }
 
 static bool request_make(struct transfer *transfer, struct error *error)
@@ -156,7 +188,7 @@ static bool request_make(struct transfer *transfer, struct error *error)
     CURL *curl = transfer->storage->connection;
     bool ready = request_prepare(transfer, error);
     transfer->body.size = 0;
-    CURLcode result = ready ? curl_easy_perform(curl) : CURLE_OK;
+    CURLcode result = transfer->result = ready ? curl_easy_perform(curl) : CURLE_FAILED_INIT;
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &transfer->status);
     curl_slist_free_all(transfer->headers);
     transfer->headers = NULL;
@@ -204,24 +236,58 @@ static bool status_judge(struct transfer *transfer, struct error *error)
                 address, transfer->upload ? "PUT" : "GET", transfer->status, complaint, advice);
 }
 
-static bool is_worth_repeating(const struct transfer *transfer, unsigned attempt)
+/* An overloaded server, or a connection that was dropped. */
+static bool is_transient(const struct transfer *transfer)
 {
-    long status = transfer->status;
-    if (status == 400 || status == 401 ||
-        status == 403) /* The credentials may have been revoked. */
+    static const CURLcode drops[] = {
+        CURLE_COULDNT_CONNECT, CURLE_SSL_CONNECT_ERROR, CURLE_SEND_ERROR, CURLE_RECV_ERROR,
+        CURLE_GOT_NOTHING,     CURLE_PARTIAL_FILE,      CURLE_HTTP2,      CURLE_HTTP2_STREAM};
+    for (size_t i = 0; i < COUNT_OF(drops); i++)
+        if (transfer->result == drops[i])
+            return true;
+    return transfer->result == CURLE_OK && (transfer->status == 429 || transfer->status / 100 == 5);
+}
+
+/* Sleeps before another attempt, for a random time so that a fleet does not come back in step.
+ * False if there should be no other attempt. */
+static bool retry_await(const struct transfer *transfer, unsigned attempt)
+{
+    if (transfer->result == CURLE_OK && is_refusal(transfer->status))
         return attempt == 1 && transfer->credentials.edition;
-    if (!transfer->upload || attempt == UPLOAD_ATTEMPTS || (status != 429 && status / 100 != 5))
+    if (attempt == MOST_ATTEMPTS || !is_transient(transfer))
         return false;
-    usleep(attempt * RETRY_MICROSECONDS);
+
+    uint32_t random = 0;
+    curl_off_t asked_seconds = 0;
+    uint64_t longest = (FIRST_RETRY_MILLISECONDS * MILLISECOND) << (attempt - 1);
+    if (getrandom(&random, sizeof random, GRND_NONBLOCK) < 0)
+        random = (uint32_t)clock_microseconds();
+    curl_easy_getinfo(transfer->storage->connection, CURLINFO_RETRY_AFTER, &asked_seconds);
+    uint64_t pause = longest / 2 + random % (longest / 2);
+    if (asked_seconds > 0)
+        pause += (uint64_t)(asked_seconds < INT32_MAX ? asked_seconds : INT32_MAX) * SECOND;
+    if (clock_microseconds() + pause >= transfer->deadline)
+        return false;
+    nanosleep(&(struct timespec){(time_t)(pause / SECOND), (long)(pause % SECOND) * 1000}, NULL);
     return true;
+}
+
+static uint64_t deadline_choose(const struct transfer *transfer)
+{
+    uint64_t timeout = transfer->storage->site->fetch_milliseconds;
+    if (transfer->upload)
+        return deadline_after(2 * timeout + transfer->upload->size / SLOWEST_BYTES_PER_MILLISECOND);
+    return transfer->storage->deadline ? transfer->storage->deadline : deadline_after(timeout);
 }
 
 static bool transfer_run(struct transfer *transfer, struct bytes *body, struct error *error)
 {
     bool answered;
     unsigned attempt = 0;
-    while ((answered = request_make(transfer, error)) && is_worth_repeating(transfer, ++attempt)) {
-    }
+    transfer->deadline = deadline_choose(transfer);
+    do
+        answered = request_make(transfer, error);
+    while (retry_await(transfer, ++attempt));
     bool done = answered && status_judge(transfer, error);
     *body = buffer_finish(&transfer->body, transfer->arena);
     return done;

@@ -4,6 +4,7 @@
 #include "daemon/remote/exchange.h"
 #include "proto/address.h"
 #include "proto/channel.h"
+#include "proto/clock.h"
 #include "proto/memory.h"
 
 #include <curl/curl.h>
@@ -55,6 +56,7 @@ static void chore_do(struct storage *storage, struct chore *chore)
     struct parcel parcel;
     struct error error;
     bool publishes = chore->errand.parcel.size;
+    storage->deadline = publishes ? 0 : deadline_after(self.site.fetch_milliseconds);
     if (publishes ? entry_publish(storage, &chore->arena, &chore->errand, &error)
                   : entry_fetch(storage, &chore->arena, &chore->errand, &parcel, &error)) {
         reply_send(publishes ? MESSAGE_DONE : MESSAGE_PARCEL, chore->id, &parcel);

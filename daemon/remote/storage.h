@@ -13,6 +13,7 @@ struct storage {
                 struct error *error);
     const struct site *site;
     void *connection;
+    uint64_t deadline; /* If not 0, a reading of clock_microseconds by which every get must end. */
 };
 
 /* Each borrows the site, and lives as long as the process. */

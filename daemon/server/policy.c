@@ -62,6 +62,8 @@ struct policy *policy_new(enum mode mode, const struct pairs *flags, struct erro
         policy_free(policy);
         return NULL;
     }
+    policy->inheritance = inheritance_measure(&policy->arena);
+    policy->on_demand = mode == MODE_ON_DEMAND;
     policy->cache.max_bytes = settings->max_bytes;
     policy->cache.hot_bytes = settings->hot_bytes;
     policy->cache.most_workers = settings->workers ? settings->workers : capacity_measure();
@@ -87,7 +89,8 @@ bool policy_trusts(const struct policy *policy, uid_t user)
 
 struct welcome policy_welcome(const struct policy *policy, struct arena *arena)
 {
-    struct welcome welcome = {PROTOCOL_VERSION};
+    struct welcome welcome = {PROTOCOL_VERSION, .inheritance = policy->inheritance,
+                              .on_demand = policy->on_demand};
     LIST_EACH (compiler, &policy->cache.compilers)
         LIST_PUSH(arena, &welcome.builds, compiler->build);
     for (enum setting_name name = 0; name < SETTING_TOTAL; name++)

@@ -15,6 +15,8 @@ struct policy {
     struct arena arena;
     struct settings settings;
     struct cache_policy cache;
+    struct inheritance inheritance;
+    bool on_demand;
     struct numbers trusted; /* Uids. */
 
     /* For every client. A daemon that a client started has none: it must not matter which did. */

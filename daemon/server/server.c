@@ -2,6 +2,7 @@
 
 #include "daemon/log.h"
 #include "daemon/server/session.h"
+#include "proto/address.h"
 #include "proto/clock.h"
 #include "proto/memory.h"
 
@@ -11,6 +12,10 @@
 
 #define POLL_MILLISECONDS 2000
 #define LINGER_MICROSECONDS 400
+#define ADOPTION_MILLISECONDS 500
+/* The last child of a program that may be waiting for it stays for this share of the idle timeout.
+ */
+#define LAST_CHILD_SHARE 30
 #define MOST_SESSIONS 16384
 
 /* Descriptors that clients may not have: those of the store, the seeds and the workers. */
@@ -40,8 +45,9 @@ static void server_halt(struct server *server, const char *reason)
     if (server->mode != MODE_PRIVATE)
         home_remove_socket(&server->home);
 
-    void *const handles[] = {&server->listener, &server->idle,  &server->drain, &server->watchdog,
-                             &server->linger,   &server->watch, &server->poll};
+    void *const handles[] = {&server->listener, &server->idle,          &server->drain,
+                             &server->watchdog, &server->linger,        &server->watch,
+                             &server->poll,     &server->adoption_watch};
     for (size_t i = 0; i < COUNT_OF(handles); i++)
         handle_close(handles[i]);
     for (size_t i = 0; i < COUNT_OF(server->signals); i++)
@@ -90,13 +96,45 @@ void server_notice_departure(struct server *server)
         server_stop(server, "its client left");
 }
 
+bool server_is_busy(const struct server *server)
+{
+    return sessions_are_busy(server) || server->cache.tiers.uploads;
+}
+
+static void on_adoption_watch(uv_timer_t *timer)
+{
+    struct server *server = timer->data;
+    if (server_is_busy(server))
+        return;
+    enum adoption_state state = adoption_check(&server->adoption);
+    uint64_t quiet = uv_now(server->loop) - server->last_active;
+    if (state == ADOPTION_BY_INIT)
+        uv_timer_stop(timer);
+    else if (state == ADOPTION_AWAITED)
+        server_stop(server, "the process that adopted it is waiting for its children");
+    else if (state == ADOPTION_LAST_CHILD && server->mode == MODE_ON_DEMAND &&
+             quiet >= server->policy->settings.idle_milliseconds / LAST_CHILD_SHARE)
+        server_stop(server, "it is idle, and the last child of the process that adopted it");
+}
+
+static void adoption_watch(struct server *server)
+{
+    uid_t uid;
+    pid_t starter;
+    if (!address_peer(STARTER_FD, &uid, &starter))
+        return;
+    adoption_init(&server->adoption, starter);
+    uv_timer_start(&server->adoption_watch, on_adoption_watch, ADOPTION_MILLISECONDS,
+                   ADOPTION_MILLISECONDS);
+}
+
 /* Activity only notes the time. The timer works out for itself whether to sleep again. */
 static void on_idle(uv_timer_t *timer)
 {
     struct server *server = timer->data;
     uint64_t most = server->policy->settings.idle_milliseconds;
     uint64_t quiet = uv_now(server->loop) - server->last_active;
-    if (sessions_are_busy(server) || server->cache.tiers.uploads)
+    if (server_is_busy(server))
         quiet = 0;
     if (quiet >= most)
         server_stop(server, "idle");
@@ -238,7 +276,8 @@ static void handles_init(struct server *server)
         server->signals[i].data = server;
         uv_signal_start(&server->signals[i], on_signal, numbers[i]);
     }
-    uv_timer_t *const timers[] = {&server->idle, &server->drain, &server->watchdog};
+    uv_timer_t *const timers[] = {&server->idle, &server->drain, &server->watchdog,
+                                  &server->adoption_watch};
     for (size_t i = 0; i < COUNT_OF(timers); i++) {
         uv_timer_init(server->loop, timers[i]);
         timers[i]->data = server;
@@ -256,6 +295,8 @@ bool server_start(struct server *server, int fd, struct error *error)
                                 : MOST_SESSIONS;
     uv_update_time(server->loop);
     handles_init(server);
+    if (server->mode == MODE_ON_DEMAND || server->mode == MODE_PRIVATE)
+        adoption_watch(server);
     if (server->mode == MODE_PRIVATE) {
         session_adopt(server, fd);
         return true;

@@ -7,6 +7,7 @@
  * send it again. */
 #pragma once
 
+#include "daemon/server/adoption.h"
 #include "daemon/server/home.h"
 #include "daemon/server/manager.h"
 #include "daemon/server/policy.h"
@@ -22,7 +23,8 @@ struct server {
 
     uv_pipe_t listener;
     uv_signal_t signals[3];
-    uv_timer_t idle, drain, watchdog;
+    uv_timer_t idle, drain, watchdog, adoption_watch;
+    struct adoption adoption;
     uv_idle_t linger;
     uv_fs_event_t watch;
     uv_fs_poll_t poll; /* Where no watch is to be had. */
@@ -38,6 +40,9 @@ struct server {
 /* The caller sets the members up to the cache, and starts that. `fd` is the listening socket, or
  * for a private daemon the connection to its one client. */
 bool server_start(struct server *server, int fd, struct error *error);
+/* Whether a request or an upload is under way. */
+bool server_is_busy(const struct server *server);
+
 void server_stop(struct server *server, const char *reason);
 
 /* Reads the settings again, and then answers the call, if there is one. */

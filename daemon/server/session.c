@@ -84,6 +84,7 @@ static void scope_set(struct session *session, const struct hello *hello)
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         LIST_EACH (seed, lists[i])
             LIST_PUSH(&session->arena, &peer->scope.seeds, arena_text(&session->arena, *seed));
+    peer->scope.named_seeds = hello->seeds.count;
     peer->tier = tier_hold(&server->cache.tiers,
                            *hello->site.address ? &hello->site : &server->policy->site);
 }
@@ -141,13 +142,13 @@ static void status_answer(struct session *session, const struct frame *frame)
 
 /* The reply is the end of the connection. A copy of its descriptor is left open for good, so that
  * the client sees that only when this process is gone and its store is closed. */
-static void stop_answer(struct session *session)
+static void stop_answer(struct session *session, const char *reason)
 {
     int fd;
     if (!session->awaits_end && uv_fileno((uv_handle_t *)&session->link.pipe, &fd) == 0)
         fcntl(fd, F_DUPFD_CLOEXEC, 0);
     session->awaits_end = true;
-    server_stop(session->server, "a client asked");
+    server_stop(session->server, reason);
 }
 
 static void order_obey(struct session *session, const struct frame *frame)
@@ -158,8 +159,14 @@ static void order_obey(struct session *session, const struct frame *frame)
         error_set(&error, STATUS_INVALID,
                   "only root and the daemon's own user may stop or reconfigure it");
         failure_send(session, frame, &error);
-    } else if (frame->type == MESSAGE_STOP) {
-        stop_answer(session);
+    } else if (frame->type == MESSAGE_RETIRE &&
+               (session->server->mode != MODE_ON_DEMAND || server_is_busy(session->server))) {
+        error_set(&error, STATUS_BUSY, "this kcached is in use");
+        failure_send(session, frame, &error);
+    } else if (frame->type != MESSAGE_RELOAD) {
+        stop_answer(session, frame->type == MESSAGE_STOP
+                                 ? "a client asked"
+                                 : "a client with fewer limits will replace it");
     } else if ((call = call_new(&session->server->cache, &session->peer, frame))) {
         server_reload(session->server, call);
     }
@@ -174,7 +181,8 @@ static void on_frame(struct link *link, const struct frame *frame)
         hello_answer(session, frame);
     else if (frame->type == MESSAGE_STATUS)
         status_answer(session, frame);
-    else if (frame->type == MESSAGE_STOP || frame->type == MESSAGE_RELOAD)
+    else if (frame->type == MESSAGE_STOP || frame->type == MESSAGE_RETIRE ||
+             frame->type == MESSAGE_RELOAD)
         order_obey(session, frame);
     else
         cache_receive(&session->server->cache, &session->peer, frame);

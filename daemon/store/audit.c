@@ -1,6 +1,7 @@
 /* Checking everything, and mending what is found. */
 #include "daemon/store/entries.h"
 #include "daemon/store/file.h"
+#include "daemon/store/schema.h"
 
 /* How many rows in a row may be unreadable before the rest of a table is given up. */
 #define MOST_LOST_ROWS 100000
@@ -44,19 +45,26 @@ static bool entry_check(struct store *store, struct arena *arena, uint64_t id,
            row_agrees(store, id, &parts.artifact, error);
 }
 
-static void structure_check(struct store *store, struct arena *arena, struct findings *findings)
+/* False if the check itself could not be made, as when the disk fails or memory runs out. */
+static bool structure_check(struct store *store, struct arena *arena, struct findings *findings,
+                            struct error *error)
 {
     struct pairs *faults = &findings->report.faults;
-    struct error error;
     sqlite3_stmt *row = QUERY(store, "PRAGMA integrity_check(10)");
     while (sql_row(store, row))
         if (!bytes_equal(column_bytes(row, 0), bytes_of_text("ok")))
             LIST_PUSH(arena, faults, {"store", column_text(arena, row, 0)});
     if (sql_row(store, QUERY(store, "PRAGMA foreign_key_check")))
         LIST_PUSH(arena, faults, {"store", "a row refers to an entry that is missing"});
-    if (!sql_end(store, &error))
-        LIST_PUSH(arena, faults, {"store", arena_text(arena, error.text)});
+    bool checked = sql_end(store, error);
+    if (schema_is_damaged(store))
+        LIST_PUSH(arena, faults, {"store", "a table, an index or a trigger is missing or altered"});
+    else if (!checked && store->failed_harmlessly)
+        return false;
+    if (!checked)
+        LIST_PUSH(arena, faults, {"store", arena_text(arena, error->text)});
     findings->broken = faults->count;
+    return true;
 }
 
 bool store_audit(struct store *store, struct arena *arena, uid_t owner, bool whole,
@@ -65,8 +73,14 @@ bool store_audit(struct store *store, struct arena *arena, uid_t owner, bool who
     *findings = (struct findings){.identity = store->identity};
     if (!store_is_open(store, error))
         return false;
-    if (whole)
-        structure_check(store, arena, findings);
+    if (whole && !structure_check(store, arena, findings, error))
+        return false;
+    if (findings->broken) {
+        /* SQLite reports a read that failed as it does a broken page. Only damage shows twice. */
+        findings->report.faults.count = 0;
+        if (!structure_check(store, arena, findings, error))
+            return false;
+    }
 
     struct suspect entry;
     for (uint64_t id = 0; entry_next(store, &id, &entry);) {
@@ -75,15 +89,19 @@ bool store_audit(struct store *store, struct arena *arena, uid_t owner, bool who
         if (!whole && entry.owner != owner)
             continue;
         findings->report.entries++;
-        /* One that is not there has been evicted since the step before. */
-        if (!entry_check(store, &scratch, id, &entry, &parcel, error) &&
-            error->status != STATUS_NOT_CACHED) {
+        store->failed_harmlessly = false;
+        bool sound = entry_check(store, &scratch, id, &entry, &parcel, error);
+        arena_release(&scratch);
+        if (!sound && store->failed_harmlessly && !findings->broken)
+            return false;
+        /* An entry that is not there has been evicted since the step before. One that is
+         * unsupported is a later release's. */
+        if (!sound && error->status != STATUS_NOT_CACHED && error->status != STATUS_UNSUPPORTED) {
             LIST_PUSH(arena, &findings->suspects, entry);
             LIST_PUSH(
                 arena, &findings->report.faults,
                 {arena_text(arena, hash_format(entry.key).text), arena_text(arena, error->text)});
         }
-        arena_release(&scratch);
     }
     return true;
 }
@@ -126,7 +144,9 @@ static void wreck_prop(struct store *wreck)
         "CREATE TEMP VIEW blobs AS SELECT p.owner, p.hash, size, codec, data FROM places p CROSS "
         "JOIN main.blobs USING (id);"
         "CREATE TEMP TABLE labels (entry INTEGER, name, seal, UNIQUE (entry, name));"
+        "CREATE TEMP TABLE leftovers (owner INTEGER, name, arch, UNIQUE (owner, name, arch));"
         "CREATE TEMP TABLE tags (entry INTEGER, name, UNIQUE (entry, name))",
+        "INSERT OR IGNORE INTO temp.leftovers SELECT owner, name, arch FROM main.leftovers",
         "INSERT OR IGNORE INTO temp.labels SELECT entry, name, seal FROM main.labels NOT INDEXED",
         "INSERT OR IGNORE INTO temp.tags SELECT entry, name FROM main.tags",
     };

@@ -1,6 +1,7 @@
 /* The store as people see it: listings, and one entry's parts. */
 #include "daemon/store/blobs.h"
 #include "daemon/store/entries.h"
+#include "daemon/store/labels.h"
 
 #define LABELS "SELECT name FROM labels WHERE entry = ?"
 #define TAGS "SELECT name FROM tags WHERE entry = ?"
@@ -57,6 +58,8 @@ bool entries_list(struct store *store, struct arena *arena, uid_t owner,
     if (!hash_parse(filter->key_prefix, 0x0, &lowest) ||
         !hash_parse(filter->key_prefix, 0xf, &highest))
         return FAIL(error, STATUS_INVALID, "'%s' is not the start of a key", filter->key_prefix);
+    if (!filter_check(filter, error))
+        return false;
     if (filter->order >= COUNT_OF(orders))
         return FAIL(error, STATUS_UNSUPPORTED, "that order needs a newer kcached");
 
@@ -125,6 +128,9 @@ static bool parcel_read(struct store *store, struct arena *arena, uid_t owner, s
         .labels = names_list(store, arena, LABELS, id),
         .tags = names_list(store, arena, TAGS, id),
     };
+    LIST_EACH (label, &parcel->labels)
+        if (label_is_leftover(store, owner, *label, column_text(arena, row, 8)))
+            LIST_PUSH(arena, &parcel->leftovers, *label);
     return labels_are_sealed(store, arena, id, parcel->key) &&
            blob_read(store, arena, owner, column_hash(row, 1), &parcel->request) &&
            blob_read(store, arena, owner, column_hash(row, 2), &parcel->manifest) &&
@@ -140,7 +146,7 @@ bool entry_pack(struct store *store, struct arena *arena, uid_t owner, const str
     sql_begin_reading(store);
     sqlite3_stmt *row =
         QUERY(store,
-              "SELECT id, request, manifest, artifact, source, lacks, origin, library"
+              "SELECT id, request, manifest, artifact, source, lacks, origin, library, arch"
               " FROM entries WHERE owner = ? AND key = ?",
               NUMBER(owner), HASH(packing->key));
     bool found = sql_row(store, row);

@@ -1,6 +1,7 @@
 #include "daemon/store/entries.h"
 
 #include "daemon/store/blobs.h"
+#include "daemon/store/labels.h"
 #include "proto/clock.h"
 
 /* Tombstones take room too: keep one for this much of the limit, within reason. */
@@ -76,43 +77,29 @@ static void entry_write(struct store *store, uid_t owner, const struct parcel *p
         HASH(artifact->digest), TEXT(artifact->arch));
 }
 
-uint64_t label_seal(const char *label, struct hash key)
+/* Whether the store lacks the entry, or has a copy with less in it, or has one from an earlier
+ * revision whose code may be wrong. */
+static bool entry_is_wanted(struct store *store, struct arena *arena, uid_t owner,
+                            const struct parcel *parcel, const struct artifact *artifact)
 {
-    const struct hash parts[] = {hash_of(bytes_of_text(label)), key};
-    return hash_short_of(bytes_of(parts, sizeof parts));
-}
+    sqlite3_stmt *row =
+        QUERY(store, "SELECT lacks, artifact FROM entries WHERE owner = ? AND key = ?",
+              NUMBER(owner), HASH(parcel->key));
+    if (!sql_row(store, row))
+        return true;
+    bool has_less = column_number(row, 0) > parcel->lacks;
+    struct hash hash = column_hash(row, 1);
+    sql_finish(store, row);
 
-/* Labels keep entries from eviction, so one user's could otherwise fill everybody's disk. */
-static void ration_check(struct store *store, uid_t owner)
-{
-    if (store->options.rationed && store->health.overfull && owner != OWNER_SHARED &&
-        sql_number(store, QUERY(store,
-                                "SELECT value > ?2 / (SELECT count(*) FROM counters WHERE name = "
-                                "'weight' AND value > 0)"
-                                " / 2 FROM counters WHERE owner = ?1 AND name = 'weight'",
-                                NUMBER(owner), NUMBER(store->limit))))
-        error_set(&store->error, STATUS_LIMIT,
-                  "your labelled entries take more than your share of the store: remove some");
-}
-
-static void marks_write(struct store *store, uid_t owner, uint64_t id, const struct parcel *marks)
-{
-    LIST_EACH (label, &marks->labels) {
-        uint64_t seal = label_seal(*label, marks->key);
-        RUN(store,
-            "DELETE FROM labels WHERE owner = ?1 AND name = ?2 AND (entry != ?3 OR seal != ?4)"
-            " AND arch = (SELECT arch FROM entries WHERE id = ?3)",
-            NUMBER(owner), TEXT(*label), NUMBER(id), NUMBER(seal));
-        if (sql_number(store, QUERY(store,
-                                    "INSERT OR IGNORE INTO labels SELECT owner, ?, arch, id, ?"
-                                    " FROM entries WHERE id = ? RETURNING 1",
-                                    TEXT(*label), NUMBER(seal), NUMBER(id))))
-            ration_check(store, owner);
-    }
-    LIST_EACH (tag, &marks->tags)
-        if (sql_number(store, QUERY(store, "INSERT OR IGNORE INTO tags VALUES (?, ?) RETURNING 1",
-                                    NUMBER(id), TEXT(*tag))))
-            ration_check(store, owner);
+    struct bytes encoded;
+    struct artifact stored;
+    struct error ignored;
+    if (!blob_read(store, arena, owner, hash, &encoded) ||
+        !record_decode(arena, &artifact_schema, encoded, &stored, &ignored))
+        return has_less;
+    bool stored_is_doubtful = links_in_doubt(arena, &stored, parcel->manifest).count;
+    bool new_is_doubtful = links_in_doubt(arena, artifact, parcel->manifest).count;
+    return stored_is_doubtful == new_is_doubtful ? has_less : stored_is_doubtful;
 }
 
 bool store_deposit(struct store *store, uid_t owner, const struct parcel *parcel, struct bytes memo,
@@ -124,9 +111,7 @@ bool store_deposit(struct store *store, uid_t owner, const struct parcel *parcel
     *added = false;
     if (stored) {
         sql_begin_writing(store);
-        *added = !sql_number(
-            store, QUERY(store, "SELECT lacks <= ? FROM entries WHERE owner = ? AND key = ?",
-                         NUMBER(parcel->lacks), NUMBER(owner), HASH(parcel->key)));
+        *added = entry_is_wanted(store, &arena, owner, parcel, &artifact);
         if (*added)
             entry_write(store, owner, parcel, &artifact, memo);
         marks_write(store, owner, entry_id(store, owner, parcel->key), parcel);

@@ -10,9 +10,6 @@ void entry_delete(struct store *store, uint64_t id, const char *fate);
 /* Gives the parcel's labels and tags to the entry with its key. STATUS_NOT_CACHED if none. */
 bool entry_mark(struct store *store, uid_t owner, const struct parcel *marks, struct error *error);
 
-/* Vouches for a label's row, as its key does for an entry's. */
-uint64_t label_seal(const char *label, struct hash key);
-
 /* What the scope_ functions do for each place. These add to what is there already. */
 bool entries_search(struct store *store, struct arena *arena, uid_t owner, struct search *search,
                     struct error *error);

@@ -10,6 +10,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -128,11 +129,20 @@ static bool database_connect(struct store *store, struct arena *arena, struct er
            files_are_ours(store, error);
 }
 
+/* For the first connection, after SQLite has refused a statement. */
+static void doubt_settle(struct store *store)
+{
+    if (store == store->first && atomic_exchange(&store->doubted, false) &&
+        schema_is_damaged(store))
+        store->damaged = true;
+}
+
 static void database_open(struct store *store)
 {
     struct arena arena = {0};
     struct error error;
     if (!database_connect(store, &arena, &error)) {
+        doubt_settle(store);
         database_abandon(store);
         error_set(&store->closed, STATUS_IO, "cannot open %s: %s",
                   store->file ? store->options.path : "a store", error.text);
@@ -295,6 +305,7 @@ bool store_enter(struct store *store)
     if (store != store->first || !is_cache_file(store))
         return false;
     bool was_open = store->database;
+    doubt_settle(store);
     if (!store->damaged && !store->stale && store_is_current(store))
         return false;
     store_reopen(store);

@@ -151,3 +151,29 @@ bool schema_ready(struct store *store, struct error *error)
     }
     return sql_end(store, error);
 }
+
+static size_t definitions_count(const char *script)
+{
+    size_t count = 0;
+    for (; (script = strstr(script, "CREATE ")); script++)
+        count++;
+    return count;
+}
+
+bool schema_is_damaged(struct store *store)
+{
+    sqlite3_stmt *row = NULL;
+    size_t found = 0;
+    if (!store->database)
+        return false;
+    int result = sqlite3_prepare_v2(
+        store->database, "SELECT sql || ';' FROM sqlite_master WHERE sql NOTNULL", -1, &row, NULL);
+    while (row && (result = sqlite3_step(row)) == SQLITE_ROW) {
+        const char *definition = (const char *)sqlite3_column_text(row, 0);
+        found += !definition || strstr(tables, definition) || strstr(triggers, definition);
+    }
+    sqlite3_finalize(row);
+    if (result != SQLITE_DONE)
+        return result == SQLITE_ERROR;
+    return found < definitions_count(tables) + definitions_count(triggers);
+}

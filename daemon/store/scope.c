@@ -66,20 +66,54 @@ static void seed_search(const struct place *place, struct arena *arena, struct s
         search->answer.outcome = OUTCOME_SEED;
 }
 
+static bool place_is_searched(const struct place *place, const struct store *store,
+                              const struct scope *scope, const struct query *query)
+{
+    return !query->seeds_only || (place->store != store && place->step - 2 <= scope->named_seeds);
+}
+
+/* Keeps the better of two answers for a label, and notes the place of the other. */
+static void label_choose(struct answer *chosen, const struct answer *later,
+                         const struct query *query)
+{
+    bool yields =
+        chosen->leftover && later->outcome == OUTCOME_SEED && query->purpose != LABEL_REMOVE;
+    struct answer hidden = yields ? *chosen : *later;
+    if (yields)
+        *chosen = *later;
+    if (!chosen->hidden_place && !hash_equal(hidden.key, chosen->key))
+        chosen->hidden_place = hidden.place;
+}
+
 /* A store that fails still leaves the seeds. */
 bool scope_search(struct store *store, struct arena *arena, const struct scope *scope,
                   struct search *search, struct error *error)
 {
+    const struct query *query = search->wanted.query;
+    struct answer chosen = {0};
     bool sound = true;
     *search = (struct search){.wanted = search->wanted};
     PLACE_EACH (place, store, scope) {
+        search->answer = (struct answer){0};
+        if (!place_is_searched(&place, store, scope, query))
+            continue;
         if (place.store != store)
             seed_search(&place, arena, search);
         else if (sound)
             sound = entries_search(store, arena, place.owner, search, error);
-        if (search->answer.outcome)
+        if (!search->answer.outcome)
+            continue;
+
+        if (*query->label)
+            search->answer.place = *place.name ? place.name : "own";
+        if (chosen.outcome)
+            label_choose(&chosen, &search->answer, query);
+        else
+            chosen = search->answer;
+        if (!chosen.leftover && (query->purpose != LABEL_FETCH_LOGGED || chosen.hidden_place))
             break;
     }
+    search->answer = chosen;
     return sound;
 }
 
@@ -157,6 +191,7 @@ bool scope_mark(struct store *store, const struct scope *scope, const struct par
                   scope_pack(store, &arena, scope, &(struct pack){marks->key}, &parcel, &ignored);
     if (marked) {
         parcel.labels = marks->labels;
+        parcel.leftovers = marks->leftovers;
         parcel.tags = marks->tags;
         marked = store_deposit(store, scope->owner, &parcel, bytes_of("", 0), &added, error);
     }

@@ -1,12 +1,15 @@
 /* Finding the entry for a query, and the entries that come near it. */
 #include "daemon/store/blobs.h"
 #include "daemon/store/entries.h"
+#include "daemon/store/labels.h"
 
 #include <stdlib.h>
 
 struct candidate {
     struct offer offer;
-    uint64_t id, used, rank, seal;
+    enum offer_fit fit;
+    bool foreign;
+    uint64_t id, used, seal;
     struct hash digest, manifest, artifact;
 };
 struct candidates LIST_OF(struct candidate);
@@ -14,6 +17,7 @@ struct candidates LIST_OF(struct candidate);
 enum verdict {
     VERDICT_SERVE,
     VERDICT_PASS,
+    VERDICT_OUTDATED,
     VERDICT_DAMAGED,
 };
 
@@ -21,8 +25,10 @@ static int likeliest_first(const void *left, const void *right)
 {
     const struct candidate *a = left;
     const struct candidate *b = right;
-    if (a->rank != b->rank)
-        return a->rank > b->rank ? -1 : 1;
+    if (a->fit != b->fit)
+        return a->fit > b->fit ? -1 : 1;
+    if (a->foreign != b->foreign)
+        return a->foreign ? 1 : -1;
     return (a->used < b->used) - (a->used > b->used);
 }
 
@@ -58,12 +64,10 @@ static struct candidates candidates_list(struct store *store, struct arena *aren
             .offer.lacks = column_number(row, 9),
             .seal = column_number(row, 10),
         };
-        candidate.rank = offer_rank(&candidate.offer, &search->wanted);
-        if (candidate.rank)
+        candidate.fit = offer_fit(&candidate.offer, &search->wanted);
+        candidate.foreign = build_is_foreign(candidate.offer.build, search->wanted.query);
+        if (candidate.fit)
             LIST_PUSH(arena, &list, candidate);
-        else if (*search->wanted.query->label)
-            LIST_PUSH(arena, &search->remarks,
-                      {"arch", arena_format(arena, "it is there for %s", candidate.offer.arch)});
     }
     if (list.count)
         qsort(list.items, list.count, sizeof *list.items, likeliest_first);
@@ -86,10 +90,23 @@ static enum verdict manifest_judge(struct store *store, struct arena *arena, uid
     return verdict;
 }
 
+/* See links_in_doubt. A file that was stripped from the entry may have had the pragma. */
+static bool is_outdated(struct store *store, struct arena *arena, uid_t owner,
+                        const struct artifact *artifact, struct bytes manifest)
+{
+    struct hashes links = links_in_doubt(arena, artifact, manifest);
+    struct bytes text;
+    LIST_EACH (link, &links)
+        if (!blob_read(store, arena, owner, *link, &text) ||
+            memmem(text.data, text.size, "once", strlen("once")))
+            return true;
+    return false;
+}
+
 /* A blob's hash vouches for the blob. The key vouches for the row that led to it. */
 static enum verdict candidate_read(struct store *store, struct arena *arena, uid_t owner,
                                    const struct wanted *wanted, const struct candidate *candidate,
-                                   struct answer *answer)
+                                   struct answer *answer, uint64_t *rank)
 {
     const struct offer *offer = &candidate->offer;
     const char *label = wanted->query->label;
@@ -112,32 +129,66 @@ static enum verdict candidate_read(struct store *store, struct arena *arena, uid
         !hash_equal(entry_key(&actual, candidate->manifest), offer->key))
         return VERDICT_DAMAGED;
 
+    if (is_outdated(store, arena, owner, &actual, answer->manifest))
+        return VERDICT_OUTDATED;
+    *rank = offer_rank(offer, &actual, wanted);
+
     if (answer->manifest.size) {
         sqlite3_stmt *row =
             QUERY(store, "SELECT memo FROM memos WHERE entry = ?", NUMBER(candidate->id));
         if (sql_row(store, row))
             answer->memo = arena_copy(arena, column_bytes(row, 0));
     }
-    answer->foreign = build_is_foreign(offer->build, wanted->query);
+    answer->foreign = candidate->foreign;
     return VERDICT_SERVE;
 }
 
+/* Entries of one request that agree in these hold code for the same GPUs. */
+static const char *candidate_class(struct arena *arena, const struct candidate *candidate)
+{
+    const struct offer *offer = &candidate->offer;
+    return arena_format(arena, "%s %s %u", offer->arch, offer->build, (unsigned)offer->lacks);
+}
+
+/* The first exact candidate that is sound wins. Without one, each other architecture's likeliest
+ * entry is read, because only its code tells how well it serves the GPU. */
 bool entries_search(struct store *store, struct arena *arena, uid_t owner, struct search *search,
                     struct error *error)
 {
     sql_begin_reading(store);
     struct candidates candidates = candidates_list(store, arena, owner, search);
+    struct texts ranked = {0};
+    uint64_t best = 0;
+    const char *best_arch = "";
     LIST_EACH (candidate, &candidates) {
+        if (candidate->fit != OFFER_EXACT &&
+            texts_contain(&ranked, candidate_class(arena, candidate)))
+            continue;
         struct answer answer = {.outcome = OUTCOME_HIT, .key = candidate->offer.key};
+        uint64_t rank = 0;
         enum verdict verdict =
-            candidate_read(store, arena, owner, &search->wanted, candidate, &answer);
+            candidate_read(store, arena, owner, &search->wanted, candidate, &answer, &rank);
         if (verdict == VERDICT_DAMAGED && !store->error.status)
             LIST_PUSH(arena, &search->damaged, {owner, answer.key});
-        if (verdict == VERDICT_SERVE) {
+        search->outdated |= verdict == VERDICT_OUTDATED;
+        if (verdict != VERDICT_SERVE)
+            continue;
+
+        if (rank > best) {
+            best = rank;
             search->answer = answer;
-            break;
+            best_arch = candidate->offer.arch;
         }
+        if (candidate->fit == OFFER_EXACT)
+            break;
+        LIST_PUSH(arena, &ranked, candidate_class(arena, candidate));
+        if (!rank && *search->wanted.query->label)
+            LIST_PUSH(arena, &search->remarks,
+                      {"arch", arena_format(arena, "it is there for %s", candidate->offer.arch)});
     }
+    if (best && *search->wanted.query->label)
+        search->answer.leftover =
+            label_is_leftover(store, owner, search->wanted.query->label, best_arch);
     return sql_end(store, error);
 }
 

@@ -19,9 +19,13 @@ static bool check(struct store *store, int result)
               store->options.role == STORE_CACHE ? "store" : "bundle",
               sqlite3_errmsg(store->database));
 
-    /* Our statements are sound, so a plain error is a schema that is no longer ours. */
-    if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB || result == SQLITE_ERROR)
+    /* A plain error has many harmless causes, so it only leads to a check of the schema. */
+    bool corrupt = result == SQLITE_CORRUPT || result == SQLITE_NOTADB;
+    store->failed_harmlessly = !corrupt;
+    if (corrupt)
         store->first->damaged = true;
+    if (result == SQLITE_ERROR)
+        store->first->doubted = true;
     if (result == SQLITE_READONLY || sqlite3_extended_errcode(store->database) == SQLITE_IOERR_READ)
         store->first->stale = true;
     return false;

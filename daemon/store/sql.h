@@ -16,6 +16,7 @@ struct store {
     ZSTD_CCtx *compressor;
     ZSTD_DCtx *decompressor;
     struct error error;
+    bool failed_harmlessly; /* SQLite's latest error was no evidence of damage. */
 
     struct arena arena;
     struct store_options options;
@@ -31,6 +32,7 @@ struct store {
     _Atomic uint64_t limit;      /* In bytes. */
     _Atomic uint64_t heartbeat;  /* 0 while it is idle. */
     _Atomic bool damaged, stale; /* Of the first: set it aside, or just reopen it. */
+    _Atomic bool doubted;        /* Of the first: check its schema. */
 };
 
 #define BUSY_MILLISECONDS 5000

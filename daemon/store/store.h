@@ -72,6 +72,7 @@ struct scope {
     uid_t owner;
     bool sees_shared;
     struct texts seeds;
+    size_t named_seeds; /* The first so many are the client's. The rest are the daemon's. */
 };
 
 struct suspect {
@@ -83,7 +84,9 @@ struct suspects LIST_OF(struct suspect);
 struct search {
     struct wanted wanted;
 
-    struct answer answer;    /* The likeliest entry, if there is one. */
+    struct answer answer; /* The likeliest entry, if there is one. */
+
+    bool outdated;           /* An entry was passed over for the reason in OUTDATED_TEXT. */
     struct pairs remarks;    /* If not: seeds that cannot be read, and where a label is. */
     struct suspects damaged; /* Entries that were passed over. Hand these to store_repair. */
 };

@@ -133,8 +133,7 @@ const struct variant *unit_choose(const struct unit *unit, unsigned gpu, bool pt
 {
     const struct variant *best = NULL;
     LIST_EACH (variant, unit) {
-        bool runs = ptx ? variant->arch.ptx_only && arch_ptx_runs(variant->arch, gpu)
-                        : arch_cubin_runs(variant->arch, gpu);
+        bool runs = variant->arch.ptx_only == ptx && arch_runs(variant->arch, gpu);
         if (runs && (!best || arch_rank(variant->arch, gpu) > arch_rank(best->arch, gpu)))
             best = variant;
     }

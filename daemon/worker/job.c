@@ -79,6 +79,7 @@ static bool artifact_finish(struct job *job, uint64_t microseconds, struct answe
     artifact->arch = arena_text(&job->arena, arch_format(job->arch).text);
     artifact->build = job->submission.query.build;
     artifact->compile_microseconds = microseconds;
+    artifact->revision = ARTIFACT_REVISION;
 
     struct bytes encoded = record_encode(&job->arena, &artifact_schema, artifact);
     if (encoded.size > LIMIT_ARTIFACT_BYTES)

@@ -61,6 +61,7 @@ struct piece {
     enum piece_kind kind;
     struct bytes code;
     const char *name;
+    char suffix; /* Of the architecture that it was made for. */
 };
 struct pieces LIST_OF(struct piece);
 
@@ -81,6 +82,17 @@ static bool pieces_have_lto(const struct pieces *pieces)
         if (piece->kind == PIECE_LTO_IR)
             return true;
     return false;
+}
+
+/* Code for one GPU alone, such as sm_90a, can only be linked for that very target, and the result
+ * runs on no other GPU. */
+static struct arch target_choose(const struct job *job, const struct pieces *pieces)
+{
+    struct arch target = job->arch;
+    LIST_EACH (piece, pieces)
+        if (piece->suffix == 'a')
+            target.suffix = 'a';
+    return target;
 }
 
 /* LTO IR does not remember how it was to round, so the link must be told again. */
@@ -106,7 +118,8 @@ static struct texts options_make(struct job *job, const struct pieces *pieces)
     struct arena *arena = &job->arena;
     bool has_lto = pieces_have_lto(pieces);
     struct texts options = {0};
-    LIST_PUSH(arena, &options, arena_format(arena, "-arch=%s", arch_format(job->arch).text));
+    LIST_PUSH(arena, &options,
+              arena_format(arena, "-arch=%s", arch_format(target_choose(job, pieces)).text));
     if (has_lto)
         LIST_PUSH(arena, &options, "-lto");
     LIST_EACH (option, &job->request.options) {
@@ -168,8 +181,10 @@ static bool pieces_link(struct job *job, const struct pieces *pieces, struct tex
         arena_format(arena, "%s%s%s", said, output_take(arena, handle, linker.errors).data,
                      output_take(arena, handle, linker.remarks).data);
     linked = linked && !complaint_is_made(job->artifact.log);
-    if (linked)
+    if (linked) {
         image->cubin = output_take(arena, handle, linker.cubin);
+        image->cubin_arch = arena_text(arena, arch_format(target_choose(job, pieces)).text);
+    }
     if (handle)
         linker.destroy(&handle);
 
@@ -200,13 +215,13 @@ bool linker_assemble(struct job *job)
         return FAIL(&job->error, STATUS_COMPILE,
                     "it is cut short, or is not PTX: generate it again");
     image.ptx_arch = arena_text(arena, arch_format(target).text);
-    if (!arch_ptx_runs(target, job->arch.number))
+    if (!arch_runs(target, job->arch.number))
         return FAIL(&job->error, STATUS_COMPILE,
                     "its .target is sm_%s: generate it for this GPU, or an older one",
                     strchr(image.ptx_arch, '_') + 1);
 
     struct piece piece = {PIECE_PTX, bytes_of_text(image.ptx),
-                          arena_format(arena, ROOT_INPUT_FORMAT, (size_t)1)};
+                          arena_format(arena, ROOT_INPUT_FORMAT, (size_t)1), target.suffix};
     struct pieces pieces = {&piece, 1, 0};
     struct texts options = options_make(job, &pieces);
     bool relocatable = false;
@@ -235,10 +250,13 @@ static bool unit_take(struct job *job, const struct unit *unit, const char *name
     struct bytes code;
     if (cubin && variant_unpack(arena, cubin, &code) && cubin_read(arena, code, &parsed) &&
         parsed.relocatable)
-        LIST_PUSH(arena, pieces, {PIECE_CUBIN, code, name});
+        LIST_PUSH(
+            arena, pieces,
+            {PIECE_CUBIN, code, name, (parsed.arch.suffix ? parsed.arch : cubin->arch).suffix});
     else if (!cubin && ptx && variant_unpack(arena, ptx, &code))
         LIST_PUSH(arena, pieces,
-                  {PIECE_PTX, bytes_of_text(ptx_plain(arena, (const char *)code.data)), name});
+                  {PIECE_PTX, bytes_of_text(ptx_plain(arena, (const char *)code.data)), name,
+                   ptx->arch.suffix});
     else if (parsed.arch.number)
         return FAIL(&job->error, STATUS_INVALID,
                     "%s is not relocatable, so it cannot be linked: build it with -rdc=true", name);

@@ -1,6 +1,7 @@
 #include "daemon/worker/precompiled.h"
 
 #include "daemon/worker/intercept.h"
+#include "daemon/worker/module_id.h"
 #include "daemon/worker/nvrtc.h"
 #include "daemon/worker/prefix.h"
 #include "proto/bounds.h"
@@ -17,9 +18,6 @@
 /* Ends the prefix. A source that includes itself would read our lines as its own, so that fails. */
 #define STOP "#pragma nv_hdrstop\n#ifdef __kcache_read\n#error\n#endif\n#define __kcache_read\n"
 
-/* Its name shows what NVRTC makes private names from. */
-#define PROBE "namespace { __attribute__((unused)) __global__ void kcache_probe() {} }\n"
-
 /* A prefix that has been seen. */
 struct record {
     struct hash identity; /* Of all that it depends on, but for files and the values of knobs. */
@@ -29,8 +27,8 @@ struct record {
     unsigned failures;
     bool noisy; /* The last compile had a log, so the next is likely to. */
 
-    bool has_symbols;
-    int fd; /* The header, or 0. */
+    struct module_id module_id; /* That an ordinary compile of the prefix gets. */
+    int fd;                     /* The header, or 0. */
     size_t bytes;
     uint64_t poisoned;
 };
@@ -164,13 +162,6 @@ static bool prefix_compile(struct job *job, const struct candidate *candidate, s
            view->saw_program;
 }
 
-/* With no symbol to go by, NVRTC makes private names from the process's id. */
-static bool has_pid(struct job *job)
-{
-    return strstr(job->artifact.images.items[0].ptx,
-                  arena_format(&job->arena, "_%d", (int)getpid()));
-}
-
 static struct view view_fresh(struct job *job)
 {
     return (struct view){
@@ -185,15 +176,16 @@ static bool header_make(struct job *job, const struct candidate *candidate, uint
     int fd = memfd_create("pch", MFD_CLOEXEC);
     record->fd = fd > 0 ? fd : 0;
     record->poisoned = poisoned;
-    const char *rest = arena_format(&job->arena, "%s" PROBE,
+    const char *rest = arena_format(&job->arena, "%s" MODULE_ID_PROBE,
                                     knobs_check(&job->arena, &candidate->knobs, poisoned));
     off_t size =
         record->fd && prefix_compile(job, candidate, &view, "create", rest) && job->made_header
             ? lseek(fd, 0, SEEK_END)
             : 0;
-    if (size > 0 && (size_t)size + view.input_bytes <= MOST_BYTES) {
+    if (size > 0 && (size_t)size + view.input_bytes <= MOST_BYTES &&
+        module_id_read(job->artifact.images.items[0].ptx, &record->module_id)) {
         record->bytes = (size_t)size;
-        record->has_symbols = !has_pid(job);
+
         record_update(job, candidate, &view);
     } else {
         header_drop(record);
@@ -214,6 +206,17 @@ static bool header_obtain(struct job *job, const struct candidate *candidate)
     return record->failures < MOST_FAILURES && header_make(job, candidate, turned);
 }
 
+/* A precompiled header forgets two things that an ordinary compile would remember. One is the
+ * identity of each file, so `#pragma once` does not stop a second read through a link. The other,
+ * in some programs, is the symbol that private names are made from. */
+static bool result_is_ordinary(const struct job *job, const struct record *record,
+                               const struct view *view)
+{
+    return !view_reopened_link(view, record->snapshot.samples.count) &&
+           (!record->module_id.from_symbol ||
+            module_id_is_kept(&record->module_id, job->artifact.images.items[0].ptx));
+}
+
 static bool header_use(struct job *job, const struct candidate *candidate)
 {
     struct record *record = candidate->record;
@@ -228,9 +231,8 @@ static bool header_use(struct job *job, const struct candidate *candidate)
     LIST_EACH (sample, &record->snapshot.samples)
         view_recall(&view, sample->path);
 
-    /* A header forgets a symbol of its own that private names would have been made from. */
     job->precompiled = prefix_compile(job, candidate, &view, "use", rest) &&
-                       !(record->has_symbols && has_pid(job));
+                       result_is_ordinary(job, record, &view);
     record->failures += !job->precompiled && !*job->artifact.log;
     record->used = ++uses;
     view_release(job->precompiled ? &job->view : &view);

@@ -1,6 +1,7 @@
 #include "daemon/worker/view.h"
 
 #include "proto/bounds.h"
+#include "proto/path.h"
 #include "proto/reader.h"
 
 #include <uthash.h>
@@ -13,6 +14,7 @@ struct sighting {
     struct supply supply;
     struct identity identity;
     size_t index; /* In the manifest. */
+    bool opened;
     UT_hash_handle by_path, by_identity, by_spelling;
 };
 
@@ -99,30 +101,9 @@ static void supply_fetch(struct view *view, const char *path, struct supply *sup
                   LIMIT_PATHS);
 }
 
-/* `path` as NVRTC compares it: with no empty, "." or ".." components. */
-static const char *spelling_of(struct arena *arena, const char *path)
-{
-    char *result = arena_reserve(arena, strlen(path) + 1);
-    size_t size = 0;
-    while (*(path += strspn(path, "/"))) {
-        struct bytes name = bytes_of(path, strcspn(path, "/"));
-        if (bytes_equal(name, bytes_of_text(".."))) {
-            while (size && result[--size] != '/') {
-            }
-        } else if (!bytes_equal(name, bytes_of_text("."))) {
-            result[size++] = '/';
-            memcpy(result + size, name.data, name.size);
-            size += name.size;
-        }
-        path += name.size;
-    }
-    result[size] = '\0';
-    return result;
-}
-
 static void spelling_record(struct view *view, struct sighting *sighting, const char *path)
 {
-    const char *spelling = spelling_of(view->arena, path);
+    const char *spelling = path_normalize(view->arena, path);
     struct sighting *twin;
     HASH_FIND(by_spelling, view->by_spelling, spelling, strlen(spelling), twin);
     if (!twin)
@@ -148,12 +129,12 @@ static void file_record(struct view *view, struct sighting *sighting, struct dep
         spelling_record(view, sighting, dependency->path);
 }
 
-static const struct supply *sighting_add(struct view *view, const char *path)
+static struct sighting *sighting_add(struct view *view, const char *path)
 {
     struct sighting *sighting = arena_new(view->arena, 1, sizeof *sighting);
     supply_fetch(view, path, &sighting->supply);
     if (view->error.status)
-        return &absent;
+        return NULL;
 
     struct dependency dependency = {arena_text(view->arena, path), sighting->supply.kind, {{0}}, 0};
     sighting->index = view->manifest.dependencies.count;
@@ -165,7 +146,7 @@ static const struct supply *sighting_add(struct view *view, const char *path)
     uint8_t signature[sizeof(uint64_t)];
     number_put(signature, sighting->supply.signature, sizeof signature);
     buffer_append(&view->memo, signature, sizeof signature);
-    return &sighting->supply;
+    return sighting;
 }
 
 void view_recall(struct view *view, const char *path)
@@ -205,7 +186,27 @@ const struct supply *view_look(struct view *view, const char *path, bool opening
     path = padding_remove(view->arena, path);
     struct sighting *sighting;
     HASH_FIND(by_path, view->by_path, path, strlen(path), sighting);
-    if (sighting)
-        return &sighting->supply;
-    return !opening && names_memory(view, relative) ? &absent : sighting_add(view, path);
+    if (!sighting && (opening || !names_memory(view, relative)))
+        sighting = sighting_add(view, path);
+    if (!sighting)
+        return &absent;
+    sighting->opened |= opening;
+    return &sighting->supply;
+}
+
+bool view_reopened_link(const struct view *view, size_t recalled)
+{
+    const struct dependencies *all = &view->manifest.dependencies;
+    bool *linked = arena_new(view->arena, all->count, sizeof *linked);
+    LIST_EACH (dependency, all)
+        if (dependency_is_link(view->arena, &view->manifest, dependency))
+            linked[dependency->same_as - 1] = true;
+
+    for (const struct sighting *each = view->by_path; each; each = each->by_path.next) {
+        size_t same_as = all->items[each->index].same_as;
+        size_t first = same_as ? same_as - 1 : each->index;
+        if (each->opened && first < recalled && linked[first])
+            return true;
+    }
+    return false;
 }

@@ -42,6 +42,10 @@ const struct supply *view_look(struct view *view, const char *path, bool opening
 /* Records a path of an earlier view's manifest, as if the compiler had looked at it. */
 void view_recall(struct view *view, const char *path);
 
+/* Whether the compiler opened a file that is among the first `recalled` paths of the manifest, and
+ * that the manifest has under two different paths. */
+bool view_reopened_link(const struct view *view, size_t recalled);
+
 /* Records that the compiler reached for `path` in a way that cannot be tracked. */
 void view_refuse(struct view *view, const char *call, const char *path);
 

@@ -8,7 +8,9 @@ int main(int argc, char **argv)
 {
     if (argc < 2)
         return 2;
-    kcache_client_options options = {.size = sizeof options, .seeds = argv[1]};
+    /* With the flag, a label of the same name in the user's own store is not looked at. */
+    kcache_client_options options = {
+        .size = sizeof options, .seeds = argv[1], .flags = KCACHE_CLIENT_LABELS_FROM_SEEDS};
     kcache_client *client = NULL;
     kcache_artifact *artifact = NULL;
     kcache_error *error;

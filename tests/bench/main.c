@@ -22,7 +22,7 @@ static void machine_describe(void)
 {
     char gpu[128] = "no GPU, so nothing is loaded";
     bench.arch = "sm_90";
-    bench.has_gpu = device_is_present();
+    bench.has_gpu = device_capability();
     if (bench.has_gpu) {
         bench.arch = FORMAT("sm_%d", device_start());
         CU(cuDeviceGetName, gpu, sizeof gpu, 0);

@@ -27,7 +27,7 @@ struct bytes file_read(struct arena *arena, const char *path)
 {
     struct disk_file file;
     struct error cause;
-    need(disk_read(arena, path, LIMIT_ARTIFACT_BYTES, false, &file, &cause), path);
+    need(disk_read(arena, path, LIMIT_ARTIFACT_BYTES, NULL, &file, &cause), path);
     return file.content;
 }
 

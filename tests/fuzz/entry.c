@@ -38,7 +38,7 @@ int main(int argc, char **argv)
         struct arena arena = {0};
         struct disk_file file;
         struct error error;
-        REQUIRE(disk_read(&arena, argv[i], MIB, false, &file, &error));
+        REQUIRE(disk_read(&arena, argv[i], MIB, NULL, &file, &error));
         content_replay(file.content);
         arena_release(&arena);
     }

@@ -12,8 +12,8 @@ void target_run(struct arena *arena, struct bytes input)
         struct unpacked parts;
         if (index_unwrap(arena, objects[i], &index))
             LIST_EACH (offer, &index.offers)
-                offer_rank(offer, &(struct wanted){&(struct query){.arch = "sm_90", .build = ""},
-                                                   &(struct rejections){0}, true});
+                offer_fit(offer, &(struct wanted){&(struct query){.arch = "sm_90", .build = ""},
+                                                  &(struct rejections){0}, true});
         if (entry_unwrap(arena, objects[i], &parcel, &parts))
             REQUIRE(hash_equal(entry_key(&parts.artifact, hash_of(parcel.manifest)), parcel.key));
     }

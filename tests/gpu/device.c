@@ -24,15 +24,15 @@ void device_check(const char *name, int result)
     exit(EXIT_FAILURE);
 }
 
-bool device_is_present(void)
+int device_capability(void)
 {
     struct error error;
-    int status = 1;
+    int status = 0;
     pid_t child = fork();
     if (child == 0)
-        _exit(!driver_start(&error));
+        _exit(driver_start(&error) ? device_start() : 0);
     waitpid(child, &status, 0);
-    return status == 0;
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 0;
 }
 
 int device_start(void)

@@ -22,8 +22,9 @@ typedef int device_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_
 device_function *device_find(const char *name);
 void device_check(const char *name, int result);
 
-/* Asked in a child process, so that this one can still fork tests that use CUDA. */
-bool device_is_present(void);
+/* Of the first GPU, or 0 if there is none. It is asked in a child process, so that this one can
+ * still fork tests that use CUDA. */
+int device_capability(void);
 
 /* Makes the first GPU's primary context current, and returns its compute capability. */
 int device_start(void);

@@ -4,20 +4,6 @@
 
 #include <sys/wait.h>
 
-#define ONE_THREAD .grid = {1}, .block = {1}
-
-static kcache_module *features(void)
-{
-    return module_of((kcache_request){.path = in_source("tests/sources/features.cu")});
-}
-
-static int int_at(const void *address)
-{
-    int value;
-    device_copy_out(&value, address, sizeof value);
-    return value;
-}
-
 static void *variable_of(kcache_module *module, const char *name, size_t expected_size)
 {
     void *address;
@@ -115,55 +101,10 @@ TEST(shared_memory_past_48_kib_needs_no_opt_in_from_the_caller)
                     "4096 of static");
 }
 
-static void rotation_check(kcache_kernel *kernel, const kcache_launch_options *shape, int group)
-{
-    int values[32];
-    for (int i = 0; i < 32; i++)
-        values[i] = i * i;
-    void *memory = device_copy_in(values, sizeof values);
-    LAUNCH(kernel, shape, &memory);
-    device_copy_out(values, memory, sizeof values);
-    for (int i = 0; i < 32; i++) {
-        int next = i / group * group + (i + 1) % group;
-        ck_assert_int_eq(values[i], (long)next * next);
-    }
-}
-
 TEST(cooperative_launch_synchronises_the_grid)
 {
     rotation_check(kernel_of(features(), "rotate_grid"),
                    SHAPE(.grid = {32}, .block = {1}, .flags = KCACHE_LAUNCH_COOPERATIVE), 32);
-}
-
-/* Before sm_90 there are no clusters and no dependent launch, and the kernels are not compiled. */
-static kcache_kernel *hopper_kernel(kcache_module *module, const char *name)
-{
-    kcache_kernel *kernel;
-    call_expect(device_start() >= 90 ? KCACHE_OK : KCACHE_ERROR_NOT_FOUND,
-                kcache_module_kernel(module, name, &kernel, &error), &error);
-    return kernel;
-}
-
-TEST(blocks_of_a_cluster_share_memory)
-{
-    kcache_kernel *kernel = hopper_kernel(features(), "rotate_cluster");
-    unsigned largest = device_start() == 90 ? 16 : 8;
-    for (unsigned size = 2; kernel && size <= largest; size *= 2)
-        rotation_check(kernel, SHAPE(.grid = {32}, .block = {1}, .cluster = {size}), (int)size);
-}
-
-TEST(dependent_launch_starts_while_the_kernel_before_it_runs)
-{
-    kcache_module *module = features();
-    kcache_kernel *consume = hopper_kernel(module, "consume");
-    if (!consume)
-        return;
-    struct CUstream_st *stream = NULL;
-    CU(cuStreamCreate, &stream, 1);
-    int *state = device_copy_in((int[3]){0}, sizeof(int[3]));
-    LAUNCH(kernel_of(module, "produce"), SHAPE(ONE_THREAD, .stream = stream), &state);
-    LAUNCH(consume, SHAPE(ONE_THREAD, .stream = stream, .flags = KCACHE_LAUNCH_DEPENDENT), &state);
-    ck_assert_int_eq(int_at(state + 2), 21);
 }
 
 TEST(launch_during_capture_goes_into_the_graph)

@@ -15,7 +15,7 @@ enum {
 
 const char *tests_skip_reason(void)
 {
-    return device_is_present() ? NULL : "there is no GPU";
+    return device_capability() ? NULL : "there is no GPU";
 }
 
 /* Small whole numbers, so that every sum and product is exact in any order. */

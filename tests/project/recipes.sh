@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Runs the examples of docs/recipes.md on a GPU, and checks what they print.
+# Usage: recipes.sh SOURCE BUILD c|pycuda|cupy
 set -euo pipefail
-source=$(realpath "$1") build=$(realpath "$2")
+source=$(realpath "$1") build=$(realpath "$2") part=$3
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
@@ -21,6 +22,21 @@ expect() {
     diff <(printf '%b\n' "$1") - <<<"$printed"
 }
 
+half_key() {
+    kcache compile "$source/kernels/half.cu" --json | sed 's/.*"key": "\(\w*\)".*/\1/;q'
+}
+
+if [[ $part != c ]] && ! python3 -c "import $part" 2>/dev/null; then
+    echo "skipped: $part is not installed"
+    exit 77
+elif [[ $part == pycuda ]]; then
+    expect "$(half_key) 1 2.5 4 5.5" python3 "$examples/half/with_pycuda.py"
+    exit
+elif [[ $part == cupy ]]; then
+    expect 'both are right\nboth are right\nboth are right' python3 "$examples/cupy/vectors.py"
+    exit
+fi
+
 expect 'assembled square-v1\n1 4 9 16' "$build/examples/ptx" "$examples/ptx/square.ptx"
 expect 'fetched square-v1\n1 4 9 16' "$build/examples/ptx" "no such file"
 
@@ -32,16 +48,4 @@ done
 
 expect '2 4 6 8\n1 2 6 24' "$build/examples/plugins" "$examples"/plugins/{apply,double,factorial}.cu
 
-key=$(kcache compile "$source/kernels/half.cu" --json | sed 's/.*"key": "\(\w*\)".*/\1/;q')
-expect "$key 1 2.5 4 5.5" "$build/examples/production" "$source/kernels/half.cu"
-
-if python3 -c 'import pycuda.driver' 2>/dev/null; then
-    expect "$key 1 2.5 4 5.5" python3 "$examples/half/with_pycuda.py"
-else
-    echo "skipped PyCUDA's side: it is not installed"
-fi
-if python3 -c 'import cupy' 2>/dev/null; then
-    expect 'both are right\nboth are right\nboth are right' python3 "$examples/cupy/vectors.py"
-else
-    echo "skipped CuPy's recipe: it is not installed"
-fi
+expect "$(half_key) 1 2.5 4 5.5" "$build/examples/production" "$source/kernels/half.cu"

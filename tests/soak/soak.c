@@ -129,7 +129,7 @@ static struct usage usage_of(pid_t pid)
     struct usage usage = {0};
     struct disk_file status;
     struct error error;
-    need(disk_read(&arena, arena_format(&arena, "/proc/%d/status", pid), 1 << 16, false, &status,
+    need(disk_read(&arena, arena_format(&arena, "/proc/%d/status", pid), 1 << 16, NULL, &status,
                    &error),
          "a process died by itself");
     const char *line = strstr((const char *)status.content.data, "RssAnon:");

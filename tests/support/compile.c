@@ -67,7 +67,7 @@ void file_await_settled(const char *path)
 {
     struct disk_file file;
     struct error error;
-    AWAIT(disk_read(&scratch, path, LIMIT_FILE_BYTES, false, &file, &error) && file.settled);
+    AWAIT(disk_read(&scratch, path, LIMIT_FILE_BYTES, NULL, &file, &error) && file.settled);
 }
 
 const char *toolkit_at(int index)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -85,6 +86,8 @@ DRIVER_FUNCTIONS(X)
 
 int cuInit(unsigned flags)
 {
+    if (getenv("FAKE_SLOW_START"))
+        sleep(30);
     char *list = getenv("FAKE_GPUS");
     for (gpu_count = 0; list && *list && gpu_count < MOST_GPUS; list += *list == ',')
         capabilities[gpu_count++] = (int)strtol(list, &list, 10);

@@ -1,7 +1,8 @@
 /* A double of libcuda.so.1, for machines with no GPU. It runs no code: it keeps the rules that the
  * library must follow, and records the last launch. tests/gpu runs the same ground on a real one.
  *
- * FAKE_GPUS lists its GPUs, as in "90,80". With FAKE_OLD_DRIVER set, it refuses all PTX. */
+ * FAKE_GPUS lists its GPUs, as in "90,80". With FAKE_OLD_DRIVER set, it refuses all PTX. With
+ * FAKE_SLOW_START set, cuInit takes half a minute. */
 #pragma once
 
 #include "client/gpu/driver.h"

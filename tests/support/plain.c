@@ -79,7 +79,7 @@ static struct plain_result program_compile(struct arena *arena, const kcache_req
 {
     struct disk_file file = {.content.data = (const uint8_t *)request->source};
     struct error error;
-    need(request->source || disk_read(arena, request->path, LIMIT_FILE_BYTES, false, &file, &error),
+    need(request->source || disk_read(arena, request->path, LIMIT_FILE_BYTES, NULL, &file, &error),
          error.text);
 
     void *program;

@@ -63,7 +63,7 @@ struct bytes file_read(const char *path)
 {
     struct disk_file file;
     struct error error;
-    ck_assert_msg(disk_read(&scratch, path, LIMIT_ARTIFACT_BYTES, false, &file, &error), "%s",
+    ck_assert_msg(disk_read(&scratch, path, LIMIT_ARTIFACT_BYTES, NULL, &file, &error), "%s",
                   error.text);
     return file.content;
 }
@@ -167,7 +167,7 @@ int main(void)
 {
     const char *reason = tests_skip_reason();
     if (reason) {
-        bool excused = !getenv("CI") || text_equal(program_invocation_short_name, "gpu");
+        bool excused = !getenv("CI") || text_after(program_invocation_short_name, "gpu");
         printf("%s: %s\n", excused ? "skipped" : "CI must run these, but", reason);
         return excused ? EXIT_SKIPPED : EXIT_FAILURE;
     }

@@ -18,8 +18,9 @@ static struct channel rogue_connect(void)
     struct error error;
     channel_init(&channel, address_connect("cache/socket"));
     channel_send(&channel, MESSAGE_HELLO, 0, &(struct hello){PROTOCOL_VERSION});
-    ck_assert_msg(greeting_await(&channel, 0, &scratch, MESSAGE_WELCOME, &welcome, &error), "%s",
-                  error.text);
+    ck_assert_msg(greeting_await(&channel, WAIT_FOREVER, "kcached", &scratch, MESSAGE_WELCOME,
+                                 &welcome, &error),
+                  "%s", error.text);
     return channel;
 }
 
@@ -180,7 +181,7 @@ TEST_ROWS(valid_messages_with_flipped_bits_harm_nothing, 4)
         if (body.size)
             ((uint8_t *)body.data)[random_below(&state, (unsigned)body.size)] ^=
                 (uint8_t)(1U << random_below(&state, 8));
-        if (type != MESSAGE_STOP && type != MESSAGE_REMOVE)
+        if (type != MESSAGE_STOP && type != MESSAGE_RETIRE && type != MESSAGE_REMOVE)
             frame_append(&rogue.output, &(struct frame){type, i % 8, body});
     }
     channel_send(&rogue, MESSAGE_STATUS, 99, NULL);

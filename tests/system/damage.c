@@ -1,4 +1,5 @@
 /* A store that is damaged or deleted, and verify and gc. */
+#include "client/transport/connection.h"
 #include "tests/support/compile.h"
 #include "tests/support/database.h"
 
@@ -103,4 +104,40 @@ TEST(gc_takes_a_size_or_an_age_and_leaves_labels)
     assert_contains(KCACHE(0, "gc", "--max-size", "0").err, "of labelled entries");
     ck_assert_int_eq(counted("entries"), 1);
     assert_contains(KCACHE(2, "gc", "--max-age", "soon").err, "--max-age is 'soon'");
+}
+
+TEST(pattern_past_its_limit_is_refused_by_the_command_and_by_the_daemon)
+{
+    COMPILE(COMPILED, NUMBERED(101), .label = "kept");
+    const char *pattern = FORMAT("*%60000d", 1);
+    assert_contains(KCACHE(1, "ls", pattern).err, "a pattern has at most 8192 bytes");
+    struct error error;
+    ck_assert(!connection_call(client_resolve(NULL, &error), ROUTE_SHARED, MESSAGE_LIST,
+                               &(struct filter){.label_pattern = pattern}, &scratch,
+                               MESSAGE_LISTING, &(struct listing){0}, &error));
+    ck_assert_int_eq(error.status, STATUS_LIMIT);
+    COMPILE(COMPILED, NUMBERED(102));
+    KCACHE(0, "show", "@kept");
+}
+
+TEST(statement_that_sqlite_refuses_does_not_set_a_sound_store_aside)
+{
+    COMPILE(COMPILED, NUMBERED(101), .label = "kept");
+    store_query("CREATE TRIGGER refuse BEFORE INSERT ON entries BEGIN SELECT "
+                "abs(-9223372036854775807 - 1); END");
+    for (int i = 0; i < 2; i++)
+        COMPILE(COMPILED, NUMBERED(102));
+    KCACHE(0, "verify", "--repair");
+    KCACHE(0, "show", "@kept");
+    ck_assert_str_eq(SHELL("find cache -name 'damaged*'").out, "");
+}
+
+TEST(store_that_lacks_a_table_is_set_aside)
+{
+    COMPILE(COMPILED, NUMBERED(101));
+    store_query("DROP TABLE uses");
+    for (int i = 0; i < 2; i++)
+        compile_any((kcache_request){NUMBERED(102)});
+    COMPILE(HIT, NUMBERED(102));
+    assert_contains(text_field(status_now(), "set_aside"), "damaged-");
 }

@@ -213,3 +213,12 @@ TEST_ROWS(signal_reaches_the_program, 2)
     ck_assert_int_eq(run.status, 128 + SIGHUP);
     ck_assert_str_eq(run.err, row ? "kcache: saw no NVRTC call\n" : "");
 }
+
+TEST(summary_is_not_written_to_another_file_that_its_path_has_come_to_name)
+{
+    file_write("other", "");
+    setenv("KCACHE_EXEC_SUMMARY", "1:other", true);
+    KCACHE(0, "exec", SINGLE("k.cu", KERNEL, "-arch=sm_80"));
+    ck_assert_int_eq(counted("compiles"), 1);
+    ck_assert_uint_eq(file_read("other").size, 0);
+}

@@ -136,3 +136,28 @@ TEST_ROWS(store_is_consistent_whichever_call_fails, 3)
     }
     ck_assert_int_gt(nth, 300);
 }
+
+TEST(repair_takes_no_failed_read_for_damage)
+{
+    parcels_make();
+    faulty_vfs_install();
+    struct store *store = store_at(STORE_CACHE, "audited.db");
+    ck_assert(parcel_keep(store, &scratch, &parcels[0]));
+    store_free(store);
+
+    long call = 0;
+    for (bool struck = true; struck; call++) {
+        struct findings findings;
+        struct error error;
+        vfs_fault = (struct vfs_fault){.left = -1};
+        store = store_at(STORE_CACHE, "audited.db");
+        vfs_fault.left = call;
+        bool audited = store_audit(store, &scratch, OWNER, true, &findings, &error);
+        ck_assert_msg(!audited || !(findings.broken || findings.suspects.count), "call %ld: %s",
+                      call, findings.report.faults.items[0].value);
+        struck = vfs_fault.struck;
+        vfs_fault.left = -1;
+        store_free(store);
+    }
+    ck_assert_int_gt(call, 10);
+}

@@ -1,6 +1,7 @@
 /* PTX from another compiler, and labels. */
 #include "proto/entry.h"
 #include "tests/support/compile.h"
+#include "tests/support/database.h"
 
 #include <stdlib.h>
 
@@ -128,4 +129,81 @@ TEST(label_that_cannot_be_meant_is_refused)
     fetched(KCACHE_ERROR_INVALID, "", "80");
     assert_contains(KCACHE(2, "compile", "a.cu", "b.cu", "-a", "80", "--label", "x").err,
                     "give one file");
+}
+
+static void checkouts_build(void)
+{
+    for (int version = 1; version <= 2; version++) {
+        file_write(FORMAT("v%d/k.cu", version), FORMAT("#define VALUE %d\n" PROBE, 100 + version));
+        file_write(FORMAT("v%d/m.yaml", version),
+                   "{archs: 80, kernels: [{source: k.cu, label: k}]}");
+        KCACHE(0, "prewarm", FORMAT("v%d/m.yaml", version), "-o", FORMAT("v%d.kcache", version));
+    }
+}
+
+static const char *fetched_ptx(kcache_client_options options)
+{
+    kcache_client *client;
+    kcache_artifact *artifact;
+    kcache_error *error;
+    options.size = sizeof options;
+    ck_assert_int_eq(kcache_client_new(&options, &client, NULL), KCACHE_OK);
+    kcache_fetch(client, "k", "80", &artifact, &error);
+    const char *text =
+        FORMAT("%s", artifact ? kcache_artifact_ptx(artifact, NULL) : kcache_error_message(error));
+    kcache_error_free(error);
+    kcache_artifact_free(artifact);
+    kcache_client_free(client);
+    return text;
+}
+
+TEST(label_that_building_a_bundle_left_ranks_below_the_seeds)
+{
+    checkouts_build();
+    KCACHE(0, "stop");
+    setenv("KCACHE_LOG", "log", true);
+    assert_contains(fetched_ptx((kcache_client_options){0}), ", 102;");
+    assert_contains(fetched_ptx((kcache_client_options){.seeds = "v1.kcache"}), ", 101;");
+    assert_contains(
+        (const char *)file_read("log").data,
+        FORMAT("[from: the seed %s] [hides: another entry with this label in the user's store]",
+               in_sandbox("v1.kcache")));
+    assert_contains(KCACHE(0, "get", "@k", "--emit=ptx", "--set=seeds=v1.kcache").out, ", 101;");
+
+    /* It is still the user's own to remove, and a label that is asked for outright is no leftover.
+     */
+    KCACHE(0, "rm", "@k", "--set=seeds=v1.kcache");
+    KCACHE(0, "prewarm", "v2/m.yaml", "-o", "v2.kcache");
+    KCACHE(0, "prewarm", "v2/m.yaml");
+    assert_contains(fetched_ptx((kcache_client_options){.seeds = "v1.kcache"}), ", 102;");
+    assert_contains((const char *)file_read("log").data,
+                    "[from: the user's store] [hides: another entry with this label in the seed");
+}
+
+TEST(leftover_label_stays_one_through_a_salvage_and_not_through_an_export)
+{
+    checkouts_build();
+    long long page = store_query("SELECT rootpage FROM sqlite_master WHERE name = 'uses'");
+    SHELL(FORMAT("dd if=/dev/zero of=cache/store.db bs=4096 seek=%lld count=1 conv=notrunc",
+                 page - 1));
+    assert_contains(KCACHE(0, "verify", "--repair").out, "took 2 sound entries back");
+    assert_contains(fetched_ptx((kcache_client_options){.seeds = "v1.kcache"}), ", 101;");
+    KCACHE(0, "export", "all.kcache");
+    KCACHE(0, "import", "all.kcache");
+    assert_contains(fetched_ptx((kcache_client_options){.seeds = "v1.kcache"}), ", 102;");
+}
+
+TEST(labels_come_from_the_named_seeds_alone_when_that_is_asked_for)
+{
+    checkouts_build();
+    KCACHE(0, "compile", "v2/k.cu", "-a", "80", "--label", "k");
+    kcache_client_options options = {.seeds = "v1.kcache",
+                                     .flags = KCACHE_CLIENT_LABELS_FROM_SEEDS};
+    assert_contains(fetched_ptx(options), ", 101;");
+
+    KCACHE(0, "stop");
+    daemon_start(WORDS("kcached", "--set=seeds=v2.kcache"));
+    setenv("KCACHE_LABELS_FROM_SEEDS", "1", true);
+    assert_contains(fetched_ptx((kcache_client_options){0}), "name one in KCACHE_SEEDS");
+    assert_contains(KCACHE(0, "get", "@k", "--emit=ptx", "--set=seeds=v1.kcache").out, ", 101;");
 }

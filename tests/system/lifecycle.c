@@ -169,10 +169,13 @@ TEST(garbage_ends_its_connection_and_an_unknown_message_only_itself)
     channel_send(&channel, MESSAGE_HELLO, 0, &(struct hello){PROTOCOL_VERSION + 5});
     frame_append(&channel.output, &(struct frame){.type = 999});
     channel_send(&channel, MESSAGE_STATUS, 0, NULL);
-    ck_assert(greeting_await(&channel, 0, &scratch, MESSAGE_WELCOME, &reply, &error));
+    ck_assert(greeting_await(&channel, WAIT_FOREVER, "kcached", &scratch, MESSAGE_WELCOME, &reply,
+                             &error));
     ck_assert_uint_eq(reply.as_WELCOME.version, PROTOCOL_VERSION);
-    ck_assert(!greeting_await(&channel, 0, &scratch, MESSAGE_DONE, &reply, &error));
+    ck_assert(
+        !greeting_await(&channel, WAIT_FOREVER, "kcached", &scratch, MESSAGE_DONE, &reply, &error));
     ck_assert_int_eq(error.status, STATUS_UNSUPPORTED);
-    ck_assert(greeting_await(&channel, 0, &scratch, MESSAGE_STATE, &reply, &error));
+    ck_assert(
+        greeting_await(&channel, WAIT_FOREVER, "kcached", &scratch, MESSAGE_STATE, &reply, &error));
     channel_release(&channel);
 }

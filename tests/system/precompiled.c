@@ -189,3 +189,102 @@ TEST(order_of_templates_private_names_errors_and_warnings_are_all_nvrtcs)
                           "-DX") == bodies[i].precompiled,
                       "body %zu", i);
 }
+
+#define TILE_HEADER                                                                                \
+    "#pragma once\n#ifdef VALUE\n#undef VALUE\n#define VALUE 2000\n#else\n#define VALUE "          \
+    "1000\n#endif\n"
+
+static const struct {
+    const char *setup, *again;
+    bool precompiled;
+} second_paths[] = {
+    {"ln -s lib/tile.h old.h", "old.h", false},   {"ln lib/tile.h hard.h", "hard.h", false},
+    {"ln -s lib compat", "compat/tile.h", false}, {"cp lib/tile.h copy.h", "copy.h", true},
+    {":", "lib/../lib/./tile.h", true},
+};
+
+TEST_ROWS(header_that_the_rest_reaches_again_through_a_link_is_read_once, COUNT_OF(second_paths))
+{
+    file_write("lib/tile.h", TILE_HEADER);
+    SHELL(second_paths[row].setup);
+    const char *source = FORMAT(HEAVY "#include \"lib/tile.h\"\n;\n#include \"%s\"\n" PROBE,
+                                second_paths[row].again);
+    for (int i = 0; i < 3; i++)
+        ck_assert_int_eq(is_precompiled(source, FORMAT("-DTURN=%d", i)),
+                         i && second_paths[row].precompiled);
+}
+
+TEST(link_that_was_skipped_in_the_prefix_is_skipped_in_the_rest)
+{
+    file_write("lib/tile.h", TILE_HEADER);
+    file_link("lib/tile.h", "old.h");
+    const char *prefix = HEAVY "#include \"lib/tile.h\"\n#include \"old.h\"\n;\n";
+    for (int i = 0; i < 2; i++)
+        ck_assert_int_eq(is_precompiled(FORMAT("%s" PROBE, prefix), FORMAT("-DTURN=%d", i)), i);
+    is_precompiled(FORMAT("%s#include \"old.h\"\n" PROBE, prefix), "-DTURN=2");
+}
+
+TEST_ROWS(private_names_come_from_the_prefixs_symbol_whatever_the_rest_defines, 2)
+{
+    file_write("all.h", FORMAT(HEAVY "%s void f_7() {}\nnamespace { __device__ int hidden; }\n",
+                               row ? "extern \"C\" __global__" : "__global__"));
+    for (int i = 0; i < 3; i++)
+        is_precompiled("#include \"all.h\"\n;\nextern \"C\" __global__ void f_77() {}\n"
+                       "template <class T> __global__ void t(T *p) { *p = hidden++; }",
+                       FORMAT("-DTURN=%d", i));
+}
+
+static void daemon_call(enum message_type type, const void *request, enum message_type expected,
+                        void *reply)
+{
+    struct error error;
+    ck_assert_msg(connection_call(client_resolve(NULL, &error), ROUTE_SHARED, type, request,
+                                  &scratch, expected, reply, &error),
+                  "%s", error.text);
+}
+
+/* Replaces the entry with one as release 1 could have stored it: no revision, and 2000 for 1000. */
+static struct parcel entry_spoil(const kcache_artifact *right)
+{
+    struct pack pack = {0};
+    struct parcel parcel;
+    struct artifact artifact;
+    hash_parse(kcache_artifact_key(right), 0, &pack.key);
+    daemon_call(MESSAGE_PACK, &pack, MESSAGE_PARCEL, &parcel);
+    ck_assert(
+        record_decode(&scratch, &artifact_schema, parcel.artifact, &artifact, &(struct error){0}));
+    artifact.revision = 0;
+    strstr(artifact.images.items->ptx, ", 1000;")[2] = '2';
+    parcel.artifact = record_encode(&scratch, &artifact_schema, &artifact);
+    KCACHE(0, "clear");
+    daemon_call(MESSAGE_DEPOSIT, &parcel, MESSAGE_REPORT, &(struct report){0});
+    return parcel;
+}
+
+TEST(entry_that_release_1_may_have_got_wrong_is_compiled_again_and_keeps_its_label)
+{
+    file_write("tile.h", TILE_HEADER);
+    file_link("tile.h", "old.h");
+    file_write("k.cu", "#include \"tile.h\"\n;\n#include \"old.h\"\n" PROBE);
+    struct parcel wrong = entry_spoil(COMPILE(COMPILED, .path = "k.cu", .label = "k"));
+    assert_contains(KCACHE(0, "get", "@k", "--emit", "ptx").out, ", 2000;");
+    assert_contains(KCACHE(0, "why", "k.cu", "-a", "80").out, "outdated: kcache 1.0 made");
+    KCACHE(0, "export", "old.kcache");
+    KCACHE(3, "compile", "k.cu", "-a", "80", "--cached-only", "--set=seeds=old.kcache");
+
+    assert_value(COMPILE(COMPILED, .path = "k.cu"), 1000);
+    daemon_call(MESSAGE_DEPOSIT, &wrong, MESSAGE_REPORT, &(struct report){0});
+    KCACHE(0, "stop");
+    assert_value(COMPILE(HIT, .path = "k.cu"), 1000);
+    assert_contains(KCACHE(0, "get", "@k", "--emit", "ptx").out, ", 1000;");
+}
+
+TEST_ROWS(entry_of_release_1_that_had_no_link_or_no_pragma_is_still_served, 2)
+{
+    file_write("tile.h", row ? TILE_HEADER : "#define VALUE 1000\n");
+    file_link("tile.h", "old.h");
+    file_write("k.cu", FORMAT("#include \"tile.h\"\n;\n#include \"%s\"\n" PROBE,
+                              row ? "./tile.h" : "old.h"));
+    entry_spoil(COMPILE(COMPILED, .path = "k.cu"));
+    COMPILE(HIT, .path = "k.cu");
+}

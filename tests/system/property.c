@@ -1,5 +1,8 @@
 /* Random trees of headers under random changes: kcache must give what NVRTC gives, and must hit
- * whenever the tree is as it has been before. */
+ * whenever the tree is as it has been before.
+ *
+ * Built with IN_PID_NAMESPACE, the daemon runs as in a container, where its workers have small
+ * pids. */
 #include "tests/support/compile.h"
 #include "tests/support/plain.h"
 
@@ -13,6 +16,15 @@ enum {
 };
 
 static const char *const folders[FOLDERS] = {"src", "first", "second/deep"};
+
+#ifndef IN_PID_NAMESPACE
+#define IN_PID_NAMESPACE 0
+#endif
+
+const char *tests_skip_reason(void)
+{
+    return IN_PID_NAMESPACE && geteuid() != 0 ? "they need root, to make a pid namespace" : NULL;
+}
 
 /* 0 is nothing, a positive number is a file's variant, and -(1 + f) is a link to the file of the
  * same name in folder f. */
@@ -93,7 +105,9 @@ static int step_check(const char *project, bool raw, int step, int knob)
         request_complete((kcache_request){.path = FORMAT("%s/src/k.cu", project),
                                           .options = options,
                                           .option_count = COUNT_OF(options),
+                                          NAMES("instance<int>"),
                                           .flags = raw ? KCACHE_RAW : 0});
+    request.name_count = knob == 15 || knob == STEPS - 1;
     struct plain_result plain = plain_compile(&scratch, &request, false);
     if (plain.status) {
         compile_refused(KCACHE_ERROR_COMPILE, request);
@@ -106,18 +120,40 @@ static int step_check(const char *project, bool raw, int step, int knob)
     return (int)kcache_artifact_outcome(artifact);
 }
 
-/* In the second half of the rows the headers are a prefix that is worth precompiling, and some
- * states are compiled again with another define. */
-TEST_ROWS(bytes_are_nvrtcs_and_an_earlier_state_hits, 4 * SEEDS)
+/* The sum comes first. With `again`, the source then reaches each header once more, by each folder,
+ * and so by any link to it. The rest has a symbol with many parameters, and a private name. */
+static void project_write(const char *project, bool prefixed, bool again)
 {
-    bool prefixed = row >= 2 * SEEDS;
+    const char *sum =
+        "enum { SUM = 0\n#include \"h0.h\"\n#include <h1.h>\n#include \"h2.h\"\n};\n"
+        "__global__ void wide(int, int, int, int, int, int, int, int, int, int, int, int) {}\n";
+    const char *rest = "enum { REST = 0\n";
+    for (int i = 0; again && i < HEADERS * FOLDERS; i++) {
+        const char *path = FORMAT("\"../%s/h%d.h\"", folders[i % FOLDERS], i / FOLDERS);
+        if (i / FOLDERS >= HEADERS - 2)
+            rest = FORMAT("%s#if __has_include(%s)\n#include %s\n#endif\n", rest, path, path);
+    }
+    file_write(FORMAT("%s/src/sum.h", project), FORMAT("%200000s%s", "", sum));
+    file_write(FORMAT("%s/src/k.cu", project),
+               FORMAT("%s%s};\nnamespace { __attribute__((unused)) __device__ int calls; }\n"
+                      "template <class T> __global__ void instance(T *out) { *out = calls++; }\n"
+                      "#define VALUE SUM + REST + KNOB\n" PROBE,
+                      prefixed ? "#include \"sum.h\"\n" : sum, rest));
+}
+
+/* In the later rows the headers are a prefix that is worth precompiling, and some states are
+ * compiled again with another define. In the last ones, links cross the end of that prefix. */
+TEST_ROWS(bytes_are_nvrtcs_and_an_earlier_state_hits, IN_PID_NAMESPACE ? 2 : 6 * SEEDS)
+{
+    bool prefixed = IN_PID_NAMESPACE || row >= 2 * SEEDS;
+    bool again = row >= 4 * SEEDS;
     bool raw = row % 2;
     uint64_t state = (uint64_t)(row % (2 * SEEDS));
     const char *project = "project0";
-    const char *sum = "enum { SUM = 0\n#include \"h0.h\"\n#include <h1.h>\n#include \"h2.h\"\n};\n";
-    file_write(FORMAT("%s/src/sum.h", project), FORMAT("%200000s%s", "", sum));
-    file_write(FORMAT("%s/src/k.cu", project), FORMAT("%s#define VALUE SUM + KNOB\n" PROBE,
-                                                      prefixed ? "#include \"sum.h\"\n" : sum));
+    project_write(project, prefixed, again);
+    if (IN_PID_NAMESPACE)
+        daemon_start(
+            WORDS("unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "kcached"));
 
     struct tree tree = {0};
     struct tree history[STEPS] = {{{{0}, {0, 0, 3, 0}, {1, 2, 1, 2}}}};
@@ -147,6 +183,6 @@ TEST_ROWS(bytes_are_nvrtcs_and_an_earlier_state_hits, 4 * SEEDS)
     }
     ck_assert_msg(returns >= 3 && compiles >= 4, "this seed tries too little: %d, %d", returns,
                   compiles);
-    ck_assert(!prefixed || counted("precompiled") >= 3 ||
+    ck_assert(!prefixed || again || counted("precompiled") >= 3 ||
               strstr(KCACHE(0, "doctor").out, "nvrtc       12."));
 }

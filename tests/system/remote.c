@@ -116,6 +116,7 @@ static struct {
     int listener;
     const char *reply; /* To every request. NULL: it never answers. */
     _Atomic int gets;
+    _Atomic int failures; /* If not 0, all but so many requests are answered with 404. */
 } rogue;
 
 static void *rogue_run(void *unused)
@@ -123,8 +124,11 @@ static void *rogue_run(void *unused)
     for (int fd; (fd = accept4(rogue.listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
         char request[4096];
         rogue.gets += read(fd, request, sizeof request) > 0 && request[0] == 'G';
-        if (rogue.reply) {
-            send(fd, rogue.reply, strlen(rogue.reply), MSG_NOSIGNAL);
+        const char *reply = rogue.failures && rogue.gets > rogue.failures
+                                ? "HTTP/1.0 404 Not Found\r\n\r\n"
+                                : rogue.reply;
+        if (reply) {
+            send(fd, reply, strlen(reply), MSG_NOSIGNAL);
             close(fd);
         }
     }
@@ -146,15 +150,16 @@ static const struct {
     const char *reply, *trouble;
     int gets;
 } rogues[] = {
-    {NULL, "", 1},
-    {"", "cannot reach", 1},
-    {"HTTP/1.0 503 Busy\r\n\r\n", "HTTP 503", 1},
+    {NULL, "", 3},
+    {"", "cannot reach", 12},
+    {"HTTP/1.0 503 Busy\r\n\r\n", "HTTP 503", 12},
+    {"HTTP/1.0 429 Slow Down\r\nRetry-After: 3600\r\n\r\n", "HTTP 429", 3},
     {"HTTP/1.0 302 Found\r\nLocation: http://127.0.0.1:1/\r\n\r\n", "redirects are not followed",
-     1},
+     3},
     {"HTTP/1.0 200 OK\r\n\r\n<html>Please log in</html>", "is not kcache's", 3},
 };
 
-TEST_ROWS(bad_remote_costs_one_short_wait_and_then_a_back_off, COUNT_OF(rogues))
+TEST_ROWS(bad_remote_fails_three_fetches_and_is_then_left_alone, COUNT_OF(rogues))
 {
     rogue_start(rogues[row].reply);
     setenv("KCACHE_REMOTE_READ_ONLY", "1", true);
@@ -164,9 +169,35 @@ TEST_ROWS(bad_remote_costs_one_short_wait_and_then_a_back_off, COUNT_OF(rogues))
         assert_value(COMPILE(COMPILED, .source = FORMAT("#define VALUE %d\n" PROBE, 100 + i)),
                      100 + i);
     ck_assert_int_eq(rogue.gets, rogues[row].gets);
-    ck_assert_int_eq(counted("remote_errors"), rogues[row].gets);
+    ck_assert_int_eq(counted("remote_errors"), 3);
     assert_contains(text_field(status_now(), "remote_trouble"), rogues[row].trouble);
     assert_contains(KCACHE(1, "doctor").out, "error    remote");
+}
+
+static const char *const hiccups[] = {"", "HTTP/1.0 503 Busy\r\n\r\n",
+                                      "HTTP/1.0 429 Slow Down\r\n\r\n",
+                                      "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\ncut"};
+
+TEST_ROWS(get_that_meets_a_busy_server_or_a_dropped_connection_is_repeated, COUNT_OF(hiccups))
+{
+    rogue.failures = 2;
+    rogue_start(hiccups[row]);
+    setenv("KCACHE_REMOTE_READ_ONLY", "1", true);
+    COMPILE(COMPILED, .source = "#define VALUE 1\n" PROBE);
+    ck_assert_int_eq(rogue.gets, 3);
+    ck_assert_int_eq(counted("remote_errors"), 0);
+}
+
+TEST(cached_only_request_tries_the_remote_during_a_back_off)
+{
+    remote_fill(100, "b");
+    SHELL("mv remote away");
+    setenv("KCACHE_REMOTE_READ_ONLY", "1", true);
+    for (int i = 0; i < 4; i++)
+        KCACHE(0, "compile", PROJECT_COMPILE, FORMAT("-DOTHER=%d", i));
+    ck_assert_int_eq(counted("remote_errors"), 3);
+    SHELL("mv away remote");
+    assert_contains(KCACHE(0, "compile", PROJECT_COMPILE, "--cached-only").out, "remote");
 }
 
 TEST_ROWS(stop_and_sigterm_wait_for_uploads_only_so_long, 2)

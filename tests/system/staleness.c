@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 /* Each of these runs rewritten, and then raw. */
@@ -200,4 +201,20 @@ TEST(signatures_are_refreshed_after_a_rehash)
     KCACHE(0, "stop");
     struct bytes later = hand_finish(hand_submit((kcache_request){.path = "k.cu"})).memo;
     ck_assert(later.size == first.size && !bytes_equal(later, first));
+}
+
+TEST(content_check_sees_a_write_through_a_mapping)
+{
+    setenv("KCACHE_CHECK", " Content", true);
+    file_write("v.h", "#define VALUE 100\n");
+    int fd = open("v.h", O_RDWR | O_CLOEXEC);
+    char *text = mmap(NULL, strlen("#define VALUE 100"), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    ck_assert_ptr_ne(text, MAP_FAILED);
+    for (int i = 1; i <= 3; i++) {
+        text[strlen("#define VALUE 10")] = (char)('0' + i);
+        file_await_settled("v.h");
+        assert_value(COMPILE(COMPILED, .source = "#include \"v.h\"\n" PROBE), 100 + i);
+        COMPILE(HIT, .source = "#include \"v.h\"\n" PROBE);
+    }
+    assert_contains(KCACHE(1, "ls", "--set=check=hash").err, "must be stat or content");
 }

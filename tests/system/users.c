@@ -187,8 +187,11 @@ TEST(client_with_another_nvrtc_or_its_own_settings_uses_its_own_daemon)
         in_sandbox("run/socket"));
     assert_contains(AS(SECOND_USER, 0, "status", "--set=nvrtc=none", "--set=seeds=b").out,
                     "not running");
-    assert_contains(AS(SECOND_USER, 0, "compile", PROJECT_COMPILE, "--set=socket=run/socket").err,
+    assert_contains(AS(SECOND_USER, 0, "compile", PROJECT_COMPILE, "--set=socket=run/socket",
+                       "--set=log=stderr")
+                        .err,
                     "does not have your build of NVRTC");
+    ck_assert_str_eq(OUTCOME(SECOND_USER, PROJECT_COMPILE, "--set=socket=run/socket"), "hit");
 }
 
 TEST(another_users_daemon_or_file_at_the_expected_path_is_never_trusted)

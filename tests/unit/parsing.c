@@ -45,8 +45,9 @@ TEST_ROWS(code_runs_only_where_its_suffix_allows, COUNT_OF(reach))
     struct arch arch;
     struct error error;
     ck_assert(arch_parse(reach[row].code, &arch, &error));
-    ck_assert_int_eq(arch_cubin_runs(arch, reach[row].gpu), reach[row].cubin);
-    ck_assert_int_eq(arch_ptx_runs(arch, reach[row].gpu), reach[row].ptx);
+    ck_assert_int_eq(!arch.ptx_only && arch_runs(arch, reach[row].gpu), reach[row].cubin);
+    arch.ptx_only = true;
+    ck_assert_int_eq(arch_runs(arch, reach[row].gpu), reach[row].ptx);
 }
 
 static const struct {

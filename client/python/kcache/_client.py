@@ -31,7 +31,7 @@ Path = Union[str, "os.PathLike[str]"]
 Arch = Optional[Union[str, int]]
 
 _RAW, _CACHED_ONLY, _LTO = 1, 2, 4
-_PRIVATE = 1
+_PRIVATE, _LABELS_FROM_SEEDS = 1, 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -151,6 +151,7 @@ class Client(Owner):
         private: bool = False,
         seeds: Sequence[Path] = (),
         remote: Path | None = None,
+        labels_from_seeds: bool = False,
     ) -> None:
         if isinstance(seeds, (str, os.PathLike)):
             seeds = [seeds]
@@ -158,7 +159,7 @@ class Client(Owner):
         options = ClientOptions(
             sizeof(ClientOptions),
             *paths,
-            _PRIVATE * private,
+            _PRIVATE * private | _LABELS_FROM_SEEDS * labels_from_seeds,
             CALLBACK,
             CONTEXT,
             b":".join(map(encode, seeds)),

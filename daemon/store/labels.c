@@ -1,0 +1,77 @@
+#include "daemon/store/labels.h"
+
+uint64_t label_seal(const char *label, struct hash key)
+{
+    const struct hash parts[] = {hash_of(bytes_of_text(label)), key};
+    return hash_short_of(bytes_of(parts, sizeof parts));
+}
+
+/* Labels keep entries from eviction, so one user's could otherwise fill everybody's disk. */
+static void ration_check(struct store *store, uid_t owner)
+{
+    if (store->options.rationed && store->health.overfull && owner != OWNER_SHARED &&
+        sql_number(store, QUERY(store,
+                                "SELECT value > ?2 / (SELECT count(*) FROM counters WHERE name = "
+                                "'weight' AND value > 0)"
+                                " / 2 FROM counters WHERE owner = ?1 AND name = 'weight'",
+                                NUMBER(owner), NUMBER(store->limit))))
+        error_set(&store->error, STATUS_LIMIT,
+                  "your labelled entries take more than your share of the store: remove some");
+}
+
+static bool has_leftovers(struct store *store)
+{
+    return store->options.role != STORE_BUNDLE &&
+           sql_number(store, QUERY(store, "SELECT 1 FROM sqlite_master WHERE name = 'leftovers'"));
+}
+
+bool label_is_leftover(struct store *store, uid_t owner, const char *label, const char *arch)
+{
+    return has_leftovers(store) &&
+           sql_number(store,
+                      QUERY(store,
+                            "SELECT 1 FROM leftovers WHERE owner = ? AND name = ? AND arch = ?",
+                            NUMBER(owner), TEXT(label), TEXT(arch)));
+}
+
+static void leftover_set(struct store *store, uint64_t id, const char *label, bool leftover)
+{
+    if (leftover) {
+        sql_script(store, "CREATE TABLE IF NOT EXISTS leftovers ("
+                          "  owner INTEGER NOT NULL, name TEXT NOT NULL, arch TEXT NOT NULL,"
+                          "  PRIMARY KEY (owner, name, arch),"
+                          "  FOREIGN KEY (owner, name, arch) REFERENCES labels ON DELETE CASCADE"
+                          ") WITHOUT ROWID");
+        RUN(store,
+            "INSERT OR IGNORE INTO leftovers SELECT owner, ?, arch FROM entries WHERE id = ?",
+            TEXT(label), NUMBER(id));
+    } else if (has_leftovers(store)) {
+        RUN(store,
+            "DELETE FROM leftovers"
+            " WHERE (owner, name, arch) = (SELECT owner, ?, arch FROM entries WHERE id = ?)",
+            TEXT(label), NUMBER(id));
+    }
+}
+
+void marks_write(struct store *store, uid_t owner, uint64_t id, const struct parcel *marks)
+{
+    LIST_EACH (label, &marks->labels) {
+        uint64_t seal = label_seal(*label, marks->key);
+        RUN(store,
+            "DELETE FROM labels WHERE owner = ?1 AND name = ?2 AND (entry != ?3 OR seal != ?4)"
+            " AND arch = (SELECT arch FROM entries WHERE id = ?3)",
+            NUMBER(owner), TEXT(*label), NUMBER(id), NUMBER(seal));
+        if (sql_number(store, QUERY(store,
+                                    "INSERT OR IGNORE INTO labels SELECT owner, ?, arch, id, ?"
+                                    " FROM entries WHERE id = ? RETURNING 1",
+                                    TEXT(*label), NUMBER(seal), NUMBER(id))))
+            ration_check(store, owner);
+        leftover_set(store, id, *label,
+                     store->options.role == STORE_CACHE &&
+                         texts_contain(&marks->leftovers, *label));
+    }
+    LIST_EACH (tag, &marks->tags)
+        if (sql_number(store, QUERY(store, "INSERT OR IGNORE INTO tags VALUES (?, ?) RETURNING 1",
+                                    NUMBER(id), TEXT(*tag))))
+            ration_check(store, owner);
+}

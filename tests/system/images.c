@@ -1,0 +1,80 @@
+/* Headers on file systems whose times are not a clock's, as in Apptainer's images. */
+#include "proto/path.h"
+#include "tests/support/compile.h"
+#include "tests/support/database.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/inotify.h>
+#include <sys/mount.h>
+
+#define REQUEST .source = "#include <v.h>\n" PROBE, OPTIONS("-Imnt")
+
+const char *tests_skip_reason(void)
+{
+    if (geteuid() != 0)
+        return "they need root, to mount images";
+    return path_search(&scratch, "mksquashfs") && path_search(&scratch, "mkfs.erofs") &&
+                   path_search(&scratch, "squashfuse")
+               ? NULL
+               : "they need squashfs-tools, erofs-utils and squashfuse";
+}
+
+#define SQUASHFS "SOURCE_DATE_EPOCH=1700000000 mksquashfs root image -noappend -quiet -no-progress"
+
+static const struct {
+    const char *build, *mount;
+} kinds[] = {
+    {SQUASHFS, "mount -o loop,ro image mnt"},
+    {"mkfs.erofs -T 1700000000 image root", "mount -o loop,ro image mnt"},
+    {SQUASHFS, "squashfuse image mnt"},
+    {SQUASHFS,
+     "mount -o loop,ro image lower && mount -t overlay overlay -o lowerdir=lower:empty mnt"},
+};
+
+static void image_mount(int kind, int value)
+{
+    file_write("root/v.h", FORMAT("#define VALUE %d\n", value));
+    SHELL(FORMAT("mkdir -p mnt lower empty; umount mnt lower || :; rm -f image; %s; %s",
+                 kinds[kind].build, kinds[kind].mount));
+}
+
+static void mounts_unshare(void)
+{
+    ck_assert(unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0);
+}
+
+TEST_ROWS(second_image_with_the_same_status_does_not_get_the_firsts_kernel, COUNT_OF(kinds))
+{
+    mounts_unshare();
+    file_write("k.cu", "#include <v.h>\n" PROBE);
+    const int values[] = {116, 132, 116};
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        image_mount(row, values[i]);
+        KCACHE(0, "compile", "k.cu", "-a", "80", "-Imnt", "-o", "k.ptx");
+        assert_contains((const char *)file_read("k.ptx").data, FORMAT(", %d;", values[i]));
+        /* Other mounts come and go meanwhile, so the status may differ. It must not be relied on.
+         */
+        ck_assert_int_eq(
+            store_query("SELECT count(*) FROM memos WHERE memo != zeroblob(length(memo))"), 0);
+    }
+    ck_assert_int_eq(counted("compiles"), 2);
+    SHELL("umount mnt");
+}
+
+TEST_ROWS(process_reads_a_header_in_an_image_once, COUNT_OF(kinds))
+{
+    mounts_unshare();
+    image_mount(row, 116);
+    COMPILE(COMPILED, REQUEST);
+
+    char event[256];
+    int watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    ck_assert_int_ge(inotify_add_watch(watch, "mnt/v.h", IN_OPEN), 0);
+    assert_value(COMPILE(HIT, REQUEST), 116);
+    ck_assert_int_lt(read(watch, event, sizeof event), 0);
+    file_read("mnt/v.h");
+    ck_assert_int_gt(read(watch, event, sizeof event), 0);
+    close(watch);
+    SHELL("umount mnt");
+}

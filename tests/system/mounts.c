@@ -1,0 +1,57 @@
+/* Containers that share a cache folder, and whose daemon one of them started. */
+#include "client/client.h"
+#include "proto/sanitizer.h"
+#include "tests/support/farm.h"
+
+#include <stdlib.h>
+
+const char *tests_skip_reason(void)
+{
+    return geteuid() == 0 ? NULL : "they need root, to make mount namespaces";
+}
+
+static void daemon_start_after(const char *mounts)
+{
+    process_expect(0, WORDS("unshare", "--mount", "sh", "-ec", FORMAT("%s; kcache ls", mounts)));
+}
+
+TEST(compile_is_cached_although_the_daemon_cannot_see_the_toolkit)
+{
+    struct error error;
+    const char *library = client_toolchain(client_resolve(NULL, &error), &error)->library;
+    daemon_start_after(FORMAT("mount -t tmpfs none '%s'", path_folder(&scratch, library)));
+    project_write(100);
+    ck_assert_str_eq(project_outcome(100), "compiled");
+    ck_assert_str_eq(project_outcome(100), "hit");
+    KCACHE(0, "prewarm", "project/m.yaml", "-o", "bundle");
+    KCACHE(0, "verify", "bundle", "-a", "80,90");
+    KCACHE(0, "show", "@k-2", "-a", "90");
+    assert_contains(KCACHE(0, "doctor").out, "other mounts than here");
+    for (int warm = 0; !SANITIZED && warm < 2; warm++)
+        assert_contains(KCACHE(0, "exec", "--summary", in_build("tests/caller"), library, "one",
+                               "k.cu", "#define VALUE 1\n" PROBE, "-arch=sm_80")
+                            .err,
+                        warm ? "1 hits, 0 compiles" : "0 hits, 1 compiles");
+    ck_assert_int_eq(counted("compiles"), 0);
+}
+
+TEST(seed_is_the_clients_own_although_the_daemon_has_another_at_that_path)
+{
+    for (int base = 100; base <= 200; base += 100) {
+        project_write(base);
+        KCACHE(0, "prewarm", "project/m.yaml", "-o", FORMAT("%d.kcache", base));
+    }
+    KCACHE(0, "clear");
+    KCACHE(0, "stop");
+    daemon_start_after("mount --bind 100.kcache 200.kcache");
+
+    setenv("KCACHE_SEEDS", "200.kcache", true);
+    kcache_artifact *artifact;
+    ck_assert_int_eq(kcache_fetch(NULL, "k-1", "80", &artifact, NULL), KCACHE_OK);
+    assert_value(artifact, 201);
+    kcache_artifact_free(artifact);
+    ck_assert_str_eq(project_outcome(200), "seed");
+    project_write(300);
+    ck_assert_str_eq(project_outcome(300), "compiled");
+    ck_assert_str_eq(project_outcome(300), "hit");
+}

@@ -1,0 +1,54 @@
+/* The HTTP remote with a libcurl that refuses an option, as old ones do. */
+#include "daemon/remote/storage.h"
+#include "tests/support/server.h"
+
+#include <curl/curl.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+static int options_left; /* Before the one that is refused. */
+static CURLoption refused;
+
+/* The linker's names for a function that it wraps. Every option's value fits in a word. */
+CURLcode real_setopt(CURL *curl, CURLoption option, ...) __asm__("__real_curl_easy_setopt");
+CURLcode our_setopt(CURL *curl, CURLoption option, ...) __asm__("__wrap_curl_easy_setopt");
+CURLcode our_setopt(CURL *curl, CURLoption option, ...)
+{
+    va_list rest;
+    va_start(rest, option);
+    uintptr_t value = va_arg(rest, uintptr_t);
+    va_end(rest);
+    if (options_left-- != 0)
+        return real_setopt(curl, option, value);
+    refused = option;
+    return CURLE_UNKNOWN_OPTION;
+}
+
+TEST(request_is_not_sent_if_libcurl_refuses_any_option)
+{
+    int port;
+    struct pollfd listener = {.fd = port_listen(&port), .events = POLLIN};
+    setenv("AWS_ENDPOINT_URL_S3", FORMAT("http://127.0.0.1:%d", port), true);
+    setenv("AWS_ACCESS_KEY_ID", "id", true);
+    setenv("AWS_SECRET_ACCESS_KEY", "secret", true);
+    setenv("AWS_CA_BUNDLE", "authorities.pem", true);
+    const struct site site = {"s3://bucket", .token = "", .credentials = "",
+                              .fetch_milliseconds = 100};
+    struct storage storage = http_storage(&site);
+
+    bool signing_was_refused = false;
+    for (int turn = 0;; turn++) {
+        struct error error;
+        options_left = turn;
+        ck_assert(!storage.put(&storage, &scratch, "name", bytes_of_text("object"), &error));
+        if (options_left >= 0)
+            break;
+        assert_contains(error.text, "refuses CURLOPT_");
+        ck_assert_int_eq(poll(&listener, 1, 0), 0);
+        signing_was_refused |= refused == CURLOPT_AWS_SIGV4;
+    }
+    ck_assert(signing_was_refused);
+    ck_assert_int_eq(poll(&listener, 1, 0), 1);
+    curl_easy_cleanup(storage.connection);
+}
