@@ -13,7 +13,7 @@ include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/build.cmake)
 
-add_subdirectory(proto)
+add_subdirectory(lib)
 add_subdirectory(client)
 add_subdirectory(daemon)
 # Whoever builds against the library or the command needs the programs that they start.

@@ -1,25 +1,20 @@
-file(GLOB_RECURSE standard_headers CONFIGURE_DEPENDS headers/*)
+file(GLOB_RECURSE standard_headers CONFIGURE_DEPENDS std_headers/*)
 add_custom_command(OUTPUT standard_headers.c
-    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/headers
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/std_headers
             -DOUTPUT=standard_headers.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
     DEPENDS ${standard_headers} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
     VERBATIM)
 
-add_library(kcache_client OBJECT
-    artifact.c boundary.c client.c log.c naming.c standard_headers.c
-    compile/batch.c compile/compile.c compile/diagnosis.c compile/item.c compile/journal.c
-    compile/link.c compile/nvcc.c compile/plan.c compile/rewrite.c compile/roots.c compile/survey.c
-    compile/verified_files.c
-    gpu/driver.c gpu/launch.c gpu/module.c gpu/native.c gpu/placement.c
-    transport/connection.c transport/reach.c transport/program.c transport/handover.c)
+kcache_sources(sources . compile compile/jobs gpu transport)
+add_library(kcache_client OBJECT ${sources} standard_headers.c)
 target_include_directories(kcache_client PUBLIC include)
 target_link_libraries(kcache_client PUBLIC kcache_build ${CMAKE_DL_LIBS})
-set_source_files_properties(transport/program.c PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(transport/spawn.c PROPERTIES COMPILE_DEFINITIONS
     "KCACHE_LIB_TO_BIN=\"${KCACHE_LIB_TO_BIN}\";KCACHE_INSTALLED_BIN=\"${CMAKE_INSTALL_FULL_BINDIR}\"")
 
 add_library(kcache SHARED)
 add_library(kcache::kcache ALIAS kcache)
-target_link_libraries(kcache PRIVATE kcache_client kcache_proto)
+target_link_libraries(kcache PRIVATE kcache_client kcache_common)
 target_include_directories(kcache INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_options(kcache PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/kcache.map)
 set_target_properties(kcache PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1
@@ -27,11 +22,11 @@ set_target_properties(kcache PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1
 
 # The static library is one object with its inner names made local, so none can clash with an
 # application's.
-set(objects $<TARGET_OBJECTS:kcache_client> $<TARGET_OBJECTS:kcache_proto>)
+set(objects $<TARGET_OBJECTS:kcache_client> $<TARGET_OBJECTS:kcache_common>)
 add_custom_command(OUTPUT kcache.o
     COMMAND ${CMAKE_LINKER} -r -o kcache.o ${objects}
     COMMAND ${CMAKE_OBJCOPY} --localize-hidden kcache.o
-    DEPENDS kcache_client kcache_proto ${objects}
+    DEPENDS kcache_client kcache_common ${objects}
     COMMAND_EXPAND_LISTS VERBATIM)
 add_library(kcache_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/kcache.o)
 add_library(kcache::static ALIAS kcache_static)
@@ -41,23 +36,19 @@ target_link_libraries(kcache_static INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(kcache_static PROPERTIES OUTPUT_NAME kcache EXPORT_NAME static LINKER_LANGUAGE C
     ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 
-add_executable(kcache_cli
-    cli/arguments.c cli/bundle.c cli/compile.c cli/config.c cli/depfile.c cli/diff.c cli/doctor.c
-    cli/emit.c cli/entries.c cli/exec.c cli/get.c cli/help.c cli/main.c cli/manifest.c cli/output.c
-    cli/prewarm.c cli/progress.c cli/prometheus.c cli/replay.c cli/requests.c cli/room.c
-    cli/selection.c cli/service.c cli/shipping.c cli/show.c cli/stats.c cli/verbs.c cli/verify.c
-    cli/why.c cli/yaml.c)
+kcache_sources(sources cli cli/commands cli/output cli/prewarm)
+add_executable(kcache_cli ${sources})
 target_link_libraries(kcache_cli
-    PRIVATE kcache_client kcache_proto PkgConfig::jansson PkgConfig::yaml-0.1)
+    PRIVATE kcache_client kcache_common PkgConfig::jansson PkgConfig::yaml-0.1)
 set_target_properties(kcache_cli PROPERTIES OUTPUT_NAME kcache EXPORT_NAME cli)
 add_executable(kcache::cli ALIAS kcache_cli)
-set_source_files_properties(cli/exec.c PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(cli/commands/exec.c PROPERTIES COMPILE_DEFINITIONS
     "KCACHE_BIN_TO_LIB=\"${KCACHE_BIN_TO_LIB}\"")
 
 # The hook has a copy of the library inside, so that it cannot meet another release in a program.
-add_library(kcache-hook MODULE
-    hook/capture.c hook/exports.c hook/lookup.c hook/real.c hook/shadow.c)
-target_link_libraries(kcache-hook PRIVATE kcache_client kcache_proto)
+kcache_sources(sources hook hook/nvrtc)
+add_library(kcache-hook MODULE ${sources})
+target_link_libraries(kcache-hook PRIVATE kcache_client kcache_common)
 target_link_options(kcache-hook PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hook/hook.map LINKER:-Bsymbolic-functions)
 

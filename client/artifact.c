@@ -1,8 +1,8 @@
 #include "client/artifact.h"
 
-#include "client/naming.h"
-#include "proto/arch.h"
-#include "proto/memory.h"
+#include "client/kernel_lookup.h"
+#include "lib/base/memory.h"
+#include "lib/cuda/arch.h"
 
 #include <stdalign.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * handed out, and its modules share it by count. */
 #pragma once
 
-#include "client/boundary.h"
+#include "client/api.h"
 #include "proto/messages.h"
 
 struct kcache_artifact {

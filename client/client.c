@@ -1,8 +1,8 @@
 #include "client/client.h"
 
-#include "client/transport/connection.h"
-#include "proto/bounds.h"
-#include "proto/memory.h"
+#include "client/transport/route.h"
+#include "lib/base/memory.h"
+#include "proto/limits.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -3,11 +3,11 @@
  * One lock guards the changing part of every client. It is held only briefly, and across fork. */
 #pragma once
 
-#include "client/boundary.h"
-#include "proto/settings.h"
-#include "proto/site.h"
-#include "proto/toolchain.h"
-#include "proto/wait.h"
+#include "client/api.h"
+#include "lib/base/wait.h"
+#include "lib/config/settings.h"
+#include "lib/cuda/toolchain.h"
+#include "proto/remote_config.h"
 
 #define OWN_MOUNTS_TEXT "a private daemon serves the seeds and the remote"
 

@@ -1,6 +1,6 @@
 /* KCACHE_LOG's lines. */
 #include "client/client.h"
-#include "proto/printable.h"
+#include "lib/base/printable.h"
 
 #include <errno.h>
 #include <fcntl.h>

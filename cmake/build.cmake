@@ -28,3 +28,10 @@ if(KCACHE_SANITIZE)
                         -fno-omit-frame-pointer -O1)
     add_link_options(-fsanitize=${KCACHE_SANITIZE})
 endif()
+
+# Sets VARIABLE to the C files that lie directly in the folders, so a new file needs no other edit.
+function(kcache_sources variable)
+    list(TRANSFORM ARGN APPEND /*.c OUTPUT_VARIABLE patterns)
+    file(GLOB found CONFIGURE_DEPENDS ${patterns})
+    set(${variable} ${found} PARENT_SCOPE)
+endfunction()

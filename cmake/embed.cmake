@@ -1,9 +1,9 @@
-# Script: writes OUTPUT, the table that client/compile/standard.h declares, from the files in FOLDER.
+# Script: writes OUTPUT, the table that client/compile/std_headers.h declares, from the files in FOLDER.
 file(GLOB_RECURSE names RELATIVE ${FOLDER} ${FOLDER}/*)
 list(FILTER names EXCLUDE REGEX "^\\.")
 list(SORT names)
 
-set(code "#include \"client/compile/standard.h\"\n")
+set(code "#include \"client/compile/std_headers.h\"\n")
 set(rows "")
 set(index 0)
 foreach(name ${names})

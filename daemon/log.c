@@ -1,7 +1,7 @@
 #include "daemon/log.h"
 
-#include "proto/bounds.h"
-#include "proto/printable.h"
+#include "lib/base/printable.h"
+#include "proto/limits.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,10 +1,10 @@
 /* kcached: reads its settings, takes its folder, and runs the loop until the server stops. */
 #include "daemon/log.h"
 #include "daemon/server/server.h"
-#include "proto/address.h"
-#include "proto/bounds.h"
+#include "lib/base/memory.h"
+#include "lib/base/socket.h"
 #include "proto/channel.h"
-#include "proto/memory.h"
+#include "proto/limits.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "proto/channel.h"
 
-#include "proto/bounds.h"
-#include "proto/clock.h"
+#include "lib/base/clock.h"
+#include "proto/limits.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,8 +1,8 @@
 #include "proto/entry.h"
 
-#include "proto/arch.h"
-#include "proto/bounds.h"
-#include "proto/path.h"
+#include "lib/base/path.h"
+#include "lib/cuda/arch.h"
+#include "proto/limits.h"
 
 #include <limits.h>
 

@@ -2,7 +2,7 @@
  * (manifest) and what came out (artifact). The same encodings are hashed, sent and stored. */
 #pragma once
 
-#include "proto/hash.h"
+#include "lib/base/hash.h"
 #include "proto/record.h"
 
 struct pair {

@@ -1,7 +1,7 @@
 #include "proto/frame.h"
 
-#include "proto/bounds.h"
-#include "proto/reader.h"
+#include "lib/base/reader.h"
+#include "proto/limits.h"
 
 enum {
     MAGIC = 'k' | 'c' << 8,

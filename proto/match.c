@@ -1,6 +1,6 @@
 #include "proto/match.h"
 
-#include "proto/arch.h"
+#include "lib/cuda/arch.h"
 
 #include <limits.h>
 

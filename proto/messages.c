@@ -1,6 +1,6 @@
 #include "proto/messages.h"
 
-#include "proto/bounds.h"
+#include "proto/limits.h"
 
 #define MOST_REJECTIONS ((size_t)4096)
 #define MOST_ENTRIES ((size_t)10000000)

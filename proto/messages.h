@@ -2,8 +2,8 @@
  * docs/protocol.md says who sends what, and when. */
 #pragma once
 
-#include "proto/inheritance.h"
-#include "proto/parcel.h"
+#include "lib/base/inheritance.h"
+#include "proto/packed_entry.h"
 
 #define PROTOCOL_VERSION 1
 

@@ -1,7 +1,7 @@
 #include "proto/record.h"
 
-#include "proto/hash.h"
-#include "proto/reader.h"
+#include "lib/base/hash.h"
+#include "lib/base/reader.h"
 
 enum {
     LENGTH_BYTES = 4,

@@ -5,8 +5,8 @@
  * the encoding, and with it the digest, of every record that does not use it as it was. */
 #pragma once
 
-#include "proto/buffer.h"
-#include "proto/error.h"
+#include "lib/base/buffer.h"
+#include "lib/base/error.h"
 
 #include <stddef.h>
 

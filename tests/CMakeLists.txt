@@ -5,9 +5,9 @@ file(RELATIVE_PATH build_to_source ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR})
 
 # The library's insides, for the tests that look at them.
 add_library(kcache_inside STATIC support/plain.c)
-target_link_libraries(kcache_inside PUBLIC kcache_client kcache_proto)
+target_link_libraries(kcache_inside PUBLIC kcache_client kcache_common)
 
-add_library(kcache_test STATIC support/compile.c support/database.c support/farm.c support/hand.c
+add_library(kcache_test STATIC support/compile.c support/database.c support/farm.c support/manual_client.c
     support/process.c support/server.c support/test.c)
 target_link_libraries(kcache_test PUBLIC
     kcache_inside PkgConfig::check PkgConfig::jansson PkgConfig::sqlite3 PkgConfig::libzstd m)
@@ -18,8 +18,8 @@ target_link_libraries(fake_driver PRIVATE kcache_build)
 set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
     LIBRARY_OUTPUT_DIRECTORY fake)
 
-add_library(prying MODULE support/prying.c)
-target_link_libraries(prying PRIVATE kcache_build ${CMAKE_DL_LIBS})
+add_library(file_probe MODULE support/file_probe.c)
+target_link_libraries(file_probe PRIVATE kcache_build ${CMAKE_DL_LIBS})
 
 add_library(network_home MODULE support/network_home.c)
 target_link_libraries(network_home PRIVATE kcache_build)
@@ -33,14 +33,14 @@ function(kcache_suite name)
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
 endfunction()
 
-kcache_suite(unit unit/capacity.c unit/confinement.c unit/courier.c unit/link.c unit/manifest.c
+kcache_suite(unit unit/capacity.c unit/sandbox.c unit/remote_client.c unit/stream.c unit/prewarm_file.c
     unit/parsing.c unit/presentation.c unit/wire.c
-    ../client/cli/diff.c ../client/cli/manifest.c ../client/cli/yaml.c ../daemon/worker/confinement.c)
+    ../client/cli/output/diff.c ../client/cli/prewarm/prewarm_file.c ../client/cli/prewarm/yaml.c ../daemon/worker/sandbox.c)
 target_link_libraries(unit
-    PRIVATE kcache_code kcache_daemon kcache_proto PkgConfig::libseccomp PkgConfig::yaml-0.1)
+    PRIVATE kcache_code kcache_daemon kcache_common PkgConfig::libseccomp PkgConfig::yaml-0.1)
 
 kcache_suite(http unit/http.c ../daemon/remote/credentials.c ../daemon/remote/http.c)
-target_link_libraries(http PRIVATE kcache_proto PkgConfig::libcurl)
+target_link_libraries(http PRIVATE kcache_common PkgConfig::libcurl)
 target_link_options(http PRIVATE LINKER:--wrap=curl_easy_setopt)
 
 foreach(name abuse allocation architectures bundles cli concurrency config damage discovery disk
@@ -53,7 +53,7 @@ target_compile_definitions(property_in_container PRIVATE IN_PID_NAMESPACE=1)
 target_link_libraries(import PRIVATE kcache_code)
 target_link_options(allocation PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
 target_sources(io PRIVATE support/faulty_vfs.c)
-target_link_libraries(io PRIVATE kcache_store kcache_proto)
+target_link_libraries(io PRIVATE kcache_store kcache_common)
 
 add_executable(kcache-soak soak/soak.c)
 target_link_libraries(kcache-soak PRIVATE kcache_inside)
@@ -66,13 +66,13 @@ kcache_suite(gpu gpu/device.c gpu/features.c gpu/samples.c)
 kcache_suite(gpu_hopper gpu/device.c gpu/hopper.c)
 
 add_executable(kcache-bench bench/disk.c bench/hits.c bench/launches.c bench/main.c bench/misses.c
-    bench/scale.c bench/setting.c bench/throughput.c bench/timing.c gpu/device.c)
+    bench/scale.c bench/setup.c bench/throughput.c bench/timing.c gpu/device.c)
 target_link_libraries(kcache-bench PRIVATE kcache_inside PkgConfig::sqlite3)
 
 # kcache_fuzz(NAME SOURCE...) is a libFuzzer target, or without libFuzzer a replay of its corpus.
 function(kcache_fuzz name)
     add_executable(fuzz_${name} fuzz/entry.c fuzz/${name}.c ${ARGN})
-    target_link_libraries(fuzz_${name} PRIVATE kcache_code kcache_proto PkgConfig::yaml-0.1)
+    target_link_libraries(fuzz_${name} PRIVATE kcache_code kcache_common PkgConfig::yaml-0.1)
     if(KCACHE_SANITIZE MATCHES fuzzer)
         target_compile_definitions(fuzz_${name} PRIVATE KCACHE_FUZZ)
         target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
@@ -85,7 +85,7 @@ foreach(name frame message fatbin cubin)
     kcache_fuzz(${name})
 endforeach()
 kcache_fuzz(object ../daemon/remote/object.c)
-kcache_fuzz(manifest ../client/cli/manifest.c ../client/cli/yaml.c)
+kcache_fuzz(manifest ../client/cli/prewarm/prewarm_file.c ../client/cli/prewarm/yaml.c)
 
 add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/layers.sh ${PROJECT_SOURCE_DIR})
 

@@ -1,6 +1,6 @@
 #include "client/cli/arguments.h"
 
-#include "proto/options.h"
+#include "lib/cuda/nvrtc_options.h"
 
 static const struct {
     const char *long_name, *short_name;

@@ -1,7 +1,7 @@
 /* The command line, read by one table of flags that also makes the help. */
 #pragma once
 
-#include "proto/arena.h"
+#include "lib/base/arena.h"
 
 #include <stdio.h>
 

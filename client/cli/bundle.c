@@ -1,6 +1,6 @@
 #include "client/cli/bundle.h"
 
-#include "client/cli/output.h"
+#include "client/cli/output/print.h"
 
 #include <strings.h>
 #include <sys/stat.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/cli/arguments.h"
-#include "client/transport/connection.h"
+#include "client/transport/route.h"
 
 enum exit_status {
     EXIT_OK = 0,

@@ -1,4 +1,4 @@
-#include "client/cli/verbs.h"
+#include "client/cli/command_table.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* kcache: from the command line to one command's run. */
-#include "client/cli/output.h"
-#include "client/cli/verbs.h"
-#include "client/gpu/native.h"
-#include "proto/memory.h"
-#include "proto/spelling.h"
+#include "client/cli/command_table.h"
+#include "client/cli/output/print.h"
+#include "client/gpu/detect_arch.h"
+#include "lib/base/memory.h"
+#include "lib/base/spelling.h"
 
 #include <errno.h>
 

@@ -1,12 +1,12 @@
 #include "client/cli/requests.h"
 
-#include "client/cli/output.h"
+#include "client/cli/output/print.h"
 #include "client/compile/journal.h"
-#include "client/compile/nvcc.h"
 #include "client/gpu/driver.h"
-#include "proto/arch.h"
-#include "proto/bounds.h"
-#include "proto/disk.h"
+#include "lib/base/file.h"
+#include "lib/cuda/arch.h"
+#include "lib/cuda/nvcc_options.h"
+#include "proto/limits.h"
 
 #include <strings.h>
 

@@ -1,8 +1,8 @@
 #include "client/compile/batch.h"
 
 #include "client/compile/journal.h"
-#include "client/transport/connection.h"
-#include "proto/clock.h"
+#include "client/transport/route.h"
+#include "lib/base/clock.h"
 
 #define CANCELLED_TEXT "the compile was cancelled"
 #define QUIET_MILLISECONDS 1000

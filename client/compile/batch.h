@@ -5,7 +5,7 @@
  * unfinished is sent again to its successor; if none can be had, to a private one. */
 #pragma once
 
-#include "client/compile/item.h"
+#include "client/compile/request.h"
 
 /* Zeroed is the default. */
 struct batch_options {

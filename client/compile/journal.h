@@ -1,7 +1,7 @@
 /* KCACHE_LOG: one line for each request's outcome, and its reason. */
 #pragma once
 
-#include "client/compile/item.h"
+#include "client/compile/request.h"
 
 /* Does nothing unless the client has a log. A log that cannot be written fails no request. */
 void journal_write(const kcache_client *client, const struct item *item);

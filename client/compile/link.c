@@ -1,8 +1,8 @@
 #include "client/compile/link.h"
 
-#include "proto/bounds.h"
-#include "proto/clock.h"
-#include "proto/disk.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "proto/limits.h"
 
 #define NAMED_INPUTS 3
 

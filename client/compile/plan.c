@@ -1,12 +1,12 @@
 #include "client/compile/plan.h"
 
-#include "client/compile/nvcc.h"
 #include "client/compile/rewrite.h"
-#include "client/gpu/native.h"
-#include "proto/arch.h"
-#include "proto/bounds.h"
-#include "proto/disk.h"
-#include "proto/options.h"
+#include "client/gpu/detect_arch.h"
+#include "lib/base/file.h"
+#include "lib/cuda/arch.h"
+#include "lib/cuda/nvcc_options.h"
+#include "lib/cuda/nvrtc_options.h"
+#include "proto/limits.h"
 
 #include <errno.h>
 #include <limits.h>

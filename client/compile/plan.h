@@ -3,9 +3,9 @@
 #pragma once
 
 #include "client/client.h"
-#include "client/compile/roots.h"
+#include "client/compile/path_map.h"
+#include "lib/cuda/toolchain.h"
 #include "proto/messages.h"
-#include "proto/toolchain.h"
 
 enum want {
     WANT_COMPILE,

@@ -1,7 +1,7 @@
 #include "client/compile/rewrite.h"
 
-#include "proto/disk.h"
-#include "proto/options.h"
+#include "lib/base/file.h"
+#include "lib/cuda/nvrtc_options.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
  * used here, so that building kcache needs no toolkit. */
 #pragma once
 
-#include "proto/error.h"
+#include "lib/base/error.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
 #include "client/gpu/module.h"
 
-#include "client/naming.h"
-#include "proto/memory.h"
+#include "client/kernel_lookup.h"
+#include "lib/base/memory.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/artifact.h"
-#include "client/gpu/placement.h"
+#include "client/gpu/context.h"
 
 #include <pthread.h>
 

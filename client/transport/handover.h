@@ -6,7 +6,7 @@
  * daemon too. */
 #pragma once
 
-#include "client/transport/connection.h"
+#include "client/transport/route.h"
 
 /* Looks at a new connection to a shared daemon. Returns false if the caller should close it and
  * connect again. */

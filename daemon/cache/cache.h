@@ -10,11 +10,11 @@
  * When the loop has run dry, cache_release closes the store. All on the loop. */
 #pragma once
 
-#include "daemon/cache/hot.h"
-#include "daemon/cache/ledger.h"
-#include "daemon/cache/metrics.h"
-#include "daemon/cache/tier.h"
-#include "daemon/pool/pool.h"
+#include "daemon/cache/remote_tier.h"
+#include "daemon/pool/workers.h"
+#include "daemon/state/memory_cache.h"
+#include "daemon/state/metrics.h"
+#include "daemon/state/stats.h"
 
 struct cache_options {
     struct store_options store;

@@ -1,9 +1,9 @@
 #include "daemon/cache/flight.h"
 
-#include "daemon/cache/arrival.h"
 #include "daemon/cache/cache.h"
-#include "proto/clock.h"
-#include "proto/memory.h"
+#include "daemon/state/insert.h"
+#include "lib/base/clock.h"
+#include "lib/base/memory.h"
 
 #include <assert.h>
 #include <stdlib.h>

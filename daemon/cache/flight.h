@@ -11,7 +11,7 @@
  * On stop: a flight that nobody waits for is cancelled, unless it is already being stored. */
 #pragma once
 
-#include "daemon/cache/call.h"
+#include "daemon/cache/request.h"
 
 /* Takes over a parked submission. Its reply so far holds the reasons for the miss. */
 void flight_join(struct call *call);

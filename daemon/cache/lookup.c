@@ -1,10 +1,10 @@
 #include "daemon/cache/lookup.h"
 
 #include "daemon/cache/cache.h"
-#include "daemon/cache/explanation.h"
 #include "daemon/cache/flight.h"
+#include "daemon/cache/miss_reason.h"
 #include "daemon/log.h"
-#include "proto/memory.h"
+#include "lib/base/memory.h"
 
 #include <stdlib.h>
 

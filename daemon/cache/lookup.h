@@ -1,7 +1,7 @@
 /* The way of a hit, and of a miss as far as its flight. Each function takes over the call. */
 #pragma once
 
-#include "daemon/cache/call.h"
+#include "daemon/cache/request.h"
 
 /* Answers with the likeliest entry for a digest, or with nothing. */
 void lookup_begin(struct call *call);

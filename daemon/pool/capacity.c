@@ -1,6 +1,6 @@
 #include "daemon/pool/capacity.h"
 
-#include "proto/path.h"
+#include "lib/base/path.h"
 
 #include <sched.h>
 #include <stdio.h>

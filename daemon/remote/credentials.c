@@ -1,7 +1,7 @@
 #include "daemon/remote/credentials.h"
 
-#include "proto/bounds.h"
-#include "proto/quantity.h"
+#include "lib/base/quantity.h"
+#include "proto/limits.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* A folder as the remote. It takes no locks, which cluster file systems do badly or not at all. */
 #include "daemon/remote/storage.h"
-#include "proto/disk.h"
-#include "proto/path.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,10 +3,10 @@
  * to. */
 #include "daemon/remote/credentials.h"
 #include "daemon/remote/storage.h"
-#include "proto/bounds.h"
-#include "proto/clock.h"
-#include "proto/path.h"
-#include "proto/quantity.h"
+#include "lib/base/clock.h"
+#include "lib/base/path.h"
+#include "lib/base/quantity.h"
+#include "proto/limits.h"
 
 #include <ctype.h>
 #include <curl/curl.h>

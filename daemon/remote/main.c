@@ -1,11 +1,11 @@
 /* kcache-remote: runs kcached's errands to one remote, so that the daemon neither waits for a
  * network nor loads libcurl. It is told its site on STARTER_FD, never by an argument or a variable
  * that another process could see, and ends when that closes. Each errand takes a thread. */
-#include "daemon/remote/exchange.h"
-#include "proto/address.h"
+#include "daemon/remote/index.h"
+#include "lib/base/clock.h"
+#include "lib/base/memory.h"
+#include "lib/base/socket.h"
 #include "proto/channel.h"
-#include "proto/clock.h"
-#include "proto/memory.h"
 
 #include <curl/curl.h>
 #include <fcntl.h>

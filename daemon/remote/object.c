@@ -1,6 +1,6 @@
 #include "daemon/remote/object.h"
 
-#include "proto/reader.h"
+#include "lib/base/reader.h"
 
 #include <zstd.h>
 

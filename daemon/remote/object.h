@@ -2,7 +2,7 @@
  * architecture. docs/formats.md has the layout. Nothing read from there is believed unchecked. */
 #pragma once
 
-#include "proto/bounds.h"
+#include "proto/limits.h"
 #include "proto/match.h"
 
 #define INDEX_MOST_BYTES MIB

@@ -2,9 +2,9 @@
 
 #include "daemon/log.h"
 #include "daemon/server/session.h"
-#include "proto/address.h"
-#include "proto/clock.h"
-#include "proto/memory.h"
+#include "lib/base/clock.h"
+#include "lib/base/memory.h"
+#include "lib/base/socket.h"
 
 #include <sched.h>
 #include <stdlib.h>

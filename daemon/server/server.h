@@ -8,9 +8,9 @@
 #pragma once
 
 #include "daemon/server/adoption.h"
-#include "daemon/server/home.h"
-#include "daemon/server/manager.h"
-#include "daemon/server/policy.h"
+#include "daemon/server/config.h"
+#include "daemon/server/lockfile.h"
+#include "daemon/server/systemd.h"
 
 struct server {
     uv_loop_t *loop;

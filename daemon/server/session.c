@@ -1,9 +1,9 @@
 #include "daemon/server/session.h"
 
 #include "daemon/cache/flight.h"
-#include "proto/address.h"
-#include "proto/bounds.h"
-#include "proto/memory.h"
+#include "lib/base/memory.h"
+#include "lib/base/socket.h"
+#include "proto/limits.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "daemon/store/blobs.h"
 
-#include "proto/bounds.h"
-#include "proto/memory.h"
+#include "lib/base/memory.h"
+#include "proto/limits.h"
 
 #include <stdlib.h>
 

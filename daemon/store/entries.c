@@ -2,7 +2,7 @@
 
 #include "daemon/store/blobs.h"
 #include "daemon/store/labels.h"
-#include "proto/clock.h"
+#include "lib/base/clock.h"
 
 /* Tombstones take room too: keep one for this much of the limit, within reason. */
 #define BYTES_PER_TOMBSTONE 4096

@@ -1,10 +1,10 @@
 /* The limit covers the database, its write-ahead log and the log's index. The log gets a share,
  * and is cut when it outgrows that. The database is kept within the rest by evicting the least
  * recently used entries that have no label, of whichever owner has the most. */
+#include "daemon/store/database.h"
 #include "daemon/store/entries.h"
-#include "daemon/store/file.h"
-#include "proto/bounds.h"
-#include "proto/clock.h"
+#include "lib/base/clock.h"
+#include "proto/limits.h"
 
 #define LOG_INDEX_BYTES (32 * KIB)
 #define LOG_MOST_BYTES (16 * MIB)

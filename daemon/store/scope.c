@@ -1,7 +1,7 @@
 /* Looking in each place that a client can see, in turn. */
+#include "daemon/store/database.h"
 #include "daemon/store/entries.h"
-#include "daemon/store/file.h"
-#include "proto/bounds.h"
+#include "proto/limits.h"
 
 #define MOST_OPEN_SEEDS LIMIT_SEEDS
 

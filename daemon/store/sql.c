@@ -1,6 +1,6 @@
 #include "daemon/store/sql.h"
 
-#include "proto/memory.h"
+#include "lib/base/memory.h"
 
 #include <stdlib.h>
 #include <uthash.h>

@@ -1,8 +1,8 @@
 /* One submission, from its arrival to its product. Everything lives in the job's arena. */
 #pragma once
 
-#include "daemon/worker/view.h"
-#include "proto/arch.h"
+#include "daemon/worker/files/vfs.h"
+#include "lib/cuda/arch.h"
 
 struct job {
     struct arena arena;

@@ -1,7 +1,7 @@
 #include "daemon/worker/library.h"
 
-#include "daemon/worker/confinement.h"
-#include "proto/build_id.h"
+#include "daemon/worker/sandbox.h"
+#include "lib/cuda/build_id.h"
 
 #include <dlfcn.h>
 

@@ -1,7 +1,7 @@
 /* What the benchmark's sections share. docs/benchmarks.md has the method. */
 #pragma once
 
-#include "client/transport/connection.h"
+#include "client/transport/route.h"
 
 #define SMALL_COUNT 1000
 #define VARIANT_COUNT 20

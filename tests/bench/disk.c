@@ -1,5 +1,5 @@
 /* The store's size, beside that of the same PTX and cubins as files. */
-#include "proto/bounds.h"
+#include "proto/limits.h"
 #include "tests/bench/bench.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* A store of a thousand entries and one of a million: hits, hits beside other work, and memory. */
-#include "proto/bounds.h"
+#include "proto/limits.h"
 #include "tests/bench/bench.h"
 
 #include <glob.h>

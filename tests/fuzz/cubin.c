@@ -1,8 +1,8 @@
 /* A cubin, or else PTX, as far as its kernels and their parameters. */
-#include "daemon/worker/cubin.h"
+#include "daemon/worker/binary/cubin.h"
 
-#include "daemon/worker/ptx.h"
-#include "daemon/worker/symbols.h"
+#include "daemon/worker/binary/ptx.h"
+#include "daemon/worker/binary/symbols.h"
 #include "tests/fuzz/target.h"
 
 void target_run(struct arena *arena, struct bytes input)

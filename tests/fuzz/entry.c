@@ -1,7 +1,7 @@
 /* What libFuzzer calls, and without libFuzzer a main that replays the files that it is given. */
-#include "proto/bounds.h"
-#include "proto/disk.h"
-#include "proto/memory.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "proto/limits.h"
 #include "tests/fuzz/target.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* Whatever `kcache add` is given: fatbins, and the objects and archives that hold them. */
-#include "daemon/worker/fatbin.h"
+#include "daemon/worker/binary/fatbin.h"
 
 #include "tests/fuzz/target.h"
 

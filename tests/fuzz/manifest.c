@@ -1,8 +1,8 @@
 /* The files that people write: a prewarm manifest, or else a config file. */
-#include "client/cli/manifest.h"
+#include "client/cli/prewarm/prewarm_file.h"
 
-#include "proto/config.h"
-#include "proto/settings.h"
+#include "lib/config/config_file.h"
+#include "lib/config/settings.h"
 #include "tests/fuzz/target.h"
 
 void target_run(struct arena *arena, struct bytes input)

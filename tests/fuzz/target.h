@@ -1,7 +1,7 @@
 /* A fuzz target is one function over any bytes. libFuzzer drives it, or else replay.c does. */
 #pragma once
 
-#include "proto/arena.h"
+#include "lib/base/arena.h"
 
 #include <stdlib.h>
 

@@ -3,9 +3,9 @@
  * leak has time to show.
  *
  * Usage: kcache-soak KILLS CLIENTS SEED, in an empty folder */
-#include "client/transport/connection.h"
-#include "proto/clock.h"
-#include "proto/disk.h"
+#include "client/transport/route.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
 #include "tests/support/plain.h"
 
 #include <dirent.h>

@@ -1,7 +1,7 @@
 #include "tests/support/compile.h"
 
-#include "proto/bounds.h"
-#include "proto/disk.h"
+#include "lib/base/file.h"
+#include "proto/limits.h"
 
 #include <stdlib.h>
 

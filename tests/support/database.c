@@ -1,6 +1,6 @@
 #include "tests/support/database.h"
 
-#include "proto/buffer.h"
+#include "lib/base/buffer.h"
 #include "tests/support/process.h"
 
 #include <sqlite3.h>

@@ -1,7 +1,7 @@
 /* A store or a bundle, opened behind the daemon's back. SQL may call flip(blob) to flip a bit. */
 #pragma once
 
-#include "proto/text.h"
+#include "lib/base/text.h"
 
 /* Returns the first column of the first row, or else the rows changed. */
 long long database_query(const char *path, const char *query);

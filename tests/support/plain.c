@@ -1,8 +1,8 @@
 #include "tests/support/plain.h"
 
 #include "client/client.h"
-#include "proto/bounds.h"
-#include "proto/disk.h"
+#include "lib/base/file.h"
+#include "proto/limits.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

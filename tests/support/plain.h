@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kcache.h"
-#include "proto/arena.h"
+#include "lib/base/arena.h"
 
 struct plain_result {
     int status;

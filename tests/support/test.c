@@ -1,9 +1,9 @@
 #include "tests/support/test.h"
 
-#include "proto/bounds.h"
-#include "proto/disk.h"
-#include "proto/path.h"
-#include "proto/settings.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/config/settings.h"
+#include "proto/limits.h"
 #include "tests/support/process.h"
 
 #include <errno.h>

@@ -2,8 +2,8 @@
  * folder of its own, with a cache of its own; CK_RUN_CASE=name runs just one. */
 #pragma once
 
-#include "proto/arena.h"
-#include "proto/clock.h"
+#include "lib/base/arena.h"
+#include "lib/base/clock.h"
 
 #include <check.h>
 #include <sys/types.h>

@@ -1,9 +1,9 @@
 /* Clients that stall, flood, never read or send garbage, while another goes about its work. */
-#include "client/transport/reach.h"
-#include "proto/address.h"
-#include "proto/bounds.h"
-#include "proto/reader.h"
-#include "tests/support/hand.h"
+#include "client/transport/connect.h"
+#include "lib/base/reader.h"
+#include "lib/base/socket.h"
+#include "proto/limits.h"
+#include "tests/support/manual_client.h"
 
 #include <poll.h>
 #include <stdlib.h>

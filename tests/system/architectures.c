@@ -1,6 +1,6 @@
 /* Which code runs on which GPU. NVIDIA's own tools are the oracle. */
-#include "proto/arch.h"
-#include "proto/path.h"
+#include "lib/base/path.h"
+#include "lib/cuda/arch.h"
 #include "tests/support/compile.h"
 
 #include <sys/wait.h>

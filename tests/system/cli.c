@@ -1,5 +1,5 @@
 /* The kcache command. */
-#include "proto/path.h"
+#include "lib/base/path.h"
 #include "tests/support/compile.h"
 
 #include <stdlib.h>

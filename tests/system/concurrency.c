@@ -1,5 +1,5 @@
 /* Many processes, threads and compiles at once. This is the suite that runs under TSan. */
-#include "tests/support/hand.h"
+#include "tests/support/manual_client.h"
 
 #include <errno.h>
 #include <pthread.h>

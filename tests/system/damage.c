@@ -1,5 +1,5 @@
 /* A store that is damaged or deleted, and verify and gc. */
-#include "client/transport/connection.h"
+#include "client/transport/route.h"
 #include "tests/support/compile.h"
 #include "tests/support/database.h"
 

@@ -1,7 +1,7 @@
 /* Finding NVRTC, and noticing that it has been replaced. The toolkits here are copies of the real
  * one, laid out as each kind of installation is. */
 #include "client/client.h"
-#include "proto/hash.h"
+#include "lib/base/hash.h"
 #include "tests/support/compile.h"
 
 #include <stdio.h>
@@ -110,13 +110,14 @@ TEST(broken_toolkit_is_named)
                     "text.so is not a 64-bit shared library");
 }
 
-/* tests/support/prying.c is the real NVRTC, but for opening a file that no manifest would list. */
+/* tests/support/file_probe.c is the real NVRTC, but for opening a file that no manifest would list.
+ */
 TEST(toolchain_that_reads_behind_our_back_is_never_cached)
 {
     toolkit_place("kit/lib");
-    SHELL(FORMAT("cp '%s' kit/lib/libprying.so; mv kit/lib/%s kit/lib/real.so",
-                 in_build("tests/libprying.so"), library_name()));
-    setenv("KCACHE_NVRTC", "kit/lib/libprying.so", true);
+    SHELL(FORMAT("cp '%s' kit/lib/libfile_probe.so; mv kit/lib/%s kit/lib/real.so",
+                 in_build("tests/libfile_probe.so"), library_name()));
+    setenv("KCACHE_NVRTC", "kit/lib/libfile_probe.so", true);
     file_write("k.cu", "#define VALUE 1\n" PROBE);
     assert_contains(KCACHE(0, "compile", "k.cu", "-a", "80").err,
                     "not cached: the compiler called open on /etc/passwd");

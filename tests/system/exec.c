@@ -136,7 +136,7 @@ TEST(what_cannot_be_reproduced_goes_to_nvrtc_and_is_counted)
 TEST(function_of_a_later_nvrtc_gets_a_program_that_is_really_compiled)
 {
     SHELL(FORMAT("cp '%s' libfuture.so; cp '%s' .; ln -s '%s' real.so",
-                 in_build("tests/libprying.so"), toolchain()->builtins, toolchain()->library));
+                 in_build("tests/libfile_probe.so"), toolchain()->builtins, toolchain()->library));
     const char *caller = in_build("tests/caller");
     const char *plain =
         process_expect(0, WORDS(caller, "./libfuture.so", "one", "k.cu", KERNEL, "-arch=sm_80"))

@@ -1,9 +1,9 @@
 /* What a release of format 1 wrote and said, as tests/formats/freeze.py kept it. Its NVRTC need not
  * be here. */
-#include "proto/address.h"
+#include "lib/base/socket.h"
 #include "tests/support/database.h"
 #include "tests/support/farm.h"
-#include "tests/support/hand.h"
+#include "tests/support/manual_client.h"
 
 #include <poll.h>
 #include <stdlib.h>

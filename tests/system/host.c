@@ -1,6 +1,6 @@
 /* The library must do no harm to the program that it is in, and be bound by no other program. */
-#include "proto/sanitizer.h"
-#include "tests/support/hand.h"
+#include "lib/base/sanitizer.h"
+#include "tests/support/manual_client.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,5 +1,5 @@
 /* Headers on file systems whose times are not a clock's, as in Apptainer's images. */
-#include "proto/path.h"
+#include "lib/base/path.h"
 #include "tests/support/compile.h"
 #include "tests/support/database.h"
 

@@ -1,8 +1,8 @@
 /* Taking in what nvcc built. */
-#include "daemon/worker/container.h"
-#include "daemon/worker/fatbin.h"
-#include "daemon/worker/symbols.h"
-#include "proto/path.h"
+#include "daemon/worker/binary/container.h"
+#include "daemon/worker/binary/fatbin.h"
+#include "daemon/worker/binary/symbols.h"
+#include "lib/base/path.h"
 #include "tests/support/compile.h"
 
 #include <stdlib.h>

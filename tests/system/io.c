@@ -1,6 +1,6 @@
 /* Fails each of SQLite's I/O calls in turn, over a cycle of storing, evicting and importing. */
 #include "daemon/store/store.h"
-#include "proto/bounds.h"
+#include "proto/limits.h"
 #include "tests/support/compile.h"
 #include "tests/support/database.h"
 #include "tests/support/faulty_vfs.h"

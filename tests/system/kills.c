@@ -1,5 +1,5 @@
 /* Processes that die or stop, deadlines, and the memory cap. */
-#include "tests/support/hand.h"
+#include "tests/support/manual_client.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* libkcache's own promises: NVRTC's bytes, names, logs, batches, errors and limits. */
-#include "proto/bounds.h"
+#include "proto/limits.h"
 #include "tests/support/compile.h"
 #include "tests/support/plain.h"
 

@@ -1,7 +1,7 @@
 /* How the daemon starts and ends. */
-#include "client/transport/reach.h"
-#include "proto/address.h"
-#include "tests/support/hand.h"
+#include "client/transport/connect.h"
+#include "lib/base/socket.h"
+#include "tests/support/manual_client.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 /* Containers that share a cache folder, and whose daemon one of them started. */
 #include "client/client.h"
-#include "proto/sanitizer.h"
+#include "lib/base/sanitizer.h"
 #include "tests/support/farm.h"
 
 #include <stdlib.h>

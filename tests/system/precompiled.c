@@ -1,6 +1,6 @@
 /* Misses that share their leading includes. Each result is held to plain NVRTC's. */
 #include "client/client.h"
-#include "tests/support/hand.h"
+#include "tests/support/manual_client.h"
 #include "tests/support/plain.h"
 
 #include <stdlib.h>

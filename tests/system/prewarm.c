@@ -1,8 +1,8 @@
 /* kcache prewarm, from a manifest and from the cache. */
 #include "client/client.h"
-#include "proto/sanitizer.h"
+#include "lib/base/sanitizer.h"
 #include "tests/support/farm.h"
-#include "tests/support/hand.h"
+#include "tests/support/manual_client.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* The remote tier's logic, on a folder, and remotes that misbehave. servers.c has the real ones. */
 #include "client/client.h"
-#include "proto/sanitizer.h"
+#include "lib/base/sanitizer.h"
 #include "tests/support/farm.h"
 #include "tests/support/server.h"
 

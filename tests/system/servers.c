@@ -1,5 +1,5 @@
 /* The remote tier against real servers: nginx for HTTP, and SeaweedFS for S3. */
-#include "proto/path.h"
+#include "lib/base/path.h"
 #include "tests/support/farm.h"
 #include "tests/support/server.h"
 

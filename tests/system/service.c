@@ -1,7 +1,7 @@
 /* Under systemd, and as Prometheus sees it. */
-#include "proto/path.h"
-#include "proto/sanitizer.h"
-#include "tests/support/hand.h"
+#include "lib/base/path.h"
+#include "lib/base/sanitizer.h"
+#include "tests/support/manual_client.h"
 #include "tests/support/server.h"
 
 #include <signal.h>

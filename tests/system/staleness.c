@@ -1,5 +1,5 @@
 /* Never stale, and no needless miss: what a change to the files does to a request. */
-#include "tests/support/hand.h"
+#include "tests/support/manual_client.h"
 #include "tests/support/plain.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 /* A system daemon and its users, each with a real uid that has no passwd entry. */
 #include "tests/support/farm.h"
-#include "tests/support/hand.h"
+#include "tests/support/manual_client.h"
 
 #include <signal.h>
 #include <stdlib.h>

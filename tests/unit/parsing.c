@@ -1,9 +1,9 @@
 /* What people type: architectures, settings, options and kernel names. */
-#include "client/compile/nvcc.h"
-#include "client/naming.h"
-#include "proto/arch.h"
-#include "proto/options.h"
-#include "proto/settings.h"
+#include "client/kernel_lookup.h"
+#include "lib/config/settings.h"
+#include "lib/cuda/arch.h"
+#include "lib/cuda/nvcc_options.h"
+#include "lib/cuda/nvrtc_options.h"
 #include "tests/support/test.h"
 
 static const struct pair spellings[] = {

@@ -1,7 +1,7 @@
 /* Text on its way to people: escapes, diffs and logs. */
-#include "client/cli/diff.h"
-#include "client/compile/roots.h"
-#include "proto/printable.h"
+#include "client/cli/output/diff.h"
+#include "client/compile/path_map.h"
+#include "lib/base/printable.h"
 #include "tests/support/test.h"
 
 TEST(control_characters_and_broken_utf8_are_escaped)

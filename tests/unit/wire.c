@@ -1,7 +1,7 @@
 /* Records and frames. */
-#include "proto/bounds.h"
+#include "lib/base/reader.h"
 #include "proto/frame.h"
-#include "proto/reader.h"
+#include "proto/limits.h"
 #include "tests/support/test.h"
 
 static struct bytes submission_frame(void)

@@ -20,7 +20,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 SOURCES = ("CMakeLists.txt", "README.md", "pyproject.toml")
-SOURCE_FOLDERS = ("client", "cmake", "daemon", "docs", "examples", "proto", "systemd")
+SOURCE_FOLDERS = ("client", "cmake", "daemon", "docs", "examples", "lib", "proto", "systemd")
 
 # NVIDIA's own wheels: NVRTC, nvJitLink and the headers.
 EXTRAS = {

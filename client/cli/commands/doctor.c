@@ -1,0 +1,280 @@
+/* kcache doctor: each check says what it found, and for what is wrong, how to mend it. */
+#include "client/cli/output/print.h"
+#include "client/compile/batch.h"
+#include "client/gpu/driver.h"
+#include "lib/cuda/arch.h"
+#include "proto/limits.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/vfs.h>
+
+#define LOW_SPACE_BYTES (256 * MIB)
+
+/* Known to every NVRTC that kcache supports. */
+#define TEST_ARCH "sm_80"
+
+enum health {
+    HEALTH_OK,
+    HEALTH_WARNING, /* kcache compiles and caches, but something is worth mending. */
+    HEALTH_ERROR,
+};
+
+struct visit {
+    struct command *command;
+    struct arena *arena;
+    const struct toolchain *toolchain;
+    const struct driver *driver;
+    bool has_gpu;
+    bool failed;
+};
+
+static void finding(struct visit *visit, const char *check, enum health health, const char *detail)
+{
+    static const char *const names[] = {"ok", "warning", "error"};
+    static const enum colour colours[] = {COLOUR_GREEN, COLOUR_YELLOW, COLOUR_RED};
+    struct arena *arena = visit->arena;
+    visit->failed |= health == HEALTH_ERROR;
+    if (visit->command->json)
+        output_json(json_pack("{ss ss so}", "check", check, "status", names[health], "detail",
+                              json_text(detail)));
+    else
+        printf("%s %-12s%s\n",
+               text_coloured(arena, stdout, colours[health],
+                             arena_format(arena, "%-8s", names[health])),
+               check, printable_lines(arena, detail));
+}
+
+static void toolchain_check(struct visit *visit)
+{
+    kcache_client *client = visit->command->client;
+    struct error error;
+    const struct toolchain *toolchain = client_toolchain(client, &error);
+    visit->toolchain = toolchain;
+    if (!toolchain) {
+        finding(visit, "nvrtc", client->settings.cached_only ? HEALTH_WARNING : HEALTH_ERROR,
+                error.text);
+        return;
+    }
+    finding(visit, "nvrtc", HEALTH_OK,
+            arena_format(visit->arena, "%s at %s, from %s", toolchain->version, toolchain->library,
+                         toolchain->found_by));
+    if (toolchain->includes.count)
+        finding(visit, "headers", HEALTH_OK, toolchain->includes.items[0]);
+    else
+        finding(visit, "headers", HEALTH_WARNING,
+                "there are none beside NVRTC, so cuda_fp16.h, CUB and the like need -I: install "
+                "conda-forge's cuda-cudart-dev and cuda-cccl, or the nvidia-cuda-runtime wheel");
+}
+
+static void driver_examine(struct visit *visit)
+{
+    struct error error;
+    visit->driver = driver_start(&error);
+    if (!visit->driver) {
+        finding(visit, "driver", HEALTH_WARNING, error.text);
+        finding(visit, "gpu", HEALTH_WARNING,
+                "none can be used, so name an architecture for each compile, as in -a sm_90");
+        return;
+    }
+    int version = 0;
+    visit->driver->version(&version);
+    const char *detail =
+        arena_format(visit->arena, "CUDA %d.%d", version / 1000, version % 1000 / 10);
+    bool behind = visit->toolchain && strtol(visit->toolchain->version, NULL, 10) > version / 1000;
+    if (behind)
+        detail = arena_format(visit->arena,
+                              "%s is a major version behind NVRTC %s, and may refuse its code: "
+                              "upgrade the driver, or set KCACHE_NVRTC to an older toolkit",
+                              detail, visit->toolchain->version);
+    finding(visit, "driver", behind ? HEALTH_WARNING : HEALTH_OK, detail);
+}
+
+static void gpus_check(struct visit *visit)
+{
+    int count = 0;
+    if (visit->driver)
+        visit->driver->device_count(&count);
+    for (int device = 0; device < count; device++) {
+        char name[256] = "";
+        unsigned capability;
+        struct error error;
+        visit->driver->device_name(name, sizeof name, device);
+        bool known = driver_capability(visit->driver, device, &capability, &error);
+        visit->has_gpu |= known;
+        finding(visit, "gpu", known ? HEALTH_OK : HEALTH_WARNING,
+                known ? arena_format(visit->arena, "%d: %s, sm_%u", device, name, capability)
+                      : error.text);
+    }
+}
+
+static void file_system_check(struct visit *visit, const char *folder)
+{
+    struct arena *arena = visit->arena;
+    struct statfs status;
+    if (statfs(folder, &status) != 0) {
+        finding(
+            visit, "filesystem", HEALTH_WARNING,
+            arena_format(arena, "cannot look at %s from here: %s", folder, error_describe(errno)));
+        return;
+    }
+    uint64_t free_bytes = (uint64_t)status.f_bavail * (uint64_t)status.f_bsize;
+    const char *trouble =
+        free_bytes < LOW_SPACE_BYTES ? "free some, or set KCACHE_DIR to another disk" : NULL;
+    finding(visit, "filesystem", trouble ? HEALTH_WARNING : HEALTH_OK,
+            arena_format(arena, "%s free%s%s", text_of_bytes(arena, free_bytes),
+                         trouble ? ": " : "", trouble ? trouble : ""));
+}
+
+/* By a real search, for a kernel that nobody has. */
+static void tiers_check(struct visit *visit, const struct state *state)
+{
+    kcache_client *client = visit->command->client;
+    struct item item = {.wish.request = {.source = "/* kcache doctor */", .arch = TEST_ARCH}};
+    batch_run(client, &item, 1, &(struct batch_options){.explain = true});
+    bool seeds = client->settings.seeds.count;
+    bool remote = *state->remote;
+    LIST_EACH (reason, &item.reasons) {
+        if (reason_is_trouble(reason))
+            finding(visit, reason->name, HEALTH_ERROR, reason->value);
+        seeds &= !text_equal(reason->name, "seed");
+        remote &= !text_equal(reason->name, "remote");
+    }
+    if (seeds)
+        finding(visit, "seed", HEALTH_OK, client->settings.values[SETTING_SEEDS].text);
+    if (remote)
+        finding(visit, "remote", *state->remote_trouble ? HEALTH_WARNING : HEALTH_OK,
+                *state->remote_trouble ? state->remote_trouble
+                                       : arena_format(visit->arena, "%s answers", state->remote));
+    item_release(&item);
+}
+
+static void inheritance_check(struct visit *visit, const struct connection *connection)
+{
+    const struct inheritance *inheritance = &connection->welcome.inheritance;
+    if (!inheritance->mounts) /* Release 1 does not say. */
+        return;
+    struct arena *arena = visit->arena;
+    const char *limits = inheritance_describe(arena, inheritance);
+    const char *mounts =
+        connection->client->has_own_mounts ? "other mounts than here, so " OWN_MOUNTS_TEXT
+        : inheritance->mounts != inheritance_mounts()
+            ? "other mounts than here, so a private daemon compiles if it cannot see this NVRTC"
+            : "the same mounts as here";
+    finding(visit, "inherited", connection->restricted ? HEALTH_WARNING : HEALTH_OK,
+            arena_format(
+                arena, "the daemon has %s, and %s%s", *limits ? limits : "no limits", mounts,
+                connection->restricted ? "; a compile that fails under those limits is tried again "
+                                         "in a private daemon, and `kcache stop` ends this one"
+                                       : ""));
+}
+
+static void daemon_check(struct visit *visit)
+{
+    struct command *command = visit->command;
+    struct arena *arena = visit->arena;
+    struct state state;
+    struct counters counters;
+    struct error error;
+    if (!command_call(command, MESSAGE_STATUS, NULL, MESSAGE_STATE, &state, &error)) {
+        finding(visit, "socket", HEALTH_ERROR,
+                arena_format(arena,
+                             "%s. Until that is mended, the private fallback is in use: kernels "
+                             "compile privately, uncached",
+                             error.text));
+        return;
+    }
+    finding(visit, "socket", HEALTH_OK,
+            arena_format(arena, "%s, served by kcached %s (pid %zu)", command->client->idle->socket,
+                         state.release, (size_t)state.pid));
+
+    inheritance_check(visit, command->client->idle);
+
+    if (*state.store_trouble)
+        finding(visit, "store", HEALTH_ERROR, state.store_trouble);
+    else if (command_call(command, MESSAGE_STATS, NULL, MESSAGE_COUNTERS, &counters, &error))
+        finding(visit, "store", HEALTH_OK,
+                arena_format(arena, "%s, %s of %s used", state.folder,
+                             text_of_bytes(arena, counter_value(&counters, "disk_bytes")),
+                             text_of_bytes(arena, counter_value(&counters, "max_bytes"))));
+    else
+        finding(visit, "store", HEALTH_ERROR,
+                arena_format(arena, "%s: run `kcache stop`, and move %s aside", error.text,
+                             state.folder));
+    if (*state.set_aside)
+        finding(
+            visit, "store", HEALTH_WARNING,
+            arena_format(arena,
+                         "a damaged one was set aside as %s: `kcache verify --repair` salvages it",
+                         state.set_aside));
+    if (state.overfull)
+        finding(visit, "store", HEALTH_WARNING, OVERFULL_TEXT);
+    if (text_equal(state.folder, command->client->settings.folder)) {
+        if (*command->client->settings.moved)
+            finding(visit, "store", HEALTH_OK,
+                    arena_format(arena, "it is there because %s", command->client->settings.moved));
+        file_system_check(visit, state.folder);
+    }
+    tiers_check(visit, &state);
+}
+
+static void load_check(struct visit *visit, const kcache_artifact *artifact)
+{
+    kcache_module *module;
+    kcache_error *error;
+    if (kcache_module_load(artifact, &module, &error) == KCACHE_OK)
+        finding(visit, "load", HEALTH_OK, "the test kernel loads on GPU 0");
+    else
+        finding(visit, "load", HEALTH_ERROR, kcache_error_message(error));
+    kcache_module_free(module);
+    kcache_error_free(error);
+}
+
+static void confinement_check(struct visit *visit, const char *words)
+{
+    bool whole = strstr(words, "seccomp") && strstr(words, "landlock");
+    finding(
+        visit, "confinement", whole ? HEALTH_OK : HEALTH_WARNING,
+        arena_format(
+            visit->arena, "workers run under: %s%s", words,
+            whole ? "" : "; the kernel or the container does not allow both seccomp and Landlock"));
+}
+
+/* Through a private daemon, so that it is a real compile each time and leaves no entry. */
+static void compile_check(struct visit *visit)
+{
+    struct item item = {.privately = true};
+    item.wish.request.source = "extern \"C\" __global__ void test(int *out) { *out = 1; }";
+    item.wish.request.arch = visit->has_gpu ? "native" : TEST_ARCH;
+    visit->command->client->site = (struct site){.address = ""};
+    visit->command->client->settings.cached_only = false;
+    batch_run(visit->command->client, &item, 1, NULL);
+
+    const kcache_artifact *artifact = item.artifact;
+    finding(visit, "compile", artifact ? HEALTH_OK : HEALTH_ERROR,
+            artifact ? arena_format(
+                           visit->arena, "a test kernel for %s took %s", artifact->record.arch,
+                           text_of_duration(visit->arena, artifact->record.compile_microseconds))
+                     : item.error.text);
+    if (artifact)
+        confinement_check(visit, item.confinement);
+    if (artifact && visit->has_gpu)
+        load_check(visit, artifact);
+    item_release(&item);
+}
+
+int doctor_run(struct command *command)
+{
+    struct visit visit = {.command = command, .arena = &command->arena};
+    if (!command->client) {
+        finding(&visit, "settings", HEALTH_ERROR, command->mistake.text);
+        return EXIT_FAILED;
+    }
+    toolchain_check(&visit);
+    driver_examine(&visit);
+    gpus_check(&visit);
+    daemon_check(&visit);
+    if (visit.toolchain)
+        compile_check(&visit);
+    return visit.failed ? EXIT_FAILED : EXIT_OK;
+}

@@ -1,0 +1,151 @@
+/* kcache export and import. */
+#include "client/cli/bundle.h"
+#include "client/cli/commands/verify.h"
+#include "client/cli/output/print.h"
+#include "client/cli/requests.h"
+#include "client/cli/store_warnings.h"
+
+#include <fnmatch.h>
+
+static struct texts labels_choose(struct arena *arena, const struct texts *labels,
+                                  const struct texts *patterns)
+{
+    struct texts chosen = {0};
+    LIST_EACH (label, labels) {
+        bool wanted = !patterns->count;
+        LIST_EACH (pattern, patterns) {
+            const char *bare = *pattern + (**pattern == '@');
+            wanted |= text_equal(bare, *label) || fnmatch(bare, *label, 0) == 0;
+        }
+        if (wanted)
+            LIST_PUSH(arena, &chosen, *label);
+    }
+    return chosen;
+}
+
+static bool is_chosen(const struct summary *summary, const struct targets *targets,
+                      const struct texts *tags)
+{
+    bool by_arch = !targets->count;
+    bool by_tag = !tags->count;
+    LIST_EACH (target, targets)
+        by_arch |= text_equal(target->arch, summary->arch);
+    LIST_EACH (tag, tags)
+        by_tag |= texts_contain(&summary->tags, *tag);
+    return by_arch && by_tag;
+}
+
+static bool entries_export(struct command *command, const struct targets *targets,
+                           struct bundle *bundle, struct error *error)
+{
+    const struct texts *values = command->arguments.values;
+    struct listing listing;
+    if (!command_call(command, MESSAGE_LIST,
+                      &(struct filter){.own = true, .order = SORT_CREATED, .reverse = true},
+                      MESSAGE_LISTING, &listing, error))
+        return false;
+    LIST_EACH (pattern, &values[FLAG_LABEL]) {
+        size_t matches = 0;
+        LIST_EACH (summary, &listing.entries)
+            matches +=
+                labels_choose(&command->arena, &summary->labels, &(struct texts){pattern, 1, 0})
+                    .count;
+        if (!matches)
+            return FAIL(error, STATUS_NOT_CACHED, "there is no label '%s', so nothing was written",
+                        *pattern);
+    }
+    bool going = true;
+    LIST_EACH (summary, &listing.entries) {
+        struct arena arena = {0};
+        struct parcel parcel;
+        struct texts labels = labels_choose(&arena, &summary->labels, &values[FLAG_LABEL]);
+        if (going && is_chosen(summary, targets, &values[FLAG_TAG]) &&
+            (labels.count || !values[FLAG_LABEL].count))
+            going = bundle_add(bundle, &arena, summary->key, &labels, &parcel, error) ||
+                    error->status == STATUS_NOT_CACHED; /* It has been evicted since. */
+        arena_release(&arena);
+    }
+    return going && (bundle->entries ||
+                     FAIL(error, STATUS_NOT_CACHED,
+                          "no entry matches, so nothing was written: `kcache ls` lists them"));
+}
+
+int export_run(struct command *command)
+{
+    const char *path = command->arguments.operands.items[0];
+    struct targets targets;
+    struct bundle bundle;
+    struct error error;
+    if (!targets_resolve(&command->arena, &command->arguments.values[FLAG_ARCH], &targets, &error))
+        return output_usage(command, "%s", error.text);
+    int status = bundle_begin(&bundle, command, path);
+    if (status != EXIT_OK)
+        return status;
+
+    if (!entries_export(command, &targets, &bundle, &error) || !bundle_seal(&bundle, &error))
+        status = output_error(&error);
+    else if (command->json)
+        output_json(
+            json_pack("{so so}", "file", json_text(path), "entries", json_count(bundle.entries)));
+    else
+        printf("wrote %s to %s\n", text_of_entries(&command->arena, bundle.entries),
+               printable_line(&command->arena, path));
+    bundle_release(&bundle);
+    return status;
+}
+
+static bool entries_import(struct command *command, struct connection *bundle, uint64_t *added,
+                           struct error *error)
+{
+    struct listing listing;
+    bool going = connection_ask(bundle, MESSAGE_LIST,
+                                &(struct filter){.order = SORT_CREATED, .reverse = true},
+                                &command->arena, MESSAGE_LISTING, &listing, error);
+    for (size_t i = 0; going && i < listing.entries.count; i++) {
+        struct arena arena = {0};
+        struct parcel parcel;
+        struct report report = {0};
+        going = connection_ask(bundle, MESSAGE_PACK, &(struct pack){listing.entries.items[i].key},
+                               &arena, MESSAGE_PARCEL, &parcel, error);
+        parcel.library = NULL; /* A file from elsewhere does not get to name a library to load. */
+        going = going && connection_call(command->client, ROUTE_SHARED, MESSAGE_DEPOSIT, &parcel,
+                                         &arena, MESSAGE_REPORT, &report, error);
+        *added += report.entries;
+        arena_release(&arena);
+    }
+    return going;
+}
+
+static int bundle_import(struct command *command, const char *path)
+{
+    struct arena *arena = &command->arena;
+    struct report report = {0};
+    struct error error;
+    uint64_t added = 0;
+    struct connection *bundle = bundle_audit(command, path, &report, &error);
+    bool imported = bundle &&
+                    (!report.faults.count ||
+                     FAIL(&error, STATUS_IO, "%s is damaged, so none of it was imported: %s", path,
+                          report.faults.items[0].value)) &&
+                    entries_import(command, bundle, &added, &error);
+    connections_free(bundle);
+    if (!imported)
+        return output_error(&error);
+    if (command->json)
+        output_json(json_pack("{so so so}", "file", json_text(path), "entries",
+                              json_count(report.entries), "added", json_count(added)));
+    else
+        printf("imported %s from %s, %llu new\n", text_of_entries(arena, report.entries),
+               printable_line(arena, path), (unsigned long long)added);
+    return EXIT_OK;
+}
+
+int import_run(struct command *command)
+{
+    int status = EXIT_OK;
+    uint64_t evictions = evictions_count(command);
+    LIST_EACH (path, &command->arguments.operands)
+        status = exit_combine(status, bundle_import(command, *path));
+    room_remark(command, evictions);
+    return status;
+}

@@ -1,0 +1,236 @@
+/* kcache get. */
+#include "client/cli/entry_lookup.h"
+#include "client/cli/output/print.h"
+#include "client/cli/output/write.h"
+#include "client/cli/requests.h"
+#include "client/kernel_lookup.h"
+#include "client/transport/spawn.h"
+#include "lib/base/file.h"
+#include "lib/cuda/toolchain.h"
+#include "proto/limits.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const char *nvdisasm_find(struct command *command)
+{
+    struct arena *arena = &command->arena;
+    struct error ignored;
+    const char *found = path_search(arena, "nvdisasm");
+    const struct toolchain *toolchain = found ? NULL : client_toolchain(command->client, &ignored);
+    if (!toolchain)
+        return found;
+    found = arena_format(arena, "%s/../bin/nvdisasm", path_folder(arena, toolchain->path));
+    return access(found, X_OK) == 0 ? found : NULL;
+}
+
+static bool nvdisasm_run(const char *program, const char *cubin_path, int output,
+                         struct error *error)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    char *arguments[] = {(char *)program, "--print-code", (char *)cubin_path, NULL};
+    pid_t pid;
+    int status = 0;
+    int result = posix_spawn(&pid, program, &actions, NULL, arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    if (result != 0)
+        return FAIL(error, STATUS_IO, "cannot run %s: %s", program, error_describe(result));
+    return (waitpid(pid, &status, 0) == pid && status == 0) ||
+           FAIL(error, STATUS_TOOLCHAIN, "%s failed: it may be older than the cubin", program);
+}
+
+static bool sass_make(struct command *command, struct bytes cubin, struct bytes *sass,
+                      struct error *error)
+{
+    struct arena *arena = &command->arena;
+    const char *program = nvdisasm_find(command);
+    if (!program)
+        return FAIL(error, STATUS_TOOLCHAIN,
+                    "--emit sass needs nvdisasm on PATH: it comes with the CUDA toolkit, and as "
+                    "conda-forge's cuda-nvdisasm");
+
+    struct disk_file file = {0};
+    int input = memfd_create("cubin", 0); /* Inherited. */
+    int output = memfd_create("sass", MFD_CLOEXEC);
+    bool made = (input >= 0 && output >= 0 &&
+                 write(input, cubin.data, cubin.size) == (ssize_t)cubin.size) ||
+                FAIL(error, STATUS_IO, "cannot hand the cubin over: %s", error_describe(errno));
+    made = made &&
+           nvdisasm_run(program, arena_format(arena, "/proc/self/fd/%d", input), output, error) &&
+           disk_read(arena, arena_format(arena, "/proc/self/fd/%d", output),
+                     4 * LIMIT_ARTIFACT_BYTES, NULL, &file, error);
+    close(input);
+    close(output);
+    *sass = file.content;
+    return made;
+}
+
+/* The module that has the kernel that -k names, or else the only one. */
+static bool image_choose(struct command *command, const struct artifact *artifact,
+                         struct image *image, struct error *error)
+{
+    const char *kernel = flag_value(&command->arguments, FLAG_KERNEL);
+    struct named found = {0};
+    if (kernel && !naming_find(artifact, NAMING_KERNEL, kernel, &found, error))
+        return false;
+    if (!kernel && artifact->images.count > 1)
+        return FAIL(error, STATUS_INVALID,
+                    "%s has %zu modules: pick one by its kernel, with -k; `kcache show` lists them",
+                    artifact->name, artifact->images.count);
+    *image = artifact->images.items[found.image];
+    return true;
+}
+
+static bool part_get(struct command *command, const struct entry *entry, enum part part,
+                     struct bytes *content, struct error *error)
+{
+    const struct artifact *artifact = &entry->artifact;
+    struct image image;
+    if (part != PART_SOURCE && part != PART_LOG && !image_choose(command, artifact, &image, error))
+        return false;
+    switch (part) {
+    case PART_SOURCE:
+        if (entry->lacks & LACKS_SOURCE)
+            return FAIL(error, STATUS_NOT_FOUND, "the source of %s was stripped from its bundle",
+                        artifact->name);
+        return input_fetch(command, entry->summary.source, content, error) &&
+               (content->size ||
+                FAIL(error, STATUS_NOT_FOUND, "%s was linked or taken in, and has no source",
+                     artifact->name));
+    case PART_LOG:
+        *content = bytes_of_text(artifact->log);
+        return true;
+    case PART_SASS:
+        return part_code(artifact, &image, PART_CUBIN, content, error) &&
+               sass_make(command, *content, content, error);
+    default:
+        return part_code(artifact, &image, part, content, error);
+    }
+}
+
+/* Each glob becomes the labels that match it. */
+static bool operands_expand(struct command *command, struct texts *names, struct error *error)
+{
+    struct arena *arena = &command->arena;
+    LIST_EACH (operand, &command->arguments.operands) {
+        struct listing listing = {0};
+        struct texts labels = {0};
+        const char *pattern = **operand == '@' && strpbrk(*operand, "*?") ? *operand + 1 : NULL;
+        if (pattern &&
+            !command_call(command, MESSAGE_LIST, &(struct filter){.label_pattern = pattern},
+                          MESSAGE_LISTING, &listing, error))
+            return false;
+        LIST_EACH (summary, &listing.entries)
+            LIST_EACH (label, &summary->labels)
+                if (fnmatch(pattern, *label, 0) == 0)
+                    LIST_PUSH(arena, &labels, arena_format(arena, "@%s", *label));
+        texts_sort_unique(&labels);
+        if (!labels.count)
+            LIST_PUSH(arena, names, *operand);
+        LIST_EACH (label, &labels)
+            LIST_PUSH(arena, names, *label);
+    }
+    return true;
+}
+
+static int entry_write(struct command *command, const char *name, const struct entry *entry,
+                       enum part part, json_t *written)
+{
+    struct bytes content;
+    struct error error;
+    if (!part_get(command, entry, part, &content, &error))
+        return output_error(&error);
+    const char *path = emit_path(command, entry->artifact.name, entry->artifact.arch,
+                                 *name == '@' ? name + 1 : NULL);
+    if (json_object_get(written, path))
+        return output_usage(
+            command, "several results would go to %s: use -o with {label}, or {name} and {arch}",
+            text_equal(path, "-") ? "stdout" : path);
+    json_object_set_new_nocheck(written, path, json_true());
+    if (access(path, F_OK) == 0 && entry->summary.origin &&
+        text_equal(path_resolve(&command->arena, path), entry->summary.origin))
+        return output_usage(command, "-o would overwrite the source %s", path);
+    if (!emit_write(command, path, content, &error))
+        return output_error(&error);
+    if (command->json)
+        output_json(summary_json(&entry->summary));
+    return EXIT_OK;
+}
+
+/* As kcache_fetch_many does, in one round trip. */
+static int labels_get(struct command *command, const struct texts *names, enum part part,
+                      json_t *written)
+{
+    struct items items = {0};
+    struct error error;
+    const char *arch;
+    if (!arch_selected(command, &arch, &error))
+        return output_error(&error);
+    LIST_EACH (name, names)
+        LIST_PUSH(&command->arena, &items,
+                  {.wish = {WANT_FETCH, {.arch = arch, .label = *name + 1}}});
+    batch_run(command->client, items.items, items.count, NULL);
+
+    int status = EXIT_OK;
+    for (size_t i = 0; i < items.count && status != EXIT_USAGE; i++) {
+        const struct item *item = &items.items[i];
+        status = exit_combine(status,
+                              item->artifact
+                                  ? entry_write(command, names->items[i],
+                                                &(struct entry){.artifact = item->artifact->record},
+                                                part, written)
+                                  : output_error(&item->error));
+    }
+    requests_release(&items);
+    return status;
+}
+
+static int entries_get(struct command *command, const struct texts *names, enum part part,
+                       json_t *written)
+{
+    int status = EXIT_OK;
+    for (size_t i = 0; i < names->count && status != EXIT_USAGE; i++) {
+        struct entry entry;
+        struct error error;
+        bool found = entry_select(command, names->items[i], &entry, &error) &&
+                     entry_fetch(command, &entry, &error);
+        status = exit_combine(status,
+                              found ? entry_write(command, names->items[i], &entry, part, written)
+                                    : output_error(&error));
+    }
+    return status;
+}
+
+int get_run(struct command *command)
+{
+    enum part part;
+    struct texts names = {0};
+    struct error error;
+    int status = part_choose(command, PART_LOG, &part);
+    if (status != EXIT_OK)
+        return status;
+    bool to_stdout = text_equal(emit_path(command, "", "", NULL), "-");
+    if (command->json && to_stdout)
+        return output_usage(command, "the content and the JSON cannot share stdout: use -o");
+    if (!operands_expand(command, &names, &error))
+        return output_error(&error);
+    if (names.count > 1 && to_stdout)
+        return output_usage(
+            command,
+            "several results would go to stdout: use -o with {label}, or {name} and {arch}");
+
+    bool is_set = (names.count > 1 || flag_is_set(&command->arguments, FLAG_ARCH)) &&
+                  !command->json && part != PART_SOURCE;
+    LIST_EACH (name, &names)
+        is_set &= **name == '@';
+    json_t *written = json_object();
+    status = (is_set ? labels_get : entries_get)(command, &names, part, written);
+    json_decref(written);
+    return status;
+}

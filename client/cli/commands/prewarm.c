@@ -1,0 +1,366 @@
+/* kcache prewarm. All of its state is in the store, which is why a second run resumes. */
+#include "client/cli/bundle.h"
+#include "client/cli/output/print.h"
+#include "client/cli/prewarm/depfile.h"
+#include "client/cli/prewarm/from_cache.h"
+#include "client/cli/prewarm/prewarm_file.h"
+#include "client/cli/prewarm/progress.h"
+#include "client/cli/store_warnings.h"
+#include "client/compile/journal.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "proto/limits.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Enough to keep every worker's next compile queued, and the remote's connections busy. */
+#define WINDOW_PER_WORKER 2
+#define LEAST_WINDOW 32
+
+struct prewarm {
+    struct command *command;
+    bool dry;
+    struct shard shard;
+    size_t jobs;
+    const char *manifest, *output, *depfile_path;
+
+    /* One of these two, and an item for each of this shard's. */
+    struct combinations combinations;
+    struct replays replays;
+    struct item *items;
+    size_t count;
+
+    struct bundle bundle;
+    struct depfile depfile;
+    struct progress_bar bar;
+    size_t compiled, skipped, unuploaded;
+    struct pairs failures; /* What failed and why, and its log. */
+    struct texts troubles; /* Each said once. */
+};
+
+static const struct combination *combination_of(const struct prewarm *run, const struct item *item)
+{
+    return &run->combinations
+                .items[(size_t)(item - run->items) * run->shard.count + run->shard.index];
+}
+
+static struct replay *replay_of(const struct prewarm *run, const struct item *item)
+{
+    return run->manifest ? NULL : &run->replays.list.items[item - run->items];
+}
+
+static bool on_begin(void *context, struct item *item)
+{
+    struct prewarm *run = context;
+    struct replay *replay = replay_of(run, item);
+    item->wish.prewarm = true;
+    item->wish.for_bundle = run->output;
+    if (replay) {
+        item->wish.request =
+            (kcache_request){.path = replay->summary->name,
+                             .arch = replay->arch,
+                             .label = replay->labels.count ? replay->labels.items[0] : NULL};
+        progress_erase(&run->bar);
+        return replay_load(run->command, &run->replays, replay, item);
+    }
+    const struct combination *wanted = combination_of(run, item);
+    item->wish.request = (kcache_request){
+        .path = wanted->source,
+        .arch = wanted->arch,
+        .label = wanted->label,
+        .options = wanted->options.items,
+        .option_count = wanted->options.count,
+        .names = wanted->names.items,
+        .name_count = wanted->names.count,
+    };
+    return true;
+}
+
+static bool item_keep(struct prewarm *run, struct item *item, struct error *error)
+{
+    struct replay *replay = replay_of(run, item);
+    const char **label = &item->wish.request.label;
+    if (item->fallback)
+        return FAIL(error, STATUS_IO, "it compiled, but was not kept: %s", item->fallback);
+    if (replay && !replay_mark(run->command, replay, item, error))
+        return false;
+    if (!run->bundle.connection || run->failures.count)
+        return true;
+
+    struct arena arena = {0};
+    struct parcel parcel;
+    bool added = bundle_add(&run->bundle, &arena, item->key,
+                            replay ? &replay->labels : &(struct texts){label, *label != NULL, 0},
+                            &parcel, error);
+    if (added && run->depfile_path) {
+        depfile_add(&run->depfile, item->wish.request.path);
+        depfile_add_headers(&run->depfile, &item->plan.roots, parcel.manifest);
+    }
+    arena_release(&arena);
+    return added;
+}
+
+static const char *item_describe(struct prewarm *run, struct arena *arena, const struct item *item)
+{
+    const kcache_request *request = &item->wish.request;
+    const char *choices = run->manifest ? combination_of(run, item)->choices : "";
+    return arena_format(arena, "%s %s%s%s%s", request->arch, request->path, choices,
+                        request->label ? " @" : "", request->label ? request->label : "");
+}
+
+static void trouble_note(struct prewarm *run, const char *text)
+{
+    if (texts_contain(&run->troubles, text) || run->troubles.count == LEAST_WINDOW)
+        return;
+    LIST_PUSH(&run->command->arena, &run->troubles, arena_text(&run->command->arena, text));
+    progress_erase(&run->bar);
+    output_warning("%s", text);
+}
+
+static void item_print(struct prewarm *run, struct arena *arena, const struct item *item,
+                       bool failed)
+{
+    const kcache_request *request = &item->wish.request;
+    if (run->bar.enabled && isatty(STDOUT_FILENO) && !run->command->json)
+        return;
+    if (isatty(STDOUT_FILENO))
+        progress_erase(&run->bar);
+    const char *outcome = failed || !run->dry ? item_outcome_name(item)
+                          : item->artifact    ? "cached"
+                                              : "missing";
+    if (!run->command->json) {
+        printf("[%zu/%zu] %-8s  %-*.*s  %s\n", run->bar.done, run->count, outcome, SHORT_KEY_DIGITS,
+               SHORT_KEY_DIGITS, item->artifact ? item->artifact->key.text : "-",
+               printable_line(arena, item_describe(run, arena, item)));
+    } else {
+        json_t *object = item_json(item);
+        json_object_set_new(object, "label", json_text(request->label));
+        json_object_set_new(
+            object, "options",
+            json_texts(&(struct texts){(const char **)request->options, request->option_count, 0}));
+        json_object_set_new(object, "upload_error", json_text(item->unuploaded));
+        if (run->dry && !failed) {
+            json_object_set_new(object, "cached", json_boolean(item->artifact));
+            json_object_set_new(object, "outcome", json_null());
+            json_object_del(object, "error");
+        }
+        output_json(object);
+    }
+    fflush(stdout);
+}
+
+static void failure_note(struct prewarm *run, const struct item *item)
+{
+    struct arena *arena = &run->command->arena;
+    const char *place = run->manifest ? arena_format(arena, "%s:%zu: ", run->manifest,
+                                                     combination_of(run, item)->line)
+                                      : "";
+    LIST_PUSH(
+        arena, &run->failures,
+        {arena_format(arena, "%s%s: %s", place, item_describe(run, arena, item), item->error.text),
+         arena_text(arena, item->log ? item->log : "")});
+}
+
+static void on_done(void *context, struct item *item)
+{
+    struct prewarm *run = context;
+    struct replay *replay = replay_of(run, item);
+    struct arena arena = {0};
+    if (item->artifact && !run->dry && !item_keep(run, item, &item->error)) {
+        kcache_artifact_free(item->artifact);
+        item->artifact = NULL;
+    }
+    bool hit = item->artifact && outcome_is_hit(item->artifact->outcome);
+    bool skipped = replay && !item->wish.recording && item->error.status == STATUS_NOT_FOUND;
+    bool failed =
+        !item->artifact && !skipped && !(run->dry && item->error.status == STATUS_NOT_CACHED);
+    run->bar.done++;
+    run->bar.costly += !hit;
+    run->compiled +=
+        item->artifact ? item->artifact->outcome == KCACHE_OUTCOME_COMPILED : !failed && !skipped;
+    run->skipped += skipped;
+    run->unuploaded += item->unuploaded != NULL;
+
+    if (failed)
+        failure_note(run, item);
+    if (skipped || (item->artifact && !hit && *item->log))
+        progress_erase(&run->bar);
+    if (skipped)
+        output_warning("skipped %s: %s", item_describe(run, &arena, item), item->error.text);
+    else
+        item_print(run, &arena, item, failed);
+    if (item->artifact && !hit)
+        output_log(item->log);
+    if (item->unuploaded)
+        trouble_note(run, item->unuploaded);
+    LIST_EACH (reason, &item->reasons)
+        if (reason_is_trouble(reason))
+            trouble_note(run, reason->value);
+
+    arena_release(&arena);
+    item_release(item);
+    if (replay)
+        replay_unload(replay);
+    progress_draw(&run->bar);
+}
+
+static void on_quiet(void *context)
+{
+    progress_draw(&((struct prewarm *)context)->bar);
+}
+
+/* Reads up to `end`, and moves past that. */
+static bool count_read(const char **text, char end, size_t *count)
+{
+    size_t digits = strspn(*text, "0123456789");
+    *count = strtoul(*text, NULL, 10);
+    *text += digits;
+    return digits && digits < 10 && *(*text)++ == end;
+}
+
+static int flags_read(struct prewarm *run)
+{
+    struct command *command = run->command;
+    const struct arguments *arguments = &command->arguments;
+    const char *shard = flag_value(arguments, FLAG_SHARD);
+    const char *jobs = flag_value(arguments, FLAG_JOBS);
+    bool from_cache = flag_is_set(arguments, FLAG_FROM_CACHE);
+    run->dry = flag_is_set(arguments, FLAG_DRY_RUN);
+    run->manifest = arguments->operands.count ? arguments->operands.items[0] : NULL;
+    run->output = flag_value(arguments, FLAG_OUTPUT);
+    run->depfile_path = flag_value(arguments, FLAG_DEPFILE);
+
+    if (from_cache == (run->manifest != NULL))
+        return output_usage(command, "prewarm needs either MANIFEST or --from-cache");
+    if (from_cache ? !flag_is_set(arguments, FLAG_ARCH) : flag_is_set(arguments, FLAG_TAG))
+        return output_usage(command, from_cache ? "--from-cache needs -a ARCH"
+                                                : "--tag is for --from-cache");
+    if ((!run->output && (run->depfile_path || flag_is_set(arguments, FLAG_STRIP))) ||
+        (from_cache && run->depfile_path))
+        return output_usage(command, "--strip needs -o, and --depfile needs -o and a manifest");
+    if (shard &&
+        !(count_read(&shard, '/', &run->shard.index) &&
+          count_read(&shard, '\0', &run->shard.count) && run->shard.index < run->shard.count))
+        return output_usage(command, "--shard takes I/N with I from 0 to N-1, not '%s'",
+                            flag_value(arguments, FLAG_SHARD));
+    if (jobs && !(count_read(&jobs, '\0', &run->jobs) && run->jobs))
+        return output_usage(command, "-j takes a number from 1 up, not '%s'",
+                            flag_value(arguments, FLAG_JOBS));
+    return EXIT_OK;
+}
+
+static int work_read(struct prewarm *run)
+{
+    struct command *command = run->command;
+    struct arena *arena = &command->arena;
+    struct targets targets;
+    struct texts archs = {0};
+    struct disk_file file;
+    struct error error;
+    if (!targets_resolve(arena, &command->arguments.values[FLAG_ARCH], &targets, &error))
+        return output_usage(command, "%s", error.text);
+    LIST_EACH (target, &targets)
+        LIST_PUSH(arena, &archs, target->arch);
+    if (run->manifest
+            ? !disk_read(arena, run->manifest, LIMIT_MANIFEST_BYTES, WAIT_FOREVER, &file, &error) ||
+                  !manifest_read(arena, run->manifest, file.content, &archs, &run->combinations,
+                                 &error)
+            : !replays_list(command, &targets, run->shard, &run->replays, &error))
+        return output_error(&error);
+
+    run->count =
+        run->replays.list.count +
+        (run->combinations.count + run->shard.count - 1 - run->shard.index) / run->shard.count;
+    run->items = arena_new(arena, run->count, sizeof *run->items);
+    return EXIT_OK;
+}
+
+/* The manifest's paths are relative to it, those within its options too. */
+static bool folder_enter(struct prewarm *run, struct error *error)
+{
+    struct arena *arena = &run->command->arena;
+    if (!run->manifest || text_after(run->manifest, "/dev/"))
+        return true;
+    if (run->depfile_path) {
+        run->depfile_path = path_absolute(arena, run->depfile_path);
+        depfile_add(&run->depfile, run->manifest);
+    }
+    return chdir(path_folder(arena, run->manifest)) == 0 ||
+           FAIL(error, STATUS_IO, "cannot enter the folder of %s: %s", run->manifest,
+                error_describe(errno));
+}
+
+static int run_conclude(struct prewarm *run)
+{
+    struct command *command = run->command;
+    struct arena *arena = &command->arena;
+    struct error error = {STATUS_COMPILE};
+    for (size_t i = 0; i < run->failures.count; i++)
+        if (!i || !text_equal(run->failures.items[i].value, run->failures.items[i - 1].value))
+            output_log(run->failures.items[i].value);
+    LIST_EACH (failure, &run->failures) {
+        error_set(&error, STATUS_COMPILE, "%s", failure->name);
+        output_error(&error);
+    }
+    bool writes = run->bundle.connection && !run->failures.count;
+    if (writes && ((run->depfile_path && !depfile_write(&run->depfile, command, run->depfile_path,
+                                                        run->output, &error)) ||
+                   !bundle_seal(&run->bundle, &error)))
+        return output_error(&error);
+
+    if (!command->json)
+        printf("%zu %s, %zu cached already, %zu failed%s in %s\n", run->compiled,
+               run->dry ? "to compile" : "compiled",
+               run->count - run->compiled - run->skipped - run->failures.count, run->failures.count,
+               run->skipped ? arena_format(arena, ", %zu skipped", run->skipped) : "",
+               text_of_duration(arena, clock_microseconds() - run->bar.start));
+    if (!command->json && writes)
+        printf("wrote %s to %s\n", text_of_entries(arena, run->bundle.entries),
+               printable_line(arena, run->output));
+    if (run->bundle.connection && !writes)
+        output_warning("%s was not written", run->output);
+    if (run->unuploaded) {
+        error_set(&error, STATUS_IO, "%s could not be uploaded; a second run tries again",
+                  text_of_entries(arena, run->unuploaded));
+        output_error(&error);
+    }
+    return run->failures.count || run->unuploaded ? EXIT_FAILED : EXIT_OK;
+}
+
+static int items_run(struct prewarm *run)
+{
+    struct command *command = run->command;
+    struct state state;
+    struct error error;
+    if (!command_call(command, MESSAGE_STATUS, NULL, MESSAGE_STATE, &state, &error) ||
+        !folder_enter(run, &error))
+        return output_error(&error);
+    uint64_t evictions = evictions_count(command);
+    size_t window = WINDOW_PER_WORKER * state.most_workers + LEAST_WINDOW;
+
+    progress_start(&run->bar, run->dry ? 0 : run->count);
+    batch_run(command->client, run->items, run->count,
+              &(struct batch_options){run->dry, run->jobs ? run->jobs : window, on_begin, on_done,
+                                      on_quiet, run});
+    progress_erase(&run->bar);
+    room_remark(command, evictions);
+    return run_conclude(run);
+}
+
+int prewarm_run(struct command *command)
+{
+    struct prewarm run = {.command = command, .shard.count = 1};
+    int status = flags_read(&run);
+    if (status == EXIT_OK)
+        status = work_read(&run);
+    if (status == EXIT_OK && run.output && !run.dry)
+        status = bundle_begin(&run.bundle, command, run.output);
+    if (status == EXIT_OK)
+        status = items_run(&run);
+    bundle_release(&run.bundle);
+    depfile_release(&run.depfile);
+    replays_release(&run.replays);
+    return status;
+}

@@ -1,0 +1,159 @@
+/* kcache status and stop. */
+#include "client/cli/output/print.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/socket.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+#define STOP_MILLISECONDS 60000
+#define LISTED_COMPILES 32
+
+static json_t *json_text_or_null(const char *text)
+{
+    return json_text(text_is_empty(text) ? NULL : text);
+}
+
+static void status_print_json(const struct settings *settings, const struct state *state,
+                              const char *socket)
+{
+    json_t *compiles = json_array();
+    LIST_EACH (compile, &state->compiles)
+        json_array_append_new(
+            compiles,
+            json_pack("{so so sf so so}", "name", json_text(compile->name), "arch",
+                      json_text(compile->arch), "seconds", (double)compile->milliseconds / 1000,
+                      "waiters", json_count(compile->waiters), "worker",
+                      compile->worker ? json_count(compile->worker) : json_null()));
+    output_json(json_pack(
+        "{sb so so so so so so so so so so so so so so sb}", "running", state->pid != 0, "pid",
+        state->pid ? json_count(state->pid) : json_null(), "socket", json_text(socket), "dir",
+        json_text(state->folder), "workers", json_numbers(&state->workers), "version",
+        json_text(state->release), "compiling", json_count(state->compiling), "waiting",
+        json_count(state->waiting), "compiles", compiles, "moved",
+        json_text_or_null(settings->moved), "remote", json_text_or_null(state->remote), "uploads",
+        json_count(state->uploads), "remote_trouble", json_text_or_null(state->remote_trouble),
+        "store_trouble", json_text_or_null(state->store_trouble), "set_aside",
+        json_text_or_null(state->set_aside), "overfull", state->overfull));
+}
+
+/* Nothing for text that is empty. */
+static void line_print(struct arena *arena, const char *name, const char *before, const char *text,
+                       const char *after)
+{
+    if (!text_is_empty(text))
+        printf("%-9s %s%s%s\n", name, before, printable_line(arena, text), after);
+}
+
+static void work_print(struct arena *arena, const struct state *state)
+{
+    printf("workers   %zu, of which %zu may compile at once%s", state->workers.count,
+           (size_t)state->most_workers, state->workers.count ? ":" : "");
+    LIST_EACH (pid, &state->workers)
+        printf(" %zu", (size_t)*pid);
+    printf("\ncompiles  %zu under way or queued\n", (size_t)state->compiling);
+    for (size_t i = 0; i < state->compiles.count && i < LISTED_COMPILES; i++) {
+        const struct activity *compile = &state->compiles.items[i];
+        printf("  %-7s %8s  %zu waiting  %-7s %s\n", compile->worker ? "running" : "queued",
+               text_of_duration(arena, compile->milliseconds * MILLISECOND),
+               (size_t)compile->waiters, printable_line(arena, compile->arch),
+               printable_line(arena, compile->name));
+    }
+    if (state->uploads)
+        printf("uploads   %zu pending\n", (size_t)state->uploads);
+}
+
+static void status_print(struct arena *arena, const struct settings *settings,
+                         const struct state *state, const char *socket)
+{
+    if (state->pid)
+        printf("daemon    running, pid %zu, version %s\n", (size_t)state->pid,
+               printable_line(arena, state->release));
+    else
+        printf("daemon    not running%s\n",
+               *settings->socket ? "" : "; the next request starts it");
+    line_print(arena, "socket", "", socket, "");
+    line_print(arena, "dir", "", state->folder, "");
+    if (text_equal(state->folder, settings->folder))
+        line_print(arena, "", "moved here because ", settings->moved, "");
+    LIST_EACH (seed, &settings->seeds)
+        line_print(arena, "seed", "", *seed, "");
+    line_print(arena, "remote", "", state->remote, settings->remote_read_only ? ", read-only" : "");
+    if (state->pid)
+        work_print(arena, state);
+    line_print(arena, "trouble", "", state->remote_trouble, "");
+    line_print(arena, "trouble", "", state->store_trouble,
+               "; kernels compile, but may not be kept");
+    line_print(arena, "trouble", "a damaged store was set aside as ", state->set_aside,
+               "; `kcache verify --repair` salvages it");
+    line_print(arena, "trouble", "", state->overfull ? OVERFULL_TEXT : "", "");
+}
+
+int status_run(struct command *command)
+{
+    struct arena *arena = &command->arena;
+    const struct settings *settings = &command->client->settings;
+    const char *socket = settings_socket(settings, arena);
+    struct state state = {.folder = settings->folder, .remote = settings->remote};
+    struct error error;
+    if (connection_call(command->client, ROUTE_RUNNING, MESSAGE_STATUS, NULL, arena, MESSAGE_STATE,
+                        &state, &error))
+        socket = command->client->idle->socket;
+    else if (error.status != STATUS_NOT_FOUND)
+        return output_error(&error);
+
+    if (command->json)
+        status_print_json(settings, &state, socket);
+    else
+        status_print(arena, settings, &state, socket);
+    return EXIT_OK;
+}
+
+/* Behind a socket from systemd the peer is systemd itself, which is not ours to end. */
+static bool hung_kill(struct command *command, struct error *error)
+{
+    struct arena *arena = &command->arena;
+    int fd = address_connect(settings_socket(&command->client->settings, arena));
+    uid_t uid;
+    pid_t pid;
+    struct disk_file name;
+    struct error ignored;
+    bool killed = fd >= 0 && address_peer(fd, &uid, &pid) && pid > 0 && uid == geteuid() &&
+                  disk_read(arena, arena_format(arena, "/proc/%d/comm", (int)pid), PATH_MAX, NULL,
+                            &name, &ignored) &&
+                  bytes_equal(name.content, bytes_of_text("kcached\n")) &&
+                  kill(pid, SIGKILL) == 0 &&
+                  poll(&(struct pollfd){fd, POLLIN, 0}, 1, STOP_MILLISECONDS) > 0;
+    if (fd >= 0)
+        close(fd);
+    if (killed)
+        output_warning("the daemon was hung, and has been killed");
+    return killed || FAIL(error, STATUS_DAEMON,
+                          "the daemon is hung, and cannot be killed from here: kill or restart it "
+                          "where it was started");
+}
+
+int stop_run(struct command *command)
+{
+    struct error error = {0};
+    struct connection *connection = connection_take(command->client, ROUTE_RUNNING, 0, &error);
+    bool running = connection || error.status == STATUS_HUNG;
+    if (connection) {
+        /* The only reply is the end of the connection, when the daemon's process is gone. */
+        connection_ask(connection, MESSAGE_STOP, NULL, &command->arena, MESSAGE_DONE,
+                       &(struct nothing){0}, &error);
+        connections_free(connection);
+    }
+    if (error.status == STATUS_HUNG ? !hung_kill(command, &error)
+                                    : error.status != (running ? STATUS_DAEMON : STATUS_NOT_FOUND))
+        return output_error(&error);
+
+    if (command->json)
+        output_json(json_pack("{sb}", "stopped", running));
+    else
+        puts(running ? "stopped the daemon" : "no daemon was running");
+    return EXIT_OK;
+}

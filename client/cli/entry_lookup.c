@@ -1,0 +1,181 @@
+#include "client/cli/entry_lookup.h"
+
+#include "client/artifact.h"
+#include "client/cli/output/print.h"
+#include "client/cli/requests.h"
+#include "client/gpu/detect_arch.h"
+#include "lib/base/file.h"
+#include "lib/cuda/arch.h"
+#include "proto/limits.h"
+
+bool arch_selected(struct command *command, const char **arch, struct error *error)
+{
+    struct targets targets;
+    if (!targets_resolve(&command->arena, &command->arguments.values[FLAG_ARCH], &targets, error))
+        return false;
+    *arch = targets.count ? targets.items[0].arch : "";
+    return targets.count <= 1 ||
+           FAIL(error, STATUS_INVALID, "%s takes one architecture at a time", command->name);
+}
+
+/* Leaves a listing that has entries as it is, so that the first filter to match decides. */
+static bool listing_try(struct command *command, struct filter filter, struct listing *listing,
+                        struct error *error)
+{
+    return listing->entries.count ||
+           command_call(command, MESSAGE_LIST, &filter, MESSAGE_LISTING, listing, error);
+}
+
+/* A file's entries are those of its path, or else those of its text, wherever that lay. */
+static bool file_entries_list(struct command *command, const char *path, struct filter filter,
+                              struct listing *listing, struct error *error)
+{
+    struct disk_file file;
+    struct error ignored;
+    bool readable = disk_read(&command->arena, path, LIMIT_FILE_BYTES, NULL, &file, &ignored);
+    struct filter by_path = filter;
+    struct filter by_text = filter;
+    by_path.origin = path_resolve(&command->arena, path);
+    if (readable)
+        by_text.source = hash_of(bytes_unmarked(file.content));
+    struct filter by_both = by_path;
+    by_both.source = by_text.source;
+
+    /* With no such file here, it may still be the name that ls shows. */
+    struct filter by_name = filter;
+    by_name.name_pattern = path;
+    return listing_try(command, by_both, listing, error) &&
+           (!readable || listing_try(command, by_text, listing, error)) &&
+           listing_try(command, by_path, listing, error) &&
+           (readable || strpbrk(path, "*?[") || listing_try(command, by_name, listing, error));
+}
+
+/* The architecture to look a label up for: -a, or else the label's only one, or else the GPU's. */
+static bool label_arch_choose(struct command *command, const char *label,
+                              const struct summaries *entries, const char **arch,
+                              struct error *error)
+{
+    bool one_arch = true;
+    LIST_EACH (summary, entries)
+        one_arch &= text_equal(summary->arch, entries->items[0].arch);
+    struct arch gpu = {0};
+    if (!**arch && one_arch)
+        *arch = entries->items[0].arch;
+    else if (!**arch && native_current(command->client, 0, &gpu.number, error))
+        *arch = arena_text(&command->arena, arch_format(gpu).text);
+    return **arch || FAIL(error, STATUS_INVALID,
+                          "@%s is there for several architectures: name one with -a", label);
+}
+
+/* Where there is a choice, by the very lookup that kcache_fetch makes. */
+static bool label_select(struct command *command, const char *label, const char *arch,
+                         struct entry *entry, struct error *error)
+{
+    struct listing listing = {0};
+    if (!listing_try(command, (struct filter){.label = label, .order = SORT_ARCH}, &listing, error))
+        return false;
+    if (!listing.entries.count || !*label)
+        return FAIL(error, STATUS_NOT_CACHED, "there is no label '%s': `kcache ls` lists them",
+                    label);
+
+    bool removes = text_equal(command->name, "rm");
+    struct query query = {.arch = arch,
+                          .label = label,
+                          .purpose = removes ? LABEL_REMOVE : LABEL_INSPECT,
+                          .seeds_only = command->client->settings.labels_from_seeds && !removes};
+    const struct summary *first = listing.entries.items;
+    if (listing.entries.count == 1 && !query.seeds_only &&
+        (!*arch || text_equal(arch, first->arch))) {
+        *entry = (struct entry){.summary = *first};
+        return true;
+    }
+
+    struct answer answer;
+    if (!label_arch_choose(command, label, &listing.entries, &query.arch, error) ||
+        !command_call(command, MESSAGE_LOOKUP, &query, MESSAGE_ANSWER, &answer, error))
+        return false;
+    LIST_EACH (summary, &listing.entries) {
+        if (answer.outcome && hash_equal(summary->key, answer.key)) {
+            *entry = (struct entry){.summary = *summary};
+            return true;
+        }
+    }
+    return FAIL(error, STATUS_NOT_CACHED,
+                "@%s has no entry%s that %s can run, though it is there for %s", label,
+                query.seeds_only ? " in the seeds" : "", query.arch, first->arch);
+}
+
+bool entry_select(struct command *command, const char *text, struct entry *entry,
+                  struct error *error)
+{
+    struct filter filter = {.order = SORT_USED, .limit = 1};
+    struct listing listing = {0};
+    struct hash ignored;
+    if (!*text)
+        return FAIL(error, STATUS_INVALID, "an empty word names no entry");
+    if (!arch_selected(command, &filter.arch, error))
+        return false;
+
+    if (text[0] == '@')
+        return label_select(command, text + 1, filter.arch, entry, error);
+
+    struct filter by_key = {.key_prefix = text, .arch = filter.arch, .limit = 2};
+    if (hash_parse(text, 0, &ignored) && !listing_try(command, by_key, &listing, error))
+        return false;
+    if (listing.entries.count > 1 &&
+        !hash_equal(listing.entries.items[0].key, listing.entries.items[1].key))
+        return FAIL(error, STATUS_INVALID,
+                    "several keys start with %s, such as %s and %s: give more of it", text,
+                    hash_format(listing.entries.items[0].key).text,
+                    hash_format(listing.entries.items[1].key).text);
+    if (!listing.entries.count && !file_entries_list(command, text, filter, &listing, error))
+        return false;
+    if (!listing.entries.count)
+        return FAIL(error, STATUS_NOT_CACHED,
+                    "there is no entry for '%s'%s%s: `kcache ls` lists them", text,
+                    *filter.arch ? " and " : "", filter.arch);
+    *entry = (struct entry){.summary = listing.entries.items[0]};
+    return true;
+}
+
+bool entry_fetch(struct command *command, struct entry *entry, struct error *error)
+{
+    struct arena *arena = &command->arena;
+    struct parcel parcel = {0};
+    const char *arch;
+    bool whole =
+        arch_selected(command, &arch, error) &&
+        command_call(command, MESSAGE_PACK, &(struct pack){entry->summary.key, true},
+                     MESSAGE_PARCEL, &parcel, error) &&
+        record_decode(arena, &request_schema, parcel.request, &entry->request, error) &&
+        record_decode(arena, &manifest_schema, parcel.manifest, &entry->manifest, error) &&
+        record_decode(arena, &artifact_schema, parcel.artifact, &entry->artifact, error) &&
+        (entry->artifact.images.count || FAIL(error, STATUS_IO, "the entry holds no code"));
+    entry->lacks = parcel.lacks;
+    if (whole)
+        artifact_restrict(&entry->artifact, arch);
+    return whole;
+}
+
+bool input_fetch(struct command *command, struct hash hash, struct bytes *content,
+                 struct error *error)
+{
+    struct content reply;
+    if (!command_call(command, MESSAGE_INPUT, &(struct reference){hash}, MESSAGE_CONTENT, &reply,
+                      error))
+        return false;
+    *content = arena_copy(&command->arena, reply.bytes);
+    return true;
+}
+
+json_t *summary_json(const struct summary *summary)
+{
+    return json_pack("{ss so so so so so so so so ss ss}", "key", hash_format(summary->key).text,
+                     "place", json_text(*summary->place ? summary->place : NULL), "labels",
+                     json_texts(&summary->labels), "tags", json_texts(&summary->tags), "name",
+                     json_text(summary->name), "arch", json_text(summary->arch), "bytes",
+                     json_count(summary->bytes), "hits", json_count(summary->hits), "file",
+                     json_text(*summary->origin ? summary->origin : NULL), "created",
+                     printable_date(summary->created).text, "used",
+                     printable_date(summary->used).text);
+}

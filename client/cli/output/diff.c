@@ -1,0 +1,97 @@
+#include "client/cli/output/diff.h"
+
+#include "lib/base/buffer.h"
+
+#define MOST_HUNKS 3
+#define MOST_LINES 4 /* Of each side of a hunk. */
+#define MOST_COLUMNS 160
+
+/* How many lines, of both sides together, a change may span and still have its end found. */
+#define MOST_SPAN 400
+
+struct lines LIST_OF(struct bytes);
+
+struct side {
+    struct lines lines;
+    size_t at;
+};
+
+static struct lines lines_split(struct arena *arena, struct bytes text)
+{
+    struct lines lines = {0};
+    while (text.size) {
+        const uint8_t *end = memchr(text.data, '\n', text.size);
+        size_t length = end ? (size_t)(end - text.data) + 1 : text.size;
+        LIST_PUSH(arena, &lines, bytes_of(text.data, length));
+        text = bytes_of(text.data + length, text.size - length);
+    }
+    return lines;
+}
+
+static size_t side_left(const struct side *side)
+{
+    return side->at < side->lines.count ? side->lines.count - side->at : 0;
+}
+
+static bool sides_meet(const struct side *a, size_t skip_a, const struct side *b, size_t skip_b)
+{
+    return skip_a < side_left(a) && skip_b < side_left(b) &&
+           bytes_equal(a->lines.items[a->at + skip_a], b->lines.items[b->at + skip_b]);
+}
+
+/* The fewest lines to skip on each side until the two agree again. */
+static void change_measure(const struct side *a, const struct side *b, size_t *removed,
+                           size_t *added)
+{
+    for (size_t span = 1; span <= MOST_SPAN; span++) {
+        for (*removed = 0; *removed <= span; (*removed)++) {
+            *added = span - *removed;
+            if (sides_meet(a, *removed, b, *added))
+                return;
+        }
+    }
+    *removed = side_left(a);
+    *added = side_left(b);
+}
+
+static void side_print(struct buffer *diff, struct arena *arena, struct side *side, size_t count,
+                       char sign)
+{
+    for (size_t i = 0; i < count && i < MOST_LINES && i < side_left(side); i++) {
+        struct bytes line = side->lines.items[side->at + i];
+        bool ended = line.data[line.size - 1] == '\n';
+        bool returned = ended && line.size > 1 && line.data[line.size - 2] == '\r';
+        size_t length = line.size - ended - returned;
+        const char *remark = returned ? " (CRLF)" : ended ? "" : " (no newline at the end)";
+        buffer_append_text(diff, arena_format(arena, "%c%.*s%s\n", sign,
+                                              (int)(length < MOST_COLUMNS ? length : MOST_COLUMNS),
+                                              line.data, length > MOST_COLUMNS ? "..." : remark));
+    }
+    if (count > MOST_LINES)
+        buffer_append_text(diff, arena_format(arena, "%c... %zu more\n", sign, count - MOST_LINES));
+    side->at += count;
+}
+
+const char *diff_short(struct arena *arena, struct bytes before, struct bytes after)
+{
+    struct side a = {lines_split(arena, before), 0};
+    struct side b = {lines_split(arena, after), 0};
+    struct buffer diff = {0};
+    for (int hunks = 0;; hunks++) {
+        for (; sides_meet(&a, 0, &b, 0); b.at++)
+            a.at++;
+        if (!side_left(&a) && !side_left(&b))
+            break;
+        if (hunks == MOST_HUNKS) {
+            buffer_append_text(&diff, "@@ and more\n");
+            break;
+        }
+        size_t removed;
+        size_t added;
+        change_measure(&a, &b, &removed, &added);
+        buffer_append_text(&diff, arena_format(arena, "@@ line %zu\n", b.at + 1));
+        side_print(&diff, arena, &a, removed, '-');
+        side_print(&diff, arena, &b, added, '+');
+    }
+    return buffer_finish_text(&diff, arena);
+}

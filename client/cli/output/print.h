@@ -1,0 +1,42 @@
+/* What the commands print: results on stdout, diagnostics on stderr. Users' text goes through here
+ * or through lib/base/printable.h, and so cannot drive a terminal or break a line of JSON. */
+#pragma once
+
+#include "client/cli/command.h"
+#include "lib/base/printable.h"
+
+#include <jansson.h>
+
+/* How many digits of a key people are shown. Any unique prefix names an entry. */
+#define SHORT_KEY_DIGITS 12
+
+/* These print "kcache: ..." and return the exit status that goes with it. */
+int output_error(const struct error *error);
+int output_usage(const struct command *command, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+void output_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void output_log(const char *log);
+
+/* Of two exit statuses, the one to end with: a failure outranks a miss. */
+int exit_combine(int a, int b);
+
+/* Prints the object on one line, and frees it. */
+void output_json(json_t *object);
+json_t *json_text(const char *text);
+json_t *json_count(uint64_t count);
+json_t *json_texts(const struct texts *texts);
+json_t *json_numbers(const struct numbers *numbers);
+
+enum colour {
+    COLOUR_RED = 31,
+    COLOUR_GREEN = 32,
+    COLOUR_YELLOW = 33,
+};
+
+/* Coloured if the stream is a terminal and NO_COLOR is not set. */
+const char *text_coloured(struct arena *arena, FILE *stream, enum colour colour, const char *text);
+
+const char *text_of_bytes(struct arena *arena, uint64_t bytes);
+const char *text_of_duration(struct arena *arena, uint64_t microseconds);
+const char *text_of_entries(struct arena *arena, uint64_t count); /* "1 entry" */

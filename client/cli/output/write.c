@@ -1,0 +1,122 @@
+#include "client/cli/output/write.h"
+
+#include "client/cli/output/print.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const struct {
+    const char *name, *extension, *remedy;
+} parts[] = {
+    [PART_CUBIN] = {"cubin", "cubin",
+                    "use --emit ptx, or compile for the GPU's own sm_ architecture, without -dlto"},
+    [PART_PTX] = {"ptx", "ptx", "compile from source, without -dlto"},
+    [PART_LTOIR] = {"ltoir", "ltoir", "compile with -dlto"},
+    [PART_SASS] = {"sass", "sass", NULL},
+    [PART_SOURCE] = {"source", "cu", NULL},
+    [PART_LOG] = {"log", "log", NULL},
+};
+
+int part_choose(const struct command *command, enum part last, enum part *part)
+{
+    const char *kind = flag_value(&command->arguments, FLAG_EMIT);
+    const char *output = flag_value(&command->arguments, FLAG_OUTPUT);
+    const char *dot = output ? strrchr(output, '.') : NULL;
+    for (*part = PART_CUBIN; *part <= last; (*part)++)
+        if (kind ? strcasecmp(kind, parts[*part].name) == 0
+                 : dot && strcasecmp(dot + 1, parts[*part].extension) == 0)
+            return EXIT_OK;
+    *part = PART_ANY_CODE;
+    if (!kind)
+        return EXIT_OK;
+    return output_usage(command, "--emit takes cubin, ptx%s, not '%s'",
+                        last == PART_LTOIR ? " or ltoir" : ", ltoir, sass, source or log", kind);
+}
+
+bool part_code(const struct artifact *artifact, const struct image *image, enum part part,
+               struct bytes *code, struct error *error)
+{
+    const struct bytes codes[] = {image->cubin, bytes_of_text(image->ptx), image->ltoir};
+    if (part == PART_ANY_CODE)
+        part = codes[PART_CUBIN].size ? PART_CUBIN : codes[PART_PTX].size ? PART_PTX : PART_LTOIR;
+    *code = codes[part];
+    return code->size || FAIL(error, STATUS_NOT_FOUND, "the entry for %s (%s) has no %s: %s",
+                              artifact->name, artifact->arch, parts[part].name, parts[part].remedy);
+}
+
+/* A label may come from a bundle, and must not lead out of the folder. */
+static void label_append(struct buffer *path, const char *label)
+{
+    for (const char *letter = label; *letter; letter++)
+        buffer_append(path, *letter == '/' || (*letter == '.' && letter == label) ? "_" : letter,
+                      1);
+}
+
+const char *emit_path(struct command *command, const char *name, const char *arch,
+                      const char *label)
+{
+    const char *pattern = flag_value(&command->arguments, FLAG_OUTPUT);
+    name = text_base_name(name);
+    const char *dot = strrchr(name, '.');
+    struct buffer path = {0};
+    for (pattern = pattern ? pattern : "-"; *pattern;) {
+        const char *rest;
+        if ((rest = text_after(pattern, "{name}")))
+            buffer_append(&path, name, dot && dot > name ? (size_t)(dot - name) : strlen(name));
+        else if ((rest = text_after(pattern, "{arch}")))
+            buffer_append_text(&path, arch);
+        else if (label && (rest = text_after(pattern, "{label}")))
+            label_append(&path, label);
+        else
+            buffer_append(&path, pattern, 1);
+        pattern = rest ? rest : pattern + 1;
+    }
+    return buffer_finish_text(&path, &command->arena);
+}
+
+static bool stream_fill(FILE *stream, struct bytes content)
+{
+    if (!stream)
+        return false;
+    bool written = fwrite(content.data, 1, content.size, stream) == content.size;
+    return fclose(stream) == 0 && written;
+}
+
+static bool file_replace(struct arena *arena, const char *path, struct bytes content)
+{
+    const char *temporary =
+        arena_format(arena, "%s/.kcache-%d", path_folder(arena, path), getpid());
+    unlink(temporary);
+    if (stream_fill(fopen(temporary, "wxe"), content) && rename(temporary, path) == 0)
+        return true;
+    int cause = errno;
+    unlink(temporary);
+    errno = cause;
+    return false;
+}
+
+bool emit_write(struct command *command, const char *path, struct bytes content,
+                struct error *error)
+{
+    struct arena *arena = &command->arena;
+    if (text_equal(path, "-")) {
+        if (isatty(STDOUT_FILENO) && memchr(content.data, '\0', content.size))
+            return FAIL(error, STATUS_INVALID,
+                        "that is binary, and stdout is a terminal: use -o, or --emit ptx");
+        if (isatty(STDOUT_FILENO))
+            content = bytes_of_text(
+                printable_lines(arena, (const char *)arena_copy(arena, content).data));
+        fwrite(content.data, 1, content.size, stdout); /* main checks the stream at its end. */
+        return true;
+    }
+
+    /* Renaming would put a file in the place of a device, a pipe or a link. */
+    struct stat status;
+    bool special = lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
+    return (special ? stream_fill(fopen(path, "we"), content)
+                    : file_replace(arena, path, content)) ||
+           FAIL(error, STATUS_IO, "cannot write %s: %s", path, error_describe(errno));
+}

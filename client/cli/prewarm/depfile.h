@@ -1,0 +1,18 @@
+/* The files that a bundle is made of, as a rule that make and ninja read. Zeroed is empty. */
+#pragma once
+
+#include "client/cli/command.h"
+#include "client/compile/path_map.h"
+
+#include <jansson.h>
+
+struct depfile {
+    json_t *paths; /* As a set. */
+};
+
+void depfile_add(struct depfile *depfile, const char *path);
+void depfile_add_headers(struct depfile *depfile, const struct roots *roots, struct bytes manifest);
+
+bool depfile_write(struct depfile *depfile, struct command *command, const char *path,
+                   const char *target, struct error *error);
+void depfile_release(struct depfile *depfile);

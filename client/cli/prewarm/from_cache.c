@@ -1,0 +1,140 @@
+#include "client/cli/prewarm/from_cache.h"
+
+#include "client/cli/output/print.h"
+
+/* Marks what a rebuild made. Such an entry is not rebuilt in turn, and gives way to the next. */
+#define REBUILT_TAG "from-cache"
+
+/* True the first time. */
+static bool label_claim(struct arena *arena, json_t *claimed, const char *label, const char *arch)
+{
+    const char *name = arena_format(arena, "%s %s", arch, label);
+    return !json_object_get(claimed, name) &&
+           json_object_set_new_nocheck(claimed, name, json_true()) == 0;
+}
+
+bool replays_list(struct command *command, const struct targets *targets, struct shard shard,
+                  struct replays *replays, struct error *error)
+{
+    struct arena *arena = &command->arena;
+    const char *tag = flag_value(&command->arguments, FLAG_TAG);
+    struct listing listing;
+    if (!command_call(command, MESSAGE_LIST, &(struct filter){.own = true, .order = SORT_CREATED},
+                      MESSAGE_LISTING, &listing, error))
+        return false;
+
+    json_t *claimed = json_object();
+    size_t originals = 0;
+    LIST_EACH (summary, &listing.entries)
+        for (size_t i = 0; i < summary->labels.count && !texts_contain(&summary->tags, REBUILT_TAG);
+             i++)
+            label_claim(arena, claimed, summary->labels.items[i], summary->arch);
+    LIST_EACH (summary, &listing.entries) {
+        bool chosen = !texts_contain(&summary->tags, REBUILT_TAG) &&
+                      (!tag || texts_contain(&summary->tags, tag));
+        originals += chosen;
+        for (size_t i = 0; chosen && i < targets->count; i++) {
+            /* A program that asked for PTX alone on one GPU will do so on the other. */
+            const char *arch = targets->items[i].arch;
+            if (text_after(summary->arch, "compute_") && text_after(arch, "sm_"))
+                arch = arena_format(arena, "compute_%s", text_after(arch, "sm_"));
+            struct replay replay = {summary, arch};
+            LIST_EACH (label, &summary->labels)
+                if (text_equal(arch, summary->arch) || label_claim(arena, claimed, *label, arch))
+                    LIST_PUSH(arena, &replay.labels, *label);
+            if (hash_short_of(bytes_of(&summary->key, sizeof summary->key)) % shard.count ==
+                shard.index)
+                LIST_PUSH(arena, &replays->list, replay);
+        }
+    }
+    json_decref(claimed);
+    return originals || FAIL(error, STATUS_NOT_CACHED,
+                             "there are no entries%s%s to rebuild: `kcache ls` lists them",
+                             tag ? " with the tag " : "", tag ? tag : "");
+}
+
+void replays_release(struct replays *replays)
+{
+    toolchains_free(replays->toolchains);
+}
+
+/* A program under `kcache exec` has an NVRTC of its own, and will hit only what that one made. */
+static const struct toolchain *toolchain_recall(struct command *command, struct replays *replays,
+                                                const struct replay *replay)
+{
+    const char *build = replay->recording.parts.artifact.build;
+    struct error ignored;
+    const struct toolchain *usual = client_toolchain(command->client, &ignored);
+    if (replay->recording.parts.request.action != ACTION_COMPILE ||
+        (usual && text_equal(usual->build.text, build)))
+        return NULL;
+    for (const struct toolchain *each = replays->toolchains; each; each = each->older)
+        if (text_equal(each->build.text, build))
+            return each;
+
+    struct toolchain *found =
+        *replay->parcel.library ? toolchain_new(replay->parcel.library, &ignored) : NULL;
+    if (found && text_equal(found->build.text, build)) {
+        found->older = replays->toolchains;
+        return replays->toolchains = found;
+    }
+    toolchains_free(found);
+    if (usual)
+        output_warning(
+            "%s was made by a build of %s that is not here, so it is rebuilt for %s instead",
+            replay->summary->name, replay->recording.parts.artifact.toolchain, usual->library);
+    return NULL;
+}
+
+static bool lacks_headers(const struct replay *replay)
+{
+    bool needs = false;
+    LIST_EACH (dependency, &replay->recording.parts.manifest.dependencies)
+        needs |= dependency->kind == PATH_FILE && !text_after(dependency->path, ROOT_TOOLKIT) &&
+                 !text_after(dependency->path, ROOT_STANDARD);
+    return needs && (replay->parcel.lacks & LACKS_HEADERS);
+}
+
+bool replay_load(struct command *command, struct replays *replays, struct replay *replay,
+                 struct item *item)
+{
+    struct recording *recording = &replay->recording;
+    const struct request *request = &recording->parts.request;
+    recording->parcel = &replay->parcel;
+    if (!connection_call(command->client, ROUTE_SHARED, MESSAGE_PACK,
+                         &(struct pack){replay->summary->key}, &replay->arena, MESSAGE_PARCEL,
+                         &replay->parcel, &item->error) ||
+        !parcel_unpack(&replay->arena, &replay->parcel, &recording->parts, &item->error))
+        return false;
+    const char *obstacle =
+        request->inputs.count ? "it was linked or taken in, and its inputs are not stored"
+        : replay->parcel.lacks & LACKS_SOURCE ? "its source was stripped"
+        : lacks_headers(replay)               ? "it came from the remote, which keeps no headers"
+        : request->default_arch ? "its program names no architecture, so it serves every GPU"
+                                : NULL;
+    if (obstacle)
+        return FAIL(&item->error, STATUS_NOT_FOUND, "%s", obstacle);
+    recording->toolchain = toolchain_recall(command, replays, replay);
+    item->wish.recording = recording;
+    return true;
+}
+
+void replay_unload(struct replay *replay)
+{
+    arena_release(&replay->arena);
+}
+
+bool replay_mark(struct command *command, struct replay *replay, const struct item *item,
+                 struct error *error)
+{
+    const struct texts own = {&(const char *){REBUILT_TAG},
+                              item->artifact->outcome != KCACHE_OUTCOME_HIT, 0};
+    const struct texts *const lists[] = {&replay->labels, &replay->summary->tags, &own};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        LIST_EACH (name, lists[i])
+            if (!command_call(command, i ? MESSAGE_TAG : MESSAGE_LABEL,
+                              &(struct labelling){*name, item->key, item->wish.for_bundle},
+                              MESSAGE_DONE, &(struct nothing){0}, error))
+                return false;
+    return true;
+}

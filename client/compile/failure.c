@@ -1,0 +1,117 @@
+#include "client/compile/failure.h"
+
+#define HOST_CODE_HINT                                                                             \
+    "This looks like host code, which NVRTC cannot compile: put it behind #ifndef "                \
+    "__CUDACC_RTC__, or build the file with nvcc and take the result in with `kcache add`. If "    \
+    "device code is meant to call it, pass --expt-relaxed-constexpr"
+
+#define UNRECORDED_HINT                                                                            \
+    "This architecture needs a header that was not recorded: compile it from its source instead"
+
+static bool is_among(const char *name, size_t length, const char *list)
+{
+    for (const char *found = list; (found = memmem(found, strlen(found), name, length)); found++)
+        if (found[-1] == ' ' && found[length] == ' ')
+            return true;
+    return false;
+}
+
+static const char *missing_header_hint(const struct item *item, const struct groundwork *groundwork,
+                                       const char *name)
+{
+    static const char host_headers[] =
+        " chrono ctime filesystem fstream functional iomanip iostream map memory mutex "
+        "numeric omp.h pthread.h random set stdexcept string sys/time.h thread time.h "
+        "torch/extension.h unistd.h unordered_map vector windows.h ";
+    size_t length = strcspn(name, "\"\n");
+    if (length && is_among(name, length, host_headers))
+        return HOST_CODE_HINT;
+    if (!item->plan.request.rewrite)
+        return "A raw request gets no headers but those on its own -I path";
+    if (length && strcspn(name, "./") >= length)
+        return "If that is a standard header, libcu++ may have it for device code, as "
+               "<cuda/std/...>";
+    if (groundwork->toolchain && !groundwork->toolchain->includes.count)
+        return "If it is one of the toolkit's, none were found beside NVRTC: install them "
+               "(conda-forge's cuda-cudart-dev and cuda-cccl, or the nvidia-cuda-runtime wheel). "
+               "Otherwise name its folder with -I";
+    return "Name its folder with -I";
+}
+
+static const char *hint_find(const struct item *item, const struct groundwork *groundwork)
+{
+    static const char *const missing_signs[] = {"cannot open source file \"",
+                                                "could not open source file \""};
+    if (strstr(item->log, "not allowed in JIT mode"))
+        return HOST_CODE_HINT;
+    for (size_t i = 0; i < COUNT_OF(missing_signs); i++) {
+        const char *found = strstr(item->log, missing_signs[i]);
+        if (found)
+            return item->wish.recording
+                       ? UNRECORDED_HINT
+                       : missing_header_hint(item, groundwork, found + strlen(missing_signs[i]));
+    }
+    return NULL;
+}
+
+/* The first line of the log that reports an error, or else its first line. */
+static struct bytes first_error(const char *log)
+{
+    static const char *const signs[] = {"error:", "error #", "error   :", "fatal"};
+    for (const char *line = log; *line; line += strcspn(line, "\n"), line += *line == '\n')
+        for (size_t i = 0; i < COUNT_OF(signs); i++)
+            if (*line != ' ' && memmem(line, strcspn(line, "\n"), signs[i], strlen(signs[i])))
+                return bytes_of(line, strcspn(line, "\n"));
+    return bytes_of(log, strcspn(log, "\n"));
+}
+
+void diagnosis_of_failure(struct item *item, const struct groundwork *groundwork,
+                          const struct error *cause)
+{
+    static const char *const verbs[] = {[ACTION_COMPILE] = "compile",
+                                        [ACTION_ASSEMBLE] = "assemble",
+                                        [ACTION_LINK] = "link",
+                                        [ACTION_IMPORT] = "take in"};
+    struct plan *plan = &item->plan;
+    if (cause->status != STATUS_COMPILE || plan->request.action != ACTION_COMPILE) {
+        error_set(
+            &item->error, cause->status, "cannot %s %s for %s: %s", verbs[plan->request.action],
+            plan->title, plan->submission.query.arch,
+            roots_map_log(&plan->arena, &plan->roots, "", &(struct manifest){0}, cause->text));
+        return;
+    }
+    struct bytes line = first_error(item->log);
+    const char *hint = hint_find(item, groundwork);
+    error_set(&item->error, STATUS_COMPILE, "cannot compile %s for %s: %.*s%s%s", plan->title,
+              plan->submission.query.arch, (int)(line.size < 400 ? line.size : 400), line.data,
+              hint ? "\n" : "", hint ? hint : "");
+}
+
+void diagnosis_of_miss(struct item *item, const struct groundwork *groundwork)
+{
+    const struct plan *plan = &item->plan;
+    const char *reason = item->reasons.count ? item->reasons.items[0].value : "the store failed";
+    for (size_t i = 1; i < item->reasons.count; i++)
+        if (reason_is_trouble(&item->reasons.items[i]))
+            reason =
+                arena_format(&item->plan.arena, "%s; %s", reason, item->reasons.items[i].value);
+    bool forbidden =
+        groundwork->client->settings.cached_only || (item->wish.request.flags & KCACHE_CACHED_ONLY);
+    const struct settings *settings = &groundwork->client->settings;
+    const char *advice =
+        !settings->labels_from_seeds ? "compile one with that label"
+        : settings->seeds.count
+            ? "only the seeds are searched for labels, so add it to one of them"
+            : "only the seeds are searched for labels, so name one in KCACHE_SEEDS";
+    if (item->wish.want == WANT_FETCH)
+        error_set(&item->error, STATUS_NOT_CACHED, "%s has no entry that %s can run%s%s: %s",
+                  plan->title, plan->submission.query.arch, item->reasons.count ? ", though " : "",
+                  item->reasons.count ? reason : "", advice);
+    else if (forbidden || !plan->no_toolchain || plan->submission.mode == SUBMIT_EXPLAIN)
+        error_set(&item->error, STATUS_NOT_CACHED,
+                  "%s is not cached for %s (%s): compile it once where cached-only mode is off",
+                  plan->title, plan->submission.query.arch, reason);
+    else
+        error_set(&item->error, STATUS_TOOLCHAIN, "%s is not cached for %s, and %s", plan->title,
+                  plan->submission.query.arch, plan->no_toolchain);
+}

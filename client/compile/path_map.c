@@ -1,0 +1,101 @@
+#include "client/compile/path_map.h"
+
+#include <ctype.h>
+#include <unistd.h>
+
+const char *roots_add(struct arena *arena, struct roots *roots, const char *name, const char *real)
+{
+    struct root root = {.name = name};
+    LIST_PUSH(arena, &root.folders, real);
+    LIST_PUSH(arena, &roots->list, root);
+    return name;
+}
+
+const struct root *roots_find(const struct roots *roots, const char *path, const char **rest)
+{
+    if (!text_after(path, ROOT_PREFIX))
+        return NULL;
+    LIST_EACH (root, &roots->list) {
+        *rest = text_after(path, root->name);
+        if (*rest)
+            return root;
+    }
+    return NULL;
+}
+
+const char *roots_show(struct arena *arena, const struct roots *roots, const char *path)
+{
+    const char *rest;
+    const struct root *root = roots_find(roots, path, &rest);
+    if (!root)
+        return path[0] == '/' ? path : arena_format(arena, "%s%s", roots->base, path);
+
+    const char *shown = path;
+    for (size_t i = root->folders.count; i-- > 0;) {
+        const char *real = arena_format(arena, "%s%s", root->folders.items[i], rest);
+        if (shown == path || access(real, F_OK) == 0)
+            shown = real;
+    }
+    return shown;
+}
+
+static const char *dot_skip(const char *path)
+{
+    return text_after(path, "./") ? path + strlen("./") : path;
+}
+
+/* Whether a diagnostic names `path` here: as `path(12)` to start a line, or after "of". Anywhere
+ * else, the same letters are part of a message or of a quoted line of source. */
+static bool is_named_at(const char *log, const char *here, const char *path)
+{
+    const char *after = text_after(dot_skip(here), path);
+    if (!after || !*path)
+        return false;
+    const char *before = here;
+    if (after[0] == '(' && isdigit((unsigned char)after[1])) {
+        while (before > log && before[-1] == ' ')
+            before--;
+        if ((before == log || before[-1] == '\n') &&
+            text_after(after + 1 + strspn(after + 1, "0123456789"), "):"))
+            return true;
+    }
+    before = here - (here > log && here[-1] == '"');
+    return before - log >= 4 && text_after(before - 4, " of ") && strchr("\")\n :,", *after);
+}
+
+static bool is_relative_file_at(const char *log, const char *here, const char *program,
+                                const struct manifest *manifest)
+{
+    if (*here == '/' || (here > log && !strchr(" \n\"", here[-1])))
+        return false;
+    if (is_named_at(log, here, program))
+        return true;
+    LIST_EACH (dependency, &manifest->dependencies)
+        if (dependency->kind == PATH_FILE && dependency->path[0] == *dot_skip(here) &&
+            is_named_at(log, here, dependency->path))
+            return true;
+    return false;
+}
+
+const char *roots_map_log(struct arena *arena, const struct roots *roots, const char *program,
+                          const struct manifest *manifest, const char *log)
+{
+    struct buffer mapped = {0};
+    for (const char *here = log; *here;) {
+        const char *rest;
+        const struct root *root = roots_find(roots, here, &rest);
+        if (root && root->folders.count) {
+            size_t length = (size_t)(rest - here) + (*rest == '/' ? strcspn(rest, "(\" \n") : 0);
+            const char *path = (const char *)arena_copy(arena, bytes_of(here, length)).data;
+            buffer_append_text(&mapped, roots_show(arena, roots, path));
+            here += length;
+            continue;
+        }
+        if (roots->has_fixed_names && is_relative_file_at(log, here, program, manifest)) {
+            buffer_append_text(&mapped, roots->base);
+            here = dot_skip(here);
+        }
+        buffer_append(&mapped, here++, 1);
+    }
+    return buffer_finish_text(&mapped, arena);
+}

@@ -1,0 +1,246 @@
+#include "client/hook/nvrtc/exports.h"
+
+#include "client/artifact.h"
+#include "client/hook/nvrtc/compile.h"
+
+#define MOST_STRANGERS 16
+
+#define PARAMETERS word a, word b, word c, word d, word e, word f
+#define ARGUMENTS ((const word[6]){a, b, c, d, e, f})
+
+/* One call of the program's. */
+struct call {
+    const char *name;
+    const word *arguments;
+    const void *caller;
+};
+
+/* The arguments arrive as words, whatever nvrtc.h says that they are. */
+static void *pointer_of(word value)
+{
+    void *pointer;
+    memcpy(&pointer, &value, sizeof pointer);
+    return pointer;
+}
+
+static int forward(const struct call *call, const struct shadow *shadow)
+{
+    return real_call(shadow ? shadow->real : real_linked_to(call->caller), call->name,
+                     call->arguments);
+}
+
+static int forward_compiled(const struct call *call, struct shadow *shadow)
+{
+    return !shadow || capture_surrender(shadow, call->name) ? forward(call, shadow)
+                                                            : NVRTC_ERROR_INTERNAL_ERROR;
+}
+
+static int create_in(struct real *real, const word *arguments)
+{
+    int result = real_call(real, "nvrtcCreateProgram", arguments);
+    /* It has a shadow already if `real` is a wrapper, whose own call came through here. */
+    if (result == NVRTC_SUCCESS && !shadow_find(*(word *)pointer_of(arguments[0])))
+        shadow_add(real, *(word *)pointer_of(arguments[0]), pointer_of(arguments[1]),
+                   pointer_of(arguments[2]), (int)arguments[3], pointer_of(arguments[4]),
+                   pointer_of(arguments[5]));
+    return result;
+}
+
+static int create(const struct call *call)
+{
+    return create_in(real_linked_to(call->caller), call->arguments);
+}
+
+static int destroy(const struct call *call)
+{
+    const word *program = pointer_of(call->arguments[0]);
+    struct shadow *shadow = program ? shadow_find(*program) : NULL;
+    if (!shadow)
+        return forward(call, NULL);
+    const struct real *real = shadow->real;
+    shadow_remove(shadow); /* First, since another thread may get this address next. */
+    return real_call(real, call->name, call->arguments);
+}
+
+static int add_expression(const struct call *call)
+{
+    struct shadow *shadow = shadow_find(call->arguments[0]);
+    if (!shadow || shadow->state != SHADOW_FRESH)
+        return forward_compiled(call, shadow);
+    int result = forward(call, shadow);
+    if (result == NVRTC_SUCCESS)
+        LIST_PUSH(&shadow->arena, &shadow->expressions,
+                  arena_text(&shadow->arena, pointer_of(call->arguments[1])));
+    return result;
+}
+
+static int compile(const struct call *call)
+{
+    struct shadow *shadow = shadow_find(call->arguments[0]);
+    int count = (int)call->arguments[1];
+    const char *const *options = pointer_of(call->arguments[2]);
+    bool sound = count == 0 || (count > 0 && options);
+    for (int i = 0; sound && i < count; i++)
+        sound = options[i];
+    if (!shadow || shadow->state != SHADOW_FRESH || !sound)
+        return forward_compiled(call, shadow);
+
+    for (int i = 0; i < count; i++)
+        LIST_PUSH(&shadow->arena, &shadow->options, arena_text(&shadow->arena, options[i]));
+    if (!shadow->arena.failed)
+        return capture_compile(shadow);
+    shadow->state = SHADOW_REAL;
+    return forward(call, shadow);
+}
+
+static int lowered_name(const struct call *call)
+{
+    struct shadow *shadow = shadow_find(call->arguments[0]);
+    const char *expression = pointer_of(call->arguments[1]);
+    const char **result = pointer_of(call->arguments[2]);
+    if (!shadow || shadow->state != SHADOW_SERVED)
+        return forward(call, shadow);
+    if (!shadow->artifact || !expression || !result)
+        return forward_compiled(call, shadow);
+    LIST_EACH (pair, &shadow->artifact->record.lowered) {
+        if (text_equal(pair->name, expression)) {
+            *result = pair->value;
+            return NVRTC_SUCCESS;
+        }
+    }
+    return NVRTC_ERROR_NAME_EXPRESSION_NOT_VALID;
+}
+
+/* nvrtcGetX and nvrtcGetXSize. Where there is no X, the real program says so as a compiled one
+ * would. */
+static int output(const struct call *call)
+{
+    struct shadow *shadow = shadow_find(call->arguments[0]);
+    void *place = pointer_of(call->arguments[1]);
+    if (!shadow || shadow->state != SHADOW_SERVED || !place)
+        return forward(call, shadow);
+
+    const struct image *image = shadow->artifact ? shadow->artifact->record.images.items : NULL;
+    struct bytes content;
+    if (strstr(call->name, "Log"))
+        content = shadow->log;
+    else if (!image) /* A compile that failed late may have left some. */
+        return forward_compiled(call, shadow);
+    else if (strstr(call->name, "PTX"))
+        content = bytes_of(image->ptx, *image->ptx ? strlen(image->ptx) + 1 : 0);
+    else
+        content = strstr(call->name, "CUBIN") ? image->cubin : image->ltoir;
+
+    if (!content.size)
+        return forward(call, shadow);
+    if (text_ends_with(call->name, "Size"))
+        *(size_t *)place = content.size;
+    else
+        memcpy(place, content.data, content.size);
+    return NVRTC_SUCCESS;
+}
+
+static int other(const struct call *call)
+{
+    return forward_compiled(call, shadow_find(call->arguments[0]));
+}
+
+#define FUNCTIONS(X)                                                                               \
+    X(nvrtcCreateProgram, create)                                                                  \
+    X(nvrtcDestroyProgram, destroy)                                                                \
+    X(nvrtcAddNameExpression, add_expression)                                                      \
+    X(nvrtcCompileProgram, compile)                                                                \
+    X(nvrtcGetLoweredName, lowered_name)                                                           \
+    X(nvrtcGetProgramLog, output)                                                                  \
+    X(nvrtcGetProgramLogSize, output)                                                              \
+    X(nvrtcGetPTX, output)                                                                         \
+    X(nvrtcGetPTXSize, output)                                                                     \
+    X(nvrtcGetCUBIN, output)                                                                       \
+    X(nvrtcGetCUBINSize, output)                                                                   \
+    X(nvrtcGetLTOIR, output)                                                                       \
+    X(nvrtcGetLTOIRSize, output)                                                                   \
+    X(nvrtcGetNVVM, output)                                                                        \
+    X(nvrtcGetNVVMSize, output)                                                                    \
+    X(nvrtcGetOptiXIR, other)                                                                      \
+    X(nvrtcGetOptiXIRSize, other)                                                                  \
+    X(nvrtcGetTileIR, other)                                                                       \
+    X(nvrtcGetTileIRSize, other)                                                                   \
+    X(nvrtcSetFlowCallback, other)
+
+#define X(name, handler)                                                                           \
+    EXPORTED real_function name;                                                                   \
+    int name(PARAMETERS)                                                                           \
+    {                                                                                              \
+        return handler(&(struct call){#name, ARGUMENTS, __builtin_return_address(0)});             \
+    }
+FUNCTIONS(X)
+#undef X
+
+/* A pointer from dlsym must remember which library it came from. A program does that for the rest,
+ * so only its creation needs one function for each. */
+#define CREATOR(index)                                                                             \
+    static int create_##index(PARAMETERS)                                                          \
+    {                                                                                              \
+        return create_in(real_at(index), ARGUMENTS);                                               \
+    }
+CREATOR(0)
+CREATOR(1)
+CREATOR(2)
+CREATOR(3)
+static real_function *const creators[MOST_REALS] = {create_0, create_1, create_2, create_3};
+
+/* Functions of a later NVRTC. One that is given a program gets it as NVRTC would have left it. */
+static real_function *strangers[MOST_STRANGERS];
+
+static int stranger_call(size_t index, PARAMETERS)
+{
+    struct shadow *shadow = shadow_find(a);
+    if (shadow && !capture_surrender(shadow, "a function that kcache does not know"))
+        return NVRTC_ERROR_INTERNAL_ERROR;
+    return strangers[index](a, b, c, d, e, f);
+}
+
+/* clang-format off */
+#define STRANGERS(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15)
+#define X(index) static int stranger_##index(PARAMETERS) { return stranger_call(index, a, b, c, d, e, f); }
+STRANGERS(X)
+#undef X
+#define X(index) stranger_##index,
+static real_function *const stranger_entries[MOST_STRANGERS] = {STRANGERS(X)};
+#undef X
+/* clang-format on */
+
+static real_function *stranger_for(real_function *function)
+{
+    clients_lock();
+    size_t index = 0;
+    while (index < MOST_STRANGERS && strangers[index] && strangers[index] != function)
+        index++;
+    if (index < MOST_STRANGERS && !strangers[index])
+        strangers[index] = function;
+    clients_unlock();
+    return index < MOST_STRANGERS ? stranger_entries[index] : function;
+}
+
+void *export_for(struct real *real, const char *name, void *function)
+{
+    static const struct {
+        const char *name;
+        real_function *function;
+    } exports[] = {
+#define X(name, handler) {#name, name},
+        FUNCTIONS(X)
+#undef X
+    };
+    if (text_equal(name, "nvrtcCreateProgram"))
+        return (void *)creators[real->index];
+    for (size_t i = 0; i < COUNT_OF(exports); i++)
+        if (text_equal(name, exports[i].name))
+            return (void *)exports[i].function;
+
+    /* These need no compiled program. With --pch dropped, neither do those about precompiling. */
+    bool harmless = text_equal(name, "nvrtcVersion") || text_equal(name, "nvrtcGetErrorString") ||
+                    text_ends_with(name, "SupportedArchs") || strstr(name, "PCH") ||
+                    strstr(name, "BundledHeaders");
+    return harmless ? function : (void *)stranger_for((real_function *)function);
+}

@@ -1,0 +1,166 @@
+#include "client/kernel_lookup.h"
+
+#include <stdlib.h>
+
+#define LISTED_NAMES 12
+
+enum fit {
+    FIT_NONE,
+    FIT_UNQUALIFIED, /* Without some of its namespaces. */
+    FIT_WHOLE,
+    FIT_MANGLED,
+};
+
+/* Compares from the end, and takes no notice of spaces. */
+static enum fit spelling_fit(struct bytes spelling, const char *name)
+{
+    const char *start = (const char *)spelling.data;
+    const char *left = start + spelling.size;
+    const char *right = name + strlen(name);
+    for (;;) {
+        while (left > start && left[-1] == ' ')
+            left--;
+        while (right > name && right[-1] == ' ')
+            right--;
+        if (right == name)
+            return left == start ? FIT_WHOLE : left[-1] == ':' ? FIT_UNQUALIFIED : FIT_NONE;
+        if (left == start || *--left != *--right)
+            return FIT_NONE;
+    }
+}
+
+/* Without the bracketed part that it ends with, if any. */
+static struct bytes brackets_drop(struct bytes text, char open, char close)
+{
+    size_t depth = 0;
+    for (size_t i = text.size; i-- > 0;) {
+        depth += text.data[i] == (uint8_t)close;
+        if (!depth)
+            break;
+        if (text.data[i] == (uint8_t)open && --depth == 0)
+            return bytes_of(text.data, i);
+    }
+    return text;
+}
+
+static const char *prefix_skip(const char *text, const char *prefix)
+{
+    const char *rest = text_after(text, prefix);
+    return rest ? rest : text;
+}
+
+static enum fit symbol_fit(const struct symbol *symbol, const char *name)
+{
+    if (text_equal(symbol->name, name))
+        return FIT_MANGLED;
+
+    /* A kernel returns void, and the demangled name says so only for templates. */
+    name = prefix_skip(prefix_skip(prefix_skip(name, "&"), "void "), "::");
+    struct bytes spellings[3] = {bytes_of_text(prefix_skip(symbol_display_name(symbol), "void "))};
+    spellings[1] = brackets_drop(spellings[0], '(', ')');
+    spellings[2] = brackets_drop(spellings[1], '<', '>');
+    enum fit best = FIT_NONE;
+    for (size_t i = 0; *name && i < COUNT_OF(spellings); i++) {
+        enum fit fit = spelling_fit(spellings[i], name);
+        best = fit > best ? fit : best;
+    }
+    return best;
+}
+
+const char *naming_lowered(const struct artifact *artifact, const char *expression)
+{
+    LIST_EACH (pair, &artifact->lowered)
+        if (text_equal(pair->name, expression))
+            return pair->value;
+    LIST_EACH (pair, &artifact->lowered)
+        if (spelling_fit(bytes_of_text(pair->name), expression) == FIT_WHOLE)
+            return pair->value;
+    return NULL;
+}
+
+static const struct symbols *symbols_of(const struct image *image, enum naming_kind kind)
+{
+    return kind == NAMING_KERNEL ? &image->kernels : &image->variables;
+}
+
+/* The names that fit exactly this well. */
+static const char *names_list(struct arena *arena, const struct artifact *artifact,
+                              enum naming_kind kind, const char *name, enum fit fit)
+{
+    const char *list = "";
+    size_t count = 0;
+    for (size_t i = 0; i < artifact->images.count; i++) {
+        const char *module =
+            fit && artifact->images.count > 1 ? arena_format(arena, " @%zu", i + 1) : "";
+        LIST_EACH (symbol, symbols_of(&artifact->images.items[i], kind))
+            if (symbol_fit(symbol, name) == fit && count++ < LISTED_NAMES)
+                list = arena_format(arena, "%s\n  %s%s", list, symbol_display_name(symbol), module);
+    }
+    return count > LISTED_NAMES
+               ? arena_format(arena, "%s\n  and %zu more", list, count - LISTED_NAMES)
+               : list;
+}
+
+static bool naming_refuse(const struct artifact *artifact, enum naming_kind kind, const char *name,
+                          enum fit fit, struct error *error)
+{
+    struct arena arena = {0};
+    const char *what = kind == NAMING_KERNEL ? "kernel" : "variable";
+    const char *list = names_list(&arena, artifact, kind, name, fit);
+    if (fit != FIT_NONE)
+        error_set(error, STATUS_INVALID, "'%s' is ambiguous in %s; use one of these in full:%s",
+                  name, artifact->name, list);
+    else
+        error_set(error, STATUS_NOT_FOUND, "%s has no %s named '%s'%s%s%s", artifact->name, what,
+                  name,
+                  strchr(name, '<') || (!*list && kind == NAMING_KERNEL)
+                      ? " (a template has code only if the request lists it as a name expression)"
+                      : "",
+                  *list ? "; use one of these:" : "; it has none at all", list);
+    arena_release(&arena);
+    return false;
+}
+
+/* One template instance may be in several modules of a library, and is the same in each. Two static
+ * kernels may share a name too, and are not. */
+static bool is_same_thing(const struct symbol *a, const struct symbol *b)
+{
+    return text_equal(a->name, b->name) && text_after(a->demangled, "void ");
+}
+
+/* Looks in one module, counted from 1, or with 0 in all. */
+static bool module_search(const struct artifact *artifact, size_t module, enum naming_kind kind,
+                          const char *name, struct named *found, struct error *error)
+{
+    const char *lowered = naming_lowered(artifact, name);
+    enum fit best = FIT_NONE;
+    bool ambiguous = false;
+    for (size_t i = 0; i < artifact->images.count; i++) {
+        LIST_EACH (symbol, symbols_of(&artifact->images.items[i], kind)) {
+            enum fit fit =
+                module && module != i + 1 ? FIT_NONE : symbol_fit(symbol, lowered ? lowered : name);
+            if (fit > best) {
+                best = fit;
+                ambiguous = false;
+                *found = (struct named){i, symbol};
+            } else if (fit == best && fit != FIT_NONE) {
+                ambiguous |= !is_same_thing(symbol, found->symbol);
+            }
+        }
+    }
+    return (best != FIT_NONE && !ambiguous) || naming_refuse(artifact, kind, name, best, error);
+}
+
+bool naming_find(const struct artifact *artifact, enum naming_kind kind, const char *name,
+                 struct named *found, struct error *error)
+{
+    const char *at = strrchr(name, '@');
+    if (!at)
+        return module_search(artifact, 0, kind, name, found, error);
+
+    struct arena arena = {0};
+    const char *bare = (const char *)arena_copy(&arena, bytes_of(name, (size_t)(at - name))).data;
+    bool known = module_search(artifact, strtoul(at + 1, NULL, 10), kind, bare, found, error);
+    arena_release(&arena);
+    return known;
+}

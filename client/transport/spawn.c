@@ -1,0 +1,139 @@
+#include "client/transport/spawn.h"
+
+#include "lib/base/path.h"
+#include "lib/base/socket.h"
+#include "proto/limits.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define GO_BETWEEN_STACK_BYTES (128 * KIB)
+
+/* glibc's other name for clone. Sanitizers wrap the usual one, and mistake it for a fork. */
+extern int clone_unwrapped(int (*)(void *), void *, int, void *, ...) __asm__("__clone");
+
+/* The folder that the file is really in, or NULL. */
+static const char *folder_resolve(struct arena *arena, const char *file)
+{
+    char path[PATH_MAX];
+    return realpath(file, path) ? path_folder(arena, path) : NULL;
+}
+
+/* The loader may know this library by a relative path, which a later chdir would spoil. */
+static char own_path[PATH_MAX];
+
+__attribute__((constructor)) static void own_path_note(void)
+{
+    Dl_info self;
+    if (!dladdr(own_path, &self) || !self.dli_fname)
+        return;
+    if (self.dli_fname[0] == '/' && strlen(self.dli_fname) < sizeof own_path)
+        memcpy(own_path, self.dli_fname, strlen(self.dli_fname) + 1);
+    else if (!strchr(self.dli_fname, '/') || !realpath(self.dli_fname, own_path))
+        own_path[0] = '\0';
+}
+
+const char *program_find(struct arena *arena, const char *name)
+{
+    const char *library = folder_resolve(arena, own_path);
+    const char *executable = folder_resolve(arena, "/proc/self/exe");
+    const char *found = NULL;
+    if (library && !(executable && text_equal(library, executable)))
+        found = executable_in(arena, arena_format(arena, "%s/" KCACHE_LIB_TO_BIN, library), name);
+    if (!found && executable)
+        found = executable_in(arena, executable, name);
+    if (!found)
+        found = path_search(arena, name);
+    return found ? found : executable_in(arena, KCACHE_INSTALLED_BIN, name);
+}
+
+struct start {
+    char *arguments[3];
+    char *const *environment;
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+};
+
+static int go_between(void *argument)
+{
+    struct start *start = argument;
+    pid_t pid;
+    return posix_spawn(&pid, start->arguments[0], &start->actions, &start->attributes,
+                       start->arguments, start->environment);
+}
+
+/* The program's parent is a go-between that exits at once, so init adopts it. The go-between sends
+ * no signal when it ends, and a plain wait cannot see it. It borrows our memory as vfork does,
+ * which costs nothing however large the application is. Returns an errno value. */
+static int orphan_spawn(struct start *start)
+{
+    char *stack = malloc(GO_BETWEEN_STACK_BYTES);
+    if (!stack)
+        return ENOMEM;
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+
+    int status = 0;
+    pid_t pid =
+        clone_unwrapped(go_between, stack + GO_BETWEEN_STACK_BYTES, CLONE_VM | CLONE_VFORK, start);
+    int result = pid < 0 ? errno : 0;
+    if (pid > 0 && waitpid(pid, &status, __WALL) == pid && WIFEXITED(status))
+        result = WEXITSTATUS(status);
+
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    free(stack);
+    return result;
+}
+
+static int start_run(struct start *start, int fd)
+{
+    sigset_t all;
+    sigset_t none;
+    sigfillset(&all);
+    sigemptyset(&none);
+    posix_spawnattr_init(&start->attributes);
+    posix_spawnattr_setsigdefault(&start->attributes, &all);
+    posix_spawnattr_setsigmask(&start->attributes, &none);
+    posix_spawnattr_setflags(&start->attributes,
+                             POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
+
+    posix_spawn_file_actions_init(&start->actions);
+    int result = posix_spawn_file_actions_adddup2(&start->actions, fd, STARTER_FD);
+    for (int standard = 0; standard <= STDERR_FILENO && result == 0; standard++)
+        result =
+            posix_spawn_file_actions_addopen(&start->actions, standard, "/dev/null", O_RDWR, 0);
+    if (result == 0)
+        result = orphan_spawn(start);
+
+    posix_spawn_file_actions_destroy(&start->actions);
+    posix_spawnattr_destroy(&start->attributes);
+    return result;
+}
+
+int program_start(const char *program, const char *flag, char *const *environment,
+                  struct error *error)
+{
+    struct start start = {.arguments = {(char *)program, (char *)flag}, .environment = environment};
+    int ends[2];
+    int result = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? 0 : errno;
+    if (result == 0) {
+        result = start_run(&start, ends[1]);
+        close(ends[1]);
+        if (result == 0)
+            return descriptor_raise(ends[0]);
+        close(ends[0]);
+    }
+    error_set(error, STATUS_DAEMON, "cannot start %s: %s", program, error_describe(result));
+    return -1;
+}

@@ -1,0 +1,222 @@
+#include "daemon/cache/miss_reason.h"
+
+#include <limits.h>
+
+#define SHOWN_ITEMS 4
+
+struct comparison {
+    struct arena *arena;
+    struct pairs reasons;
+    unsigned distance;
+};
+
+/* The weight says how unlikely it is that an entry which differs so is the one that was meant. */
+static void differ(struct comparison *comparison, unsigned weight, const char *kind,
+                   const char *detail)
+{
+    comparison->distance += weight;
+    LIST_PUSH(comparison->arena, &comparison->reasons, {kind, detail});
+}
+
+static bool texts_equal(const struct texts *a, const struct texts *b)
+{
+    bool equal = a->count == b->count;
+    for (size_t i = 0; equal && i < a->count; i++)
+        equal = text_equal(a->items[i], b->items[i]);
+    return equal;
+}
+
+/* The first few of `list` that are not among `other`, after `verb`. Empty if there are none. */
+static const char *texts_missing(struct arena *arena, const char *verb, const struct texts *list,
+                                 const struct texts *other)
+{
+    const char *text = "";
+    size_t count = 0;
+    for (size_t i = 0; i < list->count && count <= SHOWN_ITEMS; i++) {
+        /* Lists mostly run in step, so the search starts at the same place and wraps round. */
+        bool found = false;
+        for (size_t j = 0; !found && j < other->count; j++)
+            found = text_equal(list->items[i], other->items[(i + j) % other->count]);
+        if (!found)
+            text = arena_format(arena, "%s %.200s", text,
+                                count++ < SHOWN_ITEMS ? list->items[i] : "and more");
+    }
+    return count ? arena_format(arena, "%s%s", verb, text) : "";
+}
+
+static void texts_compare(struct comparison *comparison, const char *kind, const char *what,
+                          const struct texts *now, const struct texts *before)
+{
+    if (texts_equal(now, before))
+        return;
+    struct arena *arena = comparison->arena;
+    const char *added = texts_missing(arena, "added", now, before);
+    const char *removed = texts_missing(arena, "removed", before, now);
+    if (!*added && !*removed)
+        added = now->count == before->count ? "same ones, in another order" : "one is repeated";
+    differ(comparison, *added && *removed ? 3 : 2, kind,
+           arena_format(arena, "the %s differ: %s%s%s", what, added, *added && *removed ? "; " : "",
+                        removed));
+}
+
+static struct texts variables_spell(struct arena *arena, const struct pairs *variables)
+{
+    struct texts texts = {0};
+    LIST_EACH (variable, variables)
+        LIST_PUSH(arena, &texts, arena_format(arena, "%s=%s", variable->name, variable->value));
+    return texts;
+}
+
+static void headers_compare(struct comparison *comparison, const struct pairs *now,
+                            const struct pairs *then)
+{
+    struct arena *arena = comparison->arena;
+    struct texts names[2] = {{0}};
+    LIST_EACH (header, now)
+        LIST_PUSH(arena, &names[0], header->name);
+    LIST_EACH (header, then)
+        LIST_PUSH(arena, &names[1], header->name);
+    texts_compare(comparison, "header", "in-memory headers", &names[0], &names[1]);
+    if (!texts_equal(&names[0], &names[1]))
+        return;
+    for (size_t i = 0, shown = 0; i < now->count && shown < SHOWN_ITEMS; i++) {
+        if (text_equal(now->items[i].value, then->items[i].value))
+            continue;
+        differ(comparison, 2, "header",
+               arena_format(arena, "the in-memory header %s changed", now->items[i].name));
+        shown++;
+    }
+}
+
+static void requests_compare(struct comparison *comparison, const struct request *now,
+                             const struct request *then)
+{
+    struct arena *arena = comparison->arena;
+    if (now->inputs.count != then->inputs.count)
+        differ(comparison, 6, "input", "the number of inputs differs");
+    for (size_t i = 0, shown = 0; now->inputs.count == then->inputs.count && i < now->inputs.count;
+         i++)
+        if (!hash_equal(now->inputs.items[i], then->inputs.items[i]) && shown++ < SHOWN_ITEMS)
+            differ(comparison, 4, "input", arena_format(arena, "input number %zu changed", i + 1));
+    if (now->rewrite != then->rewrite) {
+        differ(comparison, 4, "option",
+               !now->rewrite    ? "this request is raw, and the entry's was not"
+               : !then->rewrite ? "the entry's request was raw, and this one is not"
+                                : "the entry was made by a kcache that rewrote requests otherwise");
+        return;
+    }
+    if (now->default_arch != then->default_arch)
+        differ(comparison, 2, "option", "only one of the two names its architecture");
+    texts_compare(comparison, "option", "options", &now->options, &then->options);
+    headers_compare(comparison, &now->headers, &then->headers);
+    texts_compare(comparison, "expression", "name expressions", &now->expressions,
+                  &then->expressions);
+
+    struct texts variables[] = {variables_spell(arena, &now->environment),
+                                variables_spell(arena, &then->environment)};
+    texts_compare(comparison, "environment", "variables", &variables[0], &variables[1]);
+    if (!text_equal(now->name, then->name))
+        differ(comparison, 4, "name",
+               arena_format(arena, "the program was named '%s', and is now '%s'", then->name,
+                            now->name));
+    if (*now->folder && *then->folder && !text_equal(now->folder, then->folder))
+        differ(comparison, 2, "folder",
+               arena_format(arena, "these options record the working folder, which was %s",
+                            then->folder));
+}
+
+static void neighbour_compare(struct comparison *comparison, const struct submission *submission,
+                              const struct request *request, struct hash source,
+                              const struct neighbour *neighbour)
+{
+    struct arena *arena = comparison->arena;
+    const struct query *query = &submission->query;
+    bool same_file = *submission->origin && text_equal(submission->origin, neighbour->origin);
+    comparison->distance = !same_file && !hash_equal(query->digest, neighbour->digest);
+
+    if (!hash_equal(source, neighbour->source))
+        differ(comparison, 6, "source", "the source changed");
+    if (!hash_equal(query->digest, neighbour->digest))
+        requests_compare(comparison, request, &neighbour->request);
+    if (!text_equal(query->arch, neighbour->arch))
+        differ(comparison, 2, "arch",
+               arena_format(arena, "it is cached for %s, but not for %s", neighbour->arch,
+                            query->arch));
+    if (build_is_foreign(neighbour->build, query) && !query->any_build)
+        differ(comparison, 1, "toolchain",
+               arena_format(
+                   arena,
+                   "it was made by another build of %s than %s; KCACHE_ANY_NVRTC=1 accepts that",
+                   neighbour->toolchain, submission->library));
+    if (!comparison->reasons.count && (neighbour->lacks & LACKS_OUTPUT))
+        differ(comparison, 1, "stripped",
+               "its PTX or its log was stripped, so it is served only by label, in cached-only "
+               "mode or with KCACHE_ANY_NVRTC=1");
+}
+
+static const char *fate_describe(const char *fate)
+{
+    if (text_equal(fate, "evicted"))
+        return "its entry was evicted to keep the store within KCACHE_MAX_SIZE, or by kcache gc";
+    return text_equal(fate, "removed") ? "its entry was removed by kcache rm or kcache clear"
+                                       : "its entry was damaged, and has been dropped";
+}
+
+bool explanation_make(struct store *store, struct arena *arena, const struct scope *scope,
+                      const struct submission *submission, const struct search *search,
+                      struct answer *answer, struct error *error)
+{
+    if (submission->rejections.count && *submission->cause.name) {
+        answer->nearest = submission->rejections.items[0].key;
+        LIST_PUSH(arena, &answer->reasons, submission->cause);
+        return true;
+    }
+
+    if (search->outdated) {
+        LIST_PUSH(arena, &answer->reasons, {"outdated", OUTDATED_TEXT});
+        return true;
+    }
+
+    struct request request;
+    struct neighbourhood near;
+    if (!record_decode(arena, &request_schema, submission->request, &request, error))
+        return false;
+    struct hash source = hash_of(bytes_of_text(request.source));
+    bool named = *request.name && !text_equal(request.name, DEFAULT_PROGRAM_NAME);
+    struct likeness likeness = {&submission->query, named ? request.name : "", source};
+    if (!scope_neighbours(store, arena, scope, &likeness, &near, error))
+        return false;
+
+    const char *fate = search->damaged.count ? "damaged" : near.fate;
+    unsigned least = UINT_MAX;
+    LIST_EACH (neighbour, &near.entries) {
+        struct comparison comparison = {.arena = arena};
+        bool related = *request.source || text_equal(request.name, neighbour->request.name);
+        if (!related || request.action != neighbour->request.action)
+            continue;
+        neighbour_compare(&comparison, submission, &request, source, neighbour);
+        if (comparison.reasons.count && comparison.distance < least) {
+            least = comparison.distance;
+            answer->reasons = comparison.reasons;
+            answer->nearest = neighbour->key;
+        }
+    }
+    if (*fate) {
+        /* What it differs from is then beside the point, unless a setting would have it served. */
+        struct pairs others = answer->reasons;
+        answer->reasons = (struct pairs){0};
+        answer->nearest = (struct hash){{0}};
+        LIST_PUSH(arena, &answer->reasons, {fate, fate_describe(fate)});
+        if (others.count == 1 && text_equal(others.items[0].name, "toolchain"))
+            LIST_PUSH(arena, &answer->reasons, others.items[0]);
+    }
+    if (!answer->reasons.count)
+        LIST_PUSH(arena, &answer->reasons, {"new", "no entry has this name or this source"});
+    return true;
+}
+
+const char *explanation_cause(const struct answer *answer)
+{
+    /* The search itself failed, so the store could not say. */
+    return answer->reasons.count ? answer->reasons.items[0].name : "damaged";
+}

@@ -1,0 +1,38 @@
+/* The remote tier: what a miss asks of it, and what a compile gives it. All on the loop.
+ *
+ * Peers that name the same site share a tier, and with it a courier. Submissions that would ask the
+ * same thing share one fetch, and what it brings is stored before it is served. An upload reads its
+ * entry back from the store when its turn comes, so a long queue holds only keys. */
+#pragma once
+
+#include "daemon/cache/request.h"
+
+struct tiers {
+    struct cache *cache;
+    struct tier *list;
+    struct fetch *fetches; /* By identity. */
+    size_t uploads;        /* Queued or under way. */
+    struct call *drains;
+    uint64_t drain_milliseconds;             /* The longest that any site would wait for them. */
+    void (*on_drained)(struct tiers *tiers); /* If set, runs whenever the last one has ended. */
+};
+
+void tiers_start(struct tiers *tiers, struct cache *cache);
+void tiers_stop(struct tiers *tiers);
+
+/* NULL for a site with no address. Each hold ends with a tier_drop. */
+struct tier *tier_hold(struct tiers *tiers, const struct site *site);
+void tier_drop(struct tier *tier);
+
+/* Sets the state's remote, and its trouble. */
+void tier_describe(const struct tier *tier, struct state *state);
+
+/* Takes over a submission that missed, and gives it back to hit_serve or miss_resume. */
+void fetch_begin(struct call *call);
+
+/* Starts an upload that nobody waits for, if the peer has somewhere to send it. */
+void upload_later(const struct peer *peer, const struct upload *upload);
+
+/* These take over the call, and answer when its upload, or every upload, has ended. */
+void upload_begin(struct call *call);
+void drain_begin(struct call *call);

@@ -1,0 +1,366 @@
+#include "daemon/pool/workers.h"
+
+#include "daemon/log.h"
+#include "lib/base/memory.h"
+#include "proto/limits.h"
+
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#define IDLE_MILLISECONDS 60000
+#define PRECIOUS_MILLISECONDS 600000
+#define WATCH_MILLISECONDS 50
+
+/* Idle workers of other toolchains may stay beyond the limit, so that compiling and linking in turn
+ * does not load each toolchain afresh every time. */
+#define SPARE_WORKERS 2
+
+/* In the pool's list from its start until it is retired, and freed when its handles have closed. */
+struct worker {
+    struct pool *pool;
+    struct hash affinity;
+    struct order *order;
+    uint64_t since, allowed_milliseconds, allowed_bytes;
+
+    uv_process_t process;
+    struct link link;
+    uv_timer_t timer; /* Watches over the order, or else ends an idle worker. */
+    int open_handles;
+    bool used, retired, exited;
+    int signal;
+    int64_t exit_status;
+
+    struct worker *prev, *next;
+};
+
+static void on_turn(uv_timer_t *timer);
+
+/* Orders are handed out from the loop, so that no callback runs inside a caller's own call. */
+static void turn_schedule(struct pool *pool)
+{
+    if (pool->queue)
+        uv_timer_start(&pool->turn, on_turn, 0, 0);
+}
+
+static void handle_forget(struct worker *worker)
+{
+    if (--worker->open_handles == 0)
+        free(worker);
+}
+
+static void on_handle_closed(uv_handle_t *handle)
+{
+    handle_forget(handle->data);
+}
+
+static struct order *order_detach(struct worker *worker)
+{
+    struct order *order = worker->order;
+    if (order)
+        order->worker = NULL;
+    worker->order = NULL;
+    return order;
+}
+
+/* A worker holds nothing that needs saving, so there is no gentler way. */
+static void worker_retire(struct worker *worker)
+{
+    if (worker->retired)
+        return;
+    worker->retired = true;
+    DL_DELETE(worker->pool->workers, worker);
+    if (!worker->exited)
+        uv_process_kill(&worker->process, SIGKILL);
+    link_close(&worker->link);
+    uv_close((uv_handle_t *)&worker->timer, on_handle_closed);
+    turn_schedule(worker->pool);
+}
+
+static void worker_fail(struct worker *worker, const struct error *error)
+{
+    struct order *order = order_detach(worker);
+    worker_retire(worker);
+    if (order) {
+        log_line(LOG_WARNING, "worker %d: %s", worker->process.pid, error->text);
+        order->on_failure(order, error);
+    }
+}
+
+static void on_idle(uv_timer_t *timer)
+{
+    worker_retire(timer->data);
+}
+
+/* What it has in memory of its own. A limit that the kernel enforced would show only as one of
+ * NVRTC's errors or aborts, and could not be told from them. */
+static uint64_t worker_bytes(const struct worker *worker)
+{
+    char line[128];
+    snprintf(line, sizeof line, "/proc/%d/statm", worker->process.pid);
+    FILE *file = fopen(line, "re");
+    char *next = file ? fgets(line, sizeof line, file) : NULL;
+    if (file)
+        fclose(file);
+    uint64_t pages[3] = {0}; /* Mapped, resident, and of those the ones that are files'. */
+    for (size_t i = 0; next && i < COUNT_OF(pages); i++)
+        pages[i] = strtoull(next, &next, 10);
+    return (pages[1] - pages[2]) * (uint64_t)getpagesize();
+}
+
+/* Only in a worker that has done nothing else is the compile surely to blame. */
+static void excess_judge(struct worker *worker, struct error *error)
+{
+    worker->order->wants_fresh = true;
+    error_set(error, worker->used ? STATUS_RETRY : STATUS_LIMIT,
+              "the compile was stopped at %g MiB of memory: raise KCACHE_COMPILE_MEMORY if it "
+              "needs more",
+              (double)worker->allowed_bytes / MIB);
+}
+
+static void on_watch(uv_timer_t *timer)
+{
+    struct worker *worker = timer->data;
+    uint64_t milliseconds = uv_now(timer->loop) - worker->since;
+    worker->order->on_progress(worker->order, milliseconds);
+    if (worker->retired)
+        return;
+
+    struct error error;
+    siginfo_t change = {0};
+    if (waitid(P_PID, (id_t)worker->process.pid, &change, WSTOPPED | WNOHANG) == 0 && change.si_pid)
+        error_set(&error, STATUS_RETRY, "the compiler was stopped by a signal");
+    else if (worker->allowed_milliseconds && milliseconds >= worker->allowed_milliseconds)
+        error_set(
+            &error, STATUS_TIMEOUT,
+            "the compile was stopped after %g s: raise KCACHE_COMPILE_TIMEOUT if it needs longer",
+            (double)worker->allowed_milliseconds / 1000);
+    else if (worker->allowed_bytes && worker_bytes(worker) > worker->allowed_bytes)
+        excess_judge(worker, &error);
+    else
+        return;
+    worker_fail(worker, &error);
+}
+
+/* Called when the process has exited and its link has closed, so nothing it said is lost. */
+static void worker_mourn(struct worker *worker)
+{
+    struct error error;
+    if (worker->signal == SIGKILL || worker->signal == SIGTERM)
+        error_set(&error, STATUS_RETRY,
+                  "the compiler was killed, perhaps for want of memory: lower KCACHE_WORKERS");
+    else if (worker->signal)
+        error_set(&error, STATUS_CRASHED,
+                  "the compiler crashed (%s): simplify the source, or try another NVRTC with "
+                  "KCACHE_NVRTC",
+                  strsignal(worker->signal));
+    else
+        error_set(&error, STATUS_CRASHED,
+                  "the compiler exited with status %d: the daemon's log may say why",
+                  (int)worker->exit_status);
+    worker_fail(worker, &error);
+}
+
+static void on_process_exit(uv_process_t *process, int64_t status, int signal)
+{
+    struct worker *worker = process->data;
+    worker->exited = true;
+    worker->exit_status = status;
+    worker->signal = signal;
+    if (uv_is_closing((uv_handle_t *)&worker->link.pipe))
+        worker_mourn(worker);
+    uv_close((uv_handle_t *)process, on_handle_closed);
+}
+
+static void on_link_closed(struct link *link)
+{
+    struct worker *worker = CONTAINER_OF(link, struct worker, link);
+    if (worker->exited)
+        worker_mourn(worker);
+    else if (worker->order)
+        uv_process_kill(&worker->process, SIGKILL); /* If it is dying, its own cause stands. */
+    else
+        worker_retire(worker);
+    handle_forget(worker);
+}
+
+static void on_frame(struct link *link, const struct frame *frame)
+{
+    struct worker *worker = CONTAINER_OF(link, struct worker, link);
+    if (worker->order && frame->type == MESSAGE_ASK) {
+        worker->order->on_ask(worker->order, frame);
+    } else if (worker->order && frame->type == MESSAGE_PRODUCT) {
+        struct order *order = order_detach(worker);
+        enum worker_fate fate = order->on_product(order, frame);
+        worker->used = true;
+        if (fate != WORKER_SPENT)
+            uv_timer_start(&worker->timer, on_idle,
+                           fate == WORKER_PRECIOUS ? PRECIOUS_MILLISECONDS : IDLE_MILLISECONDS, 0);
+        else
+            worker_retire(worker);
+        turn_schedule(worker->pool);
+    } else {
+        link_close(link);
+    }
+}
+
+static struct worker *worker_spawn(struct pool *pool, struct hash affinity, struct error *error)
+{
+    struct worker *worker = memory_new(sizeof *worker);
+    *worker = (struct worker){.pool = pool, .affinity = affinity, .open_handles = 3};
+    worker->link = (struct link){.on_frame = on_frame, .on_closed = on_link_closed};
+    link_init(&worker->link, pool->loop);
+    uv_timer_init(pool->loop, &worker->timer);
+    worker->timer.data = worker;
+    DL_APPEND(pool->workers, worker);
+
+    int result = link_spawn(&worker->link, &worker->process, pool->program, on_process_exit);
+    worker->process.data = worker;
+    if (result == 0)
+        return worker;
+
+    worker->exited = true;
+    uv_close((uv_handle_t *)&worker->process, on_handle_closed);
+    worker_retire(worker);
+    error_set(error, STATUS_DAEMON, "cannot start %s: %s", pool->program, uv_strerror(result));
+    log_line(LOG_ERR, "%s", error->text);
+    return NULL;
+}
+
+/* Of one user's, or with NULL of all. */
+static size_t busy_count(const struct pool *pool, const uid_t *user)
+{
+    size_t count = 0;
+    const struct worker *worker;
+    DL_FOREACH (pool->workers, worker)
+        count += worker->order && (!user || worker->order->user == *user);
+    return count;
+}
+
+/* A user with nothing running may go past the limit, or another's long compiles would shut them out
+ * for as long as those take. NULL if no order may start. */
+static struct order *order_choose(const struct pool *pool)
+{
+    struct order *best = NULL;
+    struct order *order;
+    size_t least = SIZE_MAX;
+    size_t running = 0;
+    DL_FOREACH (pool->queue, order) {
+        if (order == pool->queue || order->user != order->prev->user)
+            running = busy_count(pool, &order->user);
+        size_t wait =
+            running ? (1 + order->background) * (2 * pool->most) + running : order->background;
+        if (wait < least) {
+            least = wait;
+            best = order;
+        }
+    }
+    return busy_count(pool, NULL) < (least <= 1 ? 2 : 1) * pool->most ? best : NULL;
+}
+
+/* An idle worker that suits the order; or else NULL, having made room for one. */
+static struct worker *seat_find(struct pool *pool, const struct order *order)
+{
+    size_t count = 0;
+    struct worker *other = NULL;
+    struct worker *worker;
+    DL_FOREACH (pool->workers, worker) {
+        count++;
+        if (!worker->order && !order->wants_fresh && hash_equal(worker->affinity, order->affinity))
+            return worker;
+        if (!worker->order)
+            other = worker;
+    }
+    if (other && count >= pool->most + SPARE_WORKERS)
+        worker_retire(other);
+    return NULL;
+}
+
+static void order_start(struct order *order, struct worker *worker)
+{
+    worker->order = order;
+    order->worker = worker;
+    const struct submission *submission = order->on_start(order);
+    worker->since = uv_now(worker->pool->loop);
+    worker->allowed_milliseconds = submission->timeout_milliseconds;
+    worker->allowed_bytes = submission->memory_bytes;
+    uint64_t first = submission->timeout_milliseconds;
+    uv_timer_start(&worker->timer, on_watch,
+                   first && first < WATCH_MILLISECONDS ? first : WATCH_MILLISECONDS,
+                   WATCH_MILLISECONDS);
+    link_send(&worker->link, MESSAGE_SUBMIT, 0, submission);
+}
+
+static void on_turn(uv_timer_t *timer)
+{
+    struct pool *pool = timer->data;
+    for (struct order *order; (order = order_choose(pool));) {
+        DL_DELETE(pool->queue, order);
+        order->prev = NULL;
+
+        struct error error;
+        struct worker *worker = seat_find(pool, order);
+        if (worker || (worker = worker_spawn(pool, order->affinity, &error)))
+            order_start(order, worker);
+        else
+            order->on_failure(order, &error);
+    }
+}
+
+void pool_start(struct pool *pool, uv_loop_t *loop, const char *program, size_t most)
+{
+    *pool = (struct pool){.loop = loop, .program = program, .most = most};
+    uv_timer_init(loop, &pool->turn);
+    pool->turn.data = pool;
+}
+
+void pool_stop(struct pool *pool)
+{
+    while (pool->workers)
+        worker_retire(pool->workers);
+    uv_close((uv_handle_t *)&pool->turn, NULL);
+}
+
+void pool_submit(struct pool *pool, struct order *order)
+{
+    DL_APPEND(pool->queue, order);
+    turn_schedule(pool);
+}
+
+void pool_cancel(struct pool *pool, struct order *order)
+{
+    struct worker *worker = order->worker;
+    if (worker) {
+        order_detach(worker);
+        worker_retire(worker);
+    } else if (order->prev) {
+        DL_DELETE(pool->queue, order);
+        order->prev = NULL;
+    }
+}
+
+void pool_supply(struct order *order, const struct frame *supply)
+{
+    link_send_frame(&order->worker->link, supply);
+}
+
+void pool_resize(struct pool *pool, size_t most)
+{
+    pool->most = most;
+    turn_schedule(pool);
+}
+
+uint64_t order_pid(const struct order *order)
+{
+    return order->worker ? (uint64_t)order->worker->process.pid : 0;
+}
+
+struct numbers pool_pids(const struct pool *pool, struct arena *arena)
+{
+    struct numbers pids = {0};
+    struct worker *worker;
+    DL_FOREACH (pool->workers, worker)
+        LIST_PUSH(arena, &pids, (uint64_t)worker->process.pid);
+    return pids;
+}

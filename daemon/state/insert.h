@@ -1,0 +1,21 @@
+/* A new entry's way into the store, whether a worker made it or the remote tier had it. */
+#pragma once
+
+#include "daemon/state/db_thread.h"
+
+/* The caller sets the members up to `on_done`, and keeps all that they point to until then. */
+struct arrival {
+    struct cache *cache;
+    struct arena *arena;
+    uid_t owner;
+    const struct query *query;
+    bool is_exact; /* It answers that query even where merely compatible code will not do. */
+    struct parcel parcel;
+    struct answer *answer; /* If the entry cannot be kept, this says why. */
+    void (*on_done)(struct arrival *arrival);
+
+    struct task task;
+    struct hashes evicted;
+};
+
+void arrival_start(struct arrival *arrival);

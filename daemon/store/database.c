@@ -1,0 +1,355 @@
+#include "daemon/store/database.h"
+
+#include "daemon/store/schema.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define WRECK_PREFIX "damaged-"
+#define WRECK_SUFFIX ".db"
+#define STEPS_PER_HEARTBEAT 10000
+
+static const char *const suffixes[] = {"", "-wal", "-shm"};
+
+static bool file_stat(const struct store *store, const char *suffix, struct stat *status)
+{
+    char path[PATH_MAX];
+    return store->file && snprintf(path, sizeof path, "%s%s", store->file, suffix) > 0 &&
+           stat(path, status) == 0;
+}
+
+uint64_t store_file_bytes(const struct store *store, const char *suffix)
+{
+    struct stat status;
+    return file_stat(store, suffix, &status) ? (uint64_t)status.st_size : 0;
+}
+
+uint64_t store_disk_bytes(const struct store *store)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        bytes += store_file_bytes(store, suffixes[i]);
+    return bytes;
+}
+
+static uint64_t identity_take(const struct store *store)
+{
+    struct stat status;
+    if (store->options.role == STORE_BUNDLE)
+        return file_stat(store, "", &status) ? disk_stamp(&status) : 0;
+    uint64_t inodes[COUNT_OF(suffixes)] = {0};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        if (file_stat(store, suffixes[i], &status))
+            inodes[i] = status.st_ino;
+    return hash_short_of(bytes_of(inodes, sizeof inodes));
+}
+
+bool store_is_current(const struct store *store)
+{
+    return store->database && store->identity == identity_take(store);
+}
+
+/* An immutable database takes no locks and makes no files beside it. Only a URI can say so. */
+static const char *uri_make(struct arena *arena, const char *path)
+{
+    struct buffer uri = {0};
+    buffer_append_text(&uri, "file://");
+    for (const unsigned char *letter = (const unsigned char *)path; *letter; letter++)
+        buffer_append_text(
+            &uri,
+            arena_format(arena, isalnum(*letter) || *letter == '/' ? "%c" : "%%%02x", *letter));
+    buffer_append_text(&uri, "?immutable=1");
+    return buffer_finish_text(&uri, arena);
+}
+
+static int on_progress(void *argument)
+{
+    struct store *store = argument;
+    if (store->heartbeat)
+        store->heartbeat = clock_microseconds();
+    return 0;
+}
+
+static void database_close(struct store *store)
+{
+    sql_release(store);
+    sqlite3_close(store->database);
+    store->database = NULL;
+}
+
+/* Without touching the files, which may be a newer release's, or evidence. */
+static void database_abandon(struct store *store)
+{
+    if (store->database)
+        sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    database_close(store);
+}
+
+/* In a folder that others can write to, one of them may have planted a store. */
+static bool files_are_ours(const struct store *store, struct error *error)
+{
+    struct stat status;
+    for (size_t i = 0; store->options.role == STORE_CACHE && i < COUNT_OF(suffixes); i++)
+        if (file_stat(store, suffixes[i], &status) && status.st_uid != geteuid())
+            return FAIL(error, STATUS_IO,
+                        "it is another user's; set KCACHE_DIR to your own folder");
+    return true;
+}
+
+static bool database_connect(struct store *store, struct arena *arena, struct error *error)
+{
+    const char *name = store->file ? store->file : ":memory:";
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
+    struct stat status;
+    bool exists = file_stat(store, "", &status);
+    if (exists ? !S_ISREG(status.st_mode) : store->options.role == STORE_BUNDLE)
+        return FAIL(error, STATUS_IO, "%s", exists ? "it is not a file" : error_describe(errno));
+    if (store->options.role == STORE_BUNDLE) {
+        name = uri_make(arena, name);
+        flags = SQLITE_OPEN_READONLY | SQLITE_OPEN_URI;
+    }
+    int result = sqlite3_open_v2(name, &store->database, flags | SQLITE_OPEN_NOMUTEX, NULL);
+    if (result != SQLITE_OK) {
+        int cause = sqlite3_system_errno(store->database);
+        return FAIL(error, STATUS_IO, "%s", cause ? error_describe(cause) : sqlite3_errstr(result));
+    }
+    sqlite3_busy_timeout(store->database, BUSY_MILLISECONDS);
+    sqlite3_progress_handler(store->database, STEPS_PER_HEARTBEAT, on_progress, store);
+    return files_are_ours(store, error) && schema_ready(store, error) &&
+           files_are_ours(store, error);
+}
+
+/* For the first connection, after SQLite has refused a statement. */
+static void doubt_settle(struct store *store)
+{
+    if (store == store->first && atomic_exchange(&store->doubted, false) &&
+        schema_is_damaged(store))
+        store->damaged = true;
+}
+
+static void database_open(struct store *store)
+{
+    struct arena arena = {0};
+    struct error error;
+    if (!database_connect(store, &arena, &error)) {
+        doubt_settle(store);
+        database_abandon(store);
+        error_set(&store->closed, STATUS_IO, "cannot open %s: %s",
+                  store->file ? store->options.path : "a store", error.text);
+    }
+    store->health.trouble = store->database ? (struct error){0} : store->closed;
+    store->identity = identity_take(store);
+    arena_release(&arena);
+}
+
+static bool files_rename(struct arena *arena, const char *from, const char *to)
+{
+    bool moved = rename(from, to) == 0;
+    for (size_t i = 1; moved && i < COUNT_OF(suffixes); i++)
+        rename(arena_format(arena, "%s%s", from, suffixes[i]),
+               arena_format(arena, "%s%s", to, suffixes[i]));
+    return moved;
+}
+
+static void wreck_find(struct store *store)
+{
+    struct arena arena = {0};
+    const char *folder = path_folder(&arena, store->file);
+    const char *newest = "";
+    DIR *listing = opendir(folder);
+    for (struct dirent *item; listing && (item = readdir(listing));)
+        if (text_after(item->d_name, WRECK_PREFIX) && text_ends_with(item->d_name, WRECK_SUFFIX) &&
+            strcmp(item->d_name, newest) > 0)
+            newest = arena_text(&arena, item->d_name);
+    if (listing)
+        closedir(listing);
+    snprintf(store->health.set_aside, sizeof store->health.set_aside, "%s",
+             *newest ? arena_format(&arena, "%s/%s", folder, newest) : "");
+    arena_release(&arena);
+}
+
+void wreck_retire(struct store *store)
+{
+    struct arena arena = {0};
+    const char *path = store->health.set_aside;
+    bool moved = files_rename(&arena, path, arena_format(&arena, "%s.salvaged", path));
+    arena_release(&arena);
+    wreck_find(store);
+    if (!moved)
+        store->health.set_aside[0] = '\0';
+}
+
+static void cache_open(struct store *store)
+{
+    struct arena arena = {0};
+    struct stat status;
+    for (int attempt = 0; attempt < 2 && !store->database; attempt++) {
+        if (store->damaged)
+            files_rename(&arena, store->file,
+                         arena_format(&arena, "%s/" WRECK_PREFIX "%llu" WRECK_SUFFIX,
+                                      path_folder(&arena, store->file),
+                                      (unsigned long long)clock_date()));
+        /* A log without its database would be replayed into the new one. */
+        if (!file_stat(store, "", &status) && errno == ENOENT)
+            for (size_t i = 1; i < COUNT_OF(suffixes); i++)
+                unlink(arena_format(&arena, "%s%s", store->file, suffixes[i]));
+        store->damaged = store->stale = false;
+        database_open(store);
+    }
+    wreck_find(store);
+    arena_release(&arena);
+}
+
+static void twin_open(struct store *twin)
+{
+    if (twin->first->database)
+        database_open(twin);
+    else
+        twin->closed = twin->first->closed;
+}
+
+void store_reopen(struct store *first)
+{
+    for (struct store *twin = first->next; twin; twin = twin->next) {
+        pthread_mutex_lock(&twin->lock);
+        database_abandon(twin);
+    }
+    database_abandon(first);
+    cache_open(first);
+    for (struct store *twin = first->next; twin; twin = twin->next) {
+        twin_open(twin);
+        pthread_mutex_unlock(&twin->lock);
+    }
+}
+
+static struct store *store_make(const struct store_options *options)
+{
+    struct store *store = memory_new(sizeof *store);
+    store->first = store;
+    store->options = *options;
+    store->limit = options->max_bytes;
+    pthread_mutex_init(&store->lock, NULL);
+    if (options->path)
+        store->file = store->options.path = arena_text(&store->arena, options->path);
+    return store;
+}
+
+static bool is_cache_file(const struct store *store)
+{
+    return store->options.role == STORE_CACHE && store->file;
+}
+
+struct store *store_new(const struct store_options *options)
+{
+    struct store *store = store_make(options);
+    if (options->role == STORE_NEW_BUNDLE) {
+        store->file = arena_format(&store->arena, "%s/.kcache-%d-%llu",
+                                   path_folder(&store->arena, options->path), (int)getpid(),
+                                   (unsigned long long)clock_date());
+    }
+    if (is_cache_file(store))
+        cache_open(store);
+    else
+        database_open(store);
+    return store;
+}
+
+struct store *store_twin(struct store *first)
+{
+    struct store *twin = store_make(&first->options);
+    twin->first = first;
+    twin->next = first->next;
+    first->next = twin;
+    twin_open(twin);
+    return twin;
+}
+
+void store_free(struct store *store)
+{
+    if (!store)
+        return;
+    store_free(store->next);
+    store_free(store->seeds);
+    if (store->options.role == STORE_WRECK || (is_cache_file(store) && !store_is_current(store)))
+        database_abandon(store);
+    database_close(store);
+    if (store->options.role == STORE_NEW_BUNDLE)
+        unlink(store->file);
+    ZSTD_freeCCtx(store->compressor);
+    ZSTD_freeDCtx(store->decompressor);
+    pthread_mutex_destroy(&store->lock);
+    arena_release(&store->arena);
+    free(store);
+}
+
+bool store_is_open(const struct store *store, struct error *error)
+{
+    *error = store->closed;
+    return store->database;
+}
+
+bool store_enter(struct store *store)
+{
+    store->heartbeat = clock_microseconds();
+    pthread_mutex_lock(&store->lock);
+    if (store != store->first || !is_cache_file(store))
+        return false;
+    bool was_open = store->database;
+    doubt_settle(store);
+    if (!store->damaged && !store->stale && store_is_current(store))
+        return false;
+    store_reopen(store);
+    return was_open || store->database;
+}
+
+void store_leave(struct store *store)
+{
+    if (!store->database && store != store->first)
+        store->first->stale = true;
+    pthread_mutex_unlock(&store->lock);
+    store->heartbeat = 0;
+}
+
+uint64_t store_silence(const struct store *store)
+{
+    uint64_t heartbeat = store->heartbeat;
+    return heartbeat ? clock_microseconds() - heartbeat : 0;
+}
+
+void store_set_limit(struct store *store, uint64_t max_bytes)
+{
+    store->limit = max_bytes;
+}
+
+const struct store_health *store_health(const struct store *store)
+{
+    return &store->health;
+}
+
+bool store_seal(struct store *store, struct error *error)
+{
+    if (store->options.role != STORE_NEW_BUNDLE || !store->database)
+        return FAIL(error, STATUS_INVALID, "there is no bundle to seal");
+    database_close(store);
+    error_set(&store->closed, STATUS_INVALID, "the bundle has been sealed");
+
+    int fd = open(store->file, O_RDWR | O_CLOEXEC);
+    bool sealed = fd >= 0 && fchmod(fd, store->options.mode) == 0 && fsync(fd) == 0 &&
+                  rename(store->file, store->options.path) == 0;
+    if (!sealed)
+        error_set(error, STATUS_IO, "cannot write %s: %s", store->options.path,
+                  error_describe(errno));
+    if (fd >= 0)
+        close(fd);
+    return sealed;
+}

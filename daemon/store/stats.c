@@ -1,0 +1,58 @@
+/* Hit counts, times of use, memos and counters: all that is written in batches. */
+#include "daemon/store/database.h"
+
+static void counter_add(struct store *store, uid_t owner, const char *name, int64_t amount)
+{
+    if (amount)
+        RUN(store,
+            "INSERT INTO counters VALUES (?, ?, ?)"
+            " ON CONFLICT (owner, name) DO UPDATE SET value = value + excluded.value",
+            NUMBER(owner), TEXT(name), NUMBER(amount));
+}
+
+static void use_record(struct store *store, const struct entry_use *use)
+{
+    sqlite3_stmt *row = QUERY(store,
+                              "SELECT id, compile_time, owner FROM entries WHERE owner IN (?, ?) "
+                              "AND key = ? ORDER BY owner",
+                              NUMBER(use->owner), NUMBER(OWNER_SHARED), HASH(use->key));
+    if (!sql_row(store, row))
+        return;
+    uint64_t id = column_number(row, 0);
+    int64_t saved = use->hits * (int64_t)column_number(row, 1);
+    bool own = column_number(row, 2) == use->owner;
+    sql_finish(store, row);
+
+    RUN(store, "UPDATE entries SET hits = max(0, hits + ?), used = max(used, ?) WHERE id = ?",
+        NUMBER(use->hits), NUMBER(use->time), NUMBER(id));
+    if (own && use->memo.size)
+        RUN(store, "INSERT OR REPLACE INTO memos VALUES (?, ?)", NUMBER(id), BYTES(use->memo));
+    counter_add(store, use->owner, "saved_microseconds", saved);
+}
+
+bool store_account(struct store *store, const struct accounts *accounts, struct error *error)
+{
+    sql_begin_writing(store);
+    LIST_EACH (use, &accounts->uses)
+        use_record(store, use);
+    LIST_EACH (change, &accounts->changes)
+        counter_add(store, change->owner, change->name, change->amount);
+    return sql_end(store, error);
+}
+
+bool store_counters(struct store *store, struct arena *arena, uid_t owner, bool whole,
+                    struct counters *counters, struct error *error)
+{
+    *counters = (struct counters){0};
+    sql_begin_reading(store);
+    sqlite3_stmt *row =
+        QUERY(store,
+              "SELECT name, sum(value) FROM counters WHERE (owner = ? OR ?) AND value > 0"
+              " GROUP BY name ORDER BY name",
+              NUMBER(owner), NUMBER(whole));
+    while (sql_row(store, row))
+        LIST_PUSH(arena, &counters->list, {column_text(arena, row, 0), column_number(row, 1)});
+    LIST_PUSH(arena, &counters->list, {"disk_bytes", store_disk_bytes(store)});
+    LIST_PUSH(arena, &counters->list, {"max_bytes", store->first->limit});
+    return sql_end(store, error);
+}

@@ -1,0 +1,241 @@
+#include "daemon/worker/binary/cubin.h"
+
+#include "lib/base/reader.h"
+
+#include <gelf.h>
+#include <stdlib.h>
+
+enum {
+    OTHER_KERNEL = 0x10,
+    SYMBOL_CUDA_OBJECT = 13, /* A variable, in relocatable code. */
+
+    FLAG_ONE_GPU = 0x8, /* The "a" of sm_90a. CUDA 13 says so in .nv.compat instead. */
+    FLAG_ONE_GPU_OLD = 0x800,
+    ATTRIBUTE_ONE_GPU = 0x09,
+
+    FORMAT_PAYLOAD = 4,
+    ATTRIBUTE_STACK = 0x12,
+    ATTRIBUTE_PARAMETER = 0x17,
+    ATTRIBUTE_REGISTERS = 0x2f,
+    ATTRIBUTE_LARGE_PARAMETER = 0x45,
+
+    /* From sm_90 a kernel's shared section starts with this much that belongs to the system. */
+    RESERVED_SHARED_BYTES = 1024,
+};
+
+struct section {
+    const char *name;
+    Elf_Scn *handle;
+    GElf_Shdr header;
+};
+
+struct resources {
+    uint64_t registers, stack_bytes;
+};
+
+struct parse {
+    struct arena *arena;
+    struct bytes bytes;
+    Elf *elf;
+    struct sections LIST_OF(struct section) sections; /* By name. */
+    struct resources *resources;                      /* By symbol index. */
+    size_t symbol_count;
+};
+
+static int section_order(const void *a, const void *b)
+{
+    return strcmp(((const struct section *)a)->name, ((const struct section *)b)->name);
+}
+
+static bool sections_index(struct parse *parse)
+{
+    size_t names;
+    if (elf_getshdrstrndx(parse->elf, &names) != 0)
+        return false;
+    for (Elf_Scn *handle = NULL; (handle = elf_nextscn(parse->elf, handle));) {
+        struct section section = {.handle = handle};
+        if (!gelf_getshdr(handle, &section.header))
+            return false;
+        section.name = elf_strptr(parse->elf, names, section.header.sh_name);
+        bool stored = section.header.sh_type == SHT_PROGBITS;
+        if (!section.name ||
+            (stored && (section.header.sh_offset > parse->bytes.size ||
+                        section.header.sh_size > parse->bytes.size - section.header.sh_offset)))
+            return false;
+        LIST_PUSH(parse->arena, &parse->sections, section);
+    }
+    if (parse->sections.count)
+        qsort(parse->sections.items, parse->sections.count, sizeof(struct section), section_order);
+    return parse->sections.count > 0;
+}
+
+static const struct section *section_find(struct parse *parse, const char *prefix, const char *name)
+{
+    struct section wanted = {.name = arena_format(parse->arena, "%s%s", prefix, name)};
+    return bsearch(&wanted, parse->sections.items, parse->sections.count, sizeof wanted,
+                   section_order);
+}
+
+static struct reader section_reader(const struct parse *parse, const struct section *section)
+{
+    if (!section)
+        return (struct reader){.failed = true};
+    struct reader file = reader_of(parse->bytes);
+    reader_take(&file, section->header.sh_offset);
+    struct bytes content = reader_take(&file, section->header.sh_size);
+    return (struct reader){content, file.failed};
+}
+
+/* Steps to the next record of an .nv.info or .nv.compat section. */
+static bool attribute_next(struct reader *reader, unsigned *attribute, struct reader *payload)
+{
+    if (!reader_has_more(reader))
+        return false;
+    uint64_t format = reader_number(reader, 1);
+    *attribute = (unsigned)reader_number(reader, 1);
+    struct reader value = reader_of(reader_take(reader, 2));
+    *payload =
+        format == FORMAT_PAYLOAD ? reader_of(reader_take(reader, reader_number(&value, 2))) : value;
+    return !reader->failed;
+}
+
+static void resources_read(struct parse *parse)
+{
+    parse->resources = arena_new(parse->arena, parse->symbol_count, sizeof *parse->resources);
+    struct reader reader = section_reader(parse, section_find(parse, ".nv.info", ""));
+    struct reader payload;
+    for (unsigned attribute; attribute_next(&reader, &attribute, &payload);) {
+        uint64_t symbol = reader_number(&payload, 4);
+        uint64_t value = reader_number(&payload, 4);
+        if (payload.failed || symbol >= parse->symbol_count)
+            continue;
+        if (attribute == ATTRIBUTE_REGISTERS)
+            parse->resources[symbol].registers = value;
+        else if (attribute == ATTRIBUTE_STACK && value != UINT32_MAX) /* Unbounded: recursion. */
+            parse->resources[symbol].stack_bytes = value;
+    }
+}
+
+static void compatibility_read(struct parse *parse, struct cubin *cubin)
+{
+    struct reader reader = section_reader(parse, section_find(parse, ".nv.compat", ""));
+    struct reader payload;
+    for (unsigned attribute; attribute_next(&reader, &attribute, &payload);)
+        if (attribute == ATTRIBUTE_ONE_GPU && reader_number(&payload, 1))
+            cubin->arch.suffix = 'a';
+}
+
+static bool parameters_read(struct parse *parse, struct symbol *kernel)
+{
+    struct numbers ordinals = {0};
+    struct numbers sizes = {0};
+    struct reader reader = section_reader(parse, section_find(parse, ".nv.info.", kernel->name));
+    struct reader payload;
+    for (unsigned attribute; attribute_next(&reader, &attribute, &payload);) {
+        if (attribute != ATTRIBUTE_PARAMETER && attribute != ATTRIBUTE_LARGE_PARAMETER)
+            continue;
+        reader_take(&payload, 4);
+        LIST_PUSH(parse->arena, &ordinals, reader_number(&payload, 2));
+        reader_take(&payload, 2);
+        uint64_t word = reader_number(&payload, 4);
+        LIST_PUSH(parse->arena, &sizes,
+                  attribute == ATTRIBUTE_PARAMETER ? word >> 18 : word & 0xffff);
+    }
+
+    uint64_t *ordered = arena_new(parse->arena, sizes.count, sizeof *ordered);
+    for (size_t i = 0; i < sizes.count; i++) {
+        if (ordinals.items[i] >= sizes.count || ordered[ordinals.items[i]] || !sizes.items[i])
+            return false;
+        ordered[ordinals.items[i]] = sizes.items[i];
+    }
+    kernel->parameters = (struct numbers){ordered, sizes.count, sizes.count};
+    return !reader.failed;
+}
+
+static struct symbol kernel_read(struct parse *parse, const struct cubin *cubin, const char *name,
+                                 size_t index)
+{
+    struct symbol kernel = {
+        .name = name,
+        .has_resources = parse->resources[index].registers > 0,
+        .registers = parse->resources[index].registers,
+        .stack_bytes = parse->resources[index].stack_bytes,
+    };
+    kernel.has_parameters = parameters_read(parse, &kernel);
+
+    const struct section *shared = section_find(parse, ".nv.shared.", name);
+    kernel.shared_bytes = shared ? shared->header.sh_size : 0;
+    if (cubin->arch.number >= 90 && !cubin->relocatable &&
+        kernel.shared_bytes >= RESERVED_SHARED_BYTES)
+        kernel.shared_bytes -= RESERVED_SHARED_BYTES;
+    return kernel;
+}
+
+/* The compiler's own objects have names that a program could not give one. */
+static bool is_variable(const GElf_Sym *symbol, const char *name)
+{
+    unsigned type = GELF_ST_TYPE(symbol->st_info);
+    return (type == STT_OBJECT || type == SYMBOL_CUDA_OBJECT) && !strpbrk(name, ".$") &&
+           !text_after(name, "__nv_") && !text_after(name, "__unnamed_");
+}
+
+static bool symbols_walk(struct parse *parse, struct cubin *cubin)
+{
+    const struct section *table = section_find(parse, ".symtab", "");
+    Elf_Data *data = table ? elf_getdata(table->handle, NULL) : NULL;
+    if (!data)
+        return false;
+    parse->symbol_count = data->d_size / sizeof(Elf64_Sym);
+    resources_read(parse);
+    compatibility_read(parse, cubin);
+
+    for (size_t i = 0; i < parse->symbol_count; i++) {
+        GElf_Sym symbol;
+        if (!gelf_getsym(data, (int)i, &symbol))
+            return false;
+        const char *name = elf_strptr(parse->elf, table->header.sh_link, symbol.st_name);
+        if (!name || symbol.st_shndx == SHN_UNDEF)
+            continue;
+        name = arena_text(parse->arena, name);
+        if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && (symbol.st_other & OTHER_KERNEL))
+            LIST_PUSH(parse->arena, &cubin->kernels, kernel_read(parse, cubin, name, i));
+        else if (is_variable(&symbol, name))
+            LIST_PUSH(parse->arena, &cubin->variables, {.name = name});
+    }
+    return true;
+}
+
+static bool header_read(struct parse *parse, struct cubin *cubin)
+{
+    GElf_Ehdr header;
+    if (!gelf_getehdr(parse->elf, &header) || header.e_machine != MACHINE_CUDA)
+        return false;
+    bool old = header.e_ident[EI_ABIVERSION] < 8;
+    cubin->arch.number = header.e_flags >> (old ? 0 : 8) & 0xff;
+    if (header.e_flags & (old ? FLAG_ONE_GPU_OLD : FLAG_ONE_GPU))
+        cubin->arch.suffix = 'a';
+    cubin->relocatable = header.e_type == ET_REL;
+
+    /* The program headers come last, and libelf would not miss them. */
+    return header.e_phoff <= parse->bytes.size &&
+           (size_t)header.e_phnum * header.e_phentsize <= parse->bytes.size - header.e_phoff;
+}
+
+Elf *elf_borrow(struct arena *arena, struct bytes bytes)
+{
+    elf_version(EV_CURRENT);
+    return elf_memory((char *)arena_copy(arena, bytes).data, bytes.size);
+}
+
+bool cubin_read(struct arena *arena, struct bytes bytes, struct cubin *cubin)
+{
+    *cubin = (struct cubin){0};
+    if (!bytes_start_with(bytes, ELFMAG))
+        return false;
+
+    struct parse parse = {.arena = arena, .bytes = bytes, .elf = elf_borrow(arena, bytes)};
+    bool whole = parse.elf && header_read(&parse, cubin) && sections_index(&parse) &&
+                 symbols_walk(&parse, cubin);
+    elf_end(parse.elf);
+    return whole;
+}

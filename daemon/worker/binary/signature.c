@@ -1,0 +1,61 @@
+#include "daemon/worker/binary/signature.h"
+
+static char type_of(const char *spelling)
+{
+    static const struct {
+        const char *spelling;
+        enum parameter_type type;
+    } types[] = {
+        {"bool", TYPE_BOOL},        {"char", TYPE_INTEGER},         {"signed char", TYPE_SIGNED},
+        {"short", TYPE_SIGNED},     {"int", TYPE_SIGNED},           {"long", TYPE_SIGNED},
+        {"long long", TYPE_SIGNED}, {"__half", TYPE_FLOAT},         {"float", TYPE_FLOAT},
+        {"double", TYPE_FLOAT},     {"__nv_bfloat16", TYPE_BFLOAT},
+    };
+    if (text_ends_with(spelling, "*") || text_ends_with(spelling, "&"))
+        return TYPE_POINTER;
+    if (text_after(spelling, "unsigned ") && !strchr(spelling, '_'))
+        return TYPE_UNSIGNED;
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (text_equal(spelling, types[i].spelling))
+            return (char)types[i].type;
+    return TYPE_UNKNOWN;
+}
+
+/* The parameters of "name<...>(a, b<c, d>)", last first. */
+static struct texts parameters_split(struct arena *arena, const char *signature)
+{
+    struct texts spellings = {0};
+    size_t depth = 0;
+    size_t end = strlen(signature);
+    if (!text_ends_with(signature, ")"))
+        return spellings;
+    for (size_t i = end--; i-- > 0;) {
+        char c = signature[i];
+        depth += c == ')' || c == '>';
+        depth -= c == '(' || c == '<';
+        if (depth == 0 || (depth == 1 && c == ',')) {
+            size_t start = i + 1 + (c == ',');
+            LIST_PUSH(arena, &spellings,
+                      arena_format(arena, "%.*s", (int)(end - start), signature + start));
+            end = i;
+        }
+        if (depth == 0)
+            break;
+    }
+    return spellings;
+}
+
+const char *signature_types(struct arena *arena, const struct symbol *kernel, const char *fallback)
+{
+    size_t count = kernel->parameters.count;
+    struct texts spellings = parameters_split(arena, kernel->demangled);
+    char *types = arena_new(arena, count + 1, 1);
+    for (size_t i = 0; i < count; i++) {
+        types[i] = TYPE_UNKNOWN;
+        if (spellings.count == count)
+            types[i] = type_of(spellings.items[count - 1 - i]);
+        if (types[i] == TYPE_UNKNOWN && fallback)
+            types[i] = fallback[i];
+    }
+    return types;
+}

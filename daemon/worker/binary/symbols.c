@@ -1,0 +1,68 @@
+#include "daemon/worker/binary/symbols.h"
+
+#include "daemon/worker/binary/cubin.h"
+#include "daemon/worker/binary/ptx.h"
+#include "daemon/worker/binary/signature.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+const char *symbol_demangle(struct arena *arena, const char *name)
+{
+    /* Opened late, so that a toolchain that brings a newer libstdc++ has loaded its own first. */
+    static char *(*demangle)(const char *, char *, size_t *, int *);
+    if (!demangle) {
+        void *library = dlopen("libstdc++.so.6", RTLD_NOW | RTLD_LOCAL);
+        if (library)
+            demangle = (__typeof__(demangle))dlsym(library, "__cxa_demangle");
+    }
+
+    /* Without the prefix, a kernel named "f" would come back as "float". */
+    char *text = demangle && text_after(name, "_Z") ? demangle(name, NULL, NULL, NULL) : NULL;
+    const char *result = arena_text(arena, text ? text : "");
+    free(text);
+    return result;
+}
+
+static int name_order(const void *a, const void *b)
+{
+    return strcmp(symbol_display_name(a), symbol_display_name(b));
+}
+
+static void symbols_finish(struct arena *arena, struct symbols *symbols)
+{
+    LIST_EACH (symbol, symbols)
+        symbol->demangled = symbol_demangle(arena, symbol->name);
+    if (symbols->count)
+        qsort(symbols->items, symbols->count, sizeof *symbols->items, name_order);
+}
+
+/* A cubin has no types. A C++ name spells them out, and PTX tells floats from integers. */
+static void types_fill(struct arena *arena, struct symbols *kernels, const struct symbols *from_ptx)
+{
+    LIST_EACH (kernel, kernels) {
+        const struct symbol *twin =
+            from_ptx->count
+                ? bsearch(kernel, from_ptx->items, from_ptx->count, sizeof *kernel, name_order)
+                : NULL;
+        bool agrees = twin && twin->types && twin->parameters.count == kernel->parameters.count;
+        kernel->types = signature_types(arena, kernel, agrees ? twin->types : NULL);
+    }
+}
+
+void symbols_read(struct arena *arena, struct image *image)
+{
+    struct image from_ptx = {0};
+    struct cubin cubin;
+    if (image->ptx)
+        ptx_read_symbols(arena, image->ptx, &from_ptx.kernels, &from_ptx.variables);
+    symbols_finish(arena, &from_ptx.kernels);
+
+    bool has_cubin = cubin_read(arena, image->cubin, &cubin);
+    image->kernels = has_cubin ? cubin.kernels : from_ptx.kernels;
+    image->variables = has_cubin ? cubin.variables : from_ptx.variables;
+    if (has_cubin)
+        symbols_finish(arena, &image->kernels);
+    types_fill(arena, &image->kernels, &from_ptx.kernels);
+    symbols_finish(arena, &image->variables);
+}

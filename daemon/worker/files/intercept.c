@@ -1,0 +1,260 @@
+#include "daemon/worker/files/intercept.h"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Declares our_NAME, exported as NAME. The C library's headers never see the definition. */
+#define REPLACE(type, name, ...)                                                                   \
+    __attribute__((visibility("default"))) type our_##name(__VA_ARGS__) __asm__(#name);            \
+    type our_##name(__VA_ARGS__)
+
+#define TEMPORARY_PREFIX "/tmp/edg"
+
+#define REAL(name) ((__typeof__(&our_##name))dlsym(RTLD_NEXT, #name))
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct view *current; /* Changes only while the compiler is not running. */
+static int lent = -1;
+
+void intercept_start(struct view *view)
+{
+    current = view;
+}
+
+void intercept_stop(void)
+{
+    current = NULL;
+}
+
+void intercept_lend(int fd)
+{
+    lent = fd;
+}
+
+static bool is_lent(const char *path)
+{
+    return lent >= 0 && text_equal(path, PRECOMPILED_PATH);
+}
+
+static bool is_temporary(const char *path)
+{
+    char name[sizeof TEMPORARY_PREFIX + 32];
+    snprintf(name, sizeof name, TEMPORARY_PREFIX "0_%d", (int)getpid());
+    return lent >= 0 && (text_equal(path, name) || text_equal(path, TEMPORARY_PREFIX ".XXXXXX"));
+}
+
+static FILE *scratch_open(const char *path, const char *mode)
+{
+    int fd = is_lent(path) ? dup(lent) : memfd_create("scratch", MFD_CLOEXEC);
+    return fd >= 0 && lseek(fd, 0, SEEK_SET) == 0 ? fdopen(fd, mode) : NULL;
+}
+
+static bool is_covered(const char *path)
+{
+    return current && view_covers(current, path);
+}
+
+static const struct supply *look(const char *path, bool opening)
+{
+    pthread_mutex_lock(&lock);
+    const struct supply *supply = view_look(current, path, opening);
+    pthread_mutex_unlock(&lock);
+    return supply;
+}
+
+/* For the calls that no known NVRTC makes on a header: fail them, and the compile with them. */
+static bool is_refused(const char *call, const char *path)
+{
+    if (!is_covered(path))
+        return false;
+    pthread_mutex_lock(&lock);
+    view_refuse(current, call, path);
+    pthread_mutex_unlock(&lock);
+    errno = ENOENT;
+    return true;
+}
+
+static int disk_stat(int folder, const char *path, struct stat *status, int flags)
+{
+    return (int)syscall(SYS_newfstatat, folder, path, status, flags);
+}
+
+/* Times stay zero: they would otherwise reach debug information, and no key covers them. */
+static int path_stat(const char *path, struct stat *status)
+{
+    if (!is_covered(path))
+        return disk_stat(AT_FDCWD, path, status, 0);
+    if (is_lent(path))
+        return disk_stat(lent, "", status, AT_EMPTY_PATH);
+    const struct supply *supply = is_temporary(path) ? NULL : look(path, false);
+    if (!supply || supply->kind == PATH_ABSENT) {
+        errno = ENOENT;
+        return -1;
+    }
+    *status = (struct stat){
+        .st_dev = supply->device,
+        .st_ino = supply->inode,
+        .st_mode = supply->kind == PATH_FOLDER ? S_IFDIR | 0555 : S_IFREG | 0444,
+        .st_nlink = 1,
+        .st_size = (off_t)supply->content.size,
+    };
+    return 0;
+}
+
+/* A real descriptor rather than fmemopen, for a compiler that asks for fileno. */
+static FILE *stream_of(const char *path, struct bytes content)
+{
+    int fd = memfd_create("header", MFD_CLOEXEC);
+    bool filled = fd >= 0 && pwrite(fd, content.data, content.size, 0) == (ssize_t)content.size;
+    FILE *stream = filled ? fdopen(fd, "r") : NULL;
+    if (!stream) {
+        /* The compiler would search on as if the file were absent, and the manifest would lie. */
+        error_set(&current->error, STATUS_IO, "cannot hand %s to the compiler: %s", path,
+                  error_describe(errno));
+        if (fd >= 0)
+            close(fd);
+    }
+    return stream;
+}
+
+/* Even a compile that sees the real disk must not wait on a pipe, or read a device for ever. */
+static bool is_endless(const char *path, const char *mode)
+{
+    struct stat status;
+    bool endless = current && *mode == 'r' && disk_stat(AT_FDCWD, path, &status, 0) == 0 &&
+                   !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+    if (endless)
+        errno = EACCES;
+    return endless;
+}
+
+REPLACE(FILE *, fopen, const char *path, const char *mode)
+{
+    if (!is_covered(path))
+        return is_endless(path, mode) ? NULL : REAL(fopen)(path, mode);
+    if (is_lent(path) || is_temporary(path))
+        return scratch_open(path, mode);
+    if (strpbrk(mode, "wa+") && is_refused("fopen, to write,", path))
+        return NULL;
+
+    const struct supply *supply = look(path, true);
+    if (supply->kind == PATH_FILE)
+        return stream_of(path, supply->content);
+    if (supply->kind == PATH_FOLDER)
+        return REAL(fopen)("/", "re"); /* Opening a folder succeeds. It is reading that fails. */
+    errno = supply->kind == PATH_ABSENT ? ENOENT : EACCES;
+    return NULL;
+}
+
+REPLACE(FILE *, fopen64, const char *path, const char *mode)
+{
+    return our_fopen(path, mode);
+}
+
+REPLACE(char *, getcwd, char *buffer, size_t size)
+{
+    if (!current)
+        return REAL(getcwd)(buffer, size);
+    const char *folder = view_folder(current);
+    if (!buffer)
+        return strdup(folder);
+    errno = ERANGE;
+    return strlen(folder) < size ? memcpy(buffer, folder, strlen(folder) + 1) : NULL;
+}
+
+static int path_lstat(const char *path, struct stat *status)
+{
+    return is_refused("lstat", path) ? -1 : disk_stat(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW);
+}
+
+static int path_open(int folder, const char *path, int flags, va_list rest)
+{
+    bool creates = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
+    mode_t mode = creates ? va_arg(rest, mode_t) : 0;
+    return is_refused("open", path) ? -1 : (int)syscall(SYS_openat, folder, path, flags, mode);
+}
+
+/* Each of these has a twin for large files, and before glibc 2.33 stat had another name. */
+#define REPLACE_STAT(name, old_name, function)                                                     \
+    REPLACE(int, name, const char *path, struct stat *status)                                      \
+    {                                                                                              \
+        return function(path, status);                                                             \
+    }                                                                                              \
+    REPLACE(int, old_name, int version, const char *path, struct stat *status)                     \
+    {                                                                                              \
+        (void)version;                                                                             \
+        return function(path, status);                                                             \
+    }
+
+#define REPLACE_OPEN(name, folder, ...)                                                            \
+    REPLACE(int, name, __VA_ARGS__, int flags, ...)                                                \
+    {                                                                                              \
+        va_list rest;                                                                              \
+        va_start(rest, flags);                                                                     \
+        int fd = path_open(folder, path, flags, rest);                                             \
+        va_end(rest);                                                                              \
+        return fd;                                                                                 \
+    }
+
+REPLACE_STAT(stat, __xstat, path_stat)
+REPLACE_STAT(stat64, __xstat64, path_stat)
+REPLACE_STAT(lstat, __lxstat, path_lstat)
+REPLACE_STAT(lstat64, __lxstat64, path_lstat)
+REPLACE_OPEN(open, AT_FDCWD, const char *path)
+REPLACE_OPEN(open64, AT_FDCWD, const char *path)
+REPLACE_OPEN(openat, folder, int folder, const char *path)
+REPLACE_OPEN(openat64, folder, int folder, const char *path)
+
+REPLACE(int, fstatat, int folder, const char *path, struct stat *status, int flags)
+{
+    return *path && is_refused("fstatat", path) ? -1 : disk_stat(folder, path, status, flags);
+}
+
+REPLACE(int, mkstemp, char *pattern)
+{
+    if (is_temporary(pattern))
+        return memfd_create("scratch", MFD_CLOEXEC);
+    return is_refused("mkstemp", pattern) ? -1 : REAL(mkstemp)(pattern);
+}
+
+REPLACE(int, unlink, const char *path)
+{
+    if (is_lent(path) || is_temporary(path))
+        return 0;
+    return is_refused("unlink", path) ? -1 : REAL(unlink)(path);
+}
+
+REPLACE(int, remove, const char *path)
+{
+    return our_unlink(path);
+}
+
+REPLACE(int, access, const char *path, int mode)
+{
+    return is_refused("access", path) ? -1 : REAL(access)(path, mode);
+}
+
+REPLACE(char *, realpath, const char *path, char *resolved)
+{
+    return is_refused("realpath", path) ? NULL : REAL(realpath)(path, resolved);
+}
+
+REPLACE(ssize_t, readlink, const char *path, char *target, size_t size)
+{
+    return is_refused("readlink", path) ? -1 : REAL(readlink)(path, target, size);
+}
+
+REPLACE(DIR *, opendir, const char *path)
+{
+    return is_refused("opendir", path) ? NULL : REAL(opendir)(path);
+}

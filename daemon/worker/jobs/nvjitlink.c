@@ -1,0 +1,305 @@
+#include "daemon/worker/jobs/nvjitlink.h"
+
+#include "daemon/worker/binary/cubin.h"
+#include "daemon/worker/binary/fatbin.h"
+#include "daemon/worker/binary/ptx.h"
+#include "daemon/worker/binary/symbols.h"
+#include "daemon/worker/jobs/nvjitlink_log.h"
+#include "daemon/worker/library.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define LTO_IR_MAGIC "\xed\x43\x4e\x7f"
+#define RELOCATABLE_OPTION "--relocatable-device-code=true"
+
+/* The part of nvJitLink.h that is used here. */
+typedef struct nvjitlink *handle_t;
+
+enum {
+    LINK_SUCCESS = 0,
+    LINK_UNRECOGNIZED_OPTION = 1,
+};
+
+enum piece_kind {
+    PIECE_CUBIN = 1,
+    PIECE_PTX = 2,
+    PIECE_LTO_IR = 3,
+};
+
+static struct linker {
+    int (*create)(handle_t *, uint32_t, const char **);
+    int (*destroy)(handle_t *);
+    int (*add)(handle_t, int, const void *, size_t, const char *);
+    int (*complete)(handle_t);
+    struct output cubin, errors, remarks;
+    bool loaded;
+} linker;
+
+/* clang-format off */
+#define IMPORT(name, member) \
+    {"nvJitLink" #name, offsetof(struct linker, member), "__nvJitLink" #name "_12_0"}
+/* clang-format on */
+
+static const struct import imports[] = {
+    IMPORT(Create, create),
+    IMPORT(Destroy, destroy),
+    IMPORT(AddData, add),
+    IMPORT(Complete, complete),
+    IMPORT(GetLinkedCubinSize, cubin.size),
+    IMPORT(GetLinkedCubin, cubin.get),
+    IMPORT(GetErrorLogSize, errors.size),
+    IMPORT(GetErrorLog, errors.get),
+    IMPORT(GetInfoLogSize, remarks.size),
+    IMPORT(GetInfoLog, remarks.get),
+    {0},
+};
+
+struct piece {
+    enum piece_kind kind;
+    struct bytes code;
+    const char *name;
+    char suffix; /* Of the architecture that it was made for. */
+};
+struct pieces LIST_OF(struct piece);
+
+static bool linker_load(struct job *job)
+{
+    job->artifact.toolchain = "nvJitLink";
+    job->artifact.log = "";
+    if (job->arch.ptx_only)
+        return FAIL(&job->error, STATUS_INVALID,
+                    "the result is a cubin, so name an sm_ architecture");
+    linker.loaded = linker.loaded || library_open(&job->submission, imports, &linker, &job->error);
+    return linker.loaded;
+}
+
+static bool pieces_have_lto(const struct pieces *pieces)
+{
+    LIST_EACH (piece, pieces)
+        if (piece->kind == PIECE_LTO_IR)
+            return true;
+    return false;
+}
+
+/* Code for one GPU alone, such as sm_90a, can only be linked for that very target, and the result
+ * runs on no other GPU. */
+static struct arch target_choose(const struct job *job, const struct pieces *pieces)
+{
+    struct arch target = job->arch;
+    LIST_EACH (piece, pieces)
+        if (piece->suffix == 'a')
+            target.suffix = 'a';
+    return target;
+}
+
+/* LTO IR does not remember how it was to round, so the link must be told again. */
+static struct texts options_make(struct job *job, const struct pieces *pieces)
+{
+    static const struct {
+        const char *nvrtc, *linker;
+        bool for_lto;
+    } spellings[] = {
+        {"--ptxas-options=", "-Xptxas="},
+        {"--maxrregcount=", "-maxrregcount="},
+        {"--generate-line-info", "-lineinfo"},
+        {"--device-debug", "-g"},
+        {"--fmad=", "-Xptxas=--fmad="},
+        {"--fmad=false", "-fma=0", true},
+        {"--ftz=true", "-ftz=1", true},
+        {"--prec-div=false", "-prec-div=0", true},
+        {"--prec-sqrt=false", "-prec-sqrt=0", true},
+        {"--use_fast_math", "-ftz=1", true},
+        {"--use_fast_math", "-prec-div=0", true},
+        {"--use_fast_math", "-prec-sqrt=0", true},
+    };
+    struct arena *arena = &job->arena;
+    bool has_lto = pieces_have_lto(pieces);
+    struct texts options = {0};
+    LIST_PUSH(arena, &options,
+              arena_format(arena, "-arch=%s", arch_format(target_choose(job, pieces)).text));
+    if (has_lto)
+        LIST_PUSH(arena, &options, "-lto");
+    LIST_EACH (option, &job->request.options) {
+        for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+            const char *value = text_after(*option, spellings[i].nvrtc);
+            if (value && (has_lto || !spellings[i].for_lto))
+                LIST_PUSH(arena, &options, arena_format(arena, "%s%s", spellings[i].linker, value));
+        }
+    }
+    return options;
+}
+
+/* From 12.9, nvJitLink starts the driver and uses a cache of its own unless told not to. Before
+ * that it refuses to be told. */
+static int handle_create(struct arena *arena, struct texts options, handle_t *handle)
+{
+    LIST_PUSH(arena, &options, "-no-cache");
+    int result = linker.create(handle, (uint32_t)options.count, options.items);
+    if (result != LINK_UNRECOGNIZED_OPTION)
+        return result;
+    if (*handle)
+        linker.destroy(handle);
+    return linker.create(handle, (uint32_t)options.count - 1, options.items);
+}
+
+/* Some errors go to stderr and nowhere else, so it is a file in memory while the linker runs. */
+static bool pieces_feed(struct job *job, handle_t handle, const struct pieces *pieces,
+                        const char **said)
+{
+    int kept = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    int capture = memfd_create("stderr", MFD_CLOEXEC);
+    bool linked = kept >= 0 && capture >= 0 && dup2(capture, STDERR_FILENO) >= 0;
+    LIST_EACH (piece, pieces)
+        linked = linked && linker.add(handle, (int)piece->kind, piece->code.data, piece->code.size,
+                                      piece->name) == LINK_SUCCESS;
+    linked = linked && linker.complete(handle) == LINK_SUCCESS;
+    fflush(stderr);
+    dup2(kept, STDERR_FILENO);
+    close(kept);
+
+    off_t size = lseek(capture, 0, SEEK_END);
+    char *text = arena_new(&job->arena, size > 0 ? (size_t)size + 1 : 1, 1);
+    linked &= size == 0 || (size > 0 && pread(capture, text, (size_t)size, 0) == size);
+    close(capture);
+    *said = text;
+    return linked;
+}
+
+/* `refused` is set if it would not even start, for its options or its architecture. */
+static bool pieces_link(struct job *job, const struct pieces *pieces, struct texts options,
+                        struct image *image, bool *refused)
+{
+    struct arena *arena = &job->arena;
+    handle_t handle = NULL;
+    const char *said = "";
+    *refused = handle_create(arena, options, &handle) != LINK_SUCCESS;
+    bool linked = !*refused && pieces_feed(job, handle, pieces, &said);
+    job->artifact.log =
+        arena_format(arena, "%s%s%s", said, output_take(arena, handle, linker.errors).data,
+                     output_take(arena, handle, linker.remarks).data);
+    linked = linked && !complaint_is_made(job->artifact.log);
+    if (linked) {
+        image->cubin = output_take(arena, handle, linker.cubin);
+        image->cubin_arch = arena_text(arena, arch_format(target_choose(job, pieces)).text);
+    }
+    if (handle)
+        linker.destroy(&handle);
+
+    if (*refused)
+        return FAIL(&job->error, STATUS_INVALID,
+                    "%s refuses the architecture or an option: correct it, or set KCACHE_NVRTC to "
+                    "a newer toolkit",
+                    job->submission.library);
+    job->spoilt = !linked || pieces_have_lto(pieces); /* Either can crash the next link. */
+    return linked || complaint_raise(job);
+}
+
+static bool image_keep(struct job *job, struct image image)
+{
+    symbols_read(&job->arena, &image);
+    LIST_PUSH(&job->arena, &job->artifact.images, image);
+    return true;
+}
+
+bool linker_assemble(struct job *job)
+{
+    struct arena *arena = &job->arena;
+    if (!linker_load(job))
+        return false;
+    struct image image = {.ptx = ptx_plain(arena, job->request.source)};
+    struct arch target;
+    if (!ptx_read_target(image.ptx, &target))
+        return FAIL(&job->error, STATUS_COMPILE,
+                    "it is cut short, or is not PTX: generate it again");
+    image.ptx_arch = arena_text(arena, arch_format(target).text);
+    if (!arch_runs(target, job->arch.number))
+        return FAIL(&job->error, STATUS_COMPILE,
+                    "its .target is sm_%s: generate it for this GPU, or an older one",
+                    strchr(image.ptx_arch, '_') + 1);
+
+    struct piece piece = {PIECE_PTX, bytes_of_text(image.ptx),
+                          arena_format(arena, ROOT_INPUT_FORMAT, (size_t)1), target.suffix};
+    struct pieces pieces = {&piece, 1, 0};
+    struct texts options = options_make(job, &pieces);
+    bool relocatable = false;
+    LIST_EACH (option, &job->request.options)
+        relocatable |= text_equal(*option, RELOCATABLE_OPTION);
+    if (relocatable)
+        LIST_PUSH(arena, &options, "-r");
+
+    /* The PTX itself will do for a link, where this nvJitLink cannot make a relocatable cubin, and
+     * for the driver, where it does not know the GPU. */
+    bool refused;
+    if (pieces_link(job, &pieces, options, &image, &refused))
+        return image_keep(job, image);
+    job->artifact.log = refused ? "" : job->artifact.log;
+    return refused && (relocatable || job->submission.query.native) && image_keep(job, image);
+}
+
+/* A cubin that is not relocatable would be taken without complaint, and add nothing. */
+static bool unit_take(struct job *job, const struct unit *unit, const char *name,
+                      struct pieces *pieces)
+{
+    struct arena *arena = &job->arena;
+    const struct variant *cubin = unit_choose(unit, job->arch.number, false);
+    const struct variant *ptx = unit_choose(unit, job->arch.number, true);
+    struct cubin parsed = {0};
+    struct bytes code;
+    if (cubin && variant_unpack(arena, cubin, &code) && cubin_read(arena, code, &parsed) &&
+        parsed.relocatable)
+        LIST_PUSH(
+            arena, pieces,
+            {PIECE_CUBIN, code, name, (parsed.arch.suffix ? parsed.arch : cubin->arch).suffix});
+    else if (!cubin && ptx && variant_unpack(arena, ptx, &code))
+        LIST_PUSH(arena, pieces,
+                  {PIECE_PTX, bytes_of_text(ptx_plain(arena, (const char *)code.data)), name,
+                   ptx->arch.suffix});
+    else if (parsed.arch.number)
+        return FAIL(&job->error, STATUS_INVALID,
+                    "%s is not relocatable, so it cannot be linked: build it with -rdc=true", name);
+    else if (!unit->count)
+        return FAIL(&job->error, STATUS_INVALID,
+                    "%s holds only LTO IR, which is not read from objects: link its source, or add "
+                    "code=sm_%u to its build",
+                    name, job->arch.number);
+    else if (cubin || ptx)
+        return FAIL(&job->error, STATUS_INVALID, "%s is damaged: copy or build it again", name);
+    else
+        return FAIL(&job->error, STATUS_INVALID, "%s has code only for %s: build it for this GPU",
+                    name, units_describe(arena, &(struct units){(struct unit *)unit, 1, 0}));
+    return true;
+}
+
+static bool input_take(struct job *job, size_t index, struct pieces *pieces)
+{
+    struct bytes input = job->submission.inputs.items[index];
+    const char *name = arena_format(&job->arena, ROOT_INPUT_FORMAT, index + 1);
+    struct units units = {0};
+    if (bytes_start_with(input, LTO_IR_MAGIC))
+        LIST_PUSH(&job->arena, pieces, {PIECE_LTO_IR, arena_copy(&job->arena, input), name});
+    else if (!container_read(&job->arena, input, &units, &job->error))
+        return FAIL(&job->error, job->error.status, "%s %s", name, job->error.text);
+    LIST_EACH (unit, &units)
+        if (!unit_take(job, unit, name, pieces))
+            return false;
+    return true;
+}
+
+bool linker_link(struct job *job)
+{
+    struct pieces pieces = {0};
+    if (!linker_load(job))
+        return false;
+    for (size_t i = 0; i < job->submission.inputs.count; i++)
+        if (!input_take(job, i, &pieces))
+            return false;
+
+    struct image image = {0};
+    bool refused;
+    job->artifact.lowered = job->request.lowered;
+    return pieces_link(job, &pieces, options_make(job, &pieces), &image, &refused) &&
+           image_keep(job, image);
+}

@@ -1,0 +1,77 @@
+#include "daemon/worker/jobs/nvrtc_retry.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+
+/* nvcc lets device code use a constexpr function that has no __device__; NVRTC calls it host code.
+ * True if the log has such complaints, and the line quoted under each says "constexpr". */
+static bool log_blames_constexpr(const char *log)
+{
+    static const char complaint[] = "is considered a host function";
+    static const char keyword[] = "constexpr";
+    const char *found = strstr(log, complaint);
+    if (!found)
+        return false;
+    for (; found; found = strstr(found + 1, complaint)) {
+        const char *quoted = strchr(found, '\n');
+        if (!quoted || !memmem(quoted, strcspn(quoted + 1, "\n") + 1, keyword, strlen(keyword)))
+            return false;
+    }
+    return true;
+}
+
+static bool log_misses_prelude(const char *log)
+{
+    static const char complaint[] = "identifier \"";
+    static const char *const patterns[] = {
+        "uint",     "ushort",    "ulong",      "int*_t",          "uint*_t",         "INFINITY",
+        "NAN",      "HUGE_VAL*", "M_[A-Z12]*", "*INT*_M[AI][XN]", "*LONG_M[AI][XN]", "*CHAR_*",
+        "*SHRT_M*", "RAND_MAX",  "SIZE_MAX",   "offsetof",        "ssize_t",
+    };
+    for (const char *found = log; (found = strstr(found, complaint));) {
+        char name[32];
+        found += strlen(complaint);
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(found, "\""), found);
+        for (size_t i = 0; i < COUNT_OF(patterns); i++)
+            if (fnmatch(patterns[i], name, 0) == 0)
+                return true;
+    }
+    return strstr(log, "namespace \"std\" has no member") ||
+           strstr(log, "more than one instance of overloaded function");
+}
+
+bool remedies_add(struct remedies *remedies, const struct job *job, bool had_errors)
+{
+    struct remedies before = *remedies;
+    remedies->padding |= job->view.needs_padding;
+    if (had_errors && job->request.rewrite) {
+        remedies->default_device |= log_blames_constexpr(job->artifact.log);
+        remedies->wide_integers |= strstr(job->artifact.log, "device-int128") != NULL;
+        remedies->prelude |= log_misses_prelude(job->artifact.log);
+    }
+    return memcmp(&before, remedies, sizeof before) != 0;
+}
+
+static const char *option_pad(struct arena *arena, const char *option)
+{
+    const char *root = text_after(option, "-I" ROOT_PREFIX);
+    if (!root)
+        root = text_after(option, "--pre-include=" ROOT_PREFIX);
+    const char *end = root ? strchr(root, '>') : NULL;
+    if (!end)
+        return option;
+    return arena_format(arena, "%.*s" PADDING "%s", (int)(end + 1 - option), option, end + 1);
+}
+
+void remedies_apply(const struct remedies *remedies, struct job *job, struct texts *options)
+{
+    struct arena *arena = &job->arena;
+    if (remedies->default_device)
+        LIST_PUSH(arena, options, "-default-device");
+    if (remedies->wide_integers)
+        LIST_PUSH(arena, options, "-device-int128");
+    if (remedies->prelude)
+        LIST_PUSH(arena, options, "--pre-include=" ROOT_STANDARD "/nvcc_prelude.h");
+    LIST_EACH (option, &job->request.options)
+        LIST_PUSH(arena, options, remedies->padding ? option_pad(arena, *option) : *option);
+}

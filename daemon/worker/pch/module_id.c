@@ -1,0 +1,56 @@
+#include "daemon/worker/pch/module_id.h"
+
+#include <stdlib.h>
+
+#define HASH_DIGITS 8
+#define DIGITS "0123456789"
+
+static bool starts_with_hash(const char *text)
+{
+    return strspn(text, DIGITS "abcdef") == HASH_DIGITS && text[HASH_DIGITS] == '_';
+}
+
+/* Takes an id apart, given its text. */
+static bool parts_find(struct module_id *id)
+{
+    if (id->text[0] != '_' || !starts_with_hash(id->text + 1))
+        return false;
+    char *name;
+    size_t length = strtoul(id->text + 1 + HASH_DIGITS + 1, &name, 10);
+    if (*name++ != '_' || length >= strlen(name) || name[length] != '_')
+        return false;
+    id->tail = (size_t)(name + length + 1 - id->text);
+
+    const char *tail = id->text + id->tail;
+    id->from_symbol = strlen(tail) <= HASH_DIGITS;
+    return id->from_symbol || starts_with_hash(tail);
+}
+
+bool module_id_read(const char *ptx, struct module_id *id)
+{
+    static const char namespace[] = "_GLOBAL__N_";
+    for (const char *next = ptx; (next = strstr(next, "_ZN"));) {
+        char *name;
+        size_t length = strtoul(next + strlen("_ZN"), &name, 10);
+        next = name;
+        if (length >= sizeof id->text || length <= strlen(namespace) ||
+            strnlen(name, length) < length || !text_after(name, namespace) ||
+            !text_after(name + length, "12kcache_probe"))
+            continue;
+        *id = (struct module_id){""};
+        memcpy(id->text, name + strlen(namespace), length - strlen(namespace));
+        return parts_find(id);
+    }
+    return false;
+}
+
+bool module_id_is_kept(const struct module_id *id, const char *ptx)
+{
+    /* A short tail could be the start of another symbol, so finding it would prove nothing. */
+    bool is_distinct = strlen(id->text + id->tail) == HASH_DIGITS;
+    const char *end = strchr(ptx, '\0');
+    for (; (ptx = memmem(ptx, (size_t)(end - ptx), id->text, id->tail)); ptx += id->tail)
+        if (!is_distinct || !text_after(ptx, id->text))
+            return false;
+    return true;
+}

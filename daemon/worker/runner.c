@@ -1,0 +1,128 @@
+#include "daemon/worker/job.h"
+
+#include "daemon/worker/jobs/import.h"
+#include "daemon/worker/jobs/nvjitlink.h"
+#include "daemon/worker/jobs/nvrtc.h"
+#include "daemon/worker/pch/pch.h"
+#include "daemon/worker/sandbox.h"
+#include "lib/base/clock.h"
+#include "lib/cuda/nvrtc_options.h"
+#include "proto/limits.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static bool (*const actions[])(struct job *job) = {
+    [ACTION_COMPILE] = nvrtc_compile,
+    [ACTION_ASSEMBLE] = linker_assemble,
+    [ACTION_LINK] = linker_link,
+    [ACTION_IMPORT] = import_run,
+};
+
+/* The digest vouches for the inputs only by way of their hashes. */
+static bool inputs_check(struct job *job)
+{
+    const struct hashes *hashes = &job->request.inputs;
+    const struct contents *inputs = &job->submission.inputs;
+    bool same = hashes->count == inputs->count;
+    for (size_t i = 0; same && i < hashes->count; i++)
+        same = hash_equal(hashes->items[i], hash_of(inputs->items[i]));
+    return same ||
+           FAIL(&job->error, STATUS_INVALID, "the inputs changed while they were being sent");
+}
+
+static bool job_read(struct job *job, const struct frame *frame)
+{
+    struct submission *submission = &job->submission;
+    if (!frame_decode_copy(&job->arena, frame, submission, &job->error) ||
+        !record_decode(&job->arena, &request_schema, submission->request, &job->request,
+                       &job->error) ||
+        !arch_parse(submission->query.arch, &job->arch, &job->error))
+        return false;
+
+    if (job->request.action >= COUNT_OF(actions))
+        return FAIL(&job->error, STATUS_UNSUPPORTED, "that request needs a newer kcached");
+
+    const char *option = options_find(&job->request.options, OPTION_UNKNOWN);
+    if (!option)
+        option = options_find(&job->request.options, OPTION_ARCH);
+    job->view.real_disk = submission->mode == SUBMIT_UNCACHED;
+    return !option || job->view.real_disk ||
+           FAIL(&job->error, STATUS_UNTRACKED, "the option %s cannot be cached", option);
+}
+
+/* Leaves the compiler nothing to go by that the digest does not cover. */
+static bool surroundings_set(struct job *job)
+{
+    clearenv();
+    LIST_EACH (variable, &job->request.environment) {
+        /* Others could have the compiler read or write files. */
+        if (!text_equal(variable->name, "PWD") &&
+            !texts_contain(&(struct texts){compiler_variables, COUNT_OF(compiler_variables), 0},
+                           variable->name))
+            return FAIL(&job->error, STATUS_UNSUPPORTED,
+                        "the variable %s is not passed to the compiler", variable->name);
+        setenv(variable->name, variable->value, true);
+    }
+
+    const char *folder = job->view.real_disk ? job->request.folder : "/";
+    return chdir(folder) == 0 ||
+           FAIL(&job->error, STATUS_IO, "cannot enter %s: %s", folder, error_describe(errno));
+}
+
+static bool artifact_finish(struct job *job, uint64_t microseconds, struct answer *answer)
+{
+    struct artifact *artifact = &job->artifact;
+    artifact->digest = hash_of(job->submission.request);
+    artifact->name = *job->request.name ? job->request.name : DEFAULT_PROGRAM_NAME;
+    artifact->arch = arena_text(&job->arena, arch_format(job->arch).text);
+    artifact->build = job->submission.query.build;
+    artifact->compile_microseconds = microseconds;
+    artifact->revision = ARTIFACT_REVISION;
+
+    struct bytes encoded = record_encode(&job->arena, &artifact_schema, artifact);
+    if (encoded.size > LIMIT_ARTIFACT_BYTES)
+        return FAIL(&job->error, STATUS_LIMIT, "the result is past the limit of %zu MiB",
+                    LIMIT_ARTIFACT_BYTES / MIB);
+    answer->artifact = encoded;
+    answer->key = entry_key(artifact, hash_of(answer->manifest));
+    return true;
+}
+
+bool job_run(struct channel *daemon, const struct frame *frame)
+{
+    struct job job = {0};
+    job.supplier = (struct supplier){&job.arena, daemon};
+    job.view =
+        (struct view){.arena = &job.arena, .supplier = &job.supplier, .request = &job.request};
+
+    uint64_t start = clock_microseconds();
+    bool made = job_read(&job, frame) && inputs_check(&job) && surroundings_set(&job) &&
+                actions[job.request.action](&job);
+
+    struct product product = {.answer.outcome = OUTCOME_COMPILED,
+                              .precompiled = job.precompiled,
+                              .precious = precompiled_are_held()};
+    product.answer.manifest = record_encode(&job.arena, &manifest_schema, &job.view.manifest);
+    product.answer.confinement = confinement_describe(&job.arena);
+    product.answer.memo = buffer_bytes(&job.view.memo);
+    if (made && artifact_finish(&job, clock_microseconds() - start, &product.answer)) {
+        product.inputs = job.view.inputs;
+    } else {
+        product.answer.failure = failure_of(&job.error);
+        product.answer.failure.log = job.artifact.log;
+        product.answer.failure.log_padding = job.artifact.log_padding;
+    }
+
+    /* After these the toolchain is half loaded, or in no state to be trusted. */
+    enum status status = (enum status)product.answer.failure.status;
+    product.last = job.spoilt || status == STATUS_TOOLCHAIN || status == STATUS_RETRY ||
+                   status == STATUS_CRASHED || status == STATUS_MEMORY;
+    channel_send(daemon, MESSAGE_PRODUCT, 0, &product);
+
+    view_release(&job.view);
+    supplier_release(&job.supplier);
+    arena_release(&job.arena);
+    return !product.last;
+}

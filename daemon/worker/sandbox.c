@@ -1,0 +1,148 @@
+#include "daemon/worker/sandbox.h"
+
+#include "daemon/worker/binary/symbols.h"
+#include "lib/base/path.h"
+#include "lib/base/sanitizer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MOST_DESCRIPTORS 1024
+
+/* Every right over files that a version of Landlock has. Headers may be older than the kernel. */
+#define RIGHTS_OF(version) (((uint64_t)1 << ((version) >= 3 ? 15 : (version) == 2 ? 14 : 13)) - 1)
+
+static struct {
+    bool begun, real_disk;
+    bool unprivileged, limited, landlock, seccomp;
+} force;
+
+/* All that a compiler needs of the kernel. Landlock decides which paths these reach. */
+static const char *const allowed_calls =
+    "read write readv writev pread64 pwrite64 lseek close dup dup2 dup3 ftruncate memfd_create "
+    "stat lstat fstat newfstatat statx access faccessat faccessat2 readlink readlinkat "
+    "getcwd chdir getdents64 poll ppoll sendto recvfrom "
+    "brk mmap munmap mremap mprotect madvise membarrier "
+    "futex set_robust_list rseq sched_yield sched_getaffinity getcpu "
+    "rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack restart_syscall "
+    "clock_gettime clock_getres gettimeofday time times nanosleep clock_nanosleep getrusage "
+    "getpid getppid gettid getuid geteuid getgid getegid getrlimit setrlimit uname sysinfo "
+    "getrandom "
+    "exit exit_group";
+
+/* For a compile that its own user runs uncached, and whose options may write files. */
+static const char *const writing_calls =
+    "mkdir mkdirat rmdir unlink unlinkat rename renameat flock fsync fchmod umask";
+
+static void limits_set(void)
+{
+    force.unprivileged = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
+    struct rlimit files;
+    force.limited =
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0 &&
+        getrlimit(RLIMIT_NOFILE, &files) == 0 &&
+        (files.rlim_max <= MOST_DESCRIPTORS ||
+         setrlimit(RLIMIT_NOFILE, &(struct rlimit){MOST_DESCRIPTORS, MOST_DESCRIPTORS}) == 0);
+
+    /* When memory runs short, a worker is the thing to lose. */
+    int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        dprintf(fd, "500");
+        close(fd);
+    }
+}
+
+static void path_allow(int ruleset, const char *path, uint64_t rights)
+{
+    struct landlock_path_beneath_attr rule = {rights, open(path, O_PATH | O_CLOEXEC)};
+    if (rule.parent_fd < 0)
+        return;
+    syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+    close(rule.parent_fd);
+}
+
+static void landlock_apply(const struct submission *submission)
+{
+    long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+    struct landlock_ruleset_attr attributes = {.handled_access_fs = RIGHTS_OF(version)};
+    int ruleset =
+        version < 1 ? -1
+                    : (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);
+    if (ruleset < 0)
+        return;
+    path_allow(ruleset, submission->library, LANDLOCK_ACCESS_FS_READ_FILE);
+    path_allow(ruleset, submission->builtins, LANDLOCK_ACCESS_FS_READ_FILE);
+    force.landlock = syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
+    close(ruleset);
+}
+
+static void calls_add(scmp_filter_ctx filter, uint32_t action, const char *names)
+{
+    struct arena arena = {0};
+    struct texts list = text_split(&arena, names, " ");
+    LIST_EACH (name, &list) /* Not every processor has every call. */
+        seccomp_rule_add(filter, action, seccomp_syscall_resolve_name(*name), 0);
+    arena_release(&arena);
+}
+
+static void seccomp_apply(void)
+{
+    /* ENOSYS also makes the C library fall back from clone3, whose flags no filter can read. */
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
+    if (!filter)
+        return;
+    calls_add(filter, SCMP_ACT_ALLOW, allowed_calls);
+    if (force.real_disk)
+        calls_add(filter, SCMP_ACT_ALLOW, writing_calls);
+    if (force.real_disk || force.landlock)
+        calls_add(filter, SCMP_ACT_ALLOW, "open openat");
+    else
+        calls_add(filter, SCMP_ACT_ERRNO(EACCES), "open openat");
+    seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(clone), 1,
+                     SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD));
+    seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(tgkill), 1,
+                     SCMP_A0(SCMP_CMP_EQ, (scmp_datum_t)getpid()));
+    seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(prlimit64), 1, SCMP_A0(SCMP_CMP_EQ, 0));
+    const int commands[] = {F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD,
+                            F_GETFL}; /* Not F_SETOWN, which signals. */
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
+                         SCMP_A1(SCMP_CMP_EQ, (scmp_datum_t)commands[i]));
+    force.seccomp = seccomp_load(filter) == 0;
+    seccomp_release(filter);
+}
+
+void confinement_apply(const struct submission *submission)
+{
+    if (force.begun)
+        return;
+    force.begun = true;
+    force.real_disk = submission->mode == SUBMIT_UNCACHED;
+    /* These open files of their own at their first use. */
+    tzset();
+    symbol_demangle(&(struct arena){0}, "");
+    limits_set();
+    if (SANITIZED)
+        return;
+    if (!force.real_disk)
+        landlock_apply(submission);
+    seccomp_apply();
+}
+
+const char *confinement_describe(struct arena *arena)
+{
+    const char *words =
+        arena_format(arena, "%s%s%s%s", force.unprivileged ? ", no new privileges" : "",
+                     force.limited ? ", resource limits" : "", force.seccomp ? ", seccomp" : "",
+                     force.landlock ? ", landlock" : "");
+    return *words ? words + strlen(", ") : "nothing";
+}

@@ -1,0 +1,4 @@
+kcache_sources(sources base config cuda ../proto)
+add_library(kcache_common OBJECT ${sources})
+target_link_libraries(kcache_common PUBLIC kcache_build ${CMAKE_DL_LIBS})
+target_include_directories(kcache_common SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

@@ -1,0 +1,134 @@
+#include "lib/base/file.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/file_system.h"
+#include "lib/base/hash.h"
+#include "proto/limits.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+/* File times move in ticks: a few milliseconds if they have fractions, else up to two seconds. */
+#define FINE_TICK_MICROSECONDS (50 * MILLISECOND)
+#define COARSE_TICK_MICROSECONDS (3 * SECOND)
+
+#define PIPE_FIRST_BYTES (64 * KIB)
+
+uint64_t disk_stamp(const struct stat *status)
+{
+    const int64_t parts[] = {
+        (int64_t)status->st_dev, (int64_t)status->st_ino, status->st_size,
+        status->st_mtim.tv_sec,  status->st_mtim.tv_nsec, status->st_ctim.tv_sec,
+        status->st_ctim.tv_nsec,
+    };
+    return hash_short_of(bytes_of(parts, sizeof parts));
+}
+
+static bool is_settled(const struct stat *status, uint64_t now)
+{
+    uint64_t tick = status->st_ctim.tv_nsec ? FINE_TICK_MICROSECONDS : COARSE_TICK_MICROSECONDS;
+    return microseconds_of(status->st_ctim) + tick < now;
+}
+
+/* Opening a FIFO without blocking succeeds before it has a writer, and a read would then find its
+ * end. poll waits for the writer. */
+static bool input_await(int fd, const struct wait_limit *wait, const char *path,
+                        struct error *error)
+{
+    while (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, wait_milliseconds(wait)) <= 0)
+        if (!wait_may_continue(wait, path, error))
+            return false;
+    return wait_may_continue(wait, path, error);
+}
+
+/* Stops one byte past the limit. A file's size is only a hint: it may grow, or be a pipe. */
+static bool content_read(struct arena *arena, int fd, const char *path, size_t limit,
+                         const struct wait_limit *wait, struct disk_file *file, struct error *error)
+{
+    size_t expected = (size_t)file->status.st_size;
+    bool waits = wait && !S_ISREG(file->status.st_mode);
+    uint8_t *data = NULL;
+    size_t size = 0;
+    for (size_t room = 0; size <= limit;) {
+        if (size == room) {
+            room = !room              ? expected + 1
+                   : room < limit / 2 ? room * 2 + PIPE_FIRST_BYTES
+                                      : limit + 1;
+            uint8_t *larger = arena_reserve(arena, room + 1);
+            if (!larger) {
+                errno = ENOMEM;
+                return false;
+            }
+            data = size ? memcpy(larger, data, size) : larger;
+        }
+        if (waits && !input_await(fd, wait, path, error)) {
+            errno = ECANCELED;
+            return false;
+        }
+        ssize_t got = read(fd, data + size, room - size);
+        if (got == 0)
+            break;
+        if (got < 0 && errno != EINTR && !(waits && errno == EAGAIN))
+            return false;
+        size += got > 0 ? (size_t)got : 0;
+    }
+    data[size] = '\0';
+    file->content = bytes_of(data, size);
+    return true;
+}
+
+bool disk_read(struct arena *arena, const char *path, size_t limit, const struct wait_limit *wait,
+               struct disk_file *file, struct error *error)
+{
+    uint64_t now = clock_date();
+    struct stat after;
+    *file = (struct disk_file){0};
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    bool opened = fd >= 0 && fstat(fd, &file->status) == 0;
+    size_t size = (size_t)file->status.st_size;
+    bool whole = opened && size <= limit && content_read(arena, fd, path, limit, wait, file, error);
+    int cause = errno;
+
+    /* Files in /proc have no size, and times that mean nothing. */
+    file->settled = whole && file->content.size == size && is_settled(&file->status, now) &&
+                    fstat(fd, &after) == 0 && disk_stamp(&after) == disk_stamp(&file->status);
+    file->has_real_times = file->settled && file_system_has_real_times(fd, &file->status);
+    if (fd >= 0)
+        close(fd);
+
+    if (size > limit || file->content.size > limit)
+        return FAIL(error, STATUS_LIMIT, "%s is larger than the limit of %zu MiB", path,
+                    limit / MIB);
+    if (!whole && cause == ENOENT)
+        error_set(error, STATUS_NOT_FOUND, "cannot read %s: no such file; check the path", path);
+    else if (!whole && cause != ECANCELED)
+        error_set(error, cause == ENOMEM ? STATUS_MEMORY : STATUS_IO, "cannot read %s: %s", path,
+                  error_describe(cause));
+    errno = cause;
+    return whole;
+}
+
+struct bytes bytes_unmarked(struct bytes text)
+{
+    static const char mark[] = BYTE_ORDER_MARK;
+    while (bytes_start_with(text, mark))
+        text = bytes_of(text.data + strlen(mark), text.size - strlen(mark));
+    return text;
+}
+
+const char *text_unmarked(const char *text)
+{
+    size_t length = strnlen(text, 64); /* Marks are at the start, so the end does not matter. */
+    return (const char *)bytes_unmarked(bytes_of(text, length)).data;
+}
+
+bool text_encoding_check(struct bytes text, const char *name, struct error *error)
+{
+    bool marked = bytes_start_with(text, "\xff\xfe") || bytes_start_with(text, "\xfe\xff");
+    bool spaced = text.size >= 4 && (!text.data[0] != !text.data[1]) &&
+                  (!text.data[0] == !text.data[2]) && (!text.data[1] == !text.data[3]);
+    return !(marked || spaced) ||
+           FAIL(error, STATUS_INVALID, "%s is saved as UTF-16 or UTF-32: save it as UTF-8", name);
+}

@@ -1,0 +1,32 @@
+/* Reading the user's files, and telling cheaply that one has not changed since. */
+#pragma once
+
+#include "lib/base/arena.h"
+#include "lib/base/error.h"
+#include "lib/base/wait.h"
+
+#include <sys/stat.h>
+
+/* A hash of the device, inode, size, mtime and ctime. No edit can put the ctime back. */
+uint64_t disk_stamp(const struct stat *status);
+
+struct disk_file {
+    struct bytes content; /* Followed by a NUL. */
+    struct stat status;
+    /* Whether an equal stamp will mean equal content. Not so for a file that changed while it was
+     * read, or so lately that it could change again within the same tick of the clock. */
+    bool settled;
+    bool has_real_times; /* See file_system_has_real_times. */
+};
+
+/* Reads a whole file of at most `limit` bytes. With `wait`, a pipe will do too; without, nothing is
+ * waited for. On failure, errno says why, unless the status is STATUS_LIMIT. */
+bool disk_read(struct arena *arena, const char *path, size_t limit, const struct wait_limit *wait,
+               struct disk_file *file, struct error *error);
+
+/* Without its UTF-8 byte-order mark, if it has one. */
+struct bytes bytes_unmarked(struct bytes text);
+const char *text_unmarked(const char *text);
+
+/* Refuses what is plainly not 8-bit text, such as UTF-16, by its first bytes. */
+bool text_encoding_check(struct bytes text, const char *name, struct error *error);

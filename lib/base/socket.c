@@ -1,0 +1,132 @@
+#include "lib/base/socket.h"
+
+#include "lib/base/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define BACKLOG 4096
+
+static void close_keeping_errno(int fd)
+{
+    int saved = errno;
+    if (fd >= 0)
+        close(fd);
+    errno = saved;
+}
+
+/* A long path is reached through a descriptor of its folder, which the caller closes. */
+static bool address_fill(struct sockaddr_un *address, const char *path, int *folder_fd)
+{
+    const size_t room = sizeof address->sun_path;
+    if ((size_t)snprintf(address->sun_path, room, "%s", path) < room)
+        return true;
+
+    const char *name = text_base_name(path);
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s", (int)(name - path), path);
+    *folder_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (*folder_fd < 0)
+        return false;
+    errno = ENAMETOOLONG;
+    return (size_t)snprintf(address->sun_path, room, "/proc/self/fd/%d/%s", *folder_fd, name) <
+           room;
+}
+
+static int socket_open(const char *path, bool listening)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    const struct sockaddr *generic = (const struct sockaddr *)&address;
+    int folder_fd = -1;
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    bool ready = fd >= 0 && address_fill(&address, path, &folder_fd);
+    if (ready && listening)
+        ready = bind(fd, generic, sizeof address) == 0 && listen(fd, BACKLOG) == 0;
+    else if (ready)
+        ready = connect(fd, generic, sizeof address) == 0;
+
+    close_keeping_errno(folder_fd);
+    if (!ready)
+        close_keeping_errno(fd);
+    return ready ? fd : -1;
+}
+
+int descriptor_raise(int fd)
+{
+    int raised =
+        fd >= 0 && fd <= STDERR_FILENO ? fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
+    if (raised < 0)
+        return fd;
+    close(fd);
+    return raised;
+}
+
+int address_connect(const char *path)
+{
+    return descriptor_raise(socket_open(path, false));
+}
+
+int address_listen(const char *path)
+{
+    return socket_open(path, true);
+}
+
+bool address_peer(int fd, uid_t *uid, pid_t *pid)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
+        return false;
+    *uid = peer.uid;
+    *pid = peer.pid;
+    return true;
+}
+
+char *const *environment_finish(struct arena *arena, struct texts variables)
+{
+    for (char **each = environ; each && *each; each++)
+        if (memmem(*each, strcspn(*each, "="), "SAN_OPTIONS", strlen("SAN_OPTIONS")) ||
+            text_after(*each, "LD_LIBRARY_PATH="))
+            LIST_PUSH(arena, &variables, *each);
+    LIST_PUSH(arena, &variables, NULL);
+    return (char *const *)variables.items;
+}
+
+bool user_find(const char *name, uid_t *user)
+{
+    char room[16384];
+    struct passwd entry;
+    struct passwd *found = NULL;
+    if (*name && !name[strspn(name, "0123456789")]) {
+        unsigned long long number = strtoull(name, NULL, 10);
+        *user = (uid_t)number;
+        return number < (uid_t)-1;
+    }
+    getpwnam_r(name, &entry, room, sizeof room, &found);
+    if (found)
+        *user = found->pw_uid;
+    return found;
+}
+
+bool helper_begin(int argc, char **argv)
+{
+    uid_t uid;
+    pid_t daemon;
+    if (argc > 1 || !address_peer(STARTER_FD, &uid, &daemon)) {
+        fprintf(stderr, "%s is started by kcached, and is of no use by hand\n", argv[0]);
+        return false;
+    }
+    memory_failure_is_fatal();
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return getppid() == daemon; /* It may have died before that took effect. */
+}

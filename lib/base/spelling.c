@@ -1,0 +1,51 @@
+#include "lib/base/spelling.h"
+
+#include <ctype.h>
+
+#define LONGEST_WORD 64
+#define LISTED_WORDS 12
+
+static size_t least_of(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* How many letters must be added, dropped or changed, whatever their case. */
+static size_t distance_between(const char *a, const char *b)
+{
+    size_t row[LONGEST_WORD + 1];
+    size_t width = strnlen(b, LONGEST_WORD);
+    for (size_t j = 0; j <= width; j++)
+        row[j] = j;
+    for (size_t i = 0; a[i] && i < LONGEST_WORD; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= width; j++) {
+            bool differs = tolower((unsigned char)a[i]) != tolower((unsigned char)b[j - 1]);
+            size_t best = least_of(diagonal + differs, least_of(row[j], row[j - 1]) + 1);
+            diagonal = row[j];
+            row[j] = best;
+        }
+    }
+    return row[width];
+}
+
+const char *spelling_suggest(struct arena *arena, const char *typed, const struct texts *words)
+{
+    const char *nearest = NULL;
+    size_t least = strlen(typed) / 3 + 2;
+    LIST_EACH (word, words) {
+        size_t distance = distance_between(typed, *word);
+        if (distance < least) {
+            least = distance;
+            nearest = *word;
+        }
+    }
+    if (nearest)
+        return arena_format(arena, "did you mean '%s'?", nearest);
+
+    const char *list = "";
+    for (size_t i = 0; i < words->count && i <= LISTED_WORDS; i++)
+        list = arena_format(arena, "%s%s %s", list, i ? "," : "",
+                            i < LISTED_WORDS ? words->items[i] : "...");
+    return *list ? arena_format(arena, "expected one of:%s", list) : "there are none";
+}

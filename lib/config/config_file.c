@@ -1,0 +1,78 @@
+#include "lib/config/config_file.h"
+
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/quantity.h"
+#include "proto/limits.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+const char *config_path(struct arena *arena)
+{
+    const char *named = secure_getenv("KCACHE_CONFIG");
+    if (!text_is_empty(named))
+        return path_expand(arena, named);
+    const char *folder = path_of_user(arena, "XDG_CONFIG_HOME", ".config");
+    return folder ? arena_format(arena, "%s/kcache/config", folder) : "";
+}
+
+/* Within quotes, or else up to a comment. A value that only starts with a quote is a command. */
+static const char *value_read(struct arena *arena, const char *text)
+{
+    text += strspn(text, " \t");
+    const char *close = *text == '"' || *text == '\'' ? strchr(text + 1, *text) : NULL;
+    if (close && strchr("#;", close[1 + strspn(close + 1, " \t")]))
+        return arena_format(arena, "%.*s", (int)(close - text - 1), text + 1);
+
+    const char *end = text;
+    while (*end && !(strchr("#;", *end) && strchr(" \t", end[-1])))
+        end++;
+    return text_trim(arena, arena_format(arena, "%.*s", (int)(end - text), text));
+}
+
+static bool line_parse(struct arena *arena, struct config_line *line)
+{
+    const char *text = line->text + strspn(line->text, " \t");
+    if (strchr("#;[", *text)) /* Habit brings a [section], which changes nothing. */
+        return true;
+    size_t length = strcspn(text, "=");
+    if (!length || !text[length])
+        return false;
+    line->key = text_trim(arena, arena_format(arena, "%.*s", (int)length, text));
+    line->value = value_read(arena, text + length + 1);
+    return true;
+}
+
+bool config_parse(struct arena *arena, const char *path, struct bytes content,
+                  struct config_lines *lines, struct error *error)
+{
+    *lines = (struct config_lines){0};
+    if (!text_encoding_check(content, path, error))
+        return false;
+    const char *text = (const char *)arena_copy(arena, bytes_unmarked(content)).data;
+    while (*text && !arena->failed) {
+        size_t length = strcspn(text, "\r\n");
+        struct config_line line = {arena_format(arena, "%.*s", (int)length, text)};
+        if (!line_parse(arena, &line)) /* The line is not quoted: it may hold a secret. */
+            return FAIL(error, STATUS_INVALID, "line %zu of %s is not of the form key = value",
+                        lines->count + 1, path);
+        LIST_PUSH(arena, lines, line);
+        text += length;
+        text += text_after(text, "\r\n") ? 2 : *text != '\0';
+    }
+    return !arena->failed || FAIL_MEMORY(error);
+}
+
+bool config_read(struct arena *arena, const char *path, struct config_lines *lines,
+                 struct error *error)
+{
+    struct disk_file file;
+    *lines = (struct config_lines){0};
+    if (disk_read(arena, path, MIB, NULL, &file, error))
+        return config_parse(arena, path, file.content, lines, error);
+
+    /* A home that cannot be entered, as after su, holds no settings of this user's. */
+    struct stat status;
+    return error->status != STATUS_MEMORY && stat(path, &status) != 0;
+}

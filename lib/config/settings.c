@@ -1,0 +1,265 @@
+#include "lib/config/settings.h"
+
+#include "lib/base/quantity.h"
+#include "lib/base/spelling.h"
+#include "lib/config/cache_dir.h"
+#include "lib/config/config_file.h"
+#include "proto/limits.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#define PREFIX "KCACHE_"
+#define LEAST_BYTES (256 * KIB)
+
+_Static_assert((int)HOLDS_COUNT == (int)QUANTITY_COUNT && (int)HOLDS_SIZE == (int)QUANTITY_SIZE &&
+                   (int)HOLDS_DURATION == (int)QUANTITY_DURATION &&
+                   (int)HOLDS_SWITCH == (int)QUANTITY_SWITCH,
+               "the first types are the quantities");
+
+const struct setting setting_table[SETTING_TOTAL] = {
+#define X(name, type, member, traits, fallback, help)                                              \
+    {PREFIX #name, HOLDS_##type, traits, offsetof(struct settings, member), fallback, help},
+    SETTINGS(X)
+#undef X
+};
+
+static const char *key_spell(struct arena *arena, const char *text)
+{
+    if (strncasecmp(text, PREFIX, strlen(PREFIX)) == 0)
+        text += strlen(PREFIX);
+    char *key = (char *)arena_text(arena, text);
+    for (char *letter = key; *letter; letter++)
+        *letter = (char)(*letter == '-' ? '_' : tolower((unsigned char)*letter));
+    return key;
+}
+
+const char *setting_key(struct arena *arena, enum setting_name name)
+{
+    return key_spell(arena, setting_table[name].variable);
+}
+
+bool setting_find(struct arena *arena, const char *key, enum setting_name *name,
+                  struct error *error)
+{
+    const char *wanted = key_spell(arena, key);
+    struct texts keys = {0};
+    for (*name = 0; *name < SETTING_TOTAL; (*name)++) {
+        const char *own = setting_key(arena, *name);
+        if (arena->failed)
+            return FAIL_MEMORY(error);
+        if (text_equal(own, wanted))
+            return true;
+        LIST_PUSH(arena, &keys, own);
+    }
+    return FAIL(error, STATUS_INVALID, "'%s' is not a setting; %s", key,
+                spelling_suggest(arena, wanted, &keys));
+}
+
+static const char *path_read(struct arena *arena, const char *base, const char *path)
+{
+    bool relative = base && *path && *path != '/' && !text_after(path, "~/");
+    return path_expand(arena, relative ? arena_format(arena, "%s/%s", base, path) : path);
+}
+
+/* What is refused is not quoted, since it may hold a password. */
+static bool address_read(struct arena *arena, const char *source, const char *base,
+                         const char *text, const char **address, struct error *error)
+{
+    const char *rest = strstr(text, "://");
+    const char *scheme =
+        key_spell(arena, arena_format(arena, "%.*s", rest ? (int)(rest - text) : 0, text));
+    if (!rest || text_equal(scheme, "file")) {
+        *address = path_read(arena, base, rest ? rest + strlen("://") : text);
+        return true;
+    }
+    rest += strlen("://");
+    size_t length = strlen(rest);
+    while (length && rest[length - 1] == '/')
+        length--;
+    *address = arena_format(arena, "%s://%.*s", scheme, (int)length, rest);
+    if (strpbrk(rest, "@?#"))
+        return FAIL(error, STATUS_INVALID,
+                    "%s may not hold a user, a password or a query: use KCACHE_REMOTE_TOKEN or "
+                    "the AWS variables",
+                    source);
+    return (strstr("|s3|http|https|", arena_format(arena, "|%s|", scheme)) && strcspn(rest, "/")) ||
+           FAIL(error, STATUS_INVALID,
+                "%s must be s3://BUCKET/PREFIX, an http:// or https:// address, or a folder",
+                source);
+}
+
+static bool amount_read(struct arena *arena, const struct setting *setting, const char *source,
+                        const char *text, void *member, struct error *error)
+{
+    uint64_t amount;
+    if (!quantity_parse(arena, (enum quantity_kind)setting->type, source, text, &amount, error))
+        return false;
+    if (setting->type == HOLDS_SWITCH)
+        *(bool *)member = amount;
+    else
+        *(uint64_t *)member = amount;
+    return setting->type != HOLDS_SIZE || amount >= LEAST_BYTES ||
+           FAIL(error, STATUS_INVALID,
+                "%s is '%s', but must be a size of 256K or more, such as 500M or 10 GiB", source,
+                text);
+}
+
+static const char *paths_read(struct arena *arena, const char *base, const char *text,
+                              struct texts *paths)
+{
+    const char *all = "";
+    *paths = text_split(arena, text, ":");
+    LIST_EACH (path, paths) {
+        *path = path_read(arena, base, *path);
+        all = arena_format(arena, "%s%s%s", all, *all ? ":" : "", *path);
+    }
+    return all;
+}
+
+bool setting_set(struct settings *settings, struct arena *arena, enum setting_name name,
+                 const char *source, const char *base, const char *text, struct error *error)
+{
+    const struct setting *setting = &setting_table[name];
+    void *member = (char *)settings + setting->offset;
+    const char **own = member;
+    bool read = true;
+    if (name == SETTING_CHECK) {
+        text = *own = key_spell(arena, text_trim(arena, text));
+        read = text_equal(text, "stat") || text_equal(text, "content") ||
+               FAIL(error, STATUS_INVALID, "%s is '%s', but must be stat or content", source, text);
+    } else if (setting->type == HOLDS_TEXT) {
+        text = *own = arena_text(arena, text);
+    } else if (setting->type == HOLDS_PATH) {
+        const char *word = name == SETTING_NVRTC ? "none" : name == SETTING_LOG ? "stderr" : "";
+        text = *own = strcasecmp(text, word) == 0 ? word : path_read(arena, base, text);
+    } else if (setting->type == HOLDS_PATHS) {
+        text = paths_read(arena, base, text, member);
+    } else if (setting->type == HOLDS_ADDRESS) {
+        read = address_read(arena, source, base, text_trim(arena, text), own, error);
+        text = *own;
+    } else {
+        read = amount_read(arena, setting, source, text, member, error);
+        text = text_trim(arena, text);
+    }
+    settings->values[name].text = text;
+    return arena->failed ? FAIL_MEMORY(error) : read;
+}
+
+/* An empty value is none, as an empty variable is in a Dockerfile or a CI job. */
+static bool setting_take(struct settings *settings, struct arena *arena, enum setting_name name,
+                         enum origin origin, const char *source, const char *text,
+                         struct error *error)
+{
+    if (text_is_empty(text))
+        return true;
+    settings->values[name].origin = origin;
+    const char *base = origin == ORIGIN_FILE ? path_folder(arena, settings->file) : NULL;
+    return setting_set(settings, arena, name, source, base, text, error);
+}
+
+/* A key that is unknown may be a later release's, and must not stop a program. */
+static bool file_load(struct settings *settings, struct arena *arena, struct error *error)
+{
+    struct config_lines lines;
+    settings->file = config_path(arena);
+    if (!config_read(arena, settings->file, &lines, error))
+        return false;
+    for (size_t i = 0; i < lines.count; i++) {
+        const struct config_line *line = &lines.items[i];
+        const char *place = arena_format(arena, "on line %zu of %s", i + 1, settings->file);
+        enum setting_name name;
+        if (!line->key)
+            continue;
+        if (!setting_find(arena, line->key, &name, error))
+            LIST_PUSH(arena, &settings->strangers,
+                      arena_format(arena, "%s, %s", place, error->text));
+        else if (!setting_take(settings, arena, name, ORIGIN_FILE,
+                               arena_format(arena, "%s, %s,", line->key, place), line->value,
+                               error))
+            return false;
+    }
+    return true;
+}
+
+static void places_settle(struct settings *settings, struct arena *arena)
+{
+    /* A folder that is named more closely outranks a socket. */
+    if (settings->values[SETTING_DIR].origin > settings->values[SETTING_SOCKET].origin) {
+        settings->socket = "";
+        settings->values[SETTING_SOCKET] = (struct setting_value){""};
+    }
+    struct folder_choice choice = folder_choose(arena, settings->folder);
+    settings->values[SETTING_DIR].text = settings->folder = choice.folder;
+    settings->moved = choice.note;
+    if (*choice.shared && !*settings->remote && !*settings->socket)
+        settings->values[SETTING_REMOTE].text = settings->remote =
+            arena_format(arena, "%s/remote", choice.shared);
+}
+
+bool settings_load(struct settings *settings, struct arena *arena, const struct pairs *flags,
+                   struct error *error)
+{
+    *settings = (struct settings){0};
+    bool read = true;
+    for (enum setting_name name = 0; read && name < SETTING_TOTAL; name++)
+        read = setting_set(settings, arena, name, "", NULL, setting_table[name].fallback, error);
+    read = read && file_load(settings, arena, error);
+    for (enum setting_name name = 0; read && name < SETTING_TOTAL; name++) {
+        const char *variable = setting_table[name].variable;
+        read = setting_take(settings, arena, name, ORIGIN_ENVIRONMENT, variable,
+                            secure_getenv(variable), error);
+    }
+    for (size_t i = 0; read && flags && i < flags->count; i++) {
+        const struct pair *flag = &flags->items[i];
+        enum setting_name name;
+        read = setting_find(arena, flag->name, &name, error) &&
+               setting_take(settings, arena, name, ORIGIN_FLAG, flag->name, flag->value, error);
+    }
+    if (read)
+        places_settle(settings, arena);
+    return arena->failed ? FAIL_MEMORY(error) : read;
+}
+
+/* However each was written. */
+static bool value_agrees(const struct settings *settings, struct arena *arena,
+                         enum setting_name name, const char *text)
+{
+    const struct setting *setting = &setting_table[name];
+    uint64_t amount;
+    struct error ignored;
+    if (setting->type >= HOLDS_SWITCH)
+        return text_equal(settings->values[name].text, text);
+    return quantity_parse(arena, (enum quantity_kind)setting->type, "", text, &amount, &ignored) &&
+           memcmp((const char *)settings + setting->offset, &amount, sizeof amount) == 0;
+}
+
+struct texts settings_remarks(const struct settings *settings, struct arena *arena,
+                              const struct pairs *running)
+{
+    struct texts remarks = {0};
+    LIST_EACH (stranger, &settings->strangers)
+        LIST_PUSH(arena, &remarks, *stranger);
+    for (size_t i = 0; running && i < running->count; i++) {
+        const struct pair *theirs = &running->items[i];
+        for (enum setting_name name = 0; name < SETTING_TOTAL; name++)
+            if (settings->values[name].origin &&
+                text_equal(setting_table[name].variable, theirs->name) &&
+                !value_agrees(settings, arena, name, theirs->value))
+                LIST_PUSH(
+                    arena, &remarks,
+                    arena_format(
+                        arena,
+                        "%s is '%s' here, but the running daemon has '%s'; that is the daemon's "
+                        "setting, so it takes effect after `kcache stop`",
+                        theirs->name, settings->values[name].text, theirs->value));
+    }
+    return remarks;
+}
+
+const char *settings_socket(const struct settings *settings, struct arena *arena)
+{
+    return *settings->socket ? settings->socket
+                             : arena_format(arena, "%s/socket", settings->folder);
+}

@@ -1,0 +1,133 @@
+/* The settings: one table, read from the config file, then the environment, then flags.
+ *
+ * Client and daemon both read all of them, so that a bad value is reported to the person who set
+ * it, not in the log of a daemon that never started. */
+#pragma once
+
+#include "lib/base/path.h"
+#include "proto/entry.h"
+
+/* Each setting: its name, type, member, traits, default and help. */
+#define SETTINGS(X)                                                                                \
+    X(DIR, PATH, folder, 0, "", "the store's folder (default $XDG_CACHE_HOME/kcache)")             \
+    X(SOCKET, PATH, socket, 0, "", "use the daemon at this socket; start none")                    \
+    X(NVRTC, PATH, nvrtc, 0, "", "the NVRTC library or toolkit to use, or none")                   \
+    X(ANY_NVRTC, SWITCH, any_nvrtc, 0, "0", "1: entries made by another build of NVRTC will do")   \
+    X(CACHED_ONLY, SWITCH, cached_only, 0, "0", "1: a miss is an error")                           \
+    X(CHECK, TEXT, check, 0, "stat", "content: hash every header on every request")                \
+    X(LOG, PATH, log, 0, "", "a file, or stderr, for each outcome and its reason")                 \
+    X(COMPILE_TIMEOUT, DURATION, compile_milliseconds, 0, "1h",                                    \
+      "the longest that one compile may take")                                                     \
+    X(COMPILE_MEMORY, SIZE, compile_bytes, 0, "16 GiB", "the most memory that one may take")       \
+    X(DAEMON_TIMEOUT, DURATION, patience_milliseconds, 0, "5s",                                    \
+      "a daemon that is silent this long counts as hung")                                          \
+    X(SEEDS, PATHS, seeds, 0, "", "read-only bundles, separated by :")                             \
+    X(LABELS_FROM_SEEDS, SWITCH, labels_from_seeds, 0, "0",                                        \
+      "1: fetch labels from the seeds alone")                                                      \
+    X(REMOTE, ADDRESS, remote, 0, "", "an s3:// or http(s):// address, or a folder")               \
+    X(REMOTE_READ_ONLY, SWITCH, remote_read_only, 0, "0", "1: upload nothing")                     \
+    X(REMOTE_TOKEN, TEXT, remote_token, TRAIT_SECRET, "", "a bearer token for an HTTP remote")     \
+    X(REMOTE_CREDENTIALS, TEXT, remote_credentials, TRAIT_SECRET, "",                              \
+      "a command that prints S3 credentials, as credential_process does")                          \
+    X(REMOTE_TIMEOUT, DURATION, remote_milliseconds, 0, "3s", "the longest that a fetch may take") \
+    X(UPLOAD_WAIT, DURATION, upload_milliseconds, 0, "20s",                                        \
+      "how long exec, stop and SIGTERM wait for uploads")                                          \
+    X(SHARED, SWITCH, shared, 0, "0", "1: work on the entries that are served to all users")       \
+    X(SYSTEM_SOCKET, PATH, system_socket, 0, "/run/kcache/socket",                                 \
+      "where a system daemon listens")                                                             \
+    X(DAEMON_USER, TEXT, daemon_user, 0, "", "trust a daemon of this user's, as well as root's")   \
+    X(MAX_SIZE, SIZE, max_bytes, TRAIT_DAEMON, "10 GiB", "the store's limit on disk")              \
+    X(HOT_SIZE, SIZE, hot_bytes, TRAIT_DAEMON, "64 MiB", "recent entries to keep in memory")       \
+    X(WORKERS, COUNT, workers, TRAIT_DAEMON, "0", "compiles at once; 0 goes by cores and memory")  \
+    X(IDLE_TIMEOUT, DURATION, idle_milliseconds, TRAIT_DAEMON, "30m",                              \
+      "a daemon started on demand exits when idle this long")                                      \
+    X(TRUSTED_USERS, TEXT, trusted_users, TRAIT_DAEMON, "",                                        \
+      "who may make shared entries, besides root")                                                 \
+    X(TOOLKITS, PATHS, toolkits, TRAIT_DAEMON, "", "more NVRTCs for a system daemon to offer")
+
+enum setting_name {
+#define X(name, ...) SETTING_##name,
+    SETTINGS(X)
+#undef X
+    SETTING_TOTAL
+};
+
+enum setting_type {
+    HOLDS_COUNT,
+    HOLDS_SIZE,
+    HOLDS_DURATION,
+    HOLDS_SWITCH,
+    HOLDS_TEXT,
+    HOLDS_PATH,
+    HOLDS_PATHS,
+    HOLDS_ADDRESS, /* A URL, or else a path. */
+};
+
+enum {
+    TRAIT_DAEMON = 1, /* It belongs to the daemon, and does not travel with a request. */
+    TRAIT_SECRET = 2,
+};
+
+struct setting {
+    const char *variable;
+    enum setting_type type;
+    unsigned traits;
+    size_t offset;
+    const char *fallback;
+    const char *help;
+};
+
+extern const struct setting setting_table[SETTING_TOTAL];
+
+enum origin {
+    ORIGIN_DEFAULT,
+    ORIGIN_FILE,
+    ORIGIN_ENVIRONMENT,
+    ORIGIN_FLAG, /* Or an application's option. */
+};
+
+/* Text that is not set is empty, and paths are absolute. */
+struct settings {
+    const char *folder, *socket, *system_socket, *nvrtc, *log;
+    const char *remote, *remote_token, *remote_credentials;
+    const char *daemon_user, *trusted_users;
+    const char *check; /* "stat" or "content". */
+    struct texts seeds, toolkits;
+    bool any_nvrtc, cached_only, labels_from_seeds, remote_read_only, shared;
+    uint64_t max_bytes, hot_bytes, compile_bytes;
+    uint64_t workers;
+    uint64_t compile_milliseconds, patience_milliseconds, idle_milliseconds;
+    uint64_t remote_milliseconds, upload_milliseconds;
+
+    struct setting_value {
+        const char *text;
+        enum origin origin;
+    } values[SETTING_TOTAL];
+    const char *file;       /* The config file, whether or not it exists. */
+    const char *moved;      /* Why the store is not in the folder that was meant, or empty. */
+    struct texts strangers; /* A sentence for each key in the file that is no setting. */
+};
+
+/* `flags` pairs the names of settings with values, and may be NULL. */
+bool settings_load(struct settings *settings, struct arena *arena, const struct pairs *flags,
+                   struct error *error);
+
+/* Sets one. `source` is what an error calls it, and a relative path starts from `base`, if that is
+ * not NULL. */
+bool setting_set(struct settings *settings, struct arena *arena, enum setting_name name,
+                 const char *source, const char *base, const char *text, struct error *error);
+
+/* Takes max_size, max-size or KCACHE_MAX_SIZE. */
+bool setting_find(struct arena *arena, const char *key, enum setting_name *name,
+                  struct error *error);
+
+/* As the config file spells it: max_size. */
+const char *setting_key(struct arena *arena, enum setting_name name);
+
+/* A sentence for each thing that was set to no effect. `running` is a daemon's own settings, or
+ * NULL. */
+struct texts settings_remarks(const struct settings *settings, struct arena *arena,
+                              const struct pairs *running);
+
+/* The socket that was named, or else the one in the folder. */
+const char *settings_socket(const struct settings *settings, struct arena *arena);

@@ -1,0 +1,86 @@
+#include "lib/cuda/build_id.h"
+
+#include "lib/base/hash.h"
+#include "lib/base/reader.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+static bool read_at(int fd, void *data, size_t size, uint64_t offset)
+{
+    return pread(fd, data, size, (off_t)offset) == (ssize_t)size;
+}
+
+static struct bytes padded_take(struct reader *reader, uint64_t size)
+{
+    struct bytes taken = reader_take(reader, size);
+    reader_take(reader, -size % 4);
+    return taken;
+}
+
+static bool notes_search(int fd, const Elf64_Phdr *segment, char *text)
+{
+    uint8_t notes[1024];
+    size_t size = segment->p_filesz < sizeof notes ? segment->p_filesz : sizeof notes;
+    if (!read_at(fd, notes, size, segment->p_offset))
+        return false;
+
+    for (struct reader reader = reader_of(bytes_of(notes, size)); reader_has_more(&reader);) {
+        uint64_t name_size = reader_number(&reader, 4);
+        uint64_t value_size = reader_number(&reader, 4);
+        uint64_t type = reader_number(&reader, 4);
+        struct bytes name = padded_take(&reader, name_size);
+        struct bytes value = padded_take(&reader, value_size);
+        if (type == NT_GNU_BUILD_ID && bytes_equal(name, bytes_of("GNU", sizeof "GNU")) &&
+            value.size && value.size <= BUILD_ID_MOST_BYTES) {
+            hex_format(value, text);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool file_search(int fd, char *text)
+{
+    Elf64_Ehdr header;
+    if (!read_at(fd, &header, sizeof header, 0) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+        header.e_ident[EI_CLASS] != ELFCLASS64)
+        return false;
+    for (size_t i = 0; i < header.e_phnum; i++) {
+        Elf64_Phdr segment;
+        if (!read_at(fd, &segment, sizeof segment, header.e_phoff + i * sizeof segment))
+            return false;
+        if (segment.p_type == PT_NOTE && notes_search(fd, &segment, text))
+            return true;
+    }
+    return false;
+}
+
+static bool library_read(const char *path, char *text, struct error *error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0) {
+        bool passing = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+        return FAIL(error, passing ? STATUS_IO : STATUS_TOOLCHAIN, "cannot open %s: %s", path,
+                    error_describe(errno));
+    }
+    bool found = file_search(fd, text);
+    close(fd);
+    return found || FAIL(error, STATUS_TOOLCHAIN,
+                         "%s is not a 64-bit shared library with a build-id: reinstall it, or set "
+                         "KCACHE_NVRTC to another toolkit",
+                         path);
+}
+
+bool build_id_read(const char *first, const char *second, struct build_id *id, struct error *error)
+{
+    if (!library_read(first, id->text, error))
+        return false;
+    if (text_is_empty(second))
+        return true;
+    char *end = strchr(id->text, '\0');
+    *end = '+';
+    return library_read(second, end + 1, error);
+}

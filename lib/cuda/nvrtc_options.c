@@ -1,0 +1,189 @@
+#include "lib/cuda/nvrtc_options.h"
+
+#include <ctype.h>
+
+static const struct option_row nvrtc_options[] = {
+    {"gpu-architecture", "arch", VALUE_NEEDED, OPTION_ARCH},
+    {"include-path", "I", VALUE_ATTACHED, OPTION_INCLUDE},
+    {"pre-include", "include", VALUE_NEEDED, OPTION_PRE_INCLUDE},
+    {"device-debug", "G", VALUE_NONE, OPTION_DEBUG},
+    {"generate-line-info", "lineinfo", VALUE_NONE, OPTION_DEBUG},
+    {"dlink-time-opt", "dlto", VALUE_NONE, OPTION_LTO},
+    {"ptxas-options", "Xptxas", VALUE_NEEDED, OPTION_PTXAS},
+    {"Xcudafe", "Xcudafe", VALUE_NEEDED, OPTION_FRONT_END},
+    {"define-macro", "D", VALUE_ATTACHED, OPTION_PLAIN},
+    {"undefine-macro", "U", VALUE_ATTACHED, OPTION_PLAIN},
+    {"brief-diagnostics", "brief-diag", VALUE_NEEDED, OPTION_PLAIN},
+    {"builtin-initializer-list", "builtin-initializer-list", VALUE_NEEDED, OPTION_PLAIN},
+    {"builtin-move-forward", "builtin-move-forward", VALUE_NEEDED, OPTION_PLAIN},
+    {"device-as-default-execution-space", "default-device", VALUE_NONE, OPTION_PLAIN},
+    {"device-c", "dc", VALUE_NONE, OPTION_PLAIN},
+    {"device-float128", "device-float128", VALUE_NONE, OPTION_PLAIN},
+    {"device-int128", "device-int128", VALUE_NONE, OPTION_PLAIN},
+    {"device-stack-protector", "device-stack-protector", VALUE_NEEDED, OPTION_PLAIN},
+    {"device-w", "dw", VALUE_NONE, OPTION_PLAIN},
+    {"diag-error", "diag-error", VALUE_NEEDED, OPTION_PLAIN},
+    {"diag-suppress", "diag-suppress", VALUE_NEEDED, OPTION_PLAIN},
+    {"diag-warn", "diag-warn", VALUE_NEEDED, OPTION_PLAIN},
+    {"disable-warnings", "w", VALUE_NONE, OPTION_PLAIN},
+    {"display-error-number", "err-no", VALUE_NONE, OPTION_PLAIN},
+    {"dopt", "dopt", VALUE_NEEDED, OPTION_PLAIN},
+    {"extensible-whole-program", "ewp", VALUE_NONE, OPTION_PLAIN},
+    {"extra-device-vectorization", "extra-device-vectorization", VALUE_NONE, OPTION_PLAIN},
+    {"fdevice-syntax-only", "fdevice-syntax-only", VALUE_NONE, OPTION_PLAIN},
+    {"fmad", "fmad", VALUE_NEEDED, OPTION_PLAIN},
+    {"frandom-seed", "frandom-seed", VALUE_NEEDED, OPTION_PLAIN},
+    {"ftz", "ftz", VALUE_NEEDED, OPTION_PLAIN},
+    {"gen-opt-lto", "gen-opt-lto", VALUE_NONE, OPTION_PLAIN},
+    {"jump-table-density", "jtd", VALUE_NEEDED, OPTION_PLAIN},
+    {"maxrregcount", "maxrregcount", VALUE_NEEDED, OPTION_PLAIN},
+    {"minimal", "minimal", VALUE_NONE, OPTION_PLAIN},
+    {"modify-stack-limit", "modify-stack-limit", VALUE_NEEDED, OPTION_PLAIN},
+    {"no-cache", "no-cache", VALUE_NONE, OPTION_PLAIN},
+    {"no-display-error-number", "no-err-no", VALUE_NONE, OPTION_PLAIN},
+    {"no-source-include", "no-source-include", VALUE_NONE, OPTION_PLAIN},
+    {"Ofast-compile", "Ofc", VALUE_NEEDED, OPTION_PLAIN},
+    {"optimization-info", "opt-info", VALUE_NEEDED, OPTION_PLAIN},
+    {"prec-div", "prec-div", VALUE_NEEDED, OPTION_PLAIN},
+    {"prec-sqrt", "prec-sqrt", VALUE_NEEDED, OPTION_PLAIN},
+    {"relocatable-device-code", "rdc", VALUE_NEEDED, OPTION_PLAIN},
+    {"restrict", "restrict", VALUE_NONE, OPTION_PLAIN},
+    {"split-compile", "split-compile", VALUE_NEEDED, OPTION_PLAIN},
+    {"std", "std", VALUE_NEEDED, OPTION_PLAIN},
+    {"use_fast_math", "use_fast_math", VALUE_NONE, OPTION_PLAIN},
+    {"version-ident", "dQ", VALUE_NEEDED, OPTION_PLAIN},
+    {0},
+};
+
+/* What may be passed on to ptxas and to the front end. None names a file, but for sys_include,
+ * whose headers are read as any others are. */
+static const char *const ptxas_options[] = {
+    "allow-expensive-optimizations",
+    "def-load-cache",
+    "def-store-cache",
+    "disable-warnings",
+    "disable-optimizer-constants",
+    "dlcm",
+    "dscm",
+    "fmad",
+    "force-load-cache",
+    "flcm",
+    "force-store-cache",
+    "fscm",
+    "maxrregcount",
+    "maxntid",
+    "minnctapersm",
+    "O",
+    "opt-level",
+    "register-usage-level",
+    "regUsageLevel",
+    "suppress-stack-size-warning",
+    "v",
+    "verbose",
+    "w",
+    "warn-lmem-usage",
+    "warn-on-double-precision-use",
+    "warn-double-usage",
+    "warn-spills",
+    "warn-on-local-memory-usage",
+    "warn-on-spills",
+    "warning-as-error",
+    "Werror",
+    NULL,
+};
+static const char *const front_end_options[] = {
+    "diag_error",      "diag_remark",      "diag_suppress", "diag_warning", "display_error_number",
+    "extended-lambda", "promote_warnings", "sys_include",   NULL,
+};
+
+/* What follows the row's name in `argument`, or NULL if that is another option. */
+static const char *name_match(const struct option_row *row, const char *argument)
+{
+    const char *rest = text_after(argument, "--");
+    bool is_long = rest;
+    if (is_long)
+        rest = text_after(rest, row->long_name);
+    else if (argument[0] == '-')
+        rest = text_after(argument + 1, row->short_name);
+
+    if (!rest || !*rest)
+        return rest;
+    if (row->value == VALUE_NONE)
+        return NULL;
+    return *rest == '=' || (!is_long && row->value == VALUE_ATTACHED) ? rest : NULL;
+}
+
+struct option_use option_match(const struct option_row *table, const struct texts *arguments,
+                               size_t index)
+{
+    const char *argument = arguments->items[index];
+    argument += strspn(argument, " \t");
+    struct option_use use = {.first = index, .count = 1};
+    for (const struct option_row *row = table; row->long_name; row++) {
+        const char *rest = name_match(row, argument);
+        if (!rest)
+            continue;
+        use.row = row;
+        use.role = row->role;
+        if (*rest)
+            use.value = rest + (*rest == '=' ? 1 : strspn(rest, " \t"));
+        else if (row->value != VALUE_NONE && index + 1 < arguments->count)
+            use.value = arguments->items[index + use.count++];
+        break;
+    }
+    return use;
+}
+
+static bool word_is_listed(const char *word, size_t length, const char *const *names)
+{
+    size_t dashes = strspn(word, "-");
+    if (!dashes) /* The value of the word before it, where that is a plain one. */
+        return isdigit((unsigned char)*word);
+    for (; *names; names++) {
+        const char *rest = text_after(word + dashes, *names);
+        if (rest && (rest == word + length || *rest == '=' || isdigit((unsigned char)*rest)))
+            return true;
+    }
+    return false;
+}
+
+static bool words_are_listed(const char *words, const char *const *names)
+{
+    static const char separators[] = " \t\r\n,";
+    for (words += strspn(words, separators); *words; words += strspn(words, separators)) {
+        size_t length = strcspn(words, separators);
+        if (!word_is_listed(words, length, names))
+            return false;
+        words += length;
+    }
+    return true;
+}
+
+struct option_use option_read(const struct texts *arguments, size_t index)
+{
+    struct option_use use = option_match(nvrtc_options, arguments, index);
+    if (!use.row || use.row->value == VALUE_NONE)
+        return use;
+    if (!use.value || (use.role == OPTION_PTXAS && !words_are_listed(use.value, ptxas_options)) ||
+        (use.role == OPTION_FRONT_END && !words_are_listed(use.value, front_end_options)))
+        use.role = OPTION_UNKNOWN;
+    return use;
+}
+
+void option_copy(struct arena *arena, const struct texts *arguments, struct option_use use,
+                 struct texts *list)
+{
+    for (size_t i = 0; i < use.count; i++)
+        LIST_PUSH(arena, list, arguments->items[use.first + i]);
+}
+
+const char *options_find(const struct texts *arguments, enum option_role role)
+{
+    for (size_t i = 0; i < arguments->count;) {
+        struct option_use use = option_read(arguments, i);
+        if (use.role == (int)role)
+            return arguments->items[i];
+        i += use.count;
+    }
+    return NULL;
+}

@@ -1,0 +1,288 @@
+#include "lib/cuda/toolchain.h"
+
+#include "lib/base/buffer.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define OLDEST_MAJOR 12
+#define NEWEST_MAJOR 15
+#define NEWEST_MINOR 15
+
+#if defined(__aarch64__)
+#define TARGET "sbsa-linux"
+#define TRIPLET "aarch64-linux-gnu"
+#else
+#define TARGET "x86_64-linux"
+#define TRIPLET "x86_64-linux-gnu"
+#endif
+
+#define INSTALL_ADVICE                                                                             \
+    "install CUDA 12 or later, or conda-forge's cuda-nvrtc, or the nvidia-cuda-nvrtc wheel; or "   \
+    "set KCACHE_NVRTC to a toolkit's folder"
+
+static bool exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+/* NVRTC in a toolkit, a conda environment, a prefix, or a folder of wheels. */
+static const char *folder_search(struct arena *arena, const char *folder)
+{
+    static const char *const places[] = {
+        "/lib64",
+        "/lib",
+        ("/targets/" TARGET "/lib"),
+        ("/lib/" TRIPLET),
+        "/nvidia/cu13/lib",
+        "/nvidia/cuda_nvrtc/lib",
+        "/cu13/lib",
+        "/cuda_nvrtc/lib",
+        "",
+    };
+    for (size_t i = 0; !text_is_empty(folder) && i < COUNT_OF(places); i++) {
+        for (int major = NEWEST_MAJOR; major >= OLDEST_MAJOR; major--) {
+            const char *path = arena_format(arena, "%s%s/libnvrtc.so.%d", folder, places[i], major);
+            if (exists(path))
+                return path;
+        }
+    }
+    return NULL;
+}
+
+static int version_order(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)b, *(char *const *)a);
+}
+
+/* Searches the folders that match `pattern` under `prefix`, highest version first. */
+static const char *pattern_search(struct arena *arena, const char *prefix, const char *pattern)
+{
+    if (text_is_empty(prefix))
+        return NULL;
+    struct buffer quoted = {0};
+    for (; *prefix; prefix++) {
+        buffer_append(&quoted, "\\", strchr("*?[\\", *prefix) != NULL);
+        buffer_append(&quoted, prefix, 1);
+    }
+    buffer_append_text(&quoted, pattern);
+
+    glob_t matches = {0};
+    const char *found = NULL;
+    if (glob(buffer_finish_text(&quoted, arena), GLOB_NOSORT, NULL, &matches) == 0) {
+        qsort(matches.gl_pathv, matches.gl_pathc, sizeof *matches.gl_pathv, version_order);
+        for (size_t i = 0; i < matches.gl_pathc && !found; i++)
+            found = folder_search(arena, matches.gl_pathv[i]);
+    }
+    globfree(&matches);
+    return found;
+}
+
+/* If this code is in our wheel, NVIDIA's lie beside it, whether or not their Python is on PATH. */
+static const char *siblings_search(struct arena *arena)
+{
+    static const char marker[] = "/kcache/_native/";
+    Dl_info self;
+    const char *end =
+        dladdr(marker, &self) && self.dli_fname ? strstr(self.dli_fname, marker) : NULL;
+    return end ? folder_search(arena, arena_format(arena, "%.*s/nvidia",
+                                                   (int)(end - self.dli_fname), self.dli_fname))
+               : NULL;
+}
+
+static const char *wheels_search(struct arena *arena)
+{
+    const char *found = siblings_search(arena);
+    struct texts folders = text_split(arena, secure_getenv("PYTHONPATH"), ":");
+    LIST_EACH (folder, &folders)
+        if (!found)
+            found = folder_search(arena,
+                                  path_absolute(arena, arena_format(arena, "%s/nvidia", *folder)));
+
+    const char *python = path_search(arena, "python3");
+    const char *home = secure_getenv("HOME");
+    const char *prefixes[] = {
+        secure_getenv("VIRTUAL_ENV"),
+        secure_getenv("CONDA_PREFIX"),
+        python ? path_folder(arena, path_folder(arena, python)) : NULL,
+        text_is_empty(home) ? NULL : arena_format(arena, "%s/.local", home),
+        "/usr/local",
+    };
+    for (size_t i = 0; i < COUNT_OF(prefixes) && !found; i++)
+        found = pattern_search(arena, prefixes[i], "/lib*/python3*/*-packages/nvidia");
+    return found;
+}
+
+static bool found_by(struct toolchain *toolchain, const char *source, const char *path)
+{
+    toolchain->found_by = source;
+    toolchain->path = path ? path_absolute(&toolchain->arena, path) : NULL;
+    return path;
+}
+
+static bool found_by_variable(struct toolchain *toolchain, const char *variable)
+{
+    return found_by(toolchain, variable, folder_search(&toolchain->arena, secure_getenv(variable)));
+}
+
+static bool library_find(struct toolchain *toolchain, const char *named, struct error *error)
+{
+    struct arena *arena = &toolchain->arena;
+    if (text_equal(named, "none"))
+        return FAIL(error, STATUS_TOOLCHAIN, "KCACHE_NVRTC is none: unset it to compile");
+    if (*named) {
+        struct stat status;
+        bool is_file = stat(named, &status) == 0 && !S_ISDIR(status.st_mode);
+        return found_by(toolchain, "KCACHE_NVRTC", is_file ? named : folder_search(arena, named)) ||
+               FAIL(error, STATUS_TOOLCHAIN,
+                    "there is no NVRTC at %s: set KCACHE_NVRTC to libnvrtc.so, or to the folder of "
+                    "a toolkit (CUDA 12 or later), or unset it",
+                    named);
+    }
+    return found_by_variable(toolchain, "CUDA_HOME") || found_by_variable(toolchain, "CUDA_PATH") ||
+           found_by_variable(toolchain, "CONDA_PREFIX") ||
+           found_by(toolchain, "a Python wheel", wheels_search(arena)) ||
+           found_by(toolchain, "the default folder", folder_search(arena, "/usr/local/cuda")) ||
+           found_by(toolchain, "the default folder",
+                    pattern_search(arena, "/usr/local", "/cuda-*")) ||
+           found_by(toolchain, "the distribution", folder_search(arena, "/opt/cuda")) ||
+           found_by(toolchain, "the distribution", folder_search(arena, "/usr")) ||
+           FAIL(error, STATUS_TOOLCHAIN, "cannot find NVRTC: " INSTALL_ADVICE);
+}
+
+/* The builtins library has NVRTC's major and minor version in its name. Where the library's own
+ * name leaves one open, the highest is taken; the worker finds out if that was wrong. */
+static bool builtins_search(struct toolchain *toolchain, const char *folder)
+{
+    const char *name = text_base_name(toolchain->library);
+    const char *numbers = strstr(name, ".so.");
+    char *rest = "";
+    long named_major = numbers ? strtol(numbers + strlen(".so."), &rest, 10) : -1;
+    long named_minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : -1;
+
+    char path[PATH_MAX];
+    for (long major = NEWEST_MAJOR; major >= OLDEST_MAJOR; major--) {
+        for (long minor = NEWEST_MINOR; minor >= 0; minor--) {
+            if ((named_major >= 0 && major != named_major) ||
+                (named_minor >= 0 && minor != named_minor))
+                continue;
+            snprintf(path, sizeof path, "%s/libnvrtc-builtins%s.so.%ld.%ld", folder,
+                     strstr(name, ".alt.") ? ".alt" : "", major, minor);
+            if (exists(path)) {
+                toolchain->builtins = arena_text(&toolchain->arena, path);
+                toolchain->version = arena_format(&toolchain->arena, "%ld.%ld", major, minor);
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static void includes_find(struct toolchain *toolchain, const char *library_folder)
+{
+    static const char *const wheels[] = {"cuda_runtime", "cuda_cccl", "cuda_nvcc", "curand"};
+    struct arena *arena = &toolchain->arena;
+    const char *prefix = path_folder(arena, library_folder);
+    if (text_ends_with(prefix, "/cuda_nvrtc")) {
+        for (size_t i = 0; i < COUNT_OF(wheels); i++) {
+            const char *folder =
+                arena_format(arena, "%s/%s/include", path_folder(arena, prefix), wheels[i]);
+            if (exists(folder))
+                LIST_PUSH(arena, &toolchain->includes, folder);
+        }
+        return;
+    }
+    if (text_ends_with(library_folder, "/lib/" TRIPLET))
+        prefix = path_folder(arena, prefix);
+    if (exists(arena_format(arena, "%s/include/cuda_fp16.h", prefix)))
+        LIST_PUSH(arena, &toolchain->includes, arena_format(arena, "%s/include", prefix));
+}
+
+static uint64_t stamp_take(const struct toolchain *toolchain)
+{
+    struct stat library;
+    struct stat builtins;
+    if (stat(toolchain->path, &library) != 0 || stat(toolchain->builtins, &builtins) != 0)
+        return 0;
+    return disk_stamp(&library) ^ disk_stamp(&builtins) << 1;
+}
+
+static bool toolchain_find(struct toolchain *toolchain, const char *named, struct error *error)
+{
+    struct arena *arena = &toolchain->arena;
+    if (!library_find(toolchain, named, error))
+        return false;
+    toolchain->library = path_resolve(arena, toolchain->path);
+    if (!build_id_read(toolchain->library, "", &toolchain->build, error))
+        return false;
+
+    const char *folders[] = {path_folder(arena, toolchain->library),
+                             path_folder(arena, toolchain->path)};
+    if (!builtins_search(toolchain, folders[0]) && !builtins_search(toolchain, folders[1]))
+        return FAIL(error, STATUS_TOOLCHAIN,
+                    "there is no libnvrtc-builtins of CUDA 12 or later beside %s: " INSTALL_ADVICE,
+                    toolchain->library);
+    for (size_t i = 0; i < COUNT_OF(folders) && !toolchain->includes.count; i++)
+        includes_find(toolchain, folders[i]);
+
+    /* Stamped first: a replacement between these two steps is then noticed next time. */
+    toolchain->stamp = stamp_take(toolchain);
+    return build_id_read(toolchain->library, toolchain->builtins, &toolchain->build, error);
+}
+
+struct toolchain *toolchain_new(const char *named, struct error *error)
+{
+    struct toolchain *toolchain = memory_new(sizeof *toolchain);
+    bool found = toolchain && toolchain_find(toolchain, named, error);
+    if (!toolchain || toolchain->arena.failed)
+        found = FAIL_MEMORY(error);
+    if (found)
+        return toolchain;
+    toolchains_free(toolchain);
+    return NULL;
+}
+
+bool toolchain_is_current(const struct toolchain *toolchain)
+{
+    return toolchain->stamp && toolchain->stamp == stamp_take(toolchain);
+}
+
+bool toolchain_linker(const struct toolchain *toolchain, struct arena *arena, const char **library,
+                      const char **build, struct error *error)
+{
+    const char *const places[] = {"", "/../../nvjitlink/lib"};
+    const char *const neighbours[] = {toolchain->library, toolchain->path};
+    for (size_t i = 0; i < COUNT_OF(places) * COUNT_OF(neighbours); i++) {
+        *library =
+            arena_format(arena, "%s%s/libnvJitLink.so.%ld", path_folder(arena, neighbours[i % 2]),
+                         places[i / 2], strtol(toolchain->version, NULL, 10));
+        struct build_id id;
+        if (!exists(*library))
+            continue;
+        if (!build_id_read(*library, "", &id, error))
+            return false;
+        *build = arena_text(arena, id.text);
+        return true;
+    }
+    return FAIL(error, STATUS_TOOLCHAIN,
+                "there is no nvJitLink beside %s: install conda-forge's libnvjitlink, or the "
+                "nvidia-nvjitlink wheel",
+                toolchain->library);
+}
+
+void toolchains_free(struct toolchain *newest)
+{
+    while (newest) {
+        struct toolchain *older = newest->older;
+        arena_release(&newest->arena);
+        free(newest);
+        newest = older;
+    }
+}
