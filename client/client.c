@@ -1,29 +1,13 @@
 #include "client/client.h"
 
-#include "client/transport/route.h"
+#include "client/transport/connection.h"
+#include "client/transport/lock.h"
 #include "lib/base/memory.h"
 #include "proto/limits.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static kcache_client *shared;
-
-void clients_lock(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
-void clients_unlock(void)
-{
-    pthread_mutex_unlock(&lock);
-}
-
-static void fork_guard(void)
-{
-    pthread_atfork(clients_lock, clients_unlock, clients_unlock);
-}
 
 static bool client_configure(kcache_client *client, const kcache_client_options *options,
                              const struct pairs *flags, struct error *error)
@@ -64,8 +48,7 @@ static bool client_configure(kcache_client *client, const kcache_client_options 
 bool client_new(const kcache_client_options *given, const struct pairs *flags,
                 kcache_client **client, struct error *error)
 {
-    static pthread_once_t guarded = PTHREAD_ONCE_INIT;
-    pthread_once(&guarded, fork_guard);
+    clients_lock_prepare();
 
     kcache_client_options options;
     *client = NULL;

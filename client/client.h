@@ -4,6 +4,7 @@
 #pragma once
 
 #include "client/api.h"
+#include "client/log.h"
 #include "lib/base/wait.h"
 #include "lib/config/settings.h"
 #include "lib/cuda/toolchain.h"
@@ -46,9 +47,3 @@ static inline struct wait_limit client_wait_limit(const kcache_client *client, u
 {
     return (struct wait_limit){deadline, client->cancelled, client->context};
 }
-
-/* Adds a line to KCACHE_LOG, if that is set. A log that cannot be written fails nothing. */
-void client_log(const kcache_client *client, const char *text);
-
-void clients_lock(void);
-void clients_unlock(void);

@@ -1,10 +1,12 @@
-/* KCACHE_LOG's lines. */
-#include "client/client.h"
+#include "client/log.h"
+
 #include "lib/base/printable.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <unistd.h>
 
 /* One write, so that lines from many processes do not mix. If the reader of a pipe has gone, the
@@ -21,9 +23,9 @@ static void line_write(int fd, const char *line)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-void client_log(const kcache_client *client, const char *text)
+static void log_write(const struct settings *settings, const char *text)
 {
-    const char *log = client->settings.log;
+    const char *log = settings->log;
     bool is_file = !text_equal(log, "stderr");
     int fd = !*log     ? -1
              : is_file ? open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK, 0600)
@@ -36,4 +38,32 @@ void client_log(const kcache_client *client, const char *text)
     arena_release(&arena);
     if (is_file)
         close(fd);
+}
+
+void log_note(const struct settings *settings, const char *format, ...)
+{
+    char text[2048] = "note: ";
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text + strlen(text), sizeof text - strlen(text), format, arguments);
+    va_end(arguments);
+    log_write(settings, text);
+}
+
+static const char *or_dash(const char *text)
+{
+    return text_is_empty(text) ? "-" : text;
+}
+
+void log_outcome(const struct settings *settings, const struct log_outcome *line)
+{
+    if (!*settings->log)
+        return;
+    struct arena arena = {0};
+    const char *text = arena_format(&arena, "%s %s %s %s", line->outcome, or_dash(line->title),
+                                    or_dash(line->arch), or_dash(line->key));
+    LIST_EACH (note, &line->notes)
+        text = arena_format(&arena, "%s [%s: %s]", text, note->name, note->value);
+    log_write(settings, text);
+    arena_release(&arena);
 }

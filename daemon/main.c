@@ -2,7 +2,7 @@
 #include "daemon/log.h"
 #include "daemon/server/server.h"
 #include "lib/base/memory.h"
-#include "lib/base/socket.h"
+#include "lib/base/process.h"
 #include "proto/channel.h"
 #include "proto/limits.h"
 

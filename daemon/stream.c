@@ -1,6 +1,6 @@
 #include "daemon/stream.h"
 
-#include "lib/base/socket.h"
+#include "lib/base/process.h"
 #include "proto/limits.h"
 
 /* An idle link keeps no more than this, so that a thousand of them stay cheap. */

@@ -29,7 +29,7 @@ SCHEMA(request,
     ONE(request, 133, TEXT, folder),
     MANY_RECORDS(request, 134, pair, environment, MOST_VARIABLES),
     ONE(request, 135, NUMBER, rewrite),
-    ONE(request, 136, NUMBER, action),
+    ONE(request, 136, NUMBER, kind),
     MANY(request, 137, HASH, inputs, LIMIT_INPUTS),
     MANY_RECORDS(request, 138, pair, lowered, LIMIT_EXPRESSIONS),
     ONE(request, 139, FLAG, default_arch));

@@ -3,15 +3,10 @@
 #pragma once
 
 #include "lib/base/hash.h"
+#include "proto/jobs.h"
 #include "proto/record.h"
 
-struct pair {
-    const char *name;
-    const char *value;
-};
-struct pairs LIST_OF(struct pair);
 struct hashes LIST_OF(struct hash);
-struct numbers LIST_OF(uint64_t);
 struct contents LIST_OF(struct bytes);
 
 /* Paths that start this way are on no disk. The client knows what each stands for. */
@@ -22,13 +17,6 @@ struct contents LIST_OF(struct bytes);
 
 /* NVRTC's own name for a program that has none. */
 #define DEFAULT_PROGRAM_NAME "default_program"
-
-enum action {
-    ACTION_COMPILE = 0,
-    ACTION_ASSEMBLE = 1, /* The source is PTX. */
-    ACTION_LINK = 2,
-    ACTION_IMPORT = 3,
-};
 
 /* Everything that the compiler is given, but for the architecture. The hash of its encoding is the
  * request's digest. All of its tags are critical: to skip a field is to compile something else. */
@@ -41,10 +29,10 @@ struct request {
     const char *folder;       /* The working folder, only where it reaches the output. */
     struct pairs environment; /* The variables that reach the output. */
     uint64_t rewrite;         /* The version of the rewrite that made this, or 0 if raw. */
-    uint64_t action;
-    struct hashes inputs; /* Of the code to link or import, which travels beside the request. */
-    struct pairs lowered; /* The name expressions of what is linked, to be passed on. */
-    bool default_arch;    /* The architecture is NVRTC's default, and is not to be named. */
+    uint64_t kind;            /* enum job_kind */
+    struct hashes inputs;     /* Of the code to link or import, which travels beside the request. */
+    struct pairs lowered;     /* The name expressions of what is linked, to be passed on. */
+    bool default_arch;        /* The architecture is NVRTC's default, and is not to be named. */
 };
 
 /* The variables that reach the output, besides PWD. */

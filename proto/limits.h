@@ -1,10 +1,7 @@
 /* The stated limits, well above what real programs bring. docs/caching.md repeats them. */
 #pragma once
 
-#include <stddef.h>
-
-#define KIB ((size_t)1 << 10)
-#define MIB ((size_t)1 << 20)
+#include "lib/base/size.h"
 
 #define LIMIT_FILE_BYTES (64 * MIB)     /* The source, or one header. */
 #define LIMIT_HEADERS ((size_t)20000)   /* Headers of one compile... */

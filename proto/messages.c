@@ -26,6 +26,15 @@ SCHEMA(hello,
     ONE_RECORD(hello, 3, site, site),
     ONE(hello, 128, FLAG, shared));
 
+SCHEMA(resource_limit,
+    ONE(resource_limit, 1, NUMBER, resource),
+    ONE(resource_limit, 2, NUMBER, value));
+
+SCHEMA(inheritance,
+    MANY_RECORDS(inheritance, 1, resource_limit, limits, MOST_NAMES),
+    ONE(inheritance, 2, NUMBER, niceness),
+    ONE(inheritance, 3, NUMBER, mounts));
+
 SCHEMA(welcome,
     ONE(welcome, 1, NUMBER, version),
     MANY(welcome, 2, TEXT, builds, MOST_NAMES),

@@ -98,3 +98,14 @@ void bundle_release(struct bundle *bundle)
                        MESSAGE_DONE, &(struct nothing){0}, &ignored);
     connections_free(bundle->connection);
 }
+
+struct connection *bundle_audit(struct command *command, const char *path, struct report *report,
+                                struct error *error)
+{
+    struct connection *bundle = connection_to_bundle(command->client, path, false, error);
+    if (!bundle || connection_ask(bundle, MESSAGE_AUDIT, &(struct audit){false}, &command->arena,
+                                  MESSAGE_REPORT, report, error))
+        return bundle;
+    connections_free(bundle);
+    return NULL;
+}

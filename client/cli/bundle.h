@@ -24,3 +24,7 @@ bool bundle_seal(struct bundle *bundle, struct error *error);
 
 /* Returns once what was not sealed is gone. */
 void bundle_release(struct bundle *bundle);
+
+/* Opens it and checks all of it. NULL if it cannot be read at all. */
+struct connection *bundle_audit(struct command *command, const char *path, struct report *report,
+                                struct error *error);

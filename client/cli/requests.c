@@ -1,7 +1,6 @@
 #include "client/cli/requests.h"
 
 #include "client/cli/output/print.h"
-#include "client/compile/journal.h"
 #include "client/gpu/driver.h"
 #include "lib/base/file.h"
 #include "lib/cuda/arch.h"

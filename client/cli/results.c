@@ -1,15 +1,12 @@
-/* kcache compile, link and add: the commands that make entries. */
+#include "client/cli/results.h"
+
 #include "client/cli/output/print.h"
-#include "client/cli/output/write.h"
-#include "client/cli/requests.h"
 #include "client/cli/store_warnings.h"
-#include "client/compile/journal.h"
-#include "client/compile/link.h"
 #include "lib/cuda/nvrtc_options.h"
 
 #define LISTED_KERNELS 10
 
-static bool emits(const struct command *command)
+bool output_is_wanted(const struct command *command)
 {
     return flag_is_set(&command->arguments, FLAG_EMIT) ||
            flag_is_set(&command->arguments, FLAG_OUTPUT);
@@ -23,7 +20,7 @@ static const char *item_path(struct command *command, const struct item *item)
 }
 
 /* Before anything is compiled: no output may land on another, or on a source. */
-static int outputs_check(struct command *command, const struct items *items)
+int outputs_check(struct command *command, const struct items *items)
 {
     struct arena *arena = &command->arena;
     struct texts paths = {0};
@@ -65,7 +62,7 @@ static void item_print(struct arena *arena, const struct item *item)
 
     /* Whoever brings compiled code may not know what is in it. */
     size_t count = 0;
-    if (item->plan.request.action == ACTION_ASSEMBLE || item->plan.request.action == ACTION_IMPORT)
+    if (job_kinds[item->plan.request.kind].traits & JOB_TAKES_COMPILED_CODE)
         LIST_EACH (image, &artifact->record.images)
             LIST_EACH (kernel, &image->kernels)
                 if (count++ < LISTED_KERNELS)
@@ -78,14 +75,14 @@ static void item_print(struct arena *arena, const struct item *item)
 static bool is_barren(const struct item *item)
 {
     const struct image *image = item->artifact->record.images.items;
-    return item->plan.request.action == ACTION_COMPILE && !image->kernels.count &&
-           !image->ltoir.size && !strstr(image->ptx, ".visible .func");
+    return item->plan.request.kind == JOB_COMPILE && !image->kernels.count && !image->ltoir.size &&
+           !strstr(image->ptx, ".visible .func");
 }
 
-static int item_report(struct command *command, const struct item *item, enum part part)
+int result_report(struct command *command, const struct item *item, enum part part)
 {
     struct error error;
-    bool code_on_stdout = emits(command) && text_equal(item_path(command, item), "-");
+    bool code_on_stdout = output_is_wanted(command) && text_equal(item_path(command, item), "-");
     output_log(item->log);
     if (item->artifact && item->fallback)
         output_warning("%s was not cached: %s", item->wish.request.path, item->fallback);
@@ -105,11 +102,12 @@ static int item_report(struct command *command, const struct item *item, enum pa
         item_print(&command->arena, item);
     if (!item->artifact)
         return output_error(&item->error);
-    return !emits(command) || item_emit(command, item, part, &error) ? EXIT_OK
-                                                                     : output_error(&error);
+    return !output_is_wanted(command) || item_emit(command, item, part, &error)
+               ? EXIT_OK
+               : output_error(&error);
 }
 
-static int files_run(struct command *command, enum want want)
+int files_run(struct command *command, enum job_kind kind)
 {
     struct texts *options = &command->arguments.compiler;
     enum part part;
@@ -124,73 +122,18 @@ static int files_run(struct command *command, enum want want)
     struct items items = {0};
     if (status == EXIT_OK)
         status = requests_make(command, &items);
-    if (status == EXIT_OK && emits(command))
+    if (status == EXIT_OK && output_is_wanted(command))
         status = outputs_check(command, &items);
     if (status != EXIT_OK)
         return status;
 
     LIST_EACH (item, &items)
-        item->wish.want = want;
+        item->wish.kind = kind;
     batch_run(command->client, items.items, items.count, NULL);
     LIST_EACH (item, &items)
-        status = exit_combine(status, item_report(command, item, part));
+        status = exit_combine(status, result_report(command, item, part));
     requests_release(&items);
     if (status == EXIT_OK && flag_is_set(&command->arguments, FLAG_LABEL))
         room_remark(command, UINT64_MAX);
-    return status;
-}
-
-int compile_run(struct command *command)
-{
-    return files_run(command, WANT_COMPILE);
-}
-
-int add_run(struct command *command)
-{
-    return files_run(command, WANT_IMPORT);
-}
-
-/* `first` is the first file's item for this architecture, and the others' follow at `stride`. */
-static int arch_link(struct command *command, const struct item *first, size_t stride)
-{
-    const kcache_request *common = &first->wish.request;
-    struct linkage linkage = {
-        .count = command->arguments.operands.count,
-        .options = {.arch = common->arch,
-                    .options = common->options,
-                    .option_count = common->option_count,
-                    .flags = common->flags |
-                             (flag_is_set(&command->arguments, FLAG_LTO) ? KCACHE_LTO : 0),
-                    .label = common->label},
-        .names = command->arguments.values[FLAG_KERNEL],
-    };
-    linkage.inputs = arena_new(&command->arena, linkage.count, sizeof *linkage.inputs);
-    for (size_t i = 0; i < linkage.count; i++) {
-        const kcache_request *file = &first[i * stride].wish.request;
-        linkage.inputs[i].wish.request = (kcache_request){
-            .path = file->path, .source = file->source, .source_size = file->source_size};
-    }
-    linkage_run(command->client, &linkage);
-    int status = item_report(command, &linkage.result, PART_CUBIN);
-    linkage_release(&linkage);
-    return status;
-}
-
-int link_run(struct command *command)
-{
-    struct error error;
-    struct items items;
-    if (!linkage_check(command->arguments.operands.count, &error))
-        return output_error(&error);
-    int status = requests_make(command, &items);
-    if (status != EXIT_OK)
-        return status;
-
-    size_t archs = items.count / command->arguments.operands.count;
-    if (emits(command) &&
-        (status = outputs_check(command, &(struct items){items.items, archs, 0})) != EXIT_OK)
-        return status;
-    for (size_t i = 0; i < archs; i++)
-        status = exit_combine(status, arch_link(command, &items.items[i], archs));
     return status;
 }

@@ -1,6 +1,5 @@
 #include "client/compile/batch.h"
 
-#include "client/compile/journal.h"
 #include "client/transport/route.h"
 #include "lib/base/clock.h"
 
@@ -38,7 +37,7 @@ static void item_follow(struct batch *batch, struct item *item)
     if (item->stage == STAGE_DONE) {
         batch->finished++;
         if (!batch->options.explain)
-            journal_write(batch->client, item);
+            item_log(item, batch->client);
         if (batch->options.on_done)
             batch->options.on_done(batch->options.context, item);
     } else if (batch->context.channel && item_is_due(batch, item)) {

@@ -19,15 +19,16 @@ static kcache_status item_report(struct item *item, kcache_artifact **artifact,
 }
 
 /* The caller's header may be older or newer than ours, so its own size is the stride. */
-static bool items_fill(struct item *items, enum want want, const kcache_request *requests,
-                       size_t count, struct error *error)
+static bool items_fill(struct item *items, const struct wish *common,
+                       const kcache_request *requests, size_t count, struct error *error)
 {
     const char *next = (const char *)requests;
     for (size_t i = 0; i < count; i++, next += requests->size) {
         if (!options_copy(&items[i].wish.request, sizeof items[i].wish.request, next,
                           "kcache_request", error))
             return false;
-        items[i].wish.want = want;
+        items[i].wish.kind = common->kind;
+        items[i].wish.by_label = common->by_label;
         if (items[i].wish.request.size != requests->size)
             return FAIL(error, STATUS_INVALID, "the requests of one batch must have one size");
     }
@@ -62,7 +63,7 @@ static size_t window_choose(const struct item *items, size_t count)
     return count > WINDOW ? WINDOW : 0;
 }
 
-static kcache_status wishes_grant(kcache_client *client, enum want want,
+static kcache_status wishes_grant(kcache_client *client, const struct wish *common,
                                   const kcache_request *requests, size_t count,
                                   kcache_artifact **artifacts, kcache_error **errors)
 {
@@ -74,7 +75,7 @@ static kcache_status wishes_grant(kcache_client *client, enum want want,
         (requests && artifacts) ||
         FAIL(&cause, STATUS_INVALID, "the request, or the place for its artifact, is NULL");
     ready = ready && (items || FAIL_MEMORY(&cause)) &&
-            items_fill(items, want, requests, count, &cause) &&
+            items_fill(items, common, requests, count, &cause) &&
             (client = client_resolve(client, &cause));
     kcache_status first = ready ? KCACHE_OK : wishes_refuse(&cause, count, artifacts, errors);
     if (ready)
@@ -93,19 +94,19 @@ static kcache_status wishes_grant(kcache_client *client, enum want want,
 kcache_status kcache_compile_many(kcache_client *client, const kcache_request *requests,
                                   size_t count, kcache_artifact **artifacts, kcache_error **errors)
 {
-    return wishes_grant(client, WANT_COMPILE, requests, count, artifacts, errors);
+    return wishes_grant(client, &(struct wish){JOB_COMPILE}, requests, count, artifacts, errors);
 }
 
 kcache_status kcache_compile(kcache_client *client, const kcache_request *request,
                              kcache_artifact **artifact, kcache_error **error)
 {
-    return wishes_grant(client, WANT_COMPILE, request, 1, artifact, error);
+    return wishes_grant(client, &(struct wish){JOB_COMPILE}, request, 1, artifact, error);
 }
 
 kcache_status kcache_import(kcache_client *client, const kcache_request *request,
                             kcache_artifact **artifact, kcache_error **error)
 {
-    return wishes_grant(client, WANT_IMPORT, request, 1, artifact, error);
+    return wishes_grant(client, &(struct wish){JOB_IMPORT}, request, 1, artifact, error);
 }
 
 kcache_status kcache_fetch_many(kcache_client *client, const char *const *labels, size_t count,
@@ -121,7 +122,8 @@ kcache_status kcache_fetch_many(kcache_client *client, const char *const *labels
     for (size_t i = 0; requests && i < count; i++)
         requests[i] =
             (kcache_request){sizeof *requests, .arch = arch, .label = labels[i] ? labels[i] : ""};
-    kcache_status status = wishes_grant(client, WANT_FETCH, requests, count, artifacts, errors);
+    kcache_status status =
+        wishes_grant(client, &(struct wish){.by_label = true}, requests, count, artifacts, errors);
     free(requests);
     return status;
 }
@@ -143,7 +145,7 @@ kcache_status kcache_link(kcache_client *client, const kcache_request *inputs, s
     bool ready =
         ((inputs && artifact) || FAIL_NULL(&cause)) && linkage_check(count, &cause) &&
         ((linkage.inputs = calloc(count, sizeof *linkage.inputs)) || FAIL_MEMORY(&cause)) &&
-        items_fill(linkage.inputs, WANT_COMPILE, inputs, count, &cause) &&
+        items_fill(linkage.inputs, &(struct wish){JOB_COMPILE}, inputs, count, &cause) &&
         options_copy(&linkage.options, sizeof linkage.options, given, "kcache_link_options",
                      &cause) &&
         (client = client_resolve(client, &cause));

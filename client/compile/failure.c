@@ -16,7 +16,7 @@ static bool is_among(const char *name, size_t length, const char *list)
     return false;
 }
 
-static const char *missing_header_hint(const struct item *item, const struct groundwork *groundwork,
+static const char *missing_header_hint(const struct plan *plan, const struct groundwork *groundwork,
                                        const char *name)
 {
     static const char host_headers[] =
@@ -26,7 +26,7 @@ static const char *missing_header_hint(const struct item *item, const struct gro
     size_t length = strcspn(name, "\"\n");
     if (length && is_among(name, length, host_headers))
         return HOST_CODE_HINT;
-    if (!item->plan.request.rewrite)
+    if (!plan->request.rewrite)
         return "A raw request gets no headers but those on its own -I path";
     if (length && strcspn(name, "./") >= length)
         return "If that is a standard header, libcu++ may have it for device code, as "
@@ -38,18 +38,19 @@ static const char *missing_header_hint(const struct item *item, const struct gro
     return "Name its folder with -I";
 }
 
-static const char *hint_find(const struct item *item, const struct groundwork *groundwork)
+static const char *hint_find(const struct plan *plan, const struct groundwork *groundwork,
+                             const char *log)
 {
     static const char *const missing_signs[] = {"cannot open source file \"",
                                                 "could not open source file \""};
-    if (strstr(item->log, "not allowed in JIT mode"))
+    if (strstr(log, "not allowed in JIT mode"))
         return HOST_CODE_HINT;
     for (size_t i = 0; i < COUNT_OF(missing_signs); i++) {
-        const char *found = strstr(item->log, missing_signs[i]);
+        const char *found = strstr(log, missing_signs[i]);
         if (found)
-            return item->wish.recording
+            return plan->roots.recording
                        ? UNRECORDED_HINT
-                       : missing_header_hint(item, groundwork, found + strlen(missing_signs[i]));
+                       : missing_header_hint(plan, groundwork, found + strlen(missing_signs[i]));
     }
     return NULL;
 }
@@ -65,53 +66,49 @@ static struct bytes first_error(const char *log)
     return bytes_of(log, strcspn(log, "\n"));
 }
 
-void diagnosis_of_failure(struct item *item, const struct groundwork *groundwork,
-                          const struct error *cause)
+void failure_describe(struct plan *plan, const struct groundwork *groundwork, const char *log,
+                      const struct error *cause, struct error *error)
 {
-    static const char *const verbs[] = {[ACTION_COMPILE] = "compile",
-                                        [ACTION_ASSEMBLE] = "assemble",
-                                        [ACTION_LINK] = "link",
-                                        [ACTION_IMPORT] = "take in"};
-    struct plan *plan = &item->plan;
-    if (cause->status != STATUS_COMPILE || plan->request.action != ACTION_COMPILE) {
+
+    if (cause->status != STATUS_COMPILE || plan->request.kind != JOB_COMPILE) {
         error_set(
-            &item->error, cause->status, "cannot %s %s for %s: %s", verbs[plan->request.action],
+            error, cause->status, "cannot %s %s for %s: %s", job_kinds[plan->request.kind].verb,
             plan->title, plan->submission.query.arch,
             roots_map_log(&plan->arena, &plan->roots, "", &(struct manifest){0}, cause->text));
         return;
     }
-    struct bytes line = first_error(item->log);
-    const char *hint = hint_find(item, groundwork);
-    error_set(&item->error, STATUS_COMPILE, "cannot compile %s for %s: %.*s%s%s", plan->title,
+    struct bytes line = first_error(log);
+    const char *hint = hint_find(plan, groundwork, log);
+    error_set(error, STATUS_COMPILE, "cannot compile %s for %s: %.*s%s%s", plan->title,
               plan->submission.query.arch, (int)(line.size < 400 ? line.size : 400), line.data,
               hint ? "\n" : "", hint ? hint : "");
 }
 
-void diagnosis_of_miss(struct item *item, const struct groundwork *groundwork)
+void failure_describe_miss(struct plan *plan, const struct groundwork *groundwork,
+                           const struct wish *wish, const struct pairs *reasons,
+                           struct error *error)
 {
-    const struct plan *plan = &item->plan;
-    const char *reason = item->reasons.count ? item->reasons.items[0].value : "the store failed";
-    for (size_t i = 1; i < item->reasons.count; i++)
-        if (reason_is_trouble(&item->reasons.items[i]))
-            reason =
-                arena_format(&item->plan.arena, "%s; %s", reason, item->reasons.items[i].value);
+    const char *reason = reasons->count ? reasons->items[0].value : "the store failed";
+    for (size_t i = 1; i < reasons->count; i++)
+        if (reason_is_trouble(&reasons->items[i]))
+            reason = arena_format(&plan->arena, "%s; %s", reason, reasons->items[i].value);
     bool forbidden =
-        groundwork->client->settings.cached_only || (item->wish.request.flags & KCACHE_CACHED_ONLY);
+        groundwork->client->settings.cached_only || (wish->request.flags & KCACHE_CACHED_ONLY);
     const struct settings *settings = &groundwork->client->settings;
     const char *advice =
         !settings->labels_from_seeds ? "compile one with that label"
         : settings->seeds.count
             ? "only the seeds are searched for labels, so add it to one of them"
             : "only the seeds are searched for labels, so name one in KCACHE_SEEDS";
-    if (item->wish.want == WANT_FETCH)
-        error_set(&item->error, STATUS_NOT_CACHED, "%s has no entry that %s can run%s%s: %s",
-                  plan->title, plan->submission.query.arch, item->reasons.count ? ", though " : "",
-                  item->reasons.count ? reason : "", advice);
+    if (wish->by_label)
+        error_set(error, STATUS_NOT_CACHED, "%s has no entry that %s can run%s%s: %s", plan->title,
+                  plan->submission.query.arch, reasons->count ? ", though " : "",
+                  reasons->count ? reason : "", advice);
     else if (forbidden || !plan->no_toolchain || plan->submission.mode == SUBMIT_EXPLAIN)
-        error_set(&item->error, STATUS_NOT_CACHED,
+        error_set(error, STATUS_NOT_CACHED,
                   "%s is not cached for %s (%s): compile it once where cached-only mode is off",
                   plan->title, plan->submission.query.arch, reason);
     else
-        error_set(&item->error, STATUS_TOOLCHAIN, "%s is not cached for %s, and %s", plan->title,
+        error_set(error, STATUS_TOOLCHAIN, "%s is not cached for %s, and %s", plan->title,
                   plan->submission.query.arch, plan->no_toolchain);
 }

@@ -1,11 +1,13 @@
 /* Puts a request's failure into words: what failed, on what, and what to do about it. */
 #pragma once
 
-#include "client/compile/request.h"
+#include "client/compile/plan.h"
 
-/* Sets the item's error, from the daemon's and from the item's log. */
-void diagnosis_of_failure(struct item *item, const struct groundwork *groundwork,
-                          const struct error *cause);
+/* The error for a job that failed, from the daemon's error and the compiler's log. */
+void failure_describe(struct plan *plan, const struct groundwork *groundwork, const char *log,
+                      const struct error *cause, struct error *error);
 
-/* Sets the item's error, for a miss that may not or cannot be compiled. */
-void diagnosis_of_miss(struct item *item, const struct groundwork *groundwork);
+/* The error for a miss that may not or cannot be compiled. */
+void failure_describe_miss(struct plan *plan, const struct groundwork *groundwork,
+                           const struct wish *wish, const struct pairs *reasons,
+                           struct error *error);

@@ -2,6 +2,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/cuda/source_text.h"
 #include "proto/limits.h"
 
 #define NAMED_INPUTS 3
@@ -175,7 +176,7 @@ static bool wish_make(const kcache_client *client, struct linkage *linkage, stru
 void linkage_run(kcache_client *client, struct linkage *linkage)
 {
     struct item *result = &linkage->result;
-    struct wish wish = {.want = WANT_LINK};
+    struct wish wish = {.kind = JOB_LINK};
     bool lto = linkage->options.flags & KCACHE_LTO;
     if (!wish_make(client, linkage, &wish, &result->error)) {
         result->wish = wish;

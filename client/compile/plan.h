@@ -7,18 +7,12 @@
 #include "lib/cuda/toolchain.h"
 #include "proto/messages.h"
 
-enum want {
-    WANT_COMPILE,
-    WANT_LINK,
-    WANT_IMPORT,
-    WANT_FETCH, /* The request has only a label and an architecture. */
-};
-
 /* What a caller wants. */
 struct wish {
-    enum want want;
+    enum job_kind kind;
     kcache_request request;
-    bool native; /* Its architecture is spelled out, but is that of a GPU here. */
+    bool by_label; /* It is a fetch: the request has only a label and an architecture. */
+    bool native;   /* Its architecture is spelled out, but is that of a GPU here. */
 
     /* It is a program's own call of NVRTC. Only that very compile will do, and if the shared daemon
      * cannot cache it, the caller has an NVRTC to turn to. */
@@ -59,9 +53,6 @@ struct groundwork {
     struct error no_toolchain;
 };
 
-/* `untracked` is NULL, or why an earlier try at this request could not be cached. */
-bool plan_make(struct plan *plan, struct groundwork *groundwork, const struct wish *wish,
-               const char *untracked, struct error *error);
 void plan_release(struct plan *plan);
 
 /* The request's source, from memory or from its path, followed by a NUL if it is `text`. Sets
@@ -69,3 +60,36 @@ void plan_release(struct plan *plan);
 bool request_content(struct arena *arena, const kcache_request *request, bool text,
                      const struct wait_limit *wait, struct bytes *content, bool *piped,
                      struct error *error);
+
+/* The steps that the kinds of job share. Each fills in a part of the plan. */
+
+/* Checks a caller's array of strings against a limit, and borrows it as a list. */
+bool plan_texts_borrow(struct texts *list, const char *const *items, size_t count, size_t limit,
+                       const char *what, struct error *error);
+
+/* Reads the caller's source or binary, as request_content does. */
+bool plan_content_read(struct plan *plan, const struct wish *wish, bool text, struct bytes *content,
+                       struct error *error);
+
+/* Adds compiled code as the job's inputs. `titles` are what the user calls them. */
+bool plan_inputs_add(struct plan *plan, struct contents inputs, struct texts titles,
+                     struct error *error);
+
+/* Turns nvcc's flags into NVRTC's, and chooses the architecture. */
+bool plan_options_translate(struct plan *plan, kcache_client *client, const struct wish *wish,
+                            struct error *error);
+
+/* Sets the architecture to `wanted`, or else to the one that the options have `named`. */
+bool plan_arch_choose(struct plan *plan, kcache_client *client, const char *wanted,
+                      const struct texts *named, struct error *error);
+
+/* Names NVRTC, or nvJitLink if the job is not a compile, in the submission. */
+bool plan_toolchain_choose(struct plan *plan, struct groundwork *groundwork, struct error *error);
+
+/* Plans one kind of job, given a plan that has its title, name and options. proto/jobs.h lists
+ * these functions, and client/compile/jobs defines them. */
+typedef bool job_planner(struct plan *plan, struct groundwork *groundwork, const struct wish *wish,
+                         struct error *error);
+#define X(number, name, verb, traits, plan, run) job_planner plan;
+JOB_KINDS(X)
+#undef X

@@ -1,6 +1,7 @@
 #include "client/compile/request.h"
 
 #include "client/compile/failure.h"
+#include "client/compile/planner.h"
 #include "client/transport/route.h"
 
 #define MOST_RETRIES 3
@@ -19,6 +20,13 @@ void item_release(struct item *item)
 static void item_fail(struct item *item, const struct error *error)
 {
     item->error = *error;
+    item->stage = STAGE_DONE;
+}
+
+static void miss_fail(struct item *item, const struct item_context *context)
+{
+    failure_describe_miss(&item->plan, &context->groundwork, &item->wish, &item->reasons,
+                          &item->error);
     item->stage = STAGE_DONE;
 }
 
@@ -53,8 +61,7 @@ void item_plan(struct item *item, struct item_context *context, const char *untr
                   plan->uncacheable);
         item_fail(item, &error);
     } else if (plan->submission.mode != SUBMIT_UNCACHED) {
-        diagnosis_of_miss(item, &context->groundwork);
-        item->stage = STAGE_DONE;
+        miss_fail(item, context);
     }
 }
 
@@ -74,7 +81,7 @@ void item_send(struct item *item, struct item_context *context, uint32_t id)
         channel_send(channel, MESSAGE_UPLOAD, id,
                      &(struct upload){item->key, submission->query.arch});
     } else {
-        if (!submission->origin && !item->wish.request.source && item->wish.want != WANT_LINK)
+        if (!submission->origin && !item->wish.request.source && item->wish.kind != JOB_LINK)
             submission->origin = path_resolve(&item->plan.arena, item->wish.request.path);
         channel_send(channel, MESSAGE_SUBMIT, id, submission);
         submission->retract = (struct hash){{0}};
@@ -86,8 +93,8 @@ static void stage_advance(struct item *item, const struct item_context *context)
 {
     const struct wish *wish = &item->wish;
     bool keeps = item->artifact && !item->plan.uncacheable && !context->explain;
-    bool labels = !text_is_empty(wish->request.label) && wish->want != WANT_FETCH;
-    if (keeps && item->stage < STAGE_HAND_BACK && item->hands_back && wish->want != WANT_FETCH &&
+    bool labels = !text_is_empty(wish->request.label) && !wish->by_label;
+    if (keeps && item->stage < STAGE_HAND_BACK && item->hands_back && !wish->by_label &&
         (labels || item->artifact->outcome != KCACHE_OUTCOME_SEED))
         item->stage = STAGE_HAND_BACK;
     else if (keeps && item->stage < STAGE_LABEL && labels && !item->hands_back)
@@ -137,8 +144,7 @@ static void item_go_private(struct item *item, const kcache_client *client, cons
 {
     item->privately = item->hands_back = true;
     if (reason)
-        client_log(client, arena_format(&item->plan.arena, "note: %s goes to a private daemon: %s",
-                                        item->plan.title, reason));
+        log_note(&client->settings, "%s goes to a private daemon: %s", item->plan.title, reason);
 }
 
 static bool may_go_private(const struct item *item)
@@ -149,7 +155,7 @@ static bool may_go_private(const struct item *item)
 void item_abandon(struct item *item, const kcache_client *client, const struct error *error)
 {
     /* A daemon with an empty store can still compile, or serve seeds and the remote. */
-    bool helps = (item->plan.submission.mode == SUBMIT_COMPILE && item->wish.want != WANT_FETCH) ||
+    bool helps = (item->plan.submission.mode == SUBMIT_COMPILE && !item->wish.by_label) ||
                  client->settings.seeds.count || *client->site.address;
     bool final = error->status == STATUS_CANCELLED || error->status == STATUS_MEMORY ||
                  error->status == STATUS_TIMEOUT || error->status == STATUS_INVALID;
@@ -188,7 +194,7 @@ static void failure_handle(struct item *item, struct item_context *context,
                             ? error.text
                             : "it failed in a kcached that has tighter limits than this process");
     } else {
-        diagnosis_of_failure(item, &context->groundwork, &error);
+        failure_describe(&item->plan, &context->groundwork, item->log, &error, &item->error);
         item->stage = STAGE_DONE;
     }
 }
@@ -303,11 +309,10 @@ static void answer_handle(struct item *item, struct item_context *context, struc
     reasons_keep(item, answer);
     if (lacks_seeds(item, context) && (!answer->outcome || answer->leftover)) {
         item_go_private(item, context->groundwork.client, NULL);
-    } else if (!answer->outcome && item->stage == STAGE_LOOKUP && item->wish.want != WANT_FETCH) {
+    } else if (!answer->outcome && item->stage == STAGE_LOOKUP && !item->wish.by_label) {
         item->stage = STAGE_SUBMIT;
     } else if (!answer->outcome) {
-        diagnosis_of_miss(item, &context->groundwork);
-        item->stage = STAGE_DONE;
+        miss_fail(item, context);
     } else if (!record_decode(scratch, &manifest_schema, answer->manifest, &manifest, &error)) {
         item_fail(item, &error);
     } else if (answer->outcome == OUTCOME_JOINED && answer->failure.status &&
@@ -340,4 +345,54 @@ void item_receive(struct item *item, struct item_context *context, struct arena 
         answer_handle(item, context, scratch, &reply->as_ANSWER);
     else
         failure_handle(item, context, &reply->as_FAILURE);
+}
+
+const char *item_outcome_name(const struct item *item)
+{
+    static const char *const names[] = {
+        [KCACHE_OUTCOME_COMPILED] = "compiled", [KCACHE_OUTCOME_HIT] = "hit",
+        [KCACHE_OUTCOME_JOINED] = "joined",     [KCACHE_OUTCOME_SEED] = "seed",
+        [KCACHE_OUTCOME_REMOTE] = "remote",
+    };
+    size_t outcome = item->artifact ? item->artifact->outcome : 0;
+    return !outcome ? "failed" : outcome < COUNT_OF(names) ? names[outcome] : "hit";
+}
+
+static const char *place_describe(struct arena *arena, const char *place)
+{
+    return text_equal(place, "own")      ? "the user's store"
+           : text_equal(place, "shared") ? "the shared entries"
+                                         : arena_format(arena, "the seed %s", place);
+}
+
+void item_log(const struct item *item, const kcache_client *client)
+{
+    if (!*client->settings.log)
+        return;
+    struct arena arena = {0};
+    struct pairs notes = {0};
+    const kcache_artifact *artifact = item->artifact;
+    if (!artifact || !outcome_is_hit(artifact->outcome))
+        LIST_EACH (reason, &item->reasons)
+            LIST_PUSH(&arena, &notes, *reason);
+    if (!text_is_empty(item->place))
+        LIST_PUSH(&arena, &notes, {"from", place_describe(&arena, item->place)});
+    if (!text_is_empty(item->hidden_place))
+        LIST_PUSH(&arena, &notes,
+                  {"hides", arena_format(&arena, "another entry with this label in %s",
+                                         place_describe(&arena, item->hidden_place))});
+    if (item->fallback)
+        LIST_PUSH(&arena, &notes,
+                  {item->privately ? "private fallback" : "not stored", item->fallback});
+    if (!artifact)
+        LIST_PUSH(&arena, &notes,
+                  {"error", arena_format(&arena, "%.*s", (int)strcspn(item->error.text, "\n"),
+                                         item->error.text)});
+
+    log_outcome(
+        &client->settings,
+        &(struct log_outcome){item_outcome_name(item), item->plan.title,
+                              artifact ? artifact->record.arch : item->plan.submission.query.arch,
+                              artifact ? artifact->key.text : NULL, notes});
+    arena_release(&arena);
 }

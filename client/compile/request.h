@@ -65,3 +65,9 @@ void item_receive(struct item *item, struct item_context *context, struct arena 
 void item_abandon(struct item *item, const kcache_client *client, const struct error *error);
 
 void item_release(struct item *item);
+
+/* "compiled", "hit", "joined", "seed", "remote" or "failed". */
+const char *item_outcome_name(const struct item *item);
+
+/* Writes the outcome of a finished request to KCACHE_LOG, if that is set. */
+void item_log(const struct item *item, const kcache_client *client);

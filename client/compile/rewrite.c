@@ -1,6 +1,7 @@
 #include "client/compile/rewrite.h"
 
 #include "lib/base/file.h"
+#include "lib/cuda/nvjitlink_options.h"
 #include "lib/cuda/nvrtc_options.h"
 
 #include <stdlib.h>
@@ -129,21 +130,11 @@ void rewrite_apply(struct plan *plan, const struct toolchain *toolchain,
 
 void rewrite_code(struct plan *plan)
 {
-    static const char *const kept[] = {"--ptxas-options=",
-                                       "--maxrregcount=",
-                                       "--generate-line-info",
-                                       "--device-debug",
-                                       "--relocatable-device-code=true",
-                                       "--fmad=",
-                                       "--ftz=",
-                                       "--prec-",
-                                       "--use_fast_math"};
     struct request *request = &plan->request;
     struct texts options = {0};
     LIST_EACH (option, &request->options)
-        for (size_t i = 0; i < COUNT_OF(kept); i++)
-            if (text_after(*option, kept[i]))
-                LIST_PUSH(&plan->arena, &options, *option);
+        if (nvjitlink_option_applies(*option))
+            LIST_PUSH(&plan->arena, &options, *option);
 
     if (request->source) {
         roots_add(&plan->arena, &plan->roots,
@@ -155,7 +146,7 @@ void rewrite_code(struct plan *plan)
         .source = request->source,
         .options = options,
         .rewrite = REWRITE_VERSION,
-        .action = request->action,
+        .kind = request->kind,
         .inputs = request->inputs,
         .lowered = request->lowered,
     };

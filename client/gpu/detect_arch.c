@@ -4,7 +4,7 @@
 #include "client/transport/connect.h"
 #include "client/transport/spawn.h"
 #include "lib/base/clock.h"
-#include "lib/base/socket.h"
+#include "lib/base/process.h"
 
 #include <unistd.h>
 

@@ -1,6 +1,7 @@
 #include "client/gpu/driver.h"
 
-#include "client/client.h"
+#include "client/transport/lock.h"
+#include "lib/base/text.h"
 
 #include <dlfcn.h>
 #include <stdarg.h>

@@ -2,6 +2,7 @@
 
 #include "client/transport/spawn.h"
 #include "lib/base/clock.h"
+#include "lib/base/process.h"
 #include "lib/base/socket.h"
 
 #include <errno.h>

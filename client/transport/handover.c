@@ -50,7 +50,7 @@ static bool mounts_settle(struct connection *connection, uint64_t deadline)
         return true;
     if (error.status == STATUS_NOT_FOUND) {
         client->has_own_mounts = true;
-        client_log(client, arena_format(arena, "note: %s, so " OWN_MOUNTS_TEXT, error.text));
+        log_note(&client->settings, "%s, so " OWN_MOUNTS_TEXT, error.text);
     }
     return false;
 }

@@ -6,7 +6,7 @@
  * daemon too. */
 #pragma once
 
-#include "client/transport/route.h"
+#include "client/transport/rpc.h"
 
 /* Looks at a new connection to a shared daemon. Returns false if the caller should close it and
  * connect again. */

@@ -1,6 +1,7 @@
 #include "client/transport/spawn.h"
 
 #include "lib/base/path.h"
+#include "lib/base/process.h"
 #include "lib/base/socket.h"
 #include "proto/limits.h"
 

@@ -192,7 +192,7 @@ bool explanation_make(struct store *store, struct arena *arena, const struct sco
     LIST_EACH (neighbour, &near.entries) {
         struct comparison comparison = {.arena = arena};
         bool related = *request.source || text_equal(request.name, neighbour->request.name);
-        if (!related || request.action != neighbour->request.action)
+        if (!related || request.kind != neighbour->request.kind)
             continue;
         neighbour_compare(&comparison, submission, &request, source, neighbour);
         if (comparison.reasons.count && comparison.distance < least) {

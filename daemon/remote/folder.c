@@ -4,9 +4,6 @@
 #include "lib/base/path.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 static bool folder_get(struct storage *storage, struct arena *arena, const char *name, size_t limit,
@@ -43,33 +40,15 @@ static bool way_make(struct arena *arena, const char *root, const char *name, mo
     return true;
 }
 
-static bool file_fill(int fd, struct bytes content, mode_t mode)
-{
-    fchmod(fd, mode); /* Some file systems have no modes to set. */
-    FILE *stream = fdopen(fd, "w");
-    if (!stream) {
-        close(fd);
-        return false;
-    }
-    bool written = fwrite(content.data, 1, content.size, stream) == content.size;
-    return fclose(stream) == 0 && written;
-}
-
 static bool folder_put(struct storage *storage, struct arena *arena, const char *name,
                        struct bytes object, struct error *error)
 {
     const char *path = arena_format(arena, "%s/%s", storage->site->address, name);
-    char *temporary = (char *)arena_format(arena, "%s.XXXXXX", path);
     mode_t mode;
-    int fd =
-        way_make(arena, storage->site->address, name, &mode) ? mkostemp(temporary, O_CLOEXEC) : -1;
-    if (fd >= 0 && file_fill(fd, object, mode) && rename(temporary, path) == 0)
-        return true;
-    error_set(error, STATUS_IO, "cannot write to %s: %s", storage->site->address,
-              error_describe(errno));
-    if (fd >= 0)
-        unlink(temporary);
-    return false;
+    return (way_make(arena, storage->site->address, name, &mode) &&
+            file_replace(path, object, mode)) ||
+           FAIL(error, STATUS_IO, "cannot write to %s: %s", storage->site->address,
+                error_describe(errno));
 }
 
 struct storage folder_storage(const struct site *site)

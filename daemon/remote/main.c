@@ -4,7 +4,7 @@
 #include "daemon/remote/index.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
-#include "lib/base/socket.h"
+#include "lib/base/process.h"
 #include "proto/channel.h"
 
 #include <curl/curl.h>

@@ -3,7 +3,7 @@
 #include "daemon/log.h"
 #include "daemon/pool/capacity.h"
 #include "lib/base/memory.h"
-#include "lib/base/socket.h"
+#include "lib/base/process.h"
 #include "lib/cuda/toolchain.h"
 #include "proto/remote_config.h"
 

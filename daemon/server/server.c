@@ -4,6 +4,7 @@
 #include "daemon/server/session.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
+#include "lib/base/process.h"
 #include "lib/base/socket.h"
 
 #include <sched.h>

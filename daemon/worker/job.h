@@ -17,6 +17,3 @@ struct job {
     bool precompiled; /* It used a precompiled header. */
     bool spoilt;      /* This worker should do no more. */
 };
-
-/* Does what the frame asks, and queues the product. False if this worker should do no more. */
-bool job_run(struct channel *daemon, const struct frame *frame);

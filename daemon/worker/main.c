@@ -1,8 +1,8 @@
 /* kcache-worker: runs the compiler for kcached, one job at a time, so that a crash or a hang costs
  * that job alone. It talks to its daemon on STARTER_FD, and ends when that closes. */
-#include "daemon/worker/job.h"
+#include "daemon/worker/runner.h"
 #include "lib/base/clock.h"
-#include "lib/base/socket.h"
+#include "lib/base/process.h"
 
 #include <malloc.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "daemon/worker/job.h"
+#include "daemon/worker/runner.h"
 
 #include "daemon/worker/jobs/import.h"
 #include "daemon/worker/jobs/nvjitlink.h"
@@ -13,11 +13,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static bool (*const actions[])(struct job *job) = {
-    [ACTION_COMPILE] = nvrtc_compile,
-    [ACTION_ASSEMBLE] = linker_assemble,
-    [ACTION_LINK] = linker_link,
-    [ACTION_IMPORT] = import_run,
+static bool (*const runners[])(struct job *job) = {
+#define X(number, name, verb, traits, plan, run) [number] = run,
+    JOB_KINDS(X)
+#undef X
 };
 
 /* The digest vouches for the inputs only by way of their hashes. */
@@ -41,7 +40,7 @@ static bool job_read(struct job *job, const struct frame *frame)
         !arch_parse(submission->query.arch, &job->arch, &job->error))
         return false;
 
-    if (job->request.action >= COUNT_OF(actions))
+    if (job->request.kind >= JOB_KIND_COUNT || !runners[job->request.kind])
         return FAIL(&job->error, STATUS_UNSUPPORTED, "that request needs a newer kcached");
 
     const char *option = options_find(&job->request.options, OPTION_UNKNOWN);
@@ -99,7 +98,7 @@ bool job_run(struct channel *daemon, const struct frame *frame)
 
     uint64_t start = clock_microseconds();
     bool made = job_read(&job, frame) && inputs_check(&job) && surroundings_set(&job) &&
-                actions[job.request.action](&job);
+                runners[job.request.kind](&job);
 
     struct product product = {.answer.outcome = OUTCOME_COMPILED,
                               .precompiled = job.precompiled,

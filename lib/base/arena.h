@@ -46,6 +46,15 @@ const char *arena_format(struct arena *arena, const char *format, ...)
 struct any_list LIST_OF(uint8_t);
 struct texts LIST_OF(const char *);
 
+struct pair {
+    const char *name;
+    const char *value;
+};
+
+struct pairs LIST_OF(struct pair);
+
+struct numbers LIST_OF(uint64_t);
+
 static inline bool texts_contain(const struct texts *texts, const char *text)
 {
     LIST_EACH (each, texts)

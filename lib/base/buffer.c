@@ -1,7 +1,7 @@
 #include "lib/base/buffer.h"
 
 #include "lib/base/memory.h"
-#include "proto/limits.h"
+#include "lib/base/size.h"
 
 #include <stdlib.h>
 

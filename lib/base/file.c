@@ -3,11 +3,14 @@
 #include "lib/base/clock.h"
 #include "lib/base/file_system.h"
 #include "lib/base/hash.h"
-#include "proto/limits.h"
+#include "lib/base/size.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
+#include <stdio.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 /* File times move in ticks: a few milliseconds if they have fractions, else up to two seconds. */
@@ -108,6 +111,41 @@ bool disk_read(struct arena *arena, const char *path, size_t limit, const struct
                   error_describe(cause));
     errno = cause;
     return whole;
+}
+
+bool file_write_all(int fd, struct bytes content)
+{
+    for (size_t done = 0; done < content.size;) {
+        ssize_t written = write(fd, content.data + done, content.size - done);
+        if (written < 0 && errno != EINTR)
+            return false;
+        done += written > 0 ? (size_t)written : 0;
+    }
+    return true;
+}
+
+bool file_replace(const char *path, struct bytes content, mode_t mode)
+{
+    /* The name is random because other hosts may write to the same folder. */
+    uint64_t random;
+    char temporary[PATH_MAX];
+    if (getrandom(&random, sizeof random, 0) < 0)
+        return false;
+    snprintf(temporary, sizeof temporary, "%.*s.kcache-%jx", (int)(text_base_name(path) - path),
+             path, (uintmax_t)random);
+    int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode ? mode : 0666);
+    if (fd < 0)
+        return false;
+    if (mode)
+        fchmod(fd, mode); /* This may fail, since some file systems have no modes. */
+
+    bool written = file_write_all(fd, content);
+    if (close(fd) == 0 && written && rename(temporary, path) == 0)
+        return true;
+    int cause = errno;
+    unlink(temporary);
+    errno = cause;
+    return false;
 }
 
 struct bytes bytes_unmarked(struct bytes text)

@@ -24,6 +24,14 @@ struct disk_file {
 bool disk_read(struct arena *arena, const char *path, size_t limit, const struct wait_limit *wait,
                struct disk_file *file, struct error *error);
 
+/* Writes the content to a new file beside `path`, and renames that over `path`. Readers see the old
+ * file or the new one, never a part. The file gets exactly `mode`, or with 0 what the umask allows.
+ * On failure it returns false with errno set, and leaves nothing behind. */
+bool file_replace(const char *path, struct bytes content, mode_t mode);
+
+/* Writes all of the content to the descriptor. On failure it returns false with errno set. */
+bool file_write_all(int fd, struct bytes content);
+
 /* Without its UTF-8 byte-order mark, if it has one. */
 struct bytes bytes_unmarked(struct bytes text);
 const char *text_unmarked(const char *text);

@@ -1,23 +1,11 @@
 #include "lib/base/inheritance.h"
 
-#include "proto/limits.h"
+#include "lib/base/hash.h"
+#include "lib/base/size.h"
 
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-
-#define MOST_LIMITS ((size_t)64)
-
-/* clang-format off */
-SCHEMA(resource_limit,
-    ONE(resource_limit, 1, NUMBER, resource),
-    ONE(resource_limit, 2, NUMBER, value));
-
-SCHEMA(inheritance,
-    MANY_RECORDS(inheritance, 1, resource_limit, limits, MOST_LIMITS),
-    ONE(inheritance, 2, NUMBER, niceness),
-    ONE(inheritance, 3, NUMBER, mounts));
-/* clang-format on */
 
 static const struct {
     __rlimit_resource_t resource;

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "proto/entry.h"
+#include "lib/base/arena.h"
 
 struct resource_limit {
     uint64_t resource; /* The index in this module's table, which only grows. */
@@ -16,7 +16,6 @@ struct inheritance {
     uint64_t niceness; /* 0 unless it is positive. */
     uint64_t mounts;   /* Identifies the mount namespace, or 0 if that is unknown. */
 };
-extern const struct schema inheritance_schema;
 
 /* Of this process. */
 struct inheritance inheritance_measure(struct arena *arena);

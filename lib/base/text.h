@@ -7,6 +7,9 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+/* The characters of a C identifier. */
+#define WORD_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789"
+
 struct bytes {
     const uint8_t *data;
     size_t size;
@@ -57,29 +60,7 @@ static inline bool text_ends_with(const char *text, const char *suffix)
     return length >= tail && text_equal(text + length - tail, suffix);
 }
 
-/* Past white space and comments, as C and PTX have them. */
-static inline const char *comments_skip(const char *text)
-{
-    for (;;) {
-        text += strspn(text, " \t\r\n");
-        if (text_after(text, "//")) {
-            text += strcspn(text, "\n");
-        } else if (text_after(text, "/*")) {
-            const char *end = strstr(text + 2, "*/");
-            text = end ? end + 2 : text + strlen(text);
-        } else {
-            return text;
-        }
-    }
-}
-
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-/* Whether text, from after any byte-order mark, is PTX rather than C++. */
-static inline bool text_is_ptx(const char *text)
-{
-    return text_after(comments_skip(text), ".version");
-}
 
 /* The last component of a path. */
 static inline const char *text_base_name(const char *path)

@@ -3,7 +3,7 @@
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/quantity.h"
-#include "proto/limits.h"
+#include "lib/base/size.h"
 
 #include <errno.h>
 #include <stdlib.h>

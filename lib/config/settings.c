@@ -1,10 +1,10 @@
 #include "lib/config/settings.h"
 
 #include "lib/base/quantity.h"
+#include "lib/base/size.h"
 #include "lib/base/spelling.h"
 #include "lib/config/cache_dir.h"
 #include "lib/config/config_file.h"
-#include "proto/limits.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -4,8 +4,8 @@
  * it, not in the log of a daemon that never started. */
 #pragma once
 
+#include "lib/base/error.h"
 #include "lib/base/path.h"
-#include "proto/entry.h"
 
 /* Each setting: its name, type, member, traits, default and help. */
 #define SETTINGS(X)                                                                                \

@@ -78,7 +78,6 @@ static void values_push(struct arena *arena, struct texts *options, const char *
  * ends a definition only where NVRTC's reading could not have been meant. */
 static size_t definition_length(const char *text)
 {
-    static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ_abcdefghijklmnopqrstuvwxyz0123456789";
     bool has_value = false;
     int depth = 0;
     const char *c = text;
@@ -89,7 +88,7 @@ static size_t definition_length(const char *text)
             c = strchr(c + 1, '"');
         if (*c != ',' || depth > 0)
             continue;
-        const char *after = c + 1 + strspn(c + 1, letters);
+        const char *after = c + 1 + strspn(c + 1, WORD_CHARACTERS);
         if (!has_value || (after > c + 1 && after[0] == '=' && after[1] != '='))
             break;
     }

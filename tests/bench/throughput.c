@@ -1,6 +1,7 @@
 /* Hits a second from 64 clients, beside Redis. Like redis-benchmark, one thread drives them all,
  * with one request in flight on each. */
 #include "client/compile/plan.h"
+#include "client/compile/planner.h"
 #include "tests/bench/bench.h"
 
 #include <signal.h>

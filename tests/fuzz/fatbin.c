@@ -1,6 +1,7 @@
 /* Whatever `kcache add` is given: fatbins, and the objects and archives that hold them. */
 #include "daemon/worker/binary/fatbin.h"
 
+#include "daemon/worker/binary/container.h"
 #include "tests/fuzz/target.h"
 
 void target_run(struct arena *arena, struct bytes input)

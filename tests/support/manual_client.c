@@ -1,6 +1,7 @@
 #include "tests/support/manual_client.h"
 
 #include "client/compile/dependencies.h"
+#include "client/compile/planner.h"
 
 struct hand *hand_submit(kcache_request request)
 {

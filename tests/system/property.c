@@ -107,7 +107,7 @@ static int step_check(const char *project, bool raw, int step, int knob)
                                           .option_count = COUNT_OF(options),
                                           NAMES("instance<int>"),
                                           .flags = raw ? KCACHE_RAW : 0});
-    request.name_count = knob == 15 || knob == STEPS - 1;
+    request.name_count = knob % 14 == 1 && knob > 1;
     struct plain_result plain = plain_compile(&scratch, &request, false);
     if (plain.status) {
         compile_refused(KCACHE_ERROR_COMPILE, request);
@@ -126,7 +126,8 @@ static void project_write(const char *project, bool prefixed, bool again)
 {
     const char *sum =
         "enum { SUM = 0\n#include \"h0.h\"\n#include <h1.h>\n#include \"h2.h\"\n};\n"
-        "__global__ void wide(int, int, int, int, int, int, int, int, int, int, int, int) {}\n";
+        "__global__ void wide(int, int, int, int, int, int, int, int, int, int, int, int) {}\n"
+        "namespace { __attribute__((unused)) __device__ int calls; }\n";
     const char *rest = "enum { REST = 0\n";
     for (int i = 0; again && i < HEADERS * FOLDERS; i++) {
         const char *path = FORMAT("\"../%s/h%d.h\"", folders[i % FOLDERS], i / FOLDERS);
@@ -135,9 +136,10 @@ static void project_write(const char *project, bool prefixed, bool again)
     }
     file_write(FORMAT("%s/src/sum.h", project), FORMAT("%200000s%s", "", sum));
     file_write(FORMAT("%s/src/k.cu", project),
-               FORMAT("%s%s};\nnamespace { __attribute__((unused)) __device__ int calls; }\n"
+               FORMAT("%s%s};\n"
                       "template <class T> __global__ void instance(T *out) { *out = calls++; }\n"
-                      "#define VALUE SUM + REST + KNOB\n" PROBE,
+                      "#define VALUE SUM + REST + KNOB\n#if KNOB %% 14 != 1 || KNOB == 1\n" PROBE
+                      "#endif\n",
                       prefixed ? "#include \"sum.h\"\n" : sum, rest));
 }
 

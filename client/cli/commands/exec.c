@@ -63,8 +63,7 @@ static bool variables_make(struct command *command, struct pairs *variables, str
 /* Quoted, where it must be, in the way that a shell and a Dockerfile's ENV both read. */
 static const char *value_quote(struct arena *arena, const char *value)
 {
-    static const char plain[] =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-+./:,@";
+    static const char plain[] = WORD_CHARACTERS "-+./:,@";
     if (!value[strspn(value, plain)])
         return value;
     struct buffer quoted = {0};

@@ -1,9 +1,7 @@
-/* kcache export and import. */
+/* kcache export: writes entries to a bundle. */
 #include "client/cli/bundle.h"
-#include "client/cli/commands/verify.h"
 #include "client/cli/output/print.h"
 #include "client/cli/requests.h"
-#include "client/cli/store_warnings.h"
 
 #include <fnmatch.h>
 
@@ -91,61 +89,5 @@ int export_run(struct command *command)
         printf("wrote %s to %s\n", text_of_entries(&command->arena, bundle.entries),
                printable_line(&command->arena, path));
     bundle_release(&bundle);
-    return status;
-}
-
-static bool entries_import(struct command *command, struct connection *bundle, uint64_t *added,
-                           struct error *error)
-{
-    struct listing listing;
-    bool going = connection_ask(bundle, MESSAGE_LIST,
-                                &(struct filter){.order = SORT_CREATED, .reverse = true},
-                                &command->arena, MESSAGE_LISTING, &listing, error);
-    for (size_t i = 0; going && i < listing.entries.count; i++) {
-        struct arena arena = {0};
-        struct parcel parcel;
-        struct report report = {0};
-        going = connection_ask(bundle, MESSAGE_PACK, &(struct pack){listing.entries.items[i].key},
-                               &arena, MESSAGE_PARCEL, &parcel, error);
-        parcel.library = NULL; /* A file from elsewhere does not get to name a library to load. */
-        going = going && connection_call(command->client, ROUTE_SHARED, MESSAGE_DEPOSIT, &parcel,
-                                         &arena, MESSAGE_REPORT, &report, error);
-        *added += report.entries;
-        arena_release(&arena);
-    }
-    return going;
-}
-
-static int bundle_import(struct command *command, const char *path)
-{
-    struct arena *arena = &command->arena;
-    struct report report = {0};
-    struct error error;
-    uint64_t added = 0;
-    struct connection *bundle = bundle_audit(command, path, &report, &error);
-    bool imported = bundle &&
-                    (!report.faults.count ||
-                     FAIL(&error, STATUS_IO, "%s is damaged, so none of it was imported: %s", path,
-                          report.faults.items[0].value)) &&
-                    entries_import(command, bundle, &added, &error);
-    connections_free(bundle);
-    if (!imported)
-        return output_error(&error);
-    if (command->json)
-        output_json(json_pack("{so so so}", "file", json_text(path), "entries",
-                              json_count(report.entries), "added", json_count(added)));
-    else
-        printf("imported %s from %s, %llu new\n", text_of_entries(arena, report.entries),
-               printable_line(arena, path), (unsigned long long)added);
-    return EXIT_OK;
-}
-
-int import_run(struct command *command)
-{
-    int status = EXIT_OK;
-    uint64_t evictions = evictions_count(command);
-    LIST_EACH (path, &command->arguments.operands)
-        status = exit_combine(status, bundle_import(command, *path));
-    room_remark(command, evictions);
     return status;
 }

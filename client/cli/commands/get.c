@@ -174,7 +174,7 @@ static int labels_get(struct command *command, const struct texts *names, enum p
         return output_error(&error);
     LIST_EACH (name, names)
         LIST_PUSH(&command->arena, &items,
-                  {.wish = {WANT_FETCH, {.arch = arch, .label = *name + 1}}});
+                  {.wish = {.request = {.arch = arch, .label = *name + 1}, .by_label = true}});
     batch_run(command->client, items.items, items.count, NULL);
 
     int status = EXIT_OK;

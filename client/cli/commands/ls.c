@@ -1,4 +1,4 @@
-/* kcache ls, rm and clear. */
+/* kcache ls: lists entries. */
 #include "client/cli/entry_lookup.h"
 #include "client/cli/output/print.h"
 #include "lib/base/clock.h"
@@ -86,56 +86,5 @@ int ls_run(struct command *command)
         else
             summary_print(summary, now);
     }
-    return EXIT_OK;
-}
-
-int rm_run(struct command *command)
-{
-    struct arena *arena = &command->arena;
-    struct removal removal = {0};
-    struct summaries doomed = {0};
-    struct error error;
-    int status = EXIT_OK;
-    LIST_EACH (text, &command->arguments.operands) {
-        struct entry entry;
-        if (entry_select(command, *text, &entry, &error) &&
-            (!*entry.summary.place ||
-             FAIL(&error, STATUS_INVALID, "%s is not yours to remove: %s", *text,
-                  *entry.summary.place == '/' ? "it is in a seed"
-                                              : "it is shared, which takes --shared"))) {
-            LIST_PUSH(arena, &removal.keys, entry.summary.key);
-            LIST_PUSH(arena, &doomed, entry.summary);
-        } else {
-            status = exit_combine(status, output_error(&error));
-        }
-    }
-    if (doomed.count && !command_call(command, MESSAGE_REMOVE, &removal, MESSAGE_DONE,
-                                      &(struct nothing){0}, &error))
-        return output_error(&error);
-
-    LIST_EACH (summary, &doomed) {
-        if (command->json)
-            output_json(summary_json(summary));
-        else
-            printf("removed  %.*s  %-7s %s\n", SHORT_KEY_DIGITS, hash_format(summary->key).text,
-                   printable_line(arena, summary->arch), printable_line(arena, summary->name));
-    }
-    return status;
-}
-
-int clear_run(struct command *command)
-{
-    struct counters before;
-    struct error error;
-    if (!command_call(command, MESSAGE_STATS, NULL, MESSAGE_COUNTERS, &before, &error) ||
-        !command_call(command, MESSAGE_REMOVE, &(struct removal){.all = true}, MESSAGE_DONE,
-                      &(struct nothing){0}, &error))
-        return output_error(&error);
-
-    uint64_t count = counter_value(&before, "entries");
-    if (command->json)
-        output_json(json_pack("{so}", "removed", json_count(count)));
-    else
-        printf("removed %s\n", text_of_entries(&command->arena, count));
     return EXIT_OK;
 }

@@ -6,7 +6,7 @@
 #include "client/cli/prewarm/prewarm_file.h"
 #include "client/cli/prewarm/progress.h"
 #include "client/cli/store_warnings.h"
-#include "client/compile/journal.h"
+#include "client/compile/batch.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "proto/limits.h"

@@ -1,15 +1,7 @@
-/* kcache status and stop. */
+/* kcache status: reports on the daemon, and never starts one. */
 #include "client/cli/output/print.h"
 #include "lib/base/clock.h"
-#include "lib/base/file.h"
-#include "lib/base/socket.h"
 
-#include <limits.h>
-#include <poll.h>
-#include <signal.h>
-#include <unistd.h>
-
-#define STOP_MILLISECONDS 60000
 #define LISTED_COMPILES 32
 
 static json_t *json_text_or_null(const char *text)
@@ -109,51 +101,5 @@ int status_run(struct command *command)
         status_print_json(settings, &state, socket);
     else
         status_print(arena, settings, &state, socket);
-    return EXIT_OK;
-}
-
-/* Behind a socket from systemd the peer is systemd itself, which is not ours to end. */
-static bool hung_kill(struct command *command, struct error *error)
-{
-    struct arena *arena = &command->arena;
-    int fd = address_connect(settings_socket(&command->client->settings, arena));
-    uid_t uid;
-    pid_t pid;
-    struct disk_file name;
-    struct error ignored;
-    bool killed = fd >= 0 && address_peer(fd, &uid, &pid) && pid > 0 && uid == geteuid() &&
-                  disk_read(arena, arena_format(arena, "/proc/%d/comm", (int)pid), PATH_MAX, NULL,
-                            &name, &ignored) &&
-                  bytes_equal(name.content, bytes_of_text("kcached\n")) &&
-                  kill(pid, SIGKILL) == 0 &&
-                  poll(&(struct pollfd){fd, POLLIN, 0}, 1, STOP_MILLISECONDS) > 0;
-    if (fd >= 0)
-        close(fd);
-    if (killed)
-        output_warning("the daemon was hung, and has been killed");
-    return killed || FAIL(error, STATUS_DAEMON,
-                          "the daemon is hung, and cannot be killed from here: kill or restart it "
-                          "where it was started");
-}
-
-int stop_run(struct command *command)
-{
-    struct error error = {0};
-    struct connection *connection = connection_take(command->client, ROUTE_RUNNING, 0, &error);
-    bool running = connection || error.status == STATUS_HUNG;
-    if (connection) {
-        /* The only reply is the end of the connection, when the daemon's process is gone. */
-        connection_ask(connection, MESSAGE_STOP, NULL, &command->arena, MESSAGE_DONE,
-                       &(struct nothing){0}, &error);
-        connections_free(connection);
-    }
-    if (error.status == STATUS_HUNG ? !hung_kill(command, &error)
-                                    : error.status != (running ? STATUS_DAEMON : STATUS_NOT_FOUND))
-        return output_error(&error);
-
-    if (command->json)
-        output_json(json_pack("{sb}", "stopped", running));
-    else
-        puts(running ? "stopped the daemon" : "no daemon was running");
     return EXIT_OK;
 }

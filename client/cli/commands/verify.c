@@ -1,20 +1,9 @@
 /* kcache verify. */
-#include "client/cli/commands/verify.h"
+#include "client/cli/bundle.h"
 
 #include "client/artifact.h"
 #include "client/cli/output/print.h"
 #include "client/cli/requests.h"
-
-struct connection *bundle_audit(struct command *command, const char *path, struct report *report,
-                                struct error *error)
-{
-    struct connection *bundle = connection_to_bundle(command->client, path, false, error);
-    if (!bundle || connection_ask(bundle, MESSAGE_AUDIT, &(struct audit){false}, &command->arena,
-                                  MESSAGE_REPORT, report, error))
-        return bundle;
-    connections_free(bundle);
-    return NULL;
-}
 
 static void report_print(struct command *command, const struct report *report, const char *verdict)
 {

@@ -1,6 +1,7 @@
 #include "client/cli/output/write.h"
 
 #include "client/cli/output/print.h"
+#include "lib/base/file.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -85,19 +86,6 @@ static bool stream_fill(FILE *stream, struct bytes content)
     return fclose(stream) == 0 && written;
 }
 
-static bool file_replace(struct arena *arena, const char *path, struct bytes content)
-{
-    const char *temporary =
-        arena_format(arena, "%s/.kcache-%d", path_folder(arena, path), getpid());
-    unlink(temporary);
-    if (stream_fill(fopen(temporary, "wxe"), content) && rename(temporary, path) == 0)
-        return true;
-    int cause = errno;
-    unlink(temporary);
-    errno = cause;
-    return false;
-}
-
 bool emit_write(struct command *command, const char *path, struct bytes content,
                 struct error *error)
 {
@@ -116,7 +104,6 @@ bool emit_write(struct command *command, const char *path, struct bytes content,
     /* Renaming would put a file in the place of a device, a pipe or a link. */
     struct stat status;
     bool special = lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
-    return (special ? stream_fill(fopen(path, "we"), content)
-                    : file_replace(arena, path, content)) ||
+    return (special ? stream_fill(fopen(path, "we"), content) : file_replace(path, content, 0)) ||
            FAIL(error, STATUS_IO, "cannot write %s: %s", path, error_describe(errno));
 }

@@ -65,7 +65,7 @@ static const struct toolchain *toolchain_recall(struct command *command, struct 
     const char *build = replay->recording.parts.artifact.build;
     struct error ignored;
     const struct toolchain *usual = client_toolchain(command->client, &ignored);
-    if (replay->recording.parts.request.action != ACTION_COMPILE ||
+    if (replay->recording.parts.request.kind != JOB_COMPILE ||
         (usual && text_equal(usual->build.text, build)))
         return NULL;
     for (const struct toolchain *each = replays->toolchains; each; each = each->older)

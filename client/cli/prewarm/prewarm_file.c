@@ -11,7 +11,6 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#define WORD_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789"
 #define ARCH_KEY "arch"
 
 /* Options, names and exclusions looked at, and their bytes, over all combinations. */
@@ -173,7 +172,7 @@ static bool defines_read(struct expansion *expansion, const struct node *defines
                       "'defines' takes a map, such as {TILE: [16, 32], FAST: 1}");
     LIST_EACH (define, &defines->items) {
         struct axis axis = {define->key};
-        if (!*axis.name || axis.name[strspn(axis.name, WORD_LETTERS)])
+        if (!*axis.name || axis.name[strspn(axis.name, WORD_CHARACTERS)])
             return REFUSE(expansion, define->line,
                           "'%s' is not a macro's name; write NAME: VALUE, with a space", axis.name);
         if (!texts_read(expansion, define, "", "", &axis.values) ||
@@ -312,7 +311,7 @@ static bool text_fill(struct expansion *expansion, const struct kernel *kernel, 
     bool going = true;
     for (const char *next = *text; going && *next; next++) {
         size_t length =
-            *next == '{' && !strchr("0123456789", next[1]) ? strspn(next + 1, WORD_LETTERS) : 0;
+            *next == '{' && !strchr("0123456789", next[1]) ? strspn(next + 1, WORD_CHARACTERS) : 0;
         if (!length || next[length + 1] != '}') {
             buffer_append(&filled, next, 1);
             continue;

@@ -2,6 +2,7 @@
 
 #include "lib/base/buffer.h"
 #include "lib/base/file.h"
+#include "lib/cuda/source_text.h"
 
 #include <stdlib.h>
 #include <yaml.h>

@@ -1,7 +1,6 @@
 #include "client/hook/nvrtc/compile.h"
 
 #include "client/compile/batch.h"
-#include "client/compile/journal.h"
 #include "client/exec.h"
 #include "client/transport/route.h"
 #include "lib/base/quantity.h"
@@ -76,7 +75,10 @@ static int real_compile(struct shadow *shadow, struct pair reason)
 {
     kcache_client *client = __atomic_load_n(&shadow->real->client, __ATOMIC_ACQUIRE);
     if (client) {
-        journal_write_bypass(client, *shadow->name ? shadow->name : DEFAULT_PROGRAM_NAME, reason);
+        log_outcome(&client->settings,
+                    &(struct log_outcome){"bypassed",
+                                          *shadow->name ? shadow->name : DEFAULT_PROGRAM_NAME,
+                                          .notes = {&reason, 1, 0}});
         if (!text_equal(reason.name, "daemon"))
             daemon_tell(client, MESSAGE_BYPASS, &reason);
     }

@@ -2,6 +2,7 @@
 
 #include "client/artifact.h"
 #include "client/hook/nvrtc/compile.h"
+#include "client/transport/lock.h"
 
 #define MOST_STRANGERS 16
 

@@ -1,5 +1,7 @@
 #include "client/hook/nvrtc/library.h"
 
+#include "client/transport/lock.h"
+
 #include <dlfcn.h>
 #include <link.h>
 

@@ -1,5 +1,6 @@
 #include "client/hook/nvrtc/program.h"
 
+#include "client/transport/lock.h"
 #include "lib/base/memory.h"
 
 #include <stdlib.h>

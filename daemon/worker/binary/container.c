@@ -1,9 +1,9 @@
 #include "daemon/worker/binary/container.h"
 
 #include "daemon/worker/binary/cubin.h"
-#include "daemon/worker/binary/fatbin.h"
 #include "daemon/worker/binary/ptx.h"
 #include "lib/base/reader.h"
+#include "lib/cuda/source_text.h"
 
 #include <ar.h>
 #include <gelf.h>

@@ -2,23 +2,7 @@
  * executables and archives that nvcc puts fatbins in. The file is only ever read as data. */
 #pragma once
 
-#include "lib/cuda/arch.h"
-#include "proto/entry.h"
-
-/* One source file's code for one architecture. PTX has `ptx_only` set. */
-struct variant {
-    struct arch arch;
-    struct bytes stored;
-    enum packing {
-        PACKING_NONE,
-        PACKING_LZ4,
-        PACKING_ZSTD,
-    } packing;
-    uint64_t size; /* Unpacked. */
-};
-
-struct unit LIST_OF(struct variant);
-struct units LIST_OF(struct unit);
+#include "daemon/worker/binary/fatbin.h"
 
 /* An error's text follows "the file": "is cut short". */
 bool container_read(struct arena *arena, struct bytes file, struct units *units,

@@ -2,7 +2,24 @@
  * document the layout; the tests check it against what nvcc makes. */
 #pragma once
 
-#include "daemon/worker/binary/container.h"
+#include "lib/cuda/arch.h"
+#include "proto/entry.h"
+
+/* One source file's code for one architecture. PTX has `ptx_only` set. */
+struct variant {
+    struct arch arch;
+    struct bytes stored;
+    enum packing {
+        PACKING_NONE,
+        PACKING_LZ4,
+        PACKING_ZSTD,
+    } packing;
+    uint64_t size; /* Unpacked. */
+};
+
+struct unit LIST_OF(struct variant);
+
+struct units LIST_OF(struct unit);
 
 #define FATBIN_MAGIC "\x50\xed\x55\xba"
 

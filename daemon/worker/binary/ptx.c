@@ -1,5 +1,7 @@
 #include "daemon/worker/binary/ptx.h"
 
+#include "lib/cuda/source_text.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>

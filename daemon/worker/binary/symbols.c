@@ -1,6 +1,5 @@
 #include "daemon/worker/binary/symbols.h"
 
-#include "daemon/worker/binary/cubin.h"
 #include "daemon/worker/binary/ptx.h"
 #include "daemon/worker/binary/signature.h"
 
@@ -50,19 +49,23 @@ static void types_fill(struct arena *arena, struct symbols *kernels, const struc
     }
 }
 
-void symbols_read(struct arena *arena, struct image *image)
+void symbols_fill(struct arena *arena, struct image *image, const struct cubin *cubin)
 {
     struct image from_ptx = {0};
-    struct cubin cubin;
     if (image->ptx)
         ptx_read_symbols(arena, image->ptx, &from_ptx.kernels, &from_ptx.variables);
     symbols_finish(arena, &from_ptx.kernels);
 
-    bool has_cubin = cubin_read(arena, image->cubin, &cubin);
-    image->kernels = has_cubin ? cubin.kernels : from_ptx.kernels;
-    image->variables = has_cubin ? cubin.variables : from_ptx.variables;
-    if (has_cubin)
+    image->kernels = cubin ? cubin->kernels : from_ptx.kernels;
+    image->variables = cubin ? cubin->variables : from_ptx.variables;
+    if (cubin)
         symbols_finish(arena, &image->kernels);
     types_fill(arena, &image->kernels, &from_ptx.kernels);
     symbols_finish(arena, &image->variables);
+}
+
+void symbols_read(struct arena *arena, struct image *image)
+{
+    struct cubin cubin;
+    symbols_fill(arena, image, cubin_read(arena, image->cubin, &cubin) ? &cubin : NULL);
 }

@@ -1,5 +1,6 @@
 #include "daemon/worker/jobs/import.h"
 
+#include "daemon/worker/binary/container.h"
 #include "daemon/worker/binary/cubin.h"
 #include "daemon/worker/binary/fatbin.h"
 #include "daemon/worker/binary/ptx.h"
@@ -13,8 +14,8 @@ static bool image_make(struct job *job, const struct variant *cubin, const struc
 {
     struct arena *arena = &job->arena;
     *image = (struct image){0};
+    struct cubin parsed;
     if (cubin) {
-        struct cubin parsed;
         if (!variant_unpack(arena, cubin, &image->cubin) ||
             !cubin_read(arena, image->cubin, &parsed))
             return false;
@@ -33,7 +34,7 @@ static bool image_make(struct job *job, const struct variant *cubin, const struc
         image->ptx = ptx_plain(arena, (const char *)text.data);
         image->ptx_arch = arena_text(arena, arch_format(target).text);
     }
-    symbols_read(arena, image);
+    symbols_fill(arena, image, cubin ? &parsed : NULL);
     return true;
 }
 

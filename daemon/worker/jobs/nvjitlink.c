@@ -1,11 +1,13 @@
 #include "daemon/worker/jobs/nvjitlink.h"
 
+#include "daemon/worker/binary/container.h"
 #include "daemon/worker/binary/cubin.h"
 #include "daemon/worker/binary/fatbin.h"
 #include "daemon/worker/binary/ptx.h"
 #include "daemon/worker/binary/symbols.h"
 #include "daemon/worker/jobs/nvjitlink_log.h"
 #include "daemon/worker/library.h"
+#include "lib/cuda/nvjitlink_options.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -13,7 +15,6 @@
 #include <unistd.h>
 
 #define LTO_IR_MAGIC "\xed\x43\x4e\x7f"
-#define RELOCATABLE_OPTION "--relocatable-device-code=true"
 
 /* The part of nvJitLink.h that is used here. */
 typedef struct nvjitlink *handle_t;
@@ -95,26 +96,8 @@ static struct arch target_choose(const struct job *job, const struct pieces *pie
     return target;
 }
 
-/* LTO IR does not remember how it was to round, so the link must be told again. */
 static struct texts options_make(struct job *job, const struct pieces *pieces)
 {
-    static const struct {
-        const char *nvrtc, *linker;
-        bool for_lto;
-    } spellings[] = {
-        {"--ptxas-options=", "-Xptxas="},
-        {"--maxrregcount=", "-maxrregcount="},
-        {"--generate-line-info", "-lineinfo"},
-        {"--device-debug", "-g"},
-        {"--fmad=", "-Xptxas=--fmad="},
-        {"--fmad=false", "-fma=0", true},
-        {"--ftz=true", "-ftz=1", true},
-        {"--prec-div=false", "-prec-div=0", true},
-        {"--prec-sqrt=false", "-prec-sqrt=0", true},
-        {"--use_fast_math", "-ftz=1", true},
-        {"--use_fast_math", "-prec-div=0", true},
-        {"--use_fast_math", "-prec-sqrt=0", true},
-    };
     struct arena *arena = &job->arena;
     bool has_lto = pieces_have_lto(pieces);
     struct texts options = {0};
@@ -122,13 +105,9 @@ static struct texts options_make(struct job *job, const struct pieces *pieces)
               arena_format(arena, "-arch=%s", arch_format(target_choose(job, pieces)).text));
     if (has_lto)
         LIST_PUSH(arena, &options, "-lto");
-    LIST_EACH (option, &job->request.options) {
-        for (size_t i = 0; i < COUNT_OF(spellings); i++) {
-            const char *value = text_after(*option, spellings[i].nvrtc);
-            if (value && (has_lto || !spellings[i].for_lto))
-                LIST_PUSH(arena, &options, arena_format(arena, "%s%s", spellings[i].linker, value));
-        }
-    }
+    LIST_EACH (option, &job->request.options)
+        nvjitlink_option_translate(arena, *option, has_lto, &options);
+
     return options;
 }
 

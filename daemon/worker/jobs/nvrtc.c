@@ -1,187 +1,8 @@
 #include "daemon/worker/jobs/nvrtc.h"
 
-#include "daemon/worker/binary/symbols.h"
-#include "daemon/worker/files/intercept.h"
+#include "daemon/worker/jobs/nvrtc_attempt.h"
 #include "daemon/worker/jobs/nvrtc_retry.h"
-#include "daemon/worker/library.h"
 #include "daemon/worker/pch/pch.h"
-
-#include <limits.h>
-
-/* The part of nvrtc.h that is used here, so that building kcache needs no toolkit. */
-typedef struct nvrtc_program *program_t;
-
-enum {
-    NVRTC_SUCCESS = 0,
-    NVRTC_ERROR_OUT_OF_MEMORY = 1,
-    NVRTC_ERROR_INVALID_INPUT = 3,
-    NVRTC_ERROR_INVALID_OPTION = 5,
-    NVRTC_ERROR_COMPILATION = 6,
-    NVRTC_ERROR_BUILTIN_OPERATION_FAILURE = 7,
-};
-
-static struct nvrtc {
-    int (*version)(int *, int *);
-    int (*arch_count)(int *);
-    int (*arch_list)(int *);
-    const char *(*describe)(int);
-    int (*create)(program_t *, const char *, const char *, int, const char **, const char **);
-    int (*destroy)(program_t *);
-    int (*add_expression)(program_t, const char *);
-    int (*compile)(program_t, int, const char **);
-    int (*lowered_name)(program_t, const char *, const char **);
-    int (*pch_status)(program_t); /* From 12.8. */
-    struct output log, ptx, cubin, ltoir;
-    int major, minor; /* Zero until the library is loaded. */
-} nvrtc;
-
-#define AT(member) offsetof(struct nvrtc, member)
-
-static const struct import imports[] = {
-    {"nvrtcVersion", AT(version)},
-    {"nvrtcGetNumSupportedArchs", AT(arch_count)},
-    {"nvrtcGetSupportedArchs", AT(arch_list)},
-    {"nvrtcGetErrorString", AT(describe)},
-    {"nvrtcCreateProgram", AT(create)},
-    {"nvrtcDestroyProgram", AT(destroy)},
-    {"nvrtcAddNameExpression", AT(add_expression)},
-    {"nvrtcCompileProgram", AT(compile)},
-    {"nvrtcGetLoweredName", AT(lowered_name)},
-    {"nvrtcGetProgramLogSize", AT(log.size)},
-    {"nvrtcGetProgramLog", AT(log.get)},
-    {"nvrtcGetPTXSize", AT(ptx.size)},
-    {"nvrtcGetPTX", AT(ptx.get)},
-    {"nvrtcGetCUBINSize", AT(cubin.size)},
-    {"nvrtcGetCUBIN", AT(cubin.get)},
-    {"nvrtcGetLTOIRSize", AT(ltoir.size)},
-    {"nvrtcGetLTOIR", AT(ltoir.get)},
-    {"nvrtcGetPCHCreateStatus", AT(pch_status), .optional = true},
-    {0},
-};
-
-static bool nvrtc_load(struct job *job)
-{
-    const struct submission *submission = &job->submission;
-    if (!nvrtc.major) {
-        if (!library_open(submission, imports, &nvrtc, &job->error))
-            return false;
-        nvrtc.version(&nvrtc.major, &nvrtc.minor);
-    }
-    job->artifact.toolchain = arena_format(&job->arena, "NVRTC %d.%d", nvrtc.major, nvrtc.minor);
-
-    /* With the wrong ones loaded, NVRTC would go and find others that no key covers. */
-    const char *suffix = arena_format(&job->arena, ".so.%d.%d", nvrtc.major, nvrtc.minor);
-    return text_ends_with(submission->builtins, suffix) ||
-           FAIL(&job->error, STATUS_TOOLCHAIN,
-                "%s is %s, but the builtins library beside it is %s: reinstall the two together",
-                submission->library, job->artifact.toolchain, submission->builtins);
-}
-
-static bool arch_settle(struct job *job)
-{
-    int count = 0;
-    nvrtc.arch_count(&count);
-    int *known = arena_new(&job->arena, (size_t)count, sizeof *known);
-    nvrtc.arch_list(known); /* Ascending. */
-
-    unsigned wanted = job->arch.number;
-    unsigned closest = 0;
-    const char *names = "";
-    job->artifact.next_arch = INT_MAX;
-    for (int i = count; i-- > 0;) {
-        if ((unsigned)known[i] > wanted)
-            job->artifact.next_arch = (unsigned)known[i];
-        else if (!closest)
-            closest = (unsigned)known[i];
-        names = arena_format(&job->arena, " sm_%d%s", known[i], names);
-    }
-    if (closest == wanted)
-        return true;
-    if (!closest || !job->submission.query.native)
-        return FAIL(&job->error, STATUS_INVALID,
-                    "%s does not know the architecture %s; choose one of%s, or set KCACHE_NVRTC "
-                    "to another toolkit",
-                    job->artifact.toolchain, job->submission.query.arch, names);
-    job->arch = (struct arch){.number = closest, .ptx_only = true};
-    return true;
-}
-
-static struct texts options_make(struct job *job, const struct texts *given)
-{
-    struct arena *arena = &job->arena;
-    struct texts options = {0};
-    if (!job->request.default_arch)
-        LIST_PUSH(arena, &options, arena_format(arena, "-arch=%s", arch_format(job->arch).text));
-
-    /* From 12.9, NVRTC starts the driver and uses a cache of its own unless told not to. */
-    if (nvrtc.major * 100 + nvrtc.minor >= 1209)
-        LIST_PUSH(arena, &options, "-no-cache");
-    LIST_EACH (option, given)
-        LIST_PUSH(arena, &options, *option);
-    return options;
-}
-
-static int results_take(struct job *job, const struct texts *expressions, program_t program)
-{
-    struct arena *arena = &job->arena;
-    struct image image = {
-        .cubin = output_take(arena, program, nvrtc.cubin),
-        .ptx = (const char *)output_take(arena, program, nvrtc.ptx).data,
-        .ltoir = output_take(arena, program, nvrtc.ltoir),
-    };
-    symbols_read(arena, &image);
-    job->artifact.images = (struct images){0};
-    job->artifact.lowered = (struct pairs){0};
-    LIST_PUSH(arena, &job->artifact.images, image);
-    LIST_EACH (expression, expressions) {
-        const char *name;
-        int result = nvrtc.lowered_name(program, *expression, &name);
-        if (result != NVRTC_SUCCESS)
-            return result;
-        LIST_PUSH(arena, &job->artifact.lowered, {*expression, arena_text(arena, name)});
-    }
-    return NVRTC_SUCCESS;
-}
-
-bool nvrtc_has_pch(void)
-{
-    return nvrtc.pch_status;
-}
-
-int nvrtc_attempt(struct job *job, const struct attempt *attempt)
-{
-    struct arena *arena = &job->arena;
-    const struct request *request = &job->request;
-    struct texts options = options_make(job, &attempt->options);
-    struct texts names = {0};
-    struct texts texts = {0};
-    LIST_EACH (header, &request->headers) {
-        LIST_PUSH(arena, &names, header->name);
-        LIST_PUSH(arena, &texts, header->value);
-    }
-
-    program_t program = NULL;
-    job->artifact.log = "";
-    int result = nvrtc.create(&program, attempt->source, view_program(attempt->view),
-                              (int)names.count, texts.items, names.items);
-    if (result != NVRTC_SUCCESS)
-        return result;
-    for (size_t i = 0; result == NVRTC_SUCCESS && i < attempt->expressions.count; i++)
-        result = nvrtc.add_expression(program, attempt->expressions.items[i]);
-    if (result == NVRTC_SUCCESS) {
-        intercept_start(attempt->view);
-        result = nvrtc.compile(program, (int)options.count, options.items);
-        intercept_stop();
-    }
-    struct bytes log = output_take(arena, program, nvrtc.log);
-    job->artifact.log = padding_remove(arena, (const char *)log.data);
-    job->artifact.log_padding = log.size ? log.size - strlen((const char *)log.data) - 1 : 0;
-    if (result == NVRTC_SUCCESS)
-        result = results_take(job, &attempt->expressions, program);
-    job->made_header = nvrtc.pch_status && nvrtc.pch_status(program) == NVRTC_SUCCESS;
-    nvrtc.destroy(&program);
-    return result;
-}
 
 static bool result_raise(struct job *job, int result)
 {
@@ -204,13 +25,13 @@ static bool result_raise(struct job *job, int result)
         return FAIL(error, STATUS_TOOLCHAIN, "NVRTC cannot use %s: reinstall it",
                     job->submission.builtins);
     default:
-        return FAIL(error, STATUS_CRASHED, "NVRTC failed with %s", nvrtc.describe(result));
+        return FAIL(error, STATUS_CRASHED, "NVRTC failed with %s", nvrtc_describe(result));
     }
 }
 
 bool nvrtc_compile(struct job *job)
 {
-    if (!nvrtc_load(job) || !arch_settle(job))
+    if (!nvrtc_load(job) || !nvrtc_arch_choose(job))
         return false;
 
     if (precompiled_try(job))

@@ -1,7 +1,7 @@
 #include "daemon/worker/pch/pch.h"
 
 #include "daemon/worker/files/intercept.h"
-#include "daemon/worker/jobs/nvrtc.h"
+#include "daemon/worker/jobs/nvrtc_attempt.h"
 #include "daemon/worker/pch/module_id.h"
 #include "daemon/worker/pch/prefix.h"
 #include "lib/cuda/nvrtc_options.h"

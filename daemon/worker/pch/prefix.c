@@ -1,9 +1,7 @@
 #include "daemon/worker/pch/prefix.h"
 
 #include "lib/cuda/nvrtc_options.h"
-
-#define LETTERS "abcdefghijklmnopqrstuvwxyz"
-#define WORD LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
+#include "lib/cuda/source_text.h"
 
 /* A call that is never closed. Unlike a word, it cannot be pasted or quoted without an error. */
 #define POISON "__kcache_poison"
@@ -41,7 +39,7 @@ struct prefixes prefixes_find(const char *source)
         if (*line != '#' || !end || !is_plain(next, end) || !comments_close(line, end))
             return found;
         const char *name = line + 1 + strspn(line + 1, " \t");
-        const char *rest = name + strspn(name, LETTERS);
+        const char *rest = name + strspn(name, WORD_CHARACTERS);
         if (text_after(name, "include")) {
             included = true;
             quoted |= rest[strspn(rest, " \t")] != '<';
@@ -64,12 +62,12 @@ static bool knob_read(struct arena *arena, struct option_use use, struct knob *k
 {
     if (!use.row || !text_equal(use.row->short_name, "D"))
         return false;
-    size_t length = strspn(use.value, WORD);
+    size_t length = strspn(use.value, WORD_CHARACTERS);
     const char *rest = use.value + length;
     *knob =
         (struct knob){arena_format(arena, "%.*s", (int)length, use.value), *rest ? rest + 1 : "1"};
     return length && (!*rest || *rest == '=') && *knob->value &&
-           !knob->value[strspn(knob->value, WORD ".+-:")];
+           !knob->value[strspn(knob->value, WORD_CHARACTERS ".+-:")];
 }
 
 /* One that is defined twice draws a warning, which poisoning both would hide. */

@@ -1,0 +1,7 @@
+/* kcache compile: compiles CUDA C++ or PTX files, or finds them in the cache. */
+#include "client/cli/results.h"
+
+int compile_run(struct command *command)
+{
+    return files_run(command, JOB_COMPILE);
+}

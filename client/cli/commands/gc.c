@@ -1,0 +1,34 @@
+/* kcache gc: evicts entries, down to a size or an age. */
+#include "client/cli/output/print.h"
+#include "lib/base/quantity.h"
+
+int gc_run(struct command *command)
+{
+    struct arena *arena = &command->arena;
+    const char *size = flag_value(&command->arguments, FLAG_MAX_SIZE);
+    const char *age = flag_value(&command->arguments, FLAG_MAX_AGE);
+    struct sweep sweep = {.by_size = size, .by_age = age};
+    struct report report;
+    struct error error;
+    if (!size && !age)
+        return output_usage(
+            command,
+            "gc needs --max-size or --max-age; the store keeps to KCACHE_MAX_SIZE by itself");
+    if ((size &&
+         !quantity_parse(arena, QUANTITY_SIZE, "--max-size", size, &sweep.most_bytes, &error)) ||
+        (age &&
+         !quantity_parse(arena, QUANTITY_DURATION, "--max-age", age, &sweep.most_age, &error)))
+        return output_usage(command, "%s", error.text);
+    if (!command_call(command, MESSAGE_SWEEP, &sweep, MESSAGE_REPORT, &report, &error))
+        return output_error(&error);
+
+    if (command->json)
+        output_json(json_pack("{so so}", "removed", json_count(report.entries), "bytes",
+                              json_count(report.bytes)));
+    else
+        printf("removed %s, %s\n", text_of_entries(arena, report.entries),
+               text_of_bytes(arena, report.bytes));
+    LIST_EACH (fault, &report.faults)
+        output_warning("%s", fault->value);
+    return EXIT_OK;
+}

@@ -1,0 +1,18 @@
+/* Plans an import of code that is compiled already. It needs no toolchain. */
+#include "client/compile/plan.h"
+#include "client/compile/rewrite.h"
+
+bool import_plan(struct plan *plan, struct groundwork *groundwork, const struct wish *wish,
+                 struct error *error)
+{
+    struct bytes content;
+    struct contents inputs = {0};
+    if (!plan_content_read(plan, wish, false, &content, error))
+        return false;
+    LIST_PUSH(&plan->arena, &inputs, content);
+    if (!plan_inputs_add(plan, inputs, (struct texts){&plan->title, 1, 0}, error) ||
+        !plan_options_translate(plan, groundwork->client, wish, error))
+        return false;
+    rewrite_code(plan);
+    return true;
+}

@@ -1,0 +1,31 @@
+/* Plans the jobs of nvJitLink: assembling PTX, and linking. Neither reads any header. */
+#include "client/compile/plan.h"
+#include "client/compile/rewrite.h"
+#include "lib/cuda/nvrtc_options.h"
+
+/* compile_plan has read the source, and found it to be PTX. */
+bool assemble_plan(struct plan *plan, struct groundwork *groundwork, const struct wish *wish,
+                   struct error *error)
+{
+    if (!plan_options_translate(plan, groundwork->client, wish, error) ||
+        !plan_toolchain_choose(plan, groundwork, error))
+        return false;
+    const char *unknown = options_find(&plan->request.options, OPTION_UNKNOWN);
+    if (unknown)
+        return FAIL(error, STATUS_INVALID, "the option %s does not apply to PTX: leave it out",
+                    unknown);
+    rewrite_code(plan);
+    return true;
+}
+
+bool link_plan(struct plan *plan, struct groundwork *groundwork, const struct wish *wish,
+               struct error *error)
+{
+    plan->request.lowered = wish->lowered;
+    if (!plan_inputs_add(plan, wish->parts, wish->titles, error) ||
+        !plan_options_translate(plan, groundwork->client, wish, error) ||
+        !plan_toolchain_choose(plan, groundwork, error))
+        return false;
+    rewrite_code(plan);
+    return true;
+}

@@ -1,0 +1,8 @@
+/* Makes the plan for a request, by calling the planning function for its kind of job. */
+#pragma once
+
+#include "client/compile/plan.h"
+
+/* `untracked` is NULL, or why an earlier try at this request could not be cached. */
+bool plan_make(struct plan *plan, struct groundwork *groundwork, const struct wish *wish,
+               const char *untracked, struct error *error);

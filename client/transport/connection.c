@@ -1,0 +1,85 @@
+#include "client/transport/connection.h"
+
+#include "client/transport/lock.h"
+#include "lib/base/memory.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct connection *connection_new(kcache_client *client, int fd, const char *socket,
+                                  struct error *error)
+{
+    struct connection *connection = memory_new(sizeof *connection);
+    if (!connection) {
+        error_set(error, STATUS_MEMORY, "out of memory");
+        close(fd);
+        return NULL;
+    }
+    struct stat status = {0};
+    fstat(fd, &status);
+    *connection = (struct connection){.client = client,
+                                      .pid = getpid(),
+                                      .socket_device = status.st_dev,
+                                      .socket_inode = status.st_ino};
+    connection->socket = arena_text(&connection->arena, socket);
+    channel_init(&connection->channel, fd);
+    return connection;
+}
+
+/* Between two calls the application may close every descriptor, as daemons do, and then open a file
+ * that gets the same number. */
+static bool descriptor_is_ours(const struct connection *connection)
+{
+    struct stat status;
+    return fstat(connection->channel.fd, &status) == 0 &&
+           status.st_dev == connection->socket_device && status.st_ino == connection->socket_inode;
+}
+
+void connections_free(struct connection *first)
+{
+    while (first) {
+        struct connection *next = first->next;
+        if (!descriptor_is_ours(first))
+            first->channel.fd = -1;
+        channel_release(&first->channel);
+        arena_release(&first->arena);
+        free(first);
+        first = next;
+    }
+}
+
+/* Connections inherited through fork are the parent's. Closing our copies leaves it undisturbed. */
+struct connection *idle_take(struct connection **idle, bool is_private)
+{
+    pid_t pid = getpid();
+    struct connection *inherited = NULL;
+    clients_lock();
+    if (*idle && (*idle)->pid != pid) {
+        inherited = *idle;
+        *idle = NULL;
+    }
+    struct connection **place = idle;
+    while (*place && !*(*place)->socket != is_private)
+        place = &(*place)->next;
+    struct connection *connection = *place;
+    if (connection) {
+        *place = connection->next;
+        connection->next = NULL;
+    }
+    clients_unlock();
+    connections_free(inherited);
+    if (!connection || descriptor_is_ours(connection))
+        return connection;
+    connections_free(connection);
+    return idle_take(idle, is_private);
+}
+
+void idle_put(struct connection **idle, struct connection *connection)
+{
+    connection->reused = true;
+    clients_lock();
+    connection->next = *idle;
+    *idle = connection;
+    clients_unlock();
+}

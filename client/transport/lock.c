@@ -1,0 +1,26 @@
+#include "client/transport/lock.h"
+
+#include <pthread.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+void clients_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void clients_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+static void fork_guard(void)
+{
+    pthread_atfork(clients_lock, clients_unlock, clients_unlock);
+}
+
+void clients_lock_prepare(void)
+{
+    static pthread_once_t guarded = PTHREAD_ONCE_INIT;
+    pthread_once(&guarded, fork_guard);
+}

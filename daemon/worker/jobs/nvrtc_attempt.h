@@ -1,0 +1,35 @@
+/* One call of NVRTC's compiler, and the library that makes it. */
+#pragma once
+
+#include "daemon/worker/job.h"
+
+/* The values of nvrtcResult that matter here. */
+enum {
+    NVRTC_SUCCESS = 0,
+    NVRTC_ERROR_OUT_OF_MEMORY = 1,
+    NVRTC_ERROR_INVALID_INPUT = 3,
+    NVRTC_ERROR_INVALID_OPTION = 5,
+    NVRTC_ERROR_COMPILATION = 6,
+    NVRTC_ERROR_BUILTIN_OPERATION_FAILURE = 7,
+};
+
+/* Loads the submission's NVRTC, unless this worker has already. */
+bool nvrtc_load(struct job *job);
+
+/* Checks that NVRTC knows the job's architecture. For a real GPU that is newer than NVRTC, it
+ * changes the job to the newest PTX that NVRTC can make. */
+bool nvrtc_arch_choose(struct job *job);
+
+/* One call of the compiler. It has the name, headers and architecture of the job's request. */
+struct attempt {
+    struct view *view;
+    const char *source;
+    struct texts options, expressions;
+};
+
+/* Leaves the log in the job's artifact, and if it returns 0 the code. */
+int nvrtc_attempt(struct job *job, const struct attempt *attempt);
+
+bool nvrtc_has_pch(void);
+
+const char *nvrtc_describe(int result);

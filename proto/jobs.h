@@ -1,0 +1,31 @@
+/* The kinds of job: the ways in which an entry can be made. */
+#pragma once
+
+enum {
+    JOB_NEEDS_NO_COMPILER = 1,   /* It runs even in cached-only mode. */
+    JOB_TAKES_COMPILED_CODE = 2, /* The user may not know its kernels, so the command lists them. */
+};
+
+/* Each row holds: the kind's number in a request, which never changes; its name; the verb for it in
+ * an error; its traits; the client's function that plans it, in client/compile/jobs; and the
+ * worker's function that runs it, in daemon/worker/jobs, or NULL if no worker does. */
+#define JOB_KINDS(X)                                                                               \
+    X(0, COMPILE, "compile", 0, compile_plan, nvrtc_compile)                                       \
+    X(1, ASSEMBLE, "assemble", JOB_TAKES_COMPILED_CODE, assemble_plan, linker_assemble)            \
+    X(2, LINK, "link", 0, link_plan, linker_link)                                                  \
+    X(3, IMPORT, "take in", JOB_NEEDS_NO_COMPILER | JOB_TAKES_COMPILED_CODE, import_plan,          \
+      import_run)
+
+enum job_kind {
+#define X(number, name, ...) JOB_##name = (number),
+    JOB_KINDS(X)
+#undef X
+    JOB_KIND_COUNT
+};
+
+struct job_kind_info {
+    const char *verb;
+    unsigned traits;
+};
+
+extern const struct job_kind_info job_kinds[JOB_KIND_COUNT];
