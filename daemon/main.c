@@ -1,6 +1,6 @@
 /* kcached: reads its settings, takes its folder, and runs the loop until the server stops. */
 #include "daemon/log.h"
-#include "daemon/server/server.h"
+#include "daemon/server/session.h"
 #include "lib/base/memory.h"
 #include "lib/base/process.h"
 #include "proto/channel.h"
@@ -79,6 +79,10 @@ static bool cache_open(struct server *server, struct error *error)
     struct cache_options options = {
         .store = self.store,
         .is_private = server->mode == MODE_PRIVATE,
+        .folder = server->home.folder,
+        .on_stop = session_on_stop,
+        .on_retire = session_on_retire,
+        .on_reload = session_on_reload,
         .worker_program = arena_format(&self.arena, "%s/kcache-worker", programs),
         .remote_program = arena_format(&self.arena, "%s/kcache-remote", programs),
     };
@@ -174,9 +178,9 @@ static int daemon_run(struct server *server)
 
     /* Calls that outlive their peers may still count things, which takes a second round. */
     uv_run(loop, UV_RUN_DEFAULT);
-    ledger_flush(&server->cache.ledger);
+    ledger_flush(&server->cache.state.ledger);
     uv_run(loop, UV_RUN_DEFAULT);
-    cache_release(&server->cache);
+    cache_state_release(&server->cache.state);
     uv_walk(loop, handle_close, NULL);
     uv_run(loop, UV_RUN_DEFAULT);
     uv_loop_close(loop);

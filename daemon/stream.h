@@ -13,8 +13,6 @@
 
 #include <uv.h>
 
-#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
-
 struct link {
     uv_pipe_t pipe;
     void (*on_frame)(struct link *link, const struct frame *frame); /* Lends the frame. */

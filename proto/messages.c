@@ -259,14 +259,6 @@ bool filter_check(const struct filter *filter, struct error *error)
     return true;
 }
 
-uint64_t counter_value(const struct counters *counters, const char *name)
-{
-    LIST_EACH (counter, &counters->list)
-        if (text_equal(counter->name, name))
-            return counter->value;
-    return 0;
-}
-
 struct failure failure_of(const struct error *error)
 {
     return (struct failure){.status = error->status, .text = error->text, .log = ""};

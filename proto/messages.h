@@ -383,9 +383,6 @@ extern const struct schema query_schema, submission_schema, answer_schema, site_
 /* Refuses a filter whose patterns are past their limit. */
 bool filter_check(const struct filter *filter, struct error *error);
 
-/* A counter that is not listed is zero. */
-uint64_t counter_value(const struct counters *counters, const char *name);
-
 /* A failure borrows its text from the error. Raising one always returns false. */
 struct failure failure_of(const struct error *error);
 bool failure_raise(const struct failure *failure, struct error *error);

@@ -87,7 +87,7 @@ endforeach()
 kcache_fuzz(object ../daemon/remote/object.c)
 kcache_fuzz(manifest ../client/cli/prewarm/prewarm_file.c ../client/cli/prewarm/yaml.c)
 
-add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/layers.sh ${PROJECT_SOURCE_DIR})
+add_test(NAME layers COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/project/layers.py ${PROJECT_SOURCE_DIR})
 
 # A sanitizer must be the first library loaded, and these load ours into programs that have none.
 if(NOT KCACHE_SANITIZE)

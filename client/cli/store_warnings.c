@@ -1,13 +1,14 @@
 #include "client/cli/store_warnings.h"
 
 #include "client/cli/output/print.h"
+#include "proto/counters.h"
 
 uint64_t evictions_count(struct command *command)
 {
     struct counters counters;
     struct error ignored;
     return command_call(command, MESSAGE_STATS, NULL, MESSAGE_COUNTERS, &counters, &ignored)
-               ? counter_value(&counters, "evictions")
+               ? counter_value(&counters, COUNTER_EVICTIONS)
                : 0;
 }
 

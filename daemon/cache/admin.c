@@ -1,7 +1,10 @@
 #include "daemon/cache/admin.h"
 
 #include "daemon/cache/cache.h"
+#include "daemon/cache/flight.h"
 #include "proto/limits.h"
+
+#include <unistd.h>
 
 struct inspection {
     struct task task;
@@ -11,12 +14,9 @@ struct inspection {
     struct hashes evicted;
 };
 
-typedef bool step(struct inspection *inspection, struct call *call, struct store *store,
-                  struct error *error);
-
 #define STEP(name)                                                                                 \
-    static bool name(__attribute__((unused)) struct inspection *inspection, struct call *call,     \
-                     struct store *store, struct error *error)
+    bool admin_##name(__attribute__((unused)) struct inspection *inspection, struct call *call,    \
+                      struct store *store, struct error *error)
 
 STEP(list)
 {
@@ -36,7 +36,7 @@ STEP(input)
                        &call->reply.as_CONTENT.bytes, error);
 }
 
-STEP(removal)
+STEP(remove)
 {
     return store_remove(store, call->owner, &call->request.as_REMOVE, error);
 }
@@ -120,26 +120,6 @@ STEP(files_compare)
     return true;
 }
 
-static const struct procedure {
-    step *read, *write; /* On the browser lane, and then on the writer's. */
-    enum message_type reply;
-    bool removes;
-} procedures[] = {
-    [MESSAGE_LIST] = {list, NULL, MESSAGE_LISTING},
-    [MESSAGE_PACK] = {pack, NULL, MESSAGE_PARCEL},
-    [MESSAGE_INPUT] = {input, NULL, MESSAGE_CONTENT},
-    [MESSAGE_SAME_FILES] = {files_compare, NULL, MESSAGE_DONE},
-    [MESSAGE_AUDIT] = {audit, mend, MESSAGE_REPORT, true},
-    [MESSAGE_STATS] = {NULL, stats, MESSAGE_COUNTERS},
-    [MESSAGE_METRICS] = {NULL, stats, MESSAGE_COUNTERS},
-    [MESSAGE_LABEL] = {NULL, mark, MESSAGE_DONE},
-    [MESSAGE_TAG] = {NULL, mark, MESSAGE_DONE},
-    [MESSAGE_DEPOSIT] = {NULL, deposit, MESSAGE_REPORT},
-    [MESSAGE_SEAL] = {NULL, seal, MESSAGE_DONE},
-    [MESSAGE_REMOVE] = {NULL, removal, MESSAGE_DONE, true},
-    [MESSAGE_SWEEP] = {NULL, sweep, MESSAGE_REPORT, true},
-};
-
 static bool read_work(struct task *task, struct store *store, struct error *error)
 {
     struct inspection *inspection = CONTAINER_OF(task, struct inspection, task);
@@ -152,17 +132,44 @@ static bool write_work(struct task *task, struct store *store, struct error *err
     return inspection->procedure->write(inspection, inspection->call, store, error);
 }
 
+/* Adds what the store does not know to the counters. Only an administrator gets the histograms,
+ * which cover all users. */
+static void metrics_report(struct call *call)
+{
+    struct cache *cache = call->cache;
+    struct counter_list *list = &call->reply.as_COUNTERS.list;
+    struct state state = {0};
+    flights_describe(cache, call->peer, &call->arena, &state);
+    uint64_t running = 0;
+    LIST_EACH (compile, &state.compiles)
+        running += compile->worker != 0;
+
+    const struct {
+        enum counter_id id;
+        uint64_t value;
+    } gauges[] = {{COUNTER_RUNNING, running},
+                  {COUNTER_QUEUED, state.compiling - running},
+                  {COUNTER_WAITING, state.waiting},
+                  {COUNTER_WORKER_LIMIT, cache->pool.most},
+                  {COUNTER_PENDING_UPLOADS, cache->tiers.uploads}};
+    for (size_t i = 0; i < COUNT_OF(gauges); i++)
+        LIST_PUSH(&call->arena, list, {counter_table[gauges[i].id].name, gauges[i].value});
+    if (call->peer->is_admin)
+        metrics_list(&cache->state.metrics, &call->arena, list);
+}
+
 static void on_finished(struct task *task, const struct error *error)
 {
     struct inspection *inspection = CONTAINER_OF(task, struct inspection, task);
     struct call *call = inspection->call;
     if (call->type == MESSAGE_DEPOSIT) /* It may have taken the place of one with less in it. */
         LIST_PUSH(&call->arena, &inspection->evicted, call->request.as_DEPOSIT.key);
-    cache_forget(call->cache, inspection->procedure->removes ? NULL : &inspection->evicted);
+    hot_forget(&call->cache->state.hot,
+               inspection->procedure->removes ? NULL : &inspection->evicted);
     if (inspection->procedure->removes && !call->cache->options.is_private) {
         ledger_open_page(
-            &call->cache->ledger); /* Writing it finds out whether there is room again. */
-        ledger_flush(&call->cache->ledger);
+            &call->cache->state.ledger); /* Writing it finds out whether there is room again. */
+        ledger_flush(&call->cache->state.ledger);
     }
     if (call->type == MESSAGE_METRICS)
         metrics_report(call);
@@ -180,28 +187,47 @@ static void on_read(struct task *task, const struct error *error)
         return;
     }
     *task = (struct task){.work = write_work, .done = on_finished};
-    lane_submit(inspection->call->cache->writer, task);
+    lane_submit(inspection->call->cache->state.writer, task);
 }
 
 static void on_writer_passed(struct task *task, const struct error *error)
 {
     (void)error;
     *task = (struct task){.work = read_work, .done = on_read};
-    lane_submit(CONTAINER_OF(task, struct inspection, task)->call->cache->browser, task);
+    lane_submit(CONTAINER_OF(task, struct inspection, task)->call->cache->state.browser, task);
 }
 
-void inspection_begin(struct call *call)
+void inspection_begin(struct call *call, const struct procedure *procedure)
 {
-    if (call->type >= COUNT_OF(procedures) || !procedures[call->type].reply) {
-        CALL_REFUSE(call, STATUS_INVALID, "message %u is not a request", call->type);
-        return;
-    }
+
     struct inspection *inspection = arena_new(&call->arena, 1, sizeof *inspection);
     inspection->call = call;
-    inspection->procedure = &procedures[call->type];
+    inspection->procedure = procedure;
     inspection->task = inspection->procedure->read
                            ? (struct task){.done = on_writer_passed}
                            : (struct task){.work = write_work, .done = on_finished};
-    ledger_flush(&call->cache->ledger);
-    lane_submit(call->cache->writer, &inspection->task);
+    ledger_flush(&call->cache->state.ledger);
+    lane_submit(call->cache->state.writer, &inspection->task);
+}
+
+void admin_status(struct call *call)
+{
+    struct cache *cache = call->cache;
+    const struct store_health *health = &cache->state.writer->health;
+    struct state state = {
+        .pid = (uint64_t)getpid(),
+        .release = KCACHE_RELEASE,
+        .folder = cache->options.folder,
+        .workers = pool_pids(&cache->pool, &call->arena),
+        .most_workers = cache->pool.most,
+        .uploads = cache->tiers.uploads,
+        .store_trouble = cache_state_is_stuck(&cache->state) ? "the disk is not responding"
+                         : health->trouble.status            ? health->trouble.text
+                                                             : "",
+        .set_aside = health->set_aside,
+        .overfull = health->overfull,
+    };
+    flights_describe(cache, call->peer, &call->arena, &state);
+    tier_describe(call->peer->tier, &state);
+    call_reply(call, MESSAGE_STATE, &state);
 }

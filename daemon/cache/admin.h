@@ -3,6 +3,25 @@
 
 #include "daemon/cache/request.h"
 
-/* Takes over any call that is no other module's. It runs behind the latest bookkeeping, so it sees
- * every hit so far, and on another lane than hits, so it delays none. */
-void inspection_begin(struct call *call);
+struct inspection;
+
+/* One step of an operation. It runs on a database thread, and fills in the call's reply. */
+typedef bool admin_step(struct inspection *inspection, struct call *call, struct store *store,
+                        struct error *error);
+
+admin_step admin_list, admin_pack, admin_input, admin_files_compare, admin_audit, admin_mend,
+    admin_stats, admin_mark, admin_deposit, admin_seal, admin_remove, admin_sweep;
+
+struct procedure {
+    enum message_type reply;
+    admin_step *read,
+        *write; /* The first runs on the browser, and the second then on the writer. */
+    bool removes;
+};
+
+/* Takes over the call. The operation runs after the latest statistics have been written, so it sees
+ * every hit so far. It does not run on the thread that serves hits, so it delays none. */
+void inspection_begin(struct call *call, const struct procedure *procedure);
+
+/* Answers STATUS, without waiting for the store. */
+void admin_status(struct call *call);

@@ -96,7 +96,7 @@ static const struct submission *on_start(struct order *order)
 {
     struct flight *flight = CONTAINER_OF(order, struct flight, order);
     if (!flight->started)
-        metrics_observe(&flight->cache->metrics, LATENCY_QUEUE, flight->since);
+        metrics_observe(&flight->cache->state.metrics, LATENCY_QUEUE, flight->since);
     flight->started = clock_microseconds();
     flight->supplier = flight->waiters;
     return &flight->supplier->request.as_SUBMIT;
@@ -170,7 +170,7 @@ static void flight_land(struct flight *flight)
         answer.outcome = call == flight->supplier ? OUTCOME_COMPILED : OUTCOME_JOINED;
         answer.reasons = call->reply.as_ANSWER.reasons;
         if (answer.outcome == OUTCOME_JOINED)
-            ledger_count(&flight->cache->ledger, flight->owner, "joined");
+            ledger_count(&flight->cache->state.ledger, flight->owner, COUNTER_JOINED);
         call_reply(waiter_take(flight, call), MESSAGE_ANSWER, &answer);
     }
     flight_end(flight);
@@ -191,7 +191,7 @@ static bool product_keep(struct flight *flight, struct error *error)
     struct submission *submission = &flight->submission;
     struct answer *answer = &flight->product.answer;
     flight->arrival = (struct arrival){
-        .cache = flight->cache,
+        .state = &flight->cache->state,
         .arena = &flight->arena,
         .owner = flight->owner,
         .query = &submission->query,
@@ -220,7 +220,7 @@ static void on_failure(struct order *order, const struct error *cause)
     if (error.status == STATUS_RETRY && ++flight->kills >= MOST_KILLS)
         error.status = flight->cache->options.is_private ? STATUS_CRASHED : STATUS_DAEMON;
     if (error.status != STATUS_RETRY)
-        ledger_count(&flight->cache->ledger, flight->owner, "failures");
+        ledger_count(&flight->cache->state.ledger, flight->owner, COUNTER_FAILURES);
 
     struct call *call;
     struct call *next;
@@ -247,15 +247,15 @@ static enum worker_fate on_product(struct order *order, const struct frame *fram
     }
     flight->landing = true;
     supplying_end(flight);
-    metrics_observe(&cache->metrics, LATENCY_COMPILE, flight->started);
+    metrics_observe(&cache->state.metrics, LATENCY_COMPILE, flight->started);
 
     enum worker_fate fate = flight->product.last       ? WORKER_SPENT
                             : flight->product.precious ? WORKER_PRECIOUS
                                                        : WORKER_REUSABLE;
     if (flight->product.precompiled)
-        ledger_count(&cache->ledger, flight->owner, "precompiled");
+        ledger_count(&cache->state.ledger, flight->owner, COUNTER_PRECOMPILED);
     bool failed = flight->product.answer.failure.status;
-    ledger_count(&cache->ledger, flight->owner, failed ? "failures" : "compiles");
+    ledger_count(&cache->state.ledger, flight->owner, failed ? COUNTER_FAILURES : COUNTER_COMPILES);
     if (failed || flight->submission.mode == SUBMIT_UNCACHED || !product_keep(flight, &error))
         flight_land(flight);
     return fate;
@@ -298,7 +298,7 @@ static struct flight *flight_new(struct call *call, struct hash identity)
         .on_product = on_product,
         .on_failure = on_failure,
     };
-    uv_timer_init(call->cache->loop, &flight->deadline);
+    uv_timer_init(call->cache->state.loop, &flight->deadline);
     flight->deadline.data = flight;
     HASH_ADD(hh, call->cache->flights, identity, sizeof identity, flight);
     pool_submit(&call->cache->pool, &flight->order);

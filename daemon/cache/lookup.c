@@ -28,7 +28,7 @@ static void on_repaired(struct task *task, const struct error *error)
     struct repair *repair = CONTAINER_OF(task, struct repair, task);
     log_line(LOG_WARNING, "entry %s is damaged: %s", hash_format(repair->suspect.key).text,
              error ? error->text : "removed it");
-    cache_forget(repair->cache, NULL);
+    hot_forget(&repair->cache->state.hot, NULL);
     free(repair);
 }
 
@@ -36,7 +36,7 @@ static void repair_start(struct cache *cache, struct suspect suspect)
 {
     struct repair *repair = memory_new(sizeof *repair);
     *repair = (struct repair){{.work = repair_work, .done = on_repaired}, cache, suspect};
-    lane_submit(cache->writer, &repair->task);
+    lane_submit(cache->state.writer, &repair->task);
 }
 
 static struct submission *submission_of(struct call *call)
@@ -54,12 +54,12 @@ static bool is_counted(struct call *call)
 
 /* A hit is counted when it is served, which spares the client a message to confirm it. A client
  * that then rejects the entry must submit anyway, and retracts the hit as it does. */
-void hit_serve(struct call *call, const struct answer *answer)
+static void hit_serve(struct call *call, const struct answer *answer)
 {
     if (is_counted(call))
-        ledger_hit(&call->cache->ledger, call->owner, answer->key, answer->outcome, 1);
+        ledger_hit(&call->cache->state.ledger, call->owner, answer->key, answer->outcome, 1);
     if (answer->outcome != OUTCOME_REMOTE)
-        metrics_observe(&call->cache->metrics, LATENCY_HIT, call->since);
+        metrics_observe(&call->cache->state.metrics, LATENCY_HIT, call->since);
     call_reply(call, MESSAGE_ANSWER, answer);
 }
 
@@ -88,14 +88,14 @@ static void miss_serve(struct call *call)
 {
     struct submission *submission = submission_of(call);
     struct answer *explained = &call->reply.as_ANSWER;
-    struct ledger *ledger = &call->cache->ledger;
+    struct ledger *ledger = &call->cache->state.ledger;
     bool compiles = submission && submission->mode == SUBMIT_COMPILE;
     if (compiles && !call_park(call))
         return;
     if (submission && is_counted(call) && !submission->counted)
-        ledger_count_by(ledger, call->owner, "misses", explanation_cause(explained), 1);
+        ledger_count_by(ledger, call->owner, COUNTER_MISSES, explanation_cause(explained), 1);
     if (*call->search.wanted.query->label && is_counted(call))
-        ledger_count_by(ledger, call->owner, "misses", "label", 1);
+        ledger_count_by(ledger, call->owner, COUNTER_MISSES, "label", 1);
     LIST_EACH (remark, &call->search.remarks)
         if (explained->reasons.count < MOST_REASONS)
             LIST_PUSH(&call->arena, &explained->reasons, *remark);
@@ -123,17 +123,28 @@ static void on_searched(struct task *task, const struct error *error);
 
 static void search_start(struct call *call)
 {
-    call->generation = *cache_generation(call->cache, call->search.wanted.query->digest);
+    call->generation = *hot_generation(&call->cache->state.hot, call->search.wanted.query->digest);
     call->task = (struct task){.work = search_work, .done = on_searched};
-    lane_submit(call->cache->reader, &call->task);
+    lane_submit(call->cache->state.reader, &call->task);
 }
 
 static bool search_is_current(struct call *call)
 {
-    return call->generation == *cache_generation(call->cache, call->search.wanted.query->digest);
+    return call->generation ==
+           *hot_generation(&call->cache->state.hot, call->search.wanted.query->digest);
 }
 
-void miss_resume(struct call *call)
+static void miss_resume(struct call *call);
+
+static void on_fetched(struct call *call, const struct answer *answer)
+{
+    if (answer && !call_is_moot(call))
+        hit_serve(call, answer);
+    else
+        miss_resume(call);
+}
+
+static void miss_resume(struct call *call)
 {
     const struct submission *submission = submission_of(call);
     if (call_is_moot(call)) {
@@ -144,7 +155,7 @@ void miss_resume(struct call *call)
     } else if (submission && call->peer->tier && !call->asked_remote &&
                (submission->mode != SUBMIT_COMPILE || !flight_exists(call))) {
         call->asked_remote = true;
-        fetch_begin(call);
+        fetch_begin(call, on_fetched);
     } else {
         miss_serve(call);
     }
@@ -156,8 +167,8 @@ static void on_searched(struct task *task, const struct error *error)
     struct cache *cache = call->cache;
     struct search *search = &call->search;
     if (error) {
-        ledger_open_page(&cache->ledger); /* The writer mends a store before each task. */
-        ledger_flush(&cache->ledger);
+        ledger_open_page(&cache->state.ledger); /* The writer mends a store before each task. */
+        ledger_flush(&cache->state.ledger);
         LIST_PUSH(&call->arena, &search->remarks,
                   {"damaged", arena_text(&call->arena, error->text)});
     }
@@ -169,7 +180,7 @@ static void on_searched(struct task *task, const struct error *error)
         return;
     }
     if (search_is_current(call) && !search->wanted.compatible)
-        hot_put(&cache->hot, &call->peer->scope, search->wanted.query, &search->answer);
+        hot_put(&cache->state.hot, &call->peer->scope, search->wanted.query, &search->answer);
     hit_serve(call, &search->answer);
 }
 
@@ -179,7 +190,7 @@ void lookup_begin(struct call *call)
     const struct query *query = &call->request.as_LOOKUP;
     bool by_label = *query->label; /* Labels move, so they are always read from the store. */
     const struct answer *answer =
-        by_label ? NULL : hot_find(&call->cache->hot, &call->peer->scope, query);
+        by_label ? NULL : hot_find(&call->cache->state.hot, &call->peer->scope, query);
     if (answer) {
         hit_serve(call, answer);
         return;
@@ -205,8 +216,8 @@ void submission_begin(struct call *call)
     submission->query.seeds_only = false;
     submission->query.purpose = LABEL_FETCH;
     if (!hash_is_zero(submission->retract))
-        ledger_hit(&cache->ledger, call->owner, submission->retract, submission->retract_outcome,
-                   -1);
+        ledger_hit(&cache->state.ledger, call->owner, submission->retract,
+                   submission->retract_outcome, -1);
     call->search.wanted =
         (struct wanted){&submission->query, &submission->rejections, submission->compatible};
     if (submission->mode != SUBMIT_UNCACHED)
@@ -218,7 +229,7 @@ void submission_begin(struct call *call)
 void memo_accept(struct call *call)
 {
     const struct memo *memo = &call->request.as_MEMO;
-    hot_set_memo(&call->cache->hot, call->owner, memo);
-    ledger_memo(&call->cache->ledger, call->owner, memo->key, memo->memo);
+    hot_set_memo(&call->cache->state.hot, call->owner, memo);
+    ledger_memo(&call->cache->state.ledger, call->owner, memo->key, memo->memo);
     call_free(call);
 }

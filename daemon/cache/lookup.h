@@ -12,7 +12,3 @@ void submission_begin(struct call *call);
 
 /* Keeps a client's fresher signatures for an entry's files. There is no reply. */
 void memo_accept(struct call *call);
-
-/* How a submission goes on after the remote tier: with what was found there, or without. */
-void hit_serve(struct call *call, const struct answer *answer);
-void miss_resume(struct call *call);

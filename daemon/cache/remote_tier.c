@@ -1,7 +1,5 @@
 #include "daemon/cache/remote_tier.h"
 
-#include "daemon/cache/cache.h"
-#include "daemon/cache/lookup.h"
 #include "daemon/pool/remote_client.h"
 #include "daemon/state/insert.h"
 #include "lib/base/clock.h"
@@ -28,6 +26,7 @@ struct fetch {
     struct trip trip;
     struct tiers *tiers;
     struct hash identity;
+    fetch_callback *on_done;
     struct call *waiters; /* The first one's submission is the errand. */
     uint64_t since;
     struct arena arena;
@@ -87,9 +86,8 @@ static struct tier *tier_new(struct tiers *tiers, struct bytes site)
     tier->identity = hash_of(site);
     record_decode(&tier->arena, &site_schema, arena_copy(&tier->arena, site), &tier->site,
                   &ignored);
-    tier->courier =
-        (struct courier){tiers->cache->loop, tiers->cache->options.remote_program, &tier->site,
-                         .on_idle = on_courier_idle, .on_stopped = on_courier_stopped};
+    tier->courier = (struct courier){tiers->state->loop, tiers->program, &tier->site,
+                                     .on_idle = on_courier_idle, .on_stopped = on_courier_stopped};
     courier_start(&tier->courier);
     DL_APPEND(tiers->list, tier);
     return tier;
@@ -129,9 +127,10 @@ void tier_describe(const struct tier *tier, struct state *state)
     state->remote_trouble = trouble->status ? trouble->text : "";
 }
 
-void tiers_start(struct tiers *tiers, struct cache *cache)
+void tiers_start(struct tiers *tiers, struct cache_state *state, const char *program,
+                 bool shared_only)
 {
-    *tiers = (struct tiers){.cache = cache};
+    *tiers = (struct tiers){state, program, shared_only};
 }
 
 void tiers_stop(struct tiers *tiers)
@@ -161,10 +160,7 @@ static void fetch_end(struct fetch *fetch, const struct error *error)
             LIST_PUSH(
                 &call->arena, &call->search.remarks,
                 {arena_text(&call->arena, reason->name), arena_text(&call->arena, reason->value)});
-        if (fetch->answer.outcome && !call_is_moot(call))
-            hit_serve(call, &fetch->answer);
-        else
-            miss_resume(call);
+        fetch->on_done(call, fetch->answer.outcome ? &fetch->answer : NULL);
     }
     arena_release(&fetch->arena);
     free(fetch);
@@ -187,13 +183,13 @@ static void on_fetch_ended(struct trip *trip, const struct frame *reply, const s
                            bool tried)
 {
     struct fetch *fetch = CONTAINER_OF(trip, struct fetch, trip);
-    struct cache *cache = fetch->tiers->cache;
+    struct cache_state *state = fetch->tiers->state;
     const struct call *first = fetch->waiters;
     const struct submission *submission = &first->request.as_SUBMIT;
     if (tried)
-        metrics_observe(&cache->metrics, LATENCY_REMOTE, fetch->since);
+        metrics_observe(&state->metrics, LATENCY_REMOTE, fetch->since);
     if (tried && error)
-        ledger_count(&cache->ledger, first->owner, "remote_errors");
+        ledger_count(&state->ledger, first->owner, COUNTER_REMOTE_ERRORS);
 
     struct parcel parcel;
     struct artifact artifact;
@@ -212,7 +208,7 @@ static void on_fetch_ended(struct trip *trip, const struct frame *reply, const s
     parcel.origin = submission->origin;
     parcel.library = fetch->answer.foreign ? "" : submission->library;
     fetch->arrival = (struct arrival){
-        cache,  &fetch->arena,  first->owner,   &submission->query, !submission->compatible,
+        state,  &fetch->arena,  first->owner,   &submission->query, !submission->compatible,
         parcel, &fetch->answer, on_fetch_stored};
     if (submission->mode == SUBMIT_EXPLAIN)
         fetch_end(fetch, NULL);
@@ -220,7 +216,7 @@ static void on_fetch_ended(struct trip *trip, const struct frame *reply, const s
         arrival_start(&fetch->arrival);
 }
 
-void fetch_begin(struct call *call)
+void fetch_begin(struct call *call, fetch_callback *on_done)
 {
     if (!call_park(call))
         return;
@@ -235,13 +231,13 @@ void fetch_begin(struct call *call)
     HASH_FIND(hh, tier->tiers->fetches, &identity, sizeof identity, fetch);
     if (!fetch) {
         fetch = memory_new(sizeof *fetch);
-        *fetch = (struct fetch){{on_fetch_seated, on_fetch_ended}, tier->tiers, identity};
+        *fetch = (struct fetch){{on_fetch_seated, on_fetch_ended}, tier->tiers, identity, on_done};
         HASH_ADD(hh, tier->tiers->fetches, identity, sizeof identity, fetch);
         trip_start(&fetch->trip, &tier->courier.fetches);
     }
     /* A cached-only request has no other way to its kernel, so it tries even during a back-off. */
     if (call->request.as_SUBMIT.mode == SUBMIT_CACHED_ONLY)
-        fetch->trip.insists_since = uv_now(call->cache->loop) + 1;
+        fetch->trip.insists_since = uv_now(tier->tiers->state->loop) + 1;
     DL_APPEND(fetch->waiters, call);
 }
 
@@ -250,8 +246,8 @@ void fetch_begin(struct call *call)
 static void delivery_end(struct delivery *delivery, const struct error *error)
 {
     struct tiers *tiers = delivery->tiers;
-    ledger_count(&tiers->cache->ledger, delivery->scope.owner,
-                 error ? "failed_uploads" : "uploads");
+    ledger_count(&tiers->state->ledger, delivery->scope.owner,
+                 error ? COUNTER_FAILED_UPLOADS : COUNTER_UPLOADS);
     if (delivery->call && error)
         CALL_REFUSE(delivery->call, STATUS_IO, "%s", error->text);
     else if (delivery->call)
@@ -312,7 +308,7 @@ static void on_delivery_seated(struct trip *trip)
     struct load *load = memory_new(sizeof *load);
     *load = (struct load){{.work = load_work, .done = on_loaded},
                           CONTAINER_OF(trip, struct delivery, trip)};
-    lane_submit(load->delivery->tiers->cache->browser, &load->task);
+    lane_submit(load->delivery->tiers->state->browser, &load->task);
 }
 
 /* False if the peer's entries are not for uploading. */
@@ -320,7 +316,7 @@ static bool delivery_start(const struct peer *peer, const struct upload *upload,
 {
     struct tier *tier = peer->tier;
     if (!tier || tier->site.read_only ||
-        (tier->tiers->cache->options.store.rationed && peer->scope.owner != OWNER_SHARED))
+        (tier->tiers->shared_only && peer->scope.owner != OWNER_SHARED))
         return false;
     struct delivery *delivery = memory_new(sizeof *delivery);
     *delivery = (struct delivery){{on_delivery_seated, on_delivery_ended, call ? peer->since : 0},
@@ -348,9 +344,8 @@ void upload_begin(struct call *call)
         call_reply(call, MESSAGE_DONE, NULL);
 }
 
-void drain_begin(struct call *call)
+void drain_begin(struct tiers *tiers, struct call *call)
 {
-    struct tiers *tiers = &call->cache->tiers;
     if (!tiers->uploads)
         call_reply(call, MESSAGE_DONE, NULL);
     else if (call_park(call))

@@ -6,9 +6,12 @@
 #pragma once
 
 #include "daemon/cache/request.h"
+#include "daemon/state/state.h"
 
 struct tiers {
-    struct cache *cache;
+    struct cache_state *state;
+    const char *program; /* kcache-remote. */
+    bool shared_only;    /* Only shared entries are uploaded, as in a system daemon. */
     struct tier *list;
     struct fetch *fetches; /* By identity. */
     size_t uploads;        /* Queued or under way. */
@@ -17,7 +20,8 @@ struct tiers {
     void (*on_drained)(struct tiers *tiers); /* If set, runs whenever the last one has ended. */
 };
 
-void tiers_start(struct tiers *tiers, struct cache *cache);
+void tiers_start(struct tiers *tiers, struct cache_state *state, const char *program,
+                 bool shared_only);
 void tiers_stop(struct tiers *tiers);
 
 /* NULL for a site with no address. Each hold ends with a tier_drop. */
@@ -27,12 +31,14 @@ void tier_drop(struct tier *tier);
 /* Sets the state's remote, and its trouble. */
 void tier_describe(const struct tier *tier, struct state *state);
 
-/* Takes over a submission that missed, and gives it back to hit_serve or miss_resume. */
-void fetch_begin(struct call *call);
+/* Takes over a submission that missed, and gives it back to `on_done` with the remote's entry, or
+ * with NULL. */
+typedef void fetch_callback(struct call *call, const struct answer *answer);
+void fetch_begin(struct call *call, fetch_callback *on_done);
 
 /* Starts an upload that nobody waits for, if the peer has somewhere to send it. */
 void upload_later(const struct peer *peer, const struct upload *upload);
 
 /* These take over the call, and answer when its upload, or every upload, has ended. */
 void upload_begin(struct call *call);
-void drain_begin(struct call *call);
+void drain_begin(struct tiers *tiers, struct call *call);

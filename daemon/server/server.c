@@ -192,7 +192,7 @@ void server_reload(struct server *server, struct call *call)
     manager_tell(&server->manager, state);
     struct reload *reload = memory_new(sizeof *reload);
     *reload = (struct reload){{.work = reload_work, .done = on_reloaded}, server, call};
-    lane_submit(server->cache.browser, &reload->task);
+    lane_submit(server->cache.state.browser, &reload->task);
 }
 
 static void on_signal(uv_signal_t *handle, int number)
@@ -210,7 +210,7 @@ static void on_signal(uv_signal_t *handle, int number)
 static void on_watchdog(uv_timer_t *timer)
 {
     struct server *server = timer->data;
-    if (!cache_is_stuck(&server->cache))
+    if (!cache_state_is_stuck(&server->cache.state))
         manager_tell(&server->manager, "WATCHDOG=1");
 }
 

@@ -7,6 +7,7 @@
  * send it again. */
 #pragma once
 
+#include "daemon/cache/dispatch.h"
 #include "daemon/server/adoption.h"
 #include "daemon/server/config.h"
 #include "daemon/server/lockfile.h"

@@ -1,6 +1,5 @@
 #include "daemon/server/session.h"
 
-#include "daemon/cache/flight.h"
 #include "lib/base/memory.h"
 #include "lib/base/socket.h"
 #include "proto/limits.h"
@@ -11,7 +10,6 @@
 #include <utlist.h>
 
 #define STALL_MILLISECONDS 30000
-#define SMALL_FRAME_BYTES MIB
 #define GREETING_BYTES (128 * KIB)
 
 /* Over all of one user's connections, in frames that are not yet whole. A few large ones must not
@@ -33,7 +31,8 @@ struct session {
 static void peer_send(struct peer *peer, enum message_type type, uint32_t id, const void *message)
 {
     struct session *session = CONTAINER_OF(peer, struct session, peer);
-    session->server->last_active = session->last_active = uv_now(session->server->loop);
+    if (type != MESSAGE_STATE) /* Asking for the status does not keep an idle daemon alive. */
+        session->server->last_active = session->last_active = uv_now(session->server->loop);
     link_send(&session->link, type, id, message);
 }
 
@@ -115,31 +114,6 @@ static void hello_answer(struct session *session, const struct frame *frame)
     arena_release(&arena);
 }
 
-static void status_answer(struct session *session, const struct frame *frame)
-{
-    struct server *server = session->server;
-    struct cache *cache = &server->cache;
-    const struct store_health *health = &cache->writer->health;
-    struct arena arena = {0};
-    struct state state = {
-        .pid = (uint64_t)getpid(),
-        .release = KCACHE_RELEASE,
-        .folder = server->home.folder,
-        .workers = pool_pids(&cache->pool, &arena),
-        .most_workers = cache->pool.most,
-        .uploads = cache->tiers.uploads,
-        .store_trouble = cache_is_stuck(cache)    ? "the disk is not responding"
-                         : health->trouble.status ? health->trouble.text
-                                                  : "",
-        .set_aside = health->set_aside,
-        .overfull = health->overfull,
-    };
-    flights_describe(cache, &session->peer, &arena, &state);
-    tier_describe(session->peer.tier, &state);
-    link_send(&session->link, MESSAGE_STATE, frame->id, &state);
-    arena_release(&arena);
-}
-
 /* The reply is the end of the connection. A copy of its descriptor is left open for good, so that
  * the client sees that only when this process is gone and its store is closed. */
 static void stop_answer(struct session *session, const char *reason)
@@ -151,25 +125,29 @@ static void stop_answer(struct session *session, const char *reason)
     server_stop(session->server, reason);
 }
 
-static void order_obey(struct session *session, const struct frame *frame)
+void session_on_stop(struct call *call)
 {
-    struct call *call;
+    struct session *session = CONTAINER_OF(call->peer, struct session, peer);
+    call_free(call);
+    stop_answer(session, "a client asked");
+}
+
+void session_on_retire(struct call *call)
+{
+    struct session *session = CONTAINER_OF(call->peer, struct session, peer);
+    struct frame frame = {.id = call->id};
+    call_free(call); /* It must not count as work in progress itself. */
     struct error error;
-    if (!session->peer.is_admin) {
-        error_set(&error, STATUS_INVALID,
-                  "only root and the daemon's own user may stop or reconfigure it");
-        failure_send(session, frame, &error);
-    } else if (frame->type == MESSAGE_RETIRE &&
-               (session->server->mode != MODE_ON_DEMAND || server_is_busy(session->server))) {
-        error_set(&error, STATUS_BUSY, "this kcached is in use");
-        failure_send(session, frame, &error);
-    } else if (frame->type != MESSAGE_RELOAD) {
-        stop_answer(session, frame->type == MESSAGE_STOP
-                                 ? "a client asked"
-                                 : "a client with fewer limits will replace it");
-    } else if ((call = call_new(&session->server->cache, &session->peer, frame))) {
-        server_reload(session->server, call);
-    }
+    error_set(&error, STATUS_BUSY, "this kcached is in use");
+    if (session->server->mode != MODE_ON_DEMAND || server_is_busy(session->server))
+        failure_send(session, &frame, &error);
+    else
+        stop_answer(session, "a client with fewer limits will replace it");
+}
+
+void session_on_reload(struct call *call)
+{
+    server_reload(CONTAINER_OF(call->peer, struct session, peer)->server, call);
 }
 
 static void on_frame(struct link *link, const struct frame *frame)
@@ -179,11 +157,6 @@ static void on_frame(struct link *link, const struct frame *frame)
         server_linger(session->server);
     if (!session->greeted)
         hello_answer(session, frame);
-    else if (frame->type == MESSAGE_STATUS)
-        status_answer(session, frame);
-    else if (frame->type == MESSAGE_STOP || frame->type == MESSAGE_RETIRE ||
-             frame->type == MESSAGE_RELOAD)
-        order_obey(session, frame);
     else
         cache_receive(&session->server->cache, &session->peer, frame);
 }
@@ -191,16 +164,8 @@ static void on_frame(struct link *link, const struct frame *frame)
 /* The limits, from a frame's head alone. */
 static bool frame_admit(struct link *link, unsigned type, size_t size, bool whole)
 {
-    static const size_t limits[] = {
-        [MESSAGE_SUBMIT] = LIMIT_FRAME_BYTES,
-        [MESSAGE_DEPOSIT] = LIMIT_FRAME_BYTES,
-        [MESSAGE_SUPPLY] = LIMIT_FILE_BYTES,
-        [MESSAGE_REMOVE] = LIMIT_FILE_BYTES,
-        [MESSAGE_MEMO] = LIMIT_PATHS * sizeof(uint64_t),
-    };
     const struct session *session = CONTAINER_OF(link, struct session, link);
-    size_t limit = SMALL_FRAME_BYTES + (type < COUNT_OF(limits) ? limits[type] : 0);
-    if (size > (session->greeted ? limit : GREETING_BYTES))
+    if (size > (session->greeted ? message_size_limit(type) : GREETING_BYTES))
         return false;
     if (whole || size <= UNCOUNTED_BYTES)
         return true;

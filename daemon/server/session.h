@@ -11,3 +11,8 @@ void sessions_close(struct server *server);
 
 /* Whether any client is waiting for a reply. */
 bool sessions_are_busy(const struct server *server);
+
+/* The handlers for struct cache_options. */
+void session_on_stop(struct call *call);
+void session_on_retire(struct call *call);
+void session_on_reload(struct call *call);

@@ -1,5 +1,6 @@
 #include "daemon/state/db_thread.h"
 
+#include "daemon/log.h"
 #include "lib/base/clock.h"
 
 #include <sched.h>
@@ -53,9 +54,12 @@ static void on_wake(uv_async_t *wake)
     uv_mutex_lock(&lane->lock);
     struct task *task = lane->finished;
     lane->finished = NULL;
+    bool was_overfull = lane->health.overfull;
     if (lane->on_reopened)
         lane->health = lane->latest;
     uv_mutex_unlock(&lane->lock);
+    if (lane->health.overfull && !was_overfull)
+        log_line(LOG_WARNING, "%s", OVERFULL_TEXT);
 
     while (task) {
         struct task *next = task->next;

@@ -1,6 +1,5 @@
 #include "daemon/state/insert.h"
 
-#include "daemon/cache/cache.h"
 #include "daemon/log.h"
 
 static bool arrival_work(struct task *task, struct store *store, struct error *error)
@@ -20,21 +19,21 @@ static bool arrival_work(struct task *task, struct store *store, struct error *e
 static void on_stored(struct task *task, const struct error *error)
 {
     struct arrival *arrival = CONTAINER_OF(task, struct arrival, task);
-    struct cache *cache = arrival->cache;
-    (*cache_generation(cache, arrival->query->digest))++;
-    cache_forget(cache, &arrival->evicted);
+    struct hot *hot = &arrival->state->hot;
+    (*hot_generation(hot, arrival->query->digest))++;
+    hot_forget(hot, &arrival->evicted);
     if (error) {
         log_line(LOG_WARNING, "a result was served but not stored: %s", error->text);
         arrival->answer->unstored = error->text;
     } else if (arrival->is_exact) {
-        hot_put(&cache->hot, &(struct scope){arrival->owner}, arrival->query, arrival->answer);
+        hot_put(hot, &(struct scope){arrival->owner}, arrival->query, arrival->answer);
     }
     arrival->on_done(arrival);
 }
 
 void arrival_start(struct arrival *arrival)
 {
-    ledger_flush(&arrival->cache->ledger); /* Eviction must know what has just been used. */
+    ledger_flush(&arrival->state->ledger); /* Eviction must know what has just been used. */
     arrival->task = (struct task){.work = arrival_work, .done = on_stored};
-    lane_submit(arrival->cache->writer, &arrival->task);
+    lane_submit(arrival->state->writer, &arrival->task);
 }

@@ -1,11 +1,11 @@
 /* A new entry's way into the store, whether a worker made it or the remote tier had it. */
 #pragma once
 
-#include "daemon/state/db_thread.h"
+#include "daemon/state/state.h"
 
 /* The caller sets the members up to `on_done`, and keeps all that they point to until then. */
 struct arrival {
-    struct cache *cache;
+    struct cache_state *state;
     struct arena *arena;
     uid_t owner;
     const struct query *query;

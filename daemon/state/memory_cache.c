@@ -137,6 +137,8 @@ static struct hot_item *item_of_key(struct hot *hot, const struct hash *key)
 
 void hot_forget(struct hot *hot, const struct hashes *keys)
 {
+    for (size_t i = 0; (!keys || keys->count) && i < COUNT_OF(hot->generations); i++)
+        hot->generations[i]++;
     while (!keys && hot->by_age)
         item_free(hot, hot->by_age);
     for (size_t i = 0; keys && i < keys->count; i++)

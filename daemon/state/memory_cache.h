@@ -9,6 +9,9 @@
 struct hot {
     struct hot_item *by_query, *by_key, *by_age;
     size_t bytes, most_bytes;
+    /* Counts the changes to the entries of each digest, by the digest's first byte. What a search
+     * of the store found is out of date if this count moved meanwhile. */
+    uint64_t generations[256];
 };
 
 /* Valid until the next call. NULL if there is none. */
@@ -20,9 +23,14 @@ void hot_put(struct hot *hot, const struct scope *scope, const struct query *que
              const struct answer *answer);
 void hot_set_memo(struct hot *hot, uid_t owner, const struct memo *memo);
 
-/* These entries, or with NULL all. */
+/* Entries have left the store: these, or with NULL any. */
 void hot_forget(struct hot *hot, const struct hashes *keys);
 void hot_resize(struct hot *hot, size_t most_bytes);
+
+static inline uint64_t *hot_generation(struct hot *hot, struct hash digest)
+{
+    return &hot->generations[digest.bytes[0]];
+}
 
 /* One hash for an owner and a query. */
 struct hash query_identity(uid_t owner, const struct query *query);

@@ -1,7 +1,5 @@
 #include "daemon/state/metrics.h"
 
-#include "daemon/cache/cache.h"
-#include "daemon/cache/flight.h"
 #include "lib/base/clock.h"
 
 /* 10 µs, 30 µs, 100 µs and so on. The last bucket has no bound. */
@@ -40,22 +38,9 @@ static void histogram_report(struct arena *arena, const char *name,
     LIST_PUSH(arena, list, {arena_format(arena, "latency.%s.sum", name), histogram->microseconds});
 }
 
-void metrics_report(struct call *call)
+void metrics_list(const struct metrics *metrics, struct arena *arena, struct counter_list *list)
 {
     static const char *const names[LATENCY_COUNT] = {"hit", "queue", "compile", "remote"};
-    struct cache *cache = call->cache;
-    struct arena *arena = &call->arena;
-    struct counter_list *list = &call->reply.as_COUNTERS.list;
-    struct state state = {0};
-    flights_describe(cache, call->peer, arena, &state);
-    uint64_t running = 0;
-    LIST_EACH (compile, &state.compiles)
-        running += compile->worker != 0;
-    LIST_PUSH(arena, list, {"running", running});
-    LIST_PUSH(arena, list, {"queued", state.compiling - running});
-    LIST_PUSH(arena, list, {"waiting", state.waiting});
-    LIST_PUSH(arena, list, {"most_workers", cache->pool.most});
-    LIST_PUSH(arena, list, {"pending_uploads", cache->tiers.uploads});
-    for (size_t i = 0; call->peer->is_admin && i < LATENCY_COUNT; i++)
-        histogram_report(arena, names[i], &cache->metrics.latencies[i], list);
+    for (size_t i = 0; i < LATENCY_COUNT; i++)
+        histogram_report(arena, names[i], &metrics->latencies[i], list);
 }

@@ -1,7 +1,7 @@
 /* Latency histograms, since the daemon started. All on the loop. Zeroed is empty. */
 #pragma once
 
-#include "daemon/cache/request.h"
+#include "proto/messages.h"
 
 enum latency {
     LATENCY_HIT,     /* From a request's arrival to its answer. */
@@ -22,5 +22,5 @@ struct metrics {
 /* `since` is a reading of clock_microseconds. */
 void metrics_observe(struct metrics *metrics, enum latency latency, uint64_t since);
 
-/* Adds to the counters in the call's reply. Only an administrator gets the whole daemon's. */
-void metrics_report(struct call *call);
+/* Adds each histogram to a list of counters. */
+void metrics_list(const struct metrics *metrics, struct arena *arena, struct counter_list *list);

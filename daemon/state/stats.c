@@ -1,6 +1,5 @@
 #include "daemon/state/stats.h"
 
-#include "daemon/cache/cache.h"
 #include "daemon/log.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
@@ -25,7 +24,7 @@ struct line {
 /* All that has happened since the last flush. */
 struct page {
     struct task task;
-    struct cache *cache;
+    struct ledger *ledger;
     struct arena arena;
     struct accounts accounts;
     struct line *lines;
@@ -93,32 +92,24 @@ void ledger_hit(struct ledger *ledger, uid_t owner, struct hash key, uint64_t ou
     use->hits += amount;
     use->time = amount > 0 ? clock_date() : use->hits > 0 ? use->time : 0;
     if (outcome == OUTCOME_SEED || outcome == OUTCOME_REMOTE)
-        ledger_count_by(ledger, owner, "hits", outcome == OUTCOME_SEED ? "seed" : "remote", amount);
+        ledger_count_by(ledger, owner, COUNTER_HITS, outcome == OUTCOME_SEED ? "seed" : "remote",
+                        amount);
     else
-        counter_add(ledger, owner, "hits", amount);
+        counter_add(ledger, owner, counter_table[COUNTER_HITS].name, amount);
 }
 
-void ledger_count_by(struct ledger *ledger, uid_t owner, const char *name, const char *kind,
+void ledger_count_by(struct ledger *ledger, uid_t owner, enum counter_id id, const char *kind,
                      int amount)
 {
-    /* Clients name some kinds, and must not be able to make rows without end. */
-    static const char known[] =
-        " seed remote new source name header shadow option expression arch toolchain folder "
-        "environment"
-        " evicted removed damaged input label stripped outdated daemon function optix limit "
-        "request ";
-    char word[32];
-    snprintf(word, sizeof word, " %.24s ", kind);
     char both[48];
-    snprintf(both, sizeof both, "%s.%s", name,
-             strstr(known, word) && !strchr(kind, ' ') ? kind : "other");
-    counter_add(ledger, owner, name, amount);
+    snprintf(both, sizeof both, "%s.%s", counter_table[id].name, counter_kind_check(kind));
+    counter_add(ledger, owner, counter_table[id].name, amount);
     counter_add(ledger, owner, both, amount);
 }
 
-void ledger_count(struct ledger *ledger, uid_t owner, const char *name)
+void ledger_count(struct ledger *ledger, uid_t owner, enum counter_id id)
 {
-    counter_add(ledger, owner, name, 1);
+    counter_add(ledger, owner, counter_table[id].name, 1);
 }
 
 void ledger_memo(struct ledger *ledger, uid_t owner, struct hash key, struct bytes memo)
@@ -143,11 +134,11 @@ static bool page_write(struct task *task, struct store *store, struct error *err
 static void on_page_written(struct task *task, const struct error *error)
 {
     struct page *page = CONTAINER_OF(task, struct page, task);
-    page->cache->ledger.writing--;
-    if (error && !page->cache->ledger.failing)
+    page->ledger->writing--;
+    if (error && !page->ledger->failing)
         log_line(LOG_WARNING, "statistics were lost: %s", error->text);
-    page->cache->ledger.failing = error;
-    cache_forget(page->cache, &page->evicted);
+    page->ledger->failing = error;
+    hot_forget(page->ledger->hot, &page->evicted);
     arena_release(&page->arena);
     free(page);
 }
@@ -162,15 +153,15 @@ void ledger_flush(struct ledger *ledger)
 
     HASH_CLEAR(hh, page->lines);
     ledger->writing++;
-    page->cache = ledger->cache;
+    page->ledger = ledger;
     page->task = (struct task){.work = page_write, .done = on_page_written};
-    lane_submit(ledger->cache->writer, &page->task);
+    lane_submit(ledger->writer, &page->task);
 }
 
-void ledger_start(struct ledger *ledger, struct cache *cache)
+void ledger_start(struct ledger *ledger, uv_loop_t *loop, struct lane *writer, struct hot *hot)
 {
-    *ledger = (struct ledger){.cache = cache};
-    uv_timer_init(cache->loop, &ledger->timer);
+    *ledger = (struct ledger){.writer = writer, .hot = hot};
+    uv_timer_init(loop, &ledger->timer);
     ledger->timer.data = ledger;
 }
 

@@ -1,5 +1,6 @@
 /* Hit counts, times of use, memos and counters: all that is written in batches. */
 #include "daemon/store/database.h"
+#include "proto/counters.h"
 
 static void counter_add(struct store *store, uid_t owner, const char *name, int64_t amount)
 {
@@ -27,7 +28,7 @@ static void use_record(struct store *store, const struct entry_use *use)
         NUMBER(use->hits), NUMBER(use->time), NUMBER(id));
     if (own && use->memo.size)
         RUN(store, "INSERT OR REPLACE INTO memos VALUES (?, ?)", NUMBER(id), BYTES(use->memo));
-    counter_add(store, use->owner, "saved_microseconds", saved);
+    counter_add(store, use->owner, counter_table[COUNTER_SAVED].name, saved);
 }
 
 bool store_account(struct store *store, const struct accounts *accounts, struct error *error)
@@ -52,7 +53,8 @@ bool store_counters(struct store *store, struct arena *arena, uid_t owner, bool 
               NUMBER(owner), NUMBER(whole));
     while (sql_row(store, row))
         LIST_PUSH(arena, &counters->list, {column_text(arena, row, 0), column_number(row, 1)});
-    LIST_PUSH(arena, &counters->list, {"disk_bytes", store_disk_bytes(store)});
-    LIST_PUSH(arena, &counters->list, {"max_bytes", store->first->limit});
+    LIST_PUSH(arena, &counters->list,
+              {counter_table[COUNTER_DISK_BYTES].name, store_disk_bytes(store)});
+    LIST_PUSH(arena, &counters->list, {counter_table[COUNTER_MAX_BYTES].name, store->first->limit});
     return sql_end(store, error);
 }

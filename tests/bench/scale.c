@@ -1,4 +1,5 @@
 /* A store of a thousand entries and one of a million: hits, hits beside other work, and memory. */
+#include "proto/counters.h"
 #include "proto/limits.h"
 #include "tests/bench/bench.h"
 
@@ -151,7 +152,7 @@ static uint64_t entries_count(void)
     need(connection_call(client_resolve(NULL, &error), ROUTE_SHARED, MESSAGE_STATS, NULL,
                          &bench.arena, MESSAGE_COUNTERS, &counters, &error),
          "count the entries");
-    return counter_value(&counters, "entries");
+    return counter_value(&counters, COUNTER_ENTRIES);
 }
 
 static void eviction_time(struct samples *samples)

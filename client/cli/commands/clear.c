@@ -1,5 +1,6 @@
 /* kcache clear: removes every entry. */
 #include "client/cli/output/print.h"
+#include "proto/counters.h"
 
 int clear_run(struct command *command)
 {
@@ -10,7 +11,7 @@ int clear_run(struct command *command)
                       &(struct nothing){0}, &error))
         return output_error(&error);
 
-    uint64_t count = counter_value(&before, "entries");
+    uint64_t count = counter_value(&before, COUNTER_ENTRIES);
     if (command->json)
         output_json(json_pack("{so}", "removed", json_count(count)));
     else

@@ -3,6 +3,7 @@
 #include "client/compile/batch.h"
 #include "client/gpu/driver.h"
 #include "lib/cuda/arch.h"
+#include "proto/counters.h"
 #include "proto/limits.h"
 
 #include <errno.h>
@@ -195,8 +196,8 @@ static void daemon_check(struct visit *visit)
     else if (command_call(command, MESSAGE_STATS, NULL, MESSAGE_COUNTERS, &counters, &error))
         finding(visit, "store", HEALTH_OK,
                 arena_format(arena, "%s, %s of %s used", state.folder,
-                             text_of_bytes(arena, counter_value(&counters, "disk_bytes")),
-                             text_of_bytes(arena, counter_value(&counters, "max_bytes"))));
+                             text_of_bytes(arena, counter_value(&counters, COUNTER_DISK_BYTES)),
+                             text_of_bytes(arena, counter_value(&counters, COUNTER_MAX_BYTES))));
     else
         finding(visit, "store", HEALTH_ERROR,
                 arena_format(arena, "%s: run `kcache stop`, and move %s aside", error.text,

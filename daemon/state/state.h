@@ -1,0 +1,30 @@
+/* What all requests share: the threads that reach the store, the memory cache and the statistics.
+ * Everything here is used on the event loop. */
+#pragma once
+
+#include "daemon/state/db_thread.h"
+#include "daemon/state/memory_cache.h"
+#include "daemon/state/metrics.h"
+#include "daemon/state/stats.h"
+
+struct cache_state {
+    uv_loop_t *loop;
+    struct lane lanes[3];
+    /* A hit waits only for the reader, and the browser does the long reads. In a private daemon all
+     * three are the same thread. */
+    struct lane *writer, *reader, *browser;
+    struct hot hot;
+    struct ledger ledger;
+    struct metrics metrics;
+};
+
+/* Opens the store. A private daemon fails if it cannot; any other goes on, and tries again later.
+ */
+bool cache_state_start(struct cache_state *state, uv_loop_t *loop,
+                       const struct store_options *options, bool is_private, struct error *error);
+
+/* Closes the store. Call it once the loop has run out of work. */
+void cache_state_release(struct cache_state *state);
+
+/* Whether a disk has kept the reader or the writer waiting for too long. */
+bool cache_state_is_stuck(const struct cache_state *state);
