@@ -13,7 +13,7 @@ _Static_assert(SAME_STATUS(INVALID) && SAME_STATUS(NOT_FOUND) && SAME_STATUS(NOT
                "the wire's statuses are the public ones");
 
 /* No option struct will ever be this large, so a size past it was never set. */
-#define OPTIONS_MOST_BYTES 4096
+#define OPTIONS_MAX_BYTES 4096
 
 struct kcache_error {
     kcache_status status;
@@ -40,7 +40,7 @@ bool options_copy(void *ours, size_t our_size, const void *theirs, const char *n
     memset(ours, 0, our_size);
     if (!theirs)
         return true;
-    if (size < sizeof size || size % sizeof size || size > OPTIONS_MOST_BYTES)
+    if (size < sizeof size || size % sizeof size || size > OPTIONS_MAX_BYTES)
         return FAIL(error, STATUS_INVALID, "the size in a %s is %zu: set it to sizeof(%s)", name,
                     size, name);
     for (size_t i = our_size; i < size; i++)

@@ -108,9 +108,9 @@ void kcache_artifact_free(kcache_artifact *artifact)
 static bool artifact_select(const kcache_artifact *whole, const char *kernel,
                             kcache_artifact **selected, struct error *error)
 {
-    struct named found;
+    struct found_symbol found;
     *selected = NULL;
-    if (!naming_find(&whole->record, NAMING_KERNEL, kernel, &found, error))
+    if (!kernel_lookup(&whole->record, SYMBOL_KERNEL, kernel, &found, error))
         return false;
     if (!(*selected = memory_new(sizeof **selected)))
         return FAIL_MEMORY(error);
@@ -178,14 +178,14 @@ kcache_outcome kcache_artifact_outcome(const kcache_artifact *artifact)
 
 const char *kcache_artifact_lowered_name(const kcache_artifact *artifact, const char *name)
 {
-    const char *lowered = name ? naming_lowered(&artifact->record, name) : NULL;
+    const char *lowered = name ? lowered_name_lookup(&artifact->record, name) : NULL;
     if (lowered || !name)
         return lowered;
-    struct named found;
+    struct found_symbol found;
     struct error error;
-    if (naming_find(&artifact->record, NAMING_KERNEL, name, &found, &error) ||
+    if (kernel_lookup(&artifact->record, SYMBOL_KERNEL, name, &found, &error) ||
         (error.status == STATUS_NOT_FOUND &&
-         naming_find(&artifact->record, NAMING_VARIABLE, name, &found, &error)))
+         kernel_lookup(&artifact->record, SYMBOL_VARIABLE, name, &found, &error)))
         return found.symbol->name;
     return NULL;
 }

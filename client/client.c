@@ -38,7 +38,7 @@ static bool client_configure(kcache_client *client, const kcache_client_options 
     settings->cached_only |= text_equal(settings->nvrtc, "none");
     client->daemon = path_expand(arena, options->daemon ? options->daemon : "");
 
-    client->site = site_of(settings, arena);
+    client->remote = remote_config_of(settings, arena);
     client->is_private = options->flags & KCACHE_CLIENT_PRIVATE;
     client->cancelled = options->cancelled;
     client->context = options->context;
@@ -48,7 +48,7 @@ static bool client_configure(kcache_client *client, const kcache_client_options 
 bool client_new(const kcache_client_options *given, const struct pairs *flags,
                 kcache_client **client, struct error *error)
 {
-    clients_lock_prepare();
+    library_lock_prepare();
 
     kcache_client_options options;
     *client = NULL;
@@ -99,16 +99,16 @@ kcache_client *client_resolve(kcache_client *client, struct error *error)
 
 const struct toolchain *client_toolchain(kcache_client *client, struct error *error)
 {
-    clients_lock();
+    library_lock();
     struct toolchain *toolchain = client->toolchains;
-    clients_unlock();
+    library_unlock();
     if (toolchain && toolchain_is_current(toolchain))
         return toolchain;
     if (!(toolchain = toolchain_new(client->settings.nvrtc, error)))
         return NULL;
-    clients_lock();
+    library_lock();
     toolchain->older = client->toolchains;
     client->toolchains = toolchain;
-    clients_unlock();
+    library_unlock();
     return toolchain;
 }

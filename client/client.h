@@ -15,7 +15,7 @@
 struct kcache_client {
     struct arena arena;
     struct settings settings;
-    struct site site;
+    struct remote_config remote;
     const char *daemon; /* Empty: find it. */
     bool is_private;
     int (*cancelled)(void *context);
@@ -25,8 +25,8 @@ struct kcache_client {
     struct toolchain *toolchains; /* Newest first. Older ones may still be in use. */
     unsigned first_gpu;           /* Its compute capability, or 0 if not asked yet. */
     _Atomic uint64_t hung_until;  /* The shared daemon is not tried again before this time. */
-    _Atomic bool shuns_system;    /* The system's daemon is of no use to it. */
-    _Atomic bool has_remarked;    /* On its settings, in the log. */
+    _Atomic bool skips_system;    /* The system's daemon is of no use to it. */
+    _Atomic bool has_warned;      /* On its settings, in the log. */
     /* The shared daemon has other files at the paths of its seeds or its remote, so only a private
      * daemon is told of those. */
     _Atomic bool has_own_mounts;

@@ -67,7 +67,7 @@ static enum fit symbol_fit(const struct symbol *symbol, const char *name)
     return best;
 }
 
-const char *naming_lowered(const struct artifact *artifact, const char *expression)
+const char *lowered_name_lookup(const struct artifact *artifact, const char *expression)
 {
     LIST_EACH (pair, &artifact->lowered)
         if (text_equal(pair->name, expression))
@@ -78,14 +78,14 @@ const char *naming_lowered(const struct artifact *artifact, const char *expressi
     return NULL;
 }
 
-static const struct symbols *symbols_of(const struct image *image, enum naming_kind kind)
+static const struct symbols *symbols_of(const struct image *image, enum symbol_kind kind)
 {
-    return kind == NAMING_KERNEL ? &image->kernels : &image->variables;
+    return kind == SYMBOL_KERNEL ? &image->kernels : &image->variables;
 }
 
 /* The names that fit exactly this well. */
 static const char *names_list(struct arena *arena, const struct artifact *artifact,
-                              enum naming_kind kind, const char *name, enum fit fit)
+                              enum symbol_kind kind, const char *name, enum fit fit)
 {
     const char *list = "";
     size_t count = 0;
@@ -101,11 +101,11 @@ static const char *names_list(struct arena *arena, const struct artifact *artifa
                : list;
 }
 
-static bool naming_refuse(const struct artifact *artifact, enum naming_kind kind, const char *name,
+static bool lookup_refuse(const struct artifact *artifact, enum symbol_kind kind, const char *name,
                           enum fit fit, struct error *error)
 {
     struct arena arena = {0};
-    const char *what = kind == NAMING_KERNEL ? "kernel" : "variable";
+    const char *what = kind == SYMBOL_KERNEL ? "kernel" : "variable";
     const char *list = names_list(&arena, artifact, kind, name, fit);
     if (fit != FIT_NONE)
         error_set(error, STATUS_INVALID, "'%s' is ambiguous in %s; use one of these in full:%s",
@@ -113,7 +113,7 @@ static bool naming_refuse(const struct artifact *artifact, enum naming_kind kind
     else
         error_set(error, STATUS_NOT_FOUND, "%s has no %s named '%s'%s%s%s", artifact->name, what,
                   name,
-                  strchr(name, '<') || (!*list && kind == NAMING_KERNEL)
+                  strchr(name, '<') || (!*list && kind == SYMBOL_KERNEL)
                       ? " (a template has code only if the request lists it as a name expression)"
                       : "",
                   *list ? "; use one of these:" : "; it has none at all", list);
@@ -129,10 +129,10 @@ static bool is_same_thing(const struct symbol *a, const struct symbol *b)
 }
 
 /* Looks in one module, counted from 1, or with 0 in all. */
-static bool module_search(const struct artifact *artifact, size_t module, enum naming_kind kind,
-                          const char *name, struct named *found, struct error *error)
+static bool module_search(const struct artifact *artifact, size_t module, enum symbol_kind kind,
+                          const char *name, struct found_symbol *found, struct error *error)
 {
-    const char *lowered = naming_lowered(artifact, name);
+    const char *lowered = lowered_name_lookup(artifact, name);
     enum fit best = FIT_NONE;
     bool ambiguous = false;
     for (size_t i = 0; i < artifact->images.count; i++) {
@@ -142,17 +142,17 @@ static bool module_search(const struct artifact *artifact, size_t module, enum n
             if (fit > best) {
                 best = fit;
                 ambiguous = false;
-                *found = (struct named){i, symbol};
+                *found = (struct found_symbol){i, symbol};
             } else if (fit == best && fit != FIT_NONE) {
                 ambiguous |= !is_same_thing(symbol, found->symbol);
             }
         }
     }
-    return (best != FIT_NONE && !ambiguous) || naming_refuse(artifact, kind, name, best, error);
+    return (best != FIT_NONE && !ambiguous) || lookup_refuse(artifact, kind, name, best, error);
 }
 
-bool naming_find(const struct artifact *artifact, enum naming_kind kind, const char *name,
-                 struct named *found, struct error *error)
+bool kernel_lookup(const struct artifact *artifact, enum symbol_kind kind, const char *name,
+                   struct found_symbol *found, struct error *error)
 {
     const char *at = strrchr(name, '@');
     if (!at)

@@ -3,12 +3,12 @@
 
 #include "proto/entry.h"
 
-enum naming_kind {
-    NAMING_KERNEL,
-    NAMING_VARIABLE,
+enum symbol_kind {
+    SYMBOL_KERNEL,
+    SYMBOL_VARIABLE,
 };
 
-struct named {
+struct found_symbol {
     size_t image;
     const struct symbol *symbol;
 };
@@ -17,8 +17,8 @@ struct named {
  * namespaces, template arguments and parameters as it takes to be the only one, and
  * perhaps "@2" for the second module. The error lists
  * what there is (STATUS_NOT_FOUND), or the overloads (STATUS_INVALID). */
-bool naming_find(const struct artifact *artifact, enum naming_kind kind, const char *name,
-                 struct named *found, struct error *error);
+bool kernel_lookup(const struct artifact *artifact, enum symbol_kind kind, const char *name,
+                   struct found_symbol *found, struct error *error);
 
 /* The mangled name for a name expression, however it is spaced, or NULL. */
-const char *naming_lowered(const struct artifact *artifact, const char *expression);
+const char *lowered_name_lookup(const struct artifact *artifact, const char *expression);

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define FILE_MOST_BYTES (32 * KIB)
+#define FILE_MAX_BYTES (32 * KIB)
 
 static bool owns_file;
 
@@ -35,7 +35,7 @@ void log_line(int priority, const char *format, ...)
 
     struct stat stream;
     if (fstat(STDERR_FILENO, &stream) != 0 ||
-        (owns_file && (size_t)stream.st_size > FILE_MOST_BYTES && ftruncate(STDERR_FILENO, 0) != 0))
+        (owns_file && (size_t)stream.st_size > FILE_MAX_BYTES && ftruncate(STDERR_FILENO, 0) != 0))
         return;
     struct arena arena = {0};
     const char *line = printable_line(&arena, text);

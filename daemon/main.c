@@ -37,7 +37,7 @@ static const char usage[] =
     "  kcached --set dir=/var/tmp/kernels --set max_size=2G\n";
 
 /* Lets go of all that came from the application: its terminal, folder and descriptors. */
-static void starter_disown(void)
+static void starter_detach(void)
 {
     setsid();
     if (chdir("/") != 0)
@@ -79,59 +79,61 @@ static bool cache_open(struct server *server, struct error *error)
     struct cache_options options = {
         .store = self.store,
         .is_private = server->mode == MODE_PRIVATE,
-        .folder = server->home.folder,
+        .folder = server->lockfile.folder,
         .on_stop = session_on_stop,
         .on_retire = session_on_retire,
         .on_reload = session_on_reload,
         .worker_program = arena_format(&self.arena, "%s/kcache-worker", programs),
         .remote_program = arena_format(&self.arena, "%s/kcache-remote", programs),
     };
-    options.store.rationed = server->mode == MODE_SYSTEM;
+    options.store.has_quotas = server->mode == MODE_SYSTEM;
     options.store.max_bytes = options.store.path ? INT64_MAX : PRIVATE_STORE_BYTES;
     if (!options.is_private) {
-        options.store.path = arena_format(&self.arena, "%s/" STORE_FILE_NAME, server->home.folder);
-        options.store.max_bytes = server->policy->cache.max_bytes;
+        options.store.path =
+            arena_format(&self.arena, "%s/" STORE_FILE_NAME, server->lockfile.folder);
+        options.store.max_bytes = server->config->cache.max_bytes;
     }
-    return cache_start(&server->cache, server->loop, &options, &server->policy->cache, error);
+    return cache_start(&server->cache, server->loop, &options, &server->config->cache, error);
 }
 
-static enum claim home_take(struct server *server, struct error *error)
+static enum claim lockfile_take(struct server *server, struct error *error)
 {
-    struct settings settings = server->policy->settings;
+    struct settings settings = server->config->settings;
     if (server->mode == MODE_ON_DEMAND)
         settings.socket = "";
     else if (server->mode == MODE_SYSTEM && !*settings.socket)
         settings.socket = settings.system_socket;
-    server->home = (struct home){
+    server->lockfile = (struct lockfile){
         .folder = arena_text(&self.arena, settings.folder),
         .socket = arena_text(&self.arena, settings_socket(&settings, &self.arena)),
-        .activated = server->manager.socket >= 0,
+        .activated = server->systemd.socket >= 0,
         .is_public = server->mode == MODE_SYSTEM,
     };
-    enum claim claim = home_claim(&server->home, error);
+    enum claim claim = lockfile_claim(&server->lockfile, error);
     if (claim == CLAIM_OURS && server->mode == MODE_ON_DEMAND)
-        home_take_log(&server->home);
+        lockfile_take_log(&server->lockfile);
     return claim;
 }
 
 static enum claim daemon_start(struct server *server, struct error *error)
 {
-    if (!manager_find(&server->manager, error) ||
-        !(server->policy = policy_new(server->mode, &server->flags, error)))
+    if (!systemd_find(&server->systemd, error) ||
+        !(server->config = daemon_config_new(server->mode, &server->flags, error)))
         return CLAIM_FAILED;
     if (server->mode == MODE_PRIVATE)
         return cache_open(server, error) && server_start(server, STARTER_FD, error) ? CLAIM_OURS
                                                                                     : CLAIM_FAILED;
 
-    enum claim claim = home_take(server, error);
+    enum claim claim = lockfile_take(server, error);
     if (claim != CLAIM_OURS)
         return claim;
-    int fd = server->home.activated ? server->manager.socket : home_listen(&server->home, error);
+    int fd = server->lockfile.activated ? server->systemd.socket
+                                        : lockfile_listen(&server->lockfile, error);
     if (fd < 0 || !cache_open(server, error) || !server_start(server, fd, error))
         return CLAIM_FAILED;
     log_line(LOG_INFO, "kcached " KCACHE_RELEASE " serves %s with up to %zu workers",
-             server->home.activated ? "the socket from systemd" : server->home.socket,
-             server->cache.pool.most);
+             server->lockfile.activated ? "the socket from systemd" : server->lockfile.socket,
+             server->cache.pool.max);
     return CLAIM_OURS;
 }
 
@@ -161,7 +163,7 @@ static void handle_close(uv_handle_t *handle, void *unused)
 static int daemon_run(struct server *server)
 {
     if (server->mode == MODE_ON_DEMAND || server->mode == MODE_PRIVATE)
-        starter_disown();
+        starter_detach();
     if (server->mode == MODE_ON_DEMAND)
         inheritance_shed();
     process_prepare();
@@ -178,7 +180,7 @@ static int daemon_run(struct server *server)
 
     /* Calls that outlive their peers may still count things, which takes a second round. */
     uv_run(loop, UV_RUN_DEFAULT);
-    ledger_flush(&server->cache.state.ledger);
+    stats_flush(&server->cache.state.stats);
     uv_run(loop, UV_RUN_DEFAULT);
     cache_state_release(&server->cache.state);
     uv_walk(loop, handle_close, NULL);

@@ -13,12 +13,12 @@
 
 #include <uv.h>
 
-struct link {
+struct stream {
     uv_pipe_t pipe;
-    void (*on_frame)(struct link *link, const struct frame *frame); /* Lends the frame. */
-    void (*on_closed)(struct link *link);
+    void (*on_frame)(struct stream *stream, const struct frame *frame); /* Lends the frame. */
+    void (*on_closed)(struct stream *stream);
     /* If set, sees the head of each frame before its body is kept. False closes the link. */
-    bool (*admits)(struct link *link, unsigned type, size_t size, bool whole);
+    bool (*admits)(struct stream *stream, unsigned type, size_t size, bool whole);
     uint64_t stall_milliseconds; /* 0: wait for ever. */
 
     size_t expected; /* The size of the frame that has been admitted, and is not yet whole. */
@@ -27,29 +27,30 @@ struct link {
     uv_idle_t turn; /* Not a timer: one of 0 that restarts itself keeps the loop from polling. */
     uv_timer_t stall;
     size_t unread, unwritten; /* When that timer was set. */
-    bool delivering, busy, parting, held, paused;
+    bool delivering, busy, finishing, held, paused;
 };
 
 /* The caller sets the callbacks, connects the pipe, and then starts it. */
-void link_init(struct link *link, uv_loop_t *loop);
-void link_start(struct link *link);
-void link_close(struct link *link);
+void stream_init(struct stream *stream, uv_loop_t *loop);
+void stream_start(struct stream *stream);
+void stream_close(struct stream *stream);
 
 /* While it is held, it delivers nothing. */
-void link_hold(struct link *link, bool held);
+void stream_hold(struct stream *stream, bool held);
 
 /* Delivers nothing more, and closes once what was sent has been written. */
-void link_part(struct link *link);
+void stream_finish(struct stream *stream);
 
 /* Once the link is closing, these send nothing and keep nothing. */
-void link_send(struct link *link, enum message_type type, uint32_t id, const void *message);
-void link_send_frame(struct link *link, const struct frame *frame);
+void stream_send(struct stream *stream, enum message_type type, uint32_t id, const void *message);
+void stream_send_frame(struct stream *stream, const struct frame *frame);
 
 /* Starts one of our programs, with the link on its STARTER_FD. Returns libuv's result; either way
  * the caller closes `process`. */
-int link_spawn(struct link *link, uv_process_t *process, const char *program, uv_exit_cb on_exit);
+int stream_spawn(struct stream *stream, uv_process_t *process, const char *program,
+                 uv_exit_cb on_exit);
 
-static inline uv_stream_t *link_stream(struct link *link)
+static inline uv_stream_t *stream_handle(struct stream *stream)
 {
-    return (uv_stream_t *)&link->pipe;
+    return (uv_stream_t *)&stream->pipe;
 }

@@ -6,12 +6,12 @@
 
 #include <limits.h>
 
-#define MOST_SYMBOLS ((size_t)1000000)
-#define MOST_PARAMETERS ((size_t)32768)
-#define MOST_IMAGES ((size_t)65536)
-#define MOST_VARIABLES ((size_t)16)
+#define MAX_SYMBOLS ((size_t)1000000)
+#define MAX_PARAMETERS ((size_t)32768)
+#define MAX_IMAGES ((size_t)65536)
+#define MAX_VARIABLES ((size_t)16)
 /* The rewrite may turn one option into two, and adds a few. */
-#define MOST_OPTIONS (2 * LIMIT_OPTIONS + 16)
+#define MAX_OPTIONS (2 * LIMIT_OPTIONS + 16)
 
 const char *compiler_variables[] = {"LLVM_OVERRIDE_PRODUCER", "NV_NVVM_VERSION"};
 
@@ -24,10 +24,10 @@ SCHEMA(request,
     ONE(request, 128, TEXT, name),
     ONE(request, 129, TEXT, source),
     MANY_RECORDS(request, 130, pair, headers, LIMIT_HEADERS),
-    MANY(request, 131, TEXT, options, MOST_OPTIONS),
+    MANY(request, 131, TEXT, options, MAX_OPTIONS),
     MANY(request, 132, TEXT, expressions, LIMIT_EXPRESSIONS),
     ONE(request, 133, TEXT, folder),
-    MANY_RECORDS(request, 134, pair, environment, MOST_VARIABLES),
+    MANY_RECORDS(request, 134, pair, environment, MAX_VARIABLES),
     ONE(request, 135, NUMBER, rewrite),
     ONE(request, 136, NUMBER, kind),
     MANY(request, 137, HASH, inputs, LIMIT_INPUTS),
@@ -47,7 +47,7 @@ SCHEMA(symbol,
     ONE(symbol, 1, TEXT, name),
     ONE(symbol, 2, TEXT, demangled),
     ONE(symbol, 3, FLAG, has_parameters),
-    MANY(symbol, 4, NUMBER, parameters, MOST_PARAMETERS),
+    MANY(symbol, 4, NUMBER, parameters, MAX_PARAMETERS),
     ONE(symbol, 5, FLAG, has_resources),
     ONE(symbol, 6, NUMBER, registers),
     ONE(symbol, 7, NUMBER, stack_bytes),
@@ -58,8 +58,8 @@ SCHEMA(image,
     ONE(image, 1, BYTES, cubin),
     ONE(image, 2, TEXT, ptx),
     ONE(image, 3, BYTES, ltoir),
-    MANY_RECORDS(image, 4, symbol, kernels, MOST_SYMBOLS),
-    MANY_RECORDS(image, 5, symbol, variables, MOST_SYMBOLS),
+    MANY_RECORDS(image, 4, symbol, kernels, MAX_SYMBOLS),
+    MANY_RECORDS(image, 5, symbol, variables, MAX_SYMBOLS),
     ONE(image, 6, TEXT, cubin_arch),
     ONE(image, 7, TEXT, ptx_arch));
 
@@ -73,7 +73,7 @@ SCHEMA(artifact,
     ONE(artifact, 7, NUMBER, compile_microseconds),
     ONE(artifact, 8, TEXT, log),
     MANY_RECORDS(artifact, 9, pair, lowered, LIMIT_EXPRESSIONS),
-    MANY_RECORDS(artifact, 10, image, images, MOST_IMAGES),
+    MANY_RECORDS(artifact, 10, image, images, MAX_IMAGES),
     ONE(artifact, 11, NUMBER, log_padding),
     ONE(artifact, 12, NUMBER, revision));
 /* clang-format on */

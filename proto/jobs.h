@@ -11,8 +11,8 @@ enum {
  * worker's function that runs it, in daemon/worker/jobs, or NULL if no worker does. */
 #define JOB_KINDS(X)                                                                               \
     X(0, COMPILE, "compile", 0, compile_plan, nvrtc_compile)                                       \
-    X(1, ASSEMBLE, "assemble", JOB_TAKES_COMPILED_CODE, assemble_plan, linker_assemble)            \
-    X(2, LINK, "link", 0, link_plan, linker_link)                                                  \
+    X(1, ASSEMBLE, "assemble", JOB_TAKES_COMPILED_CODE, assemble_plan, nvjitlink_assemble)         \
+    X(2, LINK, "link", 0, link_plan, nvjitlink_link)                                               \
     X(3, IMPORT, "take in", JOB_NEEDS_NO_COMPILER | JOB_TAKES_COMPILED_CODE, import_plan,          \
       import_run)
 

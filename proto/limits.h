@@ -15,7 +15,7 @@
 #define LIMIT_LABEL_BYTES ((size_t)1024)
 #define LIMIT_PATTERN_BYTES (8 * KIB) /* A glob of names or labels. */
 #define LIMIT_SEEDS ((size_t)64)
-#define LIMIT_MANIFEST_BYTES (16 * MIB)
+#define LIMIT_PREWARM_FILE_BYTES (16 * MIB)
 #define LIMIT_VARIANTS ((size_t)100000) /* Of one prewarm manifest. */
 
 /* The largest frame is a worker's product: a source, its headers and its artifact. */

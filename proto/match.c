@@ -4,49 +4,52 @@
 
 #include <limits.h>
 
-static enum offer_fit arch_fit(const struct offer *offer, const struct wanted *wanted)
+static enum entry_info_fit arch_fit(const struct entry_info *info,
+                                    const struct search_criteria *wanted)
 {
     const struct query *query = wanted->query;
-    if (text_equal(offer->arch, query->arch))
-        return OFFER_EXACT;
+    if (text_equal(info->arch, query->arch))
+        return ENTRY_INFO_EXACT;
 
     struct arch code;
     struct arch gpu;
     struct error ignored;
-    if (!arch_parse(offer->arch, &code, &ignored) || !arch_parse(query->arch, &gpu, &ignored))
-        return OFFER_UNFIT;
+    if (!arch_parse(info->arch, &code, &ignored) || !arch_parse(query->arch, &gpu, &ignored))
+        return ENTRY_INFO_UNFIT;
     if (wanted->compatible)
-        return OFFER_OTHER_ARCH;
+        return ENTRY_INFO_OTHER_ARCH;
 
     /* For a GPU that the toolchain does not know, this PTX is what a compile would give. */
     bool stands_in =
-        code.ptx_only && !code.suffix && code.number < gpu.number && gpu.number < offer->next_arch;
-    return query->native && stands_in && !text_is_empty(query->build) ? OFFER_EXACT : OFFER_UNFIT;
+        code.ptx_only && !code.suffix && code.number < gpu.number && gpu.number < info->next_arch;
+    return query->native && stands_in && !text_is_empty(query->build) ? ENTRY_INFO_EXACT
+                                                                      : ENTRY_INFO_UNFIT;
 }
 
-enum offer_fit offer_fit(const struct offer *offer, const struct wanted *wanted)
+enum entry_info_fit entry_info_fit(const struct entry_info *info,
+                                   const struct search_criteria *wanted)
 {
     const struct query *query = wanted->query;
-    bool foreign = build_is_foreign(offer->build, query);
-    bool choosy = !wanted->compatible && !query->any_build && !text_is_empty(query->build);
-    if ((foreign && !query->any_build) || (choosy && (offer->lacks & LACKS_OUTPUT)))
-        return OFFER_UNFIT;
+    bool foreign = build_is_foreign(info->build, query);
+    bool strict = !wanted->compatible && !query->any_build && !text_is_empty(query->build);
+    if ((foreign && !query->any_build) || (strict && (info->lacks & LACKS_OUTPUT)))
+        return ENTRY_INFO_UNFIT;
     LIST_EACH (rejection, wanted->rejections)
-        if (hash_equal(rejection->key, offer->key))
-            return OFFER_UNFIT;
-    return arch_fit(offer, wanted);
+        if (hash_equal(rejection->key, info->key))
+            return ENTRY_INFO_UNFIT;
+    return arch_fit(info, wanted);
 }
 
-uint64_t offer_rank(const struct offer *offer, const struct artifact *artifact,
-                    const struct wanted *wanted)
+uint64_t entry_info_rank(const struct entry_info *info, const struct artifact *artifact,
+                         const struct search_criteria *wanted)
 {
-    enum offer_fit fit = offer_fit(offer, wanted);
-    uint64_t rank = fit == OFFER_EXACT ? UINT_MAX : 0;
+    enum entry_info_fit fit = entry_info_fit(info, wanted);
+    uint64_t rank = fit == ENTRY_INFO_EXACT ? UINT_MAX : 0;
     struct arch gpu;
     struct error ignored;
-    if (fit == OFFER_OTHER_ARCH && arch_parse(wanted->query->arch, &gpu, &ignored))
+    if (fit == ENTRY_INFO_OTHER_ARCH && arch_parse(wanted->query->arch, &gpu, &ignored))
         rank = artifact_rank(artifact, gpu.number);
-    return rank ? 2 * rank + !build_is_foreign(offer->build, wanted->query) : 0;
+    return rank ? 2 * rank + !build_is_foreign(info->build, wanted->query) : 0;
 }
 
 struct hashes links_in_doubt(struct arena *arena, const struct artifact *artifact,
@@ -66,7 +69,7 @@ struct hashes links_in_doubt(struct arena *arena, const struct artifact *artifac
     return links;
 }
 
-bool manifest_is_ruled_out(struct bytes manifest, const struct wanted *wanted)
+bool manifest_is_ruled_out(struct bytes manifest, const struct search_criteria *wanted)
 {
     if (!wanted->rejections->count)
         return false;

@@ -2,28 +2,28 @@
 
 #include "proto/limits.h"
 
-#define MOST_REJECTIONS ((size_t)4096)
-#define MOST_ENTRIES ((size_t)10000000)
-#define MOST_COUNTERS ((size_t)4096)
-#define MOST_NAMES ((size_t)256)
-#define MOST_WORKERS ((size_t)4096)
+#define MAX_REJECTIONS ((size_t)4096)
+#define MAX_ENTRIES ((size_t)10000000)
+#define MAX_COUNTERS ((size_t)4096)
+#define MAX_NAMES ((size_t)256)
+#define MAX_WORKERS ((size_t)4096)
 
 const struct schema nothing_schema = {"nothing", sizeof(struct nothing), (struct field[1]){{0}}, 0};
 
 /* clang-format off */
-SCHEMA(site,
-    ONE(site, 1, TEXT, address),
-    ONE(site, 2, FLAG, read_only),
-    ONE(site, 3, TEXT, token),
-    ONE(site, 4, TEXT, credentials),
-    ONE(site, 5, NUMBER, fetch_milliseconds),
-    ONE(site, 6, NUMBER, drain_milliseconds),
-    MANY_RECORDS(site, 7, pair, environment, MOST_NAMES));
+SCHEMA(remote_config,
+    ONE(remote_config, 1, TEXT, address),
+    ONE(remote_config, 2, FLAG, read_only),
+    ONE(remote_config, 3, TEXT, token),
+    ONE(remote_config, 4, TEXT, credentials),
+    ONE(remote_config, 5, NUMBER, fetch_milliseconds),
+    ONE(remote_config, 6, NUMBER, drain_milliseconds),
+    MANY_RECORDS(remote_config, 7, pair, environment, MAX_NAMES));
 
 SCHEMA(hello,
     ONE(hello, 1, NUMBER, version),
     MANY(hello, 2, TEXT, seeds, LIMIT_SEEDS),
-    ONE_RECORD(hello, 3, site, site),
+    ONE_RECORD(hello, 3, remote_config, remote),
     ONE(hello, 128, FLAG, shared));
 
 SCHEMA(resource_limit,
@@ -31,20 +31,20 @@ SCHEMA(resource_limit,
     ONE(resource_limit, 2, NUMBER, value));
 
 SCHEMA(inheritance,
-    MANY_RECORDS(inheritance, 1, resource_limit, limits, MOST_NAMES),
+    MANY_RECORDS(inheritance, 1, resource_limit, limits, MAX_NAMES),
     ONE(inheritance, 2, NUMBER, niceness),
     ONE(inheritance, 3, NUMBER, mounts));
 
 SCHEMA(welcome,
     ONE(welcome, 1, NUMBER, version),
-    MANY(welcome, 2, TEXT, builds, MOST_NAMES),
-    MANY_RECORDS(welcome, 3, pair, settings, MOST_NAMES),
+    MANY(welcome, 2, TEXT, builds, MAX_NAMES),
+    MANY_RECORDS(welcome, 3, pair, settings, MAX_NAMES),
     ONE_RECORD(welcome, 4, inheritance, inheritance),
     ONE(welcome, 5, FLAG, on_demand));
 
 SCHEMA(file_check,
-    MANY(file_check, 1, TEXT, paths, MOST_NAMES),
-    MANY(file_check, 2, NUMBER, ids, MOST_NAMES));
+    MANY(file_check, 1, TEXT, paths, MAX_NAMES),
+    MANY(file_check, 2, NUMBER, ids, MAX_NAMES));
 
 SCHEMA(ping,
     ONE(ping, 1, FLAG, deep));
@@ -77,7 +77,7 @@ SCHEMA(submission,
     ONE(submission, 5, TEXT, builtins),
     ONE(submission, 6, NUMBER, timeout_milliseconds),
     ONE(submission, 7, TEXT, origin),
-    MANY_RECORDS(submission, 8, rejection, rejections, MOST_REJECTIONS),
+    MANY_RECORDS(submission, 8, rejection, rejections, MAX_REJECTIONS),
     ONE(submission, 9, HASH, retract),
     ONE(submission, 10, FLAG, counted),
     ONE_RECORD(submission, 11, pair, cause),
@@ -94,42 +94,42 @@ SCHEMA(answer,
     ONE(answer, 2, HASH, key),
     ONE(answer, 3, BYTES, artifact),
     ONE(answer, 4, BYTES, manifest),
-    ONE(answer, 5, BYTES, memo),
+    ONE(answer, 5, BYTES, stat_cache),
     ONE_RECORD(answer, 6, failure, failure),
-    MANY_RECORDS(answer, 7, pair, reasons, MOST_REASONS),
+    MANY_RECORDS(answer, 7, pair, reasons, MAX_REASONS),
     ONE(answer, 8, HASH, nearest),
     ONE(answer, 9, TEXT, unstored),
     ONE(answer, 10, FLAG, foreign),
-    ONE(answer, 11, TEXT, confinement),
+    ONE(answer, 11, TEXT, sandbox),
     ONE(answer, 12, TEXT, place),
     ONE(answer, 13, TEXT, hidden_place),
     ONE(answer, 14, FLAG, leftover));
 
-SCHEMA(ask,
-    ONE(ask, 1, TEXT, path),
-    ONE(ask, 2, BYTES, manifest),
-    ONE(ask, 3, BYTES, memo));
+SCHEMA(file_request,
+    ONE(file_request, 1, TEXT, path),
+    ONE(file_request, 2, BYTES, manifest),
+    ONE(file_request, 3, BYTES, stat_cache));
 
-SCHEMA(supply,
-    ONE(supply, 1, NUMBER, kind),
-    ONE(supply, 2, BYTES, content),
-    ONE(supply, 3, NUMBER, device),
-    ONE(supply, 4, NUMBER, inode),
-    ONE(supply, 5, NUMBER, signature),
-    ONE_RECORD(supply, 6, failure, failure),
-    ONE(supply, 7, FLAG, unchanged));
+SCHEMA(file_reply,
+    ONE(file_reply, 1, NUMBER, kind),
+    ONE(file_reply, 2, BYTES, content),
+    ONE(file_reply, 3, NUMBER, device),
+    ONE(file_reply, 4, NUMBER, inode),
+    ONE(file_reply, 5, NUMBER, stat_hash),
+    ONE_RECORD(file_reply, 6, failure, failure),
+    ONE(file_reply, 7, FLAG, unchanged));
 
-SCHEMA(memo,
-    ONE_RECORD(memo, 1, query, query),
-    ONE(memo, 2, HASH, key),
-    ONE(memo, 3, BYTES, memo));
+SCHEMA(stat_cache,
+    ONE_RECORD(stat_cache, 1, query, query),
+    ONE(stat_cache, 2, HASH, key),
+    ONE(stat_cache, 3, BYTES, stat_cache));
 
-SCHEMA(product,
-    ONE_RECORD(product, 1, answer, answer),
-    MANY(product, 2, BYTES, inputs, LIMIT_HEADERS),
-    ONE(product, 3, FLAG, last),
-    ONE(product, 4, FLAG, precompiled),
-    ONE(product, 5, FLAG, precious));
+SCHEMA(job_result,
+    ONE_RECORD(job_result, 1, answer, answer),
+    MANY(job_result, 2, BYTES, inputs, LIMIT_HEADERS),
+    ONE(job_result, 3, FLAG, last),
+    ONE(job_result, 4, FLAG, precompiled),
+    ONE(job_result, 5, FLAG, has_pch));
 
 SCHEMA(filter,
     ONE(filter, 128, TEXT, key_prefix),
@@ -155,12 +155,12 @@ SCHEMA(summary,
     ONE(summary, 7, NUMBER, hits),
     ONE(summary, 8, NUMBER, created),
     ONE(summary, 9, NUMBER, used),
-    MANY(summary, 10, TEXT, labels, MOST_ENTRIES),
-    MANY(summary, 11, TEXT, tags, MOST_ENTRIES),
+    MANY(summary, 10, TEXT, labels, MAX_ENTRIES),
+    MANY(summary, 11, TEXT, tags, MAX_ENTRIES),
     ONE(summary, 12, TEXT, place));
 
 SCHEMA(listing,
-    MANY_RECORDS(listing, 1, summary, entries, MOST_ENTRIES));
+    MANY_RECORDS(listing, 1, summary, entries, MAX_ENTRIES));
 
 SCHEMA(reference,
     ONE(reference, 1, HASH, hash));
@@ -173,7 +173,7 @@ SCHEMA(content,
     ONE(content, 1, BYTES, bytes));
 
 SCHEMA(removal,
-    MANY(removal, 1, HASH, keys, MOST_ENTRIES),
+    MANY(removal, 1, HASH, keys, MAX_ENTRIES),
     ONE(removal, 2, FLAG, all));
 
 SCHEMA(counter,
@@ -181,54 +181,54 @@ SCHEMA(counter,
     ONE(counter, 2, NUMBER, value));
 
 SCHEMA(counters,
-    MANY_RECORDS(counters, 1, counter, list, MOST_COUNTERS));
+    MANY_RECORDS(counters, 1, counter, list, MAX_COUNTERS));
 
-SCHEMA(sweep,
-    ONE(sweep, 128, NUMBER, most_bytes),
-    ONE(sweep, 129, NUMBER, most_age),
-    ONE(sweep, 130, FLAG, by_size),
-    ONE(sweep, 131, FLAG, by_age));
+SCHEMA(gc_request,
+    ONE(gc_request, 128, NUMBER, max_bytes),
+    ONE(gc_request, 129, NUMBER, max_age),
+    ONE(gc_request, 130, FLAG, by_size),
+    ONE(gc_request, 131, FLAG, by_age));
 
-SCHEMA(audit,
-    ONE(audit, 1, FLAG, repair));
+SCHEMA(verify_request,
+    ONE(verify_request, 1, FLAG, repair));
 
 SCHEMA(report,
     ONE(report, 1, NUMBER, entries),
     ONE(report, 2, NUMBER, bytes),
-    MANY_RECORDS(report, 3, pair, faults, MOST_ENTRIES));
+    MANY_RECORDS(report, 3, pair, faults, MAX_ENTRIES));
 
 SCHEMA(upload,
     ONE(upload, 1, HASH, key),
     ONE(upload, 2, TEXT, arch));
 
-SCHEMA(errand,
-    ONE_RECORD(errand, 1, query, query),
-    MANY_RECORDS(errand, 2, rejection, rejections, MOST_REJECTIONS),
-    ONE(errand, 3, FLAG, compatible),
-    ONE(errand, 4, BYTES, parcel));
+SCHEMA(remote_request,
+    ONE_RECORD(remote_request, 1, query, query),
+    MANY_RECORDS(remote_request, 2, rejection, rejections, MAX_REJECTIONS),
+    ONE(remote_request, 3, FLAG, compatible),
+    ONE(remote_request, 4, BYTES, packed));
 
-SCHEMA(activity,
-    ONE(activity, 1, TEXT, name),
-    ONE(activity, 2, TEXT, arch),
-    ONE(activity, 3, NUMBER, milliseconds),
-    ONE(activity, 4, NUMBER, waiters),
-    ONE(activity, 5, NUMBER, worker));
+SCHEMA(compile_status,
+    ONE(compile_status, 1, TEXT, name),
+    ONE(compile_status, 2, TEXT, arch),
+    ONE(compile_status, 3, NUMBER, milliseconds),
+    ONE(compile_status, 4, NUMBER, waiters),
+    ONE(compile_status, 5, NUMBER, worker));
 
-SCHEMA(state,
-    ONE(state, 1, NUMBER, pid),
-    ONE(state, 2, TEXT, release),
-    ONE(state, 3, TEXT, folder),
-    MANY(state, 4, NUMBER, workers, MOST_WORKERS),
-    ONE(state, 5, NUMBER, most_workers),
-    ONE(state, 6, NUMBER, compiling),
-    ONE(state, 7, NUMBER, waiting),
-    MANY_RECORDS(state, 8, activity, compiles, MOST_ENTRIES),
-    ONE(state, 9, NUMBER, uploads),
-    ONE(state, 10, TEXT, remote),
-    ONE(state, 11, TEXT, remote_trouble),
-    ONE(state, 12, TEXT, store_trouble),
-    ONE(state, 13, TEXT, set_aside),
-    ONE(state, 14, FLAG, overfull));
+SCHEMA(daemon_status,
+    ONE(daemon_status, 1, NUMBER, pid),
+    ONE(daemon_status, 2, TEXT, release),
+    ONE(daemon_status, 3, TEXT, folder),
+    MANY(daemon_status, 4, NUMBER, workers, MAX_WORKERS),
+    ONE(daemon_status, 5, NUMBER, max_workers),
+    ONE(daemon_status, 6, NUMBER, compiling),
+    ONE(daemon_status, 7, NUMBER, waiting),
+    MANY_RECORDS(daemon_status, 8, compile_status, compiles, MAX_ENTRIES),
+    ONE(daemon_status, 9, NUMBER, uploads),
+    ONE(daemon_status, 10, TEXT, remote),
+    ONE(daemon_status, 11, TEXT, remote_error),
+    ONE(daemon_status, 12, TEXT, store_error),
+    ONE(daemon_status, 13, TEXT, set_aside),
+    ONE(daemon_status, 14, FLAG, overfull));
 
 SCHEMA(labelling,
     ONE(labelling, 1, TEXT, label),

@@ -7,14 +7,14 @@
 
 #define PROTOCOL_VERSION 1
 
-#define MOST_REASONS ((size_t)256)
+#define MAX_REASONS ((size_t)256)
 
 struct nothing {
     bool unused;
 };
 
 /* A remote tier, and all that it takes to reach it. */
-struct site {
+struct remote_config {
     const char *address; /* Empty: there is none. */
     bool read_only;
     const char *token, *credentials;
@@ -26,7 +26,7 @@ struct site {
 struct hello {
     uint64_t version; /* The newest that the client speaks. */
     struct texts seeds;
-    struct site site;
+    struct remote_config remote;
     bool shared; /* Work on the shared entries, rather than on the user's own. */
 };
 
@@ -107,7 +107,7 @@ struct submission {
     const char *label; /* For what it compiles, so that nothing evicts that before a LABEL. */
     bool background;   /* It waits behind others, and the client asks for the upload. */
     uint64_t memory_bytes;
-    bool leftover; /* The label is one that ranks below the seeds: see struct parcel. */
+    bool leftover; /* The label is one that ranks below the seeds: see struct packed_entry. */
 };
 
 enum outcome {
@@ -131,13 +131,13 @@ struct answer {
     struct hash key;
     struct bytes artifact;
     struct bytes manifest;
-    struct bytes memo; /* Eight bytes a dependency: the signature of its file, or zero. */
+    struct bytes stat_cache; /* Eight bytes a dependency: the signature of its file, or zero. */
     struct failure failure;
-    struct pairs reasons;    /* Why this was a miss: kind, detail. */
-    struct hash nearest;     /* The entry that the reasons compare with. */
-    const char *unstored;    /* Why a result could not be kept, if it could not. */
-    bool foreign;            /* It was made by another toolchain than the query's. */
-    const char *confinement; /* Of the worker that made it, as words: "seccomp landlock". */
+    struct pairs reasons; /* Why this was a miss: kind, detail. */
+    struct hash nearest;  /* The entry that the reasons compare with. */
+    const char *unstored; /* Why a result could not be kept, if it could not. */
+    bool foreign;         /* It was made by another toolchain than the query's. */
+    const char *sandbox;  /* Of the worker that made it, as words: "seccomp landlock". */
 
     /* For a label: where it was found, and the next place that has it for another entry. Each is
      * "own", "shared" or the path of a seed. */
@@ -146,44 +146,44 @@ struct answer {
 };
 
 /* A reason that tells of a seed or a remote that failed, rather than of the request. */
-static inline bool reason_is_trouble(const struct pair *reason)
+static inline bool reason_is_tier_error(const struct pair *reason)
 {
     return text_equal(reason->name, "seed") || text_equal(reason->name, "remote");
 }
 
-struct ask {
+struct file_request {
     const char *path;
-    struct bytes manifest, memo; /* In place of a path: is each of these still as it was? */
+    struct bytes manifest, stat_cache; /* In place of a path: is each of these still as it was? */
 };
 
-struct supply {
+struct file_reply {
     uint64_t kind; /* enum path_kind */
     struct bytes content;
     uint64_t device, inode;
-    uint64_t signature;
+    uint64_t stat_hash;
     struct failure failure; /* The file cannot be supplied, and the compile must fail. */
     bool unchanged;         /* Of a manifest. It says nothing of a file whose signature is 0. */
 };
 
-struct memo {
+struct stat_cache {
     struct query query;
     struct hash key;
-    struct bytes memo;
+    struct bytes stat_cache;
 };
 
 struct labelling {
     const char *label;
     struct hash key;
-    bool leftover; /* See struct parcel. */
+    bool leftover; /* See struct packed_entry. */
 };
 
 /* What a worker made of a submission. */
-struct product {
+struct job_result {
     struct answer answer;
     struct contents inputs; /* The content of each file in the manifest. */
     bool last;              /* The worker takes no more jobs. */
     bool precompiled;       /* It used a precompiled header. */
-    bool precious;          /* It remembers what would speed a later compile up. */
+    bool has_pch;           /* It remembers what would speed a later compile up. */
 };
 
 enum sort_order {
@@ -255,12 +255,12 @@ struct counters {
     struct counter_list LIST_OF(struct counter) list;
 };
 
-struct sweep {
-    uint64_t most_bytes, most_age; /* Each counts only with its flag. The age is in milliseconds. */
+struct gc_request {
+    uint64_t max_bytes, max_age; /* Each counts only with its flag. The age is in milliseconds. */
     bool by_size, by_age;
 };
 
-struct audit {
+struct verify_request {
     bool repair;
 };
 
@@ -278,35 +278,35 @@ struct upload {
 };
 
 /* What the daemon asks of its remote helper. */
-struct errand {
+struct remote_request {
     struct query query;
     struct rejections rejections;
     bool compatible;
-    struct bytes parcel; /* To publish under the query's architecture. Empty to fetch. */
+    struct bytes packed; /* To publish under the query's architecture. Empty to fetch. */
 };
 
 #define OVERFULL_TEXT                                                                              \
     "labelled entries alone pass the limit, so no others are kept: raise KCACHE_MAX_SIZE, or "     \
     "remove some with `kcache rm`"
 
-struct activity {
+struct compile_status {
     const char *name, *arch;
     uint64_t milliseconds, waiters;
     uint64_t worker; /* 0 while it is queued. */
 };
 
-struct state {
+struct daemon_status {
     uint64_t pid;
     const char *release;
     const char *folder;
     struct numbers workers;
-    uint64_t most_workers;
-    uint64_t compiling;                                  /* Running or queued. */
-    uint64_t waiting;                                    /* Requests that wait for those. */
-    struct activities LIST_OF(struct activity) compiles; /* Of those, the user's own. */
+    uint64_t max_workers;
+    uint64_t compiling; /* Running or queued. */
+    uint64_t waiting;   /* Requests that wait for those. */
+    struct compile_statuses LIST_OF(struct compile_status) compiles; /* Of those, the user's own. */
     uint64_t uploads;
-    const char *remote, *remote_trouble; /* Of this connection's. */
-    const char *store_trouble;
+    const char *remote, *remote_error; /* Of this connection's. */
+    const char *store_error;
     const char *set_aside; /* The newest store that was found damaged. */
     bool overfull;         /* Labelled entries alone pass the limit. */
 };
@@ -323,39 +323,39 @@ struct gpu {
     X(4, LOOKUP, query)                                                                            \
     X(5, SUBMIT, submission)                                                                       \
     X(6, ANSWER, answer)                                                                           \
-    X(7, ASK, ask)                                                                                 \
-    X(8, SUPPLY, supply)                                                                           \
-    X(9, MEMO, memo)                                                                               \
-    X(10, PRODUCT, product)                                                                        \
+    X(7, FILE_REQUEST, file_request)                                                               \
+    X(8, FILE_REPLY, file_reply)                                                                   \
+    X(9, STAT_CACHE, stat_cache)                                                                   \
+    X(10, JOB_RESULT, job_result)                                                                  \
     X(11, LIST, filter)                                                                            \
     X(12, LISTING, listing)                                                                        \
     X(13, PACK, pack)                                                                              \
-    X(14, PARCEL, parcel)                                                                          \
+    X(14, PACKED_ENTRY, packed_entry)                                                              \
     X(15, INPUT, reference)                                                                        \
     X(16, CONTENT, content)                                                                        \
     X(17, REMOVE, removal)                                                                         \
     X(18, STATS, nothing)                                                                          \
     X(19, COUNTERS, counters)                                                                      \
     X(20, STATUS, nothing)                                                                         \
-    X(21, STATE, state)                                                                            \
+    X(21, DAEMON_STATUS, daemon_status)                                                            \
     X(22, STOP, nothing)                                                                           \
     X(23, GPU, gpu)                                                                                \
     X(24, LABEL, labelling)                                                                        \
     X(25, TAG, labelling)                                                                          \
     X(26, BYPASS, pair)                                                                            \
     X(27, WELCOME, welcome)                                                                        \
-    X(28, DEPOSIT, parcel)                                                                         \
+    X(28, PUT, packed_entry)                                                                       \
     X(29, REPORT, report)                                                                          \
-    X(30, SEAL, nothing)                                                                           \
+    X(30, FINISH_BUNDLE, nothing)                                                                  \
     X(31, UPLOAD, upload)                                                                          \
     X(32, DRAIN, nothing)                                                                          \
-    X(33, SITE, site)                                                                              \
-    X(34, ERRAND, errand)                                                                          \
+    X(33, REMOTE_CONFIG, remote_config)                                                            \
+    X(34, REMOTE_REQUEST, remote_request)                                                          \
     X(35, PING, ping)                                                                              \
     X(36, PONG, nothing)                                                                           \
     X(37, CANCEL, nothing)                                                                         \
-    X(38, SWEEP, sweep)                                                                            \
-    X(39, AUDIT, audit)                                                                            \
+    X(38, GC_REQUEST, gc_request)                                                                  \
+    X(39, VERIFY_REQUEST, verify_request)                                                          \
     X(40, RELOAD, nothing)                                                                         \
     X(41, METRICS, nothing)                                                                        \
     X(42, RETIRE, nothing)                                                                         \
@@ -377,8 +377,8 @@ union message {
 /* NULL for a type that this release does not know. */
 const struct schema *message_schema(unsigned type);
 
-extern const struct schema query_schema, submission_schema, answer_schema, site_schema,
-    errand_schema;
+extern const struct schema query_schema, submission_schema, answer_schema, remote_config_schema,
+    remote_request_schema;
 
 /* Refuses a filter whose patterns are past their limit. */
 bool filter_check(const struct filter *filter, struct error *error);

@@ -2,79 +2,80 @@
 
 #include "proto/limits.h"
 
-#define MOST_NAMES ((size_t)65536)
+#define MAX_NAMES ((size_t)65536)
 
 /* clang-format off */
-SCHEMA(parcel,
-    ONE(parcel, 1, HASH, key),
-    ONE(parcel, 2, BYTES, request),
-    ONE(parcel, 3, BYTES, source),
-    ONE(parcel, 4, HASH, source_hash),
-    ONE(parcel, 5, BYTES, manifest),
-    ONE(parcel, 6, BYTES, artifact),
-    MANY(parcel, 7, BYTES, headers, LIMIT_HEADERS),
-    ONE(parcel, 128, NUMBER, lacks),
-    MANY(parcel, 8, TEXT, labels, MOST_NAMES),
-    MANY(parcel, 9, TEXT, tags, MOST_NAMES),
-    ONE(parcel, 10, TEXT, origin),
-    ONE(parcel, 11, TEXT, library),
-    MANY(parcel, 12, TEXT, leftovers, MOST_NAMES));
+SCHEMA(packed_entry,
+    ONE(packed_entry, 1, HASH, key),
+    ONE(packed_entry, 2, BYTES, request),
+    ONE(packed_entry, 3, BYTES, source),
+    ONE(packed_entry, 4, HASH, source_hash),
+    ONE(packed_entry, 5, BYTES, manifest),
+    ONE(packed_entry, 6, BYTES, artifact),
+    MANY(packed_entry, 7, BYTES, headers, LIMIT_HEADERS),
+    ONE(packed_entry, 128, NUMBER, lacks),
+    MANY(packed_entry, 8, TEXT, labels, MAX_NAMES),
+    MANY(packed_entry, 9, TEXT, tags, MAX_NAMES),
+    ONE(packed_entry, 10, TEXT, origin),
+    ONE(packed_entry, 11, TEXT, library),
+    MANY(packed_entry, 12, TEXT, leftovers, MAX_NAMES));
 /* clang-format on */
 
-static bool headers_agree(const struct parcel *parcel, const struct manifest *manifest)
+static bool headers_agree(const struct packed_entry *packed, const struct manifest *manifest)
 {
     size_t count = 0;
-    if (!(parcel->lacks & LACKS_HEADERS))
+    if (!(packed->lacks & LACKS_HEADERS))
         LIST_EACH (dependency, &manifest->dependencies)
             if (dependency->kind == PATH_FILE &&
-                (count == parcel->headers.count ||
-                 !hash_equal(hash_of(parcel->headers.items[count++]), dependency->content)))
+                (count == packed->headers.count ||
+                 !hash_equal(hash_of(packed->headers.items[count++]), dependency->content)))
                 return false;
-    return count == parcel->headers.count;
+    return count == packed->headers.count;
 }
 
-static bool source_agrees(struct arena *arena, const struct parcel *parcel,
-                          struct unpacked *unpacked)
+static bool source_agrees(struct arena *arena, const struct packed_entry *packed,
+                          struct unpacked_entry *unpacked)
 {
-    if (parcel->lacks & LACKS_SOURCE)
-        return !parcel->source.size;
-    unpacked->request.source = (const char *)arena_copy(arena, parcel->source).data;
-    return hash_equal(hash_of(parcel->source), parcel->source_hash) &&
+    if (packed->lacks & LACKS_SOURCE)
+        return !packed->source.size;
+    unpacked->request.source = (const char *)arena_copy(arena, packed->source).data;
+    return hash_equal(hash_of(packed->source), packed->source_hash) &&
            hash_equal(hash_of(record_encode(arena, &request_schema, &unpacked->request)),
                       unpacked->artifact.digest);
 }
 
-bool parcel_unpack(struct arena *arena, const struct parcel *parcel, struct unpacked *unpacked,
-                   struct error *error)
+bool packed_entry_unpack(struct arena *arena, const struct packed_entry *packed,
+                         struct unpacked_entry *unpacked, struct error *error)
 {
-    if (!record_decode(arena, &request_schema, parcel->request, &unpacked->request, error) ||
-        !record_decode(arena, &manifest_schema, parcel->manifest, &unpacked->manifest, error) ||
-        !record_decode(arena, &artifact_schema, parcel->artifact, &unpacked->artifact, error))
+    if (!record_decode(arena, &request_schema, packed->request, &unpacked->request, error) ||
+        !record_decode(arena, &manifest_schema, packed->manifest, &unpacked->manifest, error) ||
+        !record_decode(arena, &artifact_schema, packed->artifact, &unpacked->artifact, error))
         return false;
     bool whole =
         unpacked->artifact.images.count &&
-        hash_equal(entry_key(&unpacked->artifact, hash_of(parcel->manifest)), parcel->key) &&
-        source_agrees(arena, parcel, unpacked) && headers_agree(parcel, &unpacked->manifest);
+        hash_equal(entry_key(&unpacked->artifact, hash_of(packed->manifest)), packed->key) &&
+        source_agrees(arena, packed, unpacked) && headers_agree(packed, &unpacked->manifest);
     if (arena->failed)
         return FAIL_MEMORY(error);
     return whole || FAIL(error, STATUS_IO, "entry %s is damaged: its parts do not match its key",
-                         hash_format(parcel->key).text);
+                         hash_format(packed->key).text);
 }
 
-bool parcel_strip(struct arena *arena, struct parcel *parcel, uint64_t lacks, struct error *error)
+bool packed_entry_strip(struct arena *arena, struct packed_entry *packed, uint64_t lacks,
+                        struct error *error)
 {
-    struct unpacked parts;
-    if (!parcel_unpack(arena, parcel, &parts, error))
+    struct unpacked_entry parts;
+    if (!packed_entry_unpack(arena, packed, &parts, error))
         return false;
-    parcel->lacks |= lacks;
+    packed->lacks |= lacks;
     if (lacks & LACKS_HEADERS)
-        parcel->headers = (struct contents){0};
+        packed->headers = (struct contents){0};
     if (lacks & LACKS_SOURCE) {
         LIST_EACH (header, &parts.request.headers)
             header->value = NULL;
-        parts.request.source = parcel->origin = parcel->library = NULL;
-        parcel->source.size = 0;
-        parcel->request = record_encode(arena, &request_schema, &parts.request);
+        parts.request.source = packed->origin = packed->library = NULL;
+        packed->source.size = 0;
+        packed->request = record_encode(arena, &request_schema, &parts.request);
     }
     if (lacks & LACKS_LOG) {
         parts.artifact.log = NULL;
@@ -91,19 +92,19 @@ bool parcel_strip(struct arena *arena, struct parcel *parcel, uint64_t lacks, st
                 parts.artifact.name, parts.artifact.arch);
     }
     if (lacks & LACKS_OUTPUT)
-        parcel->artifact = record_encode(arena, &artifact_schema, &parts.artifact);
+        packed->artifact = record_encode(arena, &artifact_schema, &parts.artifact);
     return !arena->failed || FAIL_MEMORY(error);
 }
 
-bool parcel_take_request(struct arena *arena, struct parcel *parcel, struct bytes submitted,
-                         struct error *error)
+bool packed_entry_take_request(struct arena *arena, struct packed_entry *packed,
+                               struct bytes submitted, struct error *error)
 {
     struct request request;
     if (!record_decode(arena, &request_schema, submitted, &request, error))
         return false;
-    parcel->source = bytes_of_text(request.source);
-    parcel->source_hash = hash_of(parcel->source);
+    packed->source = bytes_of_text(request.source);
+    packed->source_hash = hash_of(packed->source);
     request.source = NULL;
-    parcel->request = record_encode(arena, &request_schema, &request);
+    packed->request = record_encode(arena, &request_schema, &request);
     return !arena->failed || FAIL_MEMORY(error);
 }

@@ -12,7 +12,7 @@ enum {
     LACKS_OUTPUT = LACKS_LOG | LACKS_PTX, /* It is no longer all that NVRTC would give. */
 };
 
-struct parcel {
+struct packed_entry {
     struct hash key;
     struct bytes request; /* Without its source, which variants of one kernel share. */
     struct bytes source;
@@ -27,22 +27,23 @@ struct parcel {
     const char *origin, *library; /* Paths on the machine that made it. */
 };
 
-extern const struct schema parcel_schema;
+extern const struct schema packed_entry_schema;
 
 /* A parcel's records, decoded. They borrow from it. */
-struct unpacked {
+struct unpacked_entry {
     struct request request; /* With its source, if the parcel has that. */
     struct manifest manifest;
     struct artifact artifact;
 };
 
 /* Fails unless the key, the digest and every hash in the manifest agree with the content. */
-bool parcel_unpack(struct arena *arena, const struct parcel *parcel, struct unpacked *unpacked,
-                   struct error *error);
+bool packed_entry_unpack(struct arena *arena, const struct packed_entry *packed,
+                         struct unpacked_entry *unpacked, struct error *error);
 
 /* Leaves out more. Fails if that would leave no code. */
-bool parcel_strip(struct arena *arena, struct parcel *parcel, uint64_t lacks, struct error *error);
+bool packed_entry_strip(struct arena *arena, struct packed_entry *packed, uint64_t lacks,
+                        struct error *error);
 
 /* Sets the request, the source and its hash, from a request as it was submitted. */
-bool parcel_take_request(struct arena *arena, struct parcel *parcel, struct bytes submitted,
-                         struct error *error);
+bool packed_entry_take_request(struct arena *arena, struct packed_entry *packed,
+                               struct bytes submitted, struct error *error);

@@ -73,7 +73,7 @@ static void field_append(struct buffer *buffer, const struct field *field, const
     if (buffer->failed)
         return;
     size_t length = buffer->size - start - HEAD_BYTES;
-    if (length == 0 && !field->most)
+    if (length == 0 && !field->max)
         buffer->size = start;
     else
         number_put(buffer->data + start + 1, length, LENGTH_BYTES);
@@ -84,7 +84,7 @@ void record_append(struct buffer *buffer, const struct schema *schema, const voi
     for (const struct field *field = schema->fields; field < schema->fields + schema->count;
          field++) {
         const uint8_t *member = (const uint8_t *)record + field->offset;
-        if (!field->most) {
+        if (!field->max) {
             field_append(buffer, field, member);
             continue;
         }
@@ -106,9 +106,9 @@ static void texts_default(const struct schema *schema, uint8_t *record)
 {
     for (const struct field *field = schema->fields; field < schema->fields + schema->count;
          field++) {
-        if (!field->most && field->type == FIELD_TEXT)
+        if (!field->max && field->type == FIELD_TEXT)
             *(const char **)(record + field->offset) = "";
-        else if (!field->most && field->type == FIELD_RECORD)
+        else if (!field->max && field->type == FIELD_RECORD)
             texts_default(field->schema, record + field->offset);
     }
 }
@@ -144,12 +144,12 @@ static bool scalar_decode(enum field_type type, struct bytes bytes, void *value)
 static void *value_place(struct arena *arena, const struct field *field, uint8_t *member,
                          struct error *error)
 {
-    if (!field->most)
+    if (!field->max)
         return member;
     struct any_list list;
     memcpy(&list, member, sizeof list);
-    if (list.count == field->most) {
-        error_set(error, STATUS_LIMIT, "a list is past its limit of %zu items", field->most);
+    if (list.count == field->max) {
+        error_set(error, STATUS_LIMIT, "a list is past its limit of %zu items", field->max);
         return NULL;
     }
     if (!list_grow(arena, &list, value_size(field))) {

@@ -26,7 +26,7 @@ struct field {
     uint8_t tag;
     enum field_type type;
     size_t offset;
-    size_t most; /* Not zero: the member is a LIST_OF the type, with at most this many items. */
+    size_t max; /* Not zero: the member is a LIST_OF the type, with at most this many items. */
     const struct schema *schema;
 };
 
@@ -45,11 +45,11 @@ struct schema {
 
 /* clang-format off */
 #define ONE(self, tag, type, member) {tag, FIELD_##type, offsetof(struct self, member), 0, NULL}
-#define MANY(self, tag, type, member, most) \
-    {tag, FIELD_##type, offsetof(struct self, member), most, NULL}
+#define MANY(self, tag, type, member, max) \
+    {tag, FIELD_##type, offsetof(struct self, member), max, NULL}
 #define ONE_RECORD(self, tag, name, member) MANY_RECORDS(self, tag, name, member, 0)
-#define MANY_RECORDS(self, tag, name, member, most) \
-    {tag, FIELD_RECORD, offsetof(struct self, member), most, &name##_schema}
+#define MANY_RECORDS(self, tag, name, member, max) \
+    {tag, FIELD_RECORD, offsetof(struct self, member), max, &name##_schema}
 /* clang-format on */
 
 void record_append(struct buffer *buffer, const struct schema *schema, const void *record);

@@ -5,4 +5,4 @@
 #include "proto/messages.h"
 
 /* Borrows from the settings and the environment. Zeroed if there is no remote. */
-struct site site_of(const struct settings *settings, struct arena *arena);
+struct remote_config remote_config_of(const struct settings *settings, struct arena *arena);

@@ -61,33 +61,33 @@ int bundle_begin(struct bundle *bundle, struct command *command, const char *pat
 }
 
 bool bundle_add(struct bundle *bundle, struct arena *arena, struct hash key,
-                const struct texts *labels, struct parcel *parcel, struct error *error)
+                const struct texts *labels, struct packed_entry *packed, struct error *error)
 {
     struct report report;
     if (!connection_call(bundle->connection->client, ROUTE_SHARED, MESSAGE_PACK,
-                         &(struct pack){key, bundle->lacks & LACKS_HEADERS}, arena, MESSAGE_PARCEL,
-                         parcel, error) ||
-        (bundle->lacks && !parcel_strip(arena, parcel, bundle->lacks, error)))
+                         &(struct pack){key, bundle->lacks & LACKS_HEADERS}, arena,
+                         MESSAGE_PACKED_ENTRY, packed, error) ||
+        (bundle->lacks && !packed_entry_strip(arena, packed, bundle->lacks, error)))
         return false;
     struct artifact artifact;
     if ((bundle->lacks & LACKS_SOURCE) && !bundle->warned &&
-        record_decode(arena, &artifact_schema, parcel->artifact, &artifact, error) &&
+        record_decode(arena, &artifact_schema, packed->artifact, &artifact, error) &&
         (bundle->warned = *artifact.log))
         output_warning("the log of %s may quote its source: strip logs too", artifact.name);
-    parcel->labels = *labels;
-    parcel->leftovers = (struct texts){0};
-    parcel->library = NULL;
-    if (!connection_ask(bundle->connection, MESSAGE_DEPOSIT, parcel, arena, MESSAGE_REPORT, &report,
+    packed->labels = *labels;
+    packed->leftovers = (struct texts){0};
+    packed->library = NULL;
+    if (!connection_ask(bundle->connection, MESSAGE_PUT, packed, arena, MESSAGE_REPORT, &report,
                         error))
         return false;
     bundle->entries += report.entries;
     return true;
 }
 
-bool bundle_seal(struct bundle *bundle, struct error *error)
+bool bundle_finish(struct bundle *bundle, struct error *error)
 {
-    return connection_ask(bundle->connection, MESSAGE_SEAL, NULL, &bundle->connection->arena,
-                          MESSAGE_DONE, &(struct nothing){0}, error);
+    return connection_ask(bundle->connection, MESSAGE_FINISH_BUNDLE, NULL,
+                          &bundle->connection->arena, MESSAGE_DONE, &(struct nothing){0}, error);
 }
 
 void bundle_release(struct bundle *bundle)
@@ -99,12 +99,12 @@ void bundle_release(struct bundle *bundle)
     connections_free(bundle->connection);
 }
 
-struct connection *bundle_audit(struct command *command, const char *path, struct report *report,
-                                struct error *error)
+struct connection *bundle_verify(struct command *command, const char *path, struct report *report,
+                                 struct error *error)
 {
     struct connection *bundle = connection_to_bundle(command->client, path, false, error);
-    if (!bundle || connection_ask(bundle, MESSAGE_AUDIT, &(struct audit){false}, &command->arena,
-                                  MESSAGE_REPORT, report, error))
+    if (!bundle || connection_ask(bundle, MESSAGE_VERIFY_REQUEST, &(struct verify_request){false},
+                                  &command->arena, MESSAGE_REPORT, report, error))
         return bundle;
     connections_free(bundle);
     return NULL;

@@ -17,14 +17,14 @@ int bundle_begin(struct bundle *bundle, struct command *command, const char *pat
 /* Copies an entry from the cache, with these labels in place of its own, and leaves the parcel in
  * the arena. */
 bool bundle_add(struct bundle *bundle, struct arena *arena, struct hash key,
-                const struct texts *labels, struct parcel *parcel, struct error *error);
+                const struct texts *labels, struct packed_entry *packed, struct error *error);
 
 /* Puts the file in its place. */
-bool bundle_seal(struct bundle *bundle, struct error *error);
+bool bundle_finish(struct bundle *bundle, struct error *error);
 
 /* Returns once what was not sealed is gone. */
 void bundle_release(struct bundle *bundle);
 
 /* Opens it and checks all of it. NULL if it cannot be read at all. */
-struct connection *bundle_audit(struct command *command, const char *path, struct report *report,
-                                struct error *error);
+struct connection *bundle_verify(struct command *command, const char *path, struct report *report,
+                                 struct error *error);

@@ -15,9 +15,9 @@ struct command {
     const char *name;
     struct arena arena;
     struct arguments arguments;
-    struct pairs overrides; /* Settings, from flags. */
-    kcache_client *client;  /* For doctor and config, NULL if the settings are bad... */
-    struct error mistake;   /* ...in this way. */
+    struct pairs overrides;      /* Settings, from flags. */
+    kcache_client *client;       /* For doctor and config, NULL if the settings are bad... */
+    struct error settings_error; /* ...in this way. */
     bool json;
 };
 

@@ -7,7 +7,7 @@
 #define ENTRY_HELP                                                                                 \
     "ENTRY is a key, a unique prefix of one, @label, or a source file (its latest entry).\n"
 
-const struct verb verbs[] = {
+const struct command_info command_table[] = {
     {"compile", compile_run, "FILE... [-- NVRTC_OPTION...]", 1, ANY,
      REQUEST_FLAGS | TAKES(LABEL) | TAKES(EMIT) | TAKES(OUTPUT),
      "Compile CUDA C++ or PTX files, or find them in the cache",

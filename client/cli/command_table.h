@@ -3,11 +3,11 @@
 
 #include "client/cli/command.h"
 
-struct verb {
+struct command_info {
     const char *name;
     int (*run)(struct command *command);
     const char *operands;
-    size_t least, most;
+    size_t min, max;
     uint64_t flags;
     const char *summary;
     const char *help;
@@ -15,14 +15,14 @@ struct verb {
 };
 
 /* Ends with a row whose name is NULL. */
-extern const struct verb verbs[];
+extern const struct command_info command_table[];
 
 /* With those that every command takes. */
-static inline uint64_t verb_flags(const struct verb *verb)
+static inline uint64_t command_info_flags(const struct command_info *info)
 {
-    return verb->flags | TAKES(SHARED) | TAKES(SET) | TAKES(JSON) | TAKES(HELP);
+    return info->flags | TAKES(SHARED) | TAKES(SET) | TAKES(JSON) | TAKES(HELP);
 }
 
 void overview_print(FILE *stream);
-void help_print(FILE *stream, const struct verb *verb);
+void help_print(FILE *stream, const struct command_info *info);
 void manual_print(void);

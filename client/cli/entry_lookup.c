@@ -30,9 +30,9 @@ static bool listing_try(struct command *command, struct filter filter, struct li
 static bool file_entries_list(struct command *command, const char *path, struct filter filter,
                               struct listing *listing, struct error *error)
 {
-    struct disk_file file;
+    struct loaded_file file;
     struct error ignored;
-    bool readable = disk_read(&command->arena, path, LIMIT_FILE_BYTES, NULL, &file, &ignored);
+    bool readable = file_load(&command->arena, path, LIMIT_FILE_BYTES, NULL, &file, &ignored);
     struct filter by_path = filter;
     struct filter by_text = filter;
     by_path.origin = path_resolve(&command->arena, path);
@@ -61,7 +61,7 @@ static bool label_arch_choose(struct command *command, const char *label,
     struct arch gpu = {0};
     if (!**arch && one_arch)
         *arch = entries->items[0].arch;
-    else if (!**arch && native_current(command->client, 0, &gpu.number, error))
+    else if (!**arch && arch_detect(command->client, 0, &gpu.number, error))
         *arch = arena_text(&command->arena, arch_format(gpu).text);
     return **arch || FAIL(error, STATUS_INVALID,
                           "@%s is there for several architectures: name one with -a", label);
@@ -141,17 +141,17 @@ bool entry_select(struct command *command, const char *text, struct entry *entry
 bool entry_fetch(struct command *command, struct entry *entry, struct error *error)
 {
     struct arena *arena = &command->arena;
-    struct parcel parcel = {0};
+    struct packed_entry packed = {0};
     const char *arch;
     bool whole =
         arch_selected(command, &arch, error) &&
         command_call(command, MESSAGE_PACK, &(struct pack){entry->summary.key, true},
-                     MESSAGE_PARCEL, &parcel, error) &&
-        record_decode(arena, &request_schema, parcel.request, &entry->request, error) &&
-        record_decode(arena, &manifest_schema, parcel.manifest, &entry->manifest, error) &&
-        record_decode(arena, &artifact_schema, parcel.artifact, &entry->artifact, error) &&
+                     MESSAGE_PACKED_ENTRY, &packed, error) &&
+        record_decode(arena, &request_schema, packed.request, &entry->request, error) &&
+        record_decode(arena, &manifest_schema, packed.manifest, &entry->manifest, error) &&
+        record_decode(arena, &artifact_schema, packed.artifact, &entry->artifact, error) &&
         (entry->artifact.images.count || FAIL(error, STATUS_IO, "the entry holds no code"));
-    entry->lacks = parcel.lacks;
+    entry->lacks = packed.lacks;
     if (whole)
         artifact_restrict(&entry->artifact, arch);
     return whole;

@@ -15,8 +15,8 @@ void overview_print(FILE *stream)
 {
     fputs("Usage: kcache COMMAND [ARGUMENT...]\n\nA cache of compiled CUDA kernels.\n\nCommands:\n",
           stream);
-    for (const struct verb *verb = verbs; verb->name; verb++)
-        fprintf(stream, "  %-8s %s\n", verb->name, verb->summary);
+    for (const struct command_info *info = command_table; info->name; info++)
+        fprintf(stream, "  %-8s %s\n", info->name, info->summary);
     fputs("\nEnvironment:\n", stream);
     for (const struct setting *setting = setting_table; setting < setting_table + SETTING_TOTAL;
          setting++) {
@@ -29,12 +29,12 @@ void overview_print(FILE *stream)
           stream);
 }
 
-void help_print(FILE *stream, const struct verb *verb)
+void help_print(FILE *stream, const struct command_info *info)
 {
-    fprintf(stream, "Usage: kcache %s [OPTION...]%s%s\n\n%s.\n%s\nOptions:\n", verb->name,
-            *verb->operands ? " " : "", verb->operands, verb->summary, verb->help);
-    arguments_describe(stream, verb_flags(verb));
-    fprintf(stream, "\nExample:\n  %s\n", verb->example);
+    fprintf(stream, "Usage: kcache %s [OPTION...]%s%s\n\n%s.\n%s\nOptions:\n", info->name,
+            *info->operands ? " " : "", info->operands, info->summary, info->help);
+    arguments_describe(stream, command_info_flags(info));
+    fprintf(stream, "\nExample:\n  %s\n", info->example);
 }
 
 static void roff_print(const char *text)
@@ -55,15 +55,15 @@ void manual_print(void)
     puts(".TH KCACHE 1 \"\" \"kcache " KCACHE_RELEASE "\"\n.SH NAME\n"
          "kcache \\- a cache of compiled CUDA kernels\n.SH SYNOPSIS\n"
          ".B kcache\n.I COMMAND\n.RI [ ARGUMENT ...]\n.SH COMMANDS");
-    for (const struct verb *verb = verbs; verb->name; verb++) {
+    for (const struct command_info *info = command_table; info->name; info++) {
         char *text = NULL;
         size_t size;
         FILE *stream = open_memstream(&text, &size);
         if (!stream)
             abort();
-        help_print(stream, verb);
+        help_print(stream, info);
         fclose(stream);
-        printf(".SS %s\n.nf\n", verb->name);
+        printf(".SS %s\n.nf\n", info->name);
         roff_print(text);
         puts(".fi");
         free(text);

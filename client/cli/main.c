@@ -28,46 +28,47 @@ static int overrides_read(struct command *command)
 }
 
 /* Afterwards, when it is known which daemon was used. */
-static void remarks_print(struct command *command)
+static void warnings_print(struct command *command)
 {
     const kcache_client *client = command->client;
     const struct connection *shared = client->idle;
     while (shared && !*shared->socket)
         shared = shared->next;
-    struct texts remarks = settings_remarks(&client->settings, &command->arena,
-                                            shared ? &shared->welcome.settings : NULL);
-    LIST_EACH (remark, &remarks)
-        output_warning("%s", *remark);
+    struct texts warnings = settings_warnings(&client->settings, &command->arena,
+                                              shared ? &shared->welcome.settings : NULL);
+    LIST_EACH (warning, &warnings)
+        output_warning("%s", *warning);
 }
 
-static int verb_run(const struct verb *verb, struct command *command, const struct texts *words)
+static int command_info_run(const struct command_info *info, struct command *command,
+                            const struct texts *words)
 {
     struct arguments *arguments = &command->arguments;
     const char *problem;
-    command->name = verb->name;
-    if (!arguments_parse(&command->arena, words, verb_flags(verb), arguments, &problem))
+    command->name = info->name;
+    if (!arguments_parse(&command->arena, words, command_info_flags(info), arguments, &problem))
         return output_usage(command, "%s", problem);
     if (flag_is_set(arguments, FLAG_HELP)) {
-        help_print(stdout, verb);
+        help_print(stdout, info);
         return EXIT_OK;
     }
-    if (arguments->operands.count < verb->least)
-        return output_usage(command, "%s needs %.*s", verb->name,
-                            (int)strcspn(verb->operands, ". "), verb->operands);
-    if (arguments->operands.count > verb->most)
-        return output_usage(command, "%s was not expecting '%s'", verb->name,
-                            arguments->operands.items[verb->most]);
+    if (arguments->operands.count < info->min)
+        return output_usage(command, "%s needs %.*s", info->name,
+                            (int)strcspn(info->operands, ". "), info->operands);
+    if (arguments->operands.count > info->max)
+        return output_usage(command, "%s was not expecting '%s'", info->name,
+                            arguments->operands.items[info->max]);
     command->json = flag_is_set(arguments, FLAG_JSON);
 
     int status = overrides_read(command);
     if (status != EXIT_OK)
         return status;
-    if (!client_new(NULL, &command->overrides, &command->client, &command->mistake) &&
-        verb->run != doctor_run && verb->run != config_run)
-        return output_error(&command->mistake);
-    status = verb->run(command);
+    if (!client_new(NULL, &command->overrides, &command->client, &command->settings_error) &&
+        info->run != doctor_run && info->run != config_run)
+        return output_error(&command->settings_error);
+    status = info->run(command);
     if (command->client)
-        remarks_print(command);
+        warnings_print(command);
     return status;
 }
 
@@ -75,8 +76,8 @@ static int words_run(struct command *command, struct texts words)
 {
     const char *first = words.items[0];
     struct texts rest = {words.items + 1, words.count - 1, 0};
-    if (text_equal(first, NATIVE_PROBE_FLAG))
-        return native_probe_serve();
+    if (text_equal(first, ARCH_PROBE_FLAG))
+        return arch_probe_serve();
     if (text_equal(first, "--version"))
         return printf("kcache %s\n", kcache_version()) < 0;
 
@@ -96,10 +97,10 @@ static int words_run(struct command *command, struct texts words)
         rest = (struct texts){&help_flag, 1, 0};
     }
     struct texts names = {0};
-    for (const struct verb *verb = verbs; verb->name; verb++) {
-        if (text_equal(verb->name, first))
-            return verb_run(verb, command, &rest);
-        LIST_PUSH(&command->arena, &names, verb->name);
+    for (const struct command_info *info = command_table; info->name; info++) {
+        if (text_equal(info->name, first))
+            return command_info_run(info, command, &rest);
+        LIST_PUSH(&command->arena, &names, info->name);
     }
     return output_usage(command, "there is no command '%s'; %s", first,
                         spelling_suggest(&command->arena, first, &names));

@@ -52,8 +52,8 @@ bool targets_resolve(struct arena *arena, const struct texts *names, struct targ
 /* Stdin can be read only once, however many architectures it is for. */
 static bool stdin_read(struct arena *arena, kcache_request *request, struct error *error)
 {
-    struct disk_file file;
-    if (!disk_read(arena, "/dev/stdin", LIMIT_FILE_BYTES, WAIT_FOREVER, &file, error))
+    struct loaded_file file;
+    if (!file_load(arena, "/dev/stdin", LIMIT_FILE_BYTES, WAIT_FOREVER, &file, error))
         return false;
     request->path = "stdin.cu";
     request->source = (const char *)file.content.data;
@@ -61,7 +61,7 @@ static bool stdin_read(struct arena *arena, kcache_request *request, struct erro
     return true;
 }
 
-int requests_make(struct command *command, struct items *items)
+int requests_make(struct command *command, struct pending_requests *items)
 {
     struct arena *arena = &command->arena;
     const struct arguments *arguments = &command->arguments;
@@ -76,7 +76,7 @@ int requests_make(struct command *command, struct items *items)
     if (!targets_resolve(arena, &archs, &targets, &error))
         return output_usage(command, "%s", error.text);
 
-    *items = (struct items){0};
+    *items = (struct pending_requests){0};
     LIST_EACH (file, &arguments->operands) {
         kcache_request request = {
             .path = *file,
@@ -92,33 +92,33 @@ int requests_make(struct command *command, struct items *items)
             return output_error(&error);
         LIST_EACH (target, &targets) {
             request.arch = target->arch;
-            LIST_PUSH(arena, items, {.wish = {.request = request, .native = target->native}});
+            LIST_PUSH(arena, items, {.spec = {.request = request, .native = target->native}});
         }
     }
     return EXIT_OK;
 }
 
-void requests_release(struct items *items)
+void requests_release(struct pending_requests *items)
 {
-    LIST_EACH (item, items)
-        item_release(item);
+    LIST_EACH (pending, items)
+        request_release(pending);
 }
 
-json_t *item_json(const struct item *item)
+json_t *request_json(const struct pending_request *pending)
 {
-    const kcache_artifact *artifact = item->artifact;
+    const kcache_artifact *artifact = pending->artifact;
     json_t *object = json_pack(
         "{so so so so ss so}", "key", json_text(artifact ? artifact->key.text : NULL), "name",
-        json_text(artifact ? artifact->record.name : text_base_name(item->wish.request.path)),
-        "file", json_text(item->wish.request.path), "arch",
-        json_text(artifact ? artifact->record.arch : item->wish.request.arch), "outcome",
-        item_outcome_name(item), "log", json_text(item->log));
+        json_text(artifact ? artifact->record.name : text_base_name(pending->spec.request.path)),
+        "file", json_text(pending->spec.request.path), "arch",
+        json_text(artifact ? artifact->record.arch : pending->spec.request.arch), "outcome",
+        request_outcome_name(pending), "log", json_text(pending->log));
     json_t *kernels = json_array();
     for (size_t i = 0; artifact && i < artifact->record.images.count; i++)
         LIST_EACH (kernel, &artifact->record.images.items[i].kernels)
             json_array_append_new(kernels, json_text(symbol_display_name(kernel)));
     json_object_set_new(object, "kernels", kernels);
     if (!artifact)
-        json_object_set_new(object, "error", json_text(item->error.text));
+        json_object_set_new(object, "error", json_text(pending->error.text));
     return object;
 }

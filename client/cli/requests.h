@@ -6,14 +6,14 @@
 
 #include <jansson.h>
 
-struct items LIST_OF(struct item);
+struct pending_requests LIST_OF(struct pending_request);
 
 /* Returns an exit status, having reported any failure. */
-int requests_make(struct command *command, struct items *items);
-void requests_release(struct items *items);
+int requests_make(struct command *command, struct pending_requests *items);
+void requests_release(struct pending_requests *items);
 
 /* What became of one. */
-json_t *item_json(const struct item *item);
+json_t *request_json(const struct pending_request *pending);
 
 struct target {
     const char *arch;

@@ -12,20 +12,20 @@ bool output_is_wanted(const struct command *command)
            flag_is_set(&command->arguments, FLAG_OUTPUT);
 }
 
-static const char *item_path(struct command *command, const struct item *item)
+static const char *request_path(struct command *command, const struct pending_request *pending)
 {
-    const struct wish *wish = &item->wish;
-    return emit_path(command, wish->titles.count ? wish->titles.items[0] : wish->request.path,
-                     wish->request.arch, wish->request.label);
+    const struct job_spec *spec = &pending->spec;
+    return emit_path(command, spec->titles.count ? spec->titles.items[0] : spec->request.path,
+                     spec->request.arch, spec->request.label);
 }
 
 /* Before anything is compiled: no output may land on another, or on a source. */
-int outputs_check(struct command *command, const struct items *items)
+int outputs_check(struct command *command, const struct pending_requests *items)
 {
     struct arena *arena = &command->arena;
     struct texts paths = {0};
-    LIST_EACH (item, items) {
-        const char *path = item_path(command, item);
+    LIST_EACH (pending, items) {
+        const char *path = request_path(command, pending);
         if (text_equal(path, "-") && command->json)
             return output_usage(command, "the code and the JSON cannot share stdout: use -o");
         LIST_PUSH(arena, &paths, text_equal(path, "-") ? "stdout" : path_resolve(arena, path));
@@ -40,29 +40,29 @@ int outputs_check(struct command *command, const struct items *items)
     return EXIT_OK;
 }
 
-static bool item_emit(struct command *command, const struct item *item, enum part part,
-                      struct error *error)
+static bool request_emit(struct command *command, const struct pending_request *pending,
+                         enum part part, struct error *error)
 {
-    const struct artifact *artifact = &item->artifact->record;
+    const struct artifact *artifact = &pending->artifact->record;
     struct bytes code;
     return part_code(artifact, artifact->images.items, part, &code, error) &&
-           emit_write(command, item_path(command, item), code, error);
+           emit_write(command, request_path(command, pending), code, error);
 }
 
-static void item_print(struct arena *arena, const struct item *item)
+static void request_print(struct arena *arena, const struct pending_request *pending)
 {
-    const kcache_artifact *artifact = item->artifact;
+    const kcache_artifact *artifact = pending->artifact;
     bool hit = outcome_is_hit(artifact->outcome);
-    const char *outcome = arena_format(arena, "%-8s", item_outcome_name(item));
+    const char *outcome = arena_format(arena, "%-8s", request_outcome_name(pending));
     printf("%s  %.*s  %-7s %s  (%s %s)\n",
            text_coloured(arena, stdout, hit ? COLOUR_GREEN : COLOUR_YELLOW, outcome),
            SHORT_KEY_DIGITS, artifact->key.text, artifact->record.arch,
-           printable_line(arena, item->wish.request.path), hit ? "saved" : "took",
+           printable_line(arena, pending->spec.request.path), hit ? "saved" : "took",
            text_of_duration(arena, artifact->record.compile_microseconds));
 
     /* Whoever brings compiled code may not know what is in it. */
     size_t count = 0;
-    if (job_kinds[item->plan.request.kind].traits & JOB_TAKES_COMPILED_CODE)
+    if (job_kinds[pending->plan.request.kind].traits & JOB_TAKES_COMPILED_CODE)
         LIST_EACH (image, &artifact->record.images)
             LIST_EACH (kernel, &image->kernels)
                 if (count++ < LISTED_KERNELS)
@@ -72,37 +72,39 @@ static void item_print(struct arena *arena, const struct item *item)
 }
 
 /* Code that is meant to be linked may well have none. */
-static bool is_barren(const struct item *item)
+static bool has_no_kernels(const struct pending_request *pending)
 {
-    const struct image *image = item->artifact->record.images.items;
-    return item->plan.request.kind == JOB_COMPILE && !image->kernels.count && !image->ltoir.size &&
-           !strstr(image->ptx, ".visible .func");
+    const struct image *image = pending->artifact->record.images.items;
+    return pending->plan.request.kind == JOB_COMPILE && !image->kernels.count &&
+           !image->ltoir.size && !strstr(image->ptx, ".visible .func");
 }
 
-int result_report(struct command *command, const struct item *item, enum part part)
+int result_report(struct command *command, const struct pending_request *pending, enum part part)
 {
     struct error error;
-    bool code_on_stdout = output_is_wanted(command) && text_equal(item_path(command, item), "-");
-    output_log(item->log);
-    if (item->artifact && item->fallback)
-        output_warning("%s was not cached: %s", item->wish.request.path, item->fallback);
-    LIST_EACH (reason, &item->reasons)
-        if (item->artifact && reason_is_trouble(reason))
+    bool code_on_stdout =
+        output_is_wanted(command) && text_equal(request_path(command, pending), "-");
+    output_log(pending->log);
+    if (pending->artifact && pending->fallback)
+        output_warning("%s was not cached: %s", pending->spec.request.path, pending->fallback);
+    LIST_EACH (reason, &pending->reasons)
+        if (pending->artifact && reason_is_tier_error(reason))
             output_warning("%s", reason->value);
-    if (item->artifact && item->plan.uncacheable)
-        output_warning("%s was not cached: %s", item->wish.request.path, item->plan.uncacheable);
+    if (pending->artifact && pending->plan.uncacheable)
+        output_warning("%s was not cached: %s", pending->spec.request.path,
+                       pending->plan.uncacheable);
 
-    if (item->artifact && is_barren(item))
+    if (pending->artifact && has_no_kernels(pending))
         output_warning("%s has no kernels; a template needs -k, as in -k 'name<float>'",
-                       item->wish.request.path);
+                       pending->spec.request.path);
 
     if (command->json)
-        output_json(item_json(item));
-    else if (item->artifact && !code_on_stdout)
-        item_print(&command->arena, item);
-    if (!item->artifact)
-        return output_error(&item->error);
-    return !output_is_wanted(command) || item_emit(command, item, part, &error)
+        output_json(request_json(pending));
+    else if (pending->artifact && !code_on_stdout)
+        request_print(&command->arena, pending);
+    if (!pending->artifact)
+        return output_error(&pending->error);
+    return !output_is_wanted(command) || request_emit(command, pending, part, &error)
                ? EXIT_OK
                : output_error(&error);
 }
@@ -119,7 +121,7 @@ int files_run(struct command *command, enum job_kind kind)
         return output_usage(command,
                             "a label names one entry for each architecture: give one file");
 
-    struct items items = {0};
+    struct pending_requests items = {0};
     if (status == EXIT_OK)
         status = requests_make(command, &items);
     if (status == EXIT_OK && output_is_wanted(command))
@@ -127,13 +129,13 @@ int files_run(struct command *command, enum job_kind kind)
     if (status != EXIT_OK)
         return status;
 
-    LIST_EACH (item, &items)
-        item->wish.kind = kind;
+    LIST_EACH (pending, &items)
+        pending->spec.kind = kind;
     batch_run(command->client, items.items, items.count, NULL);
-    LIST_EACH (item, &items)
-        status = exit_combine(status, result_report(command, item, part));
+    LIST_EACH (pending, &items)
+        status = exit_combine(status, result_report(command, pending, part));
     requests_release(&items);
     if (status == EXIT_OK && flag_is_set(&command->arguments, FLAG_LABEL))
-        room_remark(command, UINT64_MAX);
+        store_warnings_print(command, UINT64_MAX);
     return status;
 }

@@ -14,7 +14,7 @@ int files_run(struct command *command, enum job_kind kind);
 bool output_is_wanted(const struct command *command);
 
 /* Refuses outputs that would overwrite each other, or a source. */
-int outputs_check(struct command *command, const struct items *items);
+int outputs_check(struct command *command, const struct pending_requests *items);
 
 /* Prints the outcome of one request, and writes its code if that is asked for. */
-int result_report(struct command *command, const struct item *item, enum part part);
+int result_report(struct command *command, const struct pending_request *pending, enum part part);

@@ -12,12 +12,12 @@ uint64_t evictions_count(struct command *command)
                : 0;
 }
 
-void room_remark(struct command *command, uint64_t evictions)
+void store_warnings_print(struct command *command, uint64_t evictions)
 {
-    struct state state;
+    struct daemon_status state;
     struct error ignored;
     uint64_t now = evictions == UINT64_MAX ? 0 : evictions_count(command);
-    if (command_call(command, MESSAGE_STATUS, NULL, MESSAGE_STATE, &state, &ignored) &&
+    if (command_call(command, MESSAGE_STATUS, NULL, MESSAGE_DAEMON_STATUS, &state, &ignored) &&
         state.overfull)
         output_warning("%s", OVERFULL_TEXT);
     else if (now > evictions)

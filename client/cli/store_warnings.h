@@ -8,4 +8,4 @@ uint64_t evictions_count(struct command *command);
 
 /* Warns if labelled entries alone pass the limit, or if there have been more evictions since.
  * UINT64_MAX asks only about the first. */
-void room_remark(struct command *command, uint64_t evictions);
+void store_warnings_print(struct command *command, uint64_t evictions);

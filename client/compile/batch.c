@@ -7,16 +7,16 @@
 #define QUIET_MILLISECONDS 1000
 
 /* A windowed batch may run for hours, so it looks at the files afresh after so many items. */
-#define SURVEY_ITEMS 256
+#define DEPENDENCY_CHECKER_ITEMS 256
 
 /* How many daemons in a row may be lost with nothing finished, before the next route is tried. */
-#define MOST_LOSSES 3
+#define MAX_LOSSES 3
 
 struct batch {
     kcache_client *client;
     struct batch_options options;
-    struct item_context context;
-    struct item *items;
+    struct batch_context context;
+    struct pending_request *items;
     size_t count, begun, finished;
     uint64_t deadline; /* No item's is sooner. */
 
@@ -26,53 +26,53 @@ struct batch {
     bool cut_short; /* An item ended while a reply to it was still to come. */
 };
 
-static bool item_is_due(const struct batch *batch, const struct item *item)
+static bool request_is_due(const struct batch *batch, const struct pending_request *pending)
 {
-    return item->stage != STAGE_DONE && item->privately == batch->privately;
+    return pending->stage != STAGE_DONE && pending->privately == batch->privately;
 }
 
 /* After each step of an item's. */
-static void item_follow(struct batch *batch, struct item *item)
+static void request_follow(struct batch *batch, struct pending_request *pending)
 {
-    if (item->stage == STAGE_DONE) {
+    if (pending->stage == STAGE_DONE) {
         batch->finished++;
         if (!batch->options.explain)
-            item_log(item, batch->client);
+            request_log(pending, batch->client);
         if (batch->options.on_done)
-            batch->options.on_done(batch->options.context, item);
-    } else if (batch->context.channel && item_is_due(batch, item)) {
-        item->sent = true;
+            batch->options.on_done(batch->options.context, pending);
+    } else if (batch->context.channel && request_is_due(batch, pending)) {
+        pending->sent = true;
         batch->waiting++;
-        item_send(item, &batch->context, (uint32_t)(item - batch->items));
+        request_send(pending, &batch->context, (uint32_t)(pending - batch->items));
     }
 }
 
-static void deadline_note(struct batch *batch, const struct item *item)
+static void deadline_note(struct batch *batch, const struct pending_request *pending)
 {
-    if (item->wish.deadline && (!batch->deadline || item->wish.deadline < batch->deadline))
-        batch->deadline = item->wish.deadline;
+    if (pending->spec.deadline && (!batch->deadline || pending->spec.deadline < batch->deadline))
+        batch->deadline = pending->spec.deadline;
 }
 
-static struct item *item_begin(struct batch *batch)
+static struct pending_request *request_begin(struct batch *batch)
 {
-    struct item *item = &batch->items[batch->begun++];
+    struct pending_request *pending = &batch->items[batch->begun++];
     const struct batch_options *options = &batch->options;
-    if (!item->wish.deadline && item->wish.request.deadline_ms)
-        item->wish.deadline = deadline_after(item->wish.request.deadline_ms);
-    deadline_note(batch, item);
-    if (options->window && batch->begun % SURVEY_ITEMS == 0)
-        survey_release(&batch->context.survey);
+    if (!pending->spec.deadline && pending->spec.request.deadline_ms)
+        pending->spec.deadline = deadline_after(pending->spec.request.deadline_ms);
+    deadline_note(batch, pending);
+    if (options->window && batch->begun % DEPENDENCY_CHECKER_ITEMS == 0)
+        dependency_checker_release(&batch->context.checker);
     if (batch->cancelled) {
-        error_set(&item->error, STATUS_CANCELLED, CANCELLED_TEXT);
-        item->log = "";
-        item->stage = STAGE_DONE;
-    } else if (!options->on_begin || options->on_begin(options->context, item)) {
-        item_plan(item, &batch->context, NULL);
+        error_set(&pending->error, STATUS_CANCELLED, CANCELLED_TEXT);
+        pending->log = "";
+        pending->stage = STAGE_DONE;
+    } else if (!options->on_begin || options->on_begin(options->context, pending)) {
+        request_plan(pending, &batch->context, NULL);
     } else {
-        item->stage = STAGE_DONE;
+        pending->stage = STAGE_DONE;
     }
-    batch->cancelled |= item->stage == STAGE_DONE && item->error.status == STATUS_CANCELLED;
-    return item;
+    batch->cancelled |= pending->stage == STAGE_DONE && pending->error.status == STATUS_CANCELLED;
+    return pending;
 }
 
 static void overdue_end(struct batch *batch)
@@ -80,21 +80,22 @@ static void overdue_end(struct batch *batch)
     if (milliseconds_until(batch->deadline))
         return;
     batch->deadline = 0;
-    for (struct item *item = batch->items; item < batch->items + batch->begun; item++) {
-        if (item->stage != STAGE_DONE && milliseconds_until(item->wish.deadline))
-            deadline_note(batch, item);
-        if (item->stage == STAGE_DONE || milliseconds_until(item->wish.deadline))
+    for (struct pending_request *pending = batch->items; pending < batch->items + batch->begun;
+         pending++) {
+        if (pending->stage != STAGE_DONE && milliseconds_until(pending->spec.deadline))
+            deadline_note(batch, pending);
+        if (pending->stage == STAGE_DONE || milliseconds_until(pending->spec.deadline))
             continue;
-        if (item->sent && batch->context.channel) {
-            channel_send(batch->context.channel, MESSAGE_CANCEL, (uint32_t)(item - batch->items),
+        if (pending->sent && batch->context.channel) {
+            channel_send(batch->context.channel, MESSAGE_CANCEL, (uint32_t)(pending - batch->items),
                          NULL);
             batch->waiting--;
             batch->cut_short = true;
         }
         struct error error;
-        error_set(&error, STATUS_TIMEOUT, "%s was not ready by its deadline", item->plan.title);
-        item_abandon(item, batch->client, &error);
-        item_follow(batch, item);
+        error_set(&error, STATUS_TIMEOUT, "%s was not ready by its deadline", pending->plan.title);
+        request_abandon(pending, batch->client, &error);
+        request_follow(batch, pending);
     }
 }
 
@@ -102,39 +103,40 @@ static bool frame_handle(struct batch *batch, const struct frame *frame, struct 
                          struct error *error)
 {
     union message message;
-    struct item *item = frame->id < batch->begun ? &batch->items[frame->id] : NULL;
-    if (item && item->stage == STAGE_DONE && batch->cut_short)
+    struct pending_request *pending = frame->id < batch->begun ? &batch->items[frame->id] : NULL;
+    if (pending && pending->stage == STAGE_DONE && batch->cut_short)
         return true;
-    bool expected = item && item->sent && item_is_due(batch, item) &&
+    bool expected = pending && pending->sent && request_is_due(batch, pending) &&
                     (frame->type == MESSAGE_FAILURE ||
-                     (item->stage == STAGE_HAND_BACK ? frame->type == MESSAGE_PARCEL
-                      : item->stage >= STAGE_LABEL
+                     (pending->stage == STAGE_HAND_BACK ? frame->type == MESSAGE_PACKED_ENTRY
+                      : pending->stage >= STAGE_LABEL
                           ? frame->type == MESSAGE_DONE
-                          : frame->type == MESSAGE_ASK || frame->type == MESSAGE_ANSWER));
+                          : frame->type == MESSAGE_FILE_REQUEST || frame->type == MESSAGE_ANSWER));
     if (!expected)
         return FAIL(error, STATUS_DAEMON, "kcached sent message %u out of turn", frame->type);
     if (!frame_decode(scratch, frame, &message, error))
         return false;
 
-    if (frame->type == MESSAGE_ASK) {
-        struct supply supply = survey_answer(scratch, &item->plan.roots, &message.as_ASK);
-        channel_send(batch->context.channel, MESSAGE_SUPPLY, frame->id, &supply);
+    if (frame->type == MESSAGE_FILE_REQUEST) {
+        struct file_reply file_reply =
+            dependencies_answer(scratch, &pending->plan.paths, &message.as_FILE_REQUEST);
+        channel_send(batch->context.channel, MESSAGE_FILE_REPLY, frame->id, &file_reply);
         return true;
     }
-    item->sent = false;
+    pending->sent = false;
     batch->waiting--;
     /* One that the daemon has no room for stays due, and goes again when the rest are answered. */
     if (frame->type != MESSAGE_FAILURE || message.as_FAILURE.status != STATUS_BUSY) {
-        item_receive(item, &batch->context, scratch, frame->type, &message);
-        item_follow(batch, item);
+        request_receive(pending, &batch->context, scratch, frame->type, &message);
+        request_follow(batch, pending);
     }
     return true;
 }
 
 /* Asks the application at each lull, and otherwise every so often. */
-static bool is_cancelled(const kcache_client *client, bool lull, uint64_t *next_poll)
+static bool is_cancelled(const kcache_client *client, bool quiet, uint64_t *next_poll)
 {
-    bool due = client->cancelled && (lull || (*next_poll && !milliseconds_until(*next_poll)));
+    bool due = client->cancelled && (quiet || (*next_poll && !milliseconds_until(*next_poll)));
     if (client->cancelled && (due || !*next_poll))
         *next_poll = deadline_after(CANCEL_POLL_MILLISECONDS);
     return due && client->cancelled(client->context);
@@ -172,16 +174,17 @@ static bool conversation_run(struct batch *batch, struct connection *connection,
     batch->context.restricted = connection->restricted;
     batch->waiting = 0;
     batch->cut_short = false;
-    for (struct item *item = batch->items; item < batch->items + batch->begun; item++) {
-        item->sent = false;
-        if (item_is_due(batch, item))
-            item_follow(batch, item);
+    for (struct pending_request *pending = batch->items; pending < batch->items + batch->begun;
+         pending++) {
+        pending->sent = false;
+        if (request_is_due(batch, pending))
+            request_follow(batch, pending);
     }
 
     bool going = true;
     for (uint64_t next_poll = 0; going;) {
         while (batch->begun < batch->count && batch->waiting < batch->options.window)
-            item_follow(batch, item_begin(batch));
+            request_follow(batch, request_begin(batch));
         if (!batch->waiting)
             break;
         going = batch->cancelled ? FAIL(error, STATUS_CANCELLED, CANCELLED_TEXT)
@@ -196,8 +199,8 @@ static bool work_find(struct batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++) {
         if (i == batch->begun)
-            item_follow(batch, item_begin(batch));
-        if (item_is_due(batch, &batch->items[i]))
+            request_follow(batch, request_begin(batch));
+        if (request_is_due(batch, &batch->items[i]))
             return true;
     }
     return false;
@@ -228,7 +231,7 @@ static bool route_run(struct batch *batch, struct error *error)
         connections_free(connection);
         bool replaceable =
             error->status == STATUS_DAEMON || (error->status == STATUS_HUNG && batch->privately);
-        if (!whole && (!replaceable || losses == MOST_LOSSES))
+        if (!whole && (!replaceable || losses == MAX_LOSSES))
             return false;
     }
     return true;
@@ -237,29 +240,29 @@ static bool route_run(struct batch *batch, struct error *error)
 static void route_abandon(struct batch *batch, const struct error *error)
 {
     for (size_t i = 0; i < batch->count; i++) {
-        struct item *item = &batch->items[i];
+        struct pending_request *pending = &batch->items[i];
         bool fresh = i == batch->begun;
         if (fresh)
-            item_begin(batch);
-        bool stranded = item_is_due(batch, item) ||
-                        (item->stage != STAGE_DONE && error->status == STATUS_CANCELLED);
-        if (stranded)
-            item_abandon(item, batch->client, error);
-        if (fresh || stranded)
-            item_follow(batch, item);
+            request_begin(batch);
+        bool unserved = request_is_due(batch, pending) ||
+                        (pending->stage != STAGE_DONE && error->status == STATUS_CANCELLED);
+        if (unserved)
+            request_abandon(pending, batch->client, error);
+        if (fresh || unserved)
+            request_follow(batch, pending);
     }
 }
 
-void batch_run(kcache_client *client, struct item *items, size_t count,
+void batch_run(kcache_client *client, struct pending_request *items, size_t count,
                const struct batch_options *options)
 {
     struct batch batch = {.client = client, .items = items, .count = count};
     if (options)
         batch.options = *options;
-    batch.context.groundwork.client = client;
+    batch.context.planning.client = client;
     batch.context.explain = batch.options.explain;
     while (!batch.options.window && batch.begun < count)
-        item_follow(&batch, item_begin(&batch));
+        request_follow(&batch, request_begin(&batch));
 
     struct error error = {STATUS_OK};
     if (!route_run(&batch, &error))
@@ -267,5 +270,5 @@ void batch_run(kcache_client *client, struct item *items, size_t count,
     batch.privately = true;
     if (!route_run(&batch, &error))
         route_abandon(&batch, &error);
-    survey_release(&batch.context.survey);
+    dependency_checker_release(&batch.context.checker);
 }

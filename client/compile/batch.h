@@ -14,12 +14,12 @@ struct batch_options {
 
     /* Before an item is planned; false, with its error set, ends it. Once it is done, after which
      * it may be released. And once a second while nothing happens. Each may be NULL. */
-    bool (*on_begin)(void *context, struct item *item);
-    void (*on_done)(void *context, struct item *item);
+    bool (*on_begin)(void *context, struct pending_request *pending);
+    void (*on_done)(void *context, struct pending_request *pending);
     void (*on_quiet)(void *context);
     void *context;
 };
 
 /* `options` may be NULL. */
-void batch_run(kcache_client *client, struct item *items, size_t count,
+void batch_run(kcache_client *client, struct pending_request *items, size_t count,
                const struct batch_options *options);

@@ -6,37 +6,37 @@
 /* With so many under way, the daemon is never idle, and later ones reuse the memory of earlier. */
 #define WINDOW 256
 
-static kcache_status item_report(struct item *item, kcache_artifact **artifact,
-                                 kcache_error **error)
+static kcache_status request_report(struct pending_request *pending, kcache_artifact **artifact,
+                                    kcache_error **error)
 {
-    *artifact = item->artifact;
-    item->artifact = NULL;
-    kcache_status status = *artifact
-                               ? status_report(true, NULL, error)
-                               : failure_report(&item->error, item->log ? item->log : "", error);
-    item_release(item);
+    *artifact = pending->artifact;
+    pending->artifact = NULL;
+    kcache_status status =
+        *artifact ? status_report(true, NULL, error)
+                  : failure_report(&pending->error, pending->log ? pending->log : "", error);
+    request_release(pending);
     return status;
 }
 
 /* The caller's header may be older or newer than ours, so its own size is the stride. */
-static bool items_fill(struct item *items, const struct wish *common,
+static bool items_fill(struct pending_request *items, const struct job_spec *common,
                        const kcache_request *requests, size_t count, struct error *error)
 {
     const char *next = (const char *)requests;
     for (size_t i = 0; i < count; i++, next += requests->size) {
-        if (!options_copy(&items[i].wish.request, sizeof items[i].wish.request, next,
+        if (!options_copy(&items[i].spec.request, sizeof items[i].spec.request, next,
                           "kcache_request", error))
             return false;
-        items[i].wish.kind = common->kind;
-        items[i].wish.by_label = common->by_label;
-        if (items[i].wish.request.size != requests->size)
+        items[i].spec.kind = common->kind;
+        items[i].spec.by_label = common->by_label;
+        if (items[i].spec.request.size != requests->size)
             return FAIL(error, STATUS_INVALID, "the requests of one batch must have one size");
     }
     return true;
 }
 
-static kcache_status wishes_refuse(const struct error *cause, size_t count,
-                                   kcache_artifact **artifacts, kcache_error **errors)
+static kcache_status requests_refuse(const struct error *cause, size_t count,
+                                     kcache_artifact **artifacts, kcache_error **errors)
 {
     kcache_status status = KCACHE_OK;
     for (size_t i = count; i-- > 0;) {
@@ -47,43 +47,43 @@ static kcache_status wishes_refuse(const struct error *cause, size_t count,
     return status;
 }
 
-static void on_done(void *context, struct item *item)
+static void on_done(void *context, struct pending_request *pending)
 {
     (void)context;
-    if (item->artifact)
-        plan_release(&item->plan);
+    if (pending->artifact)
+        plan_release(&pending->plan);
 }
 
 /* A request's deadline is watched only once it is under way. */
-static size_t window_choose(const struct item *items, size_t count)
+static size_t window_choose(const struct pending_request *items, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (items[i].wish.request.deadline_ms)
+        if (items[i].spec.request.deadline_ms)
             return 0;
     return count > WINDOW ? WINDOW : 0;
 }
 
-static kcache_status wishes_grant(kcache_client *client, const struct wish *common,
+static kcache_status requests_run(kcache_client *client, const struct job_spec *common,
                                   const kcache_request *requests, size_t count,
                                   kcache_artifact **artifacts, kcache_error **errors)
 {
     if (!count)
         return KCACHE_OK;
     struct error cause;
-    struct item *items = count <= UINT32_MAX ? calloc(count, sizeof *items) : NULL;
+    struct pending_request *items = count <= UINT32_MAX ? calloc(count, sizeof *items) : NULL;
     bool ready =
         (requests && artifacts) ||
         FAIL(&cause, STATUS_INVALID, "the request, or the place for its artifact, is NULL");
     ready = ready && (items || FAIL_MEMORY(&cause)) &&
             items_fill(items, common, requests, count, &cause) &&
             (client = client_resolve(client, &cause));
-    kcache_status first = ready ? KCACHE_OK : wishes_refuse(&cause, count, artifacts, errors);
+    kcache_status first = ready ? KCACHE_OK : requests_refuse(&cause, count, artifacts, errors);
     if (ready)
         batch_run(
             client, items, count,
             &(struct batch_options){.window = window_choose(items, count), .on_done = on_done});
     for (size_t i = 0; ready && i < count; i++) {
-        kcache_status status = item_report(&items[i], &artifacts[i], errors ? &errors[i] : NULL);
+        kcache_status status = request_report(&items[i], &artifacts[i], errors ? &errors[i] : NULL);
         if (first == KCACHE_OK)
             first = status;
     }
@@ -94,19 +94,20 @@ static kcache_status wishes_grant(kcache_client *client, const struct wish *comm
 kcache_status kcache_compile_many(kcache_client *client, const kcache_request *requests,
                                   size_t count, kcache_artifact **artifacts, kcache_error **errors)
 {
-    return wishes_grant(client, &(struct wish){JOB_COMPILE}, requests, count, artifacts, errors);
+    return requests_run(client, &(struct job_spec){JOB_COMPILE}, requests, count, artifacts,
+                        errors);
 }
 
 kcache_status kcache_compile(kcache_client *client, const kcache_request *request,
                              kcache_artifact **artifact, kcache_error **error)
 {
-    return wishes_grant(client, &(struct wish){JOB_COMPILE}, request, 1, artifact, error);
+    return requests_run(client, &(struct job_spec){JOB_COMPILE}, request, 1, artifact, error);
 }
 
 kcache_status kcache_import(kcache_client *client, const kcache_request *request,
                             kcache_artifact **artifact, kcache_error **error)
 {
-    return wishes_grant(client, &(struct wish){JOB_IMPORT}, request, 1, artifact, error);
+    return requests_run(client, &(struct job_spec){JOB_IMPORT}, request, 1, artifact, error);
 }
 
 kcache_status kcache_fetch_many(kcache_client *client, const char *const *labels, size_t count,
@@ -117,13 +118,13 @@ kcache_status kcache_fetch_many(kcache_client *client, const char *const *labels
     kcache_request *requests = labels && count ? calloc(count, sizeof *requests) : NULL;
     if (labels && count && !requests) {
         error_set(&cause, STATUS_MEMORY, "out of memory");
-        return wishes_refuse(&cause, count, artifacts, errors);
+        return requests_refuse(&cause, count, artifacts, errors);
     }
     for (size_t i = 0; requests && i < count; i++)
         requests[i] =
             (kcache_request){sizeof *requests, .arch = arch, .label = labels[i] ? labels[i] : ""};
-    kcache_status status =
-        wishes_grant(client, &(struct wish){.by_label = true}, requests, count, artifacts, errors);
+    kcache_status status = requests_run(client, &(struct job_spec){.by_label = true}, requests,
+                                        count, artifacts, errors);
     free(requests);
     return status;
 }
@@ -139,21 +140,20 @@ kcache_status kcache_link(kcache_client *client, const kcache_request *inputs, s
                           kcache_error **error)
 {
     struct error cause;
-    struct linkage linkage = {.count = count};
+    struct link_job job = {.count = count};
     if (artifact)
         *artifact = NULL;
     bool ready =
-        ((inputs && artifact) || FAIL_NULL(&cause)) && linkage_check(count, &cause) &&
-        ((linkage.inputs = calloc(count, sizeof *linkage.inputs)) || FAIL_MEMORY(&cause)) &&
-        items_fill(linkage.inputs, &(struct wish){JOB_COMPILE}, inputs, count, &cause) &&
-        options_copy(&linkage.options, sizeof linkage.options, given, "kcache_link_options",
-                     &cause) &&
+        ((inputs && artifact) || FAIL_NULL(&cause)) && link_job_check(count, &cause) &&
+        ((job.inputs = calloc(count, sizeof *job.inputs)) || FAIL_MEMORY(&cause)) &&
+        items_fill(job.inputs, &(struct job_spec){JOB_COMPILE}, inputs, count, &cause) &&
+        options_copy(&job.options, sizeof job.options, given, "kcache_link_options", &cause) &&
         (client = client_resolve(client, &cause));
     if (ready)
-        linkage_run(client, &linkage);
+        link_job_run(client, &job);
     kcache_status status =
-        ready ? item_report(&linkage.result, artifact, error) : failure_report(&cause, "", error);
-    linkage_release(&linkage);
-    free(linkage.inputs);
+        ready ? request_report(&job.result, artifact, error) : failure_report(&cause, "", error);
+    link_job_release(&job);
+    free(job.inputs);
     return status;
 }

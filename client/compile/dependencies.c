@@ -16,10 +16,10 @@
 #include <uthash.h>
 
 /* A path that could not be looked at. It agrees with no manifest, and fails a compile. */
-#define PATH_TROUBLE 255
+#define PATH_ERROR 255
 
 /* What is at one real path, in one of our standard headers, or in a recording. */
-struct sight {
+struct file_state {
     const char *path;
     struct bytes text; /* If it is on no disk. */
     uint64_t kind;
@@ -36,145 +36,148 @@ struct file_identity {
     size_t index;
 };
 
-void survey_release(struct survey *survey)
+void dependency_checker_release(struct dependency_checker *checker)
 {
-    HASH_CLEAR(hh, survey->sights);
-    arena_release(&survey->arena);
+    HASH_CLEAR(hh, checker->states);
+    arena_release(&checker->arena);
 }
 
 static uint64_t kind_of_errno(int number)
 {
     if (number == ENOENT || number == ENOTDIR || number == ELOOP || number == ENAMETOOLONG)
         return PATH_ABSENT;
-    return number == EACCES || number == EPERM ? PATH_UNREADABLE : PATH_TROUBLE;
+    return number == EACCES || number == EPERM ? PATH_UNREADABLE : PATH_ERROR;
 }
 
-static void sight_describe(struct sight *sight, const struct stat *status)
+static void file_state_describe(struct file_state *state, const struct stat *status)
 {
-    sight->kind = S_ISREG(status->st_mode)   ? PATH_FILE
+    state->kind = S_ISREG(status->st_mode)   ? PATH_FILE
                   : S_ISDIR(status->st_mode) ? PATH_FOLDER
                                              : PATH_UNREADABLE; /* Never open a pipe or a device. */
-    sight->device = status->st_dev;
-    sight->inode = status->st_ino;
-    sight->stamp = disk_stamp(status);
+    state->device = status->st_dev;
+    state->inode = status->st_ino;
+    state->stamp = file_stamp(status);
 }
 
-static struct sight *sight_known(struct survey *survey, const char *path, size_t length)
+static struct file_state *file_state_known(struct dependency_checker *checker, const char *path,
+                                           size_t length)
 {
-    struct sight *sight;
-    HASH_FIND(hh, survey->sights, path, length, sight);
-    return sight;
+    struct file_state *state;
+    HASH_FIND(hh, checker->states, path, length, state);
+    return state;
 }
 
-static struct sight *sight_stat(struct survey *survey, const char *path, size_t length)
+static struct file_state *file_state_stat(struct dependency_checker *checker, const char *path,
+                                          size_t length)
 {
-    struct sight *sight = sight_known(survey, path, length);
-    if (sight || !(sight = arena_new(&survey->arena, 1, sizeof *sight)))
-        return sight;
-    sight->path = (const char *)arena_copy(&survey->arena, bytes_of(path, length)).data;
+    struct file_state *state = file_state_known(checker, path, length);
+    if (state || !(state = arena_new(&checker->arena, 1, sizeof *state)))
+        return state;
+    state->path = (const char *)arena_copy(&checker->arena, bytes_of(path, length)).data;
 
     struct stat status;
-    if (stat(sight->path, &status) == 0)
-        sight_describe(sight, &status);
+    if (stat(state->path, &status) == 0)
+        file_state_describe(state, &status);
     else
-        sight->kind = kind_of_errno(errno);
-    if (!survey->arena.failed)
-        HASH_ADD_KEYPTR(hh, survey->sights, sight->path, length, sight);
-    return survey->arena.failed ? NULL : sight;
+        state->kind = kind_of_errno(errno);
+    if (!checker->arena.failed)
+        HASH_ADD_KEYPTR(hh, checker->states, state->path, length, state);
+    return checker->arena.failed ? NULL : state;
 }
 
 /* Most paths that a compile misses lie under a few missing folders, and one look settles them all.
  * `known` is how much of the path is a root, and not worth a look. */
-static struct sight *sight_at(struct survey *survey, const char *path, size_t known,
-                              bool expect_absent)
+static struct file_state *file_state_at(struct dependency_checker *checker, const char *path,
+                                        size_t known, bool expect_absent)
 {
     const char *slash = expect_absent && path[known] ? strchr(path + known + 1, '/') : NULL;
     for (; slash; slash = strchr(slash + 1, '/')) {
-        struct sight *folder = sight_stat(survey, path, (size_t)(slash - path));
+        struct file_state *folder = file_state_stat(checker, path, (size_t)(slash - path));
         if (!folder || folder->kind == PATH_ABSENT)
             return folder;
     }
-    return sight_stat(survey, path, strlen(path));
+    return file_state_stat(checker, path, strlen(path));
 }
 
-static struct sight *sight_under(struct survey *survey, const char *folder, const char *rest,
-                                 bool expect_absent)
+static struct file_state *file_state_under(struct dependency_checker *checker, const char *folder,
+                                           const char *rest, bool expect_absent)
 {
     char path[PATH_MAX];
     size_t known = strlen(folder);
     size_t more = strlen(rest);
     if (known + more >= sizeof path) /* No file has such a name. */
-        return arena_new(&survey->arena, 1, sizeof(struct sight));
+        return arena_new(&checker->arena, 1, sizeof(struct file_state));
     memcpy(mempcpy(path, folder, known), rest, more + 1);
-    return sight_at(survey, path, known, expect_absent);
+    return file_state_at(checker, path, known, expect_absent);
 }
 
-static struct sight *sight_standard(struct survey *survey, const char *name)
+static struct file_state *file_state_standard(struct dependency_checker *checker, const char *name)
 {
-    struct sight *sight = arena_new(&survey->arena, 1, sizeof *sight);
+    struct file_state *state = arena_new(&checker->arena, 1, sizeof *state);
     const struct standard_header *standard = name ? standard_header_find(name) : NULL;
-    if (sight && standard) {
-        sight->kind = PATH_FILE;
-        sight->text = bytes_of(standard->text, standard->size);
-        sight->device = UINT64_MAX;
-        sight->inode = (uint64_t)(standard - standard_headers);
+    if (state && standard) {
+        state->kind = PATH_FILE;
+        state->text = bytes_of(standard->text, standard->size);
+        state->device = UINT64_MAX;
+        state->inode = (uint64_t)(standard - standard_headers);
     }
-    return sight;
+    return state;
 }
 
 /* A path that was not recorded is absent. The new entry says so, and so cannot be stale. */
-static struct sight *sight_recorded(struct survey *survey, const struct recording *recording,
-                                    const char *path)
+static struct file_state *file_state_recorded(struct dependency_checker *checker,
+                                              const struct recording *recording, const char *path)
 {
     const struct dependencies *all = &recording->parts.manifest.dependencies;
-    const struct contents *headers = &recording->parcel->headers;
-    struct sight *sight = arena_new(&survey->arena, 1, sizeof *sight);
-    for (size_t i = 0, files = 0; sight && i < all->count;
+    const struct contents *headers = &recording->packed->headers;
+    struct file_state *state = arena_new(&checker->arena, 1, sizeof *state);
+    for (size_t i = 0, files = 0; state && i < all->count;
          files += all->items[i++].kind == PATH_FILE) {
         const struct dependency *dependency = &all->items[i];
         if (!text_equal(dependency->path, path) ||
             (dependency->kind == PATH_FILE && files >= headers->count))
             continue;
-        sight->kind = dependency->kind;
-        sight->text = dependency->kind == PATH_FILE ? headers->items[files] : bytes_of("", 0);
-        sight->device = UINT64_MAX - 1;
-        sight->inode = dependency->same_as ? dependency->same_as - 1 : i;
+        state->kind = dependency->kind;
+        state->text = dependency->kind == PATH_FILE ? headers->items[files] : bytes_of("", 0);
+        state->device = UINT64_MAX - 1;
+        state->inode = dependency->same_as ? dependency->same_as - 1 : i;
         break;
     }
-    return sight;
+    return state;
 }
 
 /* What the compiler's `path` stands for. NULL if memory ran out. */
-static struct sight *sight_find(struct survey *survey, const struct roots *roots, const char *path,
-                                bool expect_absent)
+static struct file_state *file_state_find(struct dependency_checker *checker,
+                                          const struct path_map *paths, const char *path,
+                                          bool expect_absent)
 {
     const char *rest = path;
-    const struct root *root = roots_find(roots, path, &rest);
-    if (!root && roots->recording)
-        return sight_recorded(survey, roots->recording, path);
+    const struct root *root = path_map_find(paths, path, &rest);
+    if (!root && paths->recording)
+        return file_state_recorded(checker, paths->recording, path);
     if (!root)
-        return sight_under(survey, path[0] == '/' ? "" : roots->base, path, expect_absent);
+        return file_state_under(checker, path[0] == '/' ? "" : paths->base, path, expect_absent);
     const char *name = rest + (*rest == '/');
     if (text_equal(root->name, ROOT_STANDARD))
-        return sight_standard(survey, name);
+        return file_state_standard(checker, name);
 
     /* Ours win over any of the same name here: a distribution keeps the toolkit's headers among
      * the host's. */
     const char *included = text_after(name, "cccl/") ? text_after(name, "cccl/") : name;
     if (text_equal(root->name, ROOT_TOOLKIT) && standard_header_find(included))
-        return sight_standard(survey, NULL);
+        return file_state_standard(checker, NULL);
     LIST_EACH (folder, &root->folders) {
-        struct sight *sight = sight_under(survey, *folder, rest, expect_absent);
-        if (!sight || sight->kind != PATH_ABSENT)
-            return sight;
+        struct file_state *state = file_state_under(checker, *folder, rest, expect_absent);
+        if (!state || state->kind != PATH_ABSENT)
+            return state;
     }
-    return sight_standard(survey, NULL);
+    return file_state_standard(checker, NULL);
 }
 
 /* Says: the file with this stamp has this content. It cannot vouch for any other pair, so a memo
  * that is damaged, or belongs to another checkout, only costs a read. Release 1 left out the
  * version, and also signed files whose times cannot be trusted. */
-static uint64_t signature_of(uint64_t stamp, struct hash content)
+static uint64_t stat_hash_of(uint64_t stamp, struct hash content)
 {
     const uint8_t version = 2;
     uint8_t parts[sizeof stamp + sizeof content + sizeof version];
@@ -185,108 +188,109 @@ static uint64_t signature_of(uint64_t stamp, struct hash content)
 }
 
 /* For verified_files. */
-static uint64_t fingerprint_of(struct survey *survey, const struct sight *sight,
+static uint64_t fingerprint_of(struct dependency_checker *checker, const struct file_state *state,
                                struct hash content, bool unmarked)
 {
-    if (survey->mount_device != sight->device) {
-        survey->mount_device = sight->device;
-        survey->mount_id = file_system_mount_id(sight->path);
+    if (checker->mount_device != state->device) {
+        checker->mount_device = state->device;
+        checker->mount_id = file_system_mount_id(state->path);
     }
-    const uint64_t parts[] = {signature_of(sight->stamp, content), survey->mount_id, unmarked};
+    const uint64_t parts[] = {stat_hash_of(state->stamp, content), checker->mount_id, unmarked};
     return hash_short_of(bytes_of(parts, sizeof parts));
 }
 
 /* Reads a file, and brings its sight up to date with the very bytes that were read. */
-static struct bytes sight_read(struct survey *survey, struct sight *sight, struct arena *arena,
-                               bool unmarked, struct error *error)
+static struct bytes file_state_read(struct dependency_checker *checker, struct file_state *state,
+                                    struct arena *arena, bool unmarked, struct error *error)
 {
-    struct disk_file file = {.content = bytes_of("", 0)};
-    if (!sight->path)
-        file.content = sight->text;
-    else if (disk_read(arena, sight->path, LIMIT_FILE_BYTES, NULL, &file, error))
-        sight_describe(sight, &file.status);
+    struct loaded_file file = {.content = bytes_of("", 0)};
+    if (!state->path)
+        file.content = state->text;
+    else if (file_load(arena, state->path, LIMIT_FILE_BYTES, NULL, &file, error))
+        file_state_describe(state, &file.status);
     else
-        sight->kind = error->status == STATUS_LIMIT ? PATH_TROUBLE : kind_of_errno(errno);
+        state->kind = error->status == STATUS_LIMIT ? PATH_ERROR : kind_of_errno(errno);
 
     if (unmarked)
         file.content = bytes_unmarked(file.content);
-    if (unmarked && sight->kind == PATH_FILE && sight->path &&
-        !text_encoding_check(file.content, sight->path, error))
-        sight->kind = PATH_TROUBLE;
-    sight->content = hash_of(file.content);
-    sight->hashed = true;
-    sight->unmarked = unmarked;
-    sight->settled = file.settled && file.has_real_times;
-    if (sight->kind == PATH_FILE && file.settled && !file.has_real_times)
-        verified_files_add(fingerprint_of(survey, sight, sight->content, unmarked));
-    return sight->kind == PATH_FILE ? file.content : bytes_of("", 0);
+    if (unmarked && state->kind == PATH_FILE && state->path &&
+        !text_encoding_check(file.content, state->path, error))
+        state->kind = PATH_ERROR;
+    state->content = hash_of(file.content);
+    state->hashed = true;
+    state->unmarked = unmarked;
+    state->settled = file.settled && file.has_real_times;
+    if (state->kind == PATH_FILE && file.settled && !file.has_real_times)
+        verified_files_add(fingerprint_of(checker, state, state->content, unmarked));
+    return state->kind == PATH_FILE ? file.content : bytes_of("", 0);
 }
 
-static uint64_t sight_signature(const struct sight *sight)
+static uint64_t file_state_stat_hash(const struct file_state *state)
 {
-    return sight->settled && sight->kind == PATH_FILE ? signature_of(sight->stamp, sight->content)
+    return state->settled && state->kind == PATH_FILE ? stat_hash_of(state->stamp, state->content)
                                                       : 0;
 }
 
-struct supply survey_supply(struct arena *arena, const struct roots *roots, const char *path)
+struct file_reply dependency_read(struct arena *arena, const struct path_map *paths,
+                                  const char *path)
 {
-    struct survey survey = {0};
-    struct supply supply = {0};
+    struct dependency_checker checker = {0};
+    struct file_reply file_reply = {0};
     struct error error;
-    struct sight *sight = sight_find(&survey, roots, path, false);
-    error_set(&error, sight ? STATUS_IO : STATUS_MEMORY, "cannot look at %s: %s",
-              sight && sight->path ? sight->path : path, error_describe(sight ? errno : ENOMEM));
-    if (sight && sight->kind == PATH_FILE)
-        supply.content = sight_read(&survey, sight, arena, roots->drop_marks, &error);
+    struct file_state *state = file_state_find(&checker, paths, path, false);
+    error_set(&error, state ? STATUS_IO : STATUS_MEMORY, "cannot look at %s: %s",
+              state && state->path ? state->path : path, error_describe(state ? errno : ENOMEM));
+    if (state && state->kind == PATH_FILE)
+        file_reply.content = file_state_read(&checker, state, arena, paths->drop_marks, &error);
 
-    if (!sight || sight->kind == PATH_TROUBLE) {
-        supply.failure = (struct failure){error.status, arena_text(arena, error.text), ""};
+    if (!state || state->kind == PATH_ERROR) {
+        file_reply.failure = (struct failure){error.status, arena_text(arena, error.text), ""};
     } else {
-        supply.kind = sight->kind;
-        supply.device = sight->device;
-        supply.inode = sight->inode;
-        supply.signature = sight_signature(sight);
+        file_reply.kind = state->kind;
+        file_reply.device = state->device;
+        file_reply.inode = state->inode;
+        file_reply.stat_hash = file_state_stat_hash(state);
     }
-    survey_release(&survey);
-    return supply;
+    dependency_checker_release(&checker);
+    return file_reply;
 }
 
-/* What is at a dependency's path now. Reads the file unless `signature` vouches for it, and then
+/* What is at a dependency's path now. Reads the file unless `stat_hash` vouches for it, and then
  * replaces the signature. */
-static struct dependency sight_judge(struct survey *survey, const struct roots *roots,
-                                     struct sight *sight, const struct dependency *then,
-                                     uint64_t *signature)
+static struct dependency file_state_judge(struct dependency_checker *checker,
+                                          const struct path_map *paths, struct file_state *state,
+                                          const struct dependency *then, uint64_t *stat_hash)
 {
-    bool unmarked = roots->drop_marks;
-    struct dependency now = {.path = then->path, .kind = sight->kind};
-    if (sight->kind != PATH_FILE)
+    bool unmarked = paths->drop_marks;
+    struct dependency now = {.path = then->path, .kind = state->kind};
+    if (state->kind != PATH_FILE)
         return now;
-    if (sight->path && !roots->checks_content &&
-        (*signature == signature_of(sight->stamp, then->content) ||
-         (!*signature &&
-          verified_files_contain(fingerprint_of(survey, sight, then->content, unmarked))))) {
+    if (state->path && !paths->checks_content &&
+        (*stat_hash == stat_hash_of(state->stamp, then->content) ||
+         (!*stat_hash &&
+          verified_files_contain(fingerprint_of(checker, state, then->content, unmarked))))) {
         now.content = then->content;
         return now;
     }
-    if (!sight->hashed || sight->unmarked != unmarked) {
+    if (!state->hashed || state->unmarked != unmarked) {
         struct arena scratch = {0};
         struct error ignored;
-        sight_read(survey, sight, &scratch, unmarked, &ignored);
+        file_state_read(checker, state, &scratch, unmarked, &ignored);
         arena_release(&scratch);
     }
-    *signature = sight_signature(sight);
-    now.kind = sight->kind;
+    *stat_hash = file_state_stat_hash(state);
+    now.kind = state->kind;
     if (now.kind == PATH_FILE)
-        now.content = sight->content;
+        now.content = state->content;
     return now;
 }
 
 /* With no toolkit here, its headers cannot be checked, and could not be different. */
-static bool is_taken_on_trust(const struct roots *roots, const char *path)
+static bool is_taken_on_trust(const struct path_map *paths, const char *path)
 {
     const char *rest;
-    const struct root *root = roots_find(roots, path, &rest);
-    return root && (!root->folders.count || roots->trusts_toolkit) &&
+    const struct root *root = path_map_find(paths, path, &rest);
+    return root && (!root->folders.count || paths->trusts_toolkit) &&
            text_equal(root->name, ROOT_TOOLKIT);
 }
 
@@ -303,7 +307,7 @@ static int identity_order(const void *left, const void *right)
 
 /* `#pragma once` can tell one file at two paths from two equal files, so the same paths must be one
  * file as were then. */
-static void identities_compare(struct arena *arena, const struct roots *roots,
+static void identities_compare(struct arena *arena, const struct path_map *paths,
                                const struct manifest *manifest, struct file_identity *files,
                                size_t count, struct differences *differences)
 {
@@ -316,15 +320,15 @@ static void identities_compare(struct arena *arena, const struct roots *roots,
         struct dependency now = *then;
         now.same_as = first == i ? 0 : files[first].index + 1;
         bool unknowable = then->same_as && then->same_as <= all->count &&
-                          is_taken_on_trust(roots, all->items[then->same_as - 1].path);
+                          is_taken_on_trust(paths, all->items[then->same_as - 1].path);
         if (now.same_as != then->same_as && !unknowable)
             LIST_PUSH(arena, differences, {then, now});
     }
 }
 
-bool survey_compare(struct survey *survey, struct arena *arena, const struct roots *roots,
-                    const struct manifest *manifest, struct bytes memo, size_t most,
-                    struct comparison *comparison)
+bool dependencies_compare(struct dependency_checker *checker, struct arena *arena,
+                          const struct path_map *paths, const struct manifest *manifest,
+                          struct bytes stat_cache, size_t max, struct comparison *comparison)
 {
     *comparison = (struct comparison){0};
     size_t count = manifest->dependencies.count;
@@ -334,58 +338,62 @@ bool survey_compare(struct survey *survey, struct arena *arena, const struct roo
     struct file_identity *files = arena_new(arena, count, sizeof *files);
     size_t file_count = 0;
 
-    struct reader signatures = reader_of(memo);
-    for (size_t i = 0; i < count && comparison->differences.count < most && !arena->failed; i++) {
+    struct reader stat_hashes = reader_of(stat_cache);
+    for (size_t i = 0; i < count && comparison->differences.count < max && !arena->failed; i++) {
         const struct dependency *then = &manifest->dependencies.items[i];
-        uint64_t signature = reader_number(&signatures, sizeof signature);
-        if (!is_taken_on_trust(roots, then->path)) {
-            struct sight *sight = sight_find(survey, roots, then->path, then->kind == PATH_ABSENT);
-            if (!sight || survey->arena.failed)
+        uint64_t stat_hash = reader_number(&stat_hashes, sizeof stat_hash);
+        if (!is_taken_on_trust(paths, then->path)) {
+            struct file_state *state =
+                file_state_find(checker, paths, then->path, then->kind == PATH_ABSENT);
+            if (!state || checker->arena.failed)
                 return false;
-            struct dependency now = sight_judge(survey, roots, sight, then, &signature);
+            struct dependency now = file_state_judge(checker, paths, state, then, &stat_hash);
             if (!dependency_agrees(then, &now))
                 LIST_PUSH(arena, &comparison->differences, {then, now});
             else if (now.kind == PATH_FILE)
-                files[file_count++] = (struct file_identity){sight->device, sight->inode, i};
+                files[file_count++] = (struct file_identity){state->device, state->inode, i};
         }
-        number_put(fresh + i * sizeof signature, signature, sizeof signature);
+        number_put(fresh + i * sizeof stat_hash, stat_hash, sizeof stat_hash);
     }
     if (arena->failed)
         return false;
 
-    identities_compare(arena, roots, manifest, files, file_count, &comparison->differences);
-    if (!bytes_equal(memo, bytes_of(fresh, count * sizeof(uint64_t))))
-        comparison->fresher_memo = bytes_of(fresh, count * sizeof(uint64_t));
+    identities_compare(arena, paths, manifest, files, file_count, &comparison->differences);
+    if (!bytes_equal(stat_cache, bytes_of(fresh, count * sizeof(uint64_t))))
+        comparison->fresher_stat_cache = bytes_of(fresh, count * sizeof(uint64_t));
     return !arena->failed;
 }
 
 /* A signature that was 0 may be anything now. One that was not must be the same, since it stands
  * for the file's identity too. */
-static bool signatures_hold(struct bytes then, struct bytes fresher)
+static bool stat_hashes_hold(struct bytes then, struct bytes fresher)
 {
     struct reader before = reader_of(then);
     for (struct reader now = reader_of(fresher); reader_has_more(&now);) {
-        uint64_t signature = reader_number(&before, sizeof signature);
-        if (reader_number(&now, sizeof signature) != signature && signature)
+        uint64_t stat_hash = reader_number(&before, sizeof stat_hash);
+        if (reader_number(&now, sizeof stat_hash) != stat_hash && stat_hash)
             return false;
     }
     return true;
 }
 
-struct supply survey_answer(struct arena *arena, const struct roots *roots, const struct ask *ask)
+struct file_reply dependencies_answer(struct arena *arena, const struct path_map *paths,
+                                      const struct file_request *file_request)
 {
-    if (!ask->manifest.size)
-        return survey_supply(arena, roots, ask->path);
-    struct survey survey = {0};
+    if (!file_request->manifest.size)
+        return dependency_read(arena, paths, file_request->path);
+    struct dependency_checker checker = {0};
     struct manifest manifest;
     struct comparison comparison;
     struct error ignored;
-    bool unchanged = record_decode(arena, &manifest_schema, ask->manifest, &manifest, &ignored) &&
-                     survey_compare(&survey, arena, roots, &manifest, ask->memo, 1, &comparison) &&
-                     !comparison.differences.count &&
-                     signatures_hold(ask->memo, comparison.fresher_memo);
-    survey_release(&survey);
-    return (struct supply){.unchanged = unchanged};
+    bool unchanged =
+        record_decode(arena, &manifest_schema, file_request->manifest, &manifest, &ignored) &&
+        dependencies_compare(&checker, arena, paths, &manifest, file_request->stat_cache, 1,
+                             &comparison) &&
+        !comparison.differences.count &&
+        stat_hashes_hold(file_request->stat_cache, comparison.fresher_stat_cache);
+    dependency_checker_release(&checker);
+    return (struct file_reply){.unchanged = unchanged};
 }
 
 /* The file that the search went on to find, after it missed at `missed`. */
@@ -403,17 +411,18 @@ static const struct dependency *shadowed_find(const struct manifest *manifest,
     return NULL;
 }
 
-struct pair difference_explain(struct arena *arena, const struct roots *roots,
+struct pair difference_explain(struct arena *arena, const struct path_map *paths,
                                const struct manifest *manifest, const struct difference *difference)
 {
     const struct dependency *then = difference->then;
     const struct dependency *now = &difference->now;
-    const char *path = roots_show(arena, roots, then->path);
+    const char *path = path_map_show(arena, paths, then->path);
     if (then->kind != PATH_FILE && now->kind == PATH_FILE) {
         const struct dependency *shadowed = shadowed_find(manifest, then);
         if (shadowed)
-            return (struct pair){"shadow", arena_format(arena, "the new file %s shadows %s", path,
-                                                        roots_show(arena, roots, shadowed->path))};
+            return (struct pair){"shadow",
+                                 arena_format(arena, "the new file %s shadows %s", path,
+                                              path_map_show(arena, paths, shadowed->path))};
     }
 
     const char *what = "is no longer a file that can be read";

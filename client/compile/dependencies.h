@@ -7,19 +7,21 @@
 #include "client/compile/path_map.h"
 #include "proto/messages.h"
 
-struct survey {
+struct dependency_checker {
     struct arena arena;
-    struct sight *sights;
+    struct file_state *states;
     uint64_t mount_device, mount_id; /* Of the last file whose mount was asked for. */
 };
 
-void survey_release(struct survey *survey);
+void dependency_checker_release(struct dependency_checker *checker);
 
 /* Reads the path afresh. The supply lives in the arena. */
-struct supply survey_supply(struct arena *arena, const struct roots *roots, const char *path);
+struct file_reply dependency_read(struct arena *arena, const struct path_map *paths,
+                                  const char *path);
 
 /* The same for a daemon's question, which may be about many paths at once. */
-struct supply survey_answer(struct arena *arena, const struct roots *roots, const struct ask *ask);
+struct file_reply dependencies_answer(struct arena *arena, const struct path_map *paths,
+                                      const struct file_request *file_request);
 
 struct difference {
     const struct dependency *then; /* In the manifest. */
@@ -28,16 +30,16 @@ struct difference {
 struct differences LIST_OF(struct difference);
 
 struct comparison {
-    struct differences differences; /* Empty: the entry is what a compile would give. */
-    struct bytes fresher_memo;      /* Empty if the entry's own is as good. */
+    struct differences differences;  /* Empty: the entry is what a compile would give. */
+    struct bytes fresher_stat_cache; /* Empty if the entry's own is as good. */
 };
 
-/* Stops at `most` differences. False only if memory ran out. */
-bool survey_compare(struct survey *survey, struct arena *arena, const struct roots *roots,
-                    const struct manifest *manifest, struct bytes memo, size_t most,
-                    struct comparison *comparison);
+/* Stops at `max` differences. False only if memory ran out. */
+bool dependencies_compare(struct dependency_checker *checker, struct arena *arena,
+                          const struct path_map *paths, const struct manifest *manifest,
+                          struct bytes stat_cache, size_t max, struct comparison *comparison);
 
 /* The difference as a reason for a miss: its kind, and a sentence with the user's own paths. */
-struct pair difference_explain(struct arena *arena, const struct roots *roots,
+struct pair difference_explain(struct arena *arena, const struct path_map *paths,
                                const struct manifest *manifest,
                                const struct difference *difference);

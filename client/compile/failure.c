@@ -16,7 +16,7 @@ static bool is_among(const char *name, size_t length, const char *list)
     return false;
 }
 
-static const char *missing_header_hint(const struct plan *plan, const struct groundwork *groundwork,
+static const char *missing_header_hint(const struct plan *plan, const struct plan_context *planning,
                                        const char *name)
 {
     static const char host_headers[] =
@@ -31,14 +31,14 @@ static const char *missing_header_hint(const struct plan *plan, const struct gro
     if (length && strcspn(name, "./") >= length)
         return "If that is a standard header, libcu++ may have it for device code, as "
                "<cuda/std/...>";
-    if (groundwork->toolchain && !groundwork->toolchain->includes.count)
+    if (planning->toolchain && !planning->toolchain->includes.count)
         return "If it is one of the toolkit's, none were found beside NVRTC: install them "
                "(conda-forge's cuda-cudart-dev and cuda-cccl, or the nvidia-cuda-runtime wheel). "
                "Otherwise name its folder with -I";
     return "Name its folder with -I";
 }
 
-static const char *hint_find(const struct plan *plan, const struct groundwork *groundwork,
+static const char *hint_find(const struct plan *plan, const struct plan_context *planning,
                              const char *log)
 {
     static const char *const missing_signs[] = {"cannot open source file \"",
@@ -48,9 +48,9 @@ static const char *hint_find(const struct plan *plan, const struct groundwork *g
     for (size_t i = 0; i < COUNT_OF(missing_signs); i++) {
         const char *found = strstr(log, missing_signs[i]);
         if (found)
-            return plan->roots.recording
+            return plan->paths.recording
                        ? UNRECORDED_HINT
-                       : missing_header_hint(plan, groundwork, found + strlen(missing_signs[i]));
+                       : missing_header_hint(plan, planning, found + strlen(missing_signs[i]));
     }
     return NULL;
 }
@@ -66,7 +66,7 @@ static struct bytes first_error(const char *log)
     return bytes_of(log, strcspn(log, "\n"));
 }
 
-void failure_describe(struct plan *plan, const struct groundwork *groundwork, const char *log,
+void failure_describe(struct plan *plan, const struct plan_context *planning, const char *log,
                       const struct error *cause, struct error *error)
 {
 
@@ -74,33 +74,33 @@ void failure_describe(struct plan *plan, const struct groundwork *groundwork, co
         error_set(
             error, cause->status, "cannot %s %s for %s: %s", job_kinds[plan->request.kind].verb,
             plan->title, plan->submission.query.arch,
-            roots_map_log(&plan->arena, &plan->roots, "", &(struct manifest){0}, cause->text));
+            path_map_map_log(&plan->arena, &plan->paths, "", &(struct manifest){0}, cause->text));
         return;
     }
     struct bytes line = first_error(log);
-    const char *hint = hint_find(plan, groundwork, log);
+    const char *hint = hint_find(plan, planning, log);
     error_set(error, STATUS_COMPILE, "cannot compile %s for %s: %.*s%s%s", plan->title,
               plan->submission.query.arch, (int)(line.size < 400 ? line.size : 400), line.data,
               hint ? "\n" : "", hint ? hint : "");
 }
 
-void failure_describe_miss(struct plan *plan, const struct groundwork *groundwork,
-                           const struct wish *wish, const struct pairs *reasons,
+void failure_describe_miss(struct plan *plan, const struct plan_context *planning,
+                           const struct job_spec *spec, const struct pairs *reasons,
                            struct error *error)
 {
     const char *reason = reasons->count ? reasons->items[0].value : "the store failed";
     for (size_t i = 1; i < reasons->count; i++)
-        if (reason_is_trouble(&reasons->items[i]))
+        if (reason_is_tier_error(&reasons->items[i]))
             reason = arena_format(&plan->arena, "%s; %s", reason, reasons->items[i].value);
     bool forbidden =
-        groundwork->client->settings.cached_only || (wish->request.flags & KCACHE_CACHED_ONLY);
-    const struct settings *settings = &groundwork->client->settings;
+        planning->client->settings.cached_only || (spec->request.flags & KCACHE_CACHED_ONLY);
+    const struct settings *settings = &planning->client->settings;
     const char *advice =
         !settings->labels_from_seeds ? "compile one with that label"
         : settings->seeds.count
             ? "only the seeds are searched for labels, so add it to one of them"
             : "only the seeds are searched for labels, so name one in KCACHE_SEEDS";
-    if (wish->by_label)
+    if (spec->by_label)
         error_set(error, STATUS_NOT_CACHED, "%s has no entry that %s can run%s%s: %s", plan->title,
                   plan->submission.query.arch, reasons->count ? ", though " : "",
                   reasons->count ? reason : "", advice);

@@ -7,17 +7,17 @@
 
 #define NAMED_INPUTS 3
 
-bool linkage_check(size_t count, struct error *error)
+bool link_job_check(size_t count, struct error *error)
 {
     return (count && count <= LIMIT_INPUTS) ||
            FAIL(error, count ? STATUS_LIMIT : STATUS_INVALID, "a link takes from 1 to %zu inputs",
                 LIMIT_INPUTS);
 }
 
-void linkage_release(struct linkage *linkage)
+void link_job_release(struct link_job *job)
 {
-    item_release(&linkage->result);
-    arena_release(&linkage->arena);
+    request_release(&job->result);
+    arena_release(&job->arena);
 }
 
 static struct texts texts_join(struct arena *arena, const char *const *first, size_t first_count,
@@ -40,11 +40,11 @@ static bool is_text(struct bytes content)
                     (head < 2 || !memchr(content.data, '\0', head - 1)));
 }
 
-static kcache_request part_request(struct linkage *linkage, const kcache_request *input,
+static kcache_request part_request(struct link_job *job, const kcache_request *input,
                                    struct bytes text, bool lto, struct texts *more_names)
 {
-    struct arena *arena = &linkage->arena;
-    const kcache_link_options *common = &linkage->options;
+    struct arena *arena = &job->arena;
+    const kcache_link_options *common = &job->options;
     kcache_request request = *input;
     request.source = (const char *)arena_copy(arena, text).data;
     request.source_size = text.size;
@@ -69,10 +69,10 @@ static kcache_request part_request(struct linkage *linkage, const kcache_request
 }
 
 /* Takes over what compiling one input gave: its code, names and warnings, or its failure. */
-static bool part_take(struct linkage *linkage, const struct item *part, struct bytes *code,
+static bool part_take(struct link_job *job, const struct pending_request *part, struct bytes *code,
                       struct buffer *log)
 {
-    struct item *result = &linkage->result;
+    struct pending_request *result = &job->result;
     buffer_append_text(log, part->log);
     if (!part->artifact) {
         result->error = part->error;
@@ -81,77 +81,75 @@ static bool part_take(struct linkage *linkage, const struct item *part, struct b
     const struct artifact *artifact = &part->artifact->record;
     const struct image *image = artifact->images.items;
     struct bytes machine = image->ltoir.size ? image->ltoir : image->cubin;
-    *code = arena_copy(&linkage->arena, machine.size ? machine : bytes_of_text(image->ptx));
+    *code = arena_copy(&job->arena, machine.size ? machine : bytes_of_text(image->ptx));
     LIST_EACH (pair, &artifact->lowered)
-        LIST_PUSH(
-            &linkage->arena, &result->wish.lowered,
-            {arena_text(&linkage->arena, pair->name), arena_text(&linkage->arena, pair->value)});
+        LIST_PUSH(&job->arena, &result->spec.lowered,
+                  {arena_text(&job->arena, pair->name), arena_text(&job->arena, pair->value)});
     return true;
 }
 
 /* Replaces each of the wish's parts that is text with its code. */
-static bool parts_compile(kcache_client *client, struct linkage *linkage, bool lto,
-                          struct buffer *log)
+static bool parts_compile(kcache_client *client, struct link_job *job, bool lto, struct buffer *log)
 {
-    struct contents *parts = &linkage->result.wish.parts;
-    struct item *items = arena_new(&linkage->arena, parts->count, sizeof *items);
-    struct texts names = linkage->names;
+    struct contents *parts = &job->result.spec.parts;
+    struct pending_request *items = arena_new(&job->arena, parts->count, sizeof *items);
+    struct texts names = job->names;
     size_t count = 0;
     for (size_t i = 0; items && i < parts->count; i++)
         if (is_text(parts->items[i]))
-            items[count++].wish =
-                (struct wish){.request = part_request(linkage, &linkage->inputs[i].wish.request,
-                                                      parts->items[i], lto, &names),
-                              .deadline = linkage->result.wish.deadline};
-    if (!items || linkage->arena.failed)
-        return FAIL_MEMORY(&linkage->result.error);
+            items[count++].spec =
+                (struct job_spec){.request = part_request(job, &job->inputs[i].spec.request,
+                                                          parts->items[i], lto, &names),
+                                  .deadline = job->result.spec.deadline};
+    if (!items || job->arena.failed)
+        return FAIL_MEMORY(&job->result.error);
 
     batch_run(client, items, count, NULL);
     bool compiled = true;
     for (size_t i = 0; i < parts->count; i++) {
         if (!is_text(parts->items[i]))
             continue;
-        compiled = compiled && part_take(linkage, items, &parts->items[i], log);
-        item_release(items++);
+        compiled = compiled && part_take(job, items, &parts->items[i], log);
+        request_release(items++);
     }
-    return compiled && (!linkage->arena.failed || FAIL_MEMORY(&linkage->result.error));
+    return compiled && (!job->arena.failed || FAIL_MEMORY(&job->result.error));
 }
 
-static void attempt_run(kcache_client *client, struct linkage *linkage, const struct wish *wish,
+static void attempt_run(kcache_client *client, struct link_job *job, const struct job_spec *spec,
                         bool lto)
 {
-    struct item *result = &linkage->result;
+    struct pending_request *result = &job->result;
     struct buffer log = {0};
-    *result = (struct item){.wish = *wish};
-    result->wish.parts = (struct contents){0};
-    LIST_EACH (content, &wish->parts)
-        LIST_PUSH(&linkage->arena, &result->wish.parts, *content);
+    *result = (struct pending_request){.spec = *spec};
+    result->spec.parts = (struct contents){0};
+    LIST_EACH (content, &spec->parts)
+        LIST_PUSH(&job->arena, &result->spec.parts, *content);
 
-    if (parts_compile(client, linkage, lto, &log)) {
+    if (parts_compile(client, job, lto, &log)) {
         batch_run(client, result, 1, NULL);
         buffer_append_text(&log, result->log);
     }
-    result->log = buffer_finish_text(&log, &linkage->arena);
+    result->log = buffer_finish_text(&log, &job->arena);
     if (result->artifact)
         result->artifact->log = arena_text(&result->artifact->arena, result->log);
 }
 
 /* Reads each input once, and names the link after the first few. */
-static bool wish_make(const kcache_client *client, struct linkage *linkage, struct wish *wish,
-                      struct error *error)
+static bool job_spec_make(const kcache_client *client, struct link_job *job, struct job_spec *spec,
+                          struct error *error)
 {
-    struct arena *arena = &linkage->arena;
-    const kcache_link_options *options = &linkage->options;
+    struct arena *arena = &job->arena;
+    const kcache_link_options *options = &job->options;
     const char *name = "";
-    for (size_t i = 0; i < linkage->count; i++) {
-        const char *path = linkage->inputs[i].wish.request.path;
+    for (size_t i = 0; i < job->count; i++) {
+        const char *path = job->inputs[i].spec.request.path;
         const char *title = text_is_empty(path) ? arena_format(arena, "input %zu", i + 1) : path;
-        LIST_PUSH(arena, &wish->titles, title);
+        LIST_PUSH(arena, &spec->titles, title);
         if (i <= NAMED_INPUTS)
             name = arena_format(arena, "%s%s%s", name, i ? "+" : "",
                                 i < NAMED_INPUTS ? text_base_name(title) : "more");
     }
-    wish->request = (kcache_request){
+    spec->request = (kcache_request){
         .path = name,
         .arch = options->arch,
         .options = options->options,
@@ -161,38 +159,38 @@ static bool wish_make(const kcache_client *client, struct linkage *linkage, stru
         .label = options->label,
     };
     if (options->deadline_ms)
-        wish->deadline = deadline_after(options->deadline_ms);
-    for (size_t i = 0; i < linkage->count; i++) {
+        spec->deadline = deadline_after(options->deadline_ms);
+    for (size_t i = 0; i < job->count; i++) {
         struct bytes content;
-        struct wait_limit wait = client_wait_limit(client, wish->deadline);
-        if (!request_content(arena, &linkage->inputs[i].wish.request, false, &wait, &content,
+        struct wait_limit wait = client_wait_limit(client, spec->deadline);
+        if (!request_content(arena, &job->inputs[i].spec.request, false, &wait, &content,
                              &(bool){false}, error))
             return false;
-        LIST_PUSH(arena, &wish->parts, content);
+        LIST_PUSH(arena, &spec->parts, content);
     }
     return !arena->failed || FAIL_MEMORY(error);
 }
 
-void linkage_run(kcache_client *client, struct linkage *linkage)
+void link_job_run(kcache_client *client, struct link_job *job)
 {
-    struct item *result = &linkage->result;
-    struct wish wish = {.kind = JOB_LINK};
-    bool lto = linkage->options.flags & KCACHE_LTO;
-    if (!wish_make(client, linkage, &wish, &result->error)) {
-        result->wish = wish;
+    struct pending_request *result = &job->result;
+    struct job_spec spec = {.kind = JOB_LINK};
+    bool lto = job->options.flags & KCACHE_LTO;
+    if (!job_spec_make(client, job, &spec, &result->error)) {
+        result->spec = spec;
         return;
     }
-    attempt_run(client, linkage, &wish, lto);
+    attempt_run(client, job, &spec, lto);
 
     /* After LTO, the linker cannot say which input lacks a symbol. An ordinary link can. */
     if (!lto || result->artifact || result->stage != STAGE_DONE ||
         result->error.status != STATUS_COMPILE)
         return;
-    struct item optimised = *result;
-    wish.request.label = NULL;
-    attempt_run(client, linkage, &wish, false);
+    struct pending_request optimised = *result;
+    spec.request.label = NULL;
+    attempt_run(client, job, &spec, false);
     bool clearer = !result->artifact && result->error.status == STATUS_COMPILE;
-    item_release(clearer ? &optimised : result);
+    request_release(clearer ? &optimised : result);
     if (!clearer)
         *result = optimised;
 }

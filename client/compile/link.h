@@ -5,18 +5,18 @@
 #include "client/compile/batch.h"
 
 /* The caller sets the first four, with only the request in each input, and zeroes the rest. */
-struct linkage {
-    struct item *inputs;
+struct link_job {
+    struct pending_request *inputs;
     size_t count;
     kcache_link_options options;
     struct texts names; /* More name expressions, for the first input that is source. */
 
     struct arena arena;
-    struct item result;
+    struct pending_request result;
 };
 
-bool linkage_check(size_t count, struct error *error);
+bool link_job_check(size_t count, struct error *error);
 
 /* The result has an artifact, or else an error. */
-void linkage_run(kcache_client *client, struct linkage *linkage);
-void linkage_release(struct linkage *linkage);
+void link_job_run(kcache_client *client, struct link_job *job);
+void link_job_release(struct link_job *job);

@@ -3,19 +3,20 @@
 #include <ctype.h>
 #include <unistd.h>
 
-const char *roots_add(struct arena *arena, struct roots *roots, const char *name, const char *real)
+const char *path_map_add(struct arena *arena, struct path_map *paths, const char *name,
+                         const char *real)
 {
     struct root root = {.name = name};
     LIST_PUSH(arena, &root.folders, real);
-    LIST_PUSH(arena, &roots->list, root);
+    LIST_PUSH(arena, &paths->list, root);
     return name;
 }
 
-const struct root *roots_find(const struct roots *roots, const char *path, const char **rest)
+const struct root *path_map_find(const struct path_map *paths, const char *path, const char **rest)
 {
     if (!text_after(path, ROOT_PREFIX))
         return NULL;
-    LIST_EACH (root, &roots->list) {
+    LIST_EACH (root, &paths->list) {
         *rest = text_after(path, root->name);
         if (*rest)
             return root;
@@ -23,12 +24,12 @@ const struct root *roots_find(const struct roots *roots, const char *path, const
     return NULL;
 }
 
-const char *roots_show(struct arena *arena, const struct roots *roots, const char *path)
+const char *path_map_show(struct arena *arena, const struct path_map *paths, const char *path)
 {
     const char *rest;
-    const struct root *root = roots_find(roots, path, &rest);
+    const struct root *root = path_map_find(paths, path, &rest);
     if (!root)
-        return path[0] == '/' ? path : arena_format(arena, "%s%s", roots->base, path);
+        return path[0] == '/' ? path : arena_format(arena, "%s%s", paths->base, path);
 
     const char *shown = path;
     for (size_t i = root->folders.count; i-- > 0;) {
@@ -77,22 +78,22 @@ static bool is_relative_file_at(const char *log, const char *here, const char *p
     return false;
 }
 
-const char *roots_map_log(struct arena *arena, const struct roots *roots, const char *program,
-                          const struct manifest *manifest, const char *log)
+const char *path_map_map_log(struct arena *arena, const struct path_map *paths, const char *program,
+                             const struct manifest *manifest, const char *log)
 {
     struct buffer mapped = {0};
     for (const char *here = log; *here;) {
         const char *rest;
-        const struct root *root = roots_find(roots, here, &rest);
+        const struct root *root = path_map_find(paths, here, &rest);
         if (root && root->folders.count) {
             size_t length = (size_t)(rest - here) + (*rest == '/' ? strcspn(rest, "(\" \n") : 0);
             const char *path = (const char *)arena_copy(arena, bytes_of(here, length)).data;
-            buffer_append_text(&mapped, roots_show(arena, roots, path));
+            buffer_append_text(&mapped, path_map_show(arena, paths, path));
             here += length;
             continue;
         }
-        if (roots->has_fixed_names && is_relative_file_at(log, here, program, manifest)) {
-            buffer_append_text(&mapped, roots->base);
+        if (paths->has_fixed_names && is_relative_file_at(log, here, program, manifest)) {
+            buffer_append_text(&mapped, paths->base);
             here = dot_skip(here);
         }
         buffer_append(&mapped, here++, 1);

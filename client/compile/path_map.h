@@ -13,12 +13,12 @@ struct root {
 
 /* Stands in for the user's disk: what an earlier compile found there. */
 struct recording {
-    const struct parcel *parcel;
-    struct unpacked parts;
+    const struct packed_entry *packed;
+    struct unpacked_entry parts;
     const struct toolchain *toolchain; /* The one that made it, or NULL for the client's. */
 };
 
-struct roots {
+struct path_map {
     const char *base; /* Put before a relative path: "", or a folder and a slash. */
     struct root_list LIST_OF(struct root) list;
     bool has_fixed_names; /* The compiler was not given the real ones. */
@@ -29,15 +29,16 @@ struct roots {
 };
 
 /* Adds a root that stands for one folder or file, and returns its name. */
-const char *roots_add(struct arena *arena, struct roots *roots, const char *name, const char *real);
+const char *path_map_add(struct arena *arena, struct path_map *paths, const char *name,
+                         const char *real);
 
 /* The root that the path is under, and the rest of it from the slash on; or NULL. */
-const struct root *roots_find(const struct roots *roots, const char *path, const char **rest);
+const struct root *path_map_find(const struct path_map *paths, const char *path, const char **rest);
 
 /* The path as the user would write it. */
-const char *roots_show(struct arena *arena, const struct roots *roots, const char *path);
+const char *path_map_show(struct arena *arena, const struct path_map *paths, const char *path);
 
 /* A compiler's log with the user's own paths in it. `program` is the name that the compiler had for
  * the source. */
-const char *roots_map_log(struct arena *arena, const struct roots *roots, const char *program,
-                          const struct manifest *manifest, const char *log);
+const char *path_map_map_log(struct arena *arena, const struct path_map *paths, const char *program,
+                             const struct manifest *manifest, const char *log);

@@ -31,7 +31,7 @@ bool request_content(struct arena *arena, const kcache_request *request, bool te
                      struct error *error)
 {
     size_t limit = text ? LIMIT_FILE_BYTES : LIMIT_INPUTS_BYTES;
-    struct disk_file file;
+    struct loaded_file file;
     if (request->source) {
         *content =
             bytes_of(request->source, request->source_size ? request->source_size
@@ -45,7 +45,7 @@ bool request_content(struct arena *arena, const kcache_request *request, bool te
     }
     if (text_is_empty(request->path))
         return FAIL(error, STATUS_INVALID, "the request has no source: set its path or its source");
-    if (!disk_read(arena, request->path, limit, wait, &file, error))
+    if (!file_load(arena, request->path, limit, wait, &file, error))
         return false;
     *piped = !S_ISREG(file.status.st_mode);
     *content = file.content;
@@ -53,12 +53,12 @@ bool request_content(struct arena *arena, const kcache_request *request, bool te
 }
 
 /* A pipe can be read only once, so its content is noted in case the request is planned again. */
-bool plan_content_read(struct plan *plan, const struct wish *wish, bool text, struct bytes *content,
-                       struct error *error)
+bool plan_content_read(struct plan *plan, const struct job_spec *spec, bool text,
+                       struct bytes *content, struct error *error)
 {
     bool piped = false;
     bool read =
-        request_content(&plan->arena, &wish->request, text, &plan->wait, content, &piped, error);
+        request_content(&plan->arena, &spec->request, text, &plan->wait, content, &piped, error);
     if (read && piped)
         plan->piped = *content;
     return read;
@@ -69,7 +69,7 @@ static bool arch_resolve(const struct plan *plan, kcache_client *client, const c
 {
     *native = text_is_empty(text) || strcasecmp(text, "native") == 0;
     *arch = (struct arch){0};
-    return *native ? native_current(client, plan->wait.deadline, &arch->number, error)
+    return *native ? arch_detect(client, plan->wait.deadline, &arch->number, error)
                    : arch_parse(text, arch, error);
 }
 
@@ -106,16 +106,16 @@ bool plan_arch_choose(struct plan *plan, kcache_client *client, const char *want
 
 /* Leaves the submission's toolchain empty if there is none, so that any build's entries will do.
  * False if it could not tell, as when memory or descriptors ran out. */
-bool plan_toolchain_choose(struct plan *plan, struct groundwork *groundwork, struct error *error)
+bool plan_toolchain_choose(struct plan *plan, struct plan_context *planning, struct error *error)
 {
     struct submission *submission = &plan->submission;
-    if (!groundwork->searched)
-        groundwork->toolchain = client_toolchain(groundwork->client, &groundwork->no_toolchain);
-    groundwork->searched = true;
+    if (!planning->searched)
+        planning->toolchain = client_toolchain(planning->client, &planning->no_toolchain);
+    planning->searched = true;
 
-    const struct toolchain *toolchain = groundwork->toolchain;
+    const struct toolchain *toolchain = planning->toolchain;
     if (!toolchain)
-        *error = groundwork->no_toolchain;
+        *error = planning->no_toolchain;
     if (toolchain && plan->request.kind == JOB_COMPILE) {
         submission->query.build = toolchain->build.text;
         submission->library = toolchain->library;
@@ -134,8 +134,8 @@ bool plan_inputs_add(struct plan *plan, struct contents inputs, struct texts tit
     size_t total = 0;
     plan->submission.inputs = inputs;
     for (size_t i = 0; i < inputs.count && i < titles.count; i++) {
-        roots_add(arena, &plan->roots, arena_format(arena, ROOT_INPUT_FORMAT, i + 1),
-                  titles.items[i]);
+        path_map_add(arena, &plan->paths, arena_format(arena, ROOT_INPUT_FORMAT, i + 1),
+                     titles.items[i]);
         LIST_PUSH(arena, &plan->request.inputs, hash_of(inputs.items[i]));
         total += inputs.items[i].size;
     }
@@ -144,11 +144,11 @@ bool plan_inputs_add(struct plan *plan, struct contents inputs, struct texts tit
                 LIMIT_INPUTS_BYTES / MIB);
 }
 
-bool plan_options_translate(struct plan *plan, kcache_client *client, const struct wish *wish,
+bool plan_options_translate(struct plan *plan, kcache_client *client, const struct job_spec *spec,
                             struct error *error)
 {
     struct translation translation = nvcc_translate(&plan->arena, &plan->request.options);
     plan->request.options = translation.options;
 
-    return plan_arch_choose(plan, client, wish->request.arch, &translation.archs, error);
+    return plan_arch_choose(plan, client, spec->request.arch, &translation.archs, error);
 }

@@ -8,7 +8,7 @@
 #include "proto/messages.h"
 
 /* What a caller wants. */
-struct wish {
+struct job_spec {
     enum job_kind kind;
     kcache_request request;
     bool by_label; /* It is a fetch: the request has only a label and an architecture. */
@@ -16,7 +16,7 @@ struct wish {
 
     /* It is a program's own call of NVRTC. Only that very compile will do, and if the shared daemon
      * cannot cache it, the caller has an NVRTC to turn to. */
-    bool captured;
+    bool intercepted;
     bool relocatable; /* For such a call: its include folders get fixed names. */
 
     /* For a link: what the user calls each part, its code, and their name expressions. */
@@ -36,7 +36,7 @@ struct plan {
     struct arena arena;
     const char *title; /* What the user calls the source. */
     struct request request;
-    struct roots roots;
+    struct path_map paths;
     struct submission submission;
     struct wait_limit wait;
     struct bytes piped;       /* The source, if it came from a pipe. */
@@ -46,7 +46,7 @@ struct plan {
 };
 
 /* What a batch finds out once, for all of its plans. Zeroed is nothing yet. */
-struct groundwork {
+struct plan_context {
     kcache_client *client;
     bool searched;
     const struct toolchain *toolchain;
@@ -68,15 +68,15 @@ bool plan_texts_borrow(struct texts *list, const char *const *items, size_t coun
                        const char *what, struct error *error);
 
 /* Reads the caller's source or binary, as request_content does. */
-bool plan_content_read(struct plan *plan, const struct wish *wish, bool text, struct bytes *content,
-                       struct error *error);
+bool plan_content_read(struct plan *plan, const struct job_spec *spec, bool text,
+                       struct bytes *content, struct error *error);
 
 /* Adds compiled code as the job's inputs. `titles` are what the user calls them. */
 bool plan_inputs_add(struct plan *plan, struct contents inputs, struct texts titles,
                      struct error *error);
 
 /* Turns nvcc's flags into NVRTC's, and chooses the architecture. */
-bool plan_options_translate(struct plan *plan, kcache_client *client, const struct wish *wish,
+bool plan_options_translate(struct plan *plan, kcache_client *client, const struct job_spec *spec,
                             struct error *error);
 
 /* Sets the architecture to `wanted`, or else to the one that the options have `named`. */
@@ -84,12 +84,12 @@ bool plan_arch_choose(struct plan *plan, kcache_client *client, const char *want
                       const struct texts *named, struct error *error);
 
 /* Names NVRTC, or nvJitLink if the job is not a compile, in the submission. */
-bool plan_toolchain_choose(struct plan *plan, struct groundwork *groundwork, struct error *error);
+bool plan_toolchain_choose(struct plan *plan, struct plan_context *planning, struct error *error);
 
 /* Plans one kind of job, given a plan that has its title, name and options. proto/jobs.h lists
  * these functions, and client/compile/jobs defines them. */
-typedef bool job_planner(struct plan *plan, struct groundwork *groundwork, const struct wish *wish,
-                         struct error *error);
+typedef bool job_planner(struct plan *plan, struct plan_context *planning,
+                         const struct job_spec *spec, struct error *error);
 #define X(number, name, verb, traits, plan, run) job_planner plan;
 JOB_KINDS(X)
 #undef X

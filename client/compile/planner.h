@@ -4,5 +4,5 @@
 #include "client/compile/plan.h"
 
 /* `untracked` is NULL, or why an earlier try at this request could not be cached. */
-bool plan_make(struct plan *plan, struct groundwork *groundwork, const struct wish *wish,
+bool plan_make(struct plan *plan, struct plan_context *planning, const struct job_spec *spec,
                const char *untracked, struct error *error);

@@ -17,8 +17,8 @@ enum stage {
 };
 
 /* The caller sets the first two, in an item that is otherwise zeroed. */
-struct item {
-    struct wish wish;
+struct pending_request {
+    struct job_spec spec;
     bool privately;
 
     struct arena arena; /* Outlives the plan, which may be made again. */
@@ -38,36 +38,38 @@ struct item {
     struct hash key, nearest;
     const char *place, *hidden_place; /* For a label, as in struct answer. */
     const char *fallback;             /* Why the shared store does not have the result, or NULL. */
-    const char *confinement;          /* Of the worker, if one was needed. */
+    const char *sandbox;              /* Of the worker, if one was needed. */
     const char *unuploaded; /* Why the remote does not, for one that is prewarmed; or NULL. */
 };
 
 /* What the items of a batch share. */
-struct item_context {
-    struct groundwork groundwork;
-    struct survey survey;
+struct batch_context {
+    struct plan_context planning;
+    struct dependency_checker checker;
     bool explain;
     struct channel *channel;
     bool restricted; /* As in struct connection. */
 };
 
 /* `untracked` is NULL, or why an earlier try could not be cached. */
-void item_plan(struct item *item, struct item_context *context, const char *untracked);
+void request_plan(struct pending_request *pending, struct batch_context *context,
+                  const char *untracked);
 
 /* Sends what its stage calls for. */
-void item_send(struct item *item, struct item_context *context, uint32_t id);
+void request_send(struct pending_request *pending, struct batch_context *context, uint32_t id);
 
 /* Takes the reply to that, and leaves it done or ready to be sent again. */
-void item_receive(struct item *item, struct item_context *context, struct arena *scratch,
-                  unsigned type, const union message *reply);
+void request_receive(struct pending_request *pending, struct batch_context *context,
+                     struct arena *scratch, unsigned type, const union message *reply);
 
 /* Its daemon cannot be had. It moves to a private one where that can help, and otherwise ends. */
-void item_abandon(struct item *item, const kcache_client *client, const struct error *error);
+void request_abandon(struct pending_request *pending, const kcache_client *client,
+                     const struct error *error);
 
-void item_release(struct item *item);
+void request_release(struct pending_request *pending);
 
 /* "compiled", "hit", "joined", "seed", "remote" or "failed". */
-const char *item_outcome_name(const struct item *item);
+const char *request_outcome_name(const struct pending_request *pending);
 
 /* Writes the outcome of a finished request to KCACHE_LOG, if that is set. */
-void item_log(const struct item *item, const kcache_client *client);
+void request_log(const struct pending_request *pending, const kcache_client *client);

@@ -14,8 +14,8 @@ static const char *root_add(struct plan *plan, const char *kind, unsigned number
     size_t length = strlen(folder);
     while (length && folder[length - 1] == '/')
         length--;
-    return roots_add(arena, &plan->roots, arena_format(arena, ROOT_PREFIX "%s%u>", kind, number),
-                     arena_format(arena, "%.*s", (int)length, *folder ? folder : "."));
+    return path_map_add(arena, &plan->paths, arena_format(arena, ROOT_PREFIX "%s%u>", kind, number),
+                        arena_format(arena, "%.*s", (int)length, *folder ? folder : "."));
 }
 
 static void folders_rename(struct plan *plan)
@@ -23,8 +23,8 @@ static void folders_rename(struct plan *plan)
     struct arena *arena = &plan->arena;
     struct request *request = &plan->request;
     const char *name = text_base_name(request->name);
-    plan->roots.base = arena_format(arena, "%.*s", (int)(name - request->name), request->name);
-    plan->roots.has_fixed_names = true;
+    plan->paths.base = arena_format(arena, "%.*s", (int)(name - request->name), request->name);
+    plan->paths.has_fixed_names = true;
     request->name = *name ? name : DEFAULT_PROGRAM_NAME;
 
     unsigned includes = 0;
@@ -61,8 +61,8 @@ static void toolkit_add(struct plan *plan, const char *folder)
 
 static void search_path_extend(struct plan *plan, const struct texts *toolkit, bool real_paths)
 {
-    LIST_PUSH(&plan->arena, &plan->roots.list, {.name = ROOT_STANDARD});
-    LIST_PUSH(&plan->arena, &plan->roots.list, {ROOT_TOOLKIT, *toolkit});
+    LIST_PUSH(&plan->arena, &plan->paths.list, {.name = ROOT_STANDARD});
+    LIST_PUSH(&plan->arena, &plan->paths.list, {ROOT_TOOLKIT, *toolkit});
     if (!real_paths) {
         toolkit_add(plan, ROOT_TOOLKIT);
         system_folder_add(plan, ROOT_STANDARD, "");
@@ -108,7 +108,7 @@ void rewrite_apply(struct plan *plan, const struct toolchain *toolchain,
     request->source = text_unmarked(request->source);
     LIST_EACH (header, &request->headers)
         header->value = text_unmarked(header->value);
-    plan->roots.drop_marks = true;
+    plan->paths.drop_marks = true;
 
     const struct texts *toolkit = toolchain ? &toolchain->includes : &(struct texts){0};
     toolkit_options_drop(plan, toolkit);
@@ -137,8 +137,8 @@ void rewrite_code(struct plan *plan)
             LIST_PUSH(&plan->arena, &options, *option);
 
     if (request->source) {
-        roots_add(&plan->arena, &plan->roots,
-                  arena_format(&plan->arena, ROOT_INPUT_FORMAT, (size_t)1), plan->title);
+        path_map_add(&plan->arena, &plan->paths,
+                     arena_format(&plan->arena, ROOT_INPUT_FORMAT, (size_t)1), plan->title);
         request->source = text_unmarked(request->source);
     }
     *request = (struct request){
@@ -161,7 +161,7 @@ static bool is_temporary(struct arena *arena, const char *path)
                       arena_format(arena, "%s%s", named, text_ends_with(named, "/") ? "" : "/"));
 }
 
-void rewrite_captured(struct plan *plan, bool relocatable)
+void rewrite_intercepted(struct plan *plan, bool relocatable)
 {
     struct arena *arena = &plan->arena;
     struct request *request = &plan->request;

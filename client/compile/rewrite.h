@@ -19,4 +19,4 @@ void rewrite_code(struct plan *plan);
 
 /* For a raw request that a program made of NVRTC: a name in the temporary folder, which is seldom
  * the same twice, gets a fixed folder. If `relocatable`, so does each include folder. */
-void rewrite_captured(struct plan *plan, bool relocatable);
+void rewrite_intercepted(struct plan *plan, bool relocatable);

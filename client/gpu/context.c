@@ -4,11 +4,11 @@
 
 #include <stdlib.h>
 
-struct placement {
+struct context_module {
     uint64_t context;
     int device;
     bool is_primary;
-    struct placement *next;
+    struct context_module *next;
     struct CUmod_st *images[];
 };
 
@@ -16,16 +16,16 @@ struct libraries {
     cu_library cubin, ptx;
 };
 
-static bool load_refuse(const struct placements *placements, const struct image *image, int result,
-                        struct error *error)
+static bool load_refuse(const struct context_modules *modules, const struct image *image,
+                        int result, struct error *error)
 {
-    const struct artifact *artifact = placements->artifact;
+    const struct artifact *artifact = modules->artifact;
     if (result != CU_ERROR_UNSUPPORTED_PTX_VERSION)
-        return driver_check(placements->driver, result, error, "load %s (%s)", artifact->name,
+        return driver_check(modules->driver, result, error, "load %s (%s)", artifact->name,
                             artifact->arch);
 
     int driver = 0;
-    placements->driver->version(&driver);
+    modules->driver->version(&driver);
     const char *version = strstr(image->ptx, ".version ");
     version = version ? version + strlen(".version ") : "";
     return FAIL(error, STATUS_DRIVER,
@@ -37,12 +37,12 @@ static bool load_refuse(const struct placements *placements, const struct image 
 }
 
 /* A cubin is preferred: it loads at once, and on drivers older than its compiler. */
-static bool code_choose(const struct placements *placements, const struct image *image, int device,
-                        bool *use_cubin, struct error *error)
+static bool code_choose(const struct context_modules *modules, const struct image *image,
+                        int device, bool *use_cubin, struct error *error)
 {
-    const struct artifact *artifact = placements->artifact;
+    const struct artifact *artifact = modules->artifact;
     unsigned gpu;
-    if (!driver_capability(placements->driver, device, &gpu, error))
+    if (!driver_capability(modules->driver, device, &gpu, error))
         return false;
     *use_cubin = image_rank(artifact, image, true, gpu);
     if (*use_cubin || image_rank(artifact, image, false, gpu))
@@ -56,44 +56,43 @@ static bool code_choose(const struct placements *placements, const struct image 
 }
 
 /* Retains the placement's context, if that is a primary one and still lives. Otherwise NULL. */
-static cu_context primary_hold(const struct driver *driver, const struct placement *placement)
+static cu_context primary_hold(const struct driver *driver, const struct context_module *loaded)
 {
     unsigned flags;
     int active = 0;
     cu_context primary;
     uint64_t id;
-    if (driver->primary_state(placement->device, &flags, &active) != CU_SUCCESS || !active ||
-        driver->primary_retain(&primary, placement->device) != CU_SUCCESS)
+    if (driver->primary_state(loaded->device, &flags, &active) != CU_SUCCESS || !active ||
+        driver->primary_retain(&primary, loaded->device) != CU_SUCCESS)
         return NULL;
-    if (driver->context_id(primary, &id) == CU_SUCCESS && id == placement->context)
+    if (driver->context_id(primary, &id) == CU_SUCCESS && id == loaded->context)
         return primary;
-    driver->primary_release(placement->device);
+    driver->primary_release(loaded->device);
     return NULL;
 }
 
-static struct placement *placement_get(struct placements *placements, uint64_t context,
-                                       struct error *error)
+static struct context_module *context_module_get(struct context_modules *modules, uint64_t context,
+                                                 struct error *error)
 {
-    const struct driver *driver = placements->driver;
-    struct placement *placement = placements->first;
-    while (placement && placement->context != context)
-        placement = placement->next;
+    const struct driver *driver = modules->driver;
+    struct context_module *loaded = modules->first;
+    while (loaded && loaded->context != context)
+        loaded = loaded->next;
     int device;
-    if (placement ||
+    if (loaded ||
         !driver_check(driver, driver->context_device(&device), error, "find the context's GPU"))
-        return placement;
+        return loaded;
 
-    placement = memory_new(sizeof *placement +
-                           placements->artifact->images.count * sizeof *placement->images);
-    if (!placement) {
+    loaded = memory_new(sizeof *loaded + modules->artifact->images.count * sizeof *loaded->images);
+    if (!loaded) {
         error_set(error, STATUS_MEMORY, "out of memory");
         return NULL;
     }
-    *placement = (struct placement){context, device, .next = placements->first};
-    placement->is_primary = primary_hold(driver, placement);
-    if (placement->is_primary)
+    *loaded = (struct context_module){context, device, .next = modules->first};
+    loaded->is_primary = primary_hold(driver, loaded);
+    if (loaded->is_primary)
         driver->primary_release(device);
-    return placements->first = placement;
+    return modules->first = loaded;
 }
 
 static int library_load(const struct driver *driver, cu_library *kept, const void *code,
@@ -108,73 +107,73 @@ static int library_load(const struct driver *driver, cu_library *kept, const voi
     return driver->library_module(handle, library);
 }
 
-static bool image_load(struct placements *placements, struct placement *placement, size_t index,
+static bool image_load(struct context_modules *modules, struct context_module *loaded, size_t index,
                        struct error *error)
 {
-    const struct images *images = &placements->artifact->images;
+    const struct images *images = &modules->artifact->images;
     const struct image *image = &images->items[index];
     bool use_cubin;
-    if (!code_choose(placements, image, placement->device, &use_cubin, error))
+    if (!code_choose(modules, image, loaded->device, &use_cubin, error))
         return false;
-    if (!placement->is_primary && !placements->libraries &&
-        !(placements->libraries = memory_new(images->count * sizeof *placements->libraries)))
+    if (!loaded->is_primary && !modules->libraries &&
+        !(modules->libraries = memory_new(images->count * sizeof *modules->libraries)))
         return FAIL_MEMORY(error);
 
     const void *code = use_cubin ? (const void *)image->cubin.data : image->ptx;
     struct CUmod_st *handle;
     int result;
-    if (placement->is_primary) {
-        result = placements->driver->module_load(&handle, code);
+    if (loaded->is_primary) {
+        result = modules->driver->module_load(&handle, code);
     } else {
-        struct libraries *libraries = &placements->libraries[index];
-        result = library_load(placements->driver, use_cubin ? &libraries->cubin : &libraries->ptx,
+        struct libraries *libraries = &modules->libraries[index];
+        result = library_load(modules->driver, use_cubin ? &libraries->cubin : &libraries->ptx,
                               code, &handle);
     }
     if (result != CU_SUCCESS)
-        return load_refuse(placements, image, result, error);
-    placement->images[index] = handle;
+        return load_refuse(modules, image, result, error);
+    loaded->images[index] = handle;
     return true;
 }
 
-struct CUmod_st *placements_get(struct placements *placements, uint64_t context, size_t index,
-                                struct error *error)
+struct CUmod_st *context_modules_get(struct context_modules *modules, uint64_t context,
+                                     size_t index, struct error *error)
 {
-    struct placement *placement = placement_get(placements, context, error);
-    return placement &&
-                   (placement->images[index] || image_load(placements, placement, index, error))
-               ? placement->images[index]
+    struct context_module *loaded = context_module_get(modules, context, error);
+    return loaded && (loaded->images[index] || image_load(modules, loaded, index, error))
+               ? loaded->images[index]
                : NULL;
 }
 
-static void modules_unload(const struct placements *placements, const struct placement *placement)
+static void modules_unload(const struct context_modules *modules,
+                           const struct context_module *loaded)
 {
-    const struct driver *driver = placements->driver;
-    cu_context primary = primary_hold(driver, placement);
+    const struct driver *driver = modules->driver;
+    cu_context primary = primary_hold(driver, loaded);
     if (!primary)
         return;
     if (driver->context_push(primary) == CU_SUCCESS) {
-        for (size_t i = 0; i < placements->artifact->images.count; i++)
-            if (placement->images[i])
-                driver->module_unload(placement->images[i]);
+        for (size_t i = 0; i < modules->artifact->images.count; i++)
+            if (loaded->images[i])
+                driver->module_unload(loaded->images[i]);
         driver->context_pop(&primary);
     }
-    driver->primary_release(placement->device);
+    driver->primary_release(loaded->device);
 }
 
-void placements_release(struct placements *placements)
+void context_modules_release(struct context_modules *modules)
 {
-    while (placements->first) {
-        struct placement *placement = placements->first;
-        placements->first = placement->next;
-        if (placement->is_primary)
-            modules_unload(placements, placement);
-        free(placement);
+    while (modules->first) {
+        struct context_module *loaded = modules->first;
+        modules->first = loaded->next;
+        if (loaded->is_primary)
+            modules_unload(modules, loaded);
+        free(loaded);
     }
-    for (size_t i = 0; placements->libraries && i < placements->artifact->images.count; i++) {
-        if (placements->libraries[i].cubin)
-            placements->driver->library_unload(placements->libraries[i].cubin);
-        if (placements->libraries[i].ptx)
-            placements->driver->library_unload(placements->libraries[i].ptx);
+    for (size_t i = 0; modules->libraries && i < modules->artifact->images.count; i++) {
+        if (modules->libraries[i].cubin)
+            modules->driver->library_unload(modules->libraries[i].cubin);
+        if (modules->libraries[i].ptx)
+            modules->driver->library_unload(modules->libraries[i].ptx);
     }
-    free(placements->libraries);
+    free(modules->libraries);
 }

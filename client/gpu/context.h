@@ -10,16 +10,16 @@
 #include "proto/entry.h"
 
 /* Zeroed but for the first two, it has nothing loaded. One thread at a time. */
-struct placements {
+struct context_modules {
     const struct driver *driver;
     const struct artifact *artifact;
-    struct placement *first;
+    struct context_module *first;
     struct libraries *libraries; /* For each image, once one is needed. */
 };
 
 /* One image in the current context, whose id is `context`: the cubin if that GPU runs it, and
  * otherwise the PTX. NULL on failure. */
-struct CUmod_st *placements_get(struct placements *placements, uint64_t context, size_t index,
-                                struct error *error);
+struct CUmod_st *context_modules_get(struct context_modules *modules, uint64_t context,
+                                     size_t index, struct error *error);
 
-void placements_release(struct placements *placements);
+void context_modules_release(struct context_modules *modules);

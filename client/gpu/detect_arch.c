@@ -15,14 +15,14 @@ static bool probe_run(kcache_client *client, uint64_t deadline, struct arena *ar
 {
     const char *program = *client->daemon
                               ? arena_format(arena, "%s/kcache", path_folder(arena, client->daemon))
-                              : program_find(arena, "kcache");
+                              : installed_program_find(arena, "kcache");
     if (!program)
         return FAIL(error, STATUS_DAEMON, "the kcache command is not on PATH");
     struct channel channel;
-    channel_init(&channel, program_start(program, NATIVE_PROBE_FLAG, environ, error));
+    channel_init(&channel, spawn_detached(program, ARCH_PROBE_FLAG, environ, error));
     struct wait_limit wait = client_wait_limit(client, deadline);
-    bool answered = channel.fd >= 0 && greeting_await(&channel, &wait, "the GPU's architecture",
-                                                      arena, MESSAGE_GPU, gpu, error);
+    bool answered = channel.fd >= 0 && startup_await(&channel, &wait, "the GPU's architecture",
+                                                     arena, MESSAGE_GPU, gpu, error);
     if (!answered && channel.fd >= 0 && error->status == STATUS_DAEMON)
         error_set(error, STATUS_DRIVER, "the CUDA driver crashed, or did not start within %d s",
                   PROBE_SECONDS);
@@ -30,8 +30,8 @@ static bool probe_run(kcache_client *client, uint64_t deadline, struct arena *ar
     return answered;
 }
 
-bool native_current(kcache_client *client, uint64_t deadline, unsigned *capability,
-                    struct error *error)
+bool arch_detect(kcache_client *client, uint64_t deadline, unsigned *capability,
+                 struct error *error)
 {
     const struct driver *driver = driver_if_started();
     if (driver) {
@@ -58,7 +58,7 @@ bool native_current(kcache_client *client, uint64_t deadline, unsigned *capabili
     return true;
 }
 
-int native_probe_serve(void)
+int arch_probe_serve(void)
 {
     struct error error;
     unsigned capability;

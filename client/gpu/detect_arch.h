@@ -7,12 +7,12 @@
 
 #include "client/client.h"
 
-#define NATIVE_PROBE_FLAG "--probe-gpu"
+#define ARCH_PROBE_FLAG "--probe-gpu"
 
 /* The compute capability of the current context's GPU, or else of the first. `deadline` may be 0.
  */
-bool native_current(kcache_client *client, uint64_t deadline, unsigned *capability,
-                    struct error *error);
+bool arch_detect(kcache_client *client, uint64_t deadline, unsigned *capability,
+                 struct error *error);
 
 /* The other process's side. Returns its exit status. */
-int native_probe_serve(void);
+int arch_probe_serve(void);

@@ -44,11 +44,11 @@ static bool driver_open(int flags, struct error *error)
                         imports[i].symbol);
         memcpy((char *)&found + imports[i].offset, &function, sizeof function);
     }
-    clients_lock();
+    library_lock();
     if (!opened)
         functions = found;
     __atomic_store_n(&opened, true, __ATOMIC_RELEASE);
-    clients_unlock();
+    library_unlock();
     return true;
 }
 

@@ -6,7 +6,7 @@
 struct launch {
     kcache_kernel *kernel;
     const struct driver *driver;
-    struct residence *residence;
+    struct context_function *loaded;
     kcache_launch_options options;
 };
 
@@ -46,7 +46,7 @@ static bool options_read(struct launch *launch, const kcache_launch_options *giv
 static int kernel_attribute(const struct launch *launch, int attribute)
 {
     int value = 0;
-    launch->driver->function_get(&value, attribute, launch->residence->function);
+    launch->driver->function_get(&value, attribute, launch->loaded->function);
     return value;
 }
 
@@ -57,43 +57,43 @@ static bool shared_memory_allow(struct launch *launch, struct error *error)
     unsigned wanted = launch->options.shared_bytes;
     unsigned allowed = (unsigned)kernel_attribute(launch, CU_KERNEL_MAX_DYNAMIC_SHARED);
     if (wanted > allowed) {
-        int most = 0;
+        int max = 0;
         int fixed = kernel_attribute(launch, CU_KERNEL_STATIC_SHARED);
         int device = 0;
         driver->context_device(&device);
-        driver->device_attribute(&most, CU_DEVICE_SHARED_OPT_IN, device);
-        if ((int64_t)wanted + fixed > most)
+        driver->device_attribute(&max, CU_DEVICE_SHARED_OPT_IN, device);
+        if ((int64_t)wanted + fixed > max)
             return FAIL(error, STATUS_INVALID,
                         "cannot launch %s: %u bytes of dynamic shared memory and %d of static are "
                         "more than this GPU's %d a block",
-                        launch_name(launch), wanted, fixed, most);
-        int result = driver->function_set(launch->residence->function, CU_KERNEL_MAX_DYNAMIC_SHARED,
+                        launch_name(launch), wanted, fixed, max);
+        int result = driver->function_set(launch->loaded->function, CU_KERNEL_MAX_DYNAMIC_SHARED,
                                           (int)wanted);
         if (!driver_check(driver, result, error, "give %s %u bytes of shared memory",
                           launch_name(launch), wanted))
             return false;
         allowed = wanted;
     }
-    __atomic_store_n(&launch->residence->shared_bytes, allowed, __ATOMIC_RELEASE);
+    __atomic_store_n(&launch->loaded->shared_bytes, allowed, __ATOMIC_RELEASE);
     return true;
 }
 
 static bool large_clusters_allow(struct launch *launch, struct error *error)
 {
     const struct driver *driver = launch->driver;
-    int result = driver->function_set(launch->residence->function, CU_KERNEL_LARGE_CLUSTERS, 1);
-    __atomic_store_n(&launch->residence->large_clusters, result == CU_SUCCESS, __ATOMIC_RELEASE);
+    int result = driver->function_set(launch->loaded->function, CU_KERNEL_LARGE_CLUSTERS, 1);
+    __atomic_store_n(&launch->loaded->large_clusters, result == CU_SUCCESS, __ATOMIC_RELEASE);
     return driver_check(driver, result, error, "give %s clusters of more than %d blocks",
                         launch_name(launch), PORTABLE_CLUSTER_BLOCKS);
 }
 
 static bool opt_ins_make(struct launch *launch, struct error *error)
 {
-    const struct residence *residence = launch->residence;
+    const struct context_function *loaded = launch->loaded;
     bool shared =
-        launch->options.shared_bytes > __atomic_load_n(&residence->shared_bytes, __ATOMIC_ACQUIRE);
+        launch->options.shared_bytes > __atomic_load_n(&loaded->shared_bytes, __ATOMIC_ACQUIRE);
     bool clusters = volume_of(launch->options.cluster) > PORTABLE_CLUSTER_BLOCKS &&
-                    !__atomic_load_n(&residence->large_clusters, __ATOMIC_ACQUIRE);
+                    !__atomic_load_n(&loaded->large_clusters, __ATOMIC_ACQUIRE);
     if (!shared && !clusters)
         return true;
 
@@ -116,10 +116,10 @@ static bool launch_refuse(const struct launch *launch, int result, struct error 
     bool uneven = false;
     for (size_t i = 0; i < 3 && options->cluster[0]; i++)
         uneven |= options->grid[i] % options->cluster[i] != 0;
-    int most = kernel_attribute(launch, CU_KERNEL_MAX_THREADS);
-    if (most > 0 && volume_of(options->block) > (uint64_t)most)
+    int max = kernel_attribute(launch, CU_KERNEL_MAX_THREADS);
+    if (max > 0 && volume_of(options->block) > (uint64_t)max)
         error_set(error, error->status, "%s; this kernel takes at most %d threads a block",
-                  error->text, most);
+                  error->text, max);
     else if (uneven)
         error_set(error, error->status, "%s; the grid must be a whole number of clusters",
                   error->text);
@@ -132,12 +132,12 @@ static bool launch_refuse(const struct launch *launch, int result, struct error 
 static bool launch_run(kcache_kernel *kernel, const kcache_launch_options *given, void **arguments,
                        struct error *error)
 {
-    struct launch launch = {.kernel = kernel, .driver = kernel->module->placements.driver};
+    struct launch launch = {.kernel = kernel, .driver = kernel->module->modules.driver};
     if (!arguments && kernel->symbol->parameters.count)
         return FAIL(error, STATUS_INVALID, "%s takes %zu arguments, and was given none",
                     launch_name(&launch), kernel->symbol->parameters.count);
     if (!options_read(&launch, given, error) ||
-        !(launch.residence = kernel_residence(kernel, error)) || !opt_ins_make(&launch, error))
+        !(launch.loaded = kernel_context_function(kernel, error)) || !opt_ins_make(&launch, error))
         return false;
 
     const kcache_launch_options *options = &launch.options;
@@ -160,7 +160,7 @@ static bool launch_run(kcache_kernel *kernel, const kcache_launch_options *given
         attributes[config.attribute_count++] =
             (struct cu_launch_attribute){CU_LAUNCH_DEPENDENT, {{1}}};
 
-    int result = launch.driver->launch(&config, launch.residence->function, arguments, NULL);
+    int result = launch.driver->launch(&config, launch.loaded->function, arguments, NULL);
     return result == CU_SUCCESS || launch_refuse(&launch, result, error);
 }
 

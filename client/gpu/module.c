@@ -9,10 +9,10 @@ static bool image_current(kcache_module *module, size_t index, struct CUmod_st *
                           struct error *error)
 {
     uint64_t context;
-    if (!driver_context(module->placements.driver, &context, error))
+    if (!driver_context(module->modules.driver, &context, error))
         return false;
     pthread_mutex_lock(&module->lock);
-    *handle = placements_get(&module->placements, context, index, error);
+    *handle = context_modules_get(&module->modules, context, index, error);
     pthread_mutex_unlock(&module->lock);
     return *handle;
 }
@@ -27,7 +27,7 @@ static bool module_load(const kcache_artifact *artifact, kcache_module **result,
     kcache_module *module = memory_new(sizeof *module);
     if (!module)
         return FAIL_MEMORY(error);
-    module->placements = (struct placements){driver, &artifact->record};
+    module->modules = (struct context_modules){driver, &artifact->record};
     module->artifact = artifact_hold(artifact);
     pthread_mutex_init(&module->lock, NULL);
 
@@ -52,13 +52,13 @@ void kcache_module_free(kcache_module *module)
 {
     if (!module)
         return;
-    placements_release(&module->placements);
+    context_modules_release(&module->modules);
     while (module->kernels) {
         kcache_kernel *kernel = module->kernels;
         module->kernels = kernel->next;
-        for (struct residence *next; kernel->residences; kernel->residences = next) {
-            next = kernel->residences->next;
-            free(kernel->residences);
+        for (struct context_function *next; kernel->functions; kernel->functions = next) {
+            next = kernel->functions->next;
+            free(kernel->functions);
         }
         free(kernel);
     }
@@ -67,58 +67,59 @@ void kcache_module_free(kcache_module *module)
     free(module);
 }
 
-static struct residence *residence_find(const kcache_kernel *kernel, uint64_t context)
+static struct context_function *context_function_find(const kcache_kernel *kernel, uint64_t context)
 {
-    struct residence *residence = __atomic_load_n(&kernel->residences, __ATOMIC_ACQUIRE);
-    while (residence && residence->context != context)
-        residence = residence->next;
-    return residence;
+    struct context_function *loaded = __atomic_load_n(&kernel->functions, __ATOMIC_ACQUIRE);
+    while (loaded && loaded->context != context)
+        loaded = loaded->next;
+    return loaded;
 }
 
 /* The caller holds the lock. */
-static struct residence *residence_add(kcache_kernel *kernel, uint64_t context, struct error *error)
+static struct context_function *context_function_add(kcache_kernel *kernel, uint64_t context,
+                                                     struct error *error)
 {
-    struct placements *placements = &kernel->module->placements;
-    struct CUmod_st *image = placements_get(placements, context, kernel->image, error);
+    struct context_modules *modules = &kernel->module->modules;
+    struct CUmod_st *image = context_modules_get(modules, context, kernel->image, error);
     struct CUfunc_st *function;
     if (!image ||
-        !driver_check(placements->driver,
-                      placements->driver->module_function(&function, image, kernel->symbol->name),
+        !driver_check(modules->driver,
+                      modules->driver->module_function(&function, image, kernel->symbol->name),
                       error, "load %s", symbol_display_name(kernel->symbol)))
         return NULL;
-    struct residence *residence = memory_new(sizeof *residence);
-    if (!residence) {
+    struct context_function *loaded = memory_new(sizeof *loaded);
+    if (!loaded) {
         error_set(error, STATUS_MEMORY, "out of memory");
         return NULL;
     }
-    *residence = (struct residence){context, function, kernel->residences};
-    __atomic_store_n(&kernel->residences, residence, __ATOMIC_RELEASE);
-    return residence;
+    *loaded = (struct context_function){context, function, kernel->functions};
+    __atomic_store_n(&kernel->functions, loaded, __ATOMIC_RELEASE);
+    return loaded;
 }
 
-struct residence *kernel_residence(kcache_kernel *kernel, struct error *error)
+struct context_function *kernel_context_function(kcache_kernel *kernel, struct error *error)
 {
     kcache_module *module = kernel->module;
     uint64_t context;
-    if (!driver_context(module->placements.driver, &context, error))
+    if (!driver_context(module->modules.driver, &context, error))
         return NULL;
-    struct residence *residence = residence_find(kernel, context);
-    if (residence)
-        return residence;
+    struct context_function *loaded = context_function_find(kernel, context);
+    if (loaded)
+        return loaded;
 
     pthread_mutex_lock(&module->lock);
-    if (!(residence = residence_find(kernel, context)))
-        residence = residence_add(kernel, context, error);
+    if (!(loaded = context_function_find(kernel, context)))
+        loaded = context_function_add(kernel, context, error);
     pthread_mutex_unlock(&module->lock);
-    return residence;
+    return loaded;
 }
 
 static bool kernel_find(kcache_module *module, const char *name, kcache_kernel **result,
                         struct error *error)
 {
-    struct named found;
+    struct found_symbol found;
     *result = NULL;
-    if (!naming_find(&module->artifact->record, NAMING_KERNEL, name, &found, error))
+    if (!kernel_lookup(&module->artifact->record, SYMBOL_KERNEL, name, &found, error))
         return false;
 
     pthread_mutex_lock(&module->lock);
@@ -132,7 +133,7 @@ static bool kernel_find(kcache_module *module, const char *name, kcache_kernel *
     pthread_mutex_unlock(&module->lock);
 
     /* Loading a kernel at its first launch could wait for running kernels that wait for it. */
-    if ((kernel || FAIL_MEMORY(error)) && kernel_residence(kernel, error))
+    if ((kernel || FAIL_MEMORY(error)) && kernel_context_function(kernel, error))
         *result = kernel;
     return *result;
 }
@@ -166,10 +167,10 @@ kcache_type kcache_kernel_parameter(const kcache_kernel *kernel, size_t index, s
 static bool variable_find(kcache_module *module, const char *name, void **address, size_t *size,
                           struct error *error)
 {
-    const struct driver *driver = module->placements.driver;
-    struct named found;
+    const struct driver *driver = module->modules.driver;
+    struct found_symbol found;
     struct CUmod_st *handle = NULL;
-    return naming_find(&module->artifact->record, NAMING_VARIABLE, name, &found, error) &&
+    return kernel_lookup(&module->artifact->record, SYMBOL_VARIABLE, name, &found, error) &&
            image_current(module, found.image, &handle, error) &&
            driver_check(driver, driver->module_global(address, size, handle, found.symbol->name),
                         error, "find the variable %s", name);
@@ -196,9 +197,9 @@ kcache_status kcache_kernel_handle(kcache_kernel *kernel, struct CUfunc_st **han
                                    kcache_error **error)
 {
     struct error cause;
-    const struct residence *residence =
-        (kernel && handle) || FAIL_NULL(&cause) ? kernel_residence(kernel, &cause) : NULL;
-    if (residence)
-        *handle = residence->function;
-    return status_report(residence, &cause, error);
+    const struct context_function *loaded =
+        (kernel && handle) || FAIL_NULL(&cause) ? kernel_context_function(kernel, &cause) : NULL;
+    if (loaded)
+        *handle = loaded->function;
+    return status_report(loaded, &cause, error);
 }

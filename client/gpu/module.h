@@ -10,15 +10,15 @@ struct kcache_module {
     kcache_artifact *artifact;
 
     pthread_mutex_t lock; /* Guards the rest, and changes to a kernel's residences. */
-    struct placements placements;
+    struct context_modules modules;
     struct kcache_kernel *kernels;
 };
 
 /* A kernel in one context. Launches read these without the lock. */
-struct residence {
+struct context_function {
     uint64_t context;
     struct CUfunc_st *function;
-    struct residence *next;
+    struct context_function *next;
     unsigned shared_bytes; /* The most dynamic shared memory that it is known to be allowed. */
     bool large_clusters;
 };
@@ -28,8 +28,8 @@ struct kcache_kernel {
     size_t image;
     const struct symbol *symbol;
     struct kcache_kernel *next;
-    struct residence *residences;
+    struct context_function *functions;
 };
 
 /* The kernel in the current context. NULL on failure. */
-struct residence *kernel_residence(kcache_kernel *kernel, struct error *error);
+struct context_function *kernel_context_function(kcache_kernel *kernel, struct error *error);

@@ -15,13 +15,13 @@
 
 __attribute__((noinline)) static void *nvrtc_lookup(void *handle, const char *name)
 {
-    void *function = real_dlsym()(handle, name);
+    void *function = libc_dlsym()(handle, name);
     /* The program's "NVRTC" may wrap another, and we are in front of it already. */
-    if (real_contains(__builtin_return_address(0)))
+    if (library_contains(__builtin_return_address(0)))
         return function;
-    struct real *real = real_holding(function);
-    if (real)
-        return export_for(real, name, function);
+    struct nvrtc_library *library = library_holding(function);
+    if (library)
+        return export_for(library, name, function);
 
     /* It is our own export, which must not show where the program has no NVRTC behind it. */
     Dl_info ours;
@@ -29,9 +29,9 @@ __attribute__((noinline)) static void *nvrtc_lookup(void *handle, const char *na
     if (!function || !dladdr(function, &found) || !dladdr((void *)export_for, &ours) ||
         found.dli_fbase != ours.dli_fbase)
         return function;
-    real = real_linked_to(__builtin_return_address(0));
-    function = real_dlsym()(real ? real->handle : RTLD_NEXT, name);
-    return real && function ? export_for(real, name, function) : function;
+    library = library_linked_to(__builtin_return_address(0));
+    function = libc_dlsym()(library ? library->handle : RTLD_NEXT, name);
+    return library && function ? export_for(library, name, function) : function;
 }
 
 /* No strncmp: a sanitizer calls dlsym before its own strncmp is ready. RTLD_NEXT comes from another
@@ -41,6 +41,6 @@ JUMPS void *our_dlsym(void *handle, const char *name)
 {
     bool is_nvrtc =
         name[0] == 'n' && name[1] == 'v' && name[2] == 'r' && name[3] == 't' && name[4] == 'c';
-    dlsym_function *next = is_nvrtc && handle != RTLD_NEXT ? nvrtc_lookup : real_dlsym();
+    dlsym_function *next = is_nvrtc && handle != RTLD_NEXT ? nvrtc_lookup : libc_dlsym();
     JUMP next(handle, name);
 }

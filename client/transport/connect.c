@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* A daemon may have to wait for its forerunner to go, and replay its log. */
-#define START_PATIENCE 3
+#define START_TIMEOUTS 3
 
 bool reply_decode(struct arena *arena, const struct frame *frame, enum message_type expected,
                   void *reply, struct error *error)
@@ -22,9 +22,9 @@ bool reply_decode(struct arena *arena, const struct frame *frame, enum message_t
     return frame_decode_copy(arena, frame, reply, error);
 }
 
-bool greeting_await(struct channel *channel, const struct wait_limit *wait, const char *program,
-                    struct arena *arena, enum message_type expected, void *reply,
-                    struct error *error)
+bool startup_await(struct channel *channel, const struct wait_limit *wait, const char *program,
+                   struct arena *arena, enum message_type expected, void *reply,
+                   struct error *error)
 {
     struct frame frame;
     enum channel_wait result;
@@ -50,11 +50,13 @@ static char *const *environment_make(const struct settings *settings, struct are
     return environment_finish(arena, variables);
 }
 
-struct reach reach_private(const kcache_client *client, const char *flag, struct error *error)
+struct daemon_socket connect_private(const kcache_client *client, const char *flag,
+                                     struct error *error)
 {
     struct arena arena = {0};
-    struct reach reach = {-1, ""};
-    const char *program = *client->daemon ? client->daemon : program_find(&arena, "kcached");
+    struct daemon_socket endpoint = {-1, ""};
+    const char *program =
+        *client->daemon ? client->daemon : installed_program_find(&arena, "kcached");
     char *const *environment = environment_make(&client->settings, &arena);
     if (arena.failed)
         error_set(error, STATUS_MEMORY, "out of memory");
@@ -62,14 +64,14 @@ struct reach reach_private(const kcache_client *client, const char *flag, struct
         error_set(error, STATUS_DAEMON,
                   "cannot find kcached: put it on PATH, or name it in the client's options");
     else
-        reach.fd = program_start(program, flag, environment, error);
+        endpoint.fd = spawn_detached(program, flag, environment, error);
     arena_release(&arena);
-    return reach;
+    return endpoint;
 }
 
-static uint64_t deadline_sooner(const kcache_client *client, uint64_t deadline, unsigned patiences)
+static uint64_t deadline_sooner(const kcache_client *client, uint64_t deadline, unsigned timeouts)
 {
-    uint64_t own = deadline_after(client->settings.patience_milliseconds * patiences);
+    uint64_t own = deadline_after(client->settings.daemon_milliseconds * timeouts);
     return deadline && deadline < own ? deadline : own;
 }
 
@@ -78,11 +80,11 @@ static bool daemon_start(const kcache_client *client, struct arena *arena, uint6
                          struct error *error)
 {
     struct channel channel;
-    channel_init(&channel, reach_private(client, "--on-demand", error).fd);
+    channel_init(&channel, connect_private(client, "--on-demand", error).fd);
     struct wait_limit wait =
-        client_wait_limit(client, deadline_sooner(client, deadline, START_PATIENCE));
-    bool started = channel.fd >= 0 && greeting_await(&channel, &wait, "kcached to start", arena,
-                                                     MESSAGE_DONE, &(struct nothing){0}, error);
+        client_wait_limit(client, deadline_sooner(client, deadline, START_TIMEOUTS));
+    bool started = channel.fd >= 0 && startup_await(&channel, &wait, "kcached to start", arena,
+                                                    MESSAGE_DONE, &(struct nothing){0}, error);
     channel_release(&channel);
     if (!started && error->status == STATUS_TIMEOUT && milliseconds_until(deadline))
         error_set(error, STATUS_HUNG, "kcached did not start in time");
@@ -94,61 +96,61 @@ static int socket_connect(const kcache_client *client, const char *path, uint64_
 {
     int fd;
     deadline = deadline_sooner(client, deadline, 1);
-    while ((fd = address_connect(path)) < 0 && errno == EAGAIN && milliseconds_until(deadline))
+    while ((fd = socket_connect_to(path)) < 0 && errno == EAGAIN && milliseconds_until(deadline))
         usleep(1000);
     return fd;
 }
 
 /* Whoever is behind the socket chooses the code that runs, and is sent the user's files. */
-static struct reach peer_check(const kcache_client *client, int fd, const char *path,
-                               struct error *error)
+static struct daemon_socket peer_check(const kcache_client *client, int fd, const char *path,
+                                       struct error *error)
 {
     uid_t uid = (uid_t)-1;
     uid_t trusted;
     pid_t pid;
     const char *name = client->settings.daemon_user;
-    if (address_peer(fd, &uid, &pid) &&
+    if (socket_peer(fd, &uid, &pid) &&
         (uid == geteuid() || uid == 0 || (*name && user_find(name, &trusted) && uid == trusted)))
-        return (struct reach){fd, path};
+        return (struct daemon_socket){fd, path};
     close(fd);
     error_set(error, STATUS_IO,
               "%s belongs to another user, uid %u; set KCACHE_DIR to a folder of your own, or "
               "KCACHE_DAEMON_USER to trust them",
               path, uid);
-    return (struct reach){-1};
+    return (struct daemon_socket){-1};
 }
 
-struct reach reach_system(const kcache_client *client, struct error *error)
+struct daemon_socket connect_system(const kcache_client *client, struct error *error)
 {
     const struct settings *settings = &client->settings;
     bool particular = settings->values[SETTING_DIR].origin || settings->seeds.count ||
-                      settings->values[SETTING_REMOTE].origin || client->shuns_system;
+                      settings->values[SETTING_REMOTE].origin || client->skips_system;
     bool needed = settings->shared && !*settings->socket;
     int fd = *settings->socket || (particular && !needed)
                  ? -1
-                 : address_connect(settings->system_socket);
+                 : socket_connect_to(settings->system_socket);
     if (fd >= 0)
         return peer_check(client, fd, settings->system_socket, error);
     error->status = STATUS_NOT_FOUND;
     if (needed)
         error_set(error, STATUS_INVALID, "there is no system daemon at %s to share with",
                   settings->system_socket);
-    return (struct reach){-1};
+    return (struct daemon_socket){-1};
 }
 
-struct reach reach_own(const kcache_client *client, struct arena *arena, bool may_start,
-                       uint64_t deadline, struct error *error)
+struct daemon_socket connect_own(const kcache_client *client, struct arena *arena, bool may_start,
+                                 uint64_t deadline, struct error *error)
 {
     bool named = *client->settings.socket;
     const char *path = settings_socket(&client->settings, arena);
     if (arena->failed) {
         error_set(error, STATUS_MEMORY, "out of memory");
-        return (struct reach){-1};
+        return (struct daemon_socket){-1};
     }
     int fd = socket_connect(client, path, deadline);
     if (fd < 0 && errno != EAGAIN && may_start && !named) {
         if (!daemon_start(client, arena, deadline, error))
-            return (struct reach){-1};
+            return (struct daemon_socket){-1};
         fd = socket_connect(client, path, deadline);
     }
     if (fd >= 0)
@@ -161,5 +163,5 @@ struct reach reach_own(const kcache_client *client, struct arena *arena, bool ma
                                      : STATUS_DAEMON,
               "cannot reach kcached at %s: %s%s", path, error_describe(errno),
               named ? "; start it, or unset KCACHE_SOCKET" : "");
-    return (struct reach){-1};
+    return (struct daemon_socket){-1};
 }

@@ -54,7 +54,7 @@ struct connection *idle_take(struct connection **idle, bool is_private)
 {
     pid_t pid = getpid();
     struct connection *inherited = NULL;
-    clients_lock();
+    library_lock();
     if (*idle && (*idle)->pid != pid) {
         inherited = *idle;
         *idle = NULL;
@@ -67,7 +67,7 @@ struct connection *idle_take(struct connection **idle, bool is_private)
         *place = connection->next;
         connection->next = NULL;
     }
-    clients_unlock();
+    library_unlock();
     connections_free(inherited);
     if (!connection || descriptor_is_ours(connection))
         return connection;
@@ -78,8 +78,8 @@ struct connection *idle_take(struct connection **idle, bool is_private)
 void idle_put(struct connection **idle, struct connection *connection)
 {
     connection->reused = true;
-    clients_lock();
+    library_lock();
     connection->next = *idle;
     *idle = connection;
-    clients_unlock();
+    library_unlock();
 }

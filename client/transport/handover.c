@@ -36,8 +36,8 @@ static bool mounts_settle(struct connection *connection, uint64_t deadline)
     struct file_check check = {0};
     LIST_EACH (seed, &client->settings.seeds)
         LIST_PUSH(arena, &check.paths, *seed);
-    if (client->site.address[0] == '/')
-        LIST_PUSH(arena, &check.paths, client->site.address);
+    if (client->remote.address[0] == '/')
+        LIST_PUSH(arena, &check.paths, client->remote.address);
     uint64_t mounts = connection->welcome.inheritance.mounts;
     if (!check.paths.count || client->has_own_mounts || !mounts || mounts == inheritance_mounts())
         return true;

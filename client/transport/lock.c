@@ -4,22 +4,22 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-void clients_lock(void)
+void library_lock(void)
 {
     pthread_mutex_lock(&lock);
 }
 
-void clients_unlock(void)
+void library_unlock(void)
 {
     pthread_mutex_unlock(&lock);
 }
 
 static void fork_guard(void)
 {
-    pthread_atfork(clients_lock, clients_unlock, clients_unlock);
+    pthread_atfork(library_lock, library_unlock, library_unlock);
 }
 
-void clients_lock_prepare(void)
+void library_lock_prepare(void)
 {
     static pthread_once_t guarded = PTHREAD_ONCE_INIT;
     pthread_once(&guarded, fork_guard);

@@ -2,8 +2,8 @@
  * across fork so that a child finds everything in order. */
 #pragma once
 
-void clients_lock(void);
-void clients_unlock(void);
+void library_lock(void);
+void library_unlock(void);
 
 /* Call before the lock is first needed by more than one thread. Later calls do nothing. */
-void clients_lock_prepare(void);
+void library_lock_prepare(void);

@@ -7,14 +7,14 @@
 #include <stdatomic.h>
 
 /* A daemon may be on its way out just as it is reached, and its successor too. */
-#define MOST_ATTEMPTS 4
+#define MAX_ATTEMPTS 4
 
-static struct connection *connection_open(kcache_client *client, struct reach reach,
+static struct connection *connection_open(kcache_client *client, struct daemon_socket endpoint,
                                           const struct hello *hello, uint64_t deadline,
                                           struct error *error)
 {
     struct connection *connection =
-        reach.fd < 0 ? NULL : connection_new(client, reach.fd, reach.socket, error);
+        endpoint.fd < 0 ? NULL : connection_new(client, endpoint.fd, endpoint.socket, error);
     if (!connection)
         return NULL;
 
@@ -34,10 +34,10 @@ static struct connection *system_open(kcache_client *client, const struct hello 
                                       uint64_t deadline, struct error *error)
 {
     struct connection *connection =
-        connection_open(client, reach_system(client, error),
+        connection_open(client, connect_system(client, error),
                         &(struct hello){hello->version, .shared = hello->shared}, deadline, error);
     if (!connection) {
-        client->shuns_system |= error->status == STATUS_HUNG;
+        client->skips_system |= error->status == STATUS_HUNG;
         client->hung_until = 0;
         return NULL;
     }
@@ -45,7 +45,7 @@ static struct connection *system_open(kcache_client *client, const struct hello 
     if (!toolchain || client->settings.shared ||
         texts_contain(&connection->welcome.builds, toolchain->build.text))
         return connection;
-    client->shuns_system = true;
+    client->skips_system = true;
     connections_free(connection);
     error->status = STATUS_NOT_FOUND;
     return NULL;
@@ -55,10 +55,10 @@ static struct connection *route_open(kcache_client *client, enum route route, ui
                                      struct error *error)
 {
     const struct settings *settings = &client->settings;
-    struct hello hello = {PROTOCOL_VERSION, settings->seeds, client->site, settings->shared};
+    struct hello hello = {PROTOCOL_VERSION, settings->seeds, client->remote, settings->shared};
     if (route == ROUTE_PRIVATE)
-        return connection_open(client, reach_private(client, "--private", error), &hello, deadline,
-                               error);
+        return connection_open(client, connect_private(client, "--private", error), &hello,
+                               deadline, error);
 
     struct connection *connection = system_open(client, &hello, deadline, error);
     if (connection || (settings->shared && !*settings->socket) || error->status == STATUS_MEMORY ||
@@ -68,7 +68,7 @@ static struct connection *route_open(kcache_client *client, enum route route, ui
         hello = (struct hello){PROTOCOL_VERSION, .shared = settings->shared};
     struct arena arena = {0};
     connection =
-        connection_open(client, reach_own(client, &arena, route == ROUTE_SHARED, deadline, error),
+        connection_open(client, connect_own(client, &arena, route == ROUTE_SHARED, deadline, error),
                         &hello, deadline, error);
     arena_release(&arena);
     if (!connection && error->status == STATUS_HUNG)
@@ -82,22 +82,22 @@ struct connection *connection_to_bundle(kcache_client *client, const char *path,
     struct arena arena = {0};
     const char *flag = arena_format(&arena, "--%s-bundle=%s", is_new ? "write" : "read",
                                     path_absolute(&arena, path));
-    struct connection *connection = connection_open(client, reach_private(client, flag, error),
+    struct connection *connection = connection_open(client, connect_private(client, flag, error),
                                                     &(struct hello){PROTOCOL_VERSION}, 0, error);
     arena_release(&arena);
     return connection;
 }
 
-static void remarks_log(kcache_client *client, const struct connection *connection)
+static void warnings_log(kcache_client *client, const struct connection *connection)
 {
     if (!*client->settings.log || !*connection->socket ||
-        atomic_exchange(&client->has_remarked, true))
+        atomic_exchange(&client->has_warned, true))
         return;
     struct arena arena = {0};
-    struct texts remarks =
-        settings_remarks(&client->settings, &arena, &connection->welcome.settings);
-    LIST_EACH (remark, &remarks)
-        log_note(&client->settings, "%s", *remark);
+    struct texts warnings =
+        settings_warnings(&client->settings, &arena, &connection->welcome.settings);
+    LIST_EACH (warning, &warnings)
+        log_note(&client->settings, "%s", *warning);
     arena_release(&arena);
 }
 
@@ -109,10 +109,10 @@ struct connection *connection_take(kcache_client *client, enum route route, uint
         return NULL;
     }
     struct connection *connection = idle_take(&client->idle, route == ROUTE_PRIVATE);
-    for (int attempt = 0; !connection && attempt < MOST_ATTEMPTS; attempt++) {
+    for (int attempt = 0; !connection && attempt < MAX_ATTEMPTS; attempt++) {
         connection = route_open(client, route, deadline, error);
         bool may_replace =
-            route == ROUTE_SHARED && !*client->settings.socket && attempt < MOST_ATTEMPTS / 2;
+            route == ROUTE_SHARED && !*client->settings.socket && attempt < MAX_ATTEMPTS / 2;
         if (connection && route != ROUTE_PRIVATE &&
             !handover_settle(connection, may_replace, deadline)) {
             connections_free(connection);
@@ -120,7 +120,7 @@ struct connection *connection_take(kcache_client *client, enum route route, uint
             error_set(error, STATUS_DAEMON, "kcached went away as it was reached");
         }
         if (connection)
-            remarks_log(client, connection);
+            warnings_log(client, connection);
         else if (error->status != STATUS_DAEMON)
             break;
     }
@@ -136,7 +136,7 @@ bool connection_call(kcache_client *client, enum route route, enum message_type 
                      const void *request, struct arena *arena, enum message_type expected,
                      void *reply, struct error *error)
 {
-    for (int attempt = 0; attempt < MOST_ATTEMPTS;) {
+    for (int attempt = 0; attempt < MAX_ATTEMPTS;) {
         struct connection *connection = connection_take(client, route, 0, error);
         if (!connection)
             return false;

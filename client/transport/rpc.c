@@ -7,7 +7,7 @@
 
 #define PING_ID UINT32_MAX
 
-#define PINGS_IN_PATIENCE 5
+#define PINGS_PER_TIMEOUT 5
 
 static bool hang_report(kcache_client *client, const char *socket, struct error *error)
 {
@@ -16,22 +16,21 @@ static bool hang_report(kcache_client *client, const char *socket, struct error 
     return FAIL(error, STATUS_HUNG,
                 "kcached%s%s gave no sign of life in %g s: it is stopped, or its disk is; `kcache "
                 "stop` ends it",
-                *socket ? " at " : "", socket,
-                (double)client->settings.patience_milliseconds / 1000);
+                *socket ? " at " : "", socket, (double)client->settings.daemon_milliseconds / 1000);
 }
 
 enum channel_wait connection_receive(struct connection *connection, int milliseconds, bool deep,
                                      struct frame *frame, struct error *error)
 {
     struct channel *channel = &connection->channel;
-    uint64_t patience = connection->client->settings.patience_milliseconds;
-    uint64_t step = patience / PINGS_IN_PATIENCE + 1;
-    uint64_t most = milliseconds < 0 ? INT_MAX : (uint64_t)milliseconds;
-    most = most < step ? most : step;
+    uint64_t timeout = connection->client->settings.daemon_milliseconds;
+    uint64_t step = timeout / PINGS_PER_TIMEOUT + 1;
+    uint64_t max = milliseconds < 0 ? INT_MAX : (uint64_t)milliseconds;
+    max = max < step ? max : step;
 
     uint64_t received = channel->received;
     uint64_t start = clock_microseconds();
-    enum channel_wait wait = channel_receive(channel, (int)most, frame, error);
+    enum channel_wait wait = channel_receive(channel, (int)max, frame, error);
     if (wait != CHANNEL_QUIET || channel->received != received) {
         connection->silence = 0;
         return wait == CHANNEL_FRAME && frame->id == PING_ID ? CHANNEL_QUIET : wait;
@@ -40,8 +39,8 @@ enum channel_wait connection_receive(struct connection *connection, int millisec
     /* Time during which we were stopped ourselves does not count. */
     uint64_t waited = clock_microseconds() - start;
     uint64_t before = connection->silence / MILLISECOND;
-    connection->silence += waited < most * MILLISECOND ? waited : most * MILLISECOND;
-    if (connection->silence / MILLISECOND >= patience) {
+    connection->silence += waited < max * MILLISECOND ? waited : max * MILLISECOND;
+    if (connection->silence / MILLISECOND >= timeout) {
         hang_report(connection->client, connection->socket, error);
         return CHANNEL_LOST;
     }
@@ -75,8 +74,8 @@ bool connection_ask(struct connection *connection, enum message_type type, const
                     struct error *error)
 {
     /* These may keep the store busy for long themselves. */
-    bool slow = type == MESSAGE_REMOVE || type == MESSAGE_SWEEP || type == MESSAGE_AUDIT ||
-                !*connection->socket;
+    bool slow = type == MESSAGE_REMOVE || type == MESSAGE_GC_REQUEST ||
+                type == MESSAGE_VERIFY_REQUEST || !*connection->socket;
     channel_send(&connection->channel, type, 0, request);
     return reply_wait(connection, 0, !slow, arena, expected, reply, error);
 }

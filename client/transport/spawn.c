@@ -17,7 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define GO_BETWEEN_STACK_BYTES (128 * KIB)
+#define INTERMEDIATE_STACK_BYTES (128 * KIB)
 
 /* glibc's other name for clone. Sanitizers wrap the usual one, and mistake it for a fork. */
 extern int clone_unwrapped(int (*)(void *), void *, int, void *, ...) __asm__("__clone");
@@ -43,7 +43,7 @@ __attribute__((constructor)) static void own_path_note(void)
         own_path[0] = '\0';
 }
 
-const char *program_find(struct arena *arena, const char *name)
+const char *installed_program_find(struct arena *arena, const char *name)
 {
     const char *library = folder_resolve(arena, own_path);
     const char *executable = folder_resolve(arena, "/proc/self/exe");
@@ -64,7 +64,7 @@ struct start {
     posix_spawnattr_t attributes;
 };
 
-static int go_between(void *argument)
+static int intermediate(void *argument)
 {
     struct start *start = argument;
     pid_t pid;
@@ -77,7 +77,7 @@ static int go_between(void *argument)
  * which costs nothing however large the application is. Returns an errno value. */
 static int orphan_spawn(struct start *start)
 {
-    char *stack = malloc(GO_BETWEEN_STACK_BYTES);
+    char *stack = malloc(INTERMEDIATE_STACK_BYTES);
     if (!stack)
         return ENOMEM;
     sigset_t all;
@@ -86,8 +86,8 @@ static int orphan_spawn(struct start *start)
     pthread_sigmask(SIG_SETMASK, &all, &before);
 
     int status = 0;
-    pid_t pid =
-        clone_unwrapped(go_between, stack + GO_BETWEEN_STACK_BYTES, CLONE_VM | CLONE_VFORK, start);
+    pid_t pid = clone_unwrapped(intermediate, stack + INTERMEDIATE_STACK_BYTES,
+                                CLONE_VM | CLONE_VFORK, start);
     int result = pid < 0 ? errno : 0;
     if (pid > 0 && waitpid(pid, &status, __WALL) == pid && WIFEXITED(status))
         result = WEXITSTATUS(status);
@@ -122,8 +122,8 @@ static int start_run(struct start *start, int fd)
     return result;
 }
 
-int program_start(const char *program, const char *flag, char *const *environment,
-                  struct error *error)
+int spawn_detached(const char *program, const char *flag, char *const *environment,
+                   struct error *error)
 {
     struct start start = {.arguments = {(char *)program, (char *)flag}, .environment = environment};
     int ends[2];

@@ -6,111 +6,112 @@
 
 #include <unistd.h>
 
-struct inspection {
+struct admin_task {
     struct task task;
-    struct call *call;
-    const struct procedure *procedure;
-    struct findings findings;
+    struct peer_request *request;
+    const struct admin_operation *operation;
+    struct verify_result findings;
     struct hashes evicted;
 };
 
 #define STEP(name)                                                                                 \
-    bool admin_##name(__attribute__((unused)) struct inspection *inspection, struct call *call,    \
-                      struct store *store, struct error *error)
+    bool admin_##name(__attribute__((unused)) struct admin_task *admin,                            \
+                      struct peer_request *request, struct store *store, struct error *error)
 
 STEP(list)
 {
-    return scope_list(store, &call->arena, &call->peer->scope, &call->request.as_LIST,
-                      &call->reply.as_LISTING, error);
+    return scope_list(store, &request->arena, &request->peer->scope, &request->message.as_LIST,
+                      &request->reply.as_LISTING, error);
 }
 
 STEP(pack)
 {
-    return scope_pack(store, &call->arena, &call->peer->scope, &call->request.as_PACK,
-                      &call->reply.as_PARCEL, error);
+    return scope_pack(store, &request->arena, &request->peer->scope, &request->message.as_PACK,
+                      &request->reply.as_PACKED_ENTRY, error);
 }
 
 STEP(input)
 {
-    return scope_input(store, &call->arena, &call->peer->scope, call->request.as_INPUT.hash,
-                       &call->reply.as_CONTENT.bytes, error);
+    return scope_input(store, &request->arena, &request->peer->scope,
+                       request->message.as_INPUT.hash, &request->reply.as_CONTENT.bytes, error);
 }
 
 STEP(remove)
 {
-    return store_remove(store, call->owner, &call->request.as_REMOVE, error);
+    return store_remove(store, request->owner, &request->message.as_REMOVE, error);
 }
 
 STEP(mark)
 {
-    struct labelling *labelling = &call->request.as_LABEL;
-    struct parcel marks = {.key = labelling->key};
-    *(call->type == MESSAGE_LABEL ? &marks.labels : &marks.tags) =
+    struct labelling *labelling = &request->message.as_LABEL;
+    struct packed_entry marks = {.key = labelling->key};
+    *(request->type == MESSAGE_LABEL ? &marks.labels : &marks.tags) =
         (struct texts){&labelling->label, 1, 0};
     if (labelling->leftover)
         marks.leftovers = marks.labels;
     if (strlen(labelling->label) > LIMIT_LABEL_BYTES)
         return FAIL(error, STATUS_LIMIT, "a label or a tag has at most %zu bytes",
                     LIMIT_LABEL_BYTES);
-    return scope_mark(store, &call->peer->scope, &marks, error) ||
+    return scope_mark(store, &request->peer->scope, &marks, error) ||
            (store_health(store)->overfull && error->status == STATUS_NOT_CACHED &&
             FAIL(error, STATUS_LIMIT, OVERFULL_TEXT));
 }
 
-STEP(deposit)
+STEP(put)
 {
-    const struct parcel *parcel = &call->request.as_DEPOSIT;
-    struct unpacked parts;
+    const struct packed_entry *packed = &request->message.as_PUT;
+    struct unpacked_entry parts;
     bool added;
-    if (!parcel_unpack(&call->arena, parcel, &parts, error) ||
-        !store_deposit(store, call->owner, parcel, bytes_of("", 0), &added, error))
+    if (!packed_entry_unpack(&request->arena, packed, &parts, error) ||
+        !store_put(store, request->owner, packed, bytes_of("", 0), &added, error))
         return false;
-    call->reply.as_REPORT.entries = added;
-    return store_trim(store, &call->arena, &inspection->evicted, error);
+    request->reply.as_REPORT.entries = added;
+    return store_trim(store, &request->arena, &admin->evicted, error);
 }
 
-STEP(seal)
+STEP(finish_bundle)
 {
-    (void)call;
-    return store_seal(store, error);
+    (void)request;
+    return store_finish_bundle(store, error);
 }
 
-STEP(sweep)
+STEP(gc)
 {
-    return store_sweep(store, &call->arena, call->owner,
-                       call->peer->is_admin && call->owner != OWNER_SHARED, &call->request.as_SWEEP,
-                       &call->reply.as_REPORT, error);
+    return store_gc(store, &request->arena, request->owner,
+                    request->peer->is_admin && request->owner != OWNER_SHARED,
+                    &request->message.as_GC_REQUEST, &request->reply.as_REPORT, error);
 }
 
-STEP(audit)
+STEP(verify)
 {
-    bool done = store_audit(store, &call->arena, call->owner, call->peer->is_admin,
-                            &inspection->findings, error);
-    call->reply.as_REPORT = inspection->findings.report;
+    bool done = store_verify(store, &request->arena, request->owner, request->peer->is_admin,
+                             &admin->findings, error);
+    request->reply.as_REPORT = admin->findings.report;
     return done;
 }
 
-STEP(mend)
+STEP(repair)
 {
-    bool done = !call->request.as_AUDIT.repair ||
-                store_mend(store, &call->arena, call->peer->is_admin, &inspection->findings, error);
-    call->reply.as_REPORT = inspection->findings.report;
+    bool done =
+        !request->message.as_VERIFY_REQUEST.repair ||
+        store_repair_all(store, &request->arena, request->peer->is_admin, &admin->findings, error);
+    request->reply.as_REPORT = admin->findings.report;
     return done;
 }
 
 STEP(stats)
 {
-    return store_counters(store, &call->arena, call->owner,
-                          call->type == MESSAGE_METRICS && call->peer->is_admin,
-                          &call->reply.as_COUNTERS, error);
+    return store_counters(store, &request->arena, request->owner,
+                          request->type == MESSAGE_METRICS && request->peer->is_admin,
+                          &request->reply.as_COUNTERS, error);
 }
 
 /* Only the daemon's own user may learn what is at a path. */
 STEP(files_compare)
 {
-    const struct file_check *check = &call->request.as_SAME_FILES;
+    const struct file_check *check = &request->message.as_SAME_FILES;
     (void)store;
-    if (!call->peer->is_self || check->paths.count != check->ids.count)
+    if (!request->peer->is_self || check->paths.count != check->ids.count)
         return FAIL(error, STATUS_INVALID, "this kcached does not compare those files");
     for (size_t i = 0; i < check->paths.count; i++)
         if (inheritance_file_id(check->paths.items[i]) != check->ids.items[i])
@@ -122,24 +123,24 @@ STEP(files_compare)
 
 static bool read_work(struct task *task, struct store *store, struct error *error)
 {
-    struct inspection *inspection = CONTAINER_OF(task, struct inspection, task);
-    return inspection->procedure->read(inspection, inspection->call, store, error);
+    struct admin_task *admin = CONTAINER_OF(task, struct admin_task, task);
+    return admin->operation->read(admin, admin->request, store, error);
 }
 
 static bool write_work(struct task *task, struct store *store, struct error *error)
 {
-    struct inspection *inspection = CONTAINER_OF(task, struct inspection, task);
-    return inspection->procedure->write(inspection, inspection->call, store, error);
+    struct admin_task *admin = CONTAINER_OF(task, struct admin_task, task);
+    return admin->operation->write(admin, admin->request, store, error);
 }
 
 /* Adds what the store does not know to the counters. Only an administrator gets the histograms,
  * which cover all users. */
-static void metrics_report(struct call *call)
+static void metrics_report(struct peer_request *request)
 {
-    struct cache *cache = call->cache;
-    struct counter_list *list = &call->reply.as_COUNTERS.list;
-    struct state state = {0};
-    flights_describe(cache, call->peer, &call->arena, &state);
+    struct cache *cache = request->cache;
+    struct counter_list *list = &request->reply.as_COUNTERS.list;
+    struct daemon_status state = {0};
+    flights_describe(cache, request->peer, &request->arena, &state);
     uint64_t running = 0;
     LIST_EACH (compile, &state.compiles)
         running += compile->worker != 0;
@@ -150,84 +151,84 @@ static void metrics_report(struct call *call)
     } gauges[] = {{COUNTER_RUNNING, running},
                   {COUNTER_QUEUED, state.compiling - running},
                   {COUNTER_WAITING, state.waiting},
-                  {COUNTER_WORKER_LIMIT, cache->pool.most},
+                  {COUNTER_WORKER_LIMIT, cache->pool.max},
                   {COUNTER_PENDING_UPLOADS, cache->tiers.uploads}};
     for (size_t i = 0; i < COUNT_OF(gauges); i++)
-        LIST_PUSH(&call->arena, list, {counter_table[gauges[i].id].name, gauges[i].value});
-    if (call->peer->is_admin)
-        metrics_list(&cache->state.metrics, &call->arena, list);
+        LIST_PUSH(&request->arena, list, {counter_table[gauges[i].id].name, gauges[i].value});
+    if (request->peer->is_admin)
+        metrics_list(&cache->state.metrics, &request->arena, list);
 }
 
 static void on_finished(struct task *task, const struct error *error)
 {
-    struct inspection *inspection = CONTAINER_OF(task, struct inspection, task);
-    struct call *call = inspection->call;
-    if (call->type == MESSAGE_DEPOSIT) /* It may have taken the place of one with less in it. */
-        LIST_PUSH(&call->arena, &inspection->evicted, call->request.as_DEPOSIT.key);
-    hot_forget(&call->cache->state.hot,
-               inspection->procedure->removes ? NULL : &inspection->evicted);
-    if (inspection->procedure->removes && !call->cache->options.is_private) {
-        ledger_open_page(
-            &call->cache->state.ledger); /* Writing it finds out whether there is room again. */
-        ledger_flush(&call->cache->state.ledger);
+    struct admin_task *admin = CONTAINER_OF(task, struct admin_task, task);
+    struct peer_request *request = admin->request;
+    if (request->type == MESSAGE_PUT) /* It may have taken the place of one with less in it. */
+        LIST_PUSH(&request->arena, &admin->evicted, request->message.as_PUT.key);
+    memory_cache_forget(&request->cache->state.memory,
+                        admin->operation->removes ? NULL : &admin->evicted);
+    if (admin->operation->removes && !request->cache->options.is_private) {
+        stats_flush_soon(
+            &request->cache->state.stats); /* Writing it finds out whether there is room again. */
+        stats_flush(&request->cache->state.stats);
     }
-    if (call->type == MESSAGE_METRICS)
-        metrics_report(call);
+    if (request->type == MESSAGE_METRICS)
+        metrics_report(request);
     if (error)
-        call_fail(call, error);
+        request_fail(request, error);
     else
-        call_reply(call, inspection->procedure->reply, &call->reply);
+        request_reply(request, admin->operation->reply, &request->reply);
 }
 
 static void on_read(struct task *task, const struct error *error)
 {
-    struct inspection *inspection = CONTAINER_OF(task, struct inspection, task);
-    if (error || !inspection->procedure->write) {
+    struct admin_task *admin = CONTAINER_OF(task, struct admin_task, task);
+    if (error || !admin->operation->write) {
         on_finished(task, error);
         return;
     }
     *task = (struct task){.work = write_work, .done = on_finished};
-    lane_submit(inspection->call->cache->state.writer, task);
+    db_thread_submit(admin->request->cache->state.writer, task);
 }
 
 static void on_writer_passed(struct task *task, const struct error *error)
 {
     (void)error;
     *task = (struct task){.work = read_work, .done = on_read};
-    lane_submit(CONTAINER_OF(task, struct inspection, task)->call->cache->state.browser, task);
+    db_thread_submit(CONTAINER_OF(task, struct admin_task, task)->request->cache->state.scanner,
+                     task);
 }
 
-void inspection_begin(struct call *call, const struct procedure *procedure)
+void admin_begin(struct peer_request *request, const struct admin_operation *operation)
 {
 
-    struct inspection *inspection = arena_new(&call->arena, 1, sizeof *inspection);
-    inspection->call = call;
-    inspection->procedure = procedure;
-    inspection->task = inspection->procedure->read
-                           ? (struct task){.done = on_writer_passed}
-                           : (struct task){.work = write_work, .done = on_finished};
-    ledger_flush(&call->cache->state.ledger);
-    lane_submit(call->cache->state.writer, &inspection->task);
+    struct admin_task *admin = arena_new(&request->arena, 1, sizeof *admin);
+    admin->request = request;
+    admin->operation = operation;
+    admin->task = admin->operation->read ? (struct task){.done = on_writer_passed}
+                                         : (struct task){.work = write_work, .done = on_finished};
+    stats_flush(&request->cache->state.stats);
+    db_thread_submit(request->cache->state.writer, &admin->task);
 }
 
-void admin_status(struct call *call)
+void admin_status(struct peer_request *request)
 {
-    struct cache *cache = call->cache;
+    struct cache *cache = request->cache;
     const struct store_health *health = &cache->state.writer->health;
-    struct state state = {
+    struct daemon_status state = {
         .pid = (uint64_t)getpid(),
         .release = KCACHE_RELEASE,
         .folder = cache->options.folder,
-        .workers = pool_pids(&cache->pool, &call->arena),
-        .most_workers = cache->pool.most,
+        .workers = pool_pids(&cache->pool, &request->arena),
+        .max_workers = cache->pool.max,
         .uploads = cache->tiers.uploads,
-        .store_trouble = cache_state_is_stuck(&cache->state) ? "the disk is not responding"
-                         : health->trouble.status            ? health->trouble.text
-                                                             : "",
+        .store_error = cache_state_is_stuck(&cache->state) ? "the disk is not responding"
+                       : health->last_error.status         ? health->last_error.text
+                                                           : "",
         .set_aside = health->set_aside,
         .overfull = health->overfull,
     };
-    flights_describe(cache, call->peer, &call->arena, &state);
-    tier_describe(call->peer->tier, &state);
-    call_reply(call, MESSAGE_STATE, &state);
+    flights_describe(cache, request->peer, &request->arena, &state);
+    tier_describe(request->peer->tier, &state);
+    request_reply(request, MESSAGE_DAEMON_STATUS, &state);
 }

@@ -5,68 +5,68 @@
 #include "daemon/cache/lookup.h"
 #include "proto/limits.h"
 
-static void bypass_count(struct call *call)
+static void bypass_count(struct peer_request *request)
 {
-    ledger_count_by(&call->cache->state.ledger, call->owner, COUNTER_BYPASSES,
-                    call->request.as_BYPASS.name, 1);
-    call_reply(call, MESSAGE_DONE, NULL);
+    stats_count_by(&request->cache->state.stats, request->owner, COUNTER_BYPASSES,
+                   request->message.as_BYPASS.name, 1);
+    request_reply(request, MESSAGE_DONE, NULL);
 }
 
-static void ping_answer(struct call *call)
+static void ping_answer(struct peer_request *request)
 {
-    if (call->request.as_PING.deep && cache_state_is_stuck(&call->cache->state))
-        call_free(call);
+    if (request->message.as_PING.deep && cache_state_is_stuck(&request->cache->state))
+        request_free(request);
     else
-        call_reply(call, MESSAGE_PONG, NULL);
+        request_reply(request, MESSAGE_PONG, NULL);
 }
 
-static void cancel_apply(struct call *call)
+static void cancel_apply(struct peer_request *request)
 {
     bool waiting = false;
-    for (struct call *other = call->peer->calls; other; other = other->newer) {
-        if (other->id == call->id && !other->cancelled) {
+    for (struct peer_request *other = request->peer->requests; other; other = other->newer) {
+        if (other->id == request->id && !other->cancelled) {
             other->cancelled = true;
             waiting |= other->parked;
         }
     }
     if (waiting)
-        flights_prune(call->cache);
-    call_free(call);
+        flights_prune(request->cache);
+    request_free(request);
 }
 
-static void drain_start(struct call *call)
+static void drain_start(struct peer_request *request)
 {
-    drain_begin(&call->cache->tiers, call);
+    drain_begin(&request->cache->tiers, request);
 }
 
-static void stop_begin(struct call *call)
+static void stop_begin(struct peer_request *request)
 {
-    call->cache->options.on_stop(call);
+    request->cache->options.on_stop(request);
 }
 
-static void retire_begin(struct call *call)
+static void retire_begin(struct peer_request *request)
 {
-    call->cache->options.on_retire(call);
+    request->cache->options.on_retire(request);
 }
 
-static void reload_begin(struct call *call)
+static void reload_begin(struct peer_request *request)
 {
-    call->cache->options.on_reload(call);
+    request->cache->options.on_reload(request);
 }
 
 /* Every message that a client may send after its HELLO. A row has a handler, an operation on the
  * store, or a function that takes the frame undecoded. */
 static const struct message_row {
-    void (*handler)(struct call *call);
-    struct procedure operation;
+    void (*handler)(struct peer_request *request);
+    struct admin_operation operation;
     void (*on_frame)(struct cache *cache, struct peer *peer, const struct frame *frame);
     size_t extra_bytes; /* By which its body may pass SMALL_FRAME_BYTES. */
     bool needs_admin;
 } messages[] = {
     [MESSAGE_LOOKUP] = {lookup_begin},
     [MESSAGE_SUBMIT] = {submission_begin, .extra_bytes = LIMIT_FRAME_BYTES},
-    [MESSAGE_SUPPLY] = {.on_frame = flight_supply, .extra_bytes = LIMIT_FILE_BYTES},
-    [MESSAGE_MEMO] = {memo_accept, .extra_bytes = LIMIT_PATHS * sizeof(uint64_t)},
+    [MESSAGE_FILE_REPLY] = {.on_frame = flight_file_reply, .extra_bytes = LIMIT_FILE_BYTES},
+    [MESSAGE_STAT_CACHE] = {stat_cache_accept, .extra_bytes = LIMIT_PATHS * sizeof(uint64_t)},
     [MESSAGE_CANCEL] = {cancel_apply},
     [MESSAGE_BYPASS] = {bypass_count},
     [MESSAGE_PING] = {ping_answer},
@@ -77,20 +77,21 @@ static const struct message_row {
     [MESSAGE_RETIRE] = {retire_begin, .needs_admin = true},
     [MESSAGE_RELOAD] = {reload_begin, .needs_admin = true},
     [MESSAGE_LIST] = {.operation = {MESSAGE_LISTING, .read = admin_list}},
-    [MESSAGE_PACK] = {.operation = {MESSAGE_PARCEL, .read = admin_pack}},
+    [MESSAGE_PACK] = {.operation = {MESSAGE_PACKED_ENTRY, .read = admin_pack}},
     [MESSAGE_INPUT] = {.operation = {MESSAGE_CONTENT, .read = admin_input}},
     [MESSAGE_SAME_FILES] = {.operation = {MESSAGE_DONE, .read = admin_files_compare}},
-    [MESSAGE_AUDIT] = {.operation = {MESSAGE_REPORT, admin_audit, admin_mend, .removes = true}},
+    [MESSAGE_VERIFY_REQUEST] = {.operation = {MESSAGE_REPORT, admin_verify, admin_repair,
+                                              .removes = true}},
     [MESSAGE_STATS] = {.operation = {MESSAGE_COUNTERS, .write = admin_stats}},
     [MESSAGE_METRICS] = {.operation = {MESSAGE_COUNTERS, .write = admin_stats}},
     [MESSAGE_LABEL] = {.operation = {MESSAGE_DONE, .write = admin_mark}},
     [MESSAGE_TAG] = {.operation = {MESSAGE_DONE, .write = admin_mark}},
-    [MESSAGE_DEPOSIT] = {.operation = {MESSAGE_REPORT, .write = admin_deposit},
-                         .extra_bytes = LIMIT_FRAME_BYTES},
-    [MESSAGE_SEAL] = {.operation = {MESSAGE_DONE, .write = admin_seal}},
+    [MESSAGE_PUT] = {.operation = {MESSAGE_REPORT, .write = admin_put},
+                     .extra_bytes = LIMIT_FRAME_BYTES},
+    [MESSAGE_FINISH_BUNDLE] = {.operation = {MESSAGE_DONE, .write = admin_finish_bundle}},
     [MESSAGE_REMOVE] = {.operation = {MESSAGE_DONE, .write = admin_remove, .removes = true},
                         .extra_bytes = LIMIT_FILE_BYTES},
-    [MESSAGE_SWEEP] = {.operation = {MESSAGE_REPORT, .write = admin_sweep, .removes = true}},
+    [MESSAGE_GC_REQUEST] = {.operation = {MESSAGE_REPORT, .write = admin_gc, .removes = true}},
 };
 
 static const struct message_row *message_row(unsigned type)
@@ -105,34 +106,34 @@ size_t message_size_limit(unsigned type)
 }
 
 bool cache_start(struct cache *cache, uv_loop_t *loop, const struct cache_options *options,
-                 const struct cache_policy *policy, struct error *error)
+                 const struct cache_config *config, struct error *error)
 {
     *cache = (struct cache){.options = *options};
     if (!cache_state_start(&cache->state, loop, &options->store, options->is_private, error))
         return false;
 
-    pool_start(&cache->pool, loop, options->worker_program, policy->most_workers);
-    tiers_start(&cache->tiers, &cache->state, options->remote_program, options->store.rationed);
-    cache_configure(cache, policy);
+    pool_start(&cache->pool, loop, options->worker_program, config->max_workers);
+    tiers_start(&cache->tiers, &cache->state, options->remote_program, options->store.has_quotas);
+    cache_configure(cache, config);
     return true;
 }
 
-void cache_configure(struct cache *cache, const struct cache_policy *policy)
+void cache_configure(struct cache *cache, const struct cache_config *config)
 {
-    cache->policy = policy;
-    pool_resize(&cache->pool, policy->most_workers);
-    hot_resize(&cache->state.hot, policy->hot_bytes);
+    cache->config = config;
+    pool_resize(&cache->pool, config->max_workers);
+    memory_cache_resize(&cache->state.memory, config->hot_bytes);
     if (cache->options.is_private)
         return;
-    store_set_limit(cache->state.writer->store, policy->max_bytes);
-    ledger_open_page(&cache->state.ledger); /* Writing it trims the store to the limit. */
+    store_set_limit(cache->state.writer->store, config->max_bytes);
+    stats_flush_soon(&cache->state.stats); /* Writing it trims the store to the limit. */
 }
 
 void cache_stop(struct cache *cache)
 {
     pool_stop(&cache->pool);
     tiers_stop(&cache->tiers);
-    ledger_stop(&cache->state.ledger);
+    stats_stop(&cache->state.stats);
 }
 
 void cache_receive(struct cache *cache, struct peer *peer, const struct frame *frame)
@@ -142,27 +143,27 @@ void cache_receive(struct cache *cache, struct peer *peer, const struct frame *f
         row->on_frame(cache, peer, frame);
         return;
     }
-    struct call *call = call_new(cache, peer, frame);
-    if (!call)
+    struct peer_request *request = request_new(cache, peer, frame);
+    if (!request)
         return;
     if (row->needs_admin && !peer->is_admin)
-        CALL_REFUSE(call, STATUS_INVALID,
-                    "only root and the daemon's own user may stop or reconfigure it");
+        REQUEST_REFUSE(request, STATUS_INVALID,
+                       "only root and the daemon's own user may stop or reconfigure it");
     else if (row->handler)
-        row->handler(call);
+        row->handler(request);
     else if (row->operation.reply)
-        inspection_begin(call, &row->operation);
+        admin_begin(request, &row->operation);
     else
-        CALL_REFUSE(call, STATUS_INVALID, "message %u is not a request", call->type);
+        REQUEST_REFUSE(request, STATUS_INVALID, "message %u is not a request", request->type);
 }
 
 void cache_leave(struct cache *cache, struct peer *peer)
 {
-    for (struct call *call = peer->calls; call; call = call->newer)
-        call->cancelled = true;
+    for (struct peer_request *request = peer->requests; request; request = request->newer)
+        request->cancelled = true;
     if (peer->parked)
         flights_prune(cache);
     peer->gone = true;
-    if (!peer->calls)
+    if (!peer->requests)
         peer->release(peer);
 }

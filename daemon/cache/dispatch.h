@@ -13,9 +13,9 @@
 #include "daemon/cache/cache.h"
 
 bool cache_start(struct cache *cache, uv_loop_t *loop, const struct cache_options *options,
-                 const struct cache_policy *policy, struct error *error);
+                 const struct cache_config *config, struct error *error);
 
-void cache_configure(struct cache *cache, const struct cache_policy *policy);
+void cache_configure(struct cache *cache, const struct cache_config *config);
 
 void cache_stop(struct cache *cache);
 

@@ -11,45 +11,46 @@
 #include <utlist.h>
 
 /* How long a client may take over one file while it holds up a worker. */
-#define SUPPLY_MILLISECONDS 5000
+#define FILE_REPLY_MILLISECONDS 5000
 
 /* How often a compile starts again because its worker was killed from outside. After that its
  * clients try a private daemon, which may be out of the killer's reach. */
-#define MOST_KILLS 3
+#define MAX_KILLS 3
 
 struct flight {
     struct cache *cache;
     struct hash identity;
     uid_t owner;
-    struct call *waiters;
-    struct call *supplier; /* The first waiter, from the start of a compile until it leaves. */
-    struct order order;
-    uv_timer_t deadline; /* Runs while the flight is in the cache's `supplying` list. */
+    struct peer_request *waiters;
+    struct peer_request
+        *leader; /* The first waiter, from the start of a compile until it leaves. */
+    struct pool_job job;
+    uv_timer_t deadline; /* Runs while the flight is in the cache's `awaiting_file` list. */
     unsigned kills;
     const char *name;
     uint64_t since, started; /* In microseconds. */
 
     /* From the product on. The flight keeps its own submission, since any waiter may leave. */
-    bool landing;
+    bool completing;
     struct arena arena;
     struct submission submission;
-    struct product product;
-    struct arrival arrival;
+    struct job_result result;
+    struct insert insert;
 
     UT_hash_handle hh;
     struct flight *prev, *next;
 };
 
-static bool is_supplying(const struct flight *flight)
+static bool is_awaiting_file(const struct flight *flight)
 {
     return flight->prev;
 }
 
-static void supplying_end(struct flight *flight)
+static void awaiting_file_end(struct flight *flight)
 {
-    if (!is_supplying(flight))
+    if (!is_awaiting_file(flight))
         return;
-    DL_DELETE(flight->cache->supplying, flight);
+    DL_DELETE(flight->cache->awaiting_file, flight);
     flight->prev = NULL;
     uv_timer_stop(&flight->deadline);
 }
@@ -72,48 +73,48 @@ static void flight_end(struct flight *flight)
  * would take it for the file that it asked for. */
 static void flight_restart(struct flight *flight)
 {
-    pool_cancel(&flight->cache->pool, &flight->order);
-    if (is_supplying(flight) && flight->supplier)
+    pool_cancel(&flight->cache->pool, &flight->job);
+    if (is_awaiting_file(flight) && flight->leader)
         return;
-    supplying_end(flight);
-    flight->supplier = NULL;
+    awaiting_file_end(flight);
+    flight->leader = NULL;
     if (flight->waiters)
-        pool_submit(&flight->cache->pool, &flight->order);
+        pool_submit(&flight->cache->pool, &flight->job);
     else
         flight_end(flight);
 }
 
-static struct call *waiter_take(struct flight *flight, struct call *call)
+static struct peer_request *waiter_take(struct flight *flight, struct peer_request *request)
 {
     assert(flight->waiters);
-    DL_DELETE(flight->waiters, call);
-    if (flight->supplier == call)
-        flight->supplier = NULL;
-    return call;
+    DL_DELETE(flight->waiters, request);
+    if (flight->leader == request)
+        flight->leader = NULL;
+    return request;
 }
 
-static const struct submission *on_start(struct order *order)
+static const struct submission *on_start(struct pool_job *job)
 {
-    struct flight *flight = CONTAINER_OF(order, struct flight, order);
+    struct flight *flight = CONTAINER_OF(job, struct flight, job);
     if (!flight->started)
         metrics_observe(&flight->cache->state.metrics, LATENCY_QUEUE, flight->since);
     flight->started = clock_microseconds();
-    flight->supplier = flight->waiters;
-    return &flight->supplier->request.as_SUBMIT;
+    flight->leader = flight->waiters;
+    return &flight->leader->message.as_SUBMIT;
 }
 
 /* A waiter whose time limit the compile has passed may have other headers, and so cannot be failed.
  * Each compiles alone, so that if they have not, they time out side by side rather than in turn. */
-static void on_progress(struct order *order, uint64_t milliseconds)
+static void on_progress(struct pool_job *job, uint64_t milliseconds)
 {
-    struct flight *flight = CONTAINER_OF(order, struct flight, order);
-    struct call *call;
-    struct call *next;
-    DL_FOREACH_SAFE (flight->waiters, call, next) {
-        uint64_t limit = call->request.as_SUBMIT.timeout_milliseconds;
-        if (call != flight->supplier && limit && milliseconds >= limit) {
-            call->alone = true;
-            flight_join(waiter_take(flight, call));
+    struct flight *flight = CONTAINER_OF(job, struct flight, job);
+    struct peer_request *request;
+    struct peer_request *next;
+    DL_FOREACH_SAFE (flight->waiters, request, next) {
+        uint64_t limit = request->message.as_SUBMIT.timeout_milliseconds;
+        if (request != flight->leader && limit && milliseconds >= limit) {
+            request->alone = true;
+            flight_join(waiter_take(flight, request));
         }
     }
     if (!flight->waiters)
@@ -125,36 +126,37 @@ static void on_deadline(uv_timer_t *timer)
     struct flight *flight = timer->data;
     struct error error;
     error_set(&error, STATUS_RETRY, "a header took more than %d s to read",
-              SUPPLY_MILLISECONDS / 1000);
-    call_fail(waiter_take(flight, flight->supplier), &error);
+              FILE_REPLY_MILLISECONDS / 1000);
+    request_fail(waiter_take(flight, flight->leader), &error);
     flight_restart(flight);
 }
 
-static void on_ask(struct order *order, const struct frame *frame)
+static void on_file_request(struct pool_job *job, const struct frame *frame)
 {
-    struct flight *flight = CONTAINER_OF(order, struct flight, order);
-    struct call *supplier = flight->supplier;
-    struct ask ask;
+    struct flight *flight = CONTAINER_OF(job, struct flight, job);
+    struct peer_request *leader = flight->leader;
+    struct file_request file_request;
     struct error error;
-    if (!supplier || is_supplying(flight) || !frame_decode(&flight->arena, frame, &ask, &error)) {
+    if (!leader || is_awaiting_file(flight) ||
+        !frame_decode(&flight->arena, frame, &file_request, &error)) {
         flight_restart(flight);
         return;
     }
-    DL_APPEND(flight->cache->supplying, flight);
+    DL_APPEND(flight->cache->awaiting_file, flight);
     if (!flight->cache->options
              .is_private) /* A private daemon's one client holds up nobody else. */
-        uv_timer_start(&flight->deadline, on_deadline, SUPPLY_MILLISECONDS, 0);
-    supplier->peer->send(supplier->peer, MESSAGE_ASK, supplier->id, &ask);
+        uv_timer_start(&flight->deadline, on_deadline, FILE_REPLY_MILLISECONDS, 0);
+    leader->peer->send(leader->peer, MESSAGE_FILE_REQUEST, leader->id, &file_request);
 }
 
-void flight_supply(struct cache *cache, struct peer *peer, const struct frame *supply)
+void flight_file_reply(struct cache *cache, struct peer *peer, const struct frame *file_reply)
 {
     struct flight *flight;
-    DL_FOREACH (cache->supplying, flight) {
-        if (flight->supplier->peer == peer && flight->supplier->id == supply->id) {
-            supplying_end(flight);
-            if (flight->order.worker)
-                pool_supply(&flight->order, supply);
+    DL_FOREACH (cache->awaiting_file, flight) {
+        if (flight->leader->peer == peer && flight->leader->id == file_reply->id) {
+            awaiting_file_end(flight);
+            if (flight->job.worker)
+                pool_file_reply(&flight->job, file_reply);
             else
                 flight_restart(flight);
             return;
@@ -162,154 +164,156 @@ void flight_supply(struct cache *cache, struct peer *peer, const struct frame *s
     }
 }
 
-static void flight_land(struct flight *flight)
+static void flight_complete(struct flight *flight)
 {
     while (flight->waiters) {
-        struct call *call = flight->waiters;
-        struct answer answer = flight->product.answer;
-        answer.outcome = call == flight->supplier ? OUTCOME_COMPILED : OUTCOME_JOINED;
-        answer.reasons = call->reply.as_ANSWER.reasons;
+        struct peer_request *request = flight->waiters;
+        struct answer answer = flight->result.answer;
+        answer.outcome = request == flight->leader ? OUTCOME_COMPILED : OUTCOME_JOINED;
+        answer.reasons = request->reply.as_ANSWER.reasons;
         if (answer.outcome == OUTCOME_JOINED)
-            ledger_count(&flight->cache->state.ledger, flight->owner, COUNTER_JOINED);
-        call_reply(waiter_take(flight, call), MESSAGE_ANSWER, &answer);
+            stats_count(&flight->cache->state.stats, flight->owner, COUNTER_JOINED);
+        request_reply(waiter_take(flight, request), MESSAGE_ANSWER, &answer);
     }
     flight_end(flight);
 }
 
-static void on_stored(struct arrival *arrival)
+static void on_stored(struct insert *insert)
 {
-    struct flight *flight = CONTAINER_OF(arrival, struct flight, arrival);
-    const struct call *supplier = flight->supplier;
-    if (supplier && !supplier->request.as_SUBMIT.background &&
-        text_is_empty(flight->product.answer.unstored))
-        upload_later(supplier->peer, &(struct upload){arrival->parcel.key, arrival->query->arch});
-    flight_land(flight);
+    struct flight *flight = CONTAINER_OF(insert, struct flight, insert);
+    const struct peer_request *leader = flight->leader;
+    if (leader && !leader->message.as_SUBMIT.background &&
+        text_is_empty(flight->result.answer.unstored))
+        upload_later(leader->peer, &(struct upload){insert->packed.key, insert->query->arch});
+    flight_complete(flight);
 }
 
-static bool product_keep(struct flight *flight, struct error *error)
+static bool job_result_keep(struct flight *flight, struct error *error)
 {
     struct submission *submission = &flight->submission;
-    struct answer *answer = &flight->product.answer;
-    flight->arrival = (struct arrival){
+    struct answer *answer = &flight->result.answer;
+    flight->insert = (struct insert){
         .state = &flight->cache->state,
         .arena = &flight->arena,
         .owner = flight->owner,
         .query = &submission->query,
         .is_exact = true,
-        .parcel = {.key = answer->key,
+        .packed = {.key = answer->key,
                    .manifest = answer->manifest,
                    .artifact = answer->artifact,
-                   .headers = flight->product.inputs,
-                   .labels = {&submission->label, flight->supplier && *submission->label},
+                   .headers = flight->result.inputs,
+                   .labels = {&submission->label, flight->leader && *submission->label},
                    .leftovers = {&submission->label, submission->leftover},
                    .origin = submission->origin,
                    .library = submission->library},
         .answer = answer,
         .on_done = on_stored,
     };
-    if (!parcel_take_request(&flight->arena, &flight->arrival.parcel, submission->request, error))
+    if (!packed_entry_take_request(&flight->arena, &flight->insert.packed, submission->request,
+                                   error))
         return false;
-    arrival_start(&flight->arrival);
+    insert_start(&flight->insert);
     return true;
 }
 
-static void on_failure(struct order *order, const struct error *cause)
+static void on_failure(struct pool_job *job, const struct error *cause)
 {
-    struct flight *flight = CONTAINER_OF(order, struct flight, order);
+    struct flight *flight = CONTAINER_OF(job, struct flight, job);
     struct error error = *cause;
-    if (error.status == STATUS_RETRY && ++flight->kills >= MOST_KILLS)
+    if (error.status == STATUS_RETRY && ++flight->kills >= MAX_KILLS)
         error.status = flight->cache->options.is_private ? STATUS_CRASHED : STATUS_DAEMON;
     if (error.status != STATUS_RETRY)
-        ledger_count(&flight->cache->state.ledger, flight->owner, COUNTER_FAILURES);
+        stats_count(&flight->cache->state.stats, flight->owner, COUNTER_FAILURES);
 
-    struct call *call;
-    struct call *next;
-    DL_FOREACH_SAFE (flight->waiters, call, next) {
-        bool to_blame = call == flight->supplier && error.status != STATUS_RETRY;
+    struct peer_request *request;
+    struct peer_request *next;
+    DL_FOREACH_SAFE (flight->waiters, request, next) {
+        bool to_blame = request == flight->leader && error.status != STATUS_RETRY;
         if (to_blame || error.status == STATUS_DAEMON)
-            call_fail(waiter_take(flight, call), &error);
+            request_fail(waiter_take(flight, request), &error);
     }
     flight_restart(flight);
 }
 
-static enum worker_fate on_product(struct order *order, const struct frame *frame)
+static enum worker_reuse on_job_result(struct pool_job *job, const struct frame *frame)
 {
-    struct flight *flight = CONTAINER_OF(order, struct flight, order);
+    struct flight *flight = CONTAINER_OF(job, struct flight, job);
     struct cache *cache = flight->cache;
     struct bytes submitted =
-        record_encode(&flight->arena, &submission_schema, &flight->waiters->request.as_SUBMIT);
+        record_encode(&flight->arena, &submission_schema, &flight->waiters->message.as_SUBMIT);
     struct error error;
-    if (!frame_decode_copy(&flight->arena, frame, &flight->product, &error) ||
+    if (!frame_decode_copy(&flight->arena, frame, &flight->result, &error) ||
         !record_decode(&flight->arena, &submission_schema, submitted, &flight->submission,
                        &error)) {
-        on_failure(order, &error);
-        return WORKER_SPENT;
+        on_failure(job, &error);
+        return WORKER_MUST_EXIT;
     }
-    flight->landing = true;
-    supplying_end(flight);
+    flight->completing = true;
+    awaiting_file_end(flight);
     metrics_observe(&cache->state.metrics, LATENCY_COMPILE, flight->started);
 
-    enum worker_fate fate = flight->product.last       ? WORKER_SPENT
-                            : flight->product.precious ? WORKER_PRECIOUS
+    enum worker_reuse reuse = flight->result.last      ? WORKER_MUST_EXIT
+                              : flight->result.has_pch ? WORKER_HAS_PCH
                                                        : WORKER_REUSABLE;
-    if (flight->product.precompiled)
-        ledger_count(&cache->state.ledger, flight->owner, COUNTER_PRECOMPILED);
-    bool failed = flight->product.answer.failure.status;
-    ledger_count(&cache->state.ledger, flight->owner, failed ? COUNTER_FAILURES : COUNTER_COMPILES);
-    if (failed || flight->submission.mode == SUBMIT_UNCACHED || !product_keep(flight, &error))
-        flight_land(flight);
-    return fate;
+    if (flight->result.precompiled)
+        stats_count(&cache->state.stats, flight->owner, COUNTER_PRECOMPILED);
+    bool failed = flight->result.answer.failure.status;
+    stats_count(&cache->state.stats, flight->owner, failed ? COUNTER_FAILURES : COUNTER_COMPILES);
+    if (failed || flight->submission.mode == SUBMIT_UNCACHED || !job_result_keep(flight, &error))
+        flight_complete(flight);
+    return reuse;
 }
 
 /* A worker serves one user and one toolchain. NVRTC reads some variables only as it is loaded, so
  * those count too. */
-static struct hash affinity_of(struct call *call, const struct request *request)
+static struct hash affinity_of(struct peer_request *request, const struct request *decoded)
 {
-    const struct submission *submission = &call->request.as_SUBMIT;
-    const char *text = arena_format(&call->arena, "%u %u %d %s", call->peer->user, call->owner,
-                                    submission->mode == SUBMIT_UNCACHED, submission->query.build);
-    LIST_EACH (variable, &request->environment)
+    const struct submission *submission = &request->message.as_SUBMIT;
+    const char *text =
+        arena_format(&request->arena, "%u %u %d %s", request->peer->user, request->owner,
+                     submission->mode == SUBMIT_UNCACHED, submission->query.build);
+    LIST_EACH (variable, &decoded->environment)
         if (!text_equal(variable->name, "PWD"))
-            text = arena_format(&call->arena, "%s %s=%s", text, variable->name, variable->value);
+            text = arena_format(&request->arena, "%s %s=%s", text, variable->name, variable->value);
     return hash_of(bytes_of_text(text));
 }
 
-static struct flight *flight_new(struct call *call, struct hash identity)
+static struct flight *flight_new(struct peer_request *request, struct hash identity)
 {
-    struct request request;
+    struct request decoded;
     struct error ignored; /* The worker reports it. */
-    if (!record_decode(&call->arena, &request_schema, call->request.as_SUBMIT.request, &request,
-                       &ignored))
-        request = (struct request){.name = ""};
+    if (!record_decode(&request->arena, &request_schema, request->message.as_SUBMIT.request,
+                       &decoded, &ignored))
+        decoded = (struct request){.name = ""};
 
     struct flight *flight = memory_new(sizeof *flight);
-    flight->cache = call->cache;
+    flight->cache = request->cache;
     flight->identity = identity;
-    flight->owner = call->owner;
-    flight->name = arena_format(&flight->arena, "%.256s", request.name);
+    flight->owner = request->owner;
+    flight->name = arena_format(&flight->arena, "%.256s", decoded.name);
     flight->since = clock_microseconds();
-    flight->order = (struct order){
-        .affinity = affinity_of(call, &request),
-        .user = call->peer->user,
+    flight->job = (struct pool_job){
+        .affinity = affinity_of(request, &decoded),
+        .user = request->peer->user,
         .background = true,
         .on_start = on_start,
         .on_progress = on_progress,
-        .on_ask = on_ask,
-        .on_product = on_product,
+        .on_file_request = on_file_request,
+        .on_job_result = on_job_result,
         .on_failure = on_failure,
     };
-    uv_timer_init(call->cache->state.loop, &flight->deadline);
+    uv_timer_init(request->cache->state.loop, &flight->deadline);
     flight->deadline.data = flight;
-    HASH_ADD(hh, call->cache->flights, identity, sizeof identity, flight);
-    pool_submit(&call->cache->pool, &flight->order);
+    HASH_ADD(hh, request->cache->flights, identity, sizeof identity, flight);
+    pool_submit(&request->cache->pool, &flight->job);
     return flight;
 }
 
 /* Whether two clients are known to have different files at one path. */
-static bool files_conflict(const struct call *a, const struct call *b)
+static bool files_conflict(const struct peer_request *a, const struct peer_request *b)
 {
-    LIST_EACH (one, &a->request.as_SUBMIT.rejections)
-        LIST_EACH (other, &b->request.as_SUBMIT.rejections)
+    LIST_EACH (one, &a->message.as_SUBMIT.rejections)
+        LIST_EACH (other, &b->message.as_SUBMIT.rejections)
             if (text_equal(one->seen.path, other->seen.path) &&
                 !dependency_agrees(&one->seen, &other->seen))
                 return true;
@@ -318,43 +322,43 @@ static bool files_conflict(const struct call *a, const struct call *b)
 
 /* One source may be compiled against many versions of a header at once, as by an autotuner. Each
  * gets a flight of its own, with the same identity, as soon as it is known to differ. */
-static struct flight *flight_find(const struct call *call, struct hash identity)
+static struct flight *flight_find(const struct peer_request *request, struct hash identity)
 {
     struct flight *flight;
-    HASH_FIND(hh, call->cache->flights, &identity, sizeof identity, flight);
-    if (!flight || !call->request.as_SUBMIT.rejections.count)
+    HASH_FIND(hh, request->cache->flights, &identity, sizeof identity, flight);
+    if (!flight || !request->message.as_SUBMIT.rejections.count)
         return flight;
-    for (flight = call->cache->flights; flight; flight = flight->hh.next)
+    for (flight = request->cache->flights; flight; flight = flight->hh.next)
         if (hash_equal(flight->identity, identity) &&
-            (!flight->waiters || !files_conflict(flight->waiters, call)))
+            (!flight->waiters || !files_conflict(flight->waiters, request)))
             break;
     return flight;
 }
 
 /* Two trusted users may both be making a shared entry, but must not meet in one worker. */
-static struct hash identity_of(const struct call *call)
+static struct hash identity_of(const struct peer_request *request)
 {
-    struct query query = call->request.as_SUBMIT.query;
+    struct query query = request->message.as_SUBMIT.query;
     query.any_build = false;
-    const uint64_t parts[] = {call->peer->user, call->alone ? (uintptr_t)call : 0};
-    const struct hash hashes[] = {query_identity(call->owner, &query),
+    const uint64_t parts[] = {request->peer->user, request->alone ? (uintptr_t)request : 0};
+    const struct hash hashes[] = {query_identity(request->owner, &query),
                                   hash_of(bytes_of(parts, sizeof parts))};
     return hash_of(bytes_of(hashes, sizeof hashes));
 }
 
-bool flight_exists(const struct call *call)
+bool flight_exists(const struct peer_request *request)
 {
-    return flight_find(call, identity_of(call));
+    return flight_find(request, identity_of(request));
 }
 
-void flight_join(struct call *call)
+void flight_join(struct peer_request *request)
 {
-    struct hash identity = identity_of(call);
-    struct flight *flight = flight_find(call, identity);
+    struct hash identity = identity_of(request);
+    struct flight *flight = flight_find(request, identity);
     if (!flight)
-        flight = flight_new(call, identity);
-    flight->order.background &= call->request.as_SUBMIT.background;
-    DL_APPEND(flight->waiters, call);
+        flight = flight_new(request, identity);
+    flight->job.background &= request->message.as_SUBMIT.background;
+    DL_APPEND(flight->waiters, request);
 }
 
 void flights_prune(struct cache *cache)
@@ -362,37 +366,38 @@ void flights_prune(struct cache *cache)
     struct flight *flight;
     struct flight *next_flight;
     HASH_ITER (hh, cache->flights, flight, next_flight) {
-        struct call *call;
-        struct call *next;
-        DL_FOREACH_SAFE (flight->waiters, call, next)
-            if (call->cancelled)
-                call_free(waiter_take(flight, call));
+        struct peer_request *request;
+        struct peer_request *next;
+        DL_FOREACH_SAFE (flight->waiters, request, next)
+            if (request->cancelled)
+                request_free(waiter_take(flight, request));
 
-        /* A compile that has all of its files needs no supplier. on_ask sees to the others. */
-        bool stranded = is_supplying(flight) && !flight->supplier;
-        if (!flight->landing && (stranded || !flight->waiters))
+        /* A compile that has all of its files needs no supplier. on_file_request sees to the
+         * others. */
+        bool stranded = is_awaiting_file(flight) && !flight->leader;
+        if (!flight->completing && (stranded || !flight->waiters))
             flight_restart(flight);
     }
 }
 
 void flights_describe(const struct cache *cache, const struct peer *peer, struct arena *arena,
-                      struct state *state)
+                      struct daemon_status *state)
 {
     uint64_t now = clock_microseconds();
     for (const struct flight *flight = cache->flights; flight; flight = flight->hh.next) {
-        bool own = flight->order.user == peer->user;
+        bool own = flight->job.user == peer->user;
         if (!own && !peer->is_admin)
             continue;
-        struct activity activity = {
-            .name = own ? flight->name : arena_format(arena, "(of uid %u)", flight->order.user),
-            .arch = flight->waiters ? flight->waiters->request.as_SUBMIT.query.arch : "",
+        struct compile_status compile_status = {
+            .name = own ? flight->name : arena_format(arena, "(of uid %u)", flight->job.user),
+            .arch = flight->waiters ? flight->waiters->message.as_SUBMIT.query.arch : "",
             .milliseconds = (now - flight->since) / MILLISECOND,
-            .worker = order_pid(&flight->order),
+            .worker = job_pid(&flight->job),
         };
-        for (const struct call *call = flight->waiters; call; call = call->next)
-            activity.waiters++;
-        LIST_PUSH(arena, &state->compiles, activity);
+        for (const struct peer_request *request = flight->waiters; request; request = request->next)
+            compile_status.waiters++;
+        LIST_PUSH(arena, &state->compiles, compile_status);
         state->compiling++;
-        state->waiting += activity.waiters;
+        state->waiting += compile_status.waiters;
     }
 }

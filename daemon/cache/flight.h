@@ -14,17 +14,17 @@
 #include "daemon/cache/request.h"
 
 /* Takes over a parked submission. Its reply so far holds the reasons for the miss. */
-void flight_join(struct call *call);
+void flight_join(struct peer_request *request);
 
 /* Passes a client's answer on to the worker that asked for it, if one still does. */
-void flight_supply(struct cache *cache, struct peer *peer, const struct frame *supply);
+void flight_file_reply(struct cache *cache, struct peer *peer, const struct frame *file_reply);
 
 /* Whether the submission would join a compile that is under way. */
-bool flight_exists(const struct call *call);
+bool flight_exists(const struct peer_request *request);
 
 /* Ends every waiting call that has been cancelled. */
 void flights_prune(struct cache *cache);
 
 /* The peer's own compiles. An administrator also sees that the others' are there. */
 void flights_describe(const struct cache *cache, const struct peer *peer, struct arena *arena,
-                      struct state *state);
+                      struct daemon_status *state);

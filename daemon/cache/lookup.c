@@ -9,227 +9,232 @@
 #include <stdlib.h>
 
 /* In a store that changes all the time, a search is never quite current. */
-#define MOST_SEARCHES 8
+#define MAX_SEARCHES 8
 
 struct repair {
     struct task task;
     struct cache *cache;
-    struct suspect suspect;
+    struct damaged_entry entry;
 };
 
 static bool repair_work(struct task *task, struct store *store, struct error *error)
 {
     struct repair *repair = CONTAINER_OF(task, struct repair, task);
-    return store_repair(store, &repair->suspect, error);
+    return store_repair(store, &repair->entry, error);
 }
 
 static void on_repaired(struct task *task, const struct error *error)
 {
     struct repair *repair = CONTAINER_OF(task, struct repair, task);
-    log_line(LOG_WARNING, "entry %s is damaged: %s", hash_format(repair->suspect.key).text,
+    log_line(LOG_WARNING, "entry %s is damaged: %s", hash_format(repair->entry.key).text,
              error ? error->text : "removed it");
-    hot_forget(&repair->cache->state.hot, NULL);
+    memory_cache_forget(&repair->cache->state.memory, NULL);
     free(repair);
 }
 
-static void repair_start(struct cache *cache, struct suspect suspect)
+static void repair_start(struct cache *cache, struct damaged_entry entry)
 {
     struct repair *repair = memory_new(sizeof *repair);
-    *repair = (struct repair){{.work = repair_work, .done = on_repaired}, cache, suspect};
-    lane_submit(cache->state.writer, &repair->task);
+    *repair = (struct repair){{.work = repair_work, .done = on_repaired}, cache, entry};
+    db_thread_submit(cache->state.writer, &repair->task);
 }
 
-static struct submission *submission_of(struct call *call)
+static struct submission *submission_of(struct peer_request *request)
 {
-    return call->type == MESSAGE_SUBMIT ? &call->request.as_SUBMIT : NULL;
+    return request->type == MESSAGE_SUBMIT ? &request->message.as_SUBMIT : NULL;
 }
 
 /* Requests that only ask what would happen leave the statistics alone. */
-static bool is_counted(struct call *call)
+static bool is_counted(struct peer_request *request)
 {
-    const struct submission *submission = submission_of(call);
+    const struct submission *submission = submission_of(request);
     return submission ? submission->mode != SUBMIT_EXPLAIN
-                      : call->request.as_LOOKUP.purpose < LABEL_INSPECT;
+                      : request->message.as_LOOKUP.purpose < LABEL_INSPECT;
 }
 
 /* A hit is counted when it is served, which spares the client a message to confirm it. A client
  * that then rejects the entry must submit anyway, and retracts the hit as it does. */
-static void hit_serve(struct call *call, const struct answer *answer)
+static void hit_serve(struct peer_request *request, const struct answer *answer)
 {
-    if (is_counted(call))
-        ledger_hit(&call->cache->state.ledger, call->owner, answer->key, answer->outcome, 1);
+    if (is_counted(request))
+        stats_hit(&request->cache->state.stats, request->owner, answer->key, answer->outcome, 1);
     if (answer->outcome != OUTCOME_REMOTE)
-        metrics_observe(&call->cache->state.metrics, LATENCY_HIT, call->since);
-    call_reply(call, MESSAGE_ANSWER, answer);
+        metrics_observe(&request->cache->state.metrics, LATENCY_HIT, request->since);
+    request_reply(request, MESSAGE_ANSWER, answer);
 }
 
 /* A worker loads the library that a submission names, so only a client that could do as much itself
  * may choose it. One in a container has other paths anyway. */
-static bool compiler_choose(struct call *call, struct submission *submission)
+static bool compiler_choose(struct peer_request *request, struct submission *submission)
 {
-    const struct cache_policy *policy = call->cache->policy;
-    if (!call->peer->is_self) {
-        if (submission->timeout_milliseconds - 1 >= policy->compile_milliseconds)
-            submission->timeout_milliseconds = policy->compile_milliseconds;
-        if (submission->memory_bytes - 1 >= policy->compile_bytes)
-            submission->memory_bytes = policy->compile_bytes;
+    const struct cache_config *config = request->cache->config;
+    if (!request->peer->is_self) {
+        if (submission->timeout_milliseconds - 1 >= config->compile_milliseconds)
+            submission->timeout_milliseconds = config->compile_milliseconds;
+        if (submission->memory_bytes - 1 >= config->compile_bytes)
+            submission->memory_bytes = config->compile_bytes;
         submission->library = submission->builtins = "";
     }
-    LIST_EACH (compiler, &policy->compilers) {
+    LIST_EACH (compiler, &config->compilers) {
         if (text_equal(compiler->build, submission->query.build)) {
-            submission->library = arena_text(&call->arena, compiler->library);
-            submission->builtins = arena_text(&call->arena, compiler->builtins);
+            submission->library = arena_text(&request->arena, compiler->library);
+            submission->builtins = arena_text(&request->arena, compiler->builtins);
         }
     }
-    return call->peer->is_self || *submission->library || !*submission->query.build;
+    return request->peer->is_self || *submission->library || !*submission->query.build;
 }
 
-static void miss_serve(struct call *call)
+static void miss_serve(struct peer_request *request)
 {
-    struct submission *submission = submission_of(call);
-    struct answer *explained = &call->reply.as_ANSWER;
-    struct ledger *ledger = &call->cache->state.ledger;
+    struct submission *submission = submission_of(request);
+    struct answer *explained = &request->reply.as_ANSWER;
+    struct stats *stats = &request->cache->state.stats;
     bool compiles = submission && submission->mode == SUBMIT_COMPILE;
-    if (compiles && !call_park(call))
+    if (compiles && !request_park(request))
         return;
-    if (submission && is_counted(call) && !submission->counted)
-        ledger_count_by(ledger, call->owner, COUNTER_MISSES, explanation_cause(explained), 1);
-    if (*call->search.wanted.query->label && is_counted(call))
-        ledger_count_by(ledger, call->owner, COUNTER_MISSES, "label", 1);
-    LIST_EACH (remark, &call->search.remarks)
-        if (explained->reasons.count < MOST_REASONS)
-            LIST_PUSH(&call->arena, &explained->reasons, *remark);
+    if (submission && is_counted(request) && !submission->counted)
+        stats_count_by(stats, request->owner, COUNTER_MISSES, miss_reason_cause(explained), 1);
+    if (*request->search.wanted.query->label && is_counted(request))
+        stats_count_by(stats, request->owner, COUNTER_MISSES, "label", 1);
+    LIST_EACH (warning, &request->search.warnings)
+        if (explained->reasons.count < MAX_REASONS)
+            LIST_PUSH(&request->arena, &explained->reasons, *warning);
 
     if (!compiles)
-        call_reply(call, MESSAGE_ANSWER, explained);
-    else if (compiler_choose(call, submission))
-        flight_join(call);
+        request_reply(request, MESSAGE_ANSWER, explained);
+    else if (compiler_choose(request, submission))
+        flight_join(request);
     else
-        CALL_REFUSE(call, STATUS_DAEMON, "this kcached does not have your build of NVRTC");
+        REQUEST_REFUSE(request, STATUS_DAEMON, "this kcached does not have your build of NVRTC");
 }
 
 static bool search_work(struct task *task, struct store *store, struct error *error)
 {
-    struct call *call = CONTAINER_OF(task, struct call, task);
-    const struct scope *scope = &call->peer->scope;
-    call->reply.as_ANSWER = (struct answer){0};
-    return scope_search(store, &call->arena, scope, &call->search, error) &&
-           (call->search.answer.outcome || !submission_of(call) ||
-            explanation_make(store, &call->arena, scope, submission_of(call), &call->search,
-                             &call->reply.as_ANSWER, error));
+    struct peer_request *request = CONTAINER_OF(task, struct peer_request, task);
+    const struct scope *scope = &request->peer->scope;
+    request->reply.as_ANSWER = (struct answer){0};
+    return scope_search(store, &request->arena, scope, &request->search, error) &&
+           (request->search.answer.outcome || !submission_of(request) ||
+            miss_reason_make(store, &request->arena, scope, submission_of(request),
+                             &request->search, &request->reply.as_ANSWER, error));
 }
 
 static void on_searched(struct task *task, const struct error *error);
 
-static void search_start(struct call *call)
+static void search_start(struct peer_request *request)
 {
-    call->generation = *hot_generation(&call->cache->state.hot, call->search.wanted.query->digest);
-    call->task = (struct task){.work = search_work, .done = on_searched};
-    lane_submit(call->cache->state.reader, &call->task);
+    request->generation = *memory_cache_generation(&request->cache->state.memory,
+                                                   request->search.wanted.query->digest);
+    request->task = (struct task){.work = search_work, .done = on_searched};
+    db_thread_submit(request->cache->state.reader, &request->task);
 }
 
-static bool search_is_current(struct call *call)
+static bool search_is_current(struct peer_request *request)
 {
-    return call->generation ==
-           *hot_generation(&call->cache->state.hot, call->search.wanted.query->digest);
+    return request->generation == *memory_cache_generation(&request->cache->state.memory,
+                                                           request->search.wanted.query->digest);
 }
 
-static void miss_resume(struct call *call);
+static void miss_resume(struct peer_request *request);
 
-static void on_fetched(struct call *call, const struct answer *answer)
+static void on_fetched(struct peer_request *request, const struct answer *answer)
 {
-    if (answer && !call_is_moot(call))
-        hit_serve(call, answer);
+    if (answer && !request_is_abandoned(request))
+        hit_serve(request, answer);
     else
-        miss_resume(call);
+        miss_resume(request);
 }
 
-static void miss_resume(struct call *call)
+static void miss_resume(struct peer_request *request)
 {
-    const struct submission *submission = submission_of(call);
-    if (call_is_moot(call)) {
-        call_free(call);
-    } else if (submission && !search_is_current(call) && !call->search.damaged.count &&
-               call->searches++ < MOST_SEARCHES) {
-        search_start(call); /* A flight may have landed in between; do not compile it twice. */
-    } else if (submission && call->peer->tier && !call->asked_remote &&
-               (submission->mode != SUBMIT_COMPILE || !flight_exists(call))) {
-        call->asked_remote = true;
-        fetch_begin(call, on_fetched);
+    const struct submission *submission = submission_of(request);
+    if (request_is_abandoned(request)) {
+        request_free(request);
+    } else if (submission && !search_is_current(request) && !request->search.damaged.count &&
+               request->searches++ < MAX_SEARCHES) {
+        search_start(request); /* A flight may have landed in between; do not compile it twice. */
+    } else if (submission && request->peer->tier && !request->asked_remote &&
+               (submission->mode != SUBMIT_COMPILE || !flight_exists(request))) {
+        request->asked_remote = true;
+        fetch_begin(request, on_fetched);
     } else {
-        miss_serve(call);
+        miss_serve(request);
     }
 }
 
 static void on_searched(struct task *task, const struct error *error)
 {
-    struct call *call = CONTAINER_OF(task, struct call, task);
-    struct cache *cache = call->cache;
-    struct search *search = &call->search;
+    struct peer_request *request = CONTAINER_OF(task, struct peer_request, task);
+    struct cache *cache = request->cache;
+    struct search *search = &request->search;
     if (error) {
-        ledger_open_page(&cache->state.ledger); /* The writer mends a store before each task. */
-        ledger_flush(&cache->state.ledger);
-        LIST_PUSH(&call->arena, &search->remarks,
-                  {"damaged", arena_text(&call->arena, error->text)});
+        stats_flush_soon(&cache->state.stats); /* The writer mends a store before each task. */
+        stats_flush(&cache->state.stats);
+        LIST_PUSH(&request->arena, &search->warnings,
+                  {"damaged", arena_text(&request->arena, error->text)});
     }
-    LIST_EACH (suspect, &search->damaged)
-        repair_start(cache, *suspect);
+    LIST_EACH (entry, &search->damaged)
+        repair_start(cache, *entry);
 
-    if (!search->answer.outcome || call_is_moot(call)) {
-        miss_resume(call);
+    if (!search->answer.outcome || request_is_abandoned(request)) {
+        miss_resume(request);
         return;
     }
-    if (search_is_current(call) && !search->wanted.compatible)
-        hot_put(&cache->state.hot, &call->peer->scope, search->wanted.query, &search->answer);
-    hit_serve(call, &search->answer);
+    if (search_is_current(request) && !search->wanted.compatible)
+        memory_cache_put(&cache->state.memory, &request->peer->scope, search->wanted.query,
+                         &search->answer);
+    hit_serve(request, &search->answer);
 }
 
-void lookup_begin(struct call *call)
+void lookup_begin(struct peer_request *request)
 {
     static const struct rejections none;
-    const struct query *query = &call->request.as_LOOKUP;
+    const struct query *query = &request->message.as_LOOKUP;
     bool by_label = *query->label; /* Labels move, so they are always read from the store. */
     const struct answer *answer =
-        by_label ? NULL : hot_find(&call->cache->state.hot, &call->peer->scope, query);
+        by_label ? NULL
+                 : memory_cache_find(&request->cache->state.memory, &request->peer->scope, query);
     if (answer) {
-        hit_serve(call, answer);
+        hit_serve(request, answer);
         return;
     }
-    call->search.wanted = (struct wanted){query, &none, .compatible = by_label};
-    search_start(call);
+    request->search.wanted = (struct search_criteria){query, &none, .compatible = by_label};
+    search_start(request);
 }
 
-void submission_begin(struct call *call)
+void submission_begin(struct peer_request *request)
 {
-    struct submission *submission = &call->request.as_SUBMIT;
-    struct cache *cache = call->cache;
+    struct submission *submission = &request->message.as_SUBMIT;
+    struct cache *cache = request->cache;
     if (submission->mode > SUBMIT_UNCACHED ||
         (submission->mode == SUBMIT_UNCACHED && !cache->options.is_private)) {
-        CALL_REFUSE(call, STATUS_UNSUPPORTED, "this daemon does not take submissions of mode %u",
-                    (unsigned)submission->mode);
+        REQUEST_REFUSE(request, STATUS_UNSUPPORTED,
+                       "this daemon does not take submissions of mode %u",
+                       (unsigned)submission->mode);
         return;
     }
 
-    call->alone = submission->mode == SUBMIT_UNCACHED; /* Nothing can vouch for its result. */
+    request->alone = submission->mode == SUBMIT_UNCACHED; /* Nothing can vouch for its result. */
     submission->query.digest = hash_of(submission->request);
     submission->query.label = "";
     submission->query.seeds_only = false;
     submission->query.purpose = LABEL_FETCH;
     if (!hash_is_zero(submission->retract))
-        ledger_hit(&cache->state.ledger, call->owner, submission->retract,
-                   submission->retract_outcome, -1);
-    call->search.wanted =
-        (struct wanted){&submission->query, &submission->rejections, submission->compatible};
+        stats_hit(&cache->state.stats, request->owner, submission->retract,
+                  submission->retract_outcome, -1);
+    request->search.wanted = (struct search_criteria){&submission->query, &submission->rejections,
+                                                      submission->compatible};
     if (submission->mode != SUBMIT_UNCACHED)
-        search_start(call);
-    else if (call_park(call))
-        flight_join(call);
+        search_start(request);
+    else if (request_park(request))
+        flight_join(request);
 }
 
-void memo_accept(struct call *call)
+void stat_cache_accept(struct peer_request *request)
 {
-    const struct memo *memo = &call->request.as_MEMO;
-    hot_set_memo(&call->cache->state.hot, call->owner, memo);
-    ledger_memo(&call->cache->state.ledger, call->owner, memo->key, memo->memo);
-    call_free(call);
+    const struct stat_cache *stat_cache = &request->message.as_STAT_CACHE;
+    memory_cache_set_stat_cache(&request->cache->state.memory, request->owner, stat_cache);
+    stats_stat_cache(&request->cache->state.stats, request->owner, stat_cache->key,
+                     stat_cache->stat_cache);
+    request_free(request);
 }

@@ -4,11 +4,11 @@
 #include "daemon/cache/request.h"
 
 /* Answers with the likeliest entry for a digest, or with nothing. */
-void lookup_begin(struct call *call);
+void lookup_begin(struct peer_request *request);
 
 /* Answers with an entry that the client has not ruled out, or else explains the miss and, where
  * that is allowed, compiles. */
-void submission_begin(struct call *call);
+void submission_begin(struct peer_request *request);
 
 /* Keeps a client's fresher signatures for an entry's files. There is no reply. */
-void memo_accept(struct call *call);
+void stat_cache_accept(struct peer_request *request);

@@ -154,15 +154,16 @@ static void neighbour_compare(struct comparison *comparison, const struct submis
                "mode or with KCACHE_ANY_NVRTC=1");
 }
 
-static const char *fate_describe(const char *fate)
+static const char *removal_reason_describe(const char *removal_reason)
 {
-    if (text_equal(fate, "evicted"))
+    if (text_equal(removal_reason, "evicted"))
         return "its entry was evicted to keep the store within KCACHE_MAX_SIZE, or by kcache gc";
-    return text_equal(fate, "removed") ? "its entry was removed by kcache rm or kcache clear"
-                                       : "its entry was damaged, and has been dropped";
+    return text_equal(removal_reason, "removed")
+               ? "its entry was removed by kcache rm or kcache clear"
+               : "its entry was damaged, and has been dropped";
 }
 
-bool explanation_make(struct store *store, struct arena *arena, const struct scope *scope,
+bool miss_reason_make(struct store *store, struct arena *arena, const struct scope *scope,
                       const struct submission *submission, const struct search *search,
                       struct answer *answer, struct error *error)
 {
@@ -183,30 +184,31 @@ bool explanation_make(struct store *store, struct arena *arena, const struct sco
         return false;
     struct hash source = hash_of(bytes_of_text(request.source));
     bool named = *request.name && !text_equal(request.name, DEFAULT_PROGRAM_NAME);
-    struct likeness likeness = {&submission->query, named ? request.name : "", source};
-    if (!scope_neighbours(store, arena, scope, &likeness, &near, error))
+    struct similarity_query similar = {&submission->query, named ? request.name : "", source};
+    if (!scope_neighbours(store, arena, scope, &similar, &near, error))
         return false;
 
-    const char *fate = search->damaged.count ? "damaged" : near.fate;
-    unsigned least = UINT_MAX;
+    const char *removal_reason = search->damaged.count ? "damaged" : near.removal_reason;
+    unsigned min = UINT_MAX;
     LIST_EACH (neighbour, &near.entries) {
         struct comparison comparison = {.arena = arena};
         bool related = *request.source || text_equal(request.name, neighbour->request.name);
         if (!related || request.kind != neighbour->request.kind)
             continue;
         neighbour_compare(&comparison, submission, &request, source, neighbour);
-        if (comparison.reasons.count && comparison.distance < least) {
-            least = comparison.distance;
+        if (comparison.reasons.count && comparison.distance < min) {
+            min = comparison.distance;
             answer->reasons = comparison.reasons;
             answer->nearest = neighbour->key;
         }
     }
-    if (*fate) {
+    if (*removal_reason) {
         /* What it differs from is then beside the point, unless a setting would have it served. */
         struct pairs others = answer->reasons;
         answer->reasons = (struct pairs){0};
         answer->nearest = (struct hash){{0}};
-        LIST_PUSH(arena, &answer->reasons, {fate, fate_describe(fate)});
+        LIST_PUSH(arena, &answer->reasons,
+                  {removal_reason, removal_reason_describe(removal_reason)});
         if (others.count == 1 && text_equal(others.items[0].name, "toolchain"))
             LIST_PUSH(arena, &answer->reasons, others.items[0]);
     }
@@ -215,7 +217,7 @@ bool explanation_make(struct store *store, struct arena *arena, const struct sco
     return true;
 }
 
-const char *explanation_cause(const struct answer *answer)
+const char *miss_reason_cause(const struct answer *answer)
 {
     /* The search itself failed, so the store could not say. */
     return answer->reasons.count ? answer->reasons.items[0].name : "damaged";

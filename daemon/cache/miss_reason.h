@@ -7,9 +7,9 @@
 #include "daemon/store/store.h"
 
 /* Fills in the answer's reasons, at least one, and its nearest entry, if any is near. */
-bool explanation_make(struct store *store, struct arena *arena, const struct scope *scope,
+bool miss_reason_make(struct store *store, struct arena *arena, const struct scope *scope,
                       const struct submission *submission, const struct search *search,
                       struct answer *answer, struct error *error);
 
 /* The kind of the first reason. */
-const char *explanation_cause(const struct answer *answer);
+const char *miss_reason_cause(const struct answer *answer);

@@ -9,7 +9,7 @@
 #include <uthash.h>
 #include <utlist.h>
 
-#define MOST_UPLOADS 100000
+#define MAX_UPLOADS 100000
 
 struct tier {
     struct tiers *tiers;
@@ -17,39 +17,39 @@ struct tier {
     size_t holders;
     bool stopped;
     struct arena arena;
-    struct site site;
-    struct courier courier;
+    struct remote_config remote;
+    struct remote_client client;
     struct tier *prev, *next;
 };
 
 struct fetch {
-    struct trip trip;
+    struct remote_call call;
     struct tiers *tiers;
     struct hash identity;
     fetch_callback *on_done;
-    struct call *waiters; /* The first one's submission is the errand. */
+    struct peer_request *waiters; /* The first one's submission is the errand. */
     uint64_t since;
     struct arena arena;
     struct answer answer;
-    struct arrival arrival;
+    struct insert insert;
     UT_hash_handle hh;
 };
 
-struct delivery {
-    struct trip trip;
+struct pending_upload {
+    struct remote_call call;
     struct tiers *tiers;
-    struct call *call; /* NULL if nobody waits. */
+    struct peer_request *request; /* NULL if nobody waits. */
     struct scope scope;
     struct hash key;
     char arch[sizeof "compute_1000a"];
 };
 
 /* A delivery's entry, on its way from the store to the helper. */
-struct load {
+struct upload_read {
     struct task task;
-    struct delivery *delivery;
+    struct pending_upload *pending;
     struct arena arena;
-    struct bytes parcel;
+    struct bytes packed;
 };
 
 /* A tier outlives its last peer while its courier has work, or a failure to remember. */
@@ -61,47 +61,48 @@ static void tier_settle(struct tier *tier)
         DL_DELETE(tier->tiers->list, tier);
         arena_release(&tier->arena);
         free(tier);
-    } else if (tier->courier.idle) {
-        courier_stop(&tier->courier);
+    } else if (tier->client.idle) {
+        remote_client_stop(&tier->client);
     }
 }
 
-static void on_courier_stopped(struct courier *courier)
+static void on_remote_client_stopped(struct remote_client *client)
 {
-    struct tier *tier = CONTAINER_OF(courier, struct tier, courier);
+    struct tier *tier = CONTAINER_OF(client, struct tier, client);
     tier->stopped = true;
     tier_settle(tier);
 }
 
-static void on_courier_idle(struct courier *courier)
+static void on_remote_client_idle(struct remote_client *client)
 {
-    tier_settle(CONTAINER_OF(courier, struct tier, courier));
+    tier_settle(CONTAINER_OF(client, struct tier, client));
 }
 
-static struct tier *tier_new(struct tiers *tiers, struct bytes site)
+static struct tier *tier_new(struct tiers *tiers, struct bytes remote)
 {
     struct tier *tier = memory_new(sizeof *tier);
     struct error ignored;
     tier->tiers = tiers;
-    tier->identity = hash_of(site);
-    record_decode(&tier->arena, &site_schema, arena_copy(&tier->arena, site), &tier->site,
-                  &ignored);
-    tier->courier = (struct courier){tiers->state->loop, tiers->program, &tier->site,
-                                     .on_idle = on_courier_idle, .on_stopped = on_courier_stopped};
-    courier_start(&tier->courier);
+    tier->identity = hash_of(remote);
+    record_decode(&tier->arena, &remote_config_schema, arena_copy(&tier->arena, remote),
+                  &tier->remote, &ignored);
+    tier->client = (struct remote_client){tiers->state->loop, tiers->program, &tier->remote,
+                                          .on_idle = on_remote_client_idle,
+                                          .on_stopped = on_remote_client_stopped};
+    remote_client_start(&tier->client);
     DL_APPEND(tiers->list, tier);
     return tier;
 }
 
-struct tier *tier_hold(struct tiers *tiers, const struct site *site)
+struct tier *tier_hold(struct tiers *tiers, const struct remote_config *remote)
 {
-    if (text_is_empty(site->address))
+    if (text_is_empty(remote->address))
         return NULL;
     struct arena arena = {0};
-    struct bytes encoded = record_encode(&arena, &site_schema, site);
+    struct bytes encoded = record_encode(&arena, &remote_config_schema, remote);
     struct hash identity = hash_of(encoded);
     struct tier *tier = tiers->list;
-    while (tier && (tier->courier.stopping || !hash_equal(tier->identity, identity)))
+    while (tier && (tier->client.stopping || !hash_equal(tier->identity, identity)))
         tier = tier->next;
     if (!tier)
         tier = tier_new(tiers, encoded);
@@ -116,15 +117,16 @@ void tier_drop(struct tier *tier)
         tier_settle(tier);
 }
 
-void tier_describe(const struct tier *tier, struct state *state)
+void tier_describe(const struct tier *tier, struct daemon_status *state)
 {
     if (!tier)
         return;
-    const struct courier *courier = &tier->courier;
-    const struct error *trouble =
-        courier->fetches.trouble.status ? &courier->fetches.trouble : &courier->uploads.trouble;
-    state->remote = tier->site.address;
-    state->remote_trouble = trouble->status ? trouble->text : "";
+    const struct remote_client *client = &tier->client;
+    const struct error *last_error = client->fetches.last_error.status
+                                         ? &client->fetches.last_error
+                                         : &client->uploads.last_error;
+    state->remote = tier->remote.address;
+    state->remote_error = last_error->status ? last_error->text : "";
 }
 
 void tiers_start(struct tiers *tiers, struct cache_state *state, const char *program,
@@ -136,218 +138,221 @@ void tiers_start(struct tiers *tiers, struct cache_state *state, const char *pro
 void tiers_stop(struct tiers *tiers)
 {
     for (struct tier *tier = tiers->list; tier; tier = tier->next)
-        courier_stop(&tier->courier);
+        remote_client_stop(&tier->client);
 }
 
 /* Fetching. */
 
-static struct errand errand_of(const struct call *call)
+static struct remote_request remote_request_of(const struct peer_request *request)
 {
-    const struct submission *submission = &call->request.as_SUBMIT;
-    return (struct errand){submission->query, submission->rejections, submission->compatible};
+    const struct submission *submission = &request->message.as_SUBMIT;
+    return (struct remote_request){submission->query, submission->rejections,
+                                   submission->compatible};
 }
 
 static void fetch_end(struct fetch *fetch, const struct error *error)
 {
     HASH_DEL(fetch->tiers->fetches, fetch);
     while (fetch->waiters) {
-        struct call *call = fetch->waiters;
-        DL_DELETE(fetch->waiters, call);
+        struct peer_request *request = fetch->waiters;
+        DL_DELETE(fetch->waiters, request);
         if (error && error->status)
-            LIST_PUSH(&call->arena, &call->search.remarks,
-                      {"remote", arena_text(&call->arena, error->text)});
+            LIST_PUSH(&request->arena, &request->search.warnings,
+                      {"remote", arena_text(&request->arena, error->text)});
         LIST_EACH (reason, &fetch->answer.reasons)
-            LIST_PUSH(
-                &call->arena, &call->search.remarks,
-                {arena_text(&call->arena, reason->name), arena_text(&call->arena, reason->value)});
-        fetch->on_done(call, fetch->answer.outcome ? &fetch->answer : NULL);
+            LIST_PUSH(&request->arena, &request->search.warnings,
+                      {arena_text(&request->arena, reason->name),
+                       arena_text(&request->arena, reason->value)});
+        fetch->on_done(request, fetch->answer.outcome ? &fetch->answer : NULL);
     }
     arena_release(&fetch->arena);
     free(fetch);
 }
 
-static void on_fetch_stored(struct arrival *arrival)
+static void on_fetch_stored(struct insert *insert)
 {
-    fetch_end(CONTAINER_OF(arrival, struct fetch, arrival), NULL);
+    fetch_end(CONTAINER_OF(insert, struct fetch, insert), NULL);
 }
 
-static void on_fetch_seated(struct trip *trip)
+static void on_fetch_slot(struct remote_call *call)
 {
-    struct fetch *fetch = CONTAINER_OF(trip, struct fetch, trip);
-    struct errand errand = errand_of(fetch->waiters);
+    struct fetch *fetch = CONTAINER_OF(call, struct fetch, call);
+    struct remote_request message = remote_request_of(fetch->waiters);
     fetch->since = clock_microseconds();
-    trip_send(trip, &errand);
+    remote_call_send(call, &message);
 }
 
-static void on_fetch_ended(struct trip *trip, const struct frame *reply, const struct error *error,
-                           bool tried)
+static void on_fetch_ended(struct remote_call *call, const struct frame *reply,
+                           const struct error *error, bool tried)
 {
-    struct fetch *fetch = CONTAINER_OF(trip, struct fetch, trip);
+    struct fetch *fetch = CONTAINER_OF(call, struct fetch, call);
     struct cache_state *state = fetch->tiers->state;
-    const struct call *first = fetch->waiters;
-    const struct submission *submission = &first->request.as_SUBMIT;
+    const struct peer_request *first = fetch->waiters;
+    const struct submission *submission = &first->message.as_SUBMIT;
     if (tried)
         metrics_observe(&state->metrics, LATENCY_REMOTE, fetch->since);
     if (tried && error)
-        ledger_count(&state->ledger, first->owner, COUNTER_REMOTE_ERRORS);
+        stats_count(&state->stats, first->owner, COUNTER_REMOTE_ERRORS);
 
-    struct parcel parcel;
+    struct packed_entry packed;
     struct artifact artifact;
     struct error ignored; /* The helper has checked it. */
     if (reply && reply->type == MESSAGE_ANSWER)
         frame_decode_copy(&fetch->arena, reply, &fetch->answer, &ignored);
-    if (!reply || reply->type != MESSAGE_PARCEL ||
-        !frame_decode_copy(&fetch->arena, reply, &parcel, &ignored) ||
-        !record_decode(&fetch->arena, &artifact_schema, parcel.artifact, &artifact, &ignored)) {
+    if (!reply || reply->type != MESSAGE_PACKED_ENTRY ||
+        !frame_decode_copy(&fetch->arena, reply, &packed, &ignored) ||
+        !record_decode(&fetch->arena, &artifact_schema, packed.artifact, &artifact, &ignored)) {
         fetch_end(fetch, error);
         return;
     }
     fetch->answer =
-        (struct answer){OUTCOME_REMOTE, parcel.key, parcel.artifact, parcel.manifest,
+        (struct answer){OUTCOME_REMOTE, packed.key, packed.artifact, packed.manifest,
                         .foreign = build_is_foreign(artifact.build, &submission->query)};
-    parcel.origin = submission->origin;
-    parcel.library = fetch->answer.foreign ? "" : submission->library;
-    fetch->arrival = (struct arrival){
+    packed.origin = submission->origin;
+    packed.library = fetch->answer.foreign ? "" : submission->library;
+    fetch->insert = (struct insert){
         state,  &fetch->arena,  first->owner,   &submission->query, !submission->compatible,
-        parcel, &fetch->answer, on_fetch_stored};
+        packed, &fetch->answer, on_fetch_stored};
     if (submission->mode == SUBMIT_EXPLAIN)
         fetch_end(fetch, NULL);
     else
-        arrival_start(&fetch->arrival);
+        insert_start(&fetch->insert);
 }
 
-void fetch_begin(struct call *call, fetch_callback *on_done)
+void fetch_begin(struct peer_request *request, fetch_callback *on_done)
 {
-    if (!call_park(call))
+    if (!request_park(request))
         return;
-    struct tier *tier = call->peer->tier;
-    struct errand errand = errand_of(call);
-    const uint64_t parts[] = {call->owner, call->request.as_SUBMIT.mode == SUBMIT_EXPLAIN};
-    const struct hash hashes[] = {tier->identity, hash_of(bytes_of(parts, sizeof parts)),
-                                  hash_of(record_encode(&call->arena, &errand_schema, &errand))};
+    struct tier *tier = request->peer->tier;
+    struct remote_request message = remote_request_of(request);
+    const uint64_t parts[] = {request->owner, request->message.as_SUBMIT.mode == SUBMIT_EXPLAIN};
+    const struct hash hashes[] = {
+        tier->identity, hash_of(bytes_of(parts, sizeof parts)),
+        hash_of(record_encode(&request->arena, &remote_request_schema, &message))};
     struct hash identity = hash_of(bytes_of(hashes, sizeof hashes));
 
     struct fetch *fetch;
     HASH_FIND(hh, tier->tiers->fetches, &identity, sizeof identity, fetch);
     if (!fetch) {
         fetch = memory_new(sizeof *fetch);
-        *fetch = (struct fetch){{on_fetch_seated, on_fetch_ended}, tier->tiers, identity, on_done};
+        *fetch = (struct fetch){{on_fetch_slot, on_fetch_ended}, tier->tiers, identity, on_done};
         HASH_ADD(hh, tier->tiers->fetches, identity, sizeof identity, fetch);
-        trip_start(&fetch->trip, &tier->courier.fetches);
+        remote_call_start(&fetch->call, &tier->client.fetches);
     }
     /* A cached-only request has no other way to its kernel, so it tries even during a back-off. */
-    if (call->request.as_SUBMIT.mode == SUBMIT_CACHED_ONLY)
-        fetch->trip.insists_since = uv_now(tier->tiers->state->loop) + 1;
-    DL_APPEND(fetch->waiters, call);
+    if (request->message.as_SUBMIT.mode == SUBMIT_CACHED_ONLY)
+        fetch->call.ignores_backoff_since = uv_now(tier->tiers->state->loop) + 1;
+    DL_APPEND(fetch->waiters, request);
 }
 
 /* Uploading. */
 
-static void delivery_end(struct delivery *delivery, const struct error *error)
+static void upload_end(struct pending_upload *pending, const struct error *error)
 {
-    struct tiers *tiers = delivery->tiers;
-    ledger_count(&tiers->state->ledger, delivery->scope.owner,
-                 error ? COUNTER_FAILED_UPLOADS : COUNTER_UPLOADS);
-    if (delivery->call && error)
-        CALL_REFUSE(delivery->call, STATUS_IO, "%s", error->text);
-    else if (delivery->call)
-        call_reply(delivery->call, MESSAGE_DONE, NULL);
-    free(delivery);
+    struct tiers *tiers = pending->tiers;
+    stats_count(&tiers->state->stats, pending->scope.owner,
+                error ? COUNTER_FAILED_UPLOADS : COUNTER_UPLOADS);
+    if (pending->request && error)
+        REQUEST_REFUSE(pending->request, STATUS_IO, "%s", error->text);
+    else if (pending->request)
+        request_reply(pending->request, MESSAGE_DONE, NULL);
+    free(pending);
 
     if (--tiers->uploads)
         return;
     tiers->drain_milliseconds = 0;
     while (tiers->drains) {
-        struct call *call = tiers->drains;
-        DL_DELETE(tiers->drains, call);
-        call_reply(call, MESSAGE_DONE, NULL);
+        struct peer_request *request = tiers->drains;
+        DL_DELETE(tiers->drains, request);
+        request_reply(request, MESSAGE_DONE, NULL);
     }
     if (tiers->on_drained)
         tiers->on_drained(tiers);
 }
 
-static void on_delivery_ended(struct trip *trip, const struct frame *reply,
-                              const struct error *error, bool tried)
+static void on_upload_ended(struct remote_call *call, const struct frame *reply,
+                            const struct error *error, bool tried)
 {
     (void)reply;
     (void)tried;
-    delivery_end(CONTAINER_OF(trip, struct delivery, trip), error);
+    upload_end(CONTAINER_OF(call, struct pending_upload, call), error);
 }
 
 /* Labels, tags and paths mean nothing on another machine. */
-static bool load_work(struct task *task, struct store *store, struct error *error)
+static bool upload_read_work(struct task *task, struct store *store, struct error *error)
 {
-    struct load *load = CONTAINER_OF(task, struct load, task);
-    struct parcel parcel;
-    if (!scope_pack(store, &load->arena, &load->delivery->scope,
-                    &(struct pack){load->delivery->key, true}, &parcel, error))
+    struct upload_read *read = CONTAINER_OF(task, struct upload_read, task);
+    struct packed_entry packed;
+    if (!scope_pack(store, &read->arena, &read->pending->scope,
+                    &(struct pack){read->pending->key, true}, &packed, error))
         return false;
-    parcel.labels = parcel.leftovers = parcel.tags = (struct texts){0};
-    parcel.origin = parcel.library = NULL;
-    load->parcel = record_encode(&load->arena, &parcel_schema, &parcel);
+    packed.labels = packed.leftovers = packed.tags = (struct texts){0};
+    packed.origin = packed.library = NULL;
+    read->packed = record_encode(&read->arena, &packed_entry_schema, &packed);
     return true;
 }
 
-static void on_loaded(struct task *task, const struct error *error)
+static void on_upload_read(struct task *task, const struct error *error)
 {
-    struct load *load = CONTAINER_OF(task, struct load, task);
-    struct delivery *delivery = load->delivery;
+    struct upload_read *read = CONTAINER_OF(task, struct upload_read, task);
+    struct pending_upload *pending = read->pending;
     if (error) {
-        trip_drop(&delivery->trip);
-        delivery_end(delivery, error);
+        remote_call_drop(&pending->call);
+        upload_end(pending, error);
     } else {
-        trip_send(&delivery->trip,
-                  &(struct errand){.query.arch = delivery->arch, .parcel = load->parcel});
+        remote_call_send(&pending->call, &(struct remote_request){.query.arch = pending->arch,
+                                                                  .packed = read->packed});
     }
-    arena_release(&load->arena);
-    free(load);
+    arena_release(&read->arena);
+    free(read);
 }
 
-static void on_delivery_seated(struct trip *trip)
+static void on_upload_slot(struct remote_call *call)
 {
-    struct load *load = memory_new(sizeof *load);
-    *load = (struct load){{.work = load_work, .done = on_loaded},
-                          CONTAINER_OF(trip, struct delivery, trip)};
-    lane_submit(load->delivery->tiers->state->browser, &load->task);
+    struct upload_read *read = memory_new(sizeof *read);
+    *read = (struct upload_read){{.work = upload_read_work, .done = on_upload_read},
+                                 CONTAINER_OF(call, struct pending_upload, call)};
+    db_thread_submit(read->pending->tiers->state->scanner, &read->task);
 }
 
 /* False if the peer's entries are not for uploading. */
-static bool delivery_start(const struct peer *peer, const struct upload *upload, struct call *call)
+static bool upload_start(const struct peer *peer, const struct upload *upload,
+                         struct peer_request *request)
 {
     struct tier *tier = peer->tier;
-    if (!tier || tier->site.read_only ||
+    if (!tier || tier->remote.read_only ||
         (tier->tiers->shared_only && peer->scope.owner != OWNER_SHARED))
         return false;
-    struct delivery *delivery = memory_new(sizeof *delivery);
-    *delivery = (struct delivery){{on_delivery_seated, on_delivery_ended, call ? peer->since : 0},
-                                  tier->tiers,
-                                  call,
-                                  call ? peer->scope : (struct scope){peer->scope.owner},
-                                  upload->key};
-    snprintf(delivery->arch, sizeof delivery->arch, "%s", upload->arch);
+    struct pending_upload *pending = memory_new(sizeof *pending);
+    *pending = (struct pending_upload){{on_upload_slot, on_upload_ended, request ? peer->since : 0},
+                                       tier->tiers,
+                                       request,
+                                       request ? peer->scope : (struct scope){peer->scope.owner},
+                                       upload->key};
+    snprintf(pending->arch, sizeof pending->arch, "%s", upload->arch);
     tier->tiers->uploads++;
-    if (tier->site.drain_milliseconds > tier->tiers->drain_milliseconds)
-        tier->tiers->drain_milliseconds = tier->site.drain_milliseconds;
-    trip_start(&delivery->trip, &tier->courier.uploads);
+    if (tier->remote.drain_milliseconds > tier->tiers->drain_milliseconds)
+        tier->tiers->drain_milliseconds = tier->remote.drain_milliseconds;
+    remote_call_start(&pending->call, &tier->client.uploads);
     return true;
 }
 
 void upload_later(const struct peer *peer, const struct upload *upload)
 {
-    if (peer->tier && peer->tier->tiers->uploads < MOST_UPLOADS)
-        delivery_start(peer, upload, NULL);
+    if (peer->tier && peer->tier->tiers->uploads < MAX_UPLOADS)
+        upload_start(peer, upload, NULL);
 }
 
-void upload_begin(struct call *call)
+void upload_begin(struct peer_request *request)
 {
-    if (call_park(call) && !delivery_start(call->peer, &call->request.as_UPLOAD, call))
-        call_reply(call, MESSAGE_DONE, NULL);
+    if (request_park(request) && !upload_start(request->peer, &request->message.as_UPLOAD, request))
+        request_reply(request, MESSAGE_DONE, NULL);
 }
 
-void drain_begin(struct tiers *tiers, struct call *call)
+void drain_begin(struct tiers *tiers, struct peer_request *request)
 {
     if (!tiers->uploads)
-        call_reply(call, MESSAGE_DONE, NULL);
-    else if (call_park(call))
-        DL_APPEND(tiers->drains, call);
+        request_reply(request, MESSAGE_DONE, NULL);
+    else if (request_park(request))
+        DL_APPEND(tiers->drains, request);
 }

@@ -15,7 +15,7 @@ struct tiers {
     struct tier *list;
     struct fetch *fetches; /* By identity. */
     size_t uploads;        /* Queued or under way. */
-    struct call *drains;
+    struct peer_request *drains;
     uint64_t drain_milliseconds;             /* The longest that any site would wait for them. */
     void (*on_drained)(struct tiers *tiers); /* If set, runs whenever the last one has ended. */
 };
@@ -25,20 +25,20 @@ void tiers_start(struct tiers *tiers, struct cache_state *state, const char *pro
 void tiers_stop(struct tiers *tiers);
 
 /* NULL for a site with no address. Each hold ends with a tier_drop. */
-struct tier *tier_hold(struct tiers *tiers, const struct site *site);
+struct tier *tier_hold(struct tiers *tiers, const struct remote_config *remote);
 void tier_drop(struct tier *tier);
 
 /* Sets the state's remote, and its trouble. */
-void tier_describe(const struct tier *tier, struct state *state);
+void tier_describe(const struct tier *tier, struct daemon_status *state);
 
 /* Takes over a submission that missed, and gives it back to `on_done` with the remote's entry, or
  * with NULL. */
-typedef void fetch_callback(struct call *call, const struct answer *answer);
-void fetch_begin(struct call *call, fetch_callback *on_done);
+typedef void fetch_callback(struct peer_request *request, const struct answer *answer);
+void fetch_begin(struct peer_request *request, fetch_callback *on_done);
 
 /* Starts an upload that nobody waits for, if the peer has somewhere to send it. */
 void upload_later(const struct peer *peer, const struct upload *upload);
 
 /* These take over the call, and answer when its upload, or every upload, has ended. */
-void upload_begin(struct call *call);
-void drain_begin(struct tiers *tiers, struct call *call);
+void upload_begin(struct peer_request *request);
+void drain_begin(struct tiers *tiers, struct peer_request *request);

@@ -8,77 +8,77 @@
 #include <utlist.h>
 
 /* For one peer. */
-#define MOST_WORKING 32
-#define MOST_PARKED 1024
-#define MOST_PARKED_BYTES (128 * MIB)
+#define MAX_WORKING 32
+#define MAX_PARKED 1024
+#define MAX_PARKED_BYTES (128 * MIB)
 
 static void working_change(struct peer *peer, bool more)
 {
     peer->working += more ? 1 : SIZE_MAX;
     if (!peer->gone)
-        peer->hold(peer, peer->working >= MOST_WORKING);
+        peer->hold(peer, peer->working >= MAX_WORKING);
 }
 
-struct call *call_new(struct cache *cache, struct peer *peer, const struct frame *frame)
+struct peer_request *request_new(struct cache *cache, struct peer *peer, const struct frame *frame)
 {
-    struct call *call = memory_new(sizeof *call);
-    call->cache = cache;
-    call->peer = peer;
-    call->owner = peer->scope.owner;
-    call->id = frame->id;
-    call->type = frame->type;
-    call->since = clock_microseconds();
-    call->bytes = frame->body.size;
-    DL_APPEND2(peer->calls, call, older, newer);
-    peer->bytes += call->bytes;
+    struct peer_request *request = memory_new(sizeof *request);
+    request->cache = cache;
+    request->peer = peer;
+    request->owner = peer->scope.owner;
+    request->id = frame->id;
+    request->type = frame->type;
+    request->since = clock_microseconds();
+    request->bytes = frame->body.size;
+    DL_APPEND2(peer->requests, request, older, newer);
+    peer->bytes += request->bytes;
     working_change(peer, true);
 
     struct error error;
-    if (frame_decode_copy(&call->arena, frame, &call->request, &error))
-        return call;
-    call_fail(call, &error);
+    if (frame_decode_copy(&request->arena, frame, &request->message, &error))
+        return request;
+    request_fail(request, &error);
     return NULL;
 }
 
-bool call_park(struct call *call)
+bool request_park(struct peer_request *request)
 {
-    struct peer *peer = call->peer;
-    if (call->parked)
+    struct peer *peer = request->peer;
+    if (request->parked)
         return true;
-    if (peer->parked >= MOST_PARKED || (peer->parked && peer->bytes > MOST_PARKED_BYTES)) {
-        CALL_REFUSE(call, STATUS_BUSY, "too many of this connection's requests are waiting");
+    if (peer->parked >= MAX_PARKED || (peer->parked && peer->bytes > MAX_PARKED_BYTES)) {
+        REQUEST_REFUSE(request, STATUS_BUSY, "too many of this connection's requests are waiting");
         return false;
     }
-    call->parked = true;
+    request->parked = true;
     peer->parked++;
     working_change(peer, false);
     return true;
 }
 
-void call_free(struct call *call)
+void request_free(struct peer_request *request)
 {
-    struct peer *peer = call->peer;
-    DL_DELETE2(peer->calls, call, older, newer);
-    peer->bytes -= call->bytes;
-    if (call->parked)
+    struct peer *peer = request->peer;
+    DL_DELETE2(peer->requests, request, older, newer);
+    peer->bytes -= request->bytes;
+    if (request->parked)
         peer->parked--;
     else
         working_change(peer, false);
-    arena_release(&call->arena);
-    free(call);
-    if (!peer->calls && peer->gone)
+    arena_release(&request->arena);
+    free(request);
+    if (!peer->requests && peer->gone)
         peer->release(peer);
 }
 
-void call_reply(struct call *call, enum message_type type, const void *message)
+void request_reply(struct peer_request *request, enum message_type type, const void *message)
 {
-    if (!call_is_moot(call))
-        call->peer->send(call->peer, type, call->id, message);
-    call_free(call);
+    if (!request_is_abandoned(request))
+        request->peer->send(request->peer, type, request->id, message);
+    request_free(request);
 }
 
-void call_fail(struct call *call, const struct error *error)
+void request_fail(struct peer_request *request, const struct error *error)
 {
     struct failure failure = failure_of(error);
-    call_reply(call, MESSAGE_FAILURE, &failure);
+    request_reply(request, MESSAGE_FAILURE, &failure);
 }

@@ -16,13 +16,13 @@ struct peer {
     void (*hold)(struct peer *peer, bool held); /* Whether to take no more requests for now. */
     void (*release)(struct peer *peer);         /* It is gone, and its last call has ended. */
 
-    struct call *calls;
+    struct peer_request *requests;
     size_t working, parked; /* Of those, how many are on the lanes, and how many wait elsewhere. */
     size_t bytes;           /* Of their bodies. */
     bool gone;              /* Replies are dropped. */
 };
 
-struct call {
+struct peer_request {
     struct cache *cache;
     struct peer *peer;
     uid_t owner;
@@ -33,38 +33,38 @@ struct call {
 
     struct arena arena; /* Holds the body, and whatever the call makes. */
     size_t bytes;
-    union message request, reply;
+    union message message, reply;
 
     struct task task;
     struct search search;
     uint64_t generation; /* Of its digest, when the search began. */
     unsigned searches;
     bool asked_remote;
-    bool alone;                 /* It shares its compile with nobody. */
-    struct call *prev, *next;   /* In whatever it waits for. */
-    struct call *older, *newer; /* Of its peer's. */
+    bool alone;                         /* It shares its compile with nobody. */
+    struct peer_request *prev, *next;   /* In whatever it waits for. */
+    struct peer_request *older, *newer; /* Of its peer's. */
 };
 
 /* NULL if the frame does not decode, in which case the peer has been told. */
-struct call *call_new(struct cache *cache, struct peer *peer, const struct frame *frame);
+struct peer_request *request_new(struct cache *cache, struct peer *peer, const struct frame *frame);
 
 /* For a call that is about to wait for a compile or the network, during which its peer must still
  * be heard. If the peer has too many of those, this ends the call and returns false. */
-bool call_park(struct call *call);
+bool request_park(struct peer_request *request);
 
-static inline bool call_is_moot(const struct call *call)
+static inline bool request_is_abandoned(const struct peer_request *request)
 {
-    return call->cancelled || call->peer->gone;
+    return request->cancelled || request->peer->gone;
 }
 
 /* Each of these ends the call. */
-void call_reply(struct call *call, enum message_type type, const void *message);
-void call_fail(struct call *call, const struct error *error);
-void call_free(struct call *call);
+void request_reply(struct peer_request *request, enum message_type type, const void *message);
+void request_fail(struct peer_request *request, const struct error *error);
+void request_free(struct peer_request *request);
 
-#define CALL_REFUSE(call, ...)                                                                     \
+#define REQUEST_REFUSE(request, ...)                                                               \
     do {                                                                                           \
         struct error refusal_;                                                                     \
         error_set(&refusal_, __VA_ARGS__);                                                         \
-        call_fail(call, &refusal_);                                                                \
+        request_fail(request, &refusal_);                                                          \
     } while (0)

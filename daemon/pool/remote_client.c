@@ -6,107 +6,108 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-#define FETCH_SEATS 16
-#define UPLOAD_SEATS 8
+#define FETCH_SLOTS 16
+#define UPLOAD_SLOTS 8
 #define UPLOAD_MILLISECONDS 600000 /* The helper gives up on one that stalls long before. */
 #define CREDENTIALS_MILLISECONDS 10000
 #define IDLE_MILLISECONDS 60000
-#define FIRST_CLOSURE_MILLISECONDS 30000
-#define LONGEST_CLOSURE_MILLISECONDS 600000
+#define FIRST_BACKOFF_MILLISECONDS 30000
+#define LONGEST_BACKOFF_MILLISECONDS 600000
 
 /* One bad object or one bad moment is no reason to do without the remote. */
-#define MOST_STRIKES 3
+#define MAX_FAILURES 3
 
 struct helper {
-    struct courier *courier; /* NULL once it has been let go. */
+    struct remote_client *client; /* NULL once it has been let go. */
     uv_process_t process;
-    struct link link;
+    struct stream stream;
     int open_handles;
 };
 
 static void on_turn(uv_timer_t *timer);
 
-static void turn_schedule(struct courier *courier)
+static void turn_schedule(struct remote_client *client)
 {
-    courier->idle = false;
-    uv_timer_start(&courier->timer, on_turn, 0, 0);
+    client->idle = false;
+    uv_timer_start(&client->timer, on_turn, 0, 0);
 }
 
-static void helper_dismiss(struct courier *courier)
+static void helper_dismiss(struct remote_client *client)
 {
-    struct helper *helper = courier->helper;
+    struct helper *helper = client->helper;
     if (!helper)
         return;
-    courier->helper = NULL;
-    helper->courier = NULL;
+    client->helper = NULL;
+    helper->client = NULL;
     if (!uv_is_closing((uv_handle_t *)&helper->process))
         uv_kill(-helper->process.pid, SIGKILL); /* With any command that it is running. */
-    link_close(&helper->link);
+    stream_close(&helper->stream);
 }
 
-void trip_drop(struct trip *trip)
+void remote_call_drop(struct remote_call *call)
 {
-    DL_DELETE(trip->road->seated, trip);
-    trip->road->taken--;
-    turn_schedule(trip->road->courier);
+    DL_DELETE(call->queue->running, call);
+    call->queue->taken--;
+    turn_schedule(call->queue->client);
 }
 
-static bool road_is_closed(const struct road *road)
+static bool queue_is_backing_off(const struct remote_queue *queue)
 {
-    return uv_now(road->courier->loop) - road->failed_at < road->closed_for;
+    return uv_now(queue->client->loop) - queue->failed_at < queue->backoff_ms;
 }
 
-static void road_close(struct road *road, const struct error *error)
+static void queue_back_off(struct remote_queue *queue, const struct error *error)
 {
-    if (!road_is_closed(road)) {
-        road->closed_for = road->closed_for ? 2 * road->closed_for : FIRST_CLOSURE_MILLISECONDS;
-        if (road->closed_for > LONGEST_CLOSURE_MILLISECONDS)
-            road->closed_for = LONGEST_CLOSURE_MILLISECONDS;
+    if (!queue_is_backing_off(queue)) {
+        queue->backoff_ms = queue->backoff_ms ? 2 * queue->backoff_ms : FIRST_BACKOFF_MILLISECONDS;
+        if (queue->backoff_ms > LONGEST_BACKOFF_MILLISECONDS)
+            queue->backoff_ms = LONGEST_BACKOFF_MILLISECONDS;
         log_line(LOG_WARNING, "%s; no %s for %u s", error->text,
-                 road == &road->courier->fetches ? "fetches" : "uploads",
-                 (unsigned)(road->closed_for / 1000));
+                 queue == &queue->client->fetches ? "fetches" : "uploads",
+                 (unsigned)(queue->backoff_ms / 1000));
     }
-    road->failed_at = uv_now(road->courier->loop);
+    queue->failed_at = uv_now(queue->client->loop);
 }
 
-static void trip_fail(struct trip *trip, const struct error *error)
+static void remote_call_fail(struct remote_call *call, const struct error *error)
 {
-    struct road *road = trip->road;
-    road->trouble = *error;
+    struct remote_queue *queue = call->queue;
+    queue->last_error = *error;
     /* Trips that were under way together met the same trouble, which counts once. */
-    road->strikes += trip->strikes_when_sent >= road->strikes;
-    if (road->strikes >= MOST_STRIKES)
-        road_close(road, error);
-    trip_drop(trip);
-    trip->on_ended(trip, NULL, error, true);
+    queue->failures += call->failures_when_sent >= queue->failures;
+    if (queue->failures >= MAX_FAILURES)
+        queue_back_off(queue, error);
+    remote_call_drop(call);
+    call->on_ended(call, NULL, error, true);
 }
 
-static struct trip *trip_find(struct courier *courier, uint32_t id)
+static struct remote_call *remote_call_find(struct remote_client *client, uint32_t id)
 {
-    struct trip *trip;
-    DL_SEARCH_SCALAR(courier->fetches.seated, trip, id, id);
-    if (!trip)
-        DL_SEARCH_SCALAR(courier->uploads.seated, trip, id, id);
-    return id ? trip : NULL;
+    struct remote_call *call;
+    DL_SEARCH_SCALAR(client->fetches.running, call, id, id);
+    if (!call)
+        DL_SEARCH_SCALAR(client->uploads.running, call, id, id);
+    return id ? call : NULL;
 }
 
-static void on_frame(struct link *link, const struct frame *frame)
+static void on_frame(struct stream *stream, const struct frame *frame)
 {
-    struct trip *trip = trip_find(CONTAINER_OF(link, struct helper, link)->courier, frame->id);
-    if (trip && frame->type == MESSAGE_FAILURE) {
+    struct remote_call *call =
+        remote_call_find(CONTAINER_OF(stream, struct helper, stream)->client, frame->id);
+    if (call && frame->type == MESSAGE_FAILURE) {
         struct arena arena = {0};
         struct failure failure;
         struct error error;
         if (frame_decode(&arena, frame, &failure, &error))
             failure_raise(&failure, &error);
-        trip_fail(trip, &error);
+        remote_call_fail(call, &error);
         arena_release(&arena);
-    } else if (trip) {
-        struct road *road = trip->road;
-        if (!road_is_closed(road) || trip->insists_since > road->failed_at)
-            road->closed_for = road->strikes = road->trouble.status = 0;
-        trip_drop(trip);
-        trip->on_ended(trip, frame, NULL, true);
+    } else if (call) {
+        struct remote_queue *queue = call->queue;
+        if (!queue_is_backing_off(queue) || call->ignores_backoff_since > queue->failed_at)
+            queue->backoff_ms = queue->failures = queue->last_error.status = 0;
+        remote_call_drop(call);
+        call->on_ended(call, frame, NULL, true);
     }
 }
 
@@ -116,13 +117,13 @@ static void helper_forget(struct helper *helper)
         free(helper);
 }
 
-static void on_link_closed(struct link *link)
+static void on_stream_closed(struct stream *stream)
 {
-    struct helper *helper = CONTAINER_OF(link, struct helper, link);
-    struct courier *courier = helper->courier;
-    if (courier) {
-        helper_dismiss(courier);
-        turn_schedule(courier);
+    struct helper *helper = CONTAINER_OF(stream, struct helper, stream);
+    struct remote_client *client = helper->client;
+    if (client) {
+        helper_dismiss(client);
+        turn_schedule(client);
     }
     helper_forget(helper);
 }
@@ -139,142 +140,145 @@ static void on_process_exit(uv_process_t *process, int64_t status, int signal)
     uv_close((uv_handle_t *)process, on_process_closed);
 }
 
-static void helper_spawn(struct courier *courier)
+static void helper_spawn(struct remote_client *client)
 {
-    struct helper *helper = courier->helper = memory_new(sizeof *helper);
-    *helper = (struct helper){.courier = courier, .open_handles = 2};
-    courier->helpers++;
-    helper->link = (struct link){.on_frame = on_frame, .on_closed = on_link_closed};
-    link_init(&helper->link, courier->loop);
-    if (link_spawn(&helper->link, &helper->process, courier->program, on_process_exit) == 0) {
-        link_send(&helper->link, MESSAGE_SITE, 0, courier->site);
+    struct helper *helper = client->helper = memory_new(sizeof *helper);
+    *helper = (struct helper){.client = client, .open_handles = 2};
+    client->helpers++;
+    helper->stream = (struct stream){.on_frame = on_frame, .on_closed = on_stream_closed};
+    stream_init(&helper->stream, client->loop);
+    if (stream_spawn(&helper->stream, &helper->process, client->program, on_process_exit) == 0) {
+        stream_send(&helper->stream, MESSAGE_REMOTE_CONFIG, 0, client->remote);
         return;
     }
     uv_close((uv_handle_t *)&helper->process, on_process_closed);
-    helper_dismiss(courier);
+    helper_dismiss(client);
 }
 
-void trip_send(struct trip *trip, const struct errand *errand)
+void remote_call_send(struct remote_call *call, const struct remote_request *message)
 {
-    struct courier *courier = trip->road->courier;
-    if (!courier->helper && !courier->stopping)
-        helper_spawn(courier);
-    trip->id = ++courier->last_id ? courier->last_id : ++courier->last_id;
-    trip->helper = courier->helpers;
-    trip->strikes_when_sent = trip->road->strikes;
-    trip->deadline = uv_now(courier->loop) + trip->road->milliseconds;
-    if (*courier->site->credentials) /* The helper still holds the network itself to the timeout. */
-        trip->deadline += CREDENTIALS_MILLISECONDS;
-    if (courier->helper)
-        link_send(&courier->helper->link, MESSAGE_ERRAND, trip->id, errand);
-    turn_schedule(courier);
+    struct remote_client *client = call->queue->client;
+    if (!client->helper && !client->stopping)
+        helper_spawn(client);
+    call->id = ++client->last_id ? client->last_id : ++client->last_id;
+    call->helper = client->helpers;
+    call->failures_when_sent = call->queue->failures;
+    call->deadline = uv_now(client->loop) + call->queue->milliseconds;
+    if (*client->remote
+             ->credentials) /* The helper still holds the network itself to the timeout. */
+        call->deadline += CREDENTIALS_MILLISECONDS;
+    if (client->helper)
+        stream_send(&client->helper->stream, MESSAGE_REMOTE_REQUEST, call->id, message);
+    turn_schedule(client);
 }
 
-static void overdue_fail(struct road *road)
+static void overdue_fail(struct remote_queue *queue)
 {
-    struct courier *courier = road->courier;
+    struct remote_client *client = queue->client;
     struct error error;
-    struct trip *trip;
-    struct trip *next;
-    DL_FOREACH_SAFE (road->seated, trip, next) {
-        if (trip->id && courier->stopping)
+    struct remote_call *call;
+    struct remote_call *next;
+    DL_FOREACH_SAFE (queue->running, call, next) {
+        if (call->id && client->stopping)
             error_set(&error, STATUS_IO, "the daemon stopped before %s answered",
-                      courier->site->address);
-        else if (trip->id && (!courier->helper || trip->helper != courier->helpers))
+                      client->remote->address);
+        else if (call->id && (!client->helper || call->helper != client->helpers))
             error_set(&error, STATUS_IO, "%s did not start, or died: is libcurl installed?",
-                      courier->program);
-        else if (trip->id && trip->deadline <= uv_now(courier->loop))
+                      client->program);
+        else if (call->id && call->deadline <= uv_now(client->loop))
             error_set(&error, STATUS_TIMEOUT, "%s gave no answer in %g s (KCACHE_REMOTE_TIMEOUT)",
-                      courier->site->address, (double)road->milliseconds / 1000);
+                      client->remote->address, (double)queue->milliseconds / 1000);
         else
             continue;
-        trip_fail(trip, &error);
+        remote_call_fail(call, &error);
     }
 }
 
-static void queue_advance(struct road *road)
+static void queue_advance(struct remote_queue *queue)
 {
-    for (struct trip *trip; (trip = road->queue);) {
-        bool refused = road->courier->stopping ||
-                       (road_is_closed(road) && trip->insists_since <= road->failed_at);
-        if (!refused && road->taken == road->seats)
+    for (struct remote_call *call; (call = queue->waiting);) {
+        bool refused = queue->client->stopping || (queue_is_backing_off(queue) &&
+                                                   call->ignores_backoff_since <= queue->failed_at);
+        if (!refused && queue->taken == queue->slots)
             return;
-        DL_DELETE(road->queue, trip);
+        DL_DELETE(queue->waiting, call);
         if (refused) {
-            trip->on_ended(trip, NULL, &road->trouble, false);
+            call->on_ended(call, NULL, &queue->last_error, false);
             continue;
         }
-        DL_APPEND(road->seated, trip);
-        road->taken++;
-        trip->on_seated(trip);
+        DL_APPEND(queue->running, call);
+        queue->taken++;
+        call->on_slot(call);
     }
 }
 
 static void on_idle(uv_timer_t *timer)
 {
-    struct courier *courier = timer->data;
-    helper_dismiss(courier);
-    courier->idle = !road_is_closed(&courier->fetches) && !road_is_closed(&courier->uploads);
-    if (courier->idle)
-        courier->on_idle(courier);
+    struct remote_client *client = timer->data;
+    helper_dismiss(client);
+    client->idle =
+        !queue_is_backing_off(&client->fetches) && !queue_is_backing_off(&client->uploads);
+    if (client->idle)
+        client->on_idle(client);
     else
-        uv_timer_start(timer, on_idle, LONGEST_CLOSURE_MILLISECONDS, 0);
+        uv_timer_start(timer, on_idle, LONGEST_BACKOFF_MILLISECONDS, 0);
 }
 
 static void on_timer_closed(uv_handle_t *handle)
 {
-    struct courier *courier = handle->data;
-    courier->on_stopped(courier);
+    struct remote_client *client = handle->data;
+    client->on_stopped(client);
 }
 
 static void on_turn(uv_timer_t *timer)
 {
-    struct courier *courier = timer->data;
-    struct road *const roads[] = {&courier->fetches, &courier->uploads};
-    for (size_t i = 0; i < COUNT_OF(roads); i++) {
-        overdue_fail(roads[i]);
-        queue_advance(roads[i]);
+    struct remote_client *client = timer->data;
+    struct remote_queue *const queues[] = {&client->fetches, &client->uploads};
+    for (size_t i = 0; i < COUNT_OF(queues); i++) {
+        overdue_fail(queues[i]);
+        queue_advance(queues[i]);
     }
     if (uv_is_active((uv_handle_t *)timer))
         return; /* All that has asked for another turn. */
 
     uint64_t soonest = UINT64_MAX;
-    for (size_t i = 0; i < COUNT_OF(roads); i++)
-        for (struct trip *trip = roads[i]->seated; trip; trip = trip->next)
-            if (trip->id && trip->deadline < soonest)
-                soonest = trip->deadline;
+    for (size_t i = 0; i < COUNT_OF(queues); i++)
+        for (struct remote_call *call = queues[i]->running; call; call = call->next)
+            if (call->id && call->deadline < soonest)
+                soonest = call->deadline;
     if (soonest != UINT64_MAX)
-        uv_timer_start(timer, on_turn, soonest - uv_now(courier->loop), 0);
-    else if (courier->fetches.taken || courier->uploads.taken)
+        uv_timer_start(timer, on_turn, soonest - uv_now(client->loop), 0);
+    else if (client->fetches.taken || client->uploads.taken)
         uv_timer_stop(timer); /* They are being loaded, after which there is another turn. */
-    else if (courier->stopping)
+    else if (client->stopping)
         uv_close((uv_handle_t *)timer, on_timer_closed);
     else
         uv_timer_start(timer, on_idle, IDLE_MILLISECONDS, 0);
 }
 
-void trip_start(struct trip *trip, struct road *road)
+void remote_call_start(struct remote_call *call, struct remote_queue *queue)
 {
-    trip->road = road;
-    DL_APPEND(road->queue, trip);
-    turn_schedule(road->courier);
+    call->queue = queue;
+    DL_APPEND(queue->waiting, call);
+    turn_schedule(queue->client);
 }
 
-void courier_start(struct courier *courier)
+void remote_client_start(struct remote_client *client)
 {
-    courier->fetches =
-        (struct road){courier, FETCH_SEATS, .milliseconds = courier->site->fetch_milliseconds};
-    courier->uploads = (struct road){courier, UPLOAD_SEATS, .milliseconds = UPLOAD_MILLISECONDS};
-    uv_timer_init(courier->loop, &courier->timer);
-    courier->timer.data = courier;
-    turn_schedule(courier);
+    client->fetches = (struct remote_queue){client, FETCH_SLOTS,
+                                            .milliseconds = client->remote->fetch_milliseconds};
+    client->uploads =
+        (struct remote_queue){client, UPLOAD_SLOTS, .milliseconds = UPLOAD_MILLISECONDS};
+    uv_timer_init(client->loop, &client->timer);
+    client->timer.data = client;
+    turn_schedule(client);
 }
 
-void courier_stop(struct courier *courier)
+void remote_client_stop(struct remote_client *client)
 {
-    if (courier->stopping)
+    if (client->stopping)
         return;
-    courier->stopping = true;
-    helper_dismiss(courier);
-    turn_schedule(courier);
+    client->stopping = true;
+    helper_dismiss(client);
+    turn_schedule(client);
 }

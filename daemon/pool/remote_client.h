@@ -12,41 +12,41 @@
 
 #include "daemon/stream.h"
 
-struct trip {
-    /* It has a seat. Leads to trip_send or trip_drop, now or later. */
-    void (*on_seated)(struct trip *trip);
+struct remote_call {
+    /* It has a seat. Leads to remote_call_send or remote_call_drop, now or later. */
+    void (*on_slot)(struct remote_call *call);
     /* Ends it, with a reply or an error. `tried` is false if the road was closed. */
-    void (*on_ended)(struct trip *trip, const struct frame *reply, const struct error *error,
+    void (*on_ended)(struct remote_call *call, const struct frame *reply, const struct error *error,
                      bool tried);
     /* If not 0, it is tried even on a closed road, unless that has failed since this time. */
-    uint64_t insists_since;
+    uint64_t ignores_backoff_since;
 
-    struct road *road;
+    struct remote_queue *queue;
     uint32_t id;     /* 0 until it is sent. */
     uint64_t helper; /* The number of the one that it was sent to. */
-    unsigned strikes_when_sent;
+    unsigned failures_when_sent;
     uint64_t deadline;
-    struct trip *prev, *next;
+    struct remote_call *prev, *next;
 };
 
-struct road {
-    struct courier *courier;
-    size_t seats, taken;
+struct remote_queue {
+    struct remote_client *client;
+    size_t slots, taken;
     uint64_t milliseconds; /* For one trip. */
-    struct trip *queue, *seated;
+    struct remote_call *waiting, *running;
 
-    unsigned strikes;
-    uint64_t failed_at, closed_for;
-    struct error trouble; /* The latest, until a trip succeeds. */
+    unsigned failures;
+    uint64_t failed_at, backoff_ms;
+    struct error last_error; /* The latest, until a trip succeeds. */
 };
 
-struct courier {
+struct remote_client {
     uv_loop_t *loop;
     const char *program;
-    const struct site *site;
-    struct road fetches, uploads;
-    void (*on_idle)(struct courier *courier);    /* It has nothing to remember. May stop it. */
-    void (*on_stopped)(struct courier *courier); /* May free it. */
+    const struct remote_config *remote;
+    struct remote_queue fetches, uploads;
+    void (*on_idle)(struct remote_client *client);    /* It has nothing to remember. May stop it. */
+    void (*on_stopped)(struct remote_client *client); /* May free it. */
 
     struct helper *helper;
     uint64_t helpers; /* How many have been started, which is the number of that one. */
@@ -56,11 +56,11 @@ struct courier {
 };
 
 /* The caller sets the first three members and the two callbacks. */
-void courier_start(struct courier *courier);
-void courier_stop(struct courier *courier);
+void remote_client_start(struct remote_client *client);
+void remote_client_stop(struct remote_client *client);
 
-void trip_start(struct trip *trip, struct road *road);
-void trip_send(struct trip *trip, const struct errand *errand);
+void remote_call_start(struct remote_call *call, struct remote_queue *queue);
+void remote_call_send(struct remote_call *call, const struct remote_request *message);
 
 /* Gives up a seat with no callback. */
-void trip_drop(struct trip *trip);
+void remote_call_drop(struct remote_call *call);

@@ -10,7 +10,7 @@
 #include <utlist.h>
 
 #define IDLE_MILLISECONDS 60000
-#define PRECIOUS_MILLISECONDS 600000
+#define HAS_PCH_MILLISECONDS 600000
 #define WATCH_MILLISECONDS 50
 
 /* Idle workers of other toolchains may stay beyond the limit, so that compiling and linking in turn
@@ -21,11 +21,11 @@
 struct worker {
     struct pool *pool;
     struct hash affinity;
-    struct order *order;
+    struct pool_job *job;
     uint64_t since, allowed_milliseconds, allowed_bytes;
 
     uv_process_t process;
-    struct link link;
+    struct stream stream;
     uv_timer_t timer; /* Watches over the order, or else ends an idle worker. */
     int open_handles;
     bool used, retired, exited;
@@ -55,13 +55,13 @@ static void on_handle_closed(uv_handle_t *handle)
     handle_forget(handle->data);
 }
 
-static struct order *order_detach(struct worker *worker)
+static struct pool_job *job_detach(struct worker *worker)
 {
-    struct order *order = worker->order;
-    if (order)
-        order->worker = NULL;
-    worker->order = NULL;
-    return order;
+    struct pool_job *job = worker->job;
+    if (job)
+        job->worker = NULL;
+    worker->job = NULL;
+    return job;
 }
 
 /* A worker holds nothing that needs saving, so there is no gentler way. */
@@ -73,18 +73,18 @@ static void worker_retire(struct worker *worker)
     DL_DELETE(worker->pool->workers, worker);
     if (!worker->exited)
         uv_process_kill(&worker->process, SIGKILL);
-    link_close(&worker->link);
+    stream_close(&worker->stream);
     uv_close((uv_handle_t *)&worker->timer, on_handle_closed);
     turn_schedule(worker->pool);
 }
 
 static void worker_fail(struct worker *worker, const struct error *error)
 {
-    struct order *order = order_detach(worker);
+    struct pool_job *job = job_detach(worker);
     worker_retire(worker);
-    if (order) {
+    if (job) {
         log_line(LOG_WARNING, "worker %d: %s", worker->process.pid, error->text);
-        order->on_failure(order, error);
+        job->on_failure(job, error);
     }
 }
 
@@ -112,7 +112,7 @@ static uint64_t worker_bytes(const struct worker *worker)
 /* Only in a worker that has done nothing else is the compile surely to blame. */
 static void excess_judge(struct worker *worker, struct error *error)
 {
-    worker->order->wants_fresh = true;
+    worker->job->wants_fresh = true;
     error_set(error, worker->used ? STATUS_RETRY : STATUS_LIMIT,
               "the compile was stopped at %g MiB of memory: raise KCACHE_COMPILE_MEMORY if it "
               "needs more",
@@ -123,7 +123,7 @@ static void on_watch(uv_timer_t *timer)
 {
     struct worker *worker = timer->data;
     uint64_t milliseconds = uv_now(timer->loop) - worker->since;
-    worker->order->on_progress(worker->order, milliseconds);
+    worker->job->on_progress(worker->job, milliseconds);
     if (worker->retired)
         return;
 
@@ -144,7 +144,7 @@ static void on_watch(uv_timer_t *timer)
 }
 
 /* Called when the process has exited and its link has closed, so nothing it said is lost. */
-static void worker_mourn(struct worker *worker)
+static void worker_report_exit(struct worker *worker)
 {
     struct error error;
     if (worker->signal == SIGKILL || worker->signal == SIGTERM)
@@ -168,40 +168,40 @@ static void on_process_exit(uv_process_t *process, int64_t status, int signal)
     worker->exited = true;
     worker->exit_status = status;
     worker->signal = signal;
-    if (uv_is_closing((uv_handle_t *)&worker->link.pipe))
-        worker_mourn(worker);
+    if (uv_is_closing((uv_handle_t *)&worker->stream.pipe))
+        worker_report_exit(worker);
     uv_close((uv_handle_t *)process, on_handle_closed);
 }
 
-static void on_link_closed(struct link *link)
+static void on_stream_closed(struct stream *stream)
 {
-    struct worker *worker = CONTAINER_OF(link, struct worker, link);
+    struct worker *worker = CONTAINER_OF(stream, struct worker, stream);
     if (worker->exited)
-        worker_mourn(worker);
-    else if (worker->order)
+        worker_report_exit(worker);
+    else if (worker->job)
         uv_process_kill(&worker->process, SIGKILL); /* If it is dying, its own cause stands. */
     else
         worker_retire(worker);
     handle_forget(worker);
 }
 
-static void on_frame(struct link *link, const struct frame *frame)
+static void on_frame(struct stream *stream, const struct frame *frame)
 {
-    struct worker *worker = CONTAINER_OF(link, struct worker, link);
-    if (worker->order && frame->type == MESSAGE_ASK) {
-        worker->order->on_ask(worker->order, frame);
-    } else if (worker->order && frame->type == MESSAGE_PRODUCT) {
-        struct order *order = order_detach(worker);
-        enum worker_fate fate = order->on_product(order, frame);
+    struct worker *worker = CONTAINER_OF(stream, struct worker, stream);
+    if (worker->job && frame->type == MESSAGE_FILE_REQUEST) {
+        worker->job->on_file_request(worker->job, frame);
+    } else if (worker->job && frame->type == MESSAGE_JOB_RESULT) {
+        struct pool_job *job = job_detach(worker);
+        enum worker_reuse reuse = job->on_job_result(job, frame);
         worker->used = true;
-        if (fate != WORKER_SPENT)
+        if (reuse != WORKER_MUST_EXIT)
             uv_timer_start(&worker->timer, on_idle,
-                           fate == WORKER_PRECIOUS ? PRECIOUS_MILLISECONDS : IDLE_MILLISECONDS, 0);
+                           reuse == WORKER_HAS_PCH ? HAS_PCH_MILLISECONDS : IDLE_MILLISECONDS, 0);
         else
             worker_retire(worker);
         turn_schedule(worker->pool);
     } else {
-        link_close(link);
+        stream_close(stream);
     }
 }
 
@@ -209,13 +209,13 @@ static struct worker *worker_spawn(struct pool *pool, struct hash affinity, stru
 {
     struct worker *worker = memory_new(sizeof *worker);
     *worker = (struct worker){.pool = pool, .affinity = affinity, .open_handles = 3};
-    worker->link = (struct link){.on_frame = on_frame, .on_closed = on_link_closed};
-    link_init(&worker->link, pool->loop);
+    worker->stream = (struct stream){.on_frame = on_frame, .on_closed = on_stream_closed};
+    stream_init(&worker->stream, pool->loop);
     uv_timer_init(pool->loop, &worker->timer);
     worker->timer.data = worker;
     DL_APPEND(pool->workers, worker);
 
-    int result = link_spawn(&worker->link, &worker->process, pool->program, on_process_exit);
+    int result = stream_spawn(&worker->stream, &worker->process, pool->program, on_process_exit);
     worker->process.data = worker;
     if (result == 0)
         return worker;
@@ -234,54 +234,53 @@ static size_t busy_count(const struct pool *pool, const uid_t *user)
     size_t count = 0;
     const struct worker *worker;
     DL_FOREACH (pool->workers, worker)
-        count += worker->order && (!user || worker->order->user == *user);
+        count += worker->job && (!user || worker->job->user == *user);
     return count;
 }
 
 /* A user with nothing running may go past the limit, or another's long compiles would shut them out
  * for as long as those take. NULL if no order may start. */
-static struct order *order_choose(const struct pool *pool)
+static struct pool_job *job_choose(const struct pool *pool)
 {
-    struct order *best = NULL;
-    struct order *order;
-    size_t least = SIZE_MAX;
+    struct pool_job *best = NULL;
+    struct pool_job *job;
+    size_t min = SIZE_MAX;
     size_t running = 0;
-    DL_FOREACH (pool->queue, order) {
-        if (order == pool->queue || order->user != order->prev->user)
-            running = busy_count(pool, &order->user);
-        size_t wait =
-            running ? (1 + order->background) * (2 * pool->most) + running : order->background;
-        if (wait < least) {
-            least = wait;
-            best = order;
+    DL_FOREACH (pool->queue, job) {
+        if (job == pool->queue || job->user != job->prev->user)
+            running = busy_count(pool, &job->user);
+        size_t wait = running ? (1 + job->background) * (2 * pool->max) + running : job->background;
+        if (wait < min) {
+            min = wait;
+            best = job;
         }
     }
-    return busy_count(pool, NULL) < (least <= 1 ? 2 : 1) * pool->most ? best : NULL;
+    return busy_count(pool, NULL) < (min <= 1 ? 2 : 1) * pool->max ? best : NULL;
 }
 
 /* An idle worker that suits the order; or else NULL, having made room for one. */
-static struct worker *seat_find(struct pool *pool, const struct order *order)
+static struct worker *idle_worker_find(struct pool *pool, const struct pool_job *job)
 {
     size_t count = 0;
     struct worker *other = NULL;
     struct worker *worker;
     DL_FOREACH (pool->workers, worker) {
         count++;
-        if (!worker->order && !order->wants_fresh && hash_equal(worker->affinity, order->affinity))
+        if (!worker->job && !job->wants_fresh && hash_equal(worker->affinity, job->affinity))
             return worker;
-        if (!worker->order)
+        if (!worker->job)
             other = worker;
     }
-    if (other && count >= pool->most + SPARE_WORKERS)
+    if (other && count >= pool->max + SPARE_WORKERS)
         worker_retire(other);
     return NULL;
 }
 
-static void order_start(struct order *order, struct worker *worker)
+static void job_start(struct pool_job *job, struct worker *worker)
 {
-    worker->order = order;
-    order->worker = worker;
-    const struct submission *submission = order->on_start(order);
+    worker->job = job;
+    job->worker = worker;
+    const struct submission *submission = job->on_start(job);
     worker->since = uv_now(worker->pool->loop);
     worker->allowed_milliseconds = submission->timeout_milliseconds;
     worker->allowed_bytes = submission->memory_bytes;
@@ -289,28 +288,28 @@ static void order_start(struct order *order, struct worker *worker)
     uv_timer_start(&worker->timer, on_watch,
                    first && first < WATCH_MILLISECONDS ? first : WATCH_MILLISECONDS,
                    WATCH_MILLISECONDS);
-    link_send(&worker->link, MESSAGE_SUBMIT, 0, submission);
+    stream_send(&worker->stream, MESSAGE_SUBMIT, 0, submission);
 }
 
 static void on_turn(uv_timer_t *timer)
 {
     struct pool *pool = timer->data;
-    for (struct order *order; (order = order_choose(pool));) {
-        DL_DELETE(pool->queue, order);
-        order->prev = NULL;
+    for (struct pool_job *job; (job = job_choose(pool));) {
+        DL_DELETE(pool->queue, job);
+        job->prev = NULL;
 
         struct error error;
-        struct worker *worker = seat_find(pool, order);
-        if (worker || (worker = worker_spawn(pool, order->affinity, &error)))
-            order_start(order, worker);
+        struct worker *worker = idle_worker_find(pool, job);
+        if (worker || (worker = worker_spawn(pool, job->affinity, &error)))
+            job_start(job, worker);
         else
-            order->on_failure(order, &error);
+            job->on_failure(job, &error);
     }
 }
 
-void pool_start(struct pool *pool, uv_loop_t *loop, const char *program, size_t most)
+void pool_start(struct pool *pool, uv_loop_t *loop, const char *program, size_t max)
 {
-    *pool = (struct pool){.loop = loop, .program = program, .most = most};
+    *pool = (struct pool){.loop = loop, .program = program, .max = max};
     uv_timer_init(loop, &pool->turn);
     pool->turn.data = pool;
 }
@@ -322,38 +321,38 @@ void pool_stop(struct pool *pool)
     uv_close((uv_handle_t *)&pool->turn, NULL);
 }
 
-void pool_submit(struct pool *pool, struct order *order)
+void pool_submit(struct pool *pool, struct pool_job *job)
 {
-    DL_APPEND(pool->queue, order);
+    DL_APPEND(pool->queue, job);
     turn_schedule(pool);
 }
 
-void pool_cancel(struct pool *pool, struct order *order)
+void pool_cancel(struct pool *pool, struct pool_job *job)
 {
-    struct worker *worker = order->worker;
+    struct worker *worker = job->worker;
     if (worker) {
-        order_detach(worker);
+        job_detach(worker);
         worker_retire(worker);
-    } else if (order->prev) {
-        DL_DELETE(pool->queue, order);
-        order->prev = NULL;
+    } else if (job->prev) {
+        DL_DELETE(pool->queue, job);
+        job->prev = NULL;
     }
 }
 
-void pool_supply(struct order *order, const struct frame *supply)
+void pool_file_reply(struct pool_job *job, const struct frame *file_reply)
 {
-    link_send_frame(&order->worker->link, supply);
+    stream_send_frame(&job->worker->stream, file_reply);
 }
 
-void pool_resize(struct pool *pool, size_t most)
+void pool_resize(struct pool *pool, size_t max)
 {
-    pool->most = most;
+    pool->max = max;
     turn_schedule(pool);
 }
 
-uint64_t order_pid(const struct order *order)
+uint64_t job_pid(const struct pool_job *job)
 {
-    return order->worker ? (uint64_t)order->worker->process.pid : 0;
+    return job->worker ? (uint64_t)job->worker->process.pid : 0;
 }
 
 struct numbers pool_pids(const struct pool *pool, struct arena *arena)

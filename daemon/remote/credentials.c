@@ -16,19 +16,19 @@
 
 #define COMMAND "the command in KCACHE_REMOTE_CREDENTIALS"
 #define COMMAND_MILLISECONDS 30000
-#define OUTPUT_MOST_BYTES (64 * KIB)
+#define OUTPUT_MAX_BYTES (64 * KIB)
 #define MARGIN_SECONDS 300
 
 static struct {
     pthread_mutex_t lock;
     json_t *document;
     time_t renewal; /* 0: never. */
-    unsigned edition;
+    unsigned generation;
 } latest = {PTHREAD_MUTEX_INITIALIZER};
 
 static bool output_read(int fd, struct buffer *output)
 {
-    for (struct pollfd ready = {fd, POLLIN, 0}; output->size < OUTPUT_MOST_BYTES;) {
+    for (struct pollfd ready = {fd, POLLIN, 0}; output->size < OUTPUT_MAX_BYTES;) {
         if (poll(&ready, 1, COMMAND_MILLISECONDS) <= 0)
             return false;
         ssize_t got = read(fd, buffer_reserve(output, KIB), KIB);
@@ -101,7 +101,7 @@ static bool latest_renew(struct error *error)
     json_decref(latest.document);
     latest.document =
         ran && output.size ? json_loadb((const char *)output.data, output.size, 0, NULL) : NULL;
-    latest.edition++;
+    latest.generation++;
     buffer_release(&output);
 
     const json_t *document = latest.document;
@@ -122,10 +122,10 @@ static const char *variable_of(struct arena *arena, const char *name)
     return text_trim(arena, getenv(name) ? getenv(name) : "");
 }
 
-bool credentials_get(const struct site *site, struct arena *arena, unsigned refused,
+bool credentials_get(const struct remote_config *remote, struct arena *arena, unsigned refused,
                      struct credentials *credentials, struct error *error)
 {
-    if (!*site->credentials) {
+    if (!*remote->credentials) {
         *credentials = (struct credentials){variable_of(arena, "AWS_ACCESS_KEY_ID"),
                                             variable_of(arena, "AWS_SECRET_ACCESS_KEY"),
                                             variable_of(arena, "AWS_SESSION_TOKEN")};
@@ -134,13 +134,13 @@ bool credentials_get(const struct site *site, struct arena *arena, unsigned refu
                     "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither");
     }
     pthread_mutex_lock(&latest.lock);
-    bool current = latest.document && latest.edition != refused &&
+    bool current = latest.document && latest.generation != refused &&
                    (!latest.renewal || time(NULL) < latest.renewal);
     bool known = current || latest_renew(error);
     *credentials = (struct credentials){
         arena_text(arena, field_of(latest.document, "AccessKeyId")),
         arena_text(arena, field_of(latest.document, "SecretAccessKey")),
-        arena_text(arena, field_of(latest.document, "SessionToken")), latest.edition};
+        arena_text(arena, field_of(latest.document, "SessionToken")), latest.generation};
     pthread_mutex_unlock(&latest.lock);
     return known;
 }

@@ -5,10 +5,10 @@
 
 struct credentials {
     const char *id, *secret, *token; /* All empty for a public bucket. */
-    unsigned edition;                /* Goes up each time that the command is run. */
+    unsigned generation;             /* Goes up each time that the command is run. */
 };
 
 /* A copy, in the arena. The command is run again if what it gave is about to expire, or if that is
  * the edition `refused`. */
-bool credentials_get(const struct site *site, struct arena *arena, unsigned refused,
+bool credentials_get(const struct remote_config *remote, struct arena *arena, unsigned refused,
                      struct credentials *credentials, struct error *error);

@@ -9,14 +9,14 @@
 static bool folder_get(struct storage *storage, struct arena *arena, const char *name, size_t limit,
                        struct bytes *object, struct error *error)
 {
-    struct disk_file file;
-    bool read = disk_read(arena, arena_format(arena, "%s/%s", storage->site->address, name), limit,
-                          NULL, &file, error);
+    struct loaded_file file;
+    bool read = file_load(arena, arena_format(arena, "%s/%s", storage->remote->address, name),
+                          limit, NULL, &file, error);
     *object = file.content;
     if (!read && error->status == STATUS_LIMIT)
         error->status = STATUS_INVALID;
-    else if (!read && storage->site->read_only && access(storage->site->address, F_OK) != 0)
-        error_set(error, STATUS_IO, "cannot use %s: %s", storage->site->address,
+    else if (!read && storage->remote->read_only && access(storage->remote->address, F_OK) != 0)
+        error_set(error, STATUS_IO, "cannot use %s: %s", storage->remote->address,
                   error_describe(errno));
     else if (!read && errno == ESTALE) /* Another host has just replaced it. */
         error->status = STATUS_NOT_FOUND;
@@ -24,7 +24,8 @@ static bool folder_get(struct storage *storage, struct arena *arena, const char 
 }
 
 /* Whoever may use the remote's own folder may use all that is in it, whatever our umask is. */
-static bool way_make(struct arena *arena, const char *root, const char *name, mode_t *mode)
+static bool object_folders_make(struct arena *arena, const char *root, const char *name,
+                                mode_t *mode)
 {
     struct stat status;
     if (!folders_make(root, 0700) || stat(root, &status) != 0)
@@ -43,15 +44,15 @@ static bool way_make(struct arena *arena, const char *root, const char *name, mo
 static bool folder_put(struct storage *storage, struct arena *arena, const char *name,
                        struct bytes object, struct error *error)
 {
-    const char *path = arena_format(arena, "%s/%s", storage->site->address, name);
+    const char *path = arena_format(arena, "%s/%s", storage->remote->address, name);
     mode_t mode;
-    return (way_make(arena, storage->site->address, name, &mode) &&
+    return (object_folders_make(arena, storage->remote->address, name, &mode) &&
             file_replace(path, object, mode)) ||
-           FAIL(error, STATUS_IO, "cannot write to %s: %s", storage->site->address,
+           FAIL(error, STATUS_IO, "cannot write to %s: %s", storage->remote->address,
                 error_describe(errno));
 }
 
-struct storage folder_storage(const struct site *site)
+struct storage folder_storage(const struct remote_config *remote)
 {
-    return (struct storage){folder_get, folder_put, site};
+    return (struct storage){folder_get, folder_put, remote};
 }

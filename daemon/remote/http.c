@@ -15,10 +15,10 @@
 #include <unistd.h>
 
 #define S3_SCHEME "s3://"
-#define COMPLAINT_MOST_BYTES (64 * KIB)
+#define ERROR_BODY_MAX_BYTES (64 * KIB)
 #define SLOWEST_BYTES_PER_MILLISECOND                                                              \
     50 /* An upload has two timeouts, and the time that this takes. */
-#define MOST_ATTEMPTS 4
+#define MAX_ATTEMPTS 4
 #define FIRST_RETRY_MILLISECONDS 50
 
 struct transfer {
@@ -104,9 +104,9 @@ static bool is_refusal(long status)
 static bool s3_sign(struct transfer *transfer, struct error *error)
 {
     struct credentials *credentials = &transfer->credentials;
-    unsigned refused = is_refusal(transfer->status) ? credentials->edition : 0;
+    unsigned refused = is_refusal(transfer->status) ? credentials->generation : 0;
     uint64_t start = clock_microseconds();
-    if (!credentials_get(transfer->storage->site, transfer->arena, refused, credentials, error))
+    if (!credentials_get(transfer->storage->remote, transfer->arena, refused, credentials, error))
         return false;
     /* The time that the command takes is not the remote's. */
     uint64_t taken = clock_microseconds() - start;
@@ -138,7 +138,7 @@ static void limits_set(struct transfer *transfer)
 {
     long left = milliseconds_until(transfer->deadline);
     left += !left; /* To libcurl, 0 is no limit. */
-    uint64_t connect = transfer->storage->site->fetch_milliseconds;
+    uint64_t connect = transfer->storage->remote->fetch_milliseconds;
     OPTION_SET(transfer, CURLOPT_CONNECTTIMEOUT_MS,
                connect < (uint64_t)left ? (long)connect : left);
     OPTION_SET(transfer, CURLOPT_TIMEOUT_MS, left);
@@ -155,8 +155,8 @@ static void limits_set(struct transfer *transfer)
 static bool request_prepare(struct transfer *transfer, struct error *error)
 {
     CURL *curl = transfer->storage->connection;
-    const struct site *site = transfer->storage->site;
-    const char *url = arena_format(transfer->arena, "%s/%s", site->address, transfer->name);
+    const struct remote_config *remote = transfer->storage->remote;
+    const char *url = arena_format(transfer->arena, "%s/%s", remote->address, transfer->name);
     const char *s3_path = text_after(url, S3_SCHEME);
     curl_easy_reset(curl);
     OPTION_SET(transfer, CURLOPT_URL, s3_path ? s3_url(transfer, s3_path) : url);
@@ -170,7 +170,7 @@ static bool request_prepare(struct transfer *transfer, struct error *error)
         if (!header_add(transfer, "Content-Type: ", "application/octet-stream", error))
             return false;
     }
-    const char *token = text_trim(transfer->arena, site->token);
+    const char *token = text_trim(transfer->arena, remote->token);
     bool ready = s3_path ? s3_sign(transfer, error)
                          : !*token || header_add(transfer, "Authorization: Bearer ", token, error);
     OPTION_SET(transfer, CURLOPT_HTTPHEADER, transfer->headers);
@@ -179,7 +179,7 @@ static bool request_prepare(struct transfer *transfer, struct error *error)
            (!transfer->refused_option ||
             FAIL(error, STATUS_IO,
                  "nothing was sent to %s, because libcurl %s refuses %s: install a later libcurl",
-                 site->address, curl_version_info(CURLVERSION_NOW)->version,
+                 remote->address, curl_version_info(CURLVERSION_NOW)->version,
                  transfer->refused_option));
 }
 
@@ -193,7 +193,7 @@ static bool request_make(struct transfer *transfer, struct error *error)
     curl_slist_free_all(transfer->headers);
     transfer->headers = NULL;
 
-    const char *address = transfer->storage->site->address;
+    const char *address = transfer->storage->remote->address;
     if (transfer->overflowed)
         return FAIL(error, STATUS_INVALID, "%s sent more than any object holds", address);
     return ready &&
@@ -204,7 +204,7 @@ static bool request_make(struct transfer *transfer, struct error *error)
 }
 
 /* S3's name for an error. The rest of the body can quote the request's credentials. */
-static const char *complaint_of(struct transfer *transfer)
+static const char *error_code_of(struct transfer *transfer)
 {
     const char *body =
         (const char *)arena_copy(transfer->arena, buffer_bytes(&transfer->body)).data;
@@ -218,10 +218,10 @@ static const char *complaint_of(struct transfer *transfer)
 
 static bool status_judge(struct transfer *transfer, struct error *error)
 {
-    const char *address = transfer->storage->site->address;
+    const char *address = transfer->storage->remote->address;
     if (transfer->status / 100 == 2)
         return true;
-    const char *complaint = complaint_of(transfer);
+    const char *error_code = error_code_of(transfer);
     const char *advice = "";
     if (transfer->status == 401 || transfer->status == 403)
         advice = !text_after(address, S3_SCHEME)
@@ -231,9 +231,9 @@ static bool status_judge(struct transfer *transfer, struct error *error)
     else if (transfer->status / 100 == 3)
         advice = "; redirects are not followed, so check the address and AWS_REGION";
     bool absent =
-        transfer->status == 404 && !transfer->upload && !text_equal(complaint, " NoSuchBucket");
+        transfer->status == 404 && !transfer->upload && !text_equal(error_code, " NoSuchBucket");
     return FAIL(error, absent ? STATUS_NOT_FOUND : STATUS_IO, "%s answered a %s with HTTP %ld%s%s",
-                address, transfer->upload ? "PUT" : "GET", transfer->status, complaint, advice);
+                address, transfer->upload ? "PUT" : "GET", transfer->status, error_code, advice);
 }
 
 /* An overloaded server, or a connection that was dropped. */
@@ -253,8 +253,8 @@ static bool is_transient(const struct transfer *transfer)
 static bool retry_await(const struct transfer *transfer, unsigned attempt)
 {
     if (transfer->result == CURLE_OK && is_refusal(transfer->status))
-        return attempt == 1 && transfer->credentials.edition;
-    if (attempt == MOST_ATTEMPTS || !is_transient(transfer))
+        return attempt == 1 && transfer->credentials.generation;
+    if (attempt == MAX_ATTEMPTS || !is_transient(transfer))
         return false;
 
     uint32_t random = 0;
@@ -274,7 +274,7 @@ static bool retry_await(const struct transfer *transfer, unsigned attempt)
 
 static uint64_t deadline_choose(const struct transfer *transfer)
 {
-    uint64_t timeout = transfer->storage->site->fetch_milliseconds;
+    uint64_t timeout = transfer->storage->remote->fetch_milliseconds;
     if (transfer->upload)
         return deadline_after(2 * timeout + transfer->upload->size / SLOWEST_BYTES_PER_MILLISECOND);
     return transfer->storage->deadline ? transfer->storage->deadline : deadline_after(timeout);
@@ -303,14 +303,14 @@ static bool http_put(struct storage *storage, struct arena *arena, const char *n
                      struct bytes object, struct error *error)
 {
     struct bytes ignored;
-    return transfer_run(&(struct transfer){storage, arena, name, &object, COMPLAINT_MOST_BYTES},
+    return transfer_run(&(struct transfer){storage, arena, name, &object, ERROR_BODY_MAX_BYTES},
                         &ignored, error);
 }
 
-struct storage http_storage(const struct site *site)
+struct storage http_storage(const struct remote_config *remote)
 {
     CURL *curl = curl_easy_init();
     if (!curl)
         abort();
-    return (struct storage){http_get, http_put, site, curl};
+    return (struct storage){http_get, http_put, remote, curl};
 }

@@ -9,8 +9,8 @@
 /* The likeliest entry that the errand does not rule out. If there is none: STATUS_NOT_FOUND,
  * STATUS_NOT_CACHED if only another toolchain's is there, or STATUS_INVALID if an object was
  * garbage. */
-bool entry_fetch(struct storage *storage, struct arena *arena, const struct errand *errand,
-                 struct parcel *parcel, struct error *error);
+bool entry_fetch(struct storage *storage, struct arena *arena, const struct remote_request *message,
+                 struct packed_entry *packed, struct error *error);
 
-bool entry_publish(struct storage *storage, struct arena *arena, const struct errand *errand,
-                   struct error *error);
+bool entry_publish(struct storage *storage, struct arena *arena,
+                   const struct remote_request *message, struct error *error);

@@ -15,23 +15,23 @@
 #include <utlist.h>
 
 /* More than the daemon has errands out, since it gives up on those that hang. */
-#define MOST_THREADS 64
+#define MAX_THREADS 64
 
-struct chore {
+struct queued_request {
     struct arena arena;
     uint32_t id;
-    struct errand errand;
-    struct chore *prev, *next;
+    struct remote_request message;
+    struct queued_request *prev, *next;
 };
 
 static struct {
     struct arena arena;
-    struct site site;
+    struct remote_config remote;
 
     pthread_mutex_t lock; /* Guards the queue and the counts. */
     pthread_cond_t arrived;
-    struct chore *queue;
-    size_t threads, chores;
+    struct queued_request *queue;
+    size_t threads, queued_count;
 
     pthread_mutex_t reply_lock;
     struct channel replies;
@@ -43,7 +43,7 @@ static void reply_send(enum message_type type, uint32_t id, const void *message)
 {
     struct error ignored; /* The main thread finds the daemon gone. */
     pthread_mutex_lock(&self.lock);
-    self.chores--;
+    self.queued_count--;
     pthread_mutex_unlock(&self.lock);
     pthread_mutex_lock(&self.reply_lock);
     channel_send(&self.replies, type, id, message);
@@ -51,71 +51,71 @@ static void reply_send(enum message_type type, uint32_t id, const void *message)
     pthread_mutex_unlock(&self.reply_lock);
 }
 
-static void chore_do(struct storage *storage, struct chore *chore)
+static void queued_request_do(struct storage *storage, struct queued_request *queued)
 {
-    struct parcel parcel;
+    struct packed_entry packed;
     struct error error;
-    bool publishes = chore->errand.parcel.size;
-    storage->deadline = publishes ? 0 : deadline_after(self.site.fetch_milliseconds);
-    if (publishes ? entry_publish(storage, &chore->arena, &chore->errand, &error)
-                  : entry_fetch(storage, &chore->arena, &chore->errand, &parcel, &error)) {
-        reply_send(publishes ? MESSAGE_DONE : MESSAGE_PARCEL, chore->id, &parcel);
+    bool publishes = queued->message.packed.size;
+    storage->deadline = publishes ? 0 : deadline_after(self.remote.fetch_milliseconds);
+    if (publishes ? entry_publish(storage, &queued->arena, &queued->message, &error)
+                  : entry_fetch(storage, &queued->arena, &queued->message, &packed, &error)) {
+        reply_send(publishes ? MESSAGE_DONE : MESSAGE_PACKED_ENTRY, queued->id, &packed);
     } else if (!publishes &&
                (error.status == STATUS_NOT_FOUND || error.status == STATUS_NOT_CACHED)) {
         struct pairs reasons = {&(struct pair){"toolchain", error.text},
                                 error.status == STATUS_NOT_CACHED, 0};
-        reply_send(MESSAGE_ANSWER, chore->id, &(struct answer){.reasons = reasons});
+        reply_send(MESSAGE_ANSWER, queued->id, &(struct answer){.reasons = reasons});
     } else {
         struct failure failure = failure_of(&error);
-        reply_send(MESSAGE_FAILURE, chore->id, &failure);
+        reply_send(MESSAGE_FAILURE, queued->id, &failure);
     }
 }
 
 static void *thread_run(void *unused)
 {
     struct storage storage =
-        (self.site.address[0] == '/' ? folder_storage : http_storage)(&self.site);
+        (self.remote.address[0] == '/' ? folder_storage : http_storage)(&self.remote);
     for (;;) {
         pthread_mutex_lock(&self.lock);
         while (!self.queue)
             pthread_cond_wait(&self.arrived, &self.lock);
-        struct chore *chore = self.queue;
-        DL_DELETE(self.queue, chore);
+        struct queued_request *queued = self.queue;
+        DL_DELETE(self.queue, queued);
         pthread_mutex_unlock(&self.lock);
 
-        chore_do(&storage, chore);
-        arena_release(&chore->arena);
-        free(chore);
+        queued_request_do(&storage, queued);
+        arena_release(&queued->arena);
+        free(queued);
     }
     return unused;
 }
 
-static bool chore_queue(const struct frame *frame)
+static bool queued_request_queue(const struct frame *frame)
 {
-    struct chore *chore = memory_new(sizeof *chore);
+    struct queued_request *queued = memory_new(sizeof *queued);
     struct error ignored;
     pthread_t thread;
-    chore->id = frame->id;
-    bool decoded = frame_decode_copy(&chore->arena, frame, &chore->errand, &ignored);
+    queued->id = frame->id;
+    bool decoded = frame_decode_copy(&queued->arena, frame, &queued->message, &ignored);
 
     pthread_mutex_lock(&self.lock);
-    DL_APPEND(self.queue, chore);
-    if (decoded && ++self.chores > self.threads && self.threads < MOST_THREADS)
+    DL_APPEND(self.queue, queued);
+    if (decoded && ++self.queued_count > self.threads && self.threads < MAX_THREADS)
         self.threads += pthread_create(&thread, NULL, thread_run, NULL) == 0;
     pthread_mutex_unlock(&self.lock);
     pthread_cond_signal(&self.arrived);
     return decoded;
 }
 
-static bool site_take(const struct frame *frame)
+static bool remote_config_take(const struct frame *frame)
 {
     struct error ignored;
-    if (self.site.address || !frame_decode_copy(&self.arena, frame, &self.site, &ignored))
+    if (self.remote.address || !frame_decode_copy(&self.arena, frame, &self.remote, &ignored))
         return false;
-    LIST_EACH (variable, &self.site.environment)
+    LIST_EACH (variable, &self.remote.environment)
         setenv(variable->name, variable->value, true);
-    setenv("KCACHE_REMOTE_CREDENTIALS", self.site.credentials, true);
-    return self.site.address[0] == '/' || curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+    setenv("KCACHE_REMOTE_CREDENTIALS", self.remote.credentials, true);
+    return self.remote.address[0] == '/' || curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
 }
 
 int main(int argc, char **argv)
@@ -131,9 +131,10 @@ int main(int argc, char **argv)
     channel_init(&errands, STARTER_FD);
     channel_init(&self.replies, STARTER_FD);
     while (channel_await(&errands, &frame) &&
-           (frame.type == MESSAGE_SITE
-                ? site_take(&frame)
-                : frame.type == MESSAGE_ERRAND && self.site.address && chore_queue(&frame))) {
+           (frame.type == MESSAGE_REMOTE_CONFIG
+                ? remote_config_take(&frame)
+                : frame.type == MESSAGE_REMOTE_REQUEST && self.remote.address &&
+                      queued_request_queue(&frame))) {
     }
     _Exit(EXIT_SUCCESS); /* Threads may be in mid-transfer. */
 }

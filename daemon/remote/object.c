@@ -7,17 +7,17 @@
 #define MAGIC "kcr1"
 #define HEAD_BYTES (sizeof MAGIC - 1 + sizeof(struct hash))
 #define ZSTD_LEVEL 6
-#define MOST_OFFERS ((size_t)1024)
+#define MAX_ENTRY_INFOS ((size_t)1024)
 
 /* clang-format off */
-SCHEMA(offer,
-    ONE(offer, 1, HASH, key),
-    ONE(offer, 2, TEXT, arch),
-    ONE(offer, 3, TEXT, build),
-    ONE(offer, 4, NUMBER, next_arch));
+SCHEMA(entry_info,
+    ONE(entry_info, 1, HASH, key),
+    ONE(entry_info, 2, TEXT, arch),
+    ONE(entry_info, 3, TEXT, build),
+    ONE(entry_info, 4, NUMBER, next_arch));
 
 SCHEMA(index,
-    MANY_RECORDS(index, 1, offer, offers, MOST_OFFERS));
+    MANY_RECORDS(index, 1, entry_info, infos, MAX_ENTRY_INFOS));
 /* clang-format on */
 
 static const char *name_of(struct arena *arena, const char *kind, struct hash hash)
@@ -37,16 +37,16 @@ const char *entry_name(struct arena *arena, struct hash key)
     return name_of(arena, "entry", key);
 }
 
-struct bytes entry_wrap(struct arena *arena, struct bytes parcel)
+struct bytes entry_wrap(struct arena *arena, struct bytes packed)
 {
-    size_t room = ZSTD_compressBound(parcel.size);
+    size_t room = ZSTD_compressBound(packed.size);
     uint8_t *object = arena_reserve(arena, HEAD_BYTES + room);
-    size_t size = ZSTD_compress(object + HEAD_BYTES, room, parcel.data, parcel.size, ZSTD_LEVEL);
-    struct bytes packed = bytes_of(object + HEAD_BYTES, ZSTD_isError(size) ? 0 : size);
-    struct hash checksum = hash_of(packed);
+    size_t size = ZSTD_compress(object + HEAD_BYTES, room, packed.data, packed.size, ZSTD_LEVEL);
+    struct bytes compressed = bytes_of(object + HEAD_BYTES, ZSTD_isError(size) ? 0 : size);
+    struct hash checksum = hash_of(compressed);
     memcpy(object, MAGIC, sizeof MAGIC - 1);
     memcpy(object + sizeof MAGIC - 1, &checksum, sizeof checksum);
-    return bytes_of(object, HEAD_BYTES + packed.size);
+    return bytes_of(object, HEAD_BYTES + compressed.size);
 }
 
 struct bytes index_wrap(struct arena *arena, const struct index *index)
@@ -60,30 +60,30 @@ static bool record_unwrap(struct arena *arena, struct bytes object, size_t limit
     struct reader reader = reader_of(object);
     struct bytes magic = reader_take(&reader, sizeof MAGIC - 1);
     struct bytes claimed = reader_take(&reader, sizeof(struct hash));
-    struct bytes packed = reader.rest;
-    struct hash checksum = hash_of(packed);
+    struct bytes compressed = reader.rest;
+    struct hash checksum = hash_of(compressed);
     if (!bytes_equal(magic, bytes_of_text(MAGIC)) ||
         !bytes_equal(claimed, bytes_of(&checksum, sizeof checksum)))
         return false;
 
-    unsigned long long size = ZSTD_getFrameContentSize(packed.data, packed.size);
+    unsigned long long size = ZSTD_getFrameContentSize(compressed.data, compressed.size);
     uint8_t *plain = size <= limit ? arena_reserve(arena, size) : NULL;
     struct error ignored;
-    return plain && ZSTD_decompress(plain, size, packed.data, packed.size) == size &&
+    return plain && ZSTD_decompress(plain, size, compressed.data, compressed.size) == size &&
            record_decode(arena, schema, bytes_of(plain, size), record, &ignored);
 }
 
 bool index_unwrap(struct arena *arena, struct bytes object, struct index *index)
 {
-    return record_unwrap(arena, object, INDEX_MOST_BYTES, &index_schema, index);
+    return record_unwrap(arena, object, INDEX_MAX_BYTES, &index_schema, index);
 }
 
-bool entry_unwrap(struct arena *arena, struct bytes object, struct parcel *parcel,
-                  struct unpacked *parts)
+bool entry_unwrap(struct arena *arena, struct bytes object, struct packed_entry *packed,
+                  struct unpacked_entry *parts)
 {
     struct error ignored;
-    if (!record_unwrap(arena, object, OBJECT_MOST_BYTES, &parcel_schema, parcel))
+    if (!record_unwrap(arena, object, OBJECT_MAX_BYTES, &packed_entry_schema, packed))
         return false;
-    parcel->labels = parcel->tags = (struct texts){0};
-    return !(parcel->lacks & LACKS_OUTPUT) && parcel_unpack(arena, parcel, parts, &ignored);
+    packed->labels = packed->tags = (struct texts){0};
+    return !(packed->lacks & LACKS_OUTPUT) && packed_entry_unpack(arena, packed, parts, &ignored);
 }

@@ -11,11 +11,11 @@ struct storage {
     /* Readers see the old object or the new, never a part. */
     bool (*put)(struct storage *storage, struct arena *arena, const char *name, struct bytes object,
                 struct error *error);
-    const struct site *site;
+    const struct remote_config *remote;
     void *connection;
     uint64_t deadline; /* If not 0, a reading of clock_microseconds by which every get must end. */
 };
 
 /* Each borrows the site, and lives as long as the process. */
-struct storage folder_storage(const struct site *site);
-struct storage http_storage(const struct site *site); /* S3 too. */
+struct storage folder_storage(const struct remote_config *remote);
+struct storage http_storage(const struct remote_config *remote); /* S3 too. */

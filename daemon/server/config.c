@@ -9,9 +9,9 @@
 
 #include <stdlib.h>
 
-static bool compilers_add(struct policy *policy, const char *named, struct error *error)
+static bool compilers_add(struct daemon_config *config, const char *named, struct error *error)
 {
-    struct arena *arena = &policy->arena;
+    struct arena *arena = &config->arena;
     struct toolchain *toolchain = toolchain_new(named, error);
     if (!toolchain)
         return false;
@@ -19,32 +19,32 @@ static bool compilers_add(struct policy *policy, const char *named, struct error
                                 arena_text(arena, toolchain->library),
                                 arena_text(arena, toolchain->builtins)};
     struct compiler linker = {.builtins = ""};
-    LIST_PUSH(arena, &policy->cache.compilers, compiler);
+    LIST_PUSH(arena, &config->cache.compilers, compiler);
     if (toolchain_linker(toolchain, arena, &linker.library, &linker.build, error))
-        LIST_PUSH(arena, &policy->cache.compilers, linker);
+        LIST_PUSH(arena, &config->cache.compilers, linker);
     toolchains_free(toolchain);
     return true;
 }
 
-static bool offerings_find(struct policy *policy, enum mode mode, struct error *error)
+static bool shared_resources_find(struct daemon_config *config, enum mode mode, struct error *error)
 {
-    struct arena *arena = &policy->arena;
-    const struct settings *settings = &policy->settings;
-    LIST_EACH (stranger, &settings->strangers)
-        log_line(LOG_WARNING, "%s", *stranger);
-    policy->seeds = settings->seeds;
-    policy->site = site_of(settings, arena);
-    if (!compilers_add(policy, settings->nvrtc, error) && mode == MODE_SYSTEM)
+    struct arena *arena = &config->arena;
+    const struct settings *settings = &config->settings;
+    LIST_EACH (unknown_key, &settings->unknown_keys)
+        log_line(LOG_WARNING, "%s", *unknown_key);
+    config->seeds = settings->seeds;
+    config->remote = remote_config_of(settings, arena);
+    if (!compilers_add(config, settings->nvrtc, error) && mode == MODE_SYSTEM)
         log_line(LOG_WARNING, "%s", error->text);
     LIST_EACH (toolkit, &settings->toolkits)
-        if (!compilers_add(policy, *toolkit, error))
+        if (!compilers_add(config, *toolkit, error))
             return FAIL(error, error->status, "KCACHE_TOOLKITS: %s", error->text);
 
     struct texts names = text_split(arena, settings->trusted_users, ", \t");
     LIST_EACH (name, &names) {
         uid_t user;
         if (user_find(*name, &user))
-            LIST_PUSH(arena, &policy->trusted, user);
+            LIST_PUSH(arena, &config->trusted, user);
         else
             log_line(LOG_WARNING, "KCACHE_TRUSTED_USERS names '%s', and there is no such user",
                      *name);
@@ -52,50 +52,51 @@ static bool offerings_find(struct policy *policy, enum mode mode, struct error *
     return true;
 }
 
-struct policy *policy_new(enum mode mode, const struct pairs *flags, struct error *error)
+struct daemon_config *daemon_config_new(enum mode mode, const struct pairs *flags,
+                                        struct error *error)
 {
-    struct policy *policy = memory_new(sizeof *policy);
-    const struct settings *settings = &policy->settings;
+    struct daemon_config *config = memory_new(sizeof *config);
+    const struct settings *settings = &config->settings;
     bool by_hand = mode == MODE_BY_HAND || mode == MODE_SYSTEM;
-    if (!settings_load(&policy->settings, &policy->arena, flags, error) ||
-        (by_hand && !offerings_find(policy, mode, error))) {
-        policy_free(policy);
+    if (!settings_load(&config->settings, &config->arena, flags, error) ||
+        (by_hand && !shared_resources_find(config, mode, error))) {
+        daemon_config_free(config);
         return NULL;
     }
-    policy->inheritance = inheritance_measure(&policy->arena);
-    policy->on_demand = mode == MODE_ON_DEMAND;
-    policy->cache.max_bytes = settings->max_bytes;
-    policy->cache.hot_bytes = settings->hot_bytes;
-    policy->cache.most_workers = settings->workers ? settings->workers : capacity_measure();
-    policy->cache.compile_milliseconds = settings->compile_milliseconds;
-    policy->cache.compile_bytes = settings->compile_bytes;
-    return policy;
+    config->inheritance = inheritance_measure(&config->arena);
+    config->on_demand = mode == MODE_ON_DEMAND;
+    config->cache.max_bytes = settings->max_bytes;
+    config->cache.hot_bytes = settings->hot_bytes;
+    config->cache.max_workers = settings->workers ? settings->workers : capacity_measure();
+    config->cache.compile_milliseconds = settings->compile_milliseconds;
+    config->cache.compile_bytes = settings->compile_bytes;
+    return config;
 }
 
-void policy_free(struct policy *policy)
+void daemon_config_free(struct daemon_config *config)
 {
-    if (policy)
-        arena_release(&policy->arena);
-    free(policy);
+    if (config)
+        arena_release(&config->arena);
+    free(config);
 }
 
-bool policy_trusts(const struct policy *policy, uid_t user)
+bool daemon_config_trusts(const struct daemon_config *config, uid_t user)
 {
-    LIST_EACH (trusted, &policy->trusted)
+    LIST_EACH (trusted, &config->trusted)
         if (*trusted == user)
             return true;
     return false;
 }
 
-struct welcome policy_welcome(const struct policy *policy, struct arena *arena)
+struct welcome daemon_config_welcome(const struct daemon_config *config, struct arena *arena)
 {
-    struct welcome welcome = {PROTOCOL_VERSION, .inheritance = policy->inheritance,
-                              .on_demand = policy->on_demand};
-    LIST_EACH (compiler, &policy->cache.compilers)
+    struct welcome welcome = {PROTOCOL_VERSION, .inheritance = config->inheritance,
+                              .on_demand = config->on_demand};
+    LIST_EACH (compiler, &config->cache.compilers)
         LIST_PUSH(arena, &welcome.builds, compiler->build);
     for (enum setting_name name = 0; name < SETTING_TOTAL; name++)
         if (setting_table[name].traits & TRAIT_DAEMON)
             LIST_PUSH(arena, &welcome.settings,
-                      {setting_table[name].variable, policy->settings.values[name].text});
+                      {setting_table[name].variable, config->settings.values[name].text});
     return welcome;
 }

@@ -11,24 +11,25 @@ enum mode {
     MODE_PRIVATE,   /* Serves only the client on STARTER_FD, from memory or from a bundle. */
 };
 
-struct policy {
+struct daemon_config {
     struct arena arena;
     struct settings settings;
-    struct cache_policy cache;
+    struct cache_config cache;
     struct inheritance inheritance;
     bool on_demand;
     struct numbers trusted; /* Uids. */
 
     /* For every client. A daemon that a client started has none: it must not matter which did. */
     struct texts seeds;
-    struct site site;
+    struct remote_config remote;
 };
 
 /* Reads files, so it is not for the loop once that runs. NULL on failure. */
-struct policy *policy_new(enum mode mode, const struct pairs *flags, struct error *error);
-void policy_free(struct policy *policy);
+struct daemon_config *daemon_config_new(enum mode mode, const struct pairs *flags,
+                                        struct error *error);
+void daemon_config_free(struct daemon_config *config);
 
-bool policy_trusts(const struct policy *policy, uid_t user);
+bool daemon_config_trusts(const struct daemon_config *config, uid_t user);
 
 /* What a client is told of it. */
-struct welcome policy_welcome(const struct policy *policy, struct arena *arena);
+struct welcome daemon_config_welcome(const struct daemon_config *config, struct arena *arena);

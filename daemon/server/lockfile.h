@@ -9,7 +9,7 @@
 
 #include <sys/stat.h>
 
-struct home {
+struct lockfile {
     const char *folder;
     const char *socket;
     bool activated; /* The socket is systemd's, and comes ready. */
@@ -27,15 +27,15 @@ enum claim {
 
 /* The caller sets the first four members. Creates the folder if need be, and waits for a daemon
  * that is just starting or stopping there. */
-enum claim home_claim(struct home *home, struct error *error);
+enum claim lockfile_claim(struct lockfile *lockfile, struct error *error);
 
 /* Sends stderr to a file in the folder, for a daemon that has no terminal. */
-void home_take_log(const struct home *home);
+void lockfile_take_log(const struct lockfile *lockfile);
 
 /* Returns the listening socket, or -1. */
-int home_listen(struct home *home, struct error *error);
+int lockfile_listen(struct lockfile *lockfile, struct error *error);
 
 /* Whether clients that look for the socket still find ours. */
-bool home_is_intact(const struct home *home);
+bool lockfile_is_intact(const struct lockfile *lockfile);
 
-void home_remove_socket(const struct home *home);
+void lockfile_remove_socket(const struct lockfile *lockfile);

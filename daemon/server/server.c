@@ -12,12 +12,12 @@
 #include <sys/resource.h>
 
 #define POLL_MILLISECONDS 2000
-#define LINGER_MICROSECONDS 400
+#define SPIN_MICROSECONDS 400
 #define ADOPTION_MILLISECONDS 500
 /* The last child of a program that may be waiting for it stays for this share of the idle timeout.
  */
 #define LAST_CHILD_SHARE 30
-#define MOST_SESSIONS 16384
+#define MAX_SESSIONS 16384
 
 /* Descriptors that clients may not have: those of the store, the seeds and the workers. */
 #define RESERVED_SHARE 2
@@ -25,8 +25,8 @@
 struct reload {
     struct task task;
     struct server *server;
-    struct call *call;
-    struct policy *policy;
+    struct peer_request *request;
+    struct daemon_config *config;
 };
 
 static void handle_close(void *handle)
@@ -44,10 +44,10 @@ static void server_halt(struct server *server, const char *reason)
     if (server->cache.tiers.uploads)
         log_line(LOG_WARNING, "%zu uploads were not finished", server->cache.tiers.uploads);
     if (server->mode != MODE_PRIVATE)
-        home_remove_socket(&server->home);
+        lockfile_remove_socket(&server->lockfile);
 
     void *const handles[] = {&server->listener, &server->idle,          &server->drain,
-                             &server->watchdog, &server->linger,        &server->watch,
+                             &server->watchdog, &server->spin,          &server->watch,
                              &server->poll,     &server->adoption_watch};
     for (size_t i = 0; i < COUNT_OF(handles); i++)
         handle_close(handles[i]);
@@ -77,7 +77,7 @@ void server_stop(struct server *server, const char *reason)
     if (server->reason)
         return;
     server->reason = reason;
-    manager_tell(&server->manager, "STOPPING=1");
+    systemd_tell(&server->systemd, "STOPPING=1");
     if (!tiers->uploads) {
         server_halt(server, reason);
         return;
@@ -114,7 +114,7 @@ static void on_adoption_watch(uv_timer_t *timer)
     else if (state == ADOPTION_AWAITED)
         server_stop(server, "the process that adopted it is waiting for its children");
     else if (state == ADOPTION_LAST_CHILD && server->mode == MODE_ON_DEMAND &&
-             quiet >= server->policy->settings.idle_milliseconds / LAST_CHILD_SHARE)
+             quiet >= server->config->settings.idle_milliseconds / LAST_CHILD_SHARE)
         server_stop(server, "it is idle, and the last child of the process that adopted it");
 }
 
@@ -122,7 +122,7 @@ static void adoption_watch(struct server *server)
 {
     uid_t uid;
     pid_t starter;
-    if (!address_peer(STARTER_FD, &uid, &starter))
+    if (!socket_peer(STARTER_FD, &uid, &starter))
         return;
     adoption_init(&server->adoption, starter);
     uv_timer_start(&server->adoption_watch, on_adoption_watch, ADOPTION_MILLISECONDS,
@@ -133,28 +133,28 @@ static void adoption_watch(struct server *server)
 static void on_idle(uv_timer_t *timer)
 {
     struct server *server = timer->data;
-    uint64_t most = server->policy->settings.idle_milliseconds;
+    uint64_t max = server->config->settings.idle_milliseconds;
     uint64_t quiet = uv_now(server->loop) - server->last_active;
     if (server_is_busy(server))
         quiet = 0;
-    if (quiet >= most)
+    if (quiet >= max)
         server_stop(server, "idle");
     else
-        uv_timer_start(timer, on_idle, most - quiet, 0);
+        uv_timer_start(timer, on_idle, max - quiet, 0);
 }
 
 static void idle_arm(struct server *server)
 {
     if (server->mode == MODE_ON_DEMAND)
-        uv_timer_start(&server->idle, on_idle, server->policy->settings.idle_milliseconds, 0);
+        uv_timer_start(&server->idle, on_idle, server->config->settings.idle_milliseconds, 0);
 }
 
 static bool reload_work(struct task *task, struct store *store, struct error *error)
 {
     struct reload *reload = CONTAINER_OF(task, struct reload, task);
     (void)store;
-    reload->policy = policy_new(reload->server->mode, &reload->server->flags, error);
-    return reload->policy;
+    reload->config = daemon_config_new(reload->server->mode, &reload->server->flags, error);
+    return reload->config;
 }
 
 static void on_reloaded(struct task *task, const struct error *error)
@@ -162,37 +162,37 @@ static void on_reloaded(struct task *task, const struct error *error)
     struct reload *reload = CONTAINER_OF(task, struct reload, task);
     struct server *server = reload->server;
     if (!error && !server->stopping) {
-        struct policy *former = server->policy;
-        server->policy = reload->policy;
-        reload->policy = former;
-        cache_configure(&server->cache, &server->policy->cache);
+        struct daemon_config *former = server->config;
+        server->config = reload->config;
+        reload->config = former;
+        cache_configure(&server->cache, &server->config->cache);
         idle_arm(server);
     }
     if (error)
         log_line(LOG_ERR, "the settings stay as they were: %s", error->text);
     else
         log_line(LOG_INFO, "read the settings again");
-    manager_tell(&server->manager, "READY=1");
+    systemd_tell(&server->systemd, "READY=1");
 
-    if (reload->call && error) {
-        call_fail(reload->call, error);
-    } else if (reload->call) {
-        struct welcome welcome = policy_welcome(server->policy, &reload->call->arena);
-        call_reply(reload->call, MESSAGE_WELCOME, &welcome);
+    if (reload->request && error) {
+        request_fail(reload->request, error);
+    } else if (reload->request) {
+        struct welcome welcome = daemon_config_welcome(server->config, &reload->request->arena);
+        request_reply(reload->request, MESSAGE_WELCOME, &welcome);
     }
-    policy_free(reload->policy);
+    daemon_config_free(reload->config);
     free(reload);
 }
 
-void server_reload(struct server *server, struct call *call)
+void server_reload(struct server *server, struct peer_request *request)
 {
     char state[64];
     snprintf(state, sizeof state, "RELOADING=1\nMONOTONIC_USEC=%ju",
              (uintmax_t)clock_microseconds());
-    manager_tell(&server->manager, state);
+    systemd_tell(&server->systemd, state);
     struct reload *reload = memory_new(sizeof *reload);
-    *reload = (struct reload){{.work = reload_work, .done = on_reloaded}, server, call};
-    lane_submit(server->cache.state.browser, &reload->task);
+    *reload = (struct reload){{.work = reload_work, .done = on_reloaded}, server, request};
+    db_thread_submit(server->cache.state.scanner, &reload->task);
 }
 
 static void on_signal(uv_signal_t *handle, int number)
@@ -211,27 +211,27 @@ static void on_watchdog(uv_timer_t *timer)
 {
     struct server *server = timer->data;
     if (!cache_state_is_stuck(&server->cache.state))
-        manager_tell(&server->manager, "WATCHDOG=1");
+        systemd_tell(&server->systemd, "WATCHDOG=1");
 }
 
-static void on_linger(uv_idle_t *linger)
+static void on_spin(uv_idle_t *spin)
 {
-    struct server *server = linger->data;
-    if (clock_microseconds() >= server->linger_end)
-        uv_idle_stop(linger);
+    struct server *server = spin->data;
+    if (clock_microseconds() >= server->spin_end)
+        uv_idle_stop(spin);
     else
         sched_yield(); /* Anything else that wants this core comes first. */
 }
 
-void server_linger(struct server *server)
+void server_spin(struct server *server)
 {
-    server->linger_end = clock_microseconds() + LINGER_MICROSECONDS;
-    uv_idle_start(&server->linger, on_linger);
+    server->spin_end = clock_microseconds() + SPIN_MICROSECONDS;
+    uv_idle_start(&server->spin, on_spin);
 }
 
-static void home_check(struct server *server)
+static void lockfile_check(struct server *server)
 {
-    if (!home_is_intact(&server->home))
+    if (!lockfile_is_intact(&server->lockfile))
         server_halt(server, "its folder or socket was deleted");
 }
 
@@ -239,7 +239,7 @@ static void on_watch(uv_fs_event_t *watch, const char *name, int events, int sta
 {
     (void)name;
     if (status < 0 || (events & UV_RENAME))
-        home_check(watch->data);
+        lockfile_check(watch->data);
 }
 
 static void on_poll(uv_fs_poll_t *poll, int status, const uv_stat_t *before, const uv_stat_t *now)
@@ -247,18 +247,18 @@ static void on_poll(uv_fs_poll_t *poll, int status, const uv_stat_t *before, con
     (void)status;
     (void)before;
     (void)now;
-    home_check(poll->data);
+    lockfile_check(poll->data);
 }
 
-static void home_watch(struct server *server)
+static void lockfile_watch(struct server *server)
 {
     uv_fs_event_init(server->loop, &server->watch);
     server->watch.data = server;
-    if (uv_fs_event_start(&server->watch, on_watch, server->home.folder, 0) == 0)
+    if (uv_fs_event_start(&server->watch, on_watch, server->lockfile.folder, 0) == 0)
         return;
     uv_fs_poll_init(server->loop, &server->poll);
     server->poll.data = server;
-    uv_fs_poll_start(&server->poll, on_poll, server->home.folder, POLL_MILLISECONDS);
+    uv_fs_poll_start(&server->poll, on_poll, server->lockfile.folder, POLL_MILLISECONDS);
 }
 
 static void on_connection(uv_stream_t *listener, int status)
@@ -283,17 +283,17 @@ static void handles_init(struct server *server)
         uv_timer_init(server->loop, timers[i]);
         timers[i]->data = server;
     }
-    uv_idle_init(server->loop, &server->linger);
-    server->linger.data = server;
+    uv_idle_init(server->loop, &server->spin);
+    server->spin.data = server;
 }
 
 bool server_start(struct server *server, int fd, struct error *error)
 {
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
-    server->most_sessions = files.rlim_cur / RESERVED_SHARE < MOST_SESSIONS
-                                ? files.rlim_cur / RESERVED_SHARE
-                                : MOST_SESSIONS;
+    server->max_sessions = files.rlim_cur / RESERVED_SHARE < MAX_SESSIONS
+                               ? files.rlim_cur / RESERVED_SHARE
+                               : MAX_SESSIONS;
     uv_update_time(server->loop);
     handles_init(server);
     if (server->mode == MODE_ON_DEMAND || server->mode == MODE_PRIVATE)
@@ -309,16 +309,16 @@ bool server_start(struct server *server, int fd, struct error *error)
     if (result == 0)
         result = uv_listen((uv_stream_t *)&server->listener, SOMAXCONN, on_connection);
     if (result != 0)
-        return FAIL(error, STATUS_IO, "cannot listen on %s: %s", server->home.socket,
+        return FAIL(error, STATUS_IO, "cannot listen on %s: %s", server->lockfile.socket,
                     uv_strerror(result));
 
     server->last_active = uv_now(server->loop);
     idle_arm(server);
-    uint64_t period = server->manager.watchdog_microseconds / MILLISECOND / 3;
+    uint64_t period = server->systemd.watchdog_microseconds / MILLISECOND / 3;
     if (period)
         uv_timer_start(&server->watchdog, on_watchdog, period, period);
-    manager_tell(&server->manager, "READY=1");
-    home_watch(server);
-    home_check(server);
+    systemd_tell(&server->systemd, "READY=1");
+    lockfile_watch(server);
+    lockfile_check(server);
     return true;
 }

@@ -17,23 +17,23 @@ struct server {
     uv_loop_t *loop;
     enum mode mode;
     struct pairs flags; /* Settings from the command line. */
-    struct policy *policy;
-    struct manager manager;
-    struct home home; /* Unless it is private. */
+    struct daemon_config *config;
+    struct systemd systemd;
+    struct lockfile lockfile; /* Unless it is private. */
     struct cache cache;
 
     uv_pipe_t listener;
     uv_signal_t signals[3];
     uv_timer_t idle, drain, watchdog, adoption_watch;
     struct adoption adoption;
-    uv_idle_t linger;
+    uv_idle_t spin;
     uv_fs_event_t watch;
     uv_fs_poll_t poll; /* Where no watch is to be had. */
 
     struct session *sessions;
-    size_t session_count, most_sessions;
+    size_t session_count, max_sessions;
     uint64_t last_active;
-    uint64_t linger_end;
+    uint64_t spin_end;
     const char *reason; /* Why it is to stop, once it is. */
     bool stopping;
 };
@@ -47,11 +47,11 @@ bool server_is_busy(const struct server *server);
 void server_stop(struct server *server, const char *reason);
 
 /* Reads the settings again, and then answers the call, if there is one. */
-void server_reload(struct server *server, struct call *call);
+void server_reload(struct server *server, struct peer_request *request);
 
 /* Keeps the loop awake for a moment. Lookups come in runs, with a load between each and the next,
  * and waking a sleeping process costs several times what a hit does. */
-void server_linger(struct server *server);
+void server_spin(struct server *server);
 
 /* For a session that has closed, and left the list. */
 void server_notice_departure(struct server *server);

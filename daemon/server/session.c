@@ -10,7 +10,7 @@
 #include <utlist.h>
 
 #define STALL_MILLISECONDS 30000
-#define GREETING_BYTES (128 * KIB)
+#define HELLO_BYTES (128 * KIB)
 
 /* Over all of one user's connections, in frames that are not yet whole. A few large ones must not
  * shut the small ones out, so those are counted apart. */
@@ -20,7 +20,7 @@
 
 struct session {
     struct server *server;
-    struct link link;
+    struct stream stream;
     struct peer peer;
     struct arena arena; /* Holds the peer's seeds. */
     uint64_t last_active;
@@ -31,14 +31,15 @@ struct session {
 static void peer_send(struct peer *peer, enum message_type type, uint32_t id, const void *message)
 {
     struct session *session = CONTAINER_OF(peer, struct session, peer);
-    if (type != MESSAGE_STATE) /* Asking for the status does not keep an idle daemon alive. */
+    if (type !=
+        MESSAGE_DAEMON_STATUS) /* Asking for the status does not keep an idle daemon alive. */
         session->server->last_active = session->last_active = uv_now(session->server->loop);
-    link_send(&session->link, type, id, message);
+    stream_send(&session->stream, type, id, message);
 }
 
 static void peer_hold(struct peer *peer, bool held)
 {
-    link_hold(&CONTAINER_OF(peer, struct session, peer)->link, held);
+    stream_hold(&CONTAINER_OF(peer, struct session, peer)->stream, held);
 }
 
 static void peer_release(struct peer *peer)
@@ -53,7 +54,7 @@ static void failure_send(struct session *session, const struct frame *frame,
                          const struct error *error)
 {
     struct failure failure = failure_of(error);
-    link_send(&session->link, MESSAGE_FAILURE, frame->id, &failure);
+    stream_send(&session->stream, MESSAGE_FAILURE, frame->id, &failure);
 }
 
 static bool hello_check(const struct session *session, const struct hello *hello,
@@ -62,11 +63,12 @@ static bool hello_check(const struct session *session, const struct hello *hello
     const struct peer *peer = &session->peer;
     if (!hello->version)
         return FAIL(error, STATUS_UNSUPPORTED, "protocol versions start at 1");
-    if (!peer->is_self && (hello->seeds.count || *hello->site.address))
+    if (!peer->is_self && (hello->seeds.count || *hello->remote.address))
         return FAIL(error, STATUS_IO,
                     "this kcached takes seeds and a remote only from its own user: unset "
                     "KCACHE_SOCKET to use a daemon of your own");
-    return !hello->shared || peer->is_admin || policy_trusts(session->server->policy, peer->user) ||
+    return !hello->shared || peer->is_admin ||
+           daemon_config_trusts(session->server->config, peer->user) ||
            FAIL(error, STATUS_INVALID,
                 "uid %u may not change shared entries: the daemon's KCACHE_TRUSTED_USERS says who "
                 "may",
@@ -79,13 +81,13 @@ static void scope_set(struct session *session, const struct hello *hello)
     struct peer *peer = &session->peer;
     bool shared = hello->shared || server->cache.options.store.role != STORE_CACHE;
     peer->scope = (struct scope){shared ? OWNER_SHARED : peer->user, !shared};
-    const struct texts *const lists[] = {&hello->seeds, &server->policy->seeds};
+    const struct texts *const lists[] = {&hello->seeds, &server->config->seeds};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         LIST_EACH (seed, lists[i])
             LIST_PUSH(&session->arena, &peer->scope.seeds, arena_text(&session->arena, *seed));
     peer->scope.named_seeds = hello->seeds.count;
     peer->tier = tier_hold(&server->cache.tiers,
-                           *hello->site.address ? &hello->site : &server->policy->site);
+                           *hello->remote.address ? &hello->remote : &server->config->remote);
 }
 
 static void hello_answer(struct session *session, const struct frame *frame)
@@ -103,13 +105,13 @@ static void hello_answer(struct session *session, const struct frame *frame)
             frame_decode(&arena, frame, &hello, &error) && hello_check(session, &hello, &error);
 
     if (session->greeted) {
-        struct welcome welcome = policy_welcome(server->policy, &arena);
+        struct welcome welcome = daemon_config_welcome(server->config, &arena);
         welcome.version = hello.version < PROTOCOL_VERSION ? hello.version : PROTOCOL_VERSION;
         scope_set(session, &hello);
         peer_send(&session->peer, MESSAGE_WELCOME, frame->id, &welcome);
     } else {
         failure_send(session, frame, &error);
-        link_part(&session->link);
+        stream_finish(&session->stream);
     }
     arena_release(&arena);
 }
@@ -119,24 +121,24 @@ static void hello_answer(struct session *session, const struct frame *frame)
 static void stop_answer(struct session *session, const char *reason)
 {
     int fd;
-    if (!session->awaits_end && uv_fileno((uv_handle_t *)&session->link.pipe, &fd) == 0)
+    if (!session->awaits_end && uv_fileno((uv_handle_t *)&session->stream.pipe, &fd) == 0)
         fcntl(fd, F_DUPFD_CLOEXEC, 0);
     session->awaits_end = true;
     server_stop(session->server, reason);
 }
 
-void session_on_stop(struct call *call)
+void session_on_stop(struct peer_request *request)
 {
-    struct session *session = CONTAINER_OF(call->peer, struct session, peer);
-    call_free(call);
+    struct session *session = CONTAINER_OF(request->peer, struct session, peer);
+    request_free(request);
     stop_answer(session, "a client asked");
 }
 
-void session_on_retire(struct call *call)
+void session_on_retire(struct peer_request *request)
 {
-    struct session *session = CONTAINER_OF(call->peer, struct session, peer);
-    struct frame frame = {.id = call->id};
-    call_free(call); /* It must not count as work in progress itself. */
+    struct session *session = CONTAINER_OF(request->peer, struct session, peer);
+    struct frame frame = {.id = request->id};
+    request_free(request); /* It must not count as work in progress itself. */
     struct error error;
     error_set(&error, STATUS_BUSY, "this kcached is in use");
     if (session->server->mode != MODE_ON_DEMAND || server_is_busy(session->server))
@@ -145,16 +147,16 @@ void session_on_retire(struct call *call)
         stop_answer(session, "a client with fewer limits will replace it");
 }
 
-void session_on_reload(struct call *call)
+void session_on_reload(struct peer_request *request)
 {
-    server_reload(CONTAINER_OF(call->peer, struct session, peer)->server, call);
+    server_reload(CONTAINER_OF(request->peer, struct session, peer)->server, request);
 }
 
-static void on_frame(struct link *link, const struct frame *frame)
+static void on_frame(struct stream *stream, const struct frame *frame)
 {
-    struct session *session = CONTAINER_OF(link, struct session, link);
+    struct session *session = CONTAINER_OF(stream, struct session, stream);
     if (frame->type == MESSAGE_LOOKUP || frame->type == MESSAGE_HELLO)
-        server_linger(session->server);
+        server_spin(session->server);
     if (!session->greeted)
         hello_answer(session, frame);
     else
@@ -162,18 +164,18 @@ static void on_frame(struct link *link, const struct frame *frame)
 }
 
 /* The limits, from a frame's head alone. */
-static bool frame_admit(struct link *link, unsigned type, size_t size, bool whole)
+static bool frame_admit(struct stream *stream, unsigned type, size_t size, bool whole)
 {
-    const struct session *session = CONTAINER_OF(link, struct session, link);
-    if (size > (session->greeted ? message_size_limit(type) : GREETING_BYTES))
+    const struct session *session = CONTAINER_OF(stream, struct session, stream);
+    if (size > (session->greeted ? message_size_limit(type) : HELLO_BYTES))
         return false;
     if (whole || size <= UNCOUNTED_BYTES)
         return true;
     bool large = size > SMALL_FRAME_BYTES;
     for (const struct session *each = session->server->sessions; each; each = each->next)
         if (each->peer.user == session->peer.user &&
-            (large || each->link.expected <= SMALL_FRAME_BYTES))
-            size += each->link.expected + (large ? each->peer.bytes : 0);
+            (large || each->stream.expected <= SMALL_FRAME_BYTES))
+            size += each->stream.expected + (large ? each->peer.bytes : 0);
     return size <= (large ? USER_LARGE_BYTES : USER_SMALL_BYTES);
 }
 
@@ -183,9 +185,9 @@ static void session_uncount(struct session *session)
     session->counted = false;
 }
 
-static void on_closed(struct link *link)
+static void on_closed(struct stream *stream)
 {
-    struct session *session = CONTAINER_OF(link, struct session, link);
+    struct session *session = CONTAINER_OF(stream, struct session, stream);
     struct server *server = session->server;
     session_uncount(session);
     DL_DELETE(server->sessions, session);
@@ -197,11 +199,11 @@ static struct session *session_new(struct server *server)
 {
     struct session *session = memory_new(sizeof *session);
     session->server = server;
-    session->link =
-        (struct link){.on_frame = on_frame,
-                      .on_closed = on_closed,
-                      .admits = frame_admit,
-                      .stall_milliseconds = server->mode == MODE_PRIVATE ? 0 : STALL_MILLISECONDS};
+    session->stream = (struct stream){.on_frame = on_frame,
+                                      .on_closed = on_closed,
+                                      .admits = frame_admit,
+                                      .stall_milliseconds =
+                                          server->mode == MODE_PRIVATE ? 0 : STALL_MILLISECONDS};
     session->last_active = uv_now(server->loop);
     session->peer = (struct peer){.since = session->last_active,
                                   .send = peer_send,
@@ -209,7 +211,7 @@ static struct session *session_new(struct server *server)
                                   .release = peer_release};
     session->counted = true;
     server->session_count++;
-    link_init(&session->link, server->loop);
+    stream_init(&session->stream, server->loop);
     DL_APPEND(server->sessions, session);
     return session;
 }
@@ -219,7 +221,7 @@ static uid_t busiest_user(const struct server *server)
     struct tally {
         uid_t user;
         size_t sessions;
-    } most = {0};
+    } max = {0};
     struct LIST_OF(struct tally) tallies = {0};
     struct arena arena = {0};
     for (const struct session *each = server->sessions; each; each = each->next) {
@@ -228,11 +230,11 @@ static uid_t busiest_user(const struct server *server)
             i++;
         if (i == tallies.count)
             LIST_PUSH(&arena, &tallies, {each->peer.user});
-        if ((tallies.items[i].sessions += each->counted) > most.sessions)
-            most = tallies.items[i];
+        if ((tallies.items[i].sessions += each->counted) > max.sessions)
+            max = tallies.items[i];
     }
     arena_release(&arena);
-    return most.user;
+    return max.user;
 }
 
 /* Makes room by closing the connection that will be missed least. Its client opens another when it
@@ -244,14 +246,14 @@ static void session_shed(struct server *server)
     for (struct session *each = server->sessions; each; each = each->next) {
         if (!each->counted || each->peer.user != user)
             continue;
-        if (!idlest ||
-            (!each->peer.calls != !idlest->peer.calls ? !each->peer.calls
-                                                      : each->last_active < idlest->last_active))
+        if (!idlest || (!each->peer.requests != !idlest->peer.requests
+                            ? !each->peer.requests
+                            : each->last_active < idlest->last_active))
             idlest = each;
     }
     if (idlest) {
         session_uncount(idlest);
-        link_close(&idlest->link);
+        stream_close(&idlest->stream);
     }
 }
 
@@ -260,15 +262,15 @@ static void session_start(struct session *session, bool connected)
     struct peer *peer = &session->peer;
     int fd;
     pid_t pid;
-    if (!connected || uv_fileno((uv_handle_t *)&session->link.pipe, &fd) != 0 ||
-        !address_peer(fd, &peer->user, &pid)) {
-        link_close(&session->link);
+    if (!connected || uv_fileno((uv_handle_t *)&session->stream.pipe, &fd) != 0 ||
+        !socket_peer(fd, &peer->user, &pid)) {
+        stream_close(&session->stream);
         return;
     }
     peer->is_self = peer->user == geteuid();
     peer->is_admin = peer->is_self || peer->user == 0;
-    link_start(&session->link);
-    if (session->server->session_count > session->server->most_sessions)
+    stream_start(&session->stream);
+    if (session->server->session_count > session->server->max_sessions)
         session_shed(session->server);
 }
 
@@ -276,27 +278,27 @@ void session_accept(struct server *server)
 {
     struct session *session = session_new(server);
     uv_stream_t *listener = (uv_stream_t *)&server->listener;
-    session_start(session, uv_accept(listener, link_stream(&session->link)) == 0);
+    session_start(session, uv_accept(listener, stream_handle(&session->stream)) == 0);
 }
 
 void session_adopt(struct server *server, int fd)
 {
     struct session *session = session_new(server);
-    session_start(session, uv_pipe_open(&session->link.pipe, fd) == 0);
+    session_start(session, uv_pipe_open(&session->stream.pipe, fd) == 0);
 }
 
 void sessions_close(struct server *server)
 {
     struct session *session;
     DL_FOREACH (server->sessions, session)
-        link_close(&session->link);
+        stream_close(&session->stream);
 }
 
 bool sessions_are_busy(const struct server *server)
 {
     const struct session *session;
     DL_FOREACH (server->sessions, session)
-        if (session->peer.calls)
+        if (session->peer.requests)
             return true;
     return false;
 }

@@ -13,6 +13,6 @@ void sessions_close(struct server *server);
 bool sessions_are_busy(const struct server *server);
 
 /* The handlers for struct cache_options. */
-void session_on_stop(struct call *call);
-void session_on_retire(struct call *call);
-void session_on_reload(struct call *call);
+void session_on_stop(struct peer_request *request);
+void session_on_retire(struct peer_request *request);
+void session_on_reload(struct peer_request *request);

@@ -6,9 +6,9 @@
 
 #define FIRST_PASSED_FD 3
 
-bool manager_find(struct manager *manager, struct error *error)
+bool systemd_find(struct systemd *systemd, struct error *error)
 {
-    *manager = (struct manager){.socket = -1};
+    *systemd = (struct systemd){.socket = -1};
     if (!getenv("NOTIFY_SOCKET") && !getenv("LISTEN_FDS"))
         return true;
     void *library = dlopen("libsystemd.so.0", RTLD_NOW | RTLD_LOCAL);
@@ -18,21 +18,21 @@ bool manager_find(struct manager *manager, struct error *error)
     int (*is_socket_unix)(int, int, int, const char *, size_t) =
         dlsym(library, "sd_is_socket_unix");
     int (*watchdog_enabled)(int, uint64_t *) = dlsym(library, "sd_watchdog_enabled");
-    manager->notify = dlsym(library, "sd_notify");
+    systemd->notify = dlsym(library, "sd_notify");
 
-    if (watchdog_enabled(false, &manager->watchdog_microseconds) <= 0)
-        manager->watchdog_microseconds = 0;
+    if (watchdog_enabled(false, &systemd->watchdog_microseconds) <= 0)
+        systemd->watchdog_microseconds = 0;
     int count = listen_fds(true);
     if (count <= 0)
         return true;
-    manager->socket = FIRST_PASSED_FD;
-    return (count == 1 && is_socket_unix(manager->socket, SOCK_STREAM, true, NULL, 0) > 0) ||
+    systemd->socket = FIRST_PASSED_FD;
+    return (count == 1 && is_socket_unix(systemd->socket, SOCK_STREAM, true, NULL, 0) > 0) ||
            FAIL(error, STATUS_INVALID,
                 "the socket unit must have one ListenStream, with a path, and Accept=no");
 }
 
-void manager_tell(const struct manager *manager, const char *state)
+void systemd_tell(const struct systemd *systemd, const char *state)
 {
-    if (manager->notify)
-        manager->notify(false, state);
+    if (systemd->notify)
+        systemd->notify(false, state);
 }

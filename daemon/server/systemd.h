@@ -6,13 +6,13 @@
 
 #include <stdint.h>
 
-struct manager {
+struct systemd {
     int socket;                     /* The one that it passed, or -1. */
     uint64_t watchdog_microseconds; /* 0: there is no watchdog. */
     int (*notify)(int unset, const char *state);
 };
 
-bool manager_find(struct manager *manager, struct error *error);
+bool systemd_find(struct systemd *systemd, struct error *error);
 
 /* "READY=1" and the like. Does nothing without systemd. */
-void manager_tell(const struct manager *manager, const char *state);
+void systemd_tell(const struct systemd *systemd, const char *state);

@@ -7,108 +7,109 @@
 #include <utlist.h>
 
 /* Tasks come in runs, and waking this thread takes longer than reading an entry. */
-#define LINGER_MICROSECONDS 300
+#define SPIN_MICROSECONDS 300
 
-static void lane_linger(struct lane *lane)
+static void db_thread_spin(struct db_thread *thread)
 {
-    for (uint64_t end = clock_microseconds() + LINGER_MICROSECONDS;
-         !lane->waiting && clock_microseconds() < end;) {
-        uv_mutex_unlock(&lane->lock);
+    for (uint64_t end = clock_microseconds() + SPIN_MICROSECONDS;
+         !thread->waiting && clock_microseconds() < end;) {
+        uv_mutex_unlock(&thread->lock);
         sched_yield();
-        uv_mutex_lock(&lane->lock);
+        uv_mutex_lock(&thread->lock);
     }
 }
 
-static void lane_run(void *argument)
+static void db_thread_run(void *argument)
 {
-    struct lane *lane = argument;
-    uv_mutex_lock(&lane->lock);
-    while (!lane->closing) {
-        struct task *task = lane->waiting;
+    struct db_thread *thread = argument;
+    uv_mutex_lock(&thread->lock);
+    while (!thread->closing) {
+        struct task *task = thread->waiting;
         if (!task) {
-            uv_cond_wait(&lane->arrived, &lane->lock);
+            uv_cond_wait(&thread->arrived, &thread->lock);
             continue;
         }
-        DL_DELETE(lane->waiting, task);
-        uv_mutex_unlock(&lane->lock);
+        DL_DELETE(thread->waiting, task);
+        uv_mutex_unlock(&thread->lock);
 
-        task->reopened = store_enter(lane->store);
-        task->succeeded = !task->work || task->work(task, lane->store, &task->error);
-        store_leave(lane->store);
+        task->reopened = store_enter(thread->store);
+        task->succeeded = !task->work || task->work(task, thread->store, &task->error);
+        store_leave(thread->store);
 
-        uv_mutex_lock(&lane->lock);
-        if (lane->on_reopened)
-            lane->latest = *store_health(lane->store);
-        DL_APPEND(lane->finished, task);
-        uv_mutex_unlock(&lane->lock);
-        uv_async_send(&lane->wake);
-        uv_mutex_lock(&lane->lock);
-        lane_linger(lane);
+        uv_mutex_lock(&thread->lock);
+        if (thread->on_reopened)
+            thread->latest = *store_health(thread->store);
+        DL_APPEND(thread->finished, task);
+        uv_mutex_unlock(&thread->lock);
+        uv_async_send(&thread->wake);
+        uv_mutex_lock(&thread->lock);
+        db_thread_spin(thread);
     }
-    uv_mutex_unlock(&lane->lock);
+    uv_mutex_unlock(&thread->lock);
 }
 
 static void on_wake(uv_async_t *wake)
 {
-    struct lane *lane = wake->data;
-    uv_mutex_lock(&lane->lock);
-    struct task *task = lane->finished;
-    lane->finished = NULL;
-    bool was_overfull = lane->health.overfull;
-    if (lane->on_reopened)
-        lane->health = lane->latest;
-    uv_mutex_unlock(&lane->lock);
-    if (lane->health.overfull && !was_overfull)
+    struct db_thread *thread = wake->data;
+    uv_mutex_lock(&thread->lock);
+    struct task *task = thread->finished;
+    thread->finished = NULL;
+    bool was_overfull = thread->health.overfull;
+    if (thread->on_reopened)
+        thread->health = thread->latest;
+    uv_mutex_unlock(&thread->lock);
+    if (thread->health.overfull && !was_overfull)
         log_line(LOG_WARNING, "%s", OVERFULL_TEXT);
 
     while (task) {
         struct task *next = task->next;
-        if (--lane->outstanding == 0)
+        if (--thread->outstanding == 0)
             uv_unref((uv_handle_t *)wake);
         if (task->reopened)
-            lane->on_reopened(lane);
+            thread->on_reopened(thread);
         task->done(task, task->succeeded ? NULL : &task->error);
         task = next;
     }
 }
 
-bool lane_init(struct lane *lane, uv_loop_t *loop, struct store *store, struct error *error)
+bool db_thread_init(struct db_thread *thread, uv_loop_t *loop, struct store *store,
+                    struct error *error)
 {
-    lane->store = store;
-    lane->health = lane->latest = *store_health(store);
-    int result = uv_mutex_init(&lane->lock);
+    thread->store = store;
+    thread->health = thread->latest = *store_health(store);
+    int result = uv_mutex_init(&thread->lock);
     if (result == 0)
-        result = uv_cond_init(&lane->arrived);
+        result = uv_cond_init(&thread->arrived);
     if (result == 0)
-        result = uv_async_init(loop, &lane->wake, on_wake);
+        result = uv_async_init(loop, &thread->wake, on_wake);
     if (result == 0)
-        result = uv_thread_create(&lane->thread, lane_run, lane);
+        result = uv_thread_create(&thread->handle, db_thread_run, thread);
     if (result != 0)
         return FAIL(error, STATUS_DAEMON, "cannot start a thread: %s", uv_strerror(result));
-    lane->wake.data = lane;
-    uv_unref((uv_handle_t *)&lane->wake);
+    thread->wake.data = thread;
+    uv_unref((uv_handle_t *)&thread->wake);
     return true;
 }
 
-void lane_release(struct lane *lane)
+void db_thread_release(struct db_thread *thread)
 {
-    uv_mutex_lock(&lane->lock);
-    lane->closing = true;
-    uv_cond_signal(&lane->arrived);
-    uv_mutex_unlock(&lane->lock);
-    uv_thread_join(&lane->thread);
+    uv_mutex_lock(&thread->lock);
+    thread->closing = true;
+    uv_cond_signal(&thread->arrived);
+    uv_mutex_unlock(&thread->lock);
+    uv_thread_join(&thread->handle);
 
-    uv_cond_destroy(&lane->arrived);
-    uv_mutex_destroy(&lane->lock);
-    uv_close((uv_handle_t *)&lane->wake, NULL);
+    uv_cond_destroy(&thread->arrived);
+    uv_mutex_destroy(&thread->lock);
+    uv_close((uv_handle_t *)&thread->wake, NULL);
 }
 
-void lane_submit(struct lane *lane, struct task *task)
+void db_thread_submit(struct db_thread *thread, struct task *task)
 {
-    if (lane->outstanding++ == 0)
-        uv_ref((uv_handle_t *)&lane->wake);
-    uv_mutex_lock(&lane->lock);
-    DL_APPEND(lane->waiting, task);
-    uv_mutex_unlock(&lane->lock);
-    uv_cond_signal(&lane->arrived);
+    if (thread->outstanding++ == 0)
+        uv_ref((uv_handle_t *)&thread->wake);
+    uv_mutex_lock(&thread->lock);
+    DL_APPEND(thread->waiting, task);
+    uv_mutex_unlock(&thread->lock);
+    uv_cond_signal(&thread->arrived);
 }

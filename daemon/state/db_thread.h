@@ -1,8 +1,9 @@
 /* A lane is a thread with its own connection to the store, so that the loop never waits for a disk.
  *
  * Tasks run one at a time, in order; each one's `done` then runs on the loop, in the same order.
- * Between lane_submit and `done`, the loop must leave alone whatever `work` touches. A lane keeps
- * the loop alive only while it has tasks, so stopping is: submit no more, and let the loop end. */
+ * Between db_thread_submit and `done`, the loop must leave alone whatever `work` touches. A lane
+ * keeps the loop alive only while it has tasks, so stopping is: submit no more, and let the loop
+ * end. */
 #pragma once
 
 #include "daemon/store/store.h"
@@ -20,15 +21,15 @@ struct task {
     struct task *prev, *next;
 };
 
-struct lane {
+struct db_thread {
     struct store *store;
-    uv_thread_t thread;
+    uv_thread_t handle;
     uv_async_t wake;
 
     /* The loop's own. */
     size_t outstanding;
     /* Set on the lane of the first connection, before it starts. Entries have left the store. */
-    void (*on_reopened)(struct lane *lane);
+    void (*on_reopened)(struct db_thread *thread);
     struct store_health health; /* On that lane, as of the latest task. */
 
     uv_mutex_t lock; /* Guards the rest. */
@@ -39,7 +40,8 @@ struct lane {
 };
 
 /* Borrows the store. The loop must run once more after lane_release. */
-bool lane_init(struct lane *lane, uv_loop_t *loop, struct store *store, struct error *error);
-void lane_release(struct lane *lane);
+bool db_thread_init(struct db_thread *thread, uv_loop_t *loop, struct store *store,
+                    struct error *error);
+void db_thread_release(struct db_thread *thread);
 
-void lane_submit(struct lane *lane, struct task *task);
+void db_thread_submit(struct db_thread *thread, struct task *task);

@@ -2,38 +2,38 @@
 
 #include "daemon/log.h"
 
-static bool arrival_work(struct task *task, struct store *store, struct error *error)
+static bool insert_work(struct task *task, struct store *store, struct error *error)
 {
-    struct arrival *arrival = CONTAINER_OF(task, struct arrival, task);
+    struct insert *insert = CONTAINER_OF(task, struct insert, task);
     bool added;
-    if (!store_deposit(store, arrival->owner, &arrival->parcel, arrival->answer->memo, &added,
-                       error) ||
-        !store_trim(store, arrival->arena, &arrival->evicted, error))
+    if (!store_put(store, insert->owner, &insert->packed, insert->answer->stat_cache, &added,
+                   error) ||
+        !store_trim(store, insert->arena, &insert->evicted, error))
         return false;
-    LIST_EACH (key, &arrival->evicted)
-        if (hash_equal(*key, arrival->parcel.key))
+    LIST_EACH (key, &insert->evicted)
+        if (hash_equal(*key, insert->packed.key))
             return FAIL(error, STATUS_LIMIT, OVERFULL_TEXT);
     return true;
 }
 
 static void on_stored(struct task *task, const struct error *error)
 {
-    struct arrival *arrival = CONTAINER_OF(task, struct arrival, task);
-    struct hot *hot = &arrival->state->hot;
-    (*hot_generation(hot, arrival->query->digest))++;
-    hot_forget(hot, &arrival->evicted);
+    struct insert *insert = CONTAINER_OF(task, struct insert, task);
+    struct memory_cache *memory = &insert->state->memory;
+    (*memory_cache_generation(memory, insert->query->digest))++;
+    memory_cache_forget(memory, &insert->evicted);
     if (error) {
         log_line(LOG_WARNING, "a result was served but not stored: %s", error->text);
-        arrival->answer->unstored = error->text;
-    } else if (arrival->is_exact) {
-        hot_put(hot, &(struct scope){arrival->owner}, arrival->query, arrival->answer);
+        insert->answer->unstored = error->text;
+    } else if (insert->is_exact) {
+        memory_cache_put(memory, &(struct scope){insert->owner}, insert->query, insert->answer);
     }
-    arrival->on_done(arrival);
+    insert->on_done(insert);
 }
 
-void arrival_start(struct arrival *arrival)
+void insert_start(struct insert *insert)
 {
-    ledger_flush(&arrival->state->ledger); /* Eviction must know what has just been used. */
-    arrival->task = (struct task){.work = arrival_work, .done = on_stored};
-    lane_submit(arrival->state->writer, &arrival->task);
+    stats_flush(&insert->state->stats); /* Eviction must know what has just been used. */
+    insert->task = (struct task){.work = insert_work, .done = on_stored};
+    db_thread_submit(insert->state->writer, &insert->task);
 }

@@ -4,18 +4,18 @@
 #include "daemon/state/state.h"
 
 /* The caller sets the members up to `on_done`, and keeps all that they point to until then. */
-struct arrival {
+struct insert {
     struct cache_state *state;
     struct arena *arena;
     uid_t owner;
     const struct query *query;
     bool is_exact; /* It answers that query even where merely compatible code will not do. */
-    struct parcel parcel;
+    struct packed_entry packed;
     struct answer *answer; /* If the entry cannot be kept, this says why. */
-    void (*on_done)(struct arrival *arrival);
+    void (*on_done)(struct insert *insert);
 
     struct task task;
     struct hashes evicted;
 };
 
-void arrival_start(struct arrival *arrival);
+void insert_start(struct insert *insert);

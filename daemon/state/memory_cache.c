@@ -7,13 +7,13 @@
 #include <uthash.h>
 #include <utlist.h>
 
-struct hot_item {
+struct memory_cache_item {
     struct hash identity;
     struct answer answer;
     size_t size;
     uint64_t seeds;
     UT_hash_handle hh, by_key;
-    struct hot_item *prev, *next;
+    struct memory_cache_item *prev, *next;
     uint8_t data[]; /* The answer's memo, manifest and artifact. */
 };
 
@@ -29,21 +29,22 @@ struct hash query_identity(uid_t owner, const struct query *query)
     return hash_of(bytes_of(hashes, sizeof hashes));
 }
 
-static struct hot_item *item_find(struct hot *hot, uid_t owner, const struct query *query)
+static struct memory_cache_item *item_find(struct memory_cache *memory, uid_t owner,
+                                           const struct query *query)
 {
     struct hash identity = query_identity(owner, query);
-    struct hot_item *item;
-    HASH_FIND(hh, hot->by_query, &identity, sizeof identity, item);
+    struct memory_cache_item *item;
+    HASH_FIND(hh, memory->by_query, &identity, sizeof identity, item);
     return item;
 }
 
-static void item_free(struct hot *hot, struct hot_item *item)
+static void item_free(struct memory_cache *memory, struct memory_cache_item *item)
 {
-    assert(hot->by_query && hot->by_key);
-    HASH_DELETE(by_key, hot->by_key, item);
-    HASH_DEL(hot->by_query, item);
-    DL_DELETE(hot->by_age, item);
-    hot->bytes -= item->size;
+    assert(memory->by_query && memory->by_key);
+    HASH_DELETE(by_key, memory->by_key, item);
+    HASH_DEL(memory->by_query, item);
+    DL_DELETE(memory->by_age, item);
+    memory->bytes -= item->size;
     free(item);
 }
 
@@ -55,13 +56,14 @@ static uint64_t seeds_hash(const struct scope *scope)
     return hash;
 }
 
-const struct answer *hot_find(struct hot *hot, const struct scope *scope, const struct query *query)
+const struct answer *memory_cache_find(struct memory_cache *memory, const struct scope *scope,
+                                       const struct query *query)
 {
-    struct hot_item *item = item_find(hot, scope->owner, query);
+    struct memory_cache_item *item = item_find(memory, scope->owner, query);
     if (!item || (item->answer.outcome == OUTCOME_SEED && item->seeds != seeds_hash(scope)))
         return NULL;
-    DL_DELETE(hot->by_age, item);
-    DL_APPEND(hot->by_age, item);
+    DL_DELETE(memory->by_age, item);
+    DL_APPEND(memory->by_age, item);
     return &item->answer;
 }
 
@@ -73,81 +75,83 @@ static struct bytes part_place(uint8_t **place, struct bytes part)
     return bytes_of(*place - part.size, part.size);
 }
 
-static void room_make(struct hot *hot, size_t size)
+static void room_make(struct memory_cache *memory, size_t size)
 {
-    while (hot->by_age && hot->bytes + size > hot->most_bytes)
-        item_free(hot, hot->by_age);
+    while (memory->by_age && memory->bytes + size > memory->max_bytes)
+        item_free(memory, memory->by_age);
 }
 
-static struct hot_item *item_new(struct hash identity, uint64_t seeds, const struct answer *answer,
-                                 struct bytes memo)
+static struct memory_cache_item *item_new(struct hash identity, uint64_t seeds,
+                                          const struct answer *answer, struct bytes stat_cache)
 {
-    size_t size =
-        sizeof(struct hot_item) + memo.size + answer->manifest.size + answer->artifact.size;
-    struct hot_item *item = memory_resize(NULL, size);
-    *item = (struct hot_item){.identity = identity, .seeds = seeds, .size = size};
+    size_t size = sizeof(struct memory_cache_item) + stat_cache.size + answer->manifest.size +
+                  answer->artifact.size;
+    struct memory_cache_item *item = memory_resize(NULL, size);
+    *item = (struct memory_cache_item){.identity = identity, .seeds = seeds, .size = size};
     item->answer =
         (struct answer){.outcome = answer->outcome == OUTCOME_SEED ? OUTCOME_SEED : OUTCOME_HIT,
                         .key = answer->key,
                         .foreign = answer->foreign};
     uint8_t *place = item->data;
-    item->answer.memo = part_place(&place, memo);
+    item->answer.stat_cache = part_place(&place, stat_cache);
     item->answer.manifest = part_place(&place, answer->manifest);
     item->answer.artifact = part_place(&place, answer->artifact);
     return item;
 }
 
-static void item_add(struct hot *hot, struct hot_item *item)
+static void item_add(struct memory_cache *memory, struct memory_cache_item *item)
 {
-    room_make(hot, item->size);
-    HASH_ADD(hh, hot->by_query, identity, sizeof item->identity, item);
-    HASH_ADD(by_key, hot->by_key, answer.key, sizeof item->answer.key, item);
-    DL_APPEND(hot->by_age, item);
-    hot->bytes += item->size;
+    room_make(memory, item->size);
+    HASH_ADD(hh, memory->by_query, identity, sizeof item->identity, item);
+    HASH_ADD(by_key, memory->by_key, answer.key, sizeof item->answer.key, item);
+    DL_APPEND(memory->by_age, item);
+    memory->bytes += item->size;
 }
 
-void hot_put(struct hot *hot, const struct scope *scope, const struct query *query,
-             const struct answer *answer)
+void memory_cache_put(struct memory_cache *memory, const struct scope *scope,
+                      const struct query *query, const struct answer *answer)
 {
-    struct hot_item *item = item_find(hot, scope->owner, query);
+    struct memory_cache_item *item = item_find(memory, scope->owner, query);
     if (item)
-        item_free(hot, item);
-    if (answer->manifest.size + answer->artifact.size <= hot->most_bytes / 4)
-        item_add(hot, item_new(query_identity(scope->owner, query), seeds_hash(scope), answer,
-                               answer->memo));
+        item_free(memory, item);
+    if (answer->manifest.size + answer->artifact.size <= memory->max_bytes / 4)
+        item_add(memory, item_new(query_identity(scope->owner, query), seeds_hash(scope), answer,
+                                  answer->stat_cache));
 }
 
-void hot_set_memo(struct hot *hot, uid_t owner, const struct memo *memo)
+void memory_cache_set_stat_cache(struct memory_cache *memory, uid_t owner,
+                                 const struct stat_cache *stat_cache)
 {
-    struct hot_item *item = item_find(hot, owner, &memo->query);
-    if (!item || !hash_equal(item->answer.key, memo->key) ||
-        memo->memo.size > 2 * item->answer.manifest.size)
+    struct memory_cache_item *item = item_find(memory, owner, &stat_cache->query);
+    if (!item || !hash_equal(item->answer.key, stat_cache->key) ||
+        stat_cache->stat_cache.size > 2 * item->answer.manifest.size)
         return;
-    struct hot_item *fresh = item_new(item->identity, item->seeds, &item->answer, memo->memo);
-    item_free(hot, item);
-    item_add(hot, fresh);
+    struct memory_cache_item *fresh =
+        item_new(item->identity, item->seeds, &item->answer, stat_cache->stat_cache);
+    item_free(memory, item);
+    item_add(memory, fresh);
 }
 
-static struct hot_item *item_of_key(struct hot *hot, const struct hash *key)
+static struct memory_cache_item *item_of_key(struct memory_cache *memory, const struct hash *key)
 {
-    struct hot_item *item;
-    HASH_FIND(by_key, hot->by_key, key, sizeof *key, item);
+    struct memory_cache_item *item;
+    HASH_FIND(by_key, memory->by_key, key, sizeof *key, item);
     return item;
 }
 
-void hot_forget(struct hot *hot, const struct hashes *keys)
+void memory_cache_forget(struct memory_cache *memory, const struct hashes *keys)
 {
-    for (size_t i = 0; (!keys || keys->count) && i < COUNT_OF(hot->generations); i++)
-        hot->generations[i]++;
-    while (!keys && hot->by_age)
-        item_free(hot, hot->by_age);
+    for (size_t i = 0; (!keys || keys->count) && i < COUNT_OF(memory->generations); i++)
+        memory->generations[i]++;
+    while (!keys && memory->by_age)
+        item_free(memory, memory->by_age);
     for (size_t i = 0; keys && i < keys->count; i++)
-        for (struct hot_item *item; (item = item_of_key(hot, &keys->items[i]));)
-            item_free(hot, item);
+        for (struct memory_cache_item *item; (item = item_of_key(memory, &keys->items[i]));)
+            item_free(memory, item);
 }
 
-void hot_resize(struct hot *hot, size_t most_bytes)
+void memory_cache_resize(struct memory_cache *memory, size_t max_bytes)
 {
-    hot->most_bytes = most_bytes;
-    room_make(hot, 0);
+    memory->max_bytes = max_bytes;
+    room_make(memory, 0);
 }

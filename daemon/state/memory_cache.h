@@ -6,30 +6,31 @@
 
 #include "daemon/store/store.h"
 
-struct hot {
-    struct hot_item *by_query, *by_key, *by_age;
-    size_t bytes, most_bytes;
+struct memory_cache {
+    struct memory_cache_item *by_query, *by_key, *by_age;
+    size_t bytes, max_bytes;
     /* Counts the changes to the entries of each digest, by the digest's first byte. What a search
      * of the store found is out of date if this count moved meanwhile. */
     uint64_t generations[256];
 };
 
 /* Valid until the next call. NULL if there is none. */
-const struct answer *hot_find(struct hot *hot, const struct scope *scope,
-                              const struct query *query);
+const struct answer *memory_cache_find(struct memory_cache *memory, const struct scope *scope,
+                                       const struct query *query);
 
 /* An answer from a seed is found again only by those who have the same seeds. */
-void hot_put(struct hot *hot, const struct scope *scope, const struct query *query,
-             const struct answer *answer);
-void hot_set_memo(struct hot *hot, uid_t owner, const struct memo *memo);
+void memory_cache_put(struct memory_cache *memory, const struct scope *scope,
+                      const struct query *query, const struct answer *answer);
+void memory_cache_set_stat_cache(struct memory_cache *memory, uid_t owner,
+                                 const struct stat_cache *stat_cache);
 
 /* Entries have left the store: these, or with NULL any. */
-void hot_forget(struct hot *hot, const struct hashes *keys);
-void hot_resize(struct hot *hot, size_t most_bytes);
+void memory_cache_forget(struct memory_cache *memory, const struct hashes *keys);
+void memory_cache_resize(struct memory_cache *memory, size_t max_bytes);
 
-static inline uint64_t *hot_generation(struct hot *hot, struct hash digest)
+static inline uint64_t *memory_cache_generation(struct memory_cache *memory, struct hash digest)
 {
-    return &hot->generations[digest.bytes[0]];
+    return &memory->generations[digest.bytes[0]];
 }
 
 /* One hash for an owner and a query. */

@@ -7,17 +7,17 @@
 
 static void health_log(const struct store_health *health)
 {
-    if (health->trouble.status)
-        log_line(LOG_ERR, "%s; kernels still compile, but are not kept", health->trouble.text);
+    if (health->last_error.status)
+        log_line(LOG_ERR, "%s; kernels still compile, but are not kept", health->last_error.text);
     if (*health->set_aside)
         log_line(LOG_WARNING, "a damaged store was set aside as %s", health->set_aside);
 }
 
-static void on_reopened(struct lane *writer)
+static void on_reopened(struct db_thread *writer)
 {
     log_line(LOG_WARNING, "the store was deleted, damaged or out of reach; opened it afresh");
     health_log(&writer->health);
-    hot_forget(&CONTAINER_OF(writer, struct cache_state, lanes)->hot, NULL);
+    memory_cache_forget(&CONTAINER_OF(writer, struct cache_state, threads)->memory, NULL);
 }
 
 bool cache_state_start(struct cache_state *state, uv_loop_t *loop,
@@ -31,24 +31,24 @@ bool cache_state_start(struct cache_state *state, uv_loop_t *loop,
     }
     health_log(store_health(store));
 
-    size_t count = is_private ? 1 : COUNT_OF(state->lanes);
-    state->writer = &state->lanes[0];
-    state->reader = &state->lanes[1 % count];
-    state->browser = &state->lanes[2 % count];
+    size_t count = is_private ? 1 : COUNT_OF(state->threads);
+    state->writer = &state->threads[0];
+    state->reader = &state->threads[1 % count];
+    state->scanner = &state->threads[2 % count];
     state->writer->on_reopened = on_reopened;
     for (size_t i = 0; i < count; i++)
-        if (!lane_init(&state->lanes[i], loop, i ? store_twin(store) : store, error))
+        if (!db_thread_init(&state->threads[i], loop, i ? store_reader(store) : store, error))
             return false;
-    ledger_start(&state->ledger, loop, state->writer, &state->hot);
+    stats_start(&state->stats, loop, state->writer, &state->memory);
     return true;
 }
 
 void cache_state_release(struct cache_state *state)
 {
-    for (size_t i = 0; i < COUNT_OF(state->lanes) && state->lanes[i].store; i++)
-        lane_release(&state->lanes[i]);
+    for (size_t i = 0; i < COUNT_OF(state->threads) && state->threads[i].store; i++)
+        db_thread_release(&state->threads[i]);
     store_free(state->writer->store);
-    hot_resize(&state->hot, 0);
+    memory_cache_resize(&state->memory, 0);
 }
 
 bool cache_state_is_stuck(const struct cache_state *state)

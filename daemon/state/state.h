@@ -9,12 +9,12 @@
 
 struct cache_state {
     uv_loop_t *loop;
-    struct lane lanes[3];
+    struct db_thread threads[3];
     /* A hit waits only for the reader, and the browser does the long reads. In a private daemon all
      * three are the same thread. */
-    struct lane *writer, *reader, *browser;
-    struct hot hot;
-    struct ledger ledger;
+    struct db_thread *writer, *reader, *scanner;
+    struct memory_cache memory;
+    struct stats stats;
     struct metrics metrics;
 };
 

@@ -9,11 +9,11 @@
 #include <uthash.h>
 
 #define FLUSH_MILLISECONDS 1000
-#define MOST_MEMO_BYTES (8 * MIB)
+#define MAX_STAT_CACHE_BYTES (8 * MIB)
 
 /* Where in a page's accounts one entry, or one counter, is. */
-struct line {
-    struct line_key {
+struct slot {
+    struct slot_key {
         uint32_t owner, is_counter;
         struct hash subject;
     } key;
@@ -22,156 +22,159 @@ struct line {
 };
 
 /* All that has happened since the last flush. */
-struct page {
+struct batch {
     struct task task;
-    struct ledger *ledger;
+    struct stats *stats;
     struct arena arena;
-    struct accounts accounts;
-    struct line *lines;
-    size_t memo_bytes;
+    struct stats_update update;
+    struct slot *slots;
+    size_t stat_cache_bytes;
     struct hashes evicted;
 };
 
 static void on_timer(uv_timer_t *timer)
 {
     /* Behind a slow disk, one page grows rather than many pile up. */
-    struct ledger *ledger = timer->data;
-    if (ledger->writing)
+    struct stats *stats = timer->data;
+    if (stats->writing)
         uv_timer_start(timer, on_timer, FLUSH_MILLISECONDS, 0);
     else
-        ledger_flush(ledger);
+        stats_flush(stats);
 }
 
-static struct page *page_get(struct ledger *ledger)
+static struct batch *batch_get(struct stats *stats)
 {
-    if (!ledger->page) {
-        ledger->page = memory_new(sizeof *ledger->page);
-        uv_timer_start(&ledger->timer, on_timer, FLUSH_MILLISECONDS, 0);
+    if (!stats->batch) {
+        stats->batch = memory_new(sizeof *stats->batch);
+        uv_timer_start(&stats->timer, on_timer, FLUSH_MILLISECONDS, 0);
     }
-    return ledger->page;
+    return stats->batch;
 }
 
 /* The subject's index in its list. A new subject gets `next`, and the caller adds the item. */
-static size_t line_index(struct page *page, struct line_key key, size_t next)
+static size_t slot_index(struct batch *batch, struct slot_key key, size_t next)
 {
-    struct line *line;
-    HASH_FIND(hh, page->lines, &key, sizeof key, line);
-    if (!line) {
-        line = arena_new(&page->arena, 1, sizeof *line);
-        line->key = key;
-        line->index = next;
-        HASH_ADD(hh, page->lines, key, sizeof key, line);
+    struct slot *slot;
+    HASH_FIND(hh, batch->slots, &key, sizeof key, slot);
+    if (!slot) {
+        slot = arena_new(&batch->arena, 1, sizeof *slot);
+        slot->key = key;
+        slot->index = next;
+        HASH_ADD(hh, batch->slots, key, sizeof key, slot);
     }
-    return line->index;
+    return slot->index;
 }
 
-static struct entry_use *use_get(struct ledger *ledger, uid_t owner, struct hash key)
+static struct entry_use *use_get(struct stats *stats, uid_t owner, struct hash key)
 {
-    struct page *page = page_get(ledger);
-    struct entry_uses *uses = &page->accounts.uses;
-    size_t index = line_index(page, (struct line_key){owner, false, key}, uses->count);
+    struct batch *batch = batch_get(stats);
+    struct entry_uses *uses = &batch->update.uses;
+    size_t index = slot_index(batch, (struct slot_key){owner, false, key}, uses->count);
     if (index == uses->count)
-        LIST_PUSH(&page->arena, uses, {.owner = owner, .key = key});
+        LIST_PUSH(&batch->arena, uses, {.owner = owner, .key = key});
     return &uses->items[index];
 }
 
-static void counter_add(struct ledger *ledger, uid_t owner, const char *name, int64_t amount)
+static void counter_add(struct stats *stats, uid_t owner, const char *name, int64_t amount)
 {
-    struct page *page = page_get(ledger);
-    struct counter_changes *changes = &page->accounts.changes;
-    size_t index = line_index(page, (struct line_key){owner, true, hash_of(bytes_of_text(name))},
+    struct batch *batch = batch_get(stats);
+    struct counter_changes *changes = &batch->update.changes;
+    size_t index = slot_index(batch, (struct slot_key){owner, true, hash_of(bytes_of_text(name))},
                               changes->count);
     if (index == changes->count)
-        LIST_PUSH(&page->arena, changes, {.owner = owner, .name = arena_text(&page->arena, name)});
+        LIST_PUSH(&batch->arena, changes,
+                  {.owner = owner, .name = arena_text(&batch->arena, name)});
     changes->items[index].amount += amount;
 }
 
-void ledger_hit(struct ledger *ledger, uid_t owner, struct hash key, uint64_t outcome, int amount)
+void stats_hit(struct stats *stats, uid_t owner, struct hash key, uint64_t outcome, int amount)
 {
-    struct entry_use *use = use_get(ledger, owner, key);
+    struct entry_use *use = use_get(stats, owner, key);
     use->hits += amount;
     use->time = amount > 0 ? clock_date() : use->hits > 0 ? use->time : 0;
     if (outcome == OUTCOME_SEED || outcome == OUTCOME_REMOTE)
-        ledger_count_by(ledger, owner, COUNTER_HITS, outcome == OUTCOME_SEED ? "seed" : "remote",
-                        amount);
+        stats_count_by(stats, owner, COUNTER_HITS, outcome == OUTCOME_SEED ? "seed" : "remote",
+                       amount);
     else
-        counter_add(ledger, owner, counter_table[COUNTER_HITS].name, amount);
+        counter_add(stats, owner, counter_table[COUNTER_HITS].name, amount);
 }
 
-void ledger_count_by(struct ledger *ledger, uid_t owner, enum counter_id id, const char *kind,
-                     int amount)
+void stats_count_by(struct stats *stats, uid_t owner, enum counter_id id, const char *kind,
+                    int amount)
 {
     char both[48];
     snprintf(both, sizeof both, "%s.%s", counter_table[id].name, counter_kind_check(kind));
-    counter_add(ledger, owner, counter_table[id].name, amount);
-    counter_add(ledger, owner, both, amount);
+    counter_add(stats, owner, counter_table[id].name, amount);
+    counter_add(stats, owner, both, amount);
 }
 
-void ledger_count(struct ledger *ledger, uid_t owner, enum counter_id id)
+void stats_count(struct stats *stats, uid_t owner, enum counter_id id)
 {
-    counter_add(ledger, owner, counter_table[id].name, 1);
+    counter_add(stats, owner, counter_table[id].name, 1);
 }
 
-void ledger_memo(struct ledger *ledger, uid_t owner, struct hash key, struct bytes memo)
+void stats_stat_cache(struct stats *stats, uid_t owner, struct hash key, struct bytes stat_cache)
 {
     /* Memos are disposable, and a client may send any number. */
-    if ((page_get(ledger)->memo_bytes += memo.size + sizeof(struct line)) > MOST_MEMO_BYTES)
+    if ((batch_get(stats)->stat_cache_bytes += stat_cache.size + sizeof(struct slot)) >
+        MAX_STAT_CACHE_BYTES)
         return;
-    struct entry_use *use = use_get(ledger, owner, key);
-    if (memo.size && use->memo.size == memo.size)
-        memcpy((uint8_t *)use->memo.data, memo.data, memo.size);
+    struct entry_use *use = use_get(stats, owner, key);
+    if (stat_cache.size && use->stat_cache.size == stat_cache.size)
+        memcpy((uint8_t *)use->stat_cache.data, stat_cache.data, stat_cache.size);
     else
-        use->memo = arena_copy(&ledger->page->arena, memo);
+        use->stat_cache = arena_copy(&stats->batch->arena, stat_cache);
 }
 
-static bool page_write(struct task *task, struct store *store, struct error *error)
+static bool batch_write(struct task *task, struct store *store, struct error *error)
 {
-    struct page *page = CONTAINER_OF(task, struct page, task);
-    return store_account(store, &page->accounts, error) &&
-           store_trim(store, &page->arena, &page->evicted, error);
+    struct batch *batch = CONTAINER_OF(task, struct batch, task);
+    return store_stats_write(store, &batch->update, error) &&
+           store_trim(store, &batch->arena, &batch->evicted, error);
 }
 
-static void on_page_written(struct task *task, const struct error *error)
+static void on_batch_written(struct task *task, const struct error *error)
 {
-    struct page *page = CONTAINER_OF(task, struct page, task);
-    page->ledger->writing--;
-    if (error && !page->ledger->failing)
+    struct batch *batch = CONTAINER_OF(task, struct batch, task);
+    batch->stats->writing--;
+    if (error && !batch->stats->failing)
         log_line(LOG_WARNING, "statistics were lost: %s", error->text);
-    page->ledger->failing = error;
-    hot_forget(page->ledger->hot, &page->evicted);
-    arena_release(&page->arena);
-    free(page);
+    batch->stats->failing = error;
+    memory_cache_forget(batch->stats->memory, &batch->evicted);
+    arena_release(&batch->arena);
+    free(batch);
 }
 
-void ledger_flush(struct ledger *ledger)
+void stats_flush(struct stats *stats)
 {
-    struct page *page = ledger->page;
-    if (!page)
+    struct batch *batch = stats->batch;
+    if (!batch)
         return;
-    ledger->page = NULL;
-    uv_timer_stop(&ledger->timer);
+    stats->batch = NULL;
+    uv_timer_stop(&stats->timer);
 
-    HASH_CLEAR(hh, page->lines);
-    ledger->writing++;
-    page->ledger = ledger;
-    page->task = (struct task){.work = page_write, .done = on_page_written};
-    lane_submit(ledger->writer, &page->task);
+    HASH_CLEAR(hh, batch->slots);
+    stats->writing++;
+    batch->stats = stats;
+    batch->task = (struct task){.work = batch_write, .done = on_batch_written};
+    db_thread_submit(stats->writer, &batch->task);
 }
 
-void ledger_start(struct ledger *ledger, uv_loop_t *loop, struct lane *writer, struct hot *hot)
+void stats_start(struct stats *stats, uv_loop_t *loop, struct db_thread *writer,
+                 struct memory_cache *memory)
 {
-    *ledger = (struct ledger){.writer = writer, .hot = hot};
-    uv_timer_init(loop, &ledger->timer);
-    ledger->timer.data = ledger;
+    *stats = (struct stats){.writer = writer, .memory = memory};
+    uv_timer_init(loop, &stats->timer);
+    stats->timer.data = stats;
 }
 
-void ledger_open_page(struct ledger *ledger)
+void stats_flush_soon(struct stats *stats)
 {
-    page_get(ledger);
+    batch_get(stats);
 }
 
-void ledger_stop(struct ledger *ledger)
+void stats_stop(struct stats *stats)
 {
-    ledger_flush(ledger);
-    uv_close((uv_handle_t *)&ledger->timer, NULL);
+    stats_flush(stats);
+    uv_close((uv_handle_t *)&stats->timer, NULL);
 }

@@ -6,28 +6,29 @@
 #include "daemon/state/memory_cache.h"
 #include "proto/counters.h"
 
-struct ledger {
-    struct lane *writer;
-    struct hot *hot;
+struct stats {
+    struct db_thread *writer;
+    struct memory_cache *memory;
     uv_timer_t timer; /* Runs only while there is something to write. */
-    struct page *page;
+    struct batch *batch;
     size_t writing;
     bool failing;
 };
 
-void ledger_start(struct ledger *ledger, uv_loop_t *loop, struct lane *writer, struct hot *hot);
-void ledger_stop(struct ledger *ledger); /* Flushes. */
+void stats_start(struct stats *stats, uv_loop_t *loop, struct db_thread *writer,
+                 struct memory_cache *memory);
+void stats_stop(struct stats *stats); /* Flushes. */
 
 /* Sees to it that there is a write soon, if only of nothing. */
-void ledger_open_page(struct ledger *ledger);
+void stats_flush_soon(struct stats *stats);
 
 /* An amount of -1 takes one back. */
-void ledger_hit(struct ledger *ledger, uid_t owner, struct hash key, uint64_t outcome, int amount);
-void ledger_count(struct ledger *ledger, uid_t owner, enum counter_id id);
+void stats_hit(struct stats *stats, uid_t owner, struct hash key, uint64_t outcome, int amount);
+void stats_count(struct stats *stats, uid_t owner, enum counter_id id);
 /* Counts both "name" and "name.kind". */
-void ledger_count_by(struct ledger *ledger, uid_t owner, enum counter_id id, const char *kind,
-                     int amount);
-void ledger_memo(struct ledger *ledger, uid_t owner, struct hash key, struct bytes memo);
+void stats_count_by(struct stats *stats, uid_t owner, enum counter_id id, const char *kind,
+                    int amount);
+void stats_stat_cache(struct stats *stats, uid_t owner, struct hash key, struct bytes stat_cache);
 
 /* Queues the write now, so that the writer's next task sees it. */
-void ledger_flush(struct ledger *ledger);
+void stats_flush(struct stats *stats);

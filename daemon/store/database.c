@@ -15,8 +15,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define WRECK_PREFIX "damaged-"
-#define WRECK_SUFFIX ".db"
+#define DAMAGED_DB_PREFIX "damaged-"
+#define DAMAGED_DB_SUFFIX ".db"
 #define STEPS_PER_HEARTBEAT 10000
 
 static const char *const suffixes[] = {"", "-wal", "-shm"};
@@ -46,7 +46,7 @@ static uint64_t identity_take(const struct store *store)
 {
     struct stat status;
     if (store->options.role == STORE_BUNDLE)
-        return file_stat(store, "", &status) ? disk_stamp(&status) : 0;
+        return file_stat(store, "", &status) ? file_stamp(&status) : 0;
     uint64_t inodes[COUNT_OF(suffixes)] = {0};
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)
         if (file_stat(store, suffixes[i], &status))
@@ -147,7 +147,7 @@ static void database_open(struct store *store)
         error_set(&store->closed, STATUS_IO, "cannot open %s: %s",
                   store->file ? store->options.path : "a store", error.text);
     }
-    store->health.trouble = store->database ? (struct error){0} : store->closed;
+    store->health.last_error = store->database ? (struct error){0} : store->closed;
     store->identity = identity_take(store);
     arena_release(&arena);
 }
@@ -161,15 +161,15 @@ static bool files_rename(struct arena *arena, const char *from, const char *to)
     return moved;
 }
 
-static void wreck_find(struct store *store)
+static void damaged_db_find(struct store *store)
 {
     struct arena arena = {0};
     const char *folder = path_folder(&arena, store->file);
     const char *newest = "";
     DIR *listing = opendir(folder);
     for (struct dirent *item; listing && (item = readdir(listing));)
-        if (text_after(item->d_name, WRECK_PREFIX) && text_ends_with(item->d_name, WRECK_SUFFIX) &&
-            strcmp(item->d_name, newest) > 0)
+        if (text_after(item->d_name, DAMAGED_DB_PREFIX) &&
+            text_ends_with(item->d_name, DAMAGED_DB_SUFFIX) && strcmp(item->d_name, newest) > 0)
             newest = arena_text(&arena, item->d_name);
     if (listing)
         closedir(listing);
@@ -178,13 +178,13 @@ static void wreck_find(struct store *store)
     arena_release(&arena);
 }
 
-void wreck_retire(struct store *store)
+void damaged_db_retire(struct store *store)
 {
     struct arena arena = {0};
     const char *path = store->health.set_aside;
     bool moved = files_rename(&arena, path, arena_format(&arena, "%s.salvaged", path));
     arena_release(&arena);
-    wreck_find(store);
+    damaged_db_find(store);
     if (!moved)
         store->health.set_aside[0] = '\0';
 }
@@ -196,7 +196,7 @@ static void cache_open(struct store *store)
     for (int attempt = 0; attempt < 2 && !store->database; attempt++) {
         if (store->damaged)
             files_rename(&arena, store->file,
-                         arena_format(&arena, "%s/" WRECK_PREFIX "%llu" WRECK_SUFFIX,
+                         arena_format(&arena, "%s/" DAMAGED_DB_PREFIX "%llu" DAMAGED_DB_SUFFIX,
                                       path_folder(&arena, store->file),
                                       (unsigned long long)clock_date()));
         /* A log without its database would be replayed into the new one. */
@@ -206,29 +206,29 @@ static void cache_open(struct store *store)
         store->damaged = store->stale = false;
         database_open(store);
     }
-    wreck_find(store);
+    damaged_db_find(store);
     arena_release(&arena);
 }
 
-static void twin_open(struct store *twin)
+static void reader_open(struct store *reader)
 {
-    if (twin->first->database)
-        database_open(twin);
+    if (reader->first->database)
+        database_open(reader);
     else
-        twin->closed = twin->first->closed;
+        reader->closed = reader->first->closed;
 }
 
 void store_reopen(struct store *first)
 {
-    for (struct store *twin = first->next; twin; twin = twin->next) {
-        pthread_mutex_lock(&twin->lock);
-        database_abandon(twin);
+    for (struct store *reader = first->next; reader; reader = reader->next) {
+        pthread_mutex_lock(&reader->lock);
+        database_abandon(reader);
     }
     database_abandon(first);
     cache_open(first);
-    for (struct store *twin = first->next; twin; twin = twin->next) {
-        twin_open(twin);
-        pthread_mutex_unlock(&twin->lock);
+    for (struct store *reader = first->next; reader; reader = reader->next) {
+        reader_open(reader);
+        pthread_mutex_unlock(&reader->lock);
     }
 }
 
@@ -264,14 +264,14 @@ struct store *store_new(const struct store_options *options)
     return store;
 }
 
-struct store *store_twin(struct store *first)
+struct store *store_reader(struct store *first)
 {
-    struct store *twin = store_make(&first->options);
-    twin->first = first;
-    twin->next = first->next;
-    first->next = twin;
-    twin_open(twin);
-    return twin;
+    struct store *reader = store_make(&first->options);
+    reader->first = first;
+    reader->next = first->next;
+    first->next = reader;
+    reader_open(reader);
+    return reader;
 }
 
 void store_free(struct store *store)
@@ -280,7 +280,8 @@ void store_free(struct store *store)
         return;
     store_free(store->next);
     store_free(store->seeds);
-    if (store->options.role == STORE_WRECK || (is_cache_file(store) && !store_is_current(store)))
+    if (store->options.role == STORE_DAMAGED_DB ||
+        (is_cache_file(store) && !store_is_current(store)))
         database_abandon(store);
     database_close(store);
     if (store->options.role == STORE_NEW_BUNDLE)
@@ -336,7 +337,7 @@ const struct store_health *store_health(const struct store *store)
     return &store->health;
 }
 
-bool store_seal(struct store *store, struct error *error)
+bool store_finish_bundle(struct store *store, struct error *error)
 {
     if (store->options.role != STORE_NEW_BUNDLE || !store->database)
         return FAIL(error, STATUS_INVALID, "there is no bundle to seal");

@@ -11,7 +11,7 @@ bool store_is_current(const struct store *store);
 void store_reopen(struct store *first);
 
 /* Marks the store that was set aside as dealt with. */
-void wreck_retire(struct store *store);
+void damaged_db_retire(struct store *store);
 
 /* The database, its write-ahead log and the log's index; or with a suffix, one of them. */
 uint64_t store_disk_bytes(const struct store *store);

@@ -6,7 +6,7 @@
 
 /* Tombstones take room too: keep one for this much of the limit, within reason. */
 #define BYTES_PER_TOMBSTONE 4096
-#define MOST_TOMBSTONES 200000
+#define MAX_TOMBSTONES 200000
 
 /* Roughly, with their indexes. */
 #define ROW_BYTES 400
@@ -32,17 +32,17 @@ static uint64_t entry_id(struct store *store, uid_t owner, struct hash key)
 }
 
 /* One that is there already, with less in it, keeps its labels and its counts. */
-static void entry_write(struct store *store, uid_t owner, const struct parcel *parcel,
-                        const struct artifact *artifact, struct bytes memo)
+static void entry_write(struct store *store, uid_t owner, const struct packed_entry *packed,
+                        const struct artifact *artifact, struct bytes stat_cache)
 {
-    const struct bytes blobs[] = {parcel->request, parcel->manifest, parcel->artifact};
+    const struct bytes blobs[] = {packed->request, packed->manifest, packed->artifact};
     struct hash hashes[COUNT_OF(blobs)];
     for (size_t i = 0; i < COUNT_OF(blobs); i++)
         hashes[i] = hash_of(blobs[i]);
     const char *const texts[] = {artifact->name,  artifact->name,      artifact->arch,
-                                 artifact->build, artifact->toolchain, parcel->origin,
-                                 parcel->library};
-    size_t weight = ROW_BYTES + USE_BYTES * parcel->headers.count + memo.size;
+                                 artifact->build, artifact->toolchain, packed->origin,
+                                 packed->library};
+    size_t weight = ROW_BYTES + USE_BYTES * packed->headers.count + stat_cache.size;
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         weight += strlen(texts[i]);
 
@@ -56,22 +56,22 @@ static void entry_write(struct store *store, uid_t owner, const struct parcel *p
               " ON CONFLICT (owner, key) DO UPDATE SET origin = ?9, library = ?10, request = ?12,"
               " artifact = ?14, lacks = ?15, bytes = ?16, used = ?18, weight = max(weight, ?19)"
               " RETURNING id",
-              NUMBER(owner), HASH(parcel->key), HASH(artifact->digest), TEXT(artifact->arch),
+              NUMBER(owner), HASH(packed->key), HASH(artifact->digest), TEXT(artifact->arch),
               NUMBER(artifact->next_arch), TEXT(artifact->build), TEXT(artifact->toolchain),
-              TEXT(artifact->name), TEXT(parcel->origin), TEXT(parcel->library),
-              HASH(parcel->source_hash), HASH(hashes[0]), HASH(hashes[1]), HASH(hashes[2]),
-              NUMBER(parcel->lacks), NUMBER(parcel->artifact.size),
+              TEXT(artifact->name), TEXT(packed->origin), TEXT(packed->library),
+              HASH(packed->source_hash), HASH(hashes[0]), HASH(hashes[1]), HASH(hashes[2]),
+              NUMBER(packed->lacks), NUMBER(packed->artifact.size),
               NUMBER(artifact->compile_microseconds), NUMBER(clock_date()), NUMBER(weight)));
 
     RUN(store, "DELETE FROM uses WHERE entry = ?", NUMBER(id));
     for (size_t i = 0; i < COUNT_OF(blobs); i++)
         blob_attach(store, owner, id, hashes[i], blobs[i]);
-    if (!(parcel->lacks & LACKS_SOURCE))
-        blob_attach(store, owner, id, parcel->source_hash, parcel->source);
-    LIST_EACH (header, &parcel->headers)
+    if (!(packed->lacks & LACKS_SOURCE))
+        blob_attach(store, owner, id, packed->source_hash, packed->source);
+    LIST_EACH (header, &packed->headers)
         blob_attach(store, owner, id, hash_of(*header), *header);
-    if (memo.size)
-        RUN(store, "INSERT OR REPLACE INTO memos VALUES (?, ?)", NUMBER(id), BYTES(memo));
+    if (stat_cache.size)
+        RUN(store, "INSERT OR REPLACE INTO memos VALUES (?, ?)", NUMBER(id), BYTES(stat_cache));
     entry_size_check(store, id);
     RUN(store, "DELETE FROM tombstones WHERE owner = ? AND digest = ? AND arch = ?", NUMBER(owner),
         HASH(artifact->digest), TEXT(artifact->arch));
@@ -80,14 +80,14 @@ static void entry_write(struct store *store, uid_t owner, const struct parcel *p
 /* Whether the store lacks the entry, or has a copy with less in it, or has one from an earlier
  * revision whose code may be wrong. */
 static bool entry_is_wanted(struct store *store, struct arena *arena, uid_t owner,
-                            const struct parcel *parcel, const struct artifact *artifact)
+                            const struct packed_entry *packed, const struct artifact *artifact)
 {
     sqlite3_stmt *row =
         QUERY(store, "SELECT lacks, artifact FROM entries WHERE owner = ? AND key = ?",
-              NUMBER(owner), HASH(parcel->key));
+              NUMBER(owner), HASH(packed->key));
     if (!sql_row(store, row))
         return true;
-    bool has_less = column_number(row, 0) > parcel->lacks;
+    bool has_less = column_number(row, 0) > packed->lacks;
     struct hash hash = column_hash(row, 1);
     sql_finish(store, row);
 
@@ -97,31 +97,32 @@ static bool entry_is_wanted(struct store *store, struct arena *arena, uid_t owne
     if (!blob_read(store, arena, owner, hash, &encoded) ||
         !record_decode(arena, &artifact_schema, encoded, &stored, &ignored))
         return has_less;
-    bool stored_is_doubtful = links_in_doubt(arena, &stored, parcel->manifest).count;
-    bool new_is_doubtful = links_in_doubt(arena, artifact, parcel->manifest).count;
+    bool stored_is_doubtful = links_in_doubt(arena, &stored, packed->manifest).count;
+    bool new_is_doubtful = links_in_doubt(arena, artifact, packed->manifest).count;
     return stored_is_doubtful == new_is_doubtful ? has_less : stored_is_doubtful;
 }
 
-bool store_deposit(struct store *store, uid_t owner, const struct parcel *parcel, struct bytes memo,
-                   bool *added, struct error *error)
+bool store_put(struct store *store, uid_t owner, const struct packed_entry *packed,
+               struct bytes stat_cache, bool *added, struct error *error)
 {
     struct arena arena = {0};
     struct artifact artifact;
-    bool stored = record_decode(&arena, &artifact_schema, parcel->artifact, &artifact, error);
+    bool stored = record_decode(&arena, &artifact_schema, packed->artifact, &artifact, error);
     *added = false;
     if (stored) {
         sql_begin_writing(store);
-        *added = entry_is_wanted(store, &arena, owner, parcel, &artifact);
+        *added = entry_is_wanted(store, &arena, owner, packed, &artifact);
         if (*added)
-            entry_write(store, owner, parcel, &artifact, memo);
-        marks_write(store, owner, entry_id(store, owner, parcel->key), parcel);
+            entry_write(store, owner, packed, &artifact, stat_cache);
+        marks_write(store, owner, entry_id(store, owner, packed->key), packed);
         stored = sql_end(store, error);
     }
     arena_release(&arena);
     return stored;
 }
 
-bool entry_mark(struct store *store, uid_t owner, const struct parcel *marks, struct error *error)
+bool entry_mark(struct store *store, uid_t owner, const struct packed_entry *marks,
+                struct error *error)
 {
     sql_begin_writing(store);
     uint64_t id = entry_id(store, owner, marks->key);
@@ -131,27 +132,27 @@ bool entry_mark(struct store *store, uid_t owner, const struct parcel *marks, st
            (id || FAIL(error, STATUS_NOT_CACHED, "the store could not keep the entry"));
 }
 
-void entry_delete(struct store *store, uint64_t id, const char *fate)
+void entry_delete(struct store *store, uint64_t id, const char *removal_reason)
 {
     uint64_t kept = store->limit / BYTES_PER_TOMBSTONE;
     RUN(store,
         "INSERT OR REPLACE INTO tombstones (owner, digest, arch, fate)"
         " SELECT owner, digest, arch, ? FROM entries WHERE id = ?",
-        TEXT(fate), NUMBER(id));
+        TEXT(removal_reason), NUMBER(id));
     RUN(store, "DELETE FROM tombstones WHERE id <= (SELECT max(id) FROM tombstones) - ?",
-        NUMBER(kept < MOST_TOMBSTONES ? kept : MOST_TOMBSTONES));
+        NUMBER(kept < MAX_TOMBSTONES ? kept : MAX_TOMBSTONES));
     RUN(store, "DELETE FROM entries WHERE id = ?", NUMBER(id));
 }
 
 /* Takes the ids from the statement first: SQLite makes no promise for a table changed mid-scan. */
-static void entries_delete(struct store *store, sqlite3_stmt *ids, const char *fate)
+static void entries_delete(struct store *store, sqlite3_stmt *ids, const char *removal_reason)
 {
     struct arena arena = {0};
     struct numbers list = {0};
     while (sql_row(store, ids))
         LIST_PUSH(&arena, &list, column_number(ids, 0));
     LIST_EACH (id, &list)
-        entry_delete(store, *id, fate);
+        entry_delete(store, *id, removal_reason);
     arena_release(&arena);
 }
 
@@ -172,13 +173,13 @@ bool store_remove(struct store *store, uid_t owner, const struct removal *remova
     return true;
 }
 
-bool store_repair(struct store *store, const struct suspect *suspect, struct error *error)
+bool store_repair(struct store *store, const struct damaged_entry *entry, struct error *error)
 {
-    uid_t owner = suspect->owner;
+    uid_t owner = entry->owner;
     struct arena arena = {0};
     struct numbers damaged = {0};
     sql_begin_writing(store);
-    uint64_t id = entry_id(store, owner, suspect->key);
+    uint64_t id = entry_id(store, owner, entry->key);
     sqlite3_stmt *row = QUERY(
         store, "SELECT id, hash FROM uses JOIN blobs ON id = blob WHERE entry = ?", NUMBER(id));
     while (sql_row(store, row)) {

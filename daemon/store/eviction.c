@@ -7,14 +7,14 @@
 #include "proto/limits.h"
 
 #define LOG_INDEX_BYTES (32 * KIB)
-#define LOG_MOST_BYTES (16 * MIB)
+#define LOG_MAX_BYTES (16 * MIB)
 
 /* Eviction goes this far past the limit, so that it is rare, but never so far that it is slow. */
-#define SLACK_MOST_BYTES (16 * MIB)
+#define SLACK_MAX_BYTES (16 * MIB)
 
-static uint64_t share_of(uint64_t whole, uint64_t parts, uint64_t most)
+static uint64_t share_of(uint64_t whole, uint64_t parts, uint64_t max)
 {
-    return whole / parts < most ? whole / parts : most;
+    return whole / parts < max ? whole / parts : max;
 }
 
 static uint64_t used_bytes(struct store *store)
@@ -68,7 +68,7 @@ bool store_trim(struct store *store, struct arena *arena, struct hashes *evicted
                 struct error *error)
 {
     uint64_t limit = store->limit;
-    uint64_t log_share = share_of(limit, 8, LOG_MOST_BYTES);
+    uint64_t log_share = share_of(limit, 8, LOG_MAX_BYTES);
     uint64_t index_bytes = store_file_bytes(store, "-shm");
     if (index_bytes < LOG_INDEX_BYTES || index_bytes > log_share)
         index_bytes = LOG_INDEX_BYTES;
@@ -76,7 +76,7 @@ bool store_trim(struct store *store, struct arena *arena, struct hashes *evicted
 
     *evicted = (struct hashes){0};
     if (used_bytes(store) > budget) {
-        uint64_t goal = budget - share_of(budget, 16, SLACK_MOST_BYTES);
+        uint64_t goal = budget - share_of(budget, 16, SLACK_MAX_BYTES);
         sql_begin_writing(store);
         for (struct hash key;
              used_bytes(store) > goal && !hash_is_zero(key = victim_evict(store, budget));)
@@ -99,18 +99,17 @@ static uint64_t owner_total(struct store *store, uid_t owner, const char *name)
 }
 
 /* True if it is still larger than was asked. The files are not one user's of many to measure. */
-static bool owner_sweep(struct store *store, uid_t owner, bool whole, const struct sweep *sweep,
-                        struct report *report)
+static bool owner_gc(struct store *store, uid_t owner, bool whole, const struct gc_request *gc,
+                     struct report *report)
 {
     uint64_t now = clock_date();
-    uint64_t time = sweep->by_age && sweep->most_age < now / MILLISECOND
-                        ? now - sweep->most_age * MILLISECOND
-                        : 0;
+    uint64_t time =
+        gc->by_age && gc->max_age < now / MILLISECOND ? now - gc->max_age * MILLISECOND : 0;
     uint64_t before = owner_total(store, owner, "bytes");
     bool large;
     for (;; report->entries++) {
-        large = sweep->by_size && (whole ? used_bytes(store)
-                                         : owner_total(store, owner, "weight")) > sweep->most_bytes;
+        large = gc->by_size &&
+                (whole ? used_bytes(store) : owner_total(store, owner, "weight")) > gc->max_bytes;
         if (hash_is_zero(oldest_evict(store, owner, large ? INT64_MAX : time)))
             break;
     }
@@ -118,8 +117,8 @@ static bool owner_sweep(struct store *store, uid_t owner, bool whole, const stru
     return large && owner_total(store, owner, "bytes");
 }
 
-bool store_sweep(struct store *store, struct arena *arena, uid_t owner, bool whole,
-                 const struct sweep *sweep, struct report *report, struct error *error)
+bool store_gc(struct store *store, struct arena *arena, uid_t owner, bool whole,
+              const struct gc_request *gc, struct report *report, struct error *error)
 {
     struct numbers owners = {0};
     *report = (struct report){0};
@@ -131,7 +130,7 @@ bool store_sweep(struct store *store, struct arena *arena, uid_t owner, bool who
     while (sql_row(store, row))
         LIST_PUSH(arena, &owners, column_number(row, 0));
     LIST_EACH (each, &owners)
-        if (owner_sweep(store, (uid_t)*each, whole, sweep, report))
+        if (owner_gc(store, (uid_t)*each, whole, gc, report))
             LIST_PUSH(
                 arena, &report->faults,
                 {"store",

@@ -1,15 +1,15 @@
 #include "daemon/store/labels.h"
 
-uint64_t label_seal(const char *label, struct hash key)
+uint64_t label_checksum(const char *label, struct hash key)
 {
     const struct hash parts[] = {hash_of(bytes_of_text(label)), key};
     return hash_short_of(bytes_of(parts, sizeof parts));
 }
 
 /* Labels keep entries from eviction, so one user's could otherwise fill everybody's disk. */
-static void ration_check(struct store *store, uid_t owner)
+static void quota_check(struct store *store, uid_t owner)
 {
-    if (store->options.rationed && store->health.overfull && owner != OWNER_SHARED &&
+    if (store->options.has_quotas && store->health.overfull && owner != OWNER_SHARED &&
         sql_number(store, QUERY(store,
                                 "SELECT value > ?2 / (SELECT count(*) FROM counters WHERE name = "
                                 "'weight' AND value > 0)"
@@ -53,19 +53,19 @@ static void leftover_set(struct store *store, uint64_t id, const char *label, bo
     }
 }
 
-void marks_write(struct store *store, uid_t owner, uint64_t id, const struct parcel *marks)
+void marks_write(struct store *store, uid_t owner, uint64_t id, const struct packed_entry *marks)
 {
     LIST_EACH (label, &marks->labels) {
-        uint64_t seal = label_seal(*label, marks->key);
+        uint64_t checksum = label_checksum(*label, marks->key);
         RUN(store,
             "DELETE FROM labels WHERE owner = ?1 AND name = ?2 AND (entry != ?3 OR seal != ?4)"
             " AND arch = (SELECT arch FROM entries WHERE id = ?3)",
-            NUMBER(owner), TEXT(*label), NUMBER(id), NUMBER(seal));
+            NUMBER(owner), TEXT(*label), NUMBER(id), NUMBER(checksum));
         if (sql_number(store, QUERY(store,
                                     "INSERT OR IGNORE INTO labels SELECT owner, ?, arch, id, ?"
                                     " FROM entries WHERE id = ? RETURNING 1",
-                                    TEXT(*label), NUMBER(seal), NUMBER(id))))
-            ration_check(store, owner);
+                                    TEXT(*label), NUMBER(checksum), NUMBER(id))))
+            quota_check(store, owner);
         leftover_set(store, id, *label,
                      store->options.role == STORE_CACHE &&
                          texts_contain(&marks->leftovers, *label));
@@ -73,5 +73,5 @@ void marks_write(struct store *store, uid_t owner, uint64_t id, const struct par
     LIST_EACH (tag, &marks->tags)
         if (sql_number(store, QUERY(store, "INSERT OR IGNORE INTO tags VALUES (?, ?) RETURNING 1",
                                     NUMBER(id), TEXT(*tag))))
-            ration_check(store, owner);
+            quota_check(store, owner);
 }

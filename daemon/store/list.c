@@ -88,11 +88,11 @@ bool entries_list(struct store *store, struct arena *arena, uid_t owner,
 }
 
 static bool headers_read(struct store *store, struct arena *arena, uid_t owner,
-                         struct parcel *parcel)
+                         struct packed_entry *packed)
 {
     struct manifest manifest;
     struct error ignored;
-    if (!record_decode(arena, &manifest_schema, parcel->manifest, &manifest, &ignored))
+    if (!record_decode(arena, &manifest_schema, packed->manifest, &manifest, &ignored))
         return false;
     LIST_EACH (dependency, &manifest.dependencies) {
         struct bytes content;
@@ -100,26 +100,27 @@ static bool headers_read(struct store *store, struct arena *arena, uid_t owner,
             continue;
         if (!blob_read(store, arena, owner, dependency->content, &content))
             return false;
-        LIST_PUSH(arena, &parcel->headers, content);
+        LIST_PUSH(arena, &packed->headers, content);
     }
     return true;
 }
 
-static bool labels_are_sealed(struct store *store, struct arena *arena, uint64_t id,
-                              struct hash key)
+static bool label_checksums_agree(struct store *store, struct arena *arena, uint64_t id,
+                                  struct hash key)
 {
     sqlite3_stmt *row = QUERY(store, "SELECT name, seal FROM labels WHERE entry = ?", NUMBER(id));
     while (sql_row(store, row))
-        if (label_seal(column_text(arena, row, 0), key) != column_number(row, 1))
+        if (label_checksum(column_text(arena, row, 0), key) != column_number(row, 1))
             return false;
     return true;
 }
 
-static bool parcel_read(struct store *store, struct arena *arena, uid_t owner, sqlite3_stmt *row,
-                        const struct pack *packing, struct parcel *parcel)
+static bool packed_entry_read(struct store *store, struct arena *arena, uid_t owner,
+                              sqlite3_stmt *row, const struct pack *packing,
+                              struct packed_entry *packed)
 {
     uint64_t id = column_number(row, 0);
-    *parcel = (struct parcel){
+    *packed = (struct packed_entry){
         .key = packing->key,
         .source_hash = column_hash(row, 4),
         .lacks = column_number(row, 5) | (packing->bare ? LACKS_HEADERS : 0),
@@ -128,20 +129,20 @@ static bool parcel_read(struct store *store, struct arena *arena, uid_t owner, s
         .labels = names_list(store, arena, LABELS, id),
         .tags = names_list(store, arena, TAGS, id),
     };
-    LIST_EACH (label, &parcel->labels)
+    LIST_EACH (label, &packed->labels)
         if (label_is_leftover(store, owner, *label, column_text(arena, row, 8)))
-            LIST_PUSH(arena, &parcel->leftovers, *label);
-    return labels_are_sealed(store, arena, id, parcel->key) &&
-           blob_read(store, arena, owner, column_hash(row, 1), &parcel->request) &&
-           blob_read(store, arena, owner, column_hash(row, 2), &parcel->manifest) &&
-           blob_read(store, arena, owner, column_hash(row, 3), &parcel->artifact) &&
-           ((parcel->lacks & LACKS_SOURCE) ||
-            blob_read(store, arena, owner, parcel->source_hash, &parcel->source)) &&
-           ((parcel->lacks & LACKS_HEADERS) || headers_read(store, arena, owner, parcel));
+            LIST_PUSH(arena, &packed->leftovers, *label);
+    return label_checksums_agree(store, arena, id, packed->key) &&
+           blob_read(store, arena, owner, column_hash(row, 1), &packed->request) &&
+           blob_read(store, arena, owner, column_hash(row, 2), &packed->manifest) &&
+           blob_read(store, arena, owner, column_hash(row, 3), &packed->artifact) &&
+           ((packed->lacks & LACKS_SOURCE) ||
+            blob_read(store, arena, owner, packed->source_hash, &packed->source)) &&
+           ((packed->lacks & LACKS_HEADERS) || headers_read(store, arena, owner, packed));
 }
 
 bool entry_pack(struct store *store, struct arena *arena, uid_t owner, const struct pack *packing,
-                struct parcel *parcel, struct error *error)
+                struct packed_entry *packed, struct error *error)
 {
     sql_begin_reading(store);
     sqlite3_stmt *row =
@@ -150,7 +151,7 @@ bool entry_pack(struct store *store, struct arena *arena, uid_t owner, const str
               " FROM entries WHERE owner = ? AND key = ?",
               NUMBER(owner), HASH(packing->key));
     bool found = sql_row(store, row);
-    bool whole = found && parcel_read(store, arena, owner, row, packing, parcel);
+    bool whole = found && packed_entry_read(store, arena, owner, row, packing, packed);
     if (!sql_end(store, error))
         return false;
     struct hash_text key = hash_format(packing->key);

@@ -5,25 +5,26 @@
 #include "daemon/store/verify.h"
 
 /* A label that has been set again since stays where it is now. */
-static void labels_yield(struct store *store, uid_t owner, struct parcel *parcel, const char *arch)
+static void labels_yield(struct store *store, uid_t owner, struct packed_entry *packed,
+                         const char *arch)
 {
     size_t kept = 0;
-    LIST_EACH (label, &parcel->labels)
+    LIST_EACH (label, &packed->labels)
         if (!sql_number(store,
                         QUERY(store,
                               "SELECT 1 FROM labels WHERE owner = ? AND name = ? AND arch = ?",
                               NUMBER(owner), TEXT(*label), TEXT(arch))))
-            parcel->labels.items[kept++] = *label;
-    parcel->labels.count = kept;
+            packed->labels.items[kept++] = *label;
+    packed->labels.count = kept;
 }
 
 /* `copy` takes the row after ? into a temporary table, and returns its id. */
-static void rows_rescue(struct store *wreck, const char *copy)
+static void rows_rescue(struct store *damaged_db, const char *copy)
 {
     struct error ignored;
-    for (uint64_t id = 0, lost = 0; wreck->database && lost < MOST_LOST_ROWS;) {
-        uint64_t next = sql_number(wreck, QUERY(wreck, copy, NUMBER(id)));
-        bool read = sql_end(wreck, &ignored);
+    for (uint64_t id = 0, lost = 0; damaged_db->database && lost < MAX_LOST_ROWS;) {
+        uint64_t next = sql_number(damaged_db, QUERY(damaged_db, copy, NUMBER(id)));
+        bool read = sql_end(damaged_db, &ignored);
         if (read && next <= id)
             return;
         lost = read ? 0 : lost + 1;
@@ -33,7 +34,7 @@ static void rows_rescue(struct store *wreck, const char *copy)
 
 /* Temporary tables hide the real ones of the same name, so the usual queries then find whatever
  * rows could be read, and need none of the wreck's indexes. */
-static void wreck_prop(struct store *wreck)
+static void damaged_db_prepare(struct store *damaged_db)
 {
     static const char *const steps[] = {
         "CREATE TEMP TABLE entries AS SELECT * FROM main.entries WHERE 0;"
@@ -50,40 +51,41 @@ static void wreck_prop(struct store *wreck)
     };
     struct error ignored;
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
-        sql_script(wreck, steps[i]);
-        sql_end(wreck, &ignored);
+        sql_script(damaged_db, steps[i]);
+        sql_end(damaged_db, &ignored);
     }
-    rows_rescue(wreck, "INSERT INTO temp.entries SELECT * FROM main.entries NOT INDEXED WHERE id > "
-                       "? ORDER BY id LIMIT 1 RETURNING id");
-    rows_rescue(wreck, "INSERT INTO places SELECT id, owner, hash FROM main.blobs NOT INDEXED "
-                       "WHERE id > ? ORDER BY id LIMIT 1 RETURNING id");
+    rows_rescue(damaged_db,
+                "INSERT INTO temp.entries SELECT * FROM main.entries NOT INDEXED WHERE id > "
+                "? ORDER BY id LIMIT 1 RETURNING id");
+    rows_rescue(damaged_db, "INSERT INTO places SELECT id, owner, hash FROM main.blobs NOT INDEXED "
+                            "WHERE id > ? ORDER BY id LIMIT 1 RETURNING id");
 }
 
-static bool wreck_salvage(struct store *store, struct arena *arena, struct report *report,
-                          struct error *error)
+static bool damaged_db_salvage(struct store *store, struct arena *arena, struct report *report,
+                               struct error *error)
 {
     size_t count = 0;
-    struct store *wreck =
-        store_new(&(struct store_options){.role = STORE_WRECK, .path = store->health.set_aside});
-    struct suspect entry;
+    struct store *damaged_db = store_new(
+        &(struct store_options){.role = STORE_DAMAGED_DB, .path = store->health.set_aside});
+    struct damaged_entry entry;
     bool going = true;
-    bool readable = wreck->database;
-    wreck_prop(wreck);
-    for (uint64_t id = 0; going && entry_next(wreck, &id, &entry);) {
+    bool readable = damaged_db->database;
+    damaged_db_prepare(damaged_db);
+    for (uint64_t id = 0; going && entry_next(damaged_db, &id, &entry);) {
         struct arena scratch = {0};
-        struct parcel parcel;
+        struct packed_entry packed;
         struct artifact artifact;
         bool added = false;
-        if (entry_check(wreck, &scratch, id, &entry, &parcel, error) &&
-            record_decode(&scratch, &artifact_schema, parcel.artifact, &artifact, error)) {
-            labels_yield(store, entry.owner, &parcel, artifact.arch);
-            going = store_deposit(store, entry.owner, &parcel, bytes_of("", 0), &added, error) ||
+        if (entry_check(damaged_db, &scratch, id, &entry, &packed, error) &&
+            record_decode(&scratch, &artifact_schema, packed.artifact, &artifact, error)) {
+            labels_yield(store, entry.owner, &packed, artifact.arch);
+            going = store_put(store, entry.owner, &packed, bytes_of("", 0), &added, error) ||
                     error->status == STATUS_LIMIT;
         }
         count += added;
         arena_release(&scratch);
     }
-    store_free(wreck);
+    store_free(damaged_db);
     LIST_PUSH(arena, &report->faults,
               {"store", readable ? arena_format(arena, "took %zu sound entries back from %s", count,
                                                 store->health.set_aside)
@@ -92,21 +94,21 @@ static bool wreck_salvage(struct store *store, struct arena *arena, struct repor
     return going;
 }
 
-bool store_mend(struct store *store, struct arena *arena, bool whole, struct findings *findings,
-                struct error *error)
+bool store_repair_all(struct store *store, struct arena *arena, bool whole,
+                      struct verify_result *findings, struct error *error)
 {
     if (findings->broken && findings->identity == store->identity) {
         store->damaged = true;
         store_reopen(store);
     }
-    LIST_EACH (suspect, &findings->suspects)
-        if (!findings->broken && !store_repair(store, suspect, error))
+    LIST_EACH (entry, &findings->damaged_entries)
+        if (!findings->broken && !store_repair(store, entry, error))
             return false;
 
     while (whole && *store->health.set_aside) {
-        if (!wreck_salvage(store, arena, &findings->report, error))
+        if (!damaged_db_salvage(store, arena, &findings->report, error))
             return false;
-        wreck_retire(store);
+        damaged_db_retire(store);
     }
     return true;
 }

@@ -127,7 +127,7 @@ bool schema_ready(struct store *store, struct error *error)
     /* A bundle comes from elsewhere, and must bring no logic of its own. */
     sqlite3_db_config(store->database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
     sqlite3_db_config(store->database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-    if (store->options.role == STORE_WRECK) { /* This lets it open one that is cut short. */
+    if (store->options.role == STORE_DAMAGED_DB) { /* This lets it open one that is cut short. */
         sql_script(
             store,
             "PRAGMA writable_schema = ON; PRAGMA temp_store = MEMORY; SELECT 1 FROM sqlite_master");

@@ -3,7 +3,7 @@
 #include "daemon/store/entries.h"
 #include "proto/limits.h"
 
-#define MOST_OPEN_SEEDS LIMIT_SEEDS
+#define MAX_OPEN_SEEDS LIMIT_SEEDS
 
 struct place {
     size_t step; /* 0 before the first. */
@@ -16,7 +16,7 @@ struct place {
 static struct store *seed_open(struct store *store, const char *path)
 {
     struct store **link = &store->seeds;
-    for (size_t i = 1; *link && i < MOST_OPEN_SEEDS && !text_equal((*link)->file, path); i++)
+    for (size_t i = 1; *link && i < MAX_OPEN_SEEDS && !text_equal((*link)->file, path); i++)
         link = &(*link)->next;
     struct store *seed = *link;
     if (seed) {
@@ -53,13 +53,13 @@ static void seed_search(const struct place *place, struct arena *arena, struct s
     size_t damaged = search->damaged.count;
     struct error error;
     if (!entries_search(place->store, arena, place->owner, search, &error))
-        LIST_PUSH(arena, &search->remarks,
+        LIST_PUSH(arena, &search->warnings,
                   {"seed", arena_format(arena, "a seed is unusable%s%s: %s",
                                         place->store->database ? ", " : "",
                                         place->store->database ? place->name : "", error.text)});
     else if (search->damaged.count > damaged)
         LIST_PUSH(
-            arena, &search->remarks,
+            arena, &search->warnings,
             {"seed", arena_format(arena, "its entry in the seed %s is damaged", place->name)});
     search->damaged.count = damaged;
     if (search->answer.outcome)
@@ -118,12 +118,12 @@ bool scope_search(struct store *store, struct arena *arena, const struct scope *
 }
 
 bool scope_neighbours(struct store *store, struct arena *arena, const struct scope *scope,
-                      const struct likeness *likeness, struct neighbourhood *found,
+                      const struct similarity_query *similar, struct neighbourhood *found,
                       struct error *error)
 {
-    *found = (struct neighbourhood){.fate = ""};
+    *found = (struct neighbourhood){.removal_reason = ""};
     PLACE_EACH (place, store, scope)
-        if (!entries_near(place.store, arena, place.owner, likeness, found, error) &&
+        if (!entries_near(place.store, arena, place.owner, similar, found, error) &&
             place.store == store)
             return false;
     return true;
@@ -157,12 +157,12 @@ static void error_keep(struct error *kept, const struct error *error)
 }
 
 bool scope_pack(struct store *store, struct arena *arena, const struct scope *scope,
-                const struct pack *packing, struct parcel *parcel, struct error *error)
+                const struct pack *packing, struct packed_entry *packed, struct error *error)
 {
     struct error here;
     error->status = STATUS_OK;
     PLACE_EACH (place, store, scope) {
-        if (entry_pack(place.store, arena, place.owner, packing, parcel, &here))
+        if (entry_pack(place.store, arena, place.owner, packing, packed, &here))
             return true;
         error_keep(error, &here);
     }
@@ -178,22 +178,22 @@ bool scope_input(struct store *store, struct arena *arena, const struct scope *s
     return false;
 }
 
-bool scope_mark(struct store *store, const struct scope *scope, const struct parcel *marks,
+bool scope_mark(struct store *store, const struct scope *scope, const struct packed_entry *marks,
                 struct error *error)
 {
     if (entry_mark(store, scope->owner, marks, error))
         return true;
     struct arena arena = {0};
-    struct parcel parcel;
+    struct packed_entry packed;
     struct error ignored;
     bool added;
     bool marked = error->status == STATUS_NOT_CACHED &&
-                  scope_pack(store, &arena, scope, &(struct pack){marks->key}, &parcel, &ignored);
+                  scope_pack(store, &arena, scope, &(struct pack){marks->key}, &packed, &ignored);
     if (marked) {
-        parcel.labels = marks->labels;
-        parcel.leftovers = marks->leftovers;
-        parcel.tags = marks->tags;
-        marked = store_deposit(store, scope->owner, &parcel, bytes_of("", 0), &added, error);
+        packed.labels = marks->labels;
+        packed.leftovers = marks->leftovers;
+        packed.tags = marks->tags;
+        marked = store_put(store, scope->owner, &packed, bytes_of("", 0), &added, error);
     }
     arena_release(&arena);
     return marked;

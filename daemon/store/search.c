@@ -6,10 +6,10 @@
 #include <stdlib.h>
 
 struct candidate {
-    struct offer offer;
-    enum offer_fit fit;
+    struct entry_info info;
+    enum entry_info_fit fit;
     bool foreign;
-    uint64_t id, used, seal;
+    uint64_t id, used, checksum;
     struct hash digest, manifest, artifact;
 };
 struct candidates LIST_OF(struct candidate);
@@ -54,18 +54,18 @@ static struct candidates candidates_list(struct store *store, struct arena *aren
         struct candidate candidate = {
             .id = column_number(row, 0),
             .used = column_number(row, 1),
-            .offer.key = column_hash(row, 2),
+            .info.key = column_hash(row, 2),
             .manifest = column_hash(row, 3),
             .artifact = column_hash(row, 4),
-            .offer.arch = column_text(arena, row, 5),
-            .offer.build = column_text(arena, row, 6),
-            .offer.next_arch = column_number(row, 7),
+            .info.arch = column_text(arena, row, 5),
+            .info.build = column_text(arena, row, 6),
+            .info.next_arch = column_number(row, 7),
             .digest = column_hash(row, 8),
-            .offer.lacks = column_number(row, 9),
-            .seal = column_number(row, 10),
+            .info.lacks = column_number(row, 9),
+            .checksum = column_number(row, 10),
         };
-        candidate.fit = offer_fit(&candidate.offer, &search->wanted);
-        candidate.foreign = build_is_foreign(candidate.offer.build, search->wanted.query);
+        candidate.fit = entry_info_fit(&candidate.info, &search->wanted);
+        candidate.foreign = build_is_foreign(candidate.info.build, search->wanted.query);
         if (candidate.fit)
             LIST_PUSH(arena, &list, candidate);
     }
@@ -75,7 +75,7 @@ static struct candidates candidates_list(struct store *store, struct arena *aren
 }
 
 static enum verdict manifest_judge(struct store *store, struct arena *arena, uid_t owner,
-                                   const struct wanted *wanted, struct hash hash,
+                                   const struct search_criteria *wanted, struct hash hash,
                                    struct bytes *encoded)
 {
     struct arena scratch = {0};
@@ -105,39 +105,41 @@ static bool is_outdated(struct store *store, struct arena *arena, uid_t owner,
 
 /* A blob's hash vouches for the blob. The key vouches for the row that led to it. */
 static enum verdict candidate_read(struct store *store, struct arena *arena, uid_t owner,
-                                   const struct wanted *wanted, const struct candidate *candidate,
-                                   struct answer *answer, uint64_t *rank)
+                                   const struct search_criteria *wanted,
+                                   const struct candidate *candidate, struct answer *answer,
+                                   uint64_t *rank)
 {
-    const struct offer *offer = &candidate->offer;
+    const struct entry_info *info = &candidate->info;
     const char *label = wanted->query->label;
     /* A label vouches for its entry, whatever the files are now. */
-    enum verdict verdict = !*label ? manifest_judge(store, arena, owner, wanted,
-                                                    candidate->manifest, &answer->manifest)
-                           : label_seal(label, offer->key) == candidate->seal ? VERDICT_SERVE
-                                                                              : VERDICT_DAMAGED;
+    enum verdict verdict =
+        !*label
+            ? manifest_judge(store, arena, owner, wanted, candidate->manifest, &answer->manifest)
+        : label_checksum(label, info->key) == candidate->checksum ? VERDICT_SERVE
+                                                                  : VERDICT_DAMAGED;
     if (verdict != VERDICT_SERVE)
         return verdict;
 
     struct artifact claimed = {.digest = *label ? candidate->digest : wanted->query->digest,
-                               .arch = offer->arch,
-                               .build = offer->build};
+                               .arch = info->arch,
+                               .build = info->build};
     struct artifact actual;
     struct error ignored;
     if (!blob_read(store, arena, owner, candidate->artifact, &answer->artifact) ||
         !record_decode(arena, &artifact_schema, answer->artifact, &actual, &ignored) ||
-        !hash_equal(entry_key(&claimed, candidate->manifest), offer->key) ||
-        !hash_equal(entry_key(&actual, candidate->manifest), offer->key))
+        !hash_equal(entry_key(&claimed, candidate->manifest), info->key) ||
+        !hash_equal(entry_key(&actual, candidate->manifest), info->key))
         return VERDICT_DAMAGED;
 
     if (is_outdated(store, arena, owner, &actual, answer->manifest))
         return VERDICT_OUTDATED;
-    *rank = offer_rank(offer, &actual, wanted);
+    *rank = entry_info_rank(info, &actual, wanted);
 
     if (answer->manifest.size) {
         sqlite3_stmt *row =
             QUERY(store, "SELECT memo FROM memos WHERE entry = ?", NUMBER(candidate->id));
         if (sql_row(store, row))
-            answer->memo = arena_copy(arena, column_bytes(row, 0));
+            answer->stat_cache = arena_copy(arena, column_bytes(row, 0));
     }
     answer->foreign = candidate->foreign;
     return VERDICT_SERVE;
@@ -146,8 +148,8 @@ static enum verdict candidate_read(struct store *store, struct arena *arena, uid
 /* Entries of one request that agree in these hold code for the same GPUs. */
 static const char *candidate_class(struct arena *arena, const struct candidate *candidate)
 {
-    const struct offer *offer = &candidate->offer;
-    return arena_format(arena, "%s %s %u", offer->arch, offer->build, (unsigned)offer->lacks);
+    const struct entry_info *info = &candidate->info;
+    return arena_format(arena, "%s %s %u", info->arch, info->build, (unsigned)info->lacks);
 }
 
 /* The first exact candidate that is sound wins. Without one, each other architecture's likeliest
@@ -161,10 +163,10 @@ bool entries_search(struct store *store, struct arena *arena, uid_t owner, struc
     uint64_t best = 0;
     const char *best_arch = "";
     LIST_EACH (candidate, &candidates) {
-        if (candidate->fit != OFFER_EXACT &&
+        if (candidate->fit != ENTRY_INFO_EXACT &&
             texts_contain(&ranked, candidate_class(arena, candidate)))
             continue;
-        struct answer answer = {.outcome = OUTCOME_HIT, .key = candidate->offer.key};
+        struct answer answer = {.outcome = OUTCOME_HIT, .key = candidate->info.key};
         uint64_t rank = 0;
         enum verdict verdict =
             candidate_read(store, arena, owner, &search->wanted, candidate, &answer, &rank);
@@ -177,14 +179,14 @@ bool entries_search(struct store *store, struct arena *arena, uid_t owner, struc
         if (rank > best) {
             best = rank;
             search->answer = answer;
-            best_arch = candidate->offer.arch;
+            best_arch = candidate->info.arch;
         }
-        if (candidate->fit == OFFER_EXACT)
+        if (candidate->fit == ENTRY_INFO_EXACT)
             break;
         LIST_PUSH(arena, &ranked, candidate_class(arena, candidate));
         if (!rank && *search->wanted.query->label)
-            LIST_PUSH(arena, &search->remarks,
-                      {"arch", arena_format(arena, "it is there for %s", candidate->offer.arch)});
+            LIST_PUSH(arena, &search->warnings,
+                      {"arch", arena_format(arena, "it is there for %s", candidate->info.arch)});
     }
     if (best && *search->wanted.query->label)
         search->answer.leftover =
@@ -193,15 +195,16 @@ bool entries_search(struct store *store, struct arena *arena, uid_t owner, struc
 }
 
 bool entries_near(struct store *store, struct arena *arena, uid_t owner,
-                  const struct likeness *likeness, struct neighbourhood *found, struct error *error)
+                  const struct similarity_query *similar, struct neighbourhood *found,
+                  struct error *error)
 {
-    const struct query *query = likeness->query;
+    const struct query *query = similar->query;
     sql_begin_reading(store);
     sqlite3_stmt *row =
         QUERY(store, "SELECT fate FROM tombstones WHERE owner = ? AND digest = ? AND arch = ?",
               NUMBER(owner), HASH(query->digest), TEXT(query->arch));
     if (sql_row(store, row))
-        found->fate = column_text(arena, row, 0);
+        found->removal_reason = column_text(arena, row, 0);
 
 #define NEWEST(condition)                                                                          \
     "SELECT * FROM (SELECT id FROM entries WHERE owner = ?1 AND " condition                        \
@@ -211,7 +214,7 @@ bool entries_near(struct store *store, struct arena *arena, uid_t owner,
                 "SELECT key, digest, source, arch, build, toolchain, origin, request, lacks"
                 " FROM entries WHERE id IN (" NEWEST("digest = ?2") " UNION " NEWEST("name = ?3")
                 " UNION " NEWEST("source = ?4") ") ORDER BY used DESC",
-                NUMBER(owner), HASH(query->digest), TEXT(likeness->name), HASH(likeness->source));
+                NUMBER(owner), HASH(query->digest), TEXT(similar->name), HASH(similar->source));
     /* clang-format on */
     while (sql_row(store, row)) {
         struct neighbour neighbour = {

@@ -128,7 +128,7 @@ bool sql_end(struct store *store, struct error *error)
     if (store->database && !sqlite3_get_autocommit(store->database))
         RUN(store, "COMMIT");
     if (store->error.status == STATUS_IO || (writing && !store->error.status))
-        store->health.trouble = store->error;
+        store->health.last_error = store->error;
     if (!store->error.status)
         return true;
     if (store->database && !sqlite3_get_autocommit(store->database))
@@ -140,10 +140,10 @@ bool sql_end(struct store *store, struct error *error)
 
 void sql_checkpoint(struct store *store)
 {
-    const int patience = 100;
+    const int timeout = 100;
     if (!store->database)
         return;
-    sqlite3_busy_timeout(store->database, patience);
+    sqlite3_busy_timeout(store->database, timeout);
     sqlite3_wal_checkpoint_v2(store->database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
     sqlite3_busy_timeout(store->database, BUSY_MILLISECONDS);
 }

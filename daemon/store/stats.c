@@ -26,17 +26,18 @@ static void use_record(struct store *store, const struct entry_use *use)
 
     RUN(store, "UPDATE entries SET hits = max(0, hits + ?), used = max(used, ?) WHERE id = ?",
         NUMBER(use->hits), NUMBER(use->time), NUMBER(id));
-    if (own && use->memo.size)
-        RUN(store, "INSERT OR REPLACE INTO memos VALUES (?, ?)", NUMBER(id), BYTES(use->memo));
+    if (own && use->stat_cache.size)
+        RUN(store, "INSERT OR REPLACE INTO memos VALUES (?, ?)", NUMBER(id),
+            BYTES(use->stat_cache));
     counter_add(store, use->owner, counter_table[COUNTER_SAVED].name, saved);
 }
 
-bool store_account(struct store *store, const struct accounts *accounts, struct error *error)
+bool store_stats_write(struct store *store, const struct stats_update *update, struct error *error)
 {
     sql_begin_writing(store);
-    LIST_EACH (use, &accounts->uses)
+    LIST_EACH (use, &update->uses)
         use_record(store, use);
-    LIST_EACH (change, &accounts->changes)
+    LIST_EACH (change, &update->changes)
         counter_add(store, change->owner, change->name, change->amount);
     return sql_end(store, error);
 }

@@ -22,15 +22,15 @@ enum store_role {
     STORE_CACHE,
     STORE_BUNDLE,     /* Only read. */
     STORE_NEW_BUNDLE, /* Appears at its path when it is sealed, and otherwise not at all. */
-    STORE_WRECK,      /* One that was set aside. */
+    STORE_DAMAGED_DB, /* One that was set aside. */
 };
 
 struct store_options {
     enum store_role role;
     const char *path; /* NULL: in memory. */
     uint64_t max_bytes;
-    bool rationed; /* It has many users, and none may take the others' share. */
-    mode_t mode;   /* Of a new bundle. */
+    bool has_quotas; /* It has many users, and none may take the others' share. */
+    mode_t mode;     /* Of a new bundle. */
 };
 
 struct store;
@@ -41,7 +41,7 @@ struct store *store_new(const struct store_options *options);
 bool store_is_open(const struct store *store, struct error *error);
 
 /* Another connection to the same cache, to read from another thread. It goes with the first. */
-struct store *store_twin(struct store *first);
+struct store *store_reader(struct store *first);
 void store_free(struct store *store);
 
 /* Around each piece of work. The first connection reopens them all if the files were deleted or
@@ -55,10 +55,10 @@ uint64_t store_silence(const struct store *store);
 /* Has it take up a new limit at its next trim. Any thread may. */
 void store_set_limit(struct store *store, uint64_t max_bytes);
 
-bool store_seal(struct store *store, struct error *error);
+bool store_finish_bundle(struct store *store, struct error *error);
 
 struct store_health {
-    struct error trouble;     /* Why the last write failed, if it did. */
+    struct error last_error;  /* Why the last write failed, if it did. */
     char set_aside[PATH_MAX]; /* The newest damaged store that has not been salvaged. */
     bool overfull;            /* Labelled entries alone pass the limit. */
 };
@@ -75,20 +75,20 @@ struct scope {
     size_t named_seeds; /* The first so many are the client's. The rest are the daemon's. */
 };
 
-struct suspect {
+struct damaged_entry {
     uid_t owner;
     struct hash key;
 };
-struct suspects LIST_OF(struct suspect);
+struct damaged_entries LIST_OF(struct damaged_entry);
 
 struct search {
-    struct wanted wanted;
+    struct search_criteria wanted;
 
     struct answer answer; /* The likeliest entry, if there is one. */
 
-    bool outdated;           /* An entry was passed over for the reason in OUTDATED_TEXT. */
-    struct pairs remarks;    /* If not: seeds that cannot be read, and where a label is. */
-    struct suspects damaged; /* Entries that were passed over. Hand these to store_repair. */
+    bool outdated;                  /* An entry was passed over for the reason in OUTDATED_TEXT. */
+    struct pairs warnings;          /* If not: seeds that cannot be read, and where a label is. */
+    struct damaged_entries damaged; /* Entries that were passed over. Hand these to store_repair. */
 };
 
 bool scope_search(struct store *store, struct arena *arena, const struct scope *scope,
@@ -103,10 +103,10 @@ struct neighbour {
 
 struct neighbourhood {
     struct neighbours LIST_OF(struct neighbour) entries;
-    const char *fate; /* What became of an entry for this very query, or "". */
+    const char *removal_reason; /* What became of an entry for this very query, or "". */
 };
 
-struct likeness {
+struct similarity_query {
     const struct query *query;
     const char *name;
     struct hash source;
@@ -114,31 +114,31 @@ struct likeness {
 
 /* The newest few entries that share a digest, a name or a source with a request. */
 bool scope_neighbours(struct store *store, struct arena *arena, const struct scope *scope,
-                      const struct likeness *likeness, struct neighbourhood *found,
+                      const struct similarity_query *similar, struct neighbourhood *found,
                       struct error *error);
 
 bool scope_list(struct store *store, struct arena *arena, const struct scope *scope,
                 const struct filter *filter, struct listing *listing, struct error *error);
 bool scope_pack(struct store *store, struct arena *arena, const struct scope *scope,
-                const struct pack *packing, struct parcel *parcel, struct error *error);
+                const struct pack *packing, struct packed_entry *packed, struct error *error);
 bool scope_input(struct store *store, struct arena *arena, const struct scope *scope,
                  struct hash hash, struct bytes *content, struct error *error);
 
 /* Gives an entry labels and tags. One that is not the owner's own is copied in first. */
-bool scope_mark(struct store *store, const struct scope *scope, const struct parcel *marks,
+bool scope_mark(struct store *store, const struct scope *scope, const struct packed_entry *marks,
                 struct error *error);
 
 /* Adding and removing entries (entries.c, eviction.c). */
 
 /* Keeps the entry unless one with its key and as much in it is there, and points its labels at it.
- * The parcel is taken on trust. `memo` may be empty. */
-bool store_deposit(struct store *store, uid_t owner, const struct parcel *parcel, struct bytes memo,
-                   bool *added, struct error *error);
+ * The parcel is taken on trust. `stat_cache` may be empty. */
+bool store_put(struct store *store, uid_t owner, const struct packed_entry *packed,
+               struct bytes stat_cache, bool *added, struct error *error);
 bool store_remove(struct store *store, uid_t owner, const struct removal *removal,
                   struct error *error);
 
 /* Removes a damaged entry, and every entry that shares a damaged blob with it. */
-bool store_repair(struct store *store, const struct suspect *suspect, struct error *error);
+bool store_repair(struct store *store, const struct damaged_entry *entry, struct error *error);
 
 /* Evicts until the files on disk are within the limit, and lists the entries that went. */
 bool store_trim(struct store *store, struct arena *arena, struct hashes *evicted,
@@ -146,26 +146,26 @@ bool store_trim(struct store *store, struct arena *arena, struct hashes *evicted
 
 /* Evicts one owner's entries, or with `whole` everybody's, to a size or an age. Like trimming, it
  * leaves labelled ones. */
-bool store_sweep(struct store *store, struct arena *arena, uid_t owner, bool whole,
-                 const struct sweep *sweep, struct report *report, struct error *error);
+bool store_gc(struct store *store, struct arena *arena, uid_t owner, bool whole,
+              const struct gc_request *gc, struct report *report, struct error *error);
 
 /* Checking everything (audit.c). */
 
-struct findings {
+struct verify_result {
     struct report report;
-    struct suspects suspects;
+    struct damaged_entries damaged_entries;
     bool broken;       /* The database itself is damaged. */
     uint64_t identity; /* Of the files that were checked, which may have been set aside since. */
 };
 
 /* One owner's entries, or with `whole` everybody's and the database itself. */
-bool store_audit(struct store *store, struct arena *arena, uid_t owner, bool whole,
-                 struct findings *findings, struct error *error);
+bool store_verify(struct store *store, struct arena *arena, uid_t owner, bool whole,
+                  struct verify_result *findings, struct error *error);
 
 /* Drops what an audit found. With `whole`, it also takes back what is still sound from a store that
  * was set aside. For the first connection. */
-bool store_mend(struct store *store, struct arena *arena, bool whole, struct findings *findings,
-                struct error *error);
+bool store_repair_all(struct store *store, struct arena *arena, bool whole,
+                      struct verify_result *findings, struct error *error);
 
 /* Bookkeeping (accounts.c). */
 
@@ -174,7 +174,7 @@ struct entry_use {
     struct hash key;
     int64_t hits;
     uint64_t time;
-    struct bytes memo; /* Empty: as it was. */
+    struct bytes stat_cache; /* Empty: as it was. */
 };
 
 struct counter_change {
@@ -183,12 +183,12 @@ struct counter_change {
     int64_t amount;
 };
 
-struct accounts {
+struct stats_update {
     struct entry_uses LIST_OF(struct entry_use) uses;
     struct counter_changes LIST_OF(struct counter_change) changes;
 };
 
-bool store_account(struct store *store, const struct accounts *accounts, struct error *error);
+bool store_stats_write(struct store *store, const struct stats_update *update, struct error *error);
 
 /* One owner's, or with `whole` the sums of everybody's. */
 bool store_counters(struct store *store, struct arena *arena, uid_t owner, bool whole,

@@ -4,17 +4,17 @@
 #include "daemon/store/entries.h"
 #include "daemon/store/schema.h"
 
-bool entry_next(struct store *store, uint64_t *id, struct suspect *entry)
+bool entry_next(struct store *store, uint64_t *id, struct damaged_entry *entry)
 {
     struct error ignored;
-    for (unsigned lost = 0; store->database && lost < MOST_LOST_ROWS; lost++, (*id)++) {
+    for (unsigned lost = 0; store->database && lost < MAX_LOST_ROWS; lost++, (*id)++) {
         sqlite3_stmt *row =
             QUERY(store, "SELECT id, owner, key FROM entries WHERE id > ? ORDER BY id LIMIT 1",
                   NUMBER(*id));
         bool found = sql_row(store, row) && column_number(row, 0) > *id;
         if (found) {
             *id = column_number(row, 0);
-            *entry = (struct suspect){(uid_t)column_number(row, 1), column_hash(row, 2)};
+            *entry = (struct damaged_entry){(uid_t)column_number(row, 1), column_hash(row, 2)};
         }
         if (sql_end(store, &ignored))
             return found;
@@ -33,18 +33,19 @@ static bool row_agrees(struct store *store, uint64_t id, const struct artifact *
            (agrees || FAIL(error, STATUS_IO, "its row does not match its code"));
 }
 
-bool entry_check(struct store *store, struct arena *arena, uint64_t id, const struct suspect *entry,
-                 struct parcel *parcel, struct error *error)
+bool entry_check(struct store *store, struct arena *arena, uint64_t id,
+                 const struct damaged_entry *entry, struct packed_entry *packed,
+                 struct error *error)
 {
-    struct unpacked parts;
-    return entry_pack(store, arena, entry->owner, &(struct pack){entry->key}, parcel, error) &&
-           parcel_unpack(arena, parcel, &parts, error) &&
+    struct unpacked_entry parts;
+    return entry_pack(store, arena, entry->owner, &(struct pack){entry->key}, packed, error) &&
+           packed_entry_unpack(arena, packed, &parts, error) &&
            row_agrees(store, id, &parts.artifact, error);
 }
 
 /* False if the check itself could not be made, as when the disk fails or memory runs out. */
-static bool structure_check(struct store *store, struct arena *arena, struct findings *findings,
-                            struct error *error)
+static bool structure_check(struct store *store, struct arena *arena,
+                            struct verify_result *findings, struct error *error)
 {
     struct pairs *faults = &findings->report.faults;
     sqlite3_stmt *row = QUERY(store, "PRAGMA integrity_check(10)");
@@ -64,10 +65,10 @@ static bool structure_check(struct store *store, struct arena *arena, struct fin
     return true;
 }
 
-bool store_audit(struct store *store, struct arena *arena, uid_t owner, bool whole,
-                 struct findings *findings, struct error *error)
+bool store_verify(struct store *store, struct arena *arena, uid_t owner, bool whole,
+                  struct verify_result *findings, struct error *error)
 {
-    *findings = (struct findings){.identity = store->identity};
+    *findings = (struct verify_result){.identity = store->identity};
     if (!store_is_open(store, error))
         return false;
     if (whole && !structure_check(store, arena, findings, error))
@@ -79,22 +80,22 @@ bool store_audit(struct store *store, struct arena *arena, uid_t owner, bool who
             return false;
     }
 
-    struct suspect entry;
+    struct damaged_entry entry;
     for (uint64_t id = 0; entry_next(store, &id, &entry);) {
         struct arena scratch = {0};
-        struct parcel parcel;
+        struct packed_entry packed;
         if (!whole && entry.owner != owner)
             continue;
         findings->report.entries++;
         store->failed_harmlessly = false;
-        bool sound = entry_check(store, &scratch, id, &entry, &parcel, error);
+        bool sound = entry_check(store, &scratch, id, &entry, &packed, error);
         arena_release(&scratch);
         if (!sound && store->failed_harmlessly && !findings->broken)
             return false;
         /* An entry that is not there has been evicted since the step before. One that is
          * unsupported is a later release's. */
         if (!sound && error->status != STATUS_NOT_CACHED && error->status != STATUS_UNSUPPORTED) {
-            LIST_PUSH(arena, &findings->suspects, entry);
+            LIST_PUSH(arena, &findings->damaged_entries, entry);
             LIST_PUSH(
                 arena, &findings->report.faults,
                 {arena_text(arena, hash_format(entry.key).text), arena_text(arena, error->text)});

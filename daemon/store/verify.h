@@ -4,12 +4,13 @@
 #include "daemon/store/sql.h"
 
 /* How many rows in a row may be unreadable before the rest of a table is given up. */
-#define MOST_LOST_ROWS 100000
+#define MAX_LOST_ROWS 100000
 
 /* Steps to the entry after the row `id`. Each step is a transaction of its own, so that the walk
  * holds nothing up and can pass over damage. */
-bool entry_next(struct store *store, uint64_t *id, struct suspect *entry);
+bool entry_next(struct store *store, uint64_t *id, struct damaged_entry *entry);
 
-/* Reads the entry into `parcel`, and fails unless all of its parts agree. */
-bool entry_check(struct store *store, struct arena *arena, uint64_t id, const struct suspect *entry,
-                 struct parcel *parcel, struct error *error);
+/* Reads the entry into `packed`, and fails unless all of its parts agree. */
+bool entry_check(struct store *store, struct arena *arena, uint64_t id,
+                 const struct damaged_entry *entry, struct packed_entry *packed,
+                 struct error *error);

@@ -9,11 +9,11 @@ struct job {
     struct submission submission;
     struct request request;
     struct arch arch;
-    struct supplier supplier;
-    struct view view;
+    struct client_files files;
+    struct vfs vfs;
     struct artifact artifact; /* On failure, only its log counts. */
     struct error error;
     bool made_header; /* Its last attempt made a precompiled one. */
     bool precompiled; /* It used a precompiled header. */
-    bool spoilt;      /* This worker should do no more. */
+    bool must_exit;   /* This worker should do no more. */
 };

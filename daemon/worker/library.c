@@ -45,7 +45,7 @@ bool library_open(const struct submission *submission, const struct import *impo
                         submission->library, imports->name);
         memcpy((char *)table + imports->offset, &function, sizeof function);
     }
-    confinement_apply(submission);
+    sandbox_apply(submission);
     return true;
 }
 

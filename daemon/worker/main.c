@@ -14,8 +14,8 @@
 static bool job_await(struct channel *daemon, uint64_t last_microseconds, struct frame *frame)
 {
     struct error error;
-    int patience = last_microseconds < HEAP_MILLISECONDS * MILLISECOND ? HEAP_MILLISECONDS : 0;
-    enum channel_wait wait = channel_receive(daemon, patience, frame, &error);
+    int timeout = last_microseconds < HEAP_MILLISECONDS * MILLISECOND ? HEAP_MILLISECONDS : 0;
+    enum channel_wait wait = channel_receive(daemon, timeout, frame, &error);
     if (wait != CHANNEL_QUIET)
         return wait == CHANNEL_FRAME;
     malloc_trim(0);

@@ -46,13 +46,13 @@ static bool job_read(struct job *job, const struct frame *frame)
     const char *option = options_find(&job->request.options, OPTION_UNKNOWN);
     if (!option)
         option = options_find(&job->request.options, OPTION_ARCH);
-    job->view.real_disk = submission->mode == SUBMIT_UNCACHED;
-    return !option || job->view.real_disk ||
+    job->vfs.real_disk = submission->mode == SUBMIT_UNCACHED;
+    return !option || job->vfs.real_disk ||
            FAIL(&job->error, STATUS_UNTRACKED, "the option %s cannot be cached", option);
 }
 
 /* Leaves the compiler nothing to go by that the digest does not cover. */
-static bool surroundings_set(struct job *job)
+static bool environment_set(struct job *job)
 {
     clearenv();
     LIST_EACH (variable, &job->request.environment) {
@@ -65,7 +65,7 @@ static bool surroundings_set(struct job *job)
         setenv(variable->name, variable->value, true);
     }
 
-    const char *folder = job->view.real_disk ? job->request.folder : "/";
+    const char *folder = job->vfs.real_disk ? job->request.folder : "/";
     return chdir(folder) == 0 ||
            FAIL(&job->error, STATUS_IO, "cannot enter %s: %s", folder, error_describe(errno));
 }
@@ -92,36 +92,35 @@ static bool artifact_finish(struct job *job, uint64_t microseconds, struct answe
 bool job_run(struct channel *daemon, const struct frame *frame)
 {
     struct job job = {0};
-    job.supplier = (struct supplier){&job.arena, daemon};
-    job.view =
-        (struct view){.arena = &job.arena, .supplier = &job.supplier, .request = &job.request};
+    job.files = (struct client_files){&job.arena, daemon};
+    job.vfs = (struct vfs){.arena = &job.arena, .files = &job.files, .request = &job.request};
 
     uint64_t start = clock_microseconds();
-    bool made = job_read(&job, frame) && inputs_check(&job) && surroundings_set(&job) &&
+    bool made = job_read(&job, frame) && inputs_check(&job) && environment_set(&job) &&
                 runners[job.request.kind](&job);
 
-    struct product product = {.answer.outcome = OUTCOME_COMPILED,
-                              .precompiled = job.precompiled,
-                              .precious = precompiled_are_held()};
-    product.answer.manifest = record_encode(&job.arena, &manifest_schema, &job.view.manifest);
-    product.answer.confinement = confinement_describe(&job.arena);
-    product.answer.memo = buffer_bytes(&job.view.memo);
-    if (made && artifact_finish(&job, clock_microseconds() - start, &product.answer)) {
-        product.inputs = job.view.inputs;
+    struct job_result result = {.answer.outcome = OUTCOME_COMPILED,
+                                .precompiled = job.precompiled,
+                                .has_pch = pch_is_held()};
+    result.answer.manifest = record_encode(&job.arena, &manifest_schema, &job.vfs.manifest);
+    result.answer.sandbox = sandbox_describe(&job.arena);
+    result.answer.stat_cache = buffer_bytes(&job.vfs.stat_cache);
+    if (made && artifact_finish(&job, clock_microseconds() - start, &result.answer)) {
+        result.inputs = job.vfs.inputs;
     } else {
-        product.answer.failure = failure_of(&job.error);
-        product.answer.failure.log = job.artifact.log;
-        product.answer.failure.log_padding = job.artifact.log_padding;
+        result.answer.failure = failure_of(&job.error);
+        result.answer.failure.log = job.artifact.log;
+        result.answer.failure.log_padding = job.artifact.log_padding;
     }
 
     /* After these the toolchain is half loaded, or in no state to be trusted. */
-    enum status status = (enum status)product.answer.failure.status;
-    product.last = job.spoilt || status == STATUS_TOOLCHAIN || status == STATUS_RETRY ||
-                   status == STATUS_CRASHED || status == STATUS_MEMORY;
-    channel_send(daemon, MESSAGE_PRODUCT, 0, &product);
+    enum status status = (enum status)result.answer.failure.status;
+    result.last = job.must_exit || status == STATUS_TOOLCHAIN || status == STATUS_RETRY ||
+                  status == STATUS_CRASHED || status == STATUS_MEMORY;
+    channel_send(daemon, MESSAGE_JOB_RESULT, 0, &result);
 
-    view_release(&job.view);
-    supplier_release(&job.supplier);
+    vfs_release(&job.vfs);
+    client_files_release(&job.files);
     arena_release(&job.arena);
-    return !product.last;
+    return !result.last;
 }

@@ -16,7 +16,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define MOST_DESCRIPTORS 1024
+#define MAX_DESCRIPTORS 1024
 
 /* Every right over files that a version of Landlock has. Headers may be older than the kernel. */
 #define RIGHTS_OF(version) (((uint64_t)1 << ((version) >= 3 ? 15 : (version) == 2 ? 14 : 13)) - 1)
@@ -24,7 +24,7 @@
 static struct {
     bool begun, real_disk;
     bool unprivileged, limited, landlock, seccomp;
-} force;
+} applied;
 
 /* All that a compiler needs of the kernel. Landlock decides which paths these reach. */
 static const char *const allowed_calls =
@@ -45,13 +45,13 @@ static const char *const writing_calls =
 
 static void limits_set(void)
 {
-    force.unprivileged = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
+    applied.unprivileged = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
     struct rlimit files;
-    force.limited =
+    applied.limited =
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0 &&
         getrlimit(RLIMIT_NOFILE, &files) == 0 &&
-        (files.rlim_max <= MOST_DESCRIPTORS ||
-         setrlimit(RLIMIT_NOFILE, &(struct rlimit){MOST_DESCRIPTORS, MOST_DESCRIPTORS}) == 0);
+        (files.rlim_max <= MAX_DESCRIPTORS ||
+         setrlimit(RLIMIT_NOFILE, &(struct rlimit){MAX_DESCRIPTORS, MAX_DESCRIPTORS}) == 0);
 
     /* When memory runs short, a worker is the thing to lose. */
     int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
@@ -81,7 +81,7 @@ static void landlock_apply(const struct submission *submission)
         return;
     path_allow(ruleset, submission->library, LANDLOCK_ACCESS_FS_READ_FILE);
     path_allow(ruleset, submission->builtins, LANDLOCK_ACCESS_FS_READ_FILE);
-    force.landlock = syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
+    applied.landlock = syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
     close(ruleset);
 }
 
@@ -101,9 +101,9 @@ static void seccomp_apply(void)
     if (!filter)
         return;
     calls_add(filter, SCMP_ACT_ALLOW, allowed_calls);
-    if (force.real_disk)
+    if (applied.real_disk)
         calls_add(filter, SCMP_ACT_ALLOW, writing_calls);
-    if (force.real_disk || force.landlock)
+    if (applied.real_disk || applied.landlock)
         calls_add(filter, SCMP_ACT_ALLOW, "open openat");
     else
         calls_add(filter, SCMP_ACT_ERRNO(EACCES), "open openat");
@@ -117,32 +117,32 @@ static void seccomp_apply(void)
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
                          SCMP_A1(SCMP_CMP_EQ, (scmp_datum_t)commands[i]));
-    force.seccomp = seccomp_load(filter) == 0;
+    applied.seccomp = seccomp_load(filter) == 0;
     seccomp_release(filter);
 }
 
-void confinement_apply(const struct submission *submission)
+void sandbox_apply(const struct submission *submission)
 {
-    if (force.begun)
+    if (applied.begun)
         return;
-    force.begun = true;
-    force.real_disk = submission->mode == SUBMIT_UNCACHED;
+    applied.begun = true;
+    applied.real_disk = submission->mode == SUBMIT_UNCACHED;
     /* These open files of their own at their first use. */
     tzset();
     symbol_demangle(&(struct arena){0}, "");
     limits_set();
     if (SANITIZED)
         return;
-    if (!force.real_disk)
+    if (!applied.real_disk)
         landlock_apply(submission);
     seccomp_apply();
 }
 
-const char *confinement_describe(struct arena *arena)
+const char *sandbox_describe(struct arena *arena)
 {
     const char *words =
-        arena_format(arena, "%s%s%s%s", force.unprivileged ? ", no new privileges" : "",
-                     force.limited ? ", resource limits" : "", force.seccomp ? ", seccomp" : "",
-                     force.landlock ? ", landlock" : "");
+        arena_format(arena, "%s%s%s%s", applied.unprivileged ? ", no new privileges" : "",
+                     applied.limited ? ", resource limits" : "", applied.seccomp ? ", seccomp" : "",
+                     applied.landlock ? ", landlock" : "");
     return *words ? words + strlen(", ") : "nothing";
 }

@@ -7,7 +7,7 @@
 /* Once the toolchain is loaded; later calls do nothing. Afterwards nothing can be run, signalled or
  * connected to. Unless the submission is to see the real disk, no file can be opened but the
  * toolchain's, and where the kernel has no Landlock not even those. */
-void confinement_apply(const struct submission *submission);
+void sandbox_apply(const struct submission *submission);
 
 /* What is in force, as words. */
-const char *confinement_describe(struct arena *arena);
+const char *sandbox_describe(struct arena *arena);

@@ -19,7 +19,7 @@
 
 #define PIPE_FIRST_BYTES (64 * KIB)
 
-uint64_t disk_stamp(const struct stat *status)
+uint64_t file_stamp(const struct stat *status)
 {
     const int64_t parts[] = {
         (int64_t)status->st_dev, (int64_t)status->st_ino, status->st_size,
@@ -48,7 +48,8 @@ static bool input_await(int fd, const struct wait_limit *wait, const char *path,
 
 /* Stops one byte past the limit. A file's size is only a hint: it may grow, or be a pipe. */
 static bool content_read(struct arena *arena, int fd, const char *path, size_t limit,
-                         const struct wait_limit *wait, struct disk_file *file, struct error *error)
+                         const struct wait_limit *wait, struct loaded_file *file,
+                         struct error *error)
 {
     size_t expected = (size_t)file->status.st_size;
     bool waits = wait && !S_ISREG(file->status.st_mode);
@@ -82,12 +83,12 @@ static bool content_read(struct arena *arena, int fd, const char *path, size_t l
     return true;
 }
 
-bool disk_read(struct arena *arena, const char *path, size_t limit, const struct wait_limit *wait,
-               struct disk_file *file, struct error *error)
+bool file_load(struct arena *arena, const char *path, size_t limit, const struct wait_limit *wait,
+               struct loaded_file *file, struct error *error)
 {
     uint64_t now = clock_date();
     struct stat after;
-    *file = (struct disk_file){0};
+    *file = (struct loaded_file){0};
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     bool opened = fd >= 0 && fstat(fd, &file->status) == 0;
     size_t size = (size_t)file->status.st_size;
@@ -96,7 +97,7 @@ bool disk_read(struct arena *arena, const char *path, size_t limit, const struct
 
     /* Files in /proc have no size, and times that mean nothing. */
     file->settled = whole && file->content.size == size && is_settled(&file->status, now) &&
-                    fstat(fd, &after) == 0 && disk_stamp(&after) == disk_stamp(&file->status);
+                    fstat(fd, &after) == 0 && file_stamp(&after) == file_stamp(&file->status);
     file->has_real_times = file->settled && file_system_has_real_times(fd, &file->status);
     if (fd >= 0)
         close(fd);

@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 
 /* A hash of the device, inode, size, mtime and ctime. No edit can put the ctime back. */
-uint64_t disk_stamp(const struct stat *status);
+uint64_t file_stamp(const struct stat *status);
 
-struct disk_file {
+struct loaded_file {
     struct bytes content; /* Followed by a NUL. */
     struct stat status;
     /* Whether an equal stamp will mean equal content. Not so for a file that changed while it was
@@ -21,8 +21,8 @@ struct disk_file {
 
 /* Reads a whole file of at most `limit` bytes. With `wait`, a pipe will do too; without, nothing is
  * waited for. On failure, errno says why, unless the status is STATUS_LIMIT. */
-bool disk_read(struct arena *arena, const char *path, size_t limit, const struct wait_limit *wait,
-               struct disk_file *file, struct error *error);
+bool file_load(struct arena *arena, const char *path, size_t limit, const struct wait_limit *wait,
+               struct loaded_file *file, struct error *error);
 
 /* Writes the content to a new file beside `path`, and renames that over `path`. Readers see the old
  * file or the new one, never a part. The file gets exactly `mode`, or with 0 what the umask allows.

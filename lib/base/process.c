@@ -40,7 +40,7 @@ bool helper_begin(int argc, char **argv)
 {
     uid_t uid;
     pid_t daemon;
-    if (argc > 1 || !address_peer(STARTER_FD, &uid, &daemon)) {
+    if (argc > 1 || !socket_peer(STARTER_FD, &uid, &daemon)) {
         fprintf(stderr, "%s is started by kcached, and is of no use by hand\n", argv[0]);
         return false;
     }

@@ -9,17 +9,17 @@ struct unit {
 
 struct quantity {
     const char *example;
-    uint64_t least, most;
+    uint64_t min, max;
     struct unit units[7];
 };
 
-#define MOST_AMOUNT ((uint64_t)1 << 60)
+#define MAX_AMOUNT ((uint64_t)1 << 60)
 
 static const struct quantity quantities[] = {
     [QUANTITY_COUNT] = {"a whole number up to 4096", 0, 4096, {{"||", 1}}},
     [QUANTITY_SIZE] = {"a size such as 500M or 10 GiB",
                        0,
-                       MOST_AMOUNT,
+                       MAX_AMOUNT,
                        {{"||b|", 1},
                         {"|k|kb|ki|kib|", 1ULL << 10},
                         {"|m|mb|mi|mib|", 1ULL << 20},
@@ -27,7 +27,7 @@ static const struct quantity quantities[] = {
                         {"|t|tb|ti|tib|", 1ULL << 40}}},
     [QUANTITY_DURATION] = {"a time such as 90s, 10m or 1h",
                            1,
-                           MOST_AMOUNT,
+                           MAX_AMOUNT,
                            {{"|ms|", 1},
                             {"||s|sec|second|seconds|", 1000},
                             {"|m|min|minute|minutes|", 60000},
@@ -76,9 +76,9 @@ static bool amount_read(struct arena *arena, enum quantity_kind type, const char
     const char *name = arena_format(arena, "|%s|", text_trim(arena, suffix));
     for (const struct unit *unit = quantity->units; unit->names; unit++) {
         double scaled = number * (double)unit->scale + 0.5;
-        if (strcasestr(unit->names, name) && scaled < (double)quantity->most + 1) {
+        if (strcasestr(unit->names, name) && scaled < (double)quantity->max + 1) {
             *amount = (uint64_t)scaled;
-            return *amount >= quantity->least;
+            return *amount >= quantity->min;
         }
     }
     return false;

@@ -65,17 +65,17 @@ int descriptor_raise(int fd)
     return raised;
 }
 
-int address_connect(const char *path)
+int socket_connect_to(const char *path)
 {
     return descriptor_raise(socket_open(path, false));
 }
 
-int address_listen(const char *path)
+int socket_listen(const char *path)
 {
     return socket_open(path, true);
 }
 
-bool address_peer(int fd, uid_t *uid, pid_t *pid)
+bool socket_peer(int fd, uid_t *uid, pid_t *pid)
 {
     struct ucred peer;
     socklen_t size = sizeof peer;

@@ -7,11 +7,11 @@
 
 /* Each returns a non-blocking, close-on-exec socket, or -1 with errno set. The path may be longer
  * than a socket address holds. */
-int address_connect(const char *path);
-int address_listen(const char *path);
+int socket_connect_to(const char *path);
+int socket_listen(const char *path);
 
 /* An application may have closed its standard descriptors, and go on writing to their numbers.
  * Returns `fd`, or a replacement for it above those. */
 int descriptor_raise(int fd);
 
-bool address_peer(int fd, uid_t *uid, pid_t *pid);
+bool socket_peer(int fd, uid_t *uid, pid_t *pid);

@@ -5,7 +5,7 @@
 #define LONGEST_WORD 64
 #define LISTED_WORDS 12
 
-static size_t least_of(size_t a, size_t b)
+static size_t min_of(size_t a, size_t b)
 {
     return a < b ? a : b;
 }
@@ -21,7 +21,7 @@ static size_t distance_between(const char *a, const char *b)
         size_t diagonal = row[0]++;
         for (size_t j = 1; j <= width; j++) {
             bool differs = tolower((unsigned char)a[i]) != tolower((unsigned char)b[j - 1]);
-            size_t best = least_of(diagonal + differs, least_of(row[j], row[j - 1]) + 1);
+            size_t best = min_of(diagonal + differs, min_of(row[j], row[j - 1]) + 1);
             diagonal = row[j];
             row[j] = best;
         }
@@ -32,11 +32,11 @@ static size_t distance_between(const char *a, const char *b)
 const char *spelling_suggest(struct arena *arena, const char *typed, const struct texts *words)
 {
     const char *nearest = NULL;
-    size_t least = strlen(typed) / 3 + 2;
+    size_t min = strlen(typed) / 3 + 2;
     LIST_EACH (word, words) {
         size_t distance = distance_between(typed, *word);
-        if (distance < least) {
-            least = distance;
+        if (distance < min) {
+            min = distance;
             nearest = *word;
         }
     }

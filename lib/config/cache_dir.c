@@ -7,13 +7,13 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-struct ground {
+struct mount_info {
     bool writable;
     const char *network; /* The file system's name, or NULL for a local one. */
 };
 
 /* Of the folder, or of the nearest above it that exists. */
-static struct ground ground_under(struct arena *arena, const char *folder)
+static struct mount_info mount_info_under(struct arena *arena, const char *folder)
 {
     static const struct {
         uint32_t magic;
@@ -26,11 +26,11 @@ static struct ground ground_under(struct arena *arena, const char *folder)
     while (statfs(folder, &status) != 0 && strlen(folder) > 1)
         folder = path_folder(arena, folder);
 
-    struct ground ground = {faccessat(AT_FDCWD, folder, W_OK | X_OK, AT_EACCESS) == 0, NULL};
+    struct mount_info mount = {faccessat(AT_FDCWD, folder, W_OK | X_OK, AT_EACCESS) == 0, NULL};
     for (size_t i = 0; i < COUNT_OF(systems); i++)
         if ((uint32_t)status.f_type == systems[i].magic)
-            ground.network = systems[i].name;
-    return ground;
+            mount.network = systems[i].name;
+    return mount;
 }
 
 /* Not TMPDIR: a scheduler gives each job its own, and they would share nothing. */
@@ -42,30 +42,30 @@ static const char *folder_local(struct arena *arena, const char *meant)
     const char *folder = "";
     for (size_t i = 0; i < COUNT_OF(parents); i++) {
         folder = arena_format(arena, "%s/%s", parents[i], name);
-        struct ground ground = ground_under(arena, folder);
-        if (ground.writable && !ground.network && access(parents[i], F_OK) == 0)
+        struct mount_info mount = mount_info_under(arena, folder);
+        if (mount.writable && !mount.network && access(parents[i], F_OK) == 0)
             break;
     }
     return folder;
 }
 
-struct folder_choice folder_choose(struct arena *arena, const char *named)
+struct cache_dir cache_dir_choose(struct arena *arena, const char *named)
 {
     const char *meant = named;
     if (!*named) {
         const char *caches = path_of_user(arena, "XDG_CACHE_HOME", ".cache");
         if (!caches)
-            return (struct folder_choice){folder_local(arena, ""), "", "HOME is not set"};
+            return (struct cache_dir){folder_local(arena, ""), "", "HOME is not set"};
         meant = arena_format(arena, "%s/kcache", caches);
     }
 
-    struct ground ground = ground_under(arena, meant);
-    if (ground.network)
-        return (struct folder_choice){
+    struct mount_info mount = mount_info_under(arena, meant);
+    if (mount.network)
+        return (struct cache_dir){
             folder_local(arena, meant), meant,
-            arena_format(arena, "%s is on %s, where a store is unsafe", meant, ground.network)};
-    if (!ground.writable && !*named)
-        return (struct folder_choice){folder_local(arena, meant), "",
-                                      arena_format(arena, "%s cannot be written to", meant)};
-    return (struct folder_choice){meant, "", ""};
+            arena_format(arena, "%s is on %s, where a store is unsafe", meant, mount.network)};
+    if (!mount.writable && !*named)
+        return (struct cache_dir){folder_local(arena, meant), "",
+                                  arena_format(arena, "%s cannot be written to", meant)};
+    return (struct cache_dir){meant, "", ""};
 }

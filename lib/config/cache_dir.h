@@ -3,7 +3,7 @@
 
 #include "lib/base/arena.h"
 
-struct folder_choice {
+struct cache_dir {
     const char *folder;
     const char *shared; /* If not empty, the folder that was meant, which other hosts may use. */
     const char *note;   /* If not empty, why it is not the folder that was meant. */
@@ -11,4 +11,4 @@ struct folder_choice {
 
 /* `named` may be empty. SQLite's WAL is unsafe on a network file system, so a folder on one, like a
  * default that cannot be written to, gives way to one on a local disk. */
-struct folder_choice folder_choose(struct arena *arena, const char *named);
+struct cache_dir cache_dir_choose(struct arena *arena, const char *named);

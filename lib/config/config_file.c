@@ -67,9 +67,9 @@ bool config_parse(struct arena *arena, const char *path, struct bytes content,
 bool config_read(struct arena *arena, const char *path, struct config_lines *lines,
                  struct error *error)
 {
-    struct disk_file file;
+    struct loaded_file file;
     *lines = (struct config_lines){0};
-    if (disk_read(arena, path, MIB, NULL, &file, error))
+    if (file_load(arena, path, MIB, NULL, &file, error))
         return config_parse(arena, path, file.content, lines, error);
 
     /* A home that cannot be entered, as after su, holds no settings of this user's. */

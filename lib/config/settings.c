@@ -11,7 +11,7 @@
 #include <strings.h>
 
 #define PREFIX "KCACHE_"
-#define LEAST_BYTES (256 * KIB)
+#define MIN_BYTES (256 * KIB)
 
 _Static_assert((int)HOLDS_COUNT == (int)QUANTITY_COUNT && (int)HOLDS_SIZE == (int)QUANTITY_SIZE &&
                    (int)HOLDS_DURATION == (int)QUANTITY_DURATION &&
@@ -100,7 +100,7 @@ static bool amount_read(struct arena *arena, const struct setting *setting, cons
         *(bool *)member = amount;
     else
         *(uint64_t *)member = amount;
-    return setting->type != HOLDS_SIZE || amount >= LEAST_BYTES ||
+    return setting->type != HOLDS_SIZE || amount >= MIN_BYTES ||
            FAIL(error, STATUS_INVALID,
                 "%s is '%s', but must be a size of 256K or more, such as 500M or 10 GiB", source,
                 text);
@@ -160,7 +160,7 @@ static bool setting_take(struct settings *settings, struct arena *arena, enum se
 }
 
 /* A key that is unknown may be a later release's, and must not stop a program. */
-static bool file_load(struct settings *settings, struct arena *arena, struct error *error)
+static bool config_file_load(struct settings *settings, struct arena *arena, struct error *error)
 {
     struct config_lines lines;
     settings->file = config_path(arena);
@@ -173,7 +173,7 @@ static bool file_load(struct settings *settings, struct arena *arena, struct err
         if (!line->key)
             continue;
         if (!setting_find(arena, line->key, &name, error))
-            LIST_PUSH(arena, &settings->strangers,
+            LIST_PUSH(arena, &settings->unknown_keys,
                       arena_format(arena, "%s, %s", place, error->text));
         else if (!setting_take(settings, arena, name, ORIGIN_FILE,
                                arena_format(arena, "%s, %s,", line->key, place), line->value,
@@ -190,7 +190,7 @@ static void places_settle(struct settings *settings, struct arena *arena)
         settings->socket = "";
         settings->values[SETTING_SOCKET] = (struct setting_value){""};
     }
-    struct folder_choice choice = folder_choose(arena, settings->folder);
+    struct cache_dir choice = cache_dir_choose(arena, settings->folder);
     settings->values[SETTING_DIR].text = settings->folder = choice.folder;
     settings->moved = choice.note;
     if (*choice.shared && !*settings->remote && !*settings->socket)
@@ -205,7 +205,7 @@ bool settings_load(struct settings *settings, struct arena *arena, const struct 
     bool read = true;
     for (enum setting_name name = 0; read && name < SETTING_TOTAL; name++)
         read = setting_set(settings, arena, name, "", NULL, setting_table[name].fallback, error);
-    read = read && file_load(settings, arena, error);
+    read = read && config_file_load(settings, arena, error);
     for (enum setting_name name = 0; read && name < SETTING_TOTAL; name++) {
         const char *variable = setting_table[name].variable;
         read = setting_take(settings, arena, name, ORIGIN_ENVIRONMENT, variable,
@@ -235,12 +235,12 @@ static bool value_agrees(const struct settings *settings, struct arena *arena,
            memcmp((const char *)settings + setting->offset, &amount, sizeof amount) == 0;
 }
 
-struct texts settings_remarks(const struct settings *settings, struct arena *arena,
-                              const struct pairs *running)
+struct texts settings_warnings(const struct settings *settings, struct arena *arena,
+                               const struct pairs *running)
 {
-    struct texts remarks = {0};
-    LIST_EACH (stranger, &settings->strangers)
-        LIST_PUSH(arena, &remarks, *stranger);
+    struct texts warnings = {0};
+    LIST_EACH (unknown_key, &settings->unknown_keys)
+        LIST_PUSH(arena, &warnings, *unknown_key);
     for (size_t i = 0; running && i < running->count; i++) {
         const struct pair *theirs = &running->items[i];
         for (enum setting_name name = 0; name < SETTING_TOTAL; name++)
@@ -248,14 +248,14 @@ struct texts settings_remarks(const struct settings *settings, struct arena *are
                 text_equal(setting_table[name].variable, theirs->name) &&
                 !value_agrees(settings, arena, name, theirs->value))
                 LIST_PUSH(
-                    arena, &remarks,
+                    arena, &warnings,
                     arena_format(
                         arena,
                         "%s is '%s' here, but the running daemon has '%s'; that is the daemon's "
                         "setting, so it takes effect after `kcache stop`",
                         theirs->name, settings->values[name].text, theirs->value));
     }
-    return remarks;
+    return warnings;
 }
 
 const char *settings_socket(const struct settings *settings, struct arena *arena)

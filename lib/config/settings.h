@@ -19,7 +19,7 @@
     X(COMPILE_TIMEOUT, DURATION, compile_milliseconds, 0, "1h",                                    \
       "the longest that one compile may take")                                                     \
     X(COMPILE_MEMORY, SIZE, compile_bytes, 0, "16 GiB", "the most memory that one may take")       \
-    X(DAEMON_TIMEOUT, DURATION, patience_milliseconds, 0, "5s",                                    \
+    X(DAEMON_TIMEOUT, DURATION, daemon_milliseconds, 0, "5s",                                      \
       "a daemon that is silent this long counts as hung")                                          \
     X(SEEDS, PATHS, seeds, 0, "", "read-only bundles, separated by :")                             \
     X(LABELS_FROM_SEEDS, SWITCH, labels_from_seeds, 0, "0",                                        \
@@ -96,16 +96,16 @@ struct settings {
     bool any_nvrtc, cached_only, labels_from_seeds, remote_read_only, shared;
     uint64_t max_bytes, hot_bytes, compile_bytes;
     uint64_t workers;
-    uint64_t compile_milliseconds, patience_milliseconds, idle_milliseconds;
+    uint64_t compile_milliseconds, daemon_milliseconds, idle_milliseconds;
     uint64_t remote_milliseconds, upload_milliseconds;
 
     struct setting_value {
         const char *text;
         enum origin origin;
     } values[SETTING_TOTAL];
-    const char *file;       /* The config file, whether or not it exists. */
-    const char *moved;      /* Why the store is not in the folder that was meant, or empty. */
-    struct texts strangers; /* A sentence for each key in the file that is no setting. */
+    const char *file;          /* The config file, whether or not it exists. */
+    const char *moved;         /* Why the store is not in the folder that was meant, or empty. */
+    struct texts unknown_keys; /* A sentence for each key in the file that is no setting. */
 };
 
 /* `flags` pairs the names of settings with values, and may be NULL. */
@@ -126,8 +126,8 @@ const char *setting_key(struct arena *arena, enum setting_name name);
 
 /* A sentence for each thing that was set to no effect. `running` is a daemon's own settings, or
  * NULL. */
-struct texts settings_remarks(const struct settings *settings, struct arena *arena,
-                              const struct pairs *running);
+struct texts settings_warnings(const struct settings *settings, struct arena *arena,
+                               const struct pairs *running);
 
 /* The socket that was named, or else the one in the folder. */
 const char *settings_socket(const struct settings *settings, struct arena *arena);

@@ -34,7 +34,7 @@ static bool notes_search(int fd, const Elf64_Phdr *segment, char *text)
         struct bytes name = padded_take(&reader, name_size);
         struct bytes value = padded_take(&reader, value_size);
         if (type == NT_GNU_BUILD_ID && bytes_equal(name, bytes_of("GNU", sizeof "GNU")) &&
-            value.size && value.size <= BUILD_ID_MOST_BYTES) {
+            value.size && value.size <= BUILD_ID_MAX_BYTES) {
             hex_format(value, text);
             return true;
         }

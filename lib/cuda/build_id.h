@@ -6,10 +6,10 @@
 
 #include <stddef.h>
 
-#define BUILD_ID_MOST_BYTES ((size_t)32)
+#define BUILD_ID_MAX_BYTES ((size_t)32)
 
 struct build_id {
-    char text[2 * (2 * BUILD_ID_MOST_BYTES + 1)];
+    char text[2 * (2 * BUILD_ID_MAX_BYTES + 1)];
 };
 
 /* `second` may be empty. */

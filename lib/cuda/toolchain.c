@@ -211,7 +211,7 @@ static uint64_t stamp_take(const struct toolchain *toolchain)
     struct stat builtins;
     if (stat(toolchain->path, &library) != 0 || stat(toolchain->builtins, &builtins) != 0)
         return 0;
-    return disk_stamp(&library) ^ disk_stamp(&builtins) << 1;
+    return file_stamp(&library) ^ file_stamp(&builtins) << 1;
 }
 
 static bool toolchain_find(struct toolchain *toolchain, const char *named, struct error *error)

@@ -68,7 +68,7 @@ void variants_store(const struct subject *subject);
 
 kcache_artifact *artifact_get(const kcache_request *request, kcache_outcome expected);
 
-struct state daemon_reach(void);
+struct daemon_status daemon_reach(void);
 void daemon_stop(void);
 
 /* Its output goes to a file, or with NULL nowhere. Gives 0 if there is no such program. */

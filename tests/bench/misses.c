@@ -160,7 +160,7 @@ static void processes_run(size_t cores)
 
 void parallel_run(void)
 {
-    size_t cores = daemon_reach().most_workers;
+    size_t cores = daemon_reach().max_workers;
     struct samples ours = {0};
     struct samples theirs = {0};
     for (int round = 0; round < COLD_ROUNDS; round++) {

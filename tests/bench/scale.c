@@ -170,7 +170,7 @@ static void eviction_time(struct samples *samples)
 void scale_run(void)
 {
     /* The client and the daemon's loop each keep a core. */
-    size_t workers = daemon_reach().most_workers;
+    size_t workers = daemon_reach().max_workers;
     workers = workers > 2 ? workers - 2 : 1;
     process_finish(process_start(WORDS("kcache", "clear"), NULL));
     variants_store(&subjects[SUBJECT_SMALL]);

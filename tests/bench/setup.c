@@ -25,9 +25,9 @@ void need(bool succeeded, const char *what)
 
 struct bytes file_read(struct arena *arena, const char *path)
 {
-    struct disk_file file;
+    struct loaded_file file;
     struct error cause;
-    need(disk_read(arena, path, LIMIT_ARTIFACT_BYTES, NULL, &file, &cause), path);
+    need(file_load(arena, path, LIMIT_ARTIFACT_BYTES, NULL, &file, &cause), path);
     return file.content;
 }
 
@@ -86,12 +86,12 @@ kcache_artifact *artifact_get(const kcache_request *request, kcache_outcome expe
     return artifact;
 }
 
-struct state daemon_reach(void)
+struct daemon_status daemon_reach(void)
 {
     struct error cause;
-    struct state state = {0};
+    struct daemon_status state = {0};
     need(connection_call(client_resolve(NULL, &cause), ROUTE_SHARED, MESSAGE_STATUS, NULL,
-                         &bench.arena, MESSAGE_STATE, &state, &cause),
+                         &bench.arena, MESSAGE_DAEMON_STATUS, &state, &cause),
          "reach a daemon");
     return state;
 }

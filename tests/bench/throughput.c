@@ -75,13 +75,15 @@ void throughput_run(void)
 {
     struct error error;
     struct plan plan = {0};
-    struct wish wish = {.request = {.size = sizeof wish.request,
-                                    .source = "extern \"C\" __global__ void k(int *p) { *p = 64; }",
-                                    .arch = bench.arch}};
+    struct job_spec spec = {
+        .request = {.size = sizeof spec.request,
+                    .source = "extern \"C\" __global__ void k(int *p) { *p = 64; }",
+                    .arch = bench.arch}};
     daemon_reach();
-    kcache_artifact_free(artifact_get(&wish.request, KCACHE_OUTCOME_COMPILED));
-    need(plan_make(&plan, &(struct groundwork){client_resolve(NULL, &error)}, &wish, NULL, &error),
-         "plan");
+    kcache_artifact_free(artifact_get(&spec.request, KCACHE_OUTCOME_COMPILED));
+    need(
+        plan_make(&plan, &(struct plan_context){client_resolve(NULL, &error)}, &spec, NULL, &error),
+        "plan");
 
     pid_t redis = process_start(
         WORDS("redis-server", "--port", "0", "--unixsocket", "redis", "--save", ""), NULL);

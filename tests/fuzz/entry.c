@@ -36,9 +36,9 @@ int main(int argc, char **argv)
 {
     for (int i = 1; i < argc; i++) {
         struct arena arena = {0};
-        struct disk_file file;
+        struct loaded_file file;
         struct error error;
-        REQUIRE(disk_read(&arena, argv[i], MIB, NULL, &file, &error));
+        REQUIRE(file_load(&arena, argv[i], MIB, NULL, &file, &error));
         content_replay(file.content);
         arena_release(&arena);
     }

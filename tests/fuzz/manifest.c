@@ -11,7 +11,7 @@ void target_run(struct arena *arena, struct bytes input)
     struct config_lines lines;
     struct settings settings = {0};
     struct error error;
-    if (manifest_read(arena, "m.yaml", input, &(struct texts){0}, &combinations, &error))
+    if (prewarm_file_read(arena, "m.yaml", input, &(struct texts){0}, &combinations, &error))
         LIST_EACH (combination, &combinations)
             REQUIRE(*combination->source && *combination->arch);
     else

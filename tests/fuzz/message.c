@@ -17,14 +17,14 @@ static bool record_try(struct arena *arena, const struct schema *schema, struct 
 void target_run(struct arena *arena, struct bytes input)
 {
     union message message;
-    struct unpacked parts;
+    struct unpacked_entry parts;
     struct error error;
     const struct schema *schema = input.size ? message_schema(input.data[0]) : NULL;
     if (!schema || !record_try(arena, schema, bytes_of(input.data + 1, input.size - 1), &message))
         return;
-    if (schema == &parcel_schema) {
-        parcel_strip(arena, &message.as_PARCEL, LACKS_SOURCE | LACKS_HEADERS | LACKS_OUTPUT,
-                     &error);
+    if (schema == &packed_entry_schema) {
+        packed_entry_strip(arena, &message.as_PACKED_ENTRY,
+                           LACKS_SOURCE | LACKS_HEADERS | LACKS_OUTPUT, &error);
     } else if (schema == &submission_schema) {
         record_try(arena, &request_schema, message.as_SUBMIT.request, &parts.request);
     } else if (schema == &answer_schema) {

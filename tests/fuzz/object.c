@@ -8,13 +8,14 @@ void target_run(struct arena *arena, struct bytes input)
     const struct bytes objects[] = {input, entry_wrap(arena, input)};
     for (size_t i = 0; i < COUNT_OF(objects); i++) {
         struct index index;
-        struct parcel parcel;
-        struct unpacked parts;
+        struct packed_entry packed;
+        struct unpacked_entry parts;
         if (index_unwrap(arena, objects[i], &index))
-            LIST_EACH (offer, &index.offers)
-                offer_fit(offer, &(struct wanted){&(struct query){.arch = "sm_90", .build = ""},
-                                                  &(struct rejections){0}, true});
-        if (entry_unwrap(arena, objects[i], &parcel, &parts))
-            REQUIRE(hash_equal(entry_key(&parts.artifact, hash_of(parcel.manifest)), parcel.key));
+            LIST_EACH (info, &index.infos)
+                entry_info_fit(
+                    info, &(struct search_criteria){&(struct query){.arch = "sm_90", .build = ""},
+                                                    &(struct rejections){0}, true});
+        if (entry_unwrap(arena, objects[i], &packed, &parts))
+            REQUIRE(hash_equal(entry_key(&parts.artifact, hash_of(packed.manifest)), packed.key));
     }
 }

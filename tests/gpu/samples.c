@@ -126,7 +126,7 @@ TEST(half_precision_axpy)
         ck_assert_uint_eq(halves[1][i], half_of(3 * x[i] + y[i]));
 }
 
-TEST(tiled_matrix_product_of_ragged_sizes)
+TEST(tiled_matrix_job_result_of_ragged_sizes)
 {
     enum {
         M = 70,

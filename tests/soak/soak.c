@@ -20,9 +20,9 @@
 #define SOURCES 12
 #define VERSIONS 3 /* Of the header, each in the folder of some of the clients. */
 #define BALLAST_BYTES 12000
-#define MOST_CLIENTS 1024
+#define MAX_CLIENTS 1024
 #define HANG_MICROSECONDS (300 * SECOND)
-#define MOST_GROWTH_KIB 8192
+#define MAX_GROWTH_KIB 8192
 
 struct usage {
     long kibibytes, descriptors;
@@ -31,11 +31,11 @@ struct usage {
 static struct arena arena;
 static const char *sources[SOURCES];
 static struct plain_result truths[VERSIONS][SOURCES];
-static pid_t clients[MOST_CLIENTS];
+static pid_t clients[MAX_CLIENTS];
 
 static struct tally {
     _Atomic long requests, compiles, wrong, failed;
-    _Atomic uint64_t answered[MOST_CLIENTS]; /* When each client last was. */
+    _Atomic uint64_t answered[MAX_CLIENTS]; /* When each client last was. */
 } * tally;
 
 static unsigned random_below(uint64_t *state, unsigned bound)
@@ -127,9 +127,9 @@ static void client_start(unsigned index, uint64_t *seed)
 static struct usage usage_of(pid_t pid)
 {
     struct usage usage = {0};
-    struct disk_file status;
+    struct loaded_file status;
     struct error error;
-    need(disk_read(&arena, arena_format(&arena, "/proc/%d/status", pid), 1 << 16, NULL, &status,
+    need(file_load(&arena, arena_format(&arena, "/proc/%d/status", pid), 1 << 16, NULL, &status,
                    &error),
          "a process died by itself");
     const char *line = strstr((const char *)status.content.data, "RssAnon:");
@@ -143,13 +143,13 @@ static struct usage usage_of(pid_t pid)
     return usage;
 }
 
-static struct state state_await(struct arena *scratch)
+static struct daemon_status state_await(struct arena *scratch)
 {
-    struct state state;
+    struct daemon_status state;
     struct error error;
     uint64_t deadline = clock_microseconds() + HANG_MICROSECONDS;
     while (!connection_call(client_resolve(NULL, &error), ROUTE_RUNNING, MESSAGE_STATUS, NULL,
-                            scratch, MESSAGE_STATE, &state, &error)) {
+                            scratch, MESSAGE_DAEMON_STATUS, &state, &error)) {
         need(milliseconds_until(deadline), "no daemon came back");
         usleep(10000);
     }
@@ -160,7 +160,7 @@ static struct state state_await(struct arena *scratch)
 static unsigned victim_kill(unsigned count, bool spare_daemon, uint64_t *seed)
 {
     struct arena scratch = {0};
-    struct state state = state_await(&scratch);
+    struct daemon_status state = state_await(&scratch);
     unsigned kind = spare_daemon ? 1 + random_below(seed, 2) : random_below(seed, 5) / 2;
     if (kind == 1 && !state.workers.count)
         kind = 2;
@@ -196,7 +196,7 @@ static bool usage_report(const char *whose, struct usage before, struct usage af
 #ifdef __SANITIZE_ADDRESS__ /* It keeps what is freed. */
     after.kibibytes = 0;
 #endif
-    return after.kibibytes <= before.kibibytes + MOST_GROWTH_KIB &&
+    return after.kibibytes <= before.kibibytes + MAX_GROWTH_KIB &&
            after.descriptors <= before.descriptors + slack;
 }
 
@@ -206,7 +206,7 @@ int main(int argc, char **argv)
     long kills = strtol(argv[1], NULL, 10);
     unsigned count = (unsigned)strtoul(argv[2], NULL, 10);
     uint64_t seed = strtoull(argv[3], NULL, 10);
-    need(kills >= 10 && count >= 2 && count <= MOST_CLIENTS,
+    need(kills >= 10 && count >= 2 && count <= MAX_CLIENTS,
          "it takes 10 kills or more, and 2 to 1024 clients");
     setenv("KCACHE_DIR", path_absolute(&arena, "cache"), true);
     setenv("KCACHE_MAX_SIZE", "320K", true);

@@ -65,9 +65,9 @@ struct bytes cubin_of(const kcache_artifact *artifact)
 
 void file_await_settled(const char *path)
 {
-    struct disk_file file;
+    struct loaded_file file;
     struct error error;
-    AWAIT(disk_read(&scratch, path, LIMIT_FILE_BYTES, NULL, &file, &error) && file.settled);
+    AWAIT(file_load(&scratch, path, LIMIT_FILE_BYTES, NULL, &file, &error) && file.settled);
 }
 
 const char *toolkit_at(int index)

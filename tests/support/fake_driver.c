@@ -8,9 +8,9 @@
 #define EXPORTED __attribute__((visibility("default")))
 
 enum {
-    MOST_GPUS = 4,
-    MOST_CONTEXTS = 2 * MOST_GPUS,
-    MOST_KERNELS = 8,
+    MAX_GPUS = 4,
+    MAX_CONTEXTS = 2 * MAX_GPUS,
+    MAX_KERNELS = 8,
     INVALID_VALUE = 1,
     NOT_INITIALISED = 3,
     NO_BINARY_FOR_GPU = 209,
@@ -36,22 +36,22 @@ struct CUmod_st {
     uint64_t context;
     int cubin_arch; /* 0 for PTX. */
     size_t function_count;
-    struct CUfunc_st functions[MOST_KERNELS];
+    struct CUfunc_st functions[MAX_KERNELS];
 };
 
 struct CUlib_st {
     const void *code;
-    struct CUmod_st modules[MOST_CONTEXTS];
+    struct CUmod_st modules[MAX_CONTEXTS];
 };
 
 /* The first of them are the primary ones. */
-static struct CUctx_st contexts[MOST_CONTEXTS];
-static int capabilities[MOST_GPUS];
+static struct CUctx_st contexts[MAX_CONTEXTS];
+static int capabilities[MAX_GPUS];
 static int gpu_count;
 static uint64_t last_id;
 static _Thread_local cu_context current, pushed_over;
-static char captured[16];
-static size_t captured_size;
+static char intercepted[16];
+static size_t intercepted_size;
 static void *waited;
 
 static cu_context context_revive(int index, int device)
@@ -68,7 +68,7 @@ static void context_use(int device)
 
 static void context_create(int device)
 {
-    current = context_revive(MOST_GPUS + device, device);
+    current = context_revive(MAX_GPUS + device, device);
 }
 
 static void context_destroy(void)
@@ -89,7 +89,7 @@ int cuInit(unsigned flags)
     if (getenv("FAKE_SLOW_START"))
         sleep(30);
     char *list = getenv("FAKE_GPUS");
-    for (gpu_count = 0; list && *list && gpu_count < MOST_GPUS; list += *list == ',')
+    for (gpu_count = 0; list && *list && gpu_count < MAX_GPUS; list += *list == ',')
         capabilities[gpu_count++] = (int)strtol(list, &list, 10);
     fake_driver.initialised = gpu_count > 0;
     return flags ? INVALID_VALUE : gpu_count ? CU_SUCCESS : CU_ERROR_NO_DEVICE;
@@ -249,7 +249,7 @@ int cuLibraryGetModule(struct CUmod_st **module, cu_library library)
 int cuModuleGetFunction(struct CUfunc_st **function, struct CUmod_st *module, const char *name)
 {
     module_check(module);
-    *function = &module->functions[module->function_count++ % MOST_KERNELS];
+    *function = &module->functions[module->function_count++ % MAX_KERNELS];
     **function = (struct CUfunc_st){module};
     snprintf((*function)->name, sizeof(*function)->name, "%s", name);
     return CU_SUCCESS;
@@ -286,8 +286,8 @@ int cuFuncSetAttribute(struct CUfunc_st *function, int attribute, int value)
 int cuLaunchKernelEx(const struct cu_launch *config, struct CUfunc_st *kernel, void **arguments,
                      void **extra)
 {
-    if (captured_size)
-        memcpy(captured, arguments[0], captured_size);
+    if (intercepted_size)
+        memcpy(intercepted, arguments[0], intercepted_size);
     module_check(kernel->module);
     int allowed;
     cuFuncGetAttribute(&allowed, CU_KERNEL_MAX_DYNAMIC_SHARED, kernel);
@@ -320,12 +320,12 @@ EXPORTED int cuStreamSynchronize(void *stream);
 /* Later launches keep this much of their first argument. */
 void fake_capture(size_t size)
 {
-    captured_size = size;
+    intercepted_size = size;
 }
 
 const void *fake_argument(void)
 {
-    return captured;
+    return intercepted;
 }
 
 const void *fake_stream(void)

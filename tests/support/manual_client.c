@@ -3,66 +3,68 @@
 #include "client/compile/dependencies.h"
 #include "client/compile/planner.h"
 
-struct hand *hand_submit(kcache_request request)
+struct manual_client *manual_submit(kcache_request request)
 {
-    struct hand *hand = arena_new(&scratch, 1, sizeof *hand);
+    struct manual_client *manual = arena_new(&scratch, 1, sizeof *manual);
     struct error error;
-    struct groundwork groundwork = {.client = client_resolve(NULL, &error)};
+    struct plan_context planning = {.client = client_resolve(NULL, &error)};
     request = request_complete(request);
     ck_assert_msg(
-        plan_make(&hand->plan, &groundwork, &(struct wish){.request = request}, NULL, &error), "%s",
-        error.text);
+        plan_make(&manual->plan, &planning, &(struct job_spec){.request = request}, NULL, &error),
+        "%s", error.text);
 
     /* An idle connection may be to a daemon that the test has stopped since. */
     do {
-        hand_vanish(hand);
-        hand->connection = connection_take(groundwork.client, ROUTE_SHARED, 0, &error);
-    } while (hand->connection && hand->connection->reused);
-    ck_assert_msg(hand->connection, "%s", error.text);
-    channel_send(&hand->connection->channel, MESSAGE_SUBMIT, 0, &hand->plan.submission);
-    ck_assert(channel_flush(&hand->connection->channel, -1, &error));
-    return hand;
+        manual_vanish(manual);
+        manual->connection = connection_take(planning.client, ROUTE_SHARED, 0, &error);
+    } while (manual->connection && manual->connection->reused);
+    ck_assert_msg(manual->connection, "%s", error.text);
+    channel_send(&manual->connection->channel, MESSAGE_SUBMIT, 0, &manual->plan.submission);
+    ck_assert(channel_flush(&manual->connection->channel, -1, &error));
+    return manual;
 }
 
 /* Answers the question that is open, if any, and takes the next message. */
-static unsigned hand_step(struct hand *hand, union message *message)
+static unsigned manual_step(struct manual_client *manual, union message *message)
 {
-    struct channel *channel = &hand->connection->channel;
-    if (hand->asked.path) {
-        struct supply supply = survey_answer(&scratch, &hand->plan.roots, &hand->asked);
-        channel_send(channel, MESSAGE_SUPPLY, 0, &supply);
+    struct channel *channel = &manual->connection->channel;
+    if (manual->asked.path) {
+        struct file_reply file_reply =
+            dependencies_answer(&scratch, &manual->plan.paths, &manual->asked);
+        channel_send(channel, MESSAGE_FILE_REPLY, 0, &file_reply);
     }
     struct frame frame;
     struct error error;
     ck_assert_int_eq(channel_receive(channel, -1, &frame, &error), CHANNEL_FRAME);
     ck_assert(frame_decode_copy(&scratch, &frame, message, &error));
-    hand->asked = frame.type == MESSAGE_ASK ? message->as_ASK : (struct ask){0};
-    hand->questions += frame.type == MESSAGE_ASK;
+    manual->asked =
+        frame.type == MESSAGE_FILE_REQUEST ? message->as_FILE_REQUEST : (struct file_request){0};
+    manual->questions += frame.type == MESSAGE_FILE_REQUEST;
     return frame.type;
 }
 
-void hand_hold_at(struct hand *hand, const char *name)
+void manual_hold_at(struct manual_client *manual, const char *name)
 {
     union message message;
     do
-        ck_assert_uint_eq(hand_step(hand, &message), MESSAGE_ASK);
-    while (!text_ends_with(message.as_ASK.path, name));
+        ck_assert_uint_eq(manual_step(manual, &message), MESSAGE_FILE_REQUEST);
+    while (!text_ends_with(message.as_FILE_REQUEST.path, name));
 }
 
-struct answer hand_finish(struct hand *hand)
+struct answer manual_finish(struct manual_client *manual)
 {
     union message message;
     unsigned type;
-    while ((type = hand_step(hand, &message)) == MESSAGE_ASK) {
+    while ((type = manual_step(manual, &message)) == MESSAGE_FILE_REQUEST) {
     }
     return type == MESSAGE_ANSWER ? message.as_ANSWER
                                   : (struct answer){.failure = message.as_FAILURE};
 }
 
-void hand_vanish(struct hand *hand)
+void manual_vanish(struct manual_client *manual)
 {
-    connections_free(hand->connection);
-    hand->connection = NULL;
+    connections_free(manual->connection);
+    manual->connection = NULL;
 }
 
 const char *answer_ptx(const struct answer *answer)

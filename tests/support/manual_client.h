@@ -6,23 +6,23 @@
 #include "client/transport/route.h"
 #include "tests/support/compile.h"
 
-struct hand {
+struct manual_client {
     struct plan plan;
     struct connection *connection;
-    struct ask asked; /* What the daemon is waiting for. Its path is NULL if nothing. */
+    struct file_request asked; /* What the daemon is waiting for. Its path is NULL if nothing. */
     size_t questions;
 };
 
 /* Submits the request, with no lookup first. */
-struct hand *hand_submit(kcache_request request);
+struct manual_client *manual_submit(kcache_request request);
 
 /* Supplies files until the one whose path ends in `name` is asked for, and holds that back. */
-void hand_hold_at(struct hand *hand, const char *name);
+void manual_hold_at(struct manual_client *manual, const char *name);
 
 /* Supplies whatever is asked for, until the answer or a failure comes. */
-struct answer hand_finish(struct hand *hand);
+struct answer manual_finish(struct manual_client *manual);
 
 /* Leaves without a word, as a killed process does. */
-void hand_vanish(struct hand *hand);
+void manual_vanish(struct manual_client *manual);
 
 const char *answer_ptx(const struct answer *answer);

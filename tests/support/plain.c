@@ -77,9 +77,9 @@ static struct texts options_make(struct arena *arena, const kcache_request *requ
 static struct plain_result program_compile(struct arena *arena, const kcache_request *request,
                                            struct texts options)
 {
-    struct disk_file file = {.content.data = (const uint8_t *)request->source};
+    struct loaded_file file = {.content.data = (const uint8_t *)request->source};
     struct error error;
-    need(request->source || disk_read(arena, request->path, LIMIT_FILE_BYTES, NULL, &file, &error),
+    need(request->source || file_load(arena, request->path, LIMIT_FILE_BYTES, NULL, &file, &error),
          error.text);
 
     void *program;

@@ -61,9 +61,9 @@ void file_link(const char *target, const char *path)
 
 struct bytes file_read(const char *path)
 {
-    struct disk_file file;
+    struct loaded_file file;
     struct error error;
-    ck_assert_msg(disk_read(&scratch, path, LIMIT_ARTIFACT_BYTES, NULL, &file, &error), "%s",
+    ck_assert_msg(file_load(&scratch, path, LIMIT_ARTIFACT_BYTES, NULL, &file, &error), "%s",
                   error.text);
     return file.content;
 }

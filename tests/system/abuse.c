@@ -16,10 +16,10 @@ static struct channel rogue_connect(void)
     struct channel channel;
     struct welcome welcome;
     struct error error;
-    channel_init(&channel, address_connect("cache/socket"));
+    channel_init(&channel, socket_connect_to("cache/socket"));
     channel_send(&channel, MESSAGE_HELLO, 0, &(struct hello){PROTOCOL_VERSION});
-    ck_assert_msg(greeting_await(&channel, WAIT_FOREVER, "kcached", &scratch, MESSAGE_WELCOME,
-                                 &welcome, &error),
+    ck_assert_msg(startup_await(&channel, WAIT_FOREVER, "kcached", &scratch, MESSAGE_WELCOME,
+                                &welcome, &error),
                   "%s", error.text);
     return channel;
 }
@@ -35,10 +35,10 @@ static void service_check(int number)
 
 static struct submission submission_of(kcache_request request)
 {
-    struct hand *hand = hand_submit(request);
-    hand_finish(hand);
-    hand_vanish(hand);
-    return hand->plan.submission;
+    struct manual_client *manual = manual_submit(request);
+    manual_finish(manual);
+    manual_vanish(manual);
+    return manual->plan.submission;
 }
 
 TEST_ROWS(client_that_floods_and_never_reads_is_held_back_and_delays_nobody, 3)
@@ -109,7 +109,7 @@ static const struct {
     unsigned type;
     size_t size;
 } oversized[] = {{MESSAGE_LOOKUP, 2 * MIB},
-                 {MESSAGE_SUPPLY, 2 * LIMIT_FILE_BYTES},
+                 {MESSAGE_FILE_REPLY, 2 * LIMIT_FILE_BYTES},
                  {MESSAGE_SUBMIT, LIMIT_FRAME_BYTES + 1},
                  {999, 2 * MIB}};
 
@@ -198,7 +198,7 @@ TEST(daemon_that_is_short_of_descriptors_sheds_idle_clients_and_goes_on)
     struct process daemon = daemon_start(WORDS("sh", "-c", "ulimit -n 96 && exec kcached"));
     COMPILE(COMPILED, SMALL);
     for (int i = 0; i < 300; i++)
-        ck_assert_int_ge(address_connect("cache/socket"), 0);
+        ck_assert_int_ge(socket_connect_to("cache/socket"), 0);
     service_check(1);
     KCACHE(0, "stop");
     ck_assert_int_eq(process_finish(daemon).status, 0);

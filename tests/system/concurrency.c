@@ -46,14 +46,14 @@ TEST(same_source_with_different_headers_gets_each_its_own_code)
         file_write(FORMAT("%s/k.cu", projects[i]), HEADED);
         file_write(FORMAT("%s/v.h", projects[i]), FORMAT("#define VALUE %s\n", values[i]));
     }
-    struct hand *first = hand_submit((kcache_request){.path = "a/k.cu"});
-    hand_hold_at(first, "v.h");
+    struct manual_client *first = manual_submit((kcache_request){.path = "a/k.cu"});
+    manual_hold_at(first, "v.h");
     struct process others[] = {compile_start("b/k.cu"), compile_start("c/k.cu"),
                                compile_start("d/k.cu")};
     await_waiting(4);
     ck_assert_int_eq(number_field(status_now(), "compiling"), 1);
 
-    struct answer answer = hand_finish(first);
+    struct answer answer = manual_finish(first);
     assert_contains(answer_ptx(&answer), ", 101;");
     for (size_t i = 0; i < COUNT_OF(others); i++) {
         struct process done = process_finish(others[i]);
@@ -79,11 +79,11 @@ TEST(failure_of_a_shared_compile_is_checked_against_each_clients_files)
     file_write("a/k.cu", HEADED);
     file_write("b/k.cu", HEADED);
     file_write("b/v.h", "#define VALUE 202\n");
-    struct hand *first = hand_submit((kcache_request){.path = "a/k.cu"});
-    hand_hold_at(first, "v.h");
+    struct manual_client *first = manual_submit((kcache_request){.path = "a/k.cu"});
+    manual_hold_at(first, "v.h");
     struct process second = compile_start("b/k.cu");
     await_waiting(2);
-    ck_assert_uint_eq(hand_finish(first).failure.status, STATUS_COMPILE);
+    ck_assert_uint_eq(manual_finish(first).failure.status, STATUS_COMPILE);
     second = process_finish(second);
     assert_contains(second.out, ", 202;");
 }
@@ -92,17 +92,17 @@ TEST_ROWS(compile_restarts_with_another_client_if_the_supplier_leaves_or_stalls,
 {
     file_write("k.cu", HEADED);
     file_write("v.h", "#define VALUE 101\n");
-    struct hand *first = hand_submit((kcache_request){.path = "k.cu"});
-    hand_hold_at(first, "v.h");
+    struct manual_client *first = manual_submit((kcache_request){.path = "k.cu"});
+    manual_hold_at(first, "v.h");
     struct process second = compile_start("k.cu");
     if (row == 0) {
         await_waiting(2);
-        hand_vanish(first);
+        manual_vanish(first);
     }
     second = process_finish(second);
     assert_contains(second.out, ", 101;");
     if (row == 1)
-        ck_assert_uint_eq(hand_finish(first).failure.status, STATUS_RETRY);
+        ck_assert_uint_eq(manual_finish(first).failure.status, STATUS_RETRY);
 }
 
 TEST(misses_compile_in_parallel)
@@ -121,27 +121,28 @@ TEST(crash_fails_its_own_request_alone)
 {
     setenv("KCACHE_WORKERS", "2", true);
     file_write("v.h", "#define VALUE 101\n");
-    struct hand *doomed = hand_submit((kcache_request){.source = HEADED});
-    hand_hold_at(doomed, "v.h");
+    struct manual_client *doomed = manual_submit((kcache_request){.source = HEADED});
+    manual_hold_at(doomed, "v.h");
     pid_t worker = only_worker();
-    struct hand *other = hand_submit((kcache_request){.source = HEADED, .arch = "sm_90"});
-    hand_hold_at(other, "v.h");
+    struct manual_client *other =
+        manual_submit((kcache_request){.source = HEADED, .arch = "sm_90"});
+    manual_hold_at(other, "v.h");
 
     kill(worker, SIGSEGV);
-    struct failure failure = hand_finish(doomed).failure;
+    struct failure failure = manual_finish(doomed).failure;
     ck_assert_uint_eq(failure.status, STATUS_CRASHED);
     assert_contains(failure.text, "crashed (Segmentation fault)");
-    ck_assert_uint_eq(hand_finish(other).outcome, OUTCOME_COMPILED);
+    ck_assert_uint_eq(manual_finish(other).outcome, OUTCOME_COMPILED);
     COMPILE(COMPILED, .source = HEADED);
 }
 
 TEST(killed_worker_is_replaced_and_the_request_succeeds)
 {
     file_write("v.h", "#define VALUE 101\n");
-    struct hand *hand = hand_submit((kcache_request){.source = HEADED});
-    hand_hold_at(hand, "v.h");
+    struct manual_client *manual = manual_submit((kcache_request){.source = HEADED});
+    manual_hold_at(manual, "v.h");
     kill(only_worker(), SIGKILL);
-    ck_assert_uint_eq(hand_finish(hand).outcome, OUTCOME_COMPILED);
+    ck_assert_uint_eq(manual_finish(manual).outcome, OUTCOME_COMPILED);
 }
 
 /* The next worker begins by asking for a.h, when the client has yet to send b.h. */
@@ -151,14 +152,14 @@ TEST_ROWS(reply_to_a_lost_worker_is_not_taken_for_another_file, 2)
     file_write("a.h", "#define VALUE 101\n");
     file_write("b.h", "#ifndef VALUE\n#define VALUE 102\n#endif\n");
     kcache_request request = {.source = "#include \"a.h\"\n#include \"b.h\"\n" PROBE};
-    struct hand *hand = hand_submit(request);
-    hand_hold_at(hand, "b.h");
+    struct manual_client *manual = manual_submit(request);
+    manual_hold_at(manual, "b.h");
     pid_t worker = only_worker();
     kill(worker, row ? SIGSTOP : SIGKILL);
     AWAIT(process_is_gone(worker));
     COMPILE(COMPILED, .source = PROBE, OPTIONS("-DVALUE=1")); /* Time for another to begin. */
 
-    struct answer answer = hand_finish(hand);
+    struct answer answer = manual_finish(manual);
     assert_contains(answer_ptx(&answer), ", 101;");
     assert_value(COMPILE(HIT, .source = request.source), 101);
 }
@@ -183,44 +184,47 @@ TEST(timeout_does_not_fail_those_that_waited_with_other_headers)
     const char *const folders[] = {"endless", "fine", "endless"};
     file_write("endless/v.h", ENDLESS);
     file_write("fine/v.h", "#define VALUE 101\n");
-    struct hand *hands[COUNT_OF(folders)];
+    struct manual_client *manuals[COUNT_OF(folders)];
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         const char *path = FORMAT("%s/k.cu", folders[i]);
         file_write(path, HEADED);
-        hands[i] = hand_submit((kcache_request){.path = path, .timeout_ms = 3000});
+        manuals[i] = manual_submit((kcache_request){.path = path, .timeout_ms = 3000});
         await_waiting((long long)i + 1);
     }
     ck_assert_int_eq(number_field(status_now(), "compiling"), 1);
-    ck_assert_uint_eq(hand_finish(hands[0]).failure.status, STATUS_TIMEOUT);
+    ck_assert_uint_eq(manual_finish(manuals[0]).failure.status, STATUS_TIMEOUT);
 
     /* They do not wait for each other to run out of time in turn. */
     ck_assert_int_eq(number_field(status_now(), "compiling"), 2);
-    struct answer answer = hand_finish(hands[1]);
+    struct answer answer = manual_finish(manuals[1]);
     assert_contains(answer_ptx(&answer), ", 101;");
 }
 
 TEST(requests_with_different_timeouts_share_a_compile)
 {
     file_write("v.h", "#define VALUE 101\n");
-    struct hand *first = hand_submit((kcache_request){.source = HEADED, .timeout_ms = 600000});
-    hand_hold_at(first, "v.h");
-    struct hand *second = hand_submit((kcache_request){.source = HEADED, .timeout_ms = 300000});
+    struct manual_client *first =
+        manual_submit((kcache_request){.source = HEADED, .timeout_ms = 600000});
+    manual_hold_at(first, "v.h");
+    struct manual_client *second =
+        manual_submit((kcache_request){.source = HEADED, .timeout_ms = 300000});
     await_waiting(2);
-    ck_assert_uint_eq(hand_finish(first).outcome, OUTCOME_COMPILED);
-    ck_assert_uint_eq(hand_finish(second).outcome, OUTCOME_JOINED);
+    ck_assert_uint_eq(manual_finish(first).outcome, OUTCOME_COMPILED);
+    ck_assert_uint_eq(manual_finish(second).outcome, OUTCOME_JOINED);
 }
 
 TEST_ROWS(request_does_not_wait_under_a_longer_timeout_than_its_own, 2)
 {
     setenv("KCACHE_WORKERS", "2", true);
     setenv("KCACHE_COMPILE_TIMEOUT", "60s", true);
-    struct hand *patient = hand_submit((kcache_request){.source = ENDLESS});
+    struct manual_client *patient = manual_submit((kcache_request){.source = ENDLESS});
     await_waiting(1);
-    struct hand *hasty = hand_submit((kcache_request){.source = ENDLESS, .timeout_ms = 1000});
+    struct manual_client *hasty =
+        manual_submit((kcache_request){.source = ENDLESS, .timeout_ms = 1000});
     await_waiting(2);
     if (row)
-        hand_vanish(patient);
-    struct failure failure = hand_finish(hasty).failure;
+        manual_vanish(patient);
+    struct failure failure = manual_finish(hasty).failure;
     assert_contains(failure.text, "stopped after 1 s");
     ck_assert_int_eq(number_field(status_now(), "compiling"), !row);
 }
@@ -281,9 +285,9 @@ TEST(application_gets_no_child_and_no_signal)
 
     COMPILE(COMPILED, .source = PROBE, OPTIONS("-DVALUE=1"));
     struct error error;
-    struct state state;
+    struct daemon_status state;
     ck_assert(connection_call(client_resolve(NULL, &error), ROUTE_RUNNING, MESSAGE_STATUS, NULL,
-                              &scratch, MESSAGE_STATE, &state, &error));
+                              &scratch, MESSAGE_DAEMON_STATUS, &state, &error));
     kill((pid_t)state.pid, SIGKILL);
     AWAIT(process_is_gone((pid_t)state.pid));
     COMPILE(HIT, .source = PROBE, OPTIONS("-DVALUE=1"));

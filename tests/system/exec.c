@@ -63,7 +63,7 @@ TEST_ROWS(program_cannot_tell_the_difference_cold_or_warm, COUNT_OF(ways))
     ck_assert_int_ge(counted("hits"), hits + compiles);
 }
 
-TEST(captured_compile_is_an_ordinary_entry_and_its_miss_is_explained)
+TEST(intercepted_compile_is_an_ordinary_entry_and_its_miss_is_explained)
 {
     file_write("v.h", "#define VALUE 1\n");
     const char *source = "#include \"v.h\"\n" PROBE;

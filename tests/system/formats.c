@@ -116,12 +116,13 @@ static struct frame frame_expect(struct channel *channel, const struct turn *tur
 
 static void toolchain_replace(struct submission *old)
 {
-    struct hand *hand = hand_submit((kcache_request){.source = PROBE, OPTIONS("-DVALUE=0")});
-    hand_finish(hand);
-    hand_vanish(hand);
-    old->query.build = hand->plan.submission.query.build;
-    old->library = hand->plan.submission.library;
-    old->builtins = hand->plan.submission.builtins;
+    struct manual_client *manual =
+        manual_submit((kcache_request){.source = PROBE, OPTIONS("-DVALUE=0")});
+    manual_finish(manual);
+    manual_vanish(manual);
+    old->query.build = manual->plan.submission.query.build;
+    old->library = manual->plan.submission.library;
+    old->builtins = manual->plan.submission.builtins;
 }
 
 static void replies_compare(unsigned type, const union message *now, const union message *then)
@@ -130,10 +131,10 @@ static void replies_compare(unsigned type, const union message *now, const union
         ck_assert_uint_eq(now->as_WELCOME.version, 1);
     } else if (type == MESSAGE_LISTING) {
         ck_assert_uint_eq(now->as_LISTING.entries.count, then->as_LISTING.entries.count);
-    } else if (type == MESSAGE_PARCEL) {
-        ck_assert(bytes_equal(now->as_PARCEL.artifact, then->as_PARCEL.artifact));
-    } else if (type == MESSAGE_ASK) {
-        ck_assert_str_eq(now->as_ASK.path, then->as_ASK.path);
+    } else if (type == MESSAGE_PACKED_ENTRY) {
+        ck_assert(bytes_equal(now->as_PACKED_ENTRY.artifact, then->as_PACKED_ENTRY.artifact));
+    } else if (type == MESSAGE_FILE_REQUEST) {
+        ck_assert_str_eq(now->as_FILE_REQUEST.path, then->as_FILE_REQUEST.path);
     } else if (then->as_ANSWER.outcome == OUTCOME_COMPILED) {
         assert_contains(answer_ptx(&now->as_ANSWER), ", 103;");
     } else {
@@ -149,7 +150,7 @@ TEST_ROWS(daemon_serves_the_recorded_client, COUNT_OF(exchanges))
     store_adopt();
     KCACHE(0, "stats");
     struct channel channel;
-    channel_init(&channel, address_connect("cache/socket"));
+    channel_init(&channel, socket_connect_to("cache/socket"));
     for (struct bytes recording = file_read(exchanges[row].file); recording.size;) {
         struct turn turn = turn_take(&recording);
         if (!turn.is_clients) {
@@ -169,7 +170,7 @@ TEST_ROWS(client_is_served_by_the_recorded_daemon, COUNT_OF(exchanges))
 {
     const struct exchange *exchange = &exchanges[row];
     fixtures_copy();
-    struct pollfd listener = {address_listen("socket"), POLLIN};
+    struct pollfd listener = {socket_listen("socket"), POLLIN};
     struct process client = process_start(
         WORDS("sh", "-c",
               FORMAT("export KCACHE_SOCKET=socket; k='project/k.cu -Iproject/include -a 80'; %s",

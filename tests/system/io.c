@@ -10,7 +10,7 @@
 #define IMPORTED 2
 #define PARCELS (STORED + IMPORTED)
 
-static struct parcel parcels[PARCELS];
+static struct packed_entry parcels[PARCELS];
 static const struct scope own = {OWNER};
 
 static struct store *store_at(enum store_role role, const char *name)
@@ -40,13 +40,14 @@ static void parcels_make(void)
 }
 
 /* As the daemon's writer does. Says whether the deposit was acknowledged. */
-static bool parcel_keep(struct store *store, struct arena *arena, const struct parcel *parcel)
+static bool packed_entry_keep(struct store *store, struct arena *arena,
+                              const struct packed_entry *packed)
 {
     struct hashes evicted;
     struct error error;
     bool added;
     store_enter(store);
-    bool kept = store_deposit(store, OWNER, parcel, bytes_of("", 0), &added, &error);
+    bool kept = store_put(store, OWNER, packed, bytes_of("", 0), &added, &error);
     store_trim(store, arena, &evicted, &error);
     store_leave(store);
     return kept;
@@ -56,13 +57,13 @@ static void cycle_run(struct store *store, struct arena *arena, bool *acknowledg
 {
     struct error error;
     for (int i = 0; i < STORED; i++)
-        acknowledged[i] = parcel_keep(store, arena, &parcels[i]);
+        acknowledged[i] = packed_entry_keep(store, arena, &parcels[i]);
     struct store *bundle = store_at(STORE_BUNDLE, "bundle");
     for (int i = STORED; i < PARCELS; i++) {
-        struct parcel parcel;
+        struct packed_entry packed;
         acknowledged[i] = scope_pack(bundle, arena, &(struct scope){OWNER_SHARED},
-                                     &(struct pack){parcels[i].key}, &parcel, &error) &&
-                          parcel_keep(store, arena, &parcel);
+                                     &(struct pack){parcels[i].key}, &packed, &error) &&
+                          packed_entry_keep(store, arena, &packed);
     }
     store_free(bundle);
 }
@@ -70,12 +71,13 @@ static void cycle_run(struct store *store, struct arena *arena, bool *acknowledg
 static void store_check(struct store *store, struct arena *arena, const bool *acknowledged,
                         long nth)
 {
-    struct findings findings;
+    struct verify_result findings;
     struct error error = {0};
-    ck_assert_msg(parcel_keep(store, arena, &parcels[1]), "call %ld: caching did not resume: %s",
-                  nth, store_health(store)->trouble.text);
+    ck_assert_msg(packed_entry_keep(store, arena, &parcels[1]),
+                  "call %ld: caching did not resume: %s", nth,
+                  store_health(store)->last_error.text);
     ck_assert_msg(!*store_health(store)->set_aside, "call %ld: the store was set aside", nth);
-    ck_assert(store_audit(store, arena, OWNER, true, &findings, &error));
+    ck_assert(store_verify(store, arena, OWNER, true, &findings, &error));
     ck_assert_msg(!findings.report.faults.count, "call %ld: %s", nth,
                   findings.report.faults.items[0].value);
     for (int i = 0; i < PARCELS; i += STORED) {
@@ -142,19 +144,19 @@ TEST(repair_takes_no_failed_read_for_damage)
     parcels_make();
     faulty_vfs_install();
     struct store *store = store_at(STORE_CACHE, "audited.db");
-    ck_assert(parcel_keep(store, &scratch, &parcels[0]));
+    ck_assert(packed_entry_keep(store, &scratch, &parcels[0]));
     store_free(store);
 
     long call = 0;
     for (bool struck = true; struck; call++) {
-        struct findings findings;
+        struct verify_result findings;
         struct error error;
         vfs_fault = (struct vfs_fault){.left = -1};
         store = store_at(STORE_CACHE, "audited.db");
         vfs_fault.left = call;
-        bool audited = store_audit(store, &scratch, OWNER, true, &findings, &error);
-        ck_assert_msg(!audited || !(findings.broken || findings.suspects.count), "call %ld: %s",
-                      call, findings.report.faults.items[0].value);
+        bool audited = store_verify(store, &scratch, OWNER, true, &findings, &error);
+        ck_assert_msg(!audited || !(findings.broken || findings.damaged_entries.count),
+                      "call %ld: %s", call, findings.report.faults.items[0].value);
         struck = vfs_fault.struck;
         vfs_fault.left = -1;
         store_free(store);

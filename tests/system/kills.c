@@ -23,7 +23,7 @@ TEST(others_get_their_kernel_when_the_process_that_began_the_compile_is_killed)
     counted("hits");
     pid_t first = fork();
     if (first == 0) {
-        hand_hold_at(hand_submit((kcache_request){.path = "k.cu"}), "v.h");
+        manual_hold_at(manual_submit((kcache_request){.path = "k.cu"}), "v.h");
         pause();
     }
     worker_await();
@@ -37,7 +37,7 @@ TEST(others_get_their_kernel_when_the_process_that_began_the_compile_is_killed)
 TEST(worker_dies_with_its_daemon_and_acknowledged_entries_do_not)
 {
     COMPILE(COMPILED, NUMBERED(1), .label = "one");
-    hand_submit((kcache_request){.source = ENDLESS});
+    manual_submit((kcache_request){.source = ENDLESS});
     pid_t worker = worker_await();
     kill(daemon_pid(), SIGKILL);
     AWAIT(process_is_gone(worker));
@@ -135,24 +135,24 @@ TEST(memory_that_earlier_compiles_left_in_a_worker_fails_no_later_one)
 
     setenv("KCACHE_COMPILE_MEMORY", FORMAT("%lldK", cap), true);
     file_write("v.h", "#define VALUE 101\n");
-    struct hand *hand = hand_submit((kcache_request){HEADED});
-    hand_hold_at(hand, "v.h");
+    struct manual_client *manual = manual_submit((kcache_request){HEADED});
+    manual_hold_at(manual, "v.h");
     AWAIT(process_is_gone(worker));
-    struct answer answer = hand_finish(hand);
+    struct answer answer = manual_finish(manual);
     assert_contains(answer_ptx(&answer), ", 101;");
 }
 
 TEST(worker_that_is_killed_again_and_again_gives_way_to_a_private_one)
 {
     file_write("v.h", "#define VALUE 101\n");
-    struct hand *hand = hand_submit((kcache_request){HEADED});
+    struct manual_client *manual = manual_submit((kcache_request){HEADED});
     for (int kills = 0; kills < 3; kills++) {
-        hand_hold_at(hand, "v.h");
+        manual_hold_at(manual, "v.h");
         pid_t worker = worker_await();
         kill(worker, SIGKILL);
         AWAIT(process_is_gone(worker));
     }
-    ck_assert_uint_eq(hand_finish(hand).failure.status, STATUS_DAEMON);
+    ck_assert_uint_eq(manual_finish(manual).failure.status, STATUS_DAEMON);
 }
 
 TEST_ROWS(pipe_or_device_in_an_include_hangs_nothing, 4)

@@ -55,7 +55,7 @@ TEST(request_survives_the_death_of_its_daemon)
 {
     file_write("k.cu", "#include \"v.h\"\n" PROBE);
     file_write("v.h", "#define VALUE 101\n");
-    hand_hold_at(hand_submit((kcache_request){.path = "k.cu"}), "v.h");
+    manual_hold_at(manual_submit((kcache_request){.path = "k.cu"}), "v.h");
     struct process waiter = process_start(WORDS("kcache", "compile", "k.cu", "-a", "80", "--json"));
     AWAIT(number_field(status_now(), "waiting") == 2);
     kill(daemon_pid(), SIGKILL);
@@ -81,7 +81,7 @@ TEST_ROWS(daemon_exits_when_its_folder_is_deleted_or_moved, 2)
     COMPILE(COMPILED, SMALL);
 }
 
-TEST(daemon_started_by_hand_logs_to_stderr_and_stops_on_sigterm)
+TEST(daemon_started_by_manual_logs_to_stderr_and_stops_on_sigterm)
 {
     struct process daemon = process_start(WORDS("kcached"));
     AWAIT(is_running());
@@ -89,7 +89,7 @@ TEST(daemon_started_by_hand_logs_to_stderr_and_stops_on_sigterm)
     assert_contains(process_expect(1, WORDS("kcached")).err, "another kcached is using");
     COMPILE(COMPILED, SMALL);
     COMPILE(HIT, SMALL);
-    hand_submit((kcache_request){.source = ENDLESS});
+    manual_submit((kcache_request){.source = ENDLESS});
     AWAIT(number_field(status_now(), "compiling") == 1);
 
     kill(daemon.pid, SIGTERM);
@@ -159,23 +159,23 @@ TEST(garbage_ends_its_connection_and_an_unknown_message_only_itself)
     struct channel channel;
     struct frame frame;
     struct error error;
-    channel_init(&channel, address_connect("cache/socket"));
+    channel_init(&channel, socket_connect_to("cache/socket"));
     buffer_append_text(&channel.output, "GET / HTTP/1.1\r\n\r\n");
     ck_assert_int_eq(channel_receive(&channel, -1, &frame, &error), CHANNEL_LOST);
     channel_release(&channel);
 
     union message reply;
-    channel_init(&channel, address_connect("cache/socket"));
+    channel_init(&channel, socket_connect_to("cache/socket"));
     channel_send(&channel, MESSAGE_HELLO, 0, &(struct hello){PROTOCOL_VERSION + 5});
     frame_append(&channel.output, &(struct frame){.type = 999});
     channel_send(&channel, MESSAGE_STATUS, 0, NULL);
-    ck_assert(greeting_await(&channel, WAIT_FOREVER, "kcached", &scratch, MESSAGE_WELCOME, &reply,
-                             &error));
+    ck_assert(startup_await(&channel, WAIT_FOREVER, "kcached", &scratch, MESSAGE_WELCOME, &reply,
+                            &error));
     ck_assert_uint_eq(reply.as_WELCOME.version, PROTOCOL_VERSION);
     ck_assert(
-        !greeting_await(&channel, WAIT_FOREVER, "kcached", &scratch, MESSAGE_DONE, &reply, &error));
+        !startup_await(&channel, WAIT_FOREVER, "kcached", &scratch, MESSAGE_DONE, &reply, &error));
     ck_assert_int_eq(error.status, STATUS_UNSUPPORTED);
-    ck_assert(
-        greeting_await(&channel, WAIT_FOREVER, "kcached", &scratch, MESSAGE_STATE, &reply, &error));
+    ck_assert(startup_await(&channel, WAIT_FOREVER, "kcached", &scratch, MESSAGE_DAEMON_STATUS,
+                            &reply, &error));
     channel_release(&channel);
 }

@@ -108,11 +108,11 @@ TEST(headers_that_another_prefix_read_take_one_question_unless_one_has_changed)
             file_write(last, "#define VALUE 101\n");
         file_await_settled(last);
         kcache_request request = {.source = FORMAT("#define TURN %d\n%s" PROBE, turn, includes)};
-        struct hand *hand = hand_submit(request);
-        struct answer answer = hand_finish(hand);
+        struct manual_client *manual = manual_submit(request);
+        struct answer answer = manual_finish(manual);
         assert_contains(answer_ptx(&answer), FORMAT(", %d;", 100 + turn / 2));
-        ck_assert_int_eq(hand->questions < HEADERS, turn % 2);
-        hand_vanish(hand);
+        ck_assert_int_eq(manual->questions < HEADERS, turn % 2);
+        manual_vanish(manual);
     }
     file_write(last, "#define VALUE 102\n");
     assert_value(COMPILE(COMPILED, .source = FORMAT("#define TURN 3\n%s" PROBE, includes)), 102);
@@ -244,21 +244,21 @@ static void daemon_call(enum message_type type, const void *request, enum messag
 }
 
 /* Replaces the entry with one as release 1 could have stored it: no revision, and 2000 for 1000. */
-static struct parcel entry_spoil(const kcache_artifact *right)
+static struct packed_entry entry_spoil(const kcache_artifact *right)
 {
     struct pack pack = {0};
-    struct parcel parcel;
+    struct packed_entry packed;
     struct artifact artifact;
     hash_parse(kcache_artifact_key(right), 0, &pack.key);
-    daemon_call(MESSAGE_PACK, &pack, MESSAGE_PARCEL, &parcel);
+    daemon_call(MESSAGE_PACK, &pack, MESSAGE_PACKED_ENTRY, &packed);
     ck_assert(
-        record_decode(&scratch, &artifact_schema, parcel.artifact, &artifact, &(struct error){0}));
+        record_decode(&scratch, &artifact_schema, packed.artifact, &artifact, &(struct error){0}));
     artifact.revision = 0;
     strstr(artifact.images.items->ptx, ", 1000;")[2] = '2';
-    parcel.artifact = record_encode(&scratch, &artifact_schema, &artifact);
+    packed.artifact = record_encode(&scratch, &artifact_schema, &artifact);
     KCACHE(0, "clear");
-    daemon_call(MESSAGE_DEPOSIT, &parcel, MESSAGE_REPORT, &(struct report){0});
-    return parcel;
+    daemon_call(MESSAGE_PUT, &packed, MESSAGE_REPORT, &(struct report){0});
+    return packed;
 }
 
 TEST(entry_that_release_1_may_have_got_wrong_is_compiled_again_and_keeps_its_label)
@@ -266,14 +266,14 @@ TEST(entry_that_release_1_may_have_got_wrong_is_compiled_again_and_keeps_its_lab
     file_write("tile.h", TILE_HEADER);
     file_link("tile.h", "old.h");
     file_write("k.cu", "#include \"tile.h\"\n;\n#include \"old.h\"\n" PROBE);
-    struct parcel wrong = entry_spoil(COMPILE(COMPILED, .path = "k.cu", .label = "k"));
+    struct packed_entry wrong = entry_spoil(COMPILE(COMPILED, .path = "k.cu", .label = "k"));
     assert_contains(KCACHE(0, "get", "@k", "--emit", "ptx").out, ", 2000;");
     assert_contains(KCACHE(0, "why", "k.cu", "-a", "80").out, "outdated: kcache 1.0 made");
     KCACHE(0, "export", "old.kcache");
     KCACHE(3, "compile", "k.cu", "-a", "80", "--cached-only", "--set=seeds=old.kcache");
 
     assert_value(COMPILE(COMPILED, .path = "k.cu"), 1000);
-    daemon_call(MESSAGE_DEPOSIT, &wrong, MESSAGE_REPORT, &(struct report){0});
+    daemon_call(MESSAGE_PUT, &wrong, MESSAGE_REPORT, &(struct report){0});
     KCACHE(0, "stop");
     assert_value(COMPILE(HIT, .path = "k.cu"), 1000);
     assert_contains(KCACHE(0, "get", "@k", "--emit", "ptx").out, ", 1000;");

@@ -105,16 +105,18 @@ TEST(waiting_application_goes_ahead_of_prewarm_work)
 {
     setenv("KCACHE_WORKERS", "1", true);
     file_write("v.h", "#define VALUE 5\n");
-    struct hand *holder = hand_submit((kcache_request){.source = "#include \"v.h\"\n" PROBE});
-    hand_hold_at(holder, "v.h");
+    struct manual_client *holder =
+        manual_submit((kcache_request){.source = "#include \"v.h\"\n" PROBE});
+    manual_hold_at(holder, "v.h");
     project_write(100);
     file_write("project/k.cu", ENDLESS);
     struct process run = process_start(WORDS("kcache", "prewarm", "project/m.yaml"));
     AWAIT(number_field(status_now(), "compiling") == 1 + PROJECT_VARIANTS);
-    struct hand *application = hand_submit((kcache_request){.source = "#define VALUE 6\n" PROBE});
+    struct manual_client *application =
+        manual_submit((kcache_request){.source = "#define VALUE 6\n" PROBE});
     AWAIT(number_field(status_now(), "compiling") == 2 + PROJECT_VARIANTS);
-    hand_vanish(holder);
-    ck_assert_uint_eq(hand_finish(application).outcome, OUTCOME_COMPILED);
+    manual_vanish(holder);
+    ck_assert_uint_eq(manual_finish(application).outcome, OUTCOME_COMPILED);
     kill(run.pid, SIGKILL);
     process_finish(run);
 }

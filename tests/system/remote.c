@@ -147,7 +147,7 @@ static void rogue_start(const char *reply)
 }
 
 static const struct {
-    const char *reply, *trouble;
+    const char *reply, *last_error;
     int gets;
 } rogues[] = {
     {NULL, "", 3},
@@ -170,7 +170,7 @@ TEST_ROWS(bad_remote_fails_three_fetches_and_is_then_left_alone, COUNT_OF(rogues
                      100 + i);
     ck_assert_int_eq(rogue.gets, rogues[row].gets);
     ck_assert_int_eq(counted("remote_errors"), 3);
-    assert_contains(text_field(status_now(), "remote_trouble"), rogues[row].trouble);
+    assert_contains(text_field(status_now(), "remote_trouble"), rogues[row].last_error);
     assert_contains(KCACHE(1, "doctor").out, "error    remote");
 }
 

@@ -69,7 +69,7 @@ TEST(metrics_pass_promtool_and_status_lists_what_is_under_way)
     COMPILE(COMPILED, SMALL);
     COMPILE(HIT, SMALL);
     for (int i = 0; i < 3; i++) {
-        hand_submit(
+        manual_submit(
             (kcache_request){.path = i < 2 ? "slow.cu" : "later\x1b.cu", .source = ENDLESS});
         AWAIT(number_field(status_now(), "waiting") == i + 1);
     }

@@ -155,10 +155,10 @@ TEST(header_edited_during_the_compile_does_not_mislabel_the_entry)
     file_write("k.cu", "#include \"a.h\"\n#include \"b.h\"\n" PROBE);
     file_write("a.h", "#define VALUE 101\n");
     file_write("b.h", "");
-    struct hand *hand = hand_submit((kcache_request){.path = "k.cu"});
-    hand_hold_at(hand, "b.h");
+    struct manual_client *manual = manual_submit((kcache_request){.path = "k.cu"});
+    manual_hold_at(manual, "b.h");
     file_write("a.h", "#define VALUE 202\n");
-    struct answer answer = hand_finish(hand);
+    struct answer answer = manual_finish(manual);
     assert_contains(answer_ptx(&answer), ", 101;");
 
     assert_value(COMPILE(COMPILED, .path = "k.cu"), 202);
@@ -194,12 +194,12 @@ TEST(signatures_are_refreshed_after_a_rehash)
     file_write("k.cu", "#include \"a.h\"\n" PROBE);
     file_write("a.h", "#define VALUE 101\n");
     COMPILE(COMPILED, .path = "k.cu");
-    struct bytes first = hand_finish(hand_submit((kcache_request){.path = "k.cu"})).memo;
+    struct bytes first = manual_finish(manual_submit((kcache_request){.path = "k.cu"})).stat_cache;
     ck_assert_int_eq(utimensat(AT_FDCWD, "a.h", NULL, 0), 0);
     file_await_settled("a.h");
     COMPILE(HIT, .path = "k.cu");
     KCACHE(0, "stop");
-    struct bytes later = hand_finish(hand_submit((kcache_request){.path = "k.cu"})).memo;
+    struct bytes later = manual_finish(manual_submit((kcache_request){.path = "k.cu"})).stat_cache;
     ck_assert(later.size == first.size && !bytes_equal(later, first));
 }
 

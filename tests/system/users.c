@@ -74,7 +74,7 @@ TEST(user_cannot_list_read_remove_or_affect_anothers_entries)
     assert_contains(AS(FIRST, 0, "stats", "--prometheus").out, "kcache_compiles_total 1\n");
 }
 
-TEST(user_cannot_stop_or_reconfigure_the_daemon_or_hand_it_a_path)
+TEST(user_cannot_stop_or_reconfigure_the_daemon_or_manual_it_a_path)
 {
     struct process daemon = system_start("workers=1");
     assert_contains(AS(FIRST, 1, "stop").err, "only root and the daemon's own user");
@@ -153,7 +153,7 @@ TEST(user_who_fills_the_store_evicts_only_their_own_and_cannot_pin_it_all)
     ck_assert_str_eq(OUTCOME(FIRST, PROJECT_COMPILE, "-DNEW"), "hit");
 }
 
-TEST(labels_alone_count_against_a_users_share_and_root_can_sweep_and_see_whose_they_are)
+TEST(labels_alone_count_against_a_users_share_and_root_can_gc_and_see_whose_they_are)
 {
     system_start("max_size=256K");
     OUTCOME(FIRST, PROJECT_COMPILE);
@@ -289,12 +289,13 @@ TEST(no_include_or_option_reads_or_writes_a_file_as_the_daemons_user)
 }
 
 /* Root is not the daemon's user either, so it stands for a client that ignores the rules. */
-TEST_ROWS(submission_made_by_hand_cannot_choose_a_library_a_variable_or_such_an_option, 4)
+TEST_ROWS(submission_made_by_manual_cannot_choose_a_library_a_variable_or_such_an_option, 4)
 {
     system_start("workers=1");
-    struct hand *hand = hand_submit((kcache_request){.source = "#define VALUE 1\n" PROBE});
-    hand_finish(hand);
-    struct submission submission = hand->plan.submission;
+    struct manual_client *manual =
+        manual_submit((kcache_request){.source = "#define VALUE 1\n" PROBE});
+    manual_finish(manual);
+    struct submission submission = manual->plan.submission;
     struct request request = {"k.cu", "__global__ void k() {}"};
     const enum status expected[] = {STATUS_DAEMON, STATUS_UNSUPPORTED, STATUS_UNTRACKED,
                                     STATUS_UNSUPPORTED};
@@ -307,6 +308,6 @@ TEST_ROWS(submission_made_by_hand_cannot_choose_a_library_a_variable_or_such_an_
     else
         submission.mode = SUBMIT_UNCACHED;
     submission.request = record_encode(&scratch, &request_schema, &request);
-    channel_send(&hand->connection->channel, MESSAGE_SUBMIT, 0, &submission);
-    ck_assert_uint_eq(hand_finish(hand).failure.status, expected[row]);
+    channel_send(&manual->connection->channel, MESSAGE_SUBMIT, 0, &submission);
+    ck_assert_uint_eq(manual_finish(manual).failure.status, expected[row]);
 }

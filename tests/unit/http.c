@@ -33,9 +33,9 @@ TEST(request_is_not_sent_if_libcurl_refuses_any_option)
     setenv("AWS_ACCESS_KEY_ID", "id", true);
     setenv("AWS_SECRET_ACCESS_KEY", "secret", true);
     setenv("AWS_CA_BUNDLE", "authorities.pem", true);
-    const struct site site = {"s3://bucket", .token = "", .credentials = "",
-                              .fetch_milliseconds = 100};
-    struct storage storage = http_storage(&site);
+    const struct remote_config remote = {"s3://bucket", .token = "", .credentials = "",
+                                         .fetch_milliseconds = 100};
+    struct storage storage = http_storage(&remote);
 
     bool signing_was_refused = false;
     for (int turn = 0;; turn++) {

@@ -176,9 +176,9 @@ TEST_ROWS(kernel_is_found_by_as_much_of_its_name_as_is_needed, COUNT_OF(meanings
     struct image image = {.kernels = {kernels, COUNT_OF(kernels)}};
     struct pair lowered = {"t<int, 1+2>", "_Z1tIiLi3EEvv"};
     struct artifact artifact = {.name = "k.cu", .images = {&image, 1}, .lowered = {&lowered, 1}};
-    struct named found;
+    struct found_symbol found;
     struct error error;
-    if (naming_find(&artifact, NAMING_KERNEL, meanings[row].name, &found, &error)) {
+    if (kernel_lookup(&artifact, SYMBOL_KERNEL, meanings[row].name, &found, &error)) {
         ck_assert_str_eq(found.symbol->name, meanings[row].value);
     } else {
         ck_assert(strchr(meanings[row].value, ' ') || error.status == STATUS_INVALID);

@@ -7,7 +7,7 @@ static const char *expansion_of(struct bytes content)
 {
     struct combinations combinations;
     struct error error;
-    if (!manifest_read(&scratch, "m", content, &(struct texts){0}, &combinations, &error))
+    if (!prewarm_file_read(&scratch, "m", content, &(struct texts){0}, &combinations, &error))
         return FORMAT("%s", error.text);
     const char *text = "";
     LIST_EACH (each, &combinations) {

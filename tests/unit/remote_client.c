@@ -5,43 +5,44 @@
 
 #include <signal.h>
 
-static struct trip upload, fetch;
+static struct remote_call upload, fetch;
 static const char *upload_error = "";
 
-static void on_seated(struct trip *trip)
+static void on_slot(struct remote_call *call)
 {
-    if (trip == &upload)
-        trip_send(trip, &(struct errand){0});
+    if (call == &upload)
+        remote_call_send(call, &(struct remote_request){0});
 }
 
-static void on_ended(struct trip *trip, const struct frame *reply, const struct error *error,
+static void on_ended(struct remote_call *call, const struct frame *reply, const struct error *error,
                      bool tried)
 {
     ck_assert(!reply && tried);
-    if (trip == &upload)
+    if (call == &upload)
         upload_error = arena_text(&scratch, error->text);
 }
 
-static void on_stopped(struct courier *courier)
+static void on_stopped(struct remote_client *client)
 {
-    ck_assert_uint_eq(courier->fetches.taken + courier->uploads.taken, 0);
+    ck_assert_uint_eq(client->fetches.taken + client->uploads.taken, 0);
 }
 
-TEST(errand_of_a_dead_helper_fails_even_if_another_helper_has_started_since)
+TEST(remote_request_of_a_dead_helper_fails_even_if_another_helper_has_started_since)
 {
     signal(SIGPIPE, SIG_IGN);
-    const struct site site = {.address = "remote", .credentials = "", .fetch_milliseconds = 60000};
-    struct courier courier = {uv_default_loop(), "true", &site, .on_stopped = on_stopped};
-    courier_start(&courier);
-    upload = fetch = (struct trip){on_seated, on_ended};
-    trip_start(&upload, &courier.uploads);
-    trip_start(&fetch, &courier.fetches);
-    while (!upload.id || courier.helper)
-        uv_run(courier.loop, UV_RUN_NOWAIT);
+    const struct remote_config remote = {
+        .address = "remote", .credentials = "", .fetch_milliseconds = 60000};
+    struct remote_client client = {uv_default_loop(), "true", &remote, .on_stopped = on_stopped};
+    remote_client_start(&client);
+    upload = fetch = (struct remote_call){on_slot, on_ended};
+    remote_call_start(&upload, &client.uploads);
+    remote_call_start(&fetch, &client.fetches);
+    while (!upload.id || client.helper)
+        uv_run(client.loop, UV_RUN_NOWAIT);
 
-    trip_send(&fetch, &(struct errand){0});
-    uv_run(courier.loop, UV_RUN_NOWAIT);
+    remote_call_send(&fetch, &(struct remote_request){0});
+    uv_run(client.loop, UV_RUN_NOWAIT);
     assert_contains(upload_error, "died");
-    courier_stop(&courier);
-    uv_run(courier.loop, UV_RUN_DEFAULT);
+    remote_client_stop(&client);
+    uv_run(client.loop, UV_RUN_DEFAULT);
 }

@@ -19,8 +19,8 @@ static void *nothing_do(void *unused)
 static int confined_try(void)
 {
     pthread_t thread;
-    confinement_apply(&(struct submission){.library = "toolchain", .builtins = ""});
-    const char *words = confinement_describe(&scratch);
+    sandbox_apply(&(struct submission){.library = "toolchain", .builtins = ""});
+    const char *words = sandbox_describe(&scratch);
     bool files_held = strstr(words, "landlock") || strstr(words, "seccomp");
     bool calls_held = strstr(words, "seccomp");
     const bool expected[] = {

@@ -88,10 +88,10 @@ static bool value_line(struct command *command, enum setting_name name, const ch
 {
     struct arena *arena = &command->arena;
     const char *key = setting_key(arena, name);
-    struct disk_file input;
+    struct loaded_file input;
     struct settings trial = {0};
     if (text_equal(value, "-")) {
-        if (!disk_read(arena, "/dev/stdin", MIB / 2, WAIT_FOREVER, &input, error))
+        if (!file_load(arena, "/dev/stdin", MIB / 2, WAIT_FOREVER, &input, error))
             return false;
         value = text_trim(arena, (const char *)input.content.data);
     }
@@ -177,10 +177,11 @@ static int daemon_reload(struct command *command, enum setting_name name)
 int config_run(struct command *command)
 {
     const struct texts *words = &command->arguments.operands;
-    const char *verb = words->count ? words->items[0] : "";
-    bool sets = text_equal(verb, "set");
-    bool unsets = text_equal(verb, "unset");
-    if (words->count && (words->count != 2U + sets || !(sets || unsets || text_equal(verb, "get"))))
+    const char *action = words->count ? words->items[0] : "";
+    bool sets = text_equal(action, "set");
+    bool unsets = text_equal(action, "unset");
+    if (words->count &&
+        (words->count != 2U + sets || !(sets || unsets || text_equal(action, "get"))))
         return output_usage(command, "config takes get KEY, set KEY VALUE, unset KEY, or nothing");
 
     enum setting_name name = SETTING_TOTAL;
@@ -191,7 +192,7 @@ int config_run(struct command *command)
         return output_usage(command, "%s", error.text);
     if (!sets && !unsets) {
         if (!command->client)
-            return output_error(&command->mistake);
+            return output_error(&command->settings_error);
         if (known)
             setting_print(command, name, true);
         return known ? EXIT_OK : settings_list(command);

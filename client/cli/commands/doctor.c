@@ -21,7 +21,7 @@ enum health {
     HEALTH_ERROR,
 };
 
-struct visit {
+struct doctor {
     struct command *command;
     struct arena *arena;
     const struct toolchain *toolchain;
@@ -30,13 +30,14 @@ struct visit {
     bool failed;
 };
 
-static void finding(struct visit *visit, const char *check, enum health health, const char *detail)
+static void finding(struct doctor *doctor, const char *check, enum health health,
+                    const char *detail)
 {
     static const char *const names[] = {"ok", "warning", "error"};
     static const enum colour colours[] = {COLOUR_GREEN, COLOUR_YELLOW, COLOUR_RED};
-    struct arena *arena = visit->arena;
-    visit->failed |= health == HEALTH_ERROR;
-    if (visit->command->json)
+    struct arena *arena = doctor->arena;
+    doctor->failed |= health == HEALTH_ERROR;
+    if (doctor->command->json)
         output_json(json_pack("{ss ss so}", "check", check, "status", names[health], "detail",
                               json_text(detail)));
     else
@@ -46,123 +47,125 @@ static void finding(struct visit *visit, const char *check, enum health health, 
                check, printable_lines(arena, detail));
 }
 
-static void toolchain_check(struct visit *visit)
+static void toolchain_check(struct doctor *doctor)
 {
-    kcache_client *client = visit->command->client;
+    kcache_client *client = doctor->command->client;
     struct error error;
     const struct toolchain *toolchain = client_toolchain(client, &error);
-    visit->toolchain = toolchain;
+    doctor->toolchain = toolchain;
     if (!toolchain) {
-        finding(visit, "nvrtc", client->settings.cached_only ? HEALTH_WARNING : HEALTH_ERROR,
+        finding(doctor, "nvrtc", client->settings.cached_only ? HEALTH_WARNING : HEALTH_ERROR,
                 error.text);
         return;
     }
-    finding(visit, "nvrtc", HEALTH_OK,
-            arena_format(visit->arena, "%s at %s, from %s", toolchain->version, toolchain->library,
+    finding(doctor, "nvrtc", HEALTH_OK,
+            arena_format(doctor->arena, "%s at %s, from %s", toolchain->version, toolchain->library,
                          toolchain->found_by));
     if (toolchain->includes.count)
-        finding(visit, "headers", HEALTH_OK, toolchain->includes.items[0]);
+        finding(doctor, "headers", HEALTH_OK, toolchain->includes.items[0]);
     else
-        finding(visit, "headers", HEALTH_WARNING,
+        finding(doctor, "headers", HEALTH_WARNING,
                 "there are none beside NVRTC, so cuda_fp16.h, CUB and the like need -I: install "
                 "conda-forge's cuda-cudart-dev and cuda-cccl, or the nvidia-cuda-runtime wheel");
 }
 
-static void driver_examine(struct visit *visit)
+static void driver_examine(struct doctor *doctor)
 {
     struct error error;
-    visit->driver = driver_start(&error);
-    if (!visit->driver) {
-        finding(visit, "driver", HEALTH_WARNING, error.text);
-        finding(visit, "gpu", HEALTH_WARNING,
+    doctor->driver = driver_start(&error);
+    if (!doctor->driver) {
+        finding(doctor, "driver", HEALTH_WARNING, error.text);
+        finding(doctor, "gpu", HEALTH_WARNING,
                 "none can be used, so name an architecture for each compile, as in -a sm_90");
         return;
     }
     int version = 0;
-    visit->driver->version(&version);
+    doctor->driver->version(&version);
     const char *detail =
-        arena_format(visit->arena, "CUDA %d.%d", version / 1000, version % 1000 / 10);
-    bool behind = visit->toolchain && strtol(visit->toolchain->version, NULL, 10) > version / 1000;
+        arena_format(doctor->arena, "CUDA %d.%d", version / 1000, version % 1000 / 10);
+    bool behind =
+        doctor->toolchain && strtol(doctor->toolchain->version, NULL, 10) > version / 1000;
     if (behind)
-        detail = arena_format(visit->arena,
+        detail = arena_format(doctor->arena,
                               "%s is a major version behind NVRTC %s, and may refuse its code: "
                               "upgrade the driver, or set KCACHE_NVRTC to an older toolkit",
-                              detail, visit->toolchain->version);
-    finding(visit, "driver", behind ? HEALTH_WARNING : HEALTH_OK, detail);
+                              detail, doctor->toolchain->version);
+    finding(doctor, "driver", behind ? HEALTH_WARNING : HEALTH_OK, detail);
 }
 
-static void gpus_check(struct visit *visit)
+static void gpus_check(struct doctor *doctor)
 {
     int count = 0;
-    if (visit->driver)
-        visit->driver->device_count(&count);
+    if (doctor->driver)
+        doctor->driver->device_count(&count);
     for (int device = 0; device < count; device++) {
         char name[256] = "";
         unsigned capability;
         struct error error;
-        visit->driver->device_name(name, sizeof name, device);
-        bool known = driver_capability(visit->driver, device, &capability, &error);
-        visit->has_gpu |= known;
-        finding(visit, "gpu", known ? HEALTH_OK : HEALTH_WARNING,
-                known ? arena_format(visit->arena, "%d: %s, sm_%u", device, name, capability)
+        doctor->driver->device_name(name, sizeof name, device);
+        bool known = driver_capability(doctor->driver, device, &capability, &error);
+        doctor->has_gpu |= known;
+        finding(doctor, "gpu", known ? HEALTH_OK : HEALTH_WARNING,
+                known ? arena_format(doctor->arena, "%d: %s, sm_%u", device, name, capability)
                       : error.text);
     }
 }
 
-static void file_system_check(struct visit *visit, const char *folder)
+static void file_system_check(struct doctor *doctor, const char *folder)
 {
-    struct arena *arena = visit->arena;
+    struct arena *arena = doctor->arena;
     struct statfs status;
     if (statfs(folder, &status) != 0) {
         finding(
-            visit, "filesystem", HEALTH_WARNING,
+            doctor, "filesystem", HEALTH_WARNING,
             arena_format(arena, "cannot look at %s from here: %s", folder, error_describe(errno)));
         return;
     }
     uint64_t free_bytes = (uint64_t)status.f_bavail * (uint64_t)status.f_bsize;
-    const char *trouble =
+    const char *problem =
         free_bytes < LOW_SPACE_BYTES ? "free some, or set KCACHE_DIR to another disk" : NULL;
-    finding(visit, "filesystem", trouble ? HEALTH_WARNING : HEALTH_OK,
+    finding(doctor, "filesystem", problem ? HEALTH_WARNING : HEALTH_OK,
             arena_format(arena, "%s free%s%s", text_of_bytes(arena, free_bytes),
-                         trouble ? ": " : "", trouble ? trouble : ""));
+                         problem ? ": " : "", problem ? problem : ""));
 }
 
 /* By a real search, for a kernel that nobody has. */
-static void tiers_check(struct visit *visit, const struct state *state)
+static void tiers_check(struct doctor *doctor, const struct daemon_status *state)
 {
-    kcache_client *client = visit->command->client;
-    struct item item = {.wish.request = {.source = "/* kcache doctor */", .arch = TEST_ARCH}};
-    batch_run(client, &item, 1, &(struct batch_options){.explain = true});
+    kcache_client *client = doctor->command->client;
+    struct pending_request pending = {
+        .spec.request = {.source = "/* kcache doctor */", .arch = TEST_ARCH}};
+    batch_run(client, &pending, 1, &(struct batch_options){.explain = true});
     bool seeds = client->settings.seeds.count;
     bool remote = *state->remote;
-    LIST_EACH (reason, &item.reasons) {
-        if (reason_is_trouble(reason))
-            finding(visit, reason->name, HEALTH_ERROR, reason->value);
+    LIST_EACH (reason, &pending.reasons) {
+        if (reason_is_tier_error(reason))
+            finding(doctor, reason->name, HEALTH_ERROR, reason->value);
         seeds &= !text_equal(reason->name, "seed");
         remote &= !text_equal(reason->name, "remote");
     }
     if (seeds)
-        finding(visit, "seed", HEALTH_OK, client->settings.values[SETTING_SEEDS].text);
+        finding(doctor, "seed", HEALTH_OK, client->settings.values[SETTING_SEEDS].text);
     if (remote)
-        finding(visit, "remote", *state->remote_trouble ? HEALTH_WARNING : HEALTH_OK,
-                *state->remote_trouble ? state->remote_trouble
-                                       : arena_format(visit->arena, "%s answers", state->remote));
-    item_release(&item);
+        finding(doctor, "remote", *state->remote_error ? HEALTH_WARNING : HEALTH_OK,
+                *state->remote_error ? state->remote_error
+                                     : arena_format(doctor->arena, "%s answers", state->remote));
+    request_release(&pending);
 }
 
-static void inheritance_check(struct visit *visit, const struct connection *connection)
+static void inheritance_check(struct doctor *doctor, const struct connection *connection)
 {
     const struct inheritance *inheritance = &connection->welcome.inheritance;
     if (!inheritance->mounts) /* Release 1 does not say. */
         return;
-    struct arena *arena = visit->arena;
+    struct arena *arena = doctor->arena;
     const char *limits = inheritance_describe(arena, inheritance);
     const char *mounts =
         connection->client->has_own_mounts ? "other mounts than here, so " OWN_MOUNTS_TEXT
         : inheritance->mounts != inheritance_mounts()
             ? "other mounts than here, so a private daemon compiles if it cannot see this NVRTC"
             : "the same mounts as here";
-    finding(visit, "inherited", connection->restricted ? HEALTH_WARNING : HEALTH_OK,
+    finding(doctor, "inherited", connection->restricted ? HEALTH_WARNING : HEALTH_OK,
             arena_format(
                 arena, "the daemon has %s, and %s%s", *limits ? limits : "no limits", mounts,
                 connection->restricted ? "; a compile that fails under those limits is tried again "
@@ -170,112 +173,112 @@ static void inheritance_check(struct visit *visit, const struct connection *conn
                                        : ""));
 }
 
-static void daemon_check(struct visit *visit)
+static void daemon_check(struct doctor *doctor)
 {
-    struct command *command = visit->command;
-    struct arena *arena = visit->arena;
-    struct state state;
+    struct command *command = doctor->command;
+    struct arena *arena = doctor->arena;
+    struct daemon_status state;
     struct counters counters;
     struct error error;
-    if (!command_call(command, MESSAGE_STATUS, NULL, MESSAGE_STATE, &state, &error)) {
-        finding(visit, "socket", HEALTH_ERROR,
+    if (!command_call(command, MESSAGE_STATUS, NULL, MESSAGE_DAEMON_STATUS, &state, &error)) {
+        finding(doctor, "socket", HEALTH_ERROR,
                 arena_format(arena,
                              "%s. Until that is mended, the private fallback is in use: kernels "
                              "compile privately, uncached",
                              error.text));
         return;
     }
-    finding(visit, "socket", HEALTH_OK,
+    finding(doctor, "socket", HEALTH_OK,
             arena_format(arena, "%s, served by kcached %s (pid %zu)", command->client->idle->socket,
                          state.release, (size_t)state.pid));
 
-    inheritance_check(visit, command->client->idle);
+    inheritance_check(doctor, command->client->idle);
 
-    if (*state.store_trouble)
-        finding(visit, "store", HEALTH_ERROR, state.store_trouble);
+    if (*state.store_error)
+        finding(doctor, "store", HEALTH_ERROR, state.store_error);
     else if (command_call(command, MESSAGE_STATS, NULL, MESSAGE_COUNTERS, &counters, &error))
-        finding(visit, "store", HEALTH_OK,
+        finding(doctor, "store", HEALTH_OK,
                 arena_format(arena, "%s, %s of %s used", state.folder,
                              text_of_bytes(arena, counter_value(&counters, COUNTER_DISK_BYTES)),
                              text_of_bytes(arena, counter_value(&counters, COUNTER_MAX_BYTES))));
     else
-        finding(visit, "store", HEALTH_ERROR,
+        finding(doctor, "store", HEALTH_ERROR,
                 arena_format(arena, "%s: run `kcache stop`, and move %s aside", error.text,
                              state.folder));
     if (*state.set_aside)
         finding(
-            visit, "store", HEALTH_WARNING,
+            doctor, "store", HEALTH_WARNING,
             arena_format(arena,
                          "a damaged one was set aside as %s: `kcache verify --repair` salvages it",
                          state.set_aside));
     if (state.overfull)
-        finding(visit, "store", HEALTH_WARNING, OVERFULL_TEXT);
+        finding(doctor, "store", HEALTH_WARNING, OVERFULL_TEXT);
     if (text_equal(state.folder, command->client->settings.folder)) {
         if (*command->client->settings.moved)
-            finding(visit, "store", HEALTH_OK,
+            finding(doctor, "store", HEALTH_OK,
                     arena_format(arena, "it is there because %s", command->client->settings.moved));
-        file_system_check(visit, state.folder);
+        file_system_check(doctor, state.folder);
     }
-    tiers_check(visit, &state);
+    tiers_check(doctor, &state);
 }
 
-static void load_check(struct visit *visit, const kcache_artifact *artifact)
+static void load_check(struct doctor *doctor, const kcache_artifact *artifact)
 {
     kcache_module *module;
     kcache_error *error;
     if (kcache_module_load(artifact, &module, &error) == KCACHE_OK)
-        finding(visit, "load", HEALTH_OK, "the test kernel loads on GPU 0");
+        finding(doctor, "load", HEALTH_OK, "the test kernel loads on GPU 0");
     else
-        finding(visit, "load", HEALTH_ERROR, kcache_error_message(error));
+        finding(doctor, "load", HEALTH_ERROR, kcache_error_message(error));
     kcache_module_free(module);
     kcache_error_free(error);
 }
 
-static void confinement_check(struct visit *visit, const char *words)
+static void sandbox_check(struct doctor *doctor, const char *words)
 {
     bool whole = strstr(words, "seccomp") && strstr(words, "landlock");
     finding(
-        visit, "confinement", whole ? HEALTH_OK : HEALTH_WARNING,
+        doctor, "confinement", whole ? HEALTH_OK : HEALTH_WARNING,
         arena_format(
-            visit->arena, "workers run under: %s%s", words,
+            doctor->arena, "workers run under: %s%s", words,
             whole ? "" : "; the kernel or the container does not allow both seccomp and Landlock"));
 }
 
 /* Through a private daemon, so that it is a real compile each time and leaves no entry. */
-static void compile_check(struct visit *visit)
+static void compile_check(struct doctor *doctor)
 {
-    struct item item = {.privately = true};
-    item.wish.request.source = "extern \"C\" __global__ void test(int *out) { *out = 1; }";
-    item.wish.request.arch = visit->has_gpu ? "native" : TEST_ARCH;
-    visit->command->client->site = (struct site){.address = ""};
-    visit->command->client->settings.cached_only = false;
-    batch_run(visit->command->client, &item, 1, NULL);
+    struct pending_request pending = {.privately = true};
+    pending.spec.request.source = "extern \"C\" __global__ void test(int *out) { *out = 1; }";
+    pending.spec.request.arch = doctor->has_gpu ? "native" : TEST_ARCH;
+    doctor->command->client->remote = (struct remote_config){.address = ""};
+    doctor->command->client->settings.cached_only = false;
+    batch_run(doctor->command->client, &pending, 1, NULL);
 
-    const kcache_artifact *artifact = item.artifact;
-    finding(visit, "compile", artifact ? HEALTH_OK : HEALTH_ERROR,
+    const kcache_artifact *artifact = pending.artifact;
+    finding(doctor, "compile", artifact ? HEALTH_OK : HEALTH_ERROR,
             artifact ? arena_format(
-                           visit->arena, "a test kernel for %s took %s", artifact->record.arch,
-                           text_of_duration(visit->arena, artifact->record.compile_microseconds))
-                     : item.error.text);
+                           doctor->arena, "a test kernel for %s took %s", artifact->record.arch,
+                           text_of_duration(doctor->arena, artifact->record.compile_microseconds))
+                     : pending.error.text);
     if (artifact)
-        confinement_check(visit, item.confinement);
-    if (artifact && visit->has_gpu)
-        load_check(visit, artifact);
-    item_release(&item);
+        sandbox_check(doctor, pending.sandbox);
+    if (artifact && doctor->has_gpu)
+        load_check(doctor, artifact);
+    request_release(&pending);
 }
 
 int doctor_run(struct command *command)
 {
-    struct visit visit = {.command = command, .arena = &command->arena};
+    struct doctor doctor = {.command = command, .arena = &command->arena};
     if (!command->client) {
-        finding(&visit, "settings", HEALTH_ERROR, command->mistake.text);
+        finding(&doctor, "settings", HEALTH_ERROR, command->settings_error.text);
         return EXIT_FAILED;
     }
-    toolchain_check(&visit);
-    driver_examine(&visit);
-    gpus_check(&visit);
-    daemon_check(&visit);
-    if (visit.toolchain)
-        compile_check(&visit);
-    return visit.failed ? EXIT_FAILED : EXIT_OK;
+    toolchain_check(&doctor);
+    driver_examine(&doctor);
+    gpus_check(&doctor);
+    daemon_check(&doctor);
+    if (doctor.toolchain)
+        compile_check(&doctor);
+    return doctor.failed ? EXIT_FAILED : EXIT_OK;
 }

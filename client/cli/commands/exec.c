@@ -24,13 +24,13 @@ enum {
 
 /* Adds an item to the end of a variable that is a list, unless it is there. */
 static void list_extend(struct arena *arena, struct pairs *variables, const char *name,
-                        const char *item)
+                        const char *pending)
 {
     const char *list = getenv(name);
     if (text_is_empty(list))
-        list = item;
-    else if (!strstr(arena_format(arena, ":%s:", list), arena_format(arena, ":%s:", item)))
-        list = arena_format(arena, "%s:%s", list, item);
+        list = pending;
+    else if (!strstr(arena_format(arena, ":%s:", list), arena_format(arena, ":%s:", pending)))
+        list = arena_format(arena, "%s:%s", list, pending);
     LIST_PUSH(arena, variables, {name, list});
 }
 
@@ -101,9 +101,9 @@ static int program_become(const struct texts *words)
 
 static void summary_print(struct arena *arena, const char *path)
 {
-    struct disk_file file;
+    struct loaded_file file;
     struct error ignored;
-    if (!disk_read(arena, path, LIMIT_INPUTS_BYTES, NULL, &file, &ignored) || !file.content.size) {
+    if (!file_load(arena, path, LIMIT_INPUTS_BYTES, NULL, &file, &ignored) || !file.content.size) {
         fputs("kcache: saw no NVRTC call\n", stderr);
         return;
     }
@@ -152,7 +152,7 @@ static int status_adopt(int status)
 static void uploads_await(struct command *command)
 {
     struct error error;
-    struct state state;
+    struct daemon_status state;
     uint64_t deadline = deadline_after(command->client->settings.upload_milliseconds);
     struct connection *connection =
         connection_take(command->client, ROUTE_RUNNING, deadline, &error);
@@ -163,16 +163,16 @@ static void uploads_await(struct command *command)
                           &error))
         output_warning("some uploads have not finished: %s",
                        error.status == STATUS_TIMEOUT ? "KCACHE_UPLOAD_WAIT ran out" : error.text);
-    else if (connection_ask(connection, MESSAGE_STATUS, NULL, &command->arena, MESSAGE_STATE,
-                            &state, &error) &&
-             *state.remote_trouble)
-        output_warning("%s", state.remote_trouble);
+    else if (connection_ask(connection, MESSAGE_STATUS, NULL, &command->arena,
+                            MESSAGE_DAEMON_STATUS, &state, &error) &&
+             *state.remote_error)
+        output_warning("%s", state.remote_error);
     connections_free(connection);
 }
 
 static bool may_upload(const struct command *command)
 {
-    return *command->client->site.address && !command->client->site.read_only;
+    return *command->client->remote.address && !command->client->remote.read_only;
 }
 
 static int program_watch(struct command *command, const struct texts *words)

@@ -55,11 +55,11 @@ static bool entries_export(struct command *command, const struct targets *target
     bool going = true;
     LIST_EACH (summary, &listing.entries) {
         struct arena arena = {0};
-        struct parcel parcel;
+        struct packed_entry packed;
         struct texts labels = labels_choose(&arena, &summary->labels, &values[FLAG_LABEL]);
         if (going && is_chosen(summary, targets, &values[FLAG_TAG]) &&
             (labels.count || !values[FLAG_LABEL].count))
-            going = bundle_add(bundle, &arena, summary->key, &labels, &parcel, error) ||
+            going = bundle_add(bundle, &arena, summary->key, &labels, &packed, error) ||
                     error->status == STATUS_NOT_CACHED; /* It has been evicted since. */
         arena_release(&arena);
     }
@@ -80,7 +80,7 @@ int export_run(struct command *command)
     if (status != EXIT_OK)
         return status;
 
-    if (!entries_export(command, &targets, &bundle, &error) || !bundle_seal(&bundle, &error))
+    if (!entries_export(command, &targets, &bundle, &error) || !bundle_finish(&bundle, &error))
         status = output_error(&error);
     else if (command->json)
         output_json(

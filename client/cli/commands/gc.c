@@ -7,7 +7,7 @@ int gc_run(struct command *command)
     struct arena *arena = &command->arena;
     const char *size = flag_value(&command->arguments, FLAG_MAX_SIZE);
     const char *age = flag_value(&command->arguments, FLAG_MAX_AGE);
-    struct sweep sweep = {.by_size = size, .by_age = age};
+    struct gc_request gc = {.by_size = size, .by_age = age};
     struct report report;
     struct error error;
     if (!size && !age)
@@ -15,11 +15,10 @@ int gc_run(struct command *command)
             command,
             "gc needs --max-size or --max-age; the store keeps to KCACHE_MAX_SIZE by itself");
     if ((size &&
-         !quantity_parse(arena, QUANTITY_SIZE, "--max-size", size, &sweep.most_bytes, &error)) ||
-        (age &&
-         !quantity_parse(arena, QUANTITY_DURATION, "--max-age", age, &sweep.most_age, &error)))
+         !quantity_parse(arena, QUANTITY_SIZE, "--max-size", size, &gc.max_bytes, &error)) ||
+        (age && !quantity_parse(arena, QUANTITY_DURATION, "--max-age", age, &gc.max_age, &error)))
         return output_usage(command, "%s", error.text);
-    if (!command_call(command, MESSAGE_SWEEP, &sweep, MESSAGE_REPORT, &report, &error))
+    if (!command_call(command, MESSAGE_GC_REQUEST, &gc, MESSAGE_REPORT, &report, &error))
         return output_error(&error);
 
     if (command->json)

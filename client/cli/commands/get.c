@@ -55,7 +55,7 @@ static bool sass_make(struct command *command, struct bytes cubin, struct bytes 
                     "--emit sass needs nvdisasm on PATH: it comes with the CUDA toolkit, and as "
                     "conda-forge's cuda-nvdisasm");
 
-    struct disk_file file = {0};
+    struct loaded_file file = {0};
     int input = memfd_create("cubin", 0); /* Inherited. */
     int output = memfd_create("sass", MFD_CLOEXEC);
     bool made = (input >= 0 && output >= 0 &&
@@ -63,7 +63,7 @@ static bool sass_make(struct command *command, struct bytes cubin, struct bytes 
                 FAIL(error, STATUS_IO, "cannot hand the cubin over: %s", error_describe(errno));
     made = made &&
            nvdisasm_run(program, arena_format(arena, "/proc/self/fd/%d", input), output, error) &&
-           disk_read(arena, arena_format(arena, "/proc/self/fd/%d", output),
+           file_load(arena, arena_format(arena, "/proc/self/fd/%d", output),
                      4 * LIMIT_ARTIFACT_BYTES, NULL, &file, error);
     close(input);
     close(output);
@@ -76,8 +76,8 @@ static bool image_choose(struct command *command, const struct artifact *artifac
                          struct image *image, struct error *error)
 {
     const char *kernel = flag_value(&command->arguments, FLAG_KERNEL);
-    struct named found = {0};
-    if (kernel && !naming_find(artifact, NAMING_KERNEL, kernel, &found, error))
+    struct found_symbol found = {0};
+    if (kernel && !kernel_lookup(artifact, SYMBOL_KERNEL, kernel, &found, error))
         return false;
     if (!kernel && artifact->images.count > 1)
         return FAIL(error, STATUS_INVALID,
@@ -167,25 +167,25 @@ static int entry_write(struct command *command, const char *name, const struct e
 static int labels_get(struct command *command, const struct texts *names, enum part part,
                       json_t *written)
 {
-    struct items items = {0};
+    struct pending_requests items = {0};
     struct error error;
     const char *arch;
     if (!arch_selected(command, &arch, &error))
         return output_error(&error);
     LIST_EACH (name, names)
         LIST_PUSH(&command->arena, &items,
-                  {.wish = {.request = {.arch = arch, .label = *name + 1}, .by_label = true}});
+                  {.spec = {.request = {.arch = arch, .label = *name + 1}, .by_label = true}});
     batch_run(command->client, items.items, items.count, NULL);
 
     int status = EXIT_OK;
     for (size_t i = 0; i < items.count && status != EXIT_USAGE; i++) {
-        const struct item *item = &items.items[i];
-        status = exit_combine(status,
-                              item->artifact
-                                  ? entry_write(command, names->items[i],
-                                                &(struct entry){.artifact = item->artifact->record},
-                                                part, written)
-                                  : output_error(&item->error));
+        const struct pending_request *pending = &items.items[i];
+        status = exit_combine(
+            status,
+            pending->artifact
+                ? entry_write(command, names->items[i],
+                              &(struct entry){.artifact = pending->artifact->record}, part, written)
+                : output_error(&pending->error));
     }
     requests_release(&items);
     return status;

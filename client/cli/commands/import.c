@@ -12,12 +12,12 @@ static bool entries_import(struct command *command, struct connection *bundle, u
                                 &command->arena, MESSAGE_LISTING, &listing, error);
     for (size_t i = 0; going && i < listing.entries.count; i++) {
         struct arena arena = {0};
-        struct parcel parcel;
+        struct packed_entry packed;
         struct report report = {0};
         going = connection_ask(bundle, MESSAGE_PACK, &(struct pack){listing.entries.items[i].key},
-                               &arena, MESSAGE_PARCEL, &parcel, error);
-        parcel.library = NULL; /* A file from elsewhere does not get to name a library to load. */
-        going = going && connection_call(command->client, ROUTE_SHARED, MESSAGE_DEPOSIT, &parcel,
+                               &arena, MESSAGE_PACKED_ENTRY, &packed, error);
+        packed.library = NULL; /* A file from elsewhere does not get to name a library to load. */
+        going = going && connection_call(command->client, ROUTE_SHARED, MESSAGE_PUT, &packed,
                                          &arena, MESSAGE_REPORT, &report, error);
         *added += report.entries;
         arena_release(&arena);
@@ -31,7 +31,7 @@ static int bundle_import(struct command *command, const char *path)
     struct report report = {0};
     struct error error;
     uint64_t added = 0;
-    struct connection *bundle = bundle_audit(command, path, &report, &error);
+    struct connection *bundle = bundle_verify(command, path, &report, &error);
     bool imported = bundle &&
                     (!report.faults.count ||
                      FAIL(&error, STATUS_IO, "%s is damaged, so none of it was imported: %s", path,
@@ -55,6 +55,6 @@ int import_run(struct command *command)
     uint64_t evictions = evictions_count(command);
     LIST_EACH (path, &command->arguments.operands)
         status = exit_combine(status, bundle_import(command, *path));
-    room_remark(command, evictions);
+    store_warnings_print(command, evictions);
     return status;
 }

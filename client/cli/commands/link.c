@@ -4,10 +4,10 @@
 #include "client/cli/results.h"
 
 /* `first` is the first file's item for this architecture, and the others' follow at `stride`. */
-static int arch_link(struct command *command, const struct item *first, size_t stride)
+static int arch_link(struct command *command, const struct pending_request *first, size_t stride)
 {
-    const kcache_request *common = &first->wish.request;
-    struct linkage linkage = {
+    const kcache_request *common = &first->spec.request;
+    struct link_job job = {
         .count = command->arguments.operands.count,
         .options = {.arch = common->arch,
                     .options = common->options,
@@ -17,23 +17,23 @@ static int arch_link(struct command *command, const struct item *first, size_t s
                     .label = common->label},
         .names = command->arguments.values[FLAG_KERNEL],
     };
-    linkage.inputs = arena_new(&command->arena, linkage.count, sizeof *linkage.inputs);
-    for (size_t i = 0; i < linkage.count; i++) {
-        const kcache_request *file = &first[i * stride].wish.request;
-        linkage.inputs[i].wish.request = (kcache_request){
+    job.inputs = arena_new(&command->arena, job.count, sizeof *job.inputs);
+    for (size_t i = 0; i < job.count; i++) {
+        const kcache_request *file = &first[i * stride].spec.request;
+        job.inputs[i].spec.request = (kcache_request){
             .path = file->path, .source = file->source, .source_size = file->source_size};
     }
-    linkage_run(command->client, &linkage);
-    int status = result_report(command, &linkage.result, PART_CUBIN);
-    linkage_release(&linkage);
+    link_job_run(command->client, &job);
+    int status = result_report(command, &job.result, PART_CUBIN);
+    link_job_release(&job);
     return status;
 }
 
 int link_run(struct command *command)
 {
     struct error error;
-    struct items items;
-    if (!linkage_check(command->arguments.operands.count, &error))
+    struct pending_requests items;
+    if (!link_job_check(command->arguments.operands.count, &error))
         return output_error(&error);
     int status = requests_make(command, &items);
     if (status != EXIT_OK)
@@ -41,7 +41,8 @@ int link_run(struct command *command)
 
     size_t archs = items.count / command->arguments.operands.count;
     if (output_is_wanted(command) &&
-        (status = outputs_check(command, &(struct items){items.items, archs, 0})) != EXIT_OK)
+        (status = outputs_check(command, &(struct pending_requests){items.items, archs, 0})) !=
+            EXIT_OK)
         return status;
     for (size_t i = 0; i < archs; i++)
         status = exit_combine(status, arch_link(command, &items.items[i], archs));

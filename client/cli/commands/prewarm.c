@@ -17,7 +17,7 @@
 
 /* Enough to keep every worker's next compile queued, and the remote's connections busy. */
 #define WINDOW_PER_WORKER 2
-#define LEAST_WINDOW 32
+#define MIN_WINDOW 32
 
 struct prewarm {
     struct command *command;
@@ -28,8 +28,8 @@ struct prewarm {
 
     /* One of these two, and an item for each of this shard's. */
     struct combinations combinations;
-    struct replays replays;
-    struct item *items;
+    struct rebuilds rebuilds;
+    struct pending_request *items;
     size_t count;
 
     struct bundle bundle;
@@ -37,36 +37,37 @@ struct prewarm {
     struct progress_bar bar;
     size_t compiled, skipped, unuploaded;
     struct pairs failures; /* What failed and why, and its log. */
-    struct texts troubles; /* Each said once. */
+    struct texts warnings; /* Each said once. */
 };
 
-static const struct combination *combination_of(const struct prewarm *run, const struct item *item)
+static const struct combination *combination_of(const struct prewarm *run,
+                                                const struct pending_request *pending)
 {
     return &run->combinations
-                .items[(size_t)(item - run->items) * run->shard.count + run->shard.index];
+                .items[(size_t)(pending - run->items) * run->shard.count + run->shard.index];
 }
 
-static struct replay *replay_of(const struct prewarm *run, const struct item *item)
+static struct rebuild *rebuild_of(const struct prewarm *run, const struct pending_request *pending)
 {
-    return run->manifest ? NULL : &run->replays.list.items[item - run->items];
+    return run->manifest ? NULL : &run->rebuilds.list.items[pending - run->items];
 }
 
-static bool on_begin(void *context, struct item *item)
+static bool on_begin(void *context, struct pending_request *pending)
 {
     struct prewarm *run = context;
-    struct replay *replay = replay_of(run, item);
-    item->wish.prewarm = true;
-    item->wish.for_bundle = run->output;
-    if (replay) {
-        item->wish.request =
-            (kcache_request){.path = replay->summary->name,
-                             .arch = replay->arch,
-                             .label = replay->labels.count ? replay->labels.items[0] : NULL};
+    struct rebuild *rebuild = rebuild_of(run, pending);
+    pending->spec.prewarm = true;
+    pending->spec.for_bundle = run->output;
+    if (rebuild) {
+        pending->spec.request =
+            (kcache_request){.path = rebuild->summary->name,
+                             .arch = rebuild->arch,
+                             .label = rebuild->labels.count ? rebuild->labels.items[0] : NULL};
         progress_erase(&run->bar);
-        return replay_load(run->command, &run->replays, replay, item);
+        return rebuild_load(run->command, &run->rebuilds, rebuild, pending);
     }
-    const struct combination *wanted = combination_of(run, item);
-    item->wish.request = (kcache_request){
+    const struct combination *wanted = combination_of(run, pending);
+    pending->spec.request = (kcache_request){
         .path = wanted->source,
         .arch = wanted->arch,
         .label = wanted->label,
@@ -78,71 +79,72 @@ static bool on_begin(void *context, struct item *item)
     return true;
 }
 
-static bool item_keep(struct prewarm *run, struct item *item, struct error *error)
+static bool request_keep(struct prewarm *run, struct pending_request *pending, struct error *error)
 {
-    struct replay *replay = replay_of(run, item);
-    const char **label = &item->wish.request.label;
-    if (item->fallback)
-        return FAIL(error, STATUS_IO, "it compiled, but was not kept: %s", item->fallback);
-    if (replay && !replay_mark(run->command, replay, item, error))
+    struct rebuild *rebuild = rebuild_of(run, pending);
+    const char **label = &pending->spec.request.label;
+    if (pending->fallback)
+        return FAIL(error, STATUS_IO, "it compiled, but was not kept: %s", pending->fallback);
+    if (rebuild && !rebuild_mark(run->command, rebuild, pending, error))
         return false;
     if (!run->bundle.connection || run->failures.count)
         return true;
 
     struct arena arena = {0};
-    struct parcel parcel;
-    bool added = bundle_add(&run->bundle, &arena, item->key,
-                            replay ? &replay->labels : &(struct texts){label, *label != NULL, 0},
-                            &parcel, error);
+    struct packed_entry packed;
+    bool added = bundle_add(&run->bundle, &arena, pending->key,
+                            rebuild ? &rebuild->labels : &(struct texts){label, *label != NULL, 0},
+                            &packed, error);
     if (added && run->depfile_path) {
-        depfile_add(&run->depfile, item->wish.request.path);
-        depfile_add_headers(&run->depfile, &item->plan.roots, parcel.manifest);
+        depfile_add(&run->depfile, pending->spec.request.path);
+        depfile_add_headers(&run->depfile, &pending->plan.paths, packed.manifest);
     }
     arena_release(&arena);
     return added;
 }
 
-static const char *item_describe(struct prewarm *run, struct arena *arena, const struct item *item)
+static const char *request_describe(struct prewarm *run, struct arena *arena,
+                                    const struct pending_request *pending)
 {
-    const kcache_request *request = &item->wish.request;
-    const char *choices = run->manifest ? combination_of(run, item)->choices : "";
+    const kcache_request *request = &pending->spec.request;
+    const char *choices = run->manifest ? combination_of(run, pending)->choices : "";
     return arena_format(arena, "%s %s%s%s%s", request->arch, request->path, choices,
                         request->label ? " @" : "", request->label ? request->label : "");
 }
 
-static void trouble_note(struct prewarm *run, const char *text)
+static void warning_print(struct prewarm *run, const char *text)
 {
-    if (texts_contain(&run->troubles, text) || run->troubles.count == LEAST_WINDOW)
+    if (texts_contain(&run->warnings, text) || run->warnings.count == MIN_WINDOW)
         return;
-    LIST_PUSH(&run->command->arena, &run->troubles, arena_text(&run->command->arena, text));
+    LIST_PUSH(&run->command->arena, &run->warnings, arena_text(&run->command->arena, text));
     progress_erase(&run->bar);
     output_warning("%s", text);
 }
 
-static void item_print(struct prewarm *run, struct arena *arena, const struct item *item,
-                       bool failed)
+static void request_print(struct prewarm *run, struct arena *arena,
+                          const struct pending_request *pending, bool failed)
 {
-    const kcache_request *request = &item->wish.request;
+    const kcache_request *request = &pending->spec.request;
     if (run->bar.enabled && isatty(STDOUT_FILENO) && !run->command->json)
         return;
     if (isatty(STDOUT_FILENO))
         progress_erase(&run->bar);
-    const char *outcome = failed || !run->dry ? item_outcome_name(item)
-                          : item->artifact    ? "cached"
+    const char *outcome = failed || !run->dry ? request_outcome_name(pending)
+                          : pending->artifact ? "cached"
                                               : "missing";
     if (!run->command->json) {
         printf("[%zu/%zu] %-8s  %-*.*s  %s\n", run->bar.done, run->count, outcome, SHORT_KEY_DIGITS,
-               SHORT_KEY_DIGITS, item->artifact ? item->artifact->key.text : "-",
-               printable_line(arena, item_describe(run, arena, item)));
+               SHORT_KEY_DIGITS, pending->artifact ? pending->artifact->key.text : "-",
+               printable_line(arena, request_describe(run, arena, pending)));
     } else {
-        json_t *object = item_json(item);
+        json_t *object = request_json(pending);
         json_object_set_new(object, "label", json_text(request->label));
         json_object_set_new(
             object, "options",
             json_texts(&(struct texts){(const char **)request->options, request->option_count, 0}));
-        json_object_set_new(object, "upload_error", json_text(item->unuploaded));
+        json_object_set_new(object, "upload_error", json_text(pending->unuploaded));
         if (run->dry && !failed) {
-            json_object_set_new(object, "cached", json_boolean(item->artifact));
+            json_object_set_new(object, "cached", json_boolean(pending->artifact));
             json_object_set_new(object, "outcome", json_null());
             json_object_del(object, "error");
         }
@@ -151,58 +153,59 @@ static void item_print(struct prewarm *run, struct arena *arena, const struct it
     fflush(stdout);
 }
 
-static void failure_note(struct prewarm *run, const struct item *item)
+static void failure_note(struct prewarm *run, const struct pending_request *pending)
 {
     struct arena *arena = &run->command->arena;
     const char *place = run->manifest ? arena_format(arena, "%s:%zu: ", run->manifest,
-                                                     combination_of(run, item)->line)
+                                                     combination_of(run, pending)->line)
                                       : "";
-    LIST_PUSH(
-        arena, &run->failures,
-        {arena_format(arena, "%s%s: %s", place, item_describe(run, arena, item), item->error.text),
-         arena_text(arena, item->log ? item->log : "")});
+    LIST_PUSH(arena, &run->failures,
+              {arena_format(arena, "%s%s: %s", place, request_describe(run, arena, pending),
+                            pending->error.text),
+               arena_text(arena, pending->log ? pending->log : "")});
 }
 
-static void on_done(void *context, struct item *item)
+static void on_done(void *context, struct pending_request *pending)
 {
     struct prewarm *run = context;
-    struct replay *replay = replay_of(run, item);
+    struct rebuild *rebuild = rebuild_of(run, pending);
     struct arena arena = {0};
-    if (item->artifact && !run->dry && !item_keep(run, item, &item->error)) {
-        kcache_artifact_free(item->artifact);
-        item->artifact = NULL;
+    if (pending->artifact && !run->dry && !request_keep(run, pending, &pending->error)) {
+        kcache_artifact_free(pending->artifact);
+        pending->artifact = NULL;
     }
-    bool hit = item->artifact && outcome_is_hit(item->artifact->outcome);
-    bool skipped = replay && !item->wish.recording && item->error.status == STATUS_NOT_FOUND;
+    bool hit = pending->artifact && outcome_is_hit(pending->artifact->outcome);
+    bool skipped = rebuild && !pending->spec.recording && pending->error.status == STATUS_NOT_FOUND;
     bool failed =
-        !item->artifact && !skipped && !(run->dry && item->error.status == STATUS_NOT_CACHED);
+        !pending->artifact && !skipped && !(run->dry && pending->error.status == STATUS_NOT_CACHED);
     run->bar.done++;
     run->bar.costly += !hit;
-    run->compiled +=
-        item->artifact ? item->artifact->outcome == KCACHE_OUTCOME_COMPILED : !failed && !skipped;
+    run->compiled += pending->artifact ? pending->artifact->outcome == KCACHE_OUTCOME_COMPILED
+                                       : !failed && !skipped;
     run->skipped += skipped;
-    run->unuploaded += item->unuploaded != NULL;
+    run->unuploaded += pending->unuploaded != NULL;
 
     if (failed)
-        failure_note(run, item);
-    if (skipped || (item->artifact && !hit && *item->log))
+        failure_note(run, pending);
+    if (skipped || (pending->artifact && !hit && *pending->log))
         progress_erase(&run->bar);
     if (skipped)
-        output_warning("skipped %s: %s", item_describe(run, &arena, item), item->error.text);
+        output_warning("skipped %s: %s", request_describe(run, &arena, pending),
+                       pending->error.text);
     else
-        item_print(run, &arena, item, failed);
-    if (item->artifact && !hit)
-        output_log(item->log);
-    if (item->unuploaded)
-        trouble_note(run, item->unuploaded);
-    LIST_EACH (reason, &item->reasons)
-        if (reason_is_trouble(reason))
-            trouble_note(run, reason->value);
+        request_print(run, &arena, pending, failed);
+    if (pending->artifact && !hit)
+        output_log(pending->log);
+    if (pending->unuploaded)
+        warning_print(run, pending->unuploaded);
+    LIST_EACH (reason, &pending->reasons)
+        if (reason_is_tier_error(reason))
+            warning_print(run, reason->value);
 
     arena_release(&arena);
-    item_release(item);
-    if (replay)
-        replay_unload(replay);
+    request_release(pending);
+    if (rebuild)
+        rebuild_unload(rebuild);
     progress_draw(&run->bar);
 }
 
@@ -257,21 +260,21 @@ static int work_read(struct prewarm *run)
     struct arena *arena = &command->arena;
     struct targets targets;
     struct texts archs = {0};
-    struct disk_file file;
+    struct loaded_file file;
     struct error error;
     if (!targets_resolve(arena, &command->arguments.values[FLAG_ARCH], &targets, &error))
         return output_usage(command, "%s", error.text);
     LIST_EACH (target, &targets)
         LIST_PUSH(arena, &archs, target->arch);
-    if (run->manifest
-            ? !disk_read(arena, run->manifest, LIMIT_MANIFEST_BYTES, WAIT_FOREVER, &file, &error) ||
-                  !manifest_read(arena, run->manifest, file.content, &archs, &run->combinations,
-                                 &error)
-            : !replays_list(command, &targets, run->shard, &run->replays, &error))
+    if (run->manifest ? !file_load(arena, run->manifest, LIMIT_PREWARM_FILE_BYTES, WAIT_FOREVER,
+                                   &file, &error) ||
+                            !prewarm_file_read(arena, run->manifest, file.content, &archs,
+                                               &run->combinations, &error)
+                      : !rebuilds_list(command, &targets, run->shard, &run->rebuilds, &error))
         return output_error(&error);
 
     run->count =
-        run->replays.list.count +
+        run->rebuilds.list.count +
         (run->combinations.count + run->shard.count - 1 - run->shard.index) / run->shard.count;
     run->items = arena_new(arena, run->count, sizeof *run->items);
     return EXIT_OK;
@@ -307,7 +310,7 @@ static int run_conclude(struct prewarm *run)
     bool writes = run->bundle.connection && !run->failures.count;
     if (writes && ((run->depfile_path && !depfile_write(&run->depfile, command, run->depfile_path,
                                                         run->output, &error)) ||
-                   !bundle_seal(&run->bundle, &error)))
+                   !bundle_finish(&run->bundle, &error)))
         return output_error(&error);
 
     if (!command->json)
@@ -332,20 +335,20 @@ static int run_conclude(struct prewarm *run)
 static int items_run(struct prewarm *run)
 {
     struct command *command = run->command;
-    struct state state;
+    struct daemon_status state;
     struct error error;
-    if (!command_call(command, MESSAGE_STATUS, NULL, MESSAGE_STATE, &state, &error) ||
+    if (!command_call(command, MESSAGE_STATUS, NULL, MESSAGE_DAEMON_STATUS, &state, &error) ||
         !folder_enter(run, &error))
         return output_error(&error);
     uint64_t evictions = evictions_count(command);
-    size_t window = WINDOW_PER_WORKER * state.most_workers + LEAST_WINDOW;
+    size_t window = WINDOW_PER_WORKER * state.max_workers + MIN_WINDOW;
 
     progress_start(&run->bar, run->dry ? 0 : run->count);
     batch_run(command->client, run->items, run->count,
               &(struct batch_options){run->dry, run->jobs ? run->jobs : window, on_begin, on_done,
                                       on_quiet, run});
     progress_erase(&run->bar);
-    room_remark(command, evictions);
+    store_warnings_print(command, evictions);
     return run_conclude(run);
 }
 
@@ -361,6 +364,6 @@ int prewarm_run(struct command *command)
         status = items_run(&run);
     bundle_release(&run.bundle);
     depfile_release(&run.depfile);
-    replays_release(&run.replays);
+    rebuilds_release(&run.rebuilds);
     return status;
 }

@@ -6,7 +6,7 @@ int rm_run(struct command *command)
 {
     struct arena *arena = &command->arena;
     struct removal removal = {0};
-    struct summaries doomed = {0};
+    struct summaries removed = {0};
     struct error error;
     int status = EXIT_OK;
     LIST_EACH (text, &command->arguments.operands) {
@@ -17,16 +17,16 @@ int rm_run(struct command *command)
                   *entry.summary.place == '/' ? "it is in a seed"
                                               : "it is shared, which takes --shared"))) {
             LIST_PUSH(arena, &removal.keys, entry.summary.key);
-            LIST_PUSH(arena, &doomed, entry.summary);
+            LIST_PUSH(arena, &removed, entry.summary);
         } else {
             status = exit_combine(status, output_error(&error));
         }
     }
-    if (doomed.count && !command_call(command, MESSAGE_REMOVE, &removal, MESSAGE_DONE,
-                                      &(struct nothing){0}, &error))
+    if (removed.count && !command_call(command, MESSAGE_REMOVE, &removal, MESSAGE_DONE,
+                                       &(struct nothing){0}, &error))
         return output_error(&error);
 
-    LIST_EACH (summary, &doomed) {
+    LIST_EACH (summary, &removed) {
         if (command->json)
             output_json(summary_json(summary));
         else

@@ -95,6 +95,6 @@ int stats_run(struct command *command)
         stats_print_json(&counters);
     else
         stats_print(&command->arena, &counters);
-    room_remark(command, UINT64_MAX);
+    store_warnings_print(command, UINT64_MAX);
     return EXIT_OK;
 }

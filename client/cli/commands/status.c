@@ -9,7 +9,7 @@ static json_t *json_text_or_null(const char *text)
     return json_text(text_is_empty(text) ? NULL : text);
 }
 
-static void status_print_json(const struct settings *settings, const struct state *state,
+static void status_print_json(const struct settings *settings, const struct daemon_status *state,
                               const char *socket)
 {
     json_t *compiles = json_array();
@@ -27,8 +27,8 @@ static void status_print_json(const struct settings *settings, const struct stat
         json_text(state->release), "compiling", json_count(state->compiling), "waiting",
         json_count(state->waiting), "compiles", compiles, "moved",
         json_text_or_null(settings->moved), "remote", json_text_or_null(state->remote), "uploads",
-        json_count(state->uploads), "remote_trouble", json_text_or_null(state->remote_trouble),
-        "store_trouble", json_text_or_null(state->store_trouble), "set_aside",
+        json_count(state->uploads), "remote_trouble", json_text_or_null(state->remote_error),
+        "store_trouble", json_text_or_null(state->store_error), "set_aside",
         json_text_or_null(state->set_aside), "overfull", state->overfull));
 }
 
@@ -40,15 +40,15 @@ static void line_print(struct arena *arena, const char *name, const char *before
         printf("%-9s %s%s%s\n", name, before, printable_line(arena, text), after);
 }
 
-static void work_print(struct arena *arena, const struct state *state)
+static void work_print(struct arena *arena, const struct daemon_status *state)
 {
     printf("workers   %zu, of which %zu may compile at once%s", state->workers.count,
-           (size_t)state->most_workers, state->workers.count ? ":" : "");
+           (size_t)state->max_workers, state->workers.count ? ":" : "");
     LIST_EACH (pid, &state->workers)
         printf(" %zu", (size_t)*pid);
     printf("\ncompiles  %zu under way or queued\n", (size_t)state->compiling);
     for (size_t i = 0; i < state->compiles.count && i < LISTED_COMPILES; i++) {
-        const struct activity *compile = &state->compiles.items[i];
+        const struct compile_status *compile = &state->compiles.items[i];
         printf("  %-7s %8s  %zu waiting  %-7s %s\n", compile->worker ? "running" : "queued",
                text_of_duration(arena, compile->milliseconds * MILLISECOND),
                (size_t)compile->waiters, printable_line(arena, compile->arch),
@@ -59,7 +59,7 @@ static void work_print(struct arena *arena, const struct state *state)
 }
 
 static void status_print(struct arena *arena, const struct settings *settings,
-                         const struct state *state, const char *socket)
+                         const struct daemon_status *state, const char *socket)
 {
     if (state->pid)
         printf("daemon    running, pid %zu, version %s\n", (size_t)state->pid,
@@ -76,9 +76,8 @@ static void status_print(struct arena *arena, const struct settings *settings,
     line_print(arena, "remote", "", state->remote, settings->remote_read_only ? ", read-only" : "");
     if (state->pid)
         work_print(arena, state);
-    line_print(arena, "trouble", "", state->remote_trouble, "");
-    line_print(arena, "trouble", "", state->store_trouble,
-               "; kernels compile, but may not be kept");
+    line_print(arena, "trouble", "", state->remote_error, "");
+    line_print(arena, "trouble", "", state->store_error, "; kernels compile, but may not be kept");
     line_print(arena, "trouble", "a damaged store was set aside as ", state->set_aside,
                "; `kcache verify --repair` salvages it");
     line_print(arena, "trouble", "", state->overfull ? OVERFULL_TEXT : "", "");
@@ -89,10 +88,10 @@ int status_run(struct command *command)
     struct arena *arena = &command->arena;
     const struct settings *settings = &command->client->settings;
     const char *socket = settings_socket(settings, arena);
-    struct state state = {.folder = settings->folder, .remote = settings->remote};
+    struct daemon_status state = {.folder = settings->folder, .remote = settings->remote};
     struct error error;
-    if (connection_call(command->client, ROUTE_RUNNING, MESSAGE_STATUS, NULL, arena, MESSAGE_STATE,
-                        &state, &error))
+    if (connection_call(command->client, ROUTE_RUNNING, MESSAGE_STATUS, NULL, arena,
+                        MESSAGE_DAEMON_STATUS, &state, &error))
         socket = command->client->idle->socket;
     else if (error.status != STATUS_NOT_FOUND)
         return output_error(&error);

@@ -14,13 +14,13 @@
 static bool hung_kill(struct command *command, struct error *error)
 {
     struct arena *arena = &command->arena;
-    int fd = address_connect(settings_socket(&command->client->settings, arena));
+    int fd = socket_connect_to(settings_socket(&command->client->settings, arena));
     uid_t uid;
     pid_t pid;
-    struct disk_file name;
+    struct loaded_file name;
     struct error ignored;
-    bool killed = fd >= 0 && address_peer(fd, &uid, &pid) && pid > 0 && uid == geteuid() &&
-                  disk_read(arena, arena_format(arena, "/proc/%d/comm", (int)pid), PATH_MAX, NULL,
+    bool killed = fd >= 0 && socket_peer(fd, &uid, &pid) && pid > 0 && uid == geteuid() &&
+                  file_load(arena, arena_format(arena, "/proc/%d/comm", (int)pid), PATH_MAX, NULL,
                             &name, &ignored) &&
                   bytes_equal(name.content, bytes_of_text("kcached\n")) &&
                   kill(pid, SIGKILL) == 0 &&

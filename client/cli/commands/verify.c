@@ -29,20 +29,20 @@ static void report_print(struct command *command, const struct report *report, c
 
 static int store_verify(struct command *command)
 {
-    struct audit audit = {flag_is_set(&command->arguments, FLAG_REPAIR)};
+    struct verify_request verify = {flag_is_set(&command->arguments, FLAG_REPAIR)};
     struct report report;
-    struct state state;
+    struct daemon_status state;
     struct error error;
-    if (!command_call(command, MESSAGE_AUDIT, &audit, MESSAGE_REPORT, &report, &error) ||
-        !command_call(command, MESSAGE_STATUS, NULL, MESSAGE_STATE, &state, &error))
+    if (!command_call(command, MESSAGE_VERIFY_REQUEST, &verify, MESSAGE_REPORT, &report, &error) ||
+        !command_call(command, MESSAGE_STATUS, NULL, MESSAGE_DAEMON_STATUS, &state, &error))
         return output_error(&error);
-    if (*state.set_aside && !audit.repair)
+    if (*state.set_aside && !verify.repair)
         LIST_PUSH(&command->arena, &report.faults,
                   {"store", arena_format(&command->arena, "a damaged one was set aside as %s",
                                          state.set_aside)});
     report_print(command, &report,
-                 audit.repair ? "repaired" : "`kcache verify --repair` mends the damage");
-    return report.faults.count && !audit.repair ? EXIT_FAILED : EXIT_OK;
+                 verify.repair ? "repaired" : "`kcache verify --repair` mends the damage");
+    return report.faults.count && !verify.repair ? EXIT_FAILED : EXIT_OK;
 }
 
 /* What the least of its modules has. */
@@ -125,7 +125,7 @@ int verify_run(struct command *command)
         return output_usage(command, "%s", error.text);
 
     struct connection *bundle =
-        bundle_audit(command, arguments->operands.items[0], &report, &error);
+        bundle_verify(command, arguments->operands.items[0], &report, &error);
     if (!bundle)
         return output_error(&error);
     int status = report.faults.count ? EXIT_FAILED

@@ -6,7 +6,7 @@
 #include "client/cli/requests.h"
 #include "client/compile/dependencies.h"
 
-#define MOST_FILES 10
+#define MAX_FILES 10
 
 struct reason {
     struct pair said;
@@ -26,46 +26,46 @@ static void files_explain(struct command *command, const struct plan *plan,
                           const struct manifest *manifest, struct reasons *reasons)
 {
     struct arena *arena = &command->arena;
-    struct survey survey = {0};
+    struct dependency_checker checker = {0};
     struct comparison comparison;
-    survey_compare(&survey, arena, &plan->roots, manifest, bytes_of("", 0), MOST_FILES,
-                   &comparison);
-    survey_release(&survey);
+    dependencies_compare(&checker, arena, &plan->paths, manifest, bytes_of("", 0), MAX_FILES,
+                         &comparison);
+    dependency_checker_release(&checker);
 
     LIST_EACH (difference, &comparison.differences) {
         const struct dependency *then = difference->then;
         const char *rest;
         bool unrooted =
-            text_after(then->path, ROOT_PREFIX) && !roots_find(&plan->roots, then->path, &rest);
+            text_after(then->path, ROOT_PREFIX) && !path_map_find(&plan->paths, then->path, &rest);
         if (unrooted || text_equal(then->path, plan->request.name))
             continue; /* The options, or the source, have been blamed for that already. */
-        struct reason reason = {difference_explain(arena, &plan->roots, manifest, difference),
+        struct reason reason = {difference_explain(arena, &plan->paths, manifest, difference),
                                 NULL};
         if (then->kind == PATH_FILE && difference->now.kind == PATH_FILE)
             reason.diff = input_diff(command, then->content,
-                                     survey_supply(arena, &plan->roots, then->path).content);
+                                     dependency_read(arena, &plan->paths, then->path).content);
         LIST_PUSH(arena, reasons, reason);
     }
 }
 
-static struct reasons reasons_gather(struct command *command, const struct item *item)
+static struct reasons reasons_gather(struct command *command, const struct pending_request *pending)
 {
     struct arena *arena = &command->arena;
-    const struct plan *plan = &item->plan;
+    const struct plan *plan = &pending->plan;
     struct entry nearest;
     struct error ignored;
     command->arguments.values[FLAG_ARCH].count = 0; /* The nearest entry may be for any. */
-    bool known = !hash_is_zero(item->nearest) &&
-                 entry_select(command, hash_format(item->nearest).text, &nearest, &ignored) &&
+    bool known = !hash_is_zero(pending->nearest) &&
+                 entry_select(command, hash_format(pending->nearest).text, &nearest, &ignored) &&
                  entry_fetch(command, &nearest, &ignored);
 
     struct reasons reasons = {0};
     if (!known || !plan->submission.rejections.count) {
-        LIST_EACH (said, &item->reasons) {
+        LIST_EACH (said, &pending->reasons) {
             struct reason reason = {*said, NULL};
             if (text_equal(said->name, "option"))
                 reason.said.value =
-                    roots_map_log(arena, &plan->roots, "", &(struct manifest){0}, said->value);
+                    path_map_map_log(arena, &plan->paths, "", &(struct manifest){0}, said->value);
             if (known && text_equal(said->name, "source"))
                 reason.diff = input_diff(command, nearest.summary.source,
                                          bytes_of_text(plan->request.source));
@@ -79,24 +79,24 @@ static struct reasons reasons_gather(struct command *command, const struct item 
         (!*plan->submission.query.build ||
          text_equal(nearest.artifact.build, plan->submission.query.build)))
         files_explain(command, plan, &nearest.manifest, &reasons);
-    if (!reasons.count && item->reasons.count)
-        LIST_PUSH(arena, &reasons, {item->reasons.items[0], NULL});
+    if (!reasons.count && pending->reasons.count)
+        LIST_PUSH(arena, &reasons, {pending->reasons.items[0], NULL});
     return reasons;
 }
 
-static void verdict_print_json(const struct item *item, const struct reasons *reasons)
+static void verdict_print_json(const struct pending_request *pending, const struct reasons *reasons)
 {
     json_t *list = json_array();
     LIST_EACH (reason, reasons)
         json_array_append_new(list, json_pack("{so so so*}", "kind", json_text(reason->said.name),
                                               "detail", json_text(reason->said.value), "diff",
                                               reason->diff ? json_text(reason->diff) : NULL));
-    struct hash_text nearest = hash_format(item->nearest);
-    output_json(json_pack("{so so sb so so so}", "file", json_text(item->wish.request.path), "arch",
-                          json_text(item->wish.request.arch), "cached", item->artifact != NULL,
-                          "key", json_text(item->artifact ? item->artifact->key.text : NULL),
-                          "nearest", json_text(hash_is_zero(item->nearest) ? NULL : nearest.text),
-                          "reasons", list));
+    struct hash_text nearest = hash_format(pending->nearest);
+    output_json(json_pack(
+        "{so so sb so so so}", "file", json_text(pending->spec.request.path), "arch",
+        json_text(pending->spec.request.arch), "cached", pending->artifact != NULL, "key",
+        json_text(pending->artifact ? pending->artifact->key.text : NULL), "nearest",
+        json_text(hash_is_zero(pending->nearest) ? NULL : nearest.text), "reasons", list));
 }
 
 static void diff_print(struct arena *arena, const char *diff)
@@ -110,15 +110,15 @@ static void diff_print(struct arena *arena, const char *diff)
     }
 }
 
-static void verdict_print(struct arena *arena, const struct item *item,
+static void verdict_print(struct arena *arena, const struct pending_request *pending,
                           const struct reasons *reasons)
 {
-    printf("%s is %scached for %s", printable_line(arena, item->wish.request.path),
-           item->artifact ? "" : "not ", item->wish.request.arch);
-    if (item->artifact)
-        printf(", as %.*s", SHORT_KEY_DIGITS, item->artifact->key.text);
-    else if (!hash_is_zero(item->nearest))
-        printf(". The nearest entry is %.*s", SHORT_KEY_DIGITS, hash_format(item->nearest).text);
+    printf("%s is %scached for %s", printable_line(arena, pending->spec.request.path),
+           pending->artifact ? "" : "not ", pending->spec.request.arch);
+    if (pending->artifact)
+        printf(", as %.*s", SHORT_KEY_DIGITS, pending->artifact->key.text);
+    else if (!hash_is_zero(pending->nearest))
+        printf(". The nearest entry is %.*s", SHORT_KEY_DIGITS, hash_format(pending->nearest).text);
     puts(reasons->count ? ":" : ".");
     LIST_EACH (reason, reasons) {
         printf("  %s: %s\n", printable_line(arena, reason->said.name),
@@ -129,23 +129,23 @@ static void verdict_print(struct arena *arena, const struct item *item,
 
 int why_run(struct command *command)
 {
-    struct items items;
+    struct pending_requests items;
     int status = requests_make(command, &items);
     if (status != EXIT_OK)
         return status;
 
     batch_run(command->client, items.items, items.count, &(struct batch_options){.explain = true});
-    LIST_EACH (item, &items) {
-        if (!item->artifact && item->error.status != STATUS_NOT_CACHED) {
-            status = output_error(&item->error);
+    LIST_EACH (pending, &items) {
+        if (!pending->artifact && pending->error.status != STATUS_NOT_CACHED) {
+            status = output_error(&pending->error);
             continue;
         }
         struct reasons reasons =
-            item->artifact ? (struct reasons){0} : reasons_gather(command, item);
+            pending->artifact ? (struct reasons){0} : reasons_gather(command, pending);
         if (command->json)
-            verdict_print_json(item, &reasons);
+            verdict_print_json(pending, &reasons);
         else
-            verdict_print(&command->arena, item, &reasons);
+            verdict_print(&command->arena, pending, &reasons);
     }
     requests_release(&items);
     return status;

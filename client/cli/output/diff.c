@@ -2,12 +2,12 @@
 
 #include "lib/base/buffer.h"
 
-#define MOST_HUNKS 3
-#define MOST_LINES 4 /* Of each side of a hunk. */
-#define MOST_COLUMNS 160
+#define MAX_HUNKS 3
+#define MAX_LINES 4 /* Of each side of a hunk. */
+#define MAX_COLUMNS 160
 
 /* How many lines, of both sides together, a change may span and still have its end found. */
-#define MOST_SPAN 400
+#define MAX_SPAN 400
 
 struct lines LIST_OF(struct bytes);
 
@@ -43,7 +43,7 @@ static bool sides_meet(const struct side *a, size_t skip_a, const struct side *b
 static void change_measure(const struct side *a, const struct side *b, size_t *removed,
                            size_t *added)
 {
-    for (size_t span = 1; span <= MOST_SPAN; span++) {
+    for (size_t span = 1; span <= MAX_SPAN; span++) {
         for (*removed = 0; *removed <= span; (*removed)++) {
             *added = span - *removed;
             if (sides_meet(a, *removed, b, *added))
@@ -57,18 +57,18 @@ static void change_measure(const struct side *a, const struct side *b, size_t *r
 static void side_print(struct buffer *diff, struct arena *arena, struct side *side, size_t count,
                        char sign)
 {
-    for (size_t i = 0; i < count && i < MOST_LINES && i < side_left(side); i++) {
+    for (size_t i = 0; i < count && i < MAX_LINES && i < side_left(side); i++) {
         struct bytes line = side->lines.items[side->at + i];
         bool ended = line.data[line.size - 1] == '\n';
         bool returned = ended && line.size > 1 && line.data[line.size - 2] == '\r';
         size_t length = line.size - ended - returned;
-        const char *remark = returned ? " (CRLF)" : ended ? "" : " (no newline at the end)";
+        const char *warning = returned ? " (CRLF)" : ended ? "" : " (no newline at the end)";
         buffer_append_text(diff, arena_format(arena, "%c%.*s%s\n", sign,
-                                              (int)(length < MOST_COLUMNS ? length : MOST_COLUMNS),
-                                              line.data, length > MOST_COLUMNS ? "..." : remark));
+                                              (int)(length < MAX_COLUMNS ? length : MAX_COLUMNS),
+                                              line.data, length > MAX_COLUMNS ? "..." : warning));
     }
-    if (count > MOST_LINES)
-        buffer_append_text(diff, arena_format(arena, "%c... %zu more\n", sign, count - MOST_LINES));
+    if (count > MAX_LINES)
+        buffer_append_text(diff, arena_format(arena, "%c... %zu more\n", sign, count - MAX_LINES));
     side->at += count;
 }
 
@@ -82,7 +82,7 @@ const char *diff_short(struct arena *arena, struct bytes before, struct bytes af
             a.at++;
         if (!side_left(&a) && !side_left(&b))
             break;
-        if (hunks == MOST_HUNKS) {
+        if (hunks == MAX_HUNKS) {
             buffer_append_text(&diff, "@@ and more\n");
             break;
         }

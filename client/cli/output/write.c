@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 static const struct {
-    const char *name, *extension, *remedy;
+    const char *name, *extension, *advice;
 } parts[] = {
     [PART_CUBIN] = {"cubin", "cubin",
                     "use --emit ptx, or compile for the GPU's own sm_ architecture, without -dlto"},
@@ -45,7 +45,7 @@ bool part_code(const struct artifact *artifact, const struct image *image, enum 
         part = codes[PART_CUBIN].size ? PART_CUBIN : codes[PART_PTX].size ? PART_PTX : PART_LTOIR;
     *code = codes[part];
     return code->size || FAIL(error, STATUS_NOT_FOUND, "the entry for %s (%s) has no %s: %s",
-                              artifact->name, artifact->arch, parts[part].name, parts[part].remedy);
+                              artifact->name, artifact->arch, parts[part].name, parts[part].advice);
 }
 
 /* A label may come from a bundle, and must not lead out of the folder. */

@@ -11,7 +11,8 @@ void depfile_add(struct depfile *depfile, const char *path)
     arena_release(&arena);
 }
 
-void depfile_add_headers(struct depfile *depfile, const struct roots *roots, struct bytes manifest)
+void depfile_add_headers(struct depfile *depfile, const struct path_map *paths,
+                         struct bytes manifest)
 {
     struct arena arena = {0};
     struct manifest decoded;
@@ -19,7 +20,7 @@ void depfile_add_headers(struct depfile *depfile, const struct roots *roots, str
     record_decode(&arena, &manifest_schema, manifest, &decoded, &ignored);
     LIST_EACH (dependency, &decoded.dependencies)
         if (dependency->kind == PATH_FILE && !text_after(dependency->path, ROOT_STANDARD))
-            depfile_add(depfile, roots_show(&arena, roots, dependency->path));
+            depfile_add(depfile, path_map_show(&arena, paths, dependency->path));
     arena_release(&arena);
 }
 

@@ -11,7 +11,8 @@ struct depfile {
 };
 
 void depfile_add(struct depfile *depfile, const char *path);
-void depfile_add_headers(struct depfile *depfile, const struct roots *roots, struct bytes manifest);
+void depfile_add_headers(struct depfile *depfile, const struct path_map *paths,
+                         struct bytes manifest);
 
 bool depfile_write(struct depfile *depfile, struct command *command, const char *path,
                    const char *target, struct error *error);

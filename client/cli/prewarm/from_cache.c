@@ -13,8 +13,8 @@ static bool label_claim(struct arena *arena, json_t *claimed, const char *label,
            json_object_set_new_nocheck(claimed, name, json_true()) == 0;
 }
 
-bool replays_list(struct command *command, const struct targets *targets, struct shard shard,
-                  struct replays *replays, struct error *error)
+bool rebuilds_list(struct command *command, const struct targets *targets, struct shard shard,
+                   struct rebuilds *rebuilds, struct error *error)
 {
     struct arena *arena = &command->arena;
     const char *tag = flag_value(&command->arguments, FLAG_TAG);
@@ -38,13 +38,13 @@ bool replays_list(struct command *command, const struct targets *targets, struct
             const char *arch = targets->items[i].arch;
             if (text_after(summary->arch, "compute_") && text_after(arch, "sm_"))
                 arch = arena_format(arena, "compute_%s", text_after(arch, "sm_"));
-            struct replay replay = {summary, arch};
+            struct rebuild rebuild = {summary, arch};
             LIST_EACH (label, &summary->labels)
                 if (text_equal(arch, summary->arch) || label_claim(arena, claimed, *label, arch))
-                    LIST_PUSH(arena, &replay.labels, *label);
+                    LIST_PUSH(arena, &rebuild.labels, *label);
             if (hash_short_of(bytes_of(&summary->key, sizeof summary->key)) % shard.count ==
                 shard.index)
-                LIST_PUSH(arena, &replays->list, replay);
+                LIST_PUSH(arena, &rebuilds->list, rebuild);
         }
     }
     json_decref(claimed);
@@ -53,87 +53,87 @@ bool replays_list(struct command *command, const struct targets *targets, struct
                              tag ? " with the tag " : "", tag ? tag : "");
 }
 
-void replays_release(struct replays *replays)
+void rebuilds_release(struct rebuilds *rebuilds)
 {
-    toolchains_free(replays->toolchains);
+    toolchains_free(rebuilds->toolchains);
 }
 
 /* A program under `kcache exec` has an NVRTC of its own, and will hit only what that one made. */
-static const struct toolchain *toolchain_recall(struct command *command, struct replays *replays,
-                                                const struct replay *replay)
+static const struct toolchain *toolchain_recall(struct command *command, struct rebuilds *rebuilds,
+                                                const struct rebuild *rebuild)
 {
-    const char *build = replay->recording.parts.artifact.build;
+    const char *build = rebuild->recording.parts.artifact.build;
     struct error ignored;
     const struct toolchain *usual = client_toolchain(command->client, &ignored);
-    if (replay->recording.parts.request.kind != JOB_COMPILE ||
+    if (rebuild->recording.parts.request.kind != JOB_COMPILE ||
         (usual && text_equal(usual->build.text, build)))
         return NULL;
-    for (const struct toolchain *each = replays->toolchains; each; each = each->older)
+    for (const struct toolchain *each = rebuilds->toolchains; each; each = each->older)
         if (text_equal(each->build.text, build))
             return each;
 
     struct toolchain *found =
-        *replay->parcel.library ? toolchain_new(replay->parcel.library, &ignored) : NULL;
+        *rebuild->packed.library ? toolchain_new(rebuild->packed.library, &ignored) : NULL;
     if (found && text_equal(found->build.text, build)) {
-        found->older = replays->toolchains;
-        return replays->toolchains = found;
+        found->older = rebuilds->toolchains;
+        return rebuilds->toolchains = found;
     }
     toolchains_free(found);
     if (usual)
         output_warning(
             "%s was made by a build of %s that is not here, so it is rebuilt for %s instead",
-            replay->summary->name, replay->recording.parts.artifact.toolchain, usual->library);
+            rebuild->summary->name, rebuild->recording.parts.artifact.toolchain, usual->library);
     return NULL;
 }
 
-static bool lacks_headers(const struct replay *replay)
+static bool lacks_headers(const struct rebuild *rebuild)
 {
     bool needs = false;
-    LIST_EACH (dependency, &replay->recording.parts.manifest.dependencies)
+    LIST_EACH (dependency, &rebuild->recording.parts.manifest.dependencies)
         needs |= dependency->kind == PATH_FILE && !text_after(dependency->path, ROOT_TOOLKIT) &&
                  !text_after(dependency->path, ROOT_STANDARD);
-    return needs && (replay->parcel.lacks & LACKS_HEADERS);
+    return needs && (rebuild->packed.lacks & LACKS_HEADERS);
 }
 
-bool replay_load(struct command *command, struct replays *replays, struct replay *replay,
-                 struct item *item)
+bool rebuild_load(struct command *command, struct rebuilds *rebuilds, struct rebuild *rebuild,
+                  struct pending_request *pending)
 {
-    struct recording *recording = &replay->recording;
+    struct recording *recording = &rebuild->recording;
     const struct request *request = &recording->parts.request;
-    recording->parcel = &replay->parcel;
+    recording->packed = &rebuild->packed;
     if (!connection_call(command->client, ROUTE_SHARED, MESSAGE_PACK,
-                         &(struct pack){replay->summary->key}, &replay->arena, MESSAGE_PARCEL,
-                         &replay->parcel, &item->error) ||
-        !parcel_unpack(&replay->arena, &replay->parcel, &recording->parts, &item->error))
+                         &(struct pack){rebuild->summary->key}, &rebuild->arena,
+                         MESSAGE_PACKED_ENTRY, &rebuild->packed, &pending->error) ||
+        !packed_entry_unpack(&rebuild->arena, &rebuild->packed, &recording->parts, &pending->error))
         return false;
     const char *obstacle =
         request->inputs.count ? "it was linked or taken in, and its inputs are not stored"
-        : replay->parcel.lacks & LACKS_SOURCE ? "its source was stripped"
-        : lacks_headers(replay)               ? "it came from the remote, which keeps no headers"
+        : rebuild->packed.lacks & LACKS_SOURCE ? "its source was stripped"
+        : lacks_headers(rebuild)               ? "it came from the remote, which keeps no headers"
         : request->default_arch ? "its program names no architecture, so it serves every GPU"
                                 : NULL;
     if (obstacle)
-        return FAIL(&item->error, STATUS_NOT_FOUND, "%s", obstacle);
-    recording->toolchain = toolchain_recall(command, replays, replay);
-    item->wish.recording = recording;
+        return FAIL(&pending->error, STATUS_NOT_FOUND, "%s", obstacle);
+    recording->toolchain = toolchain_recall(command, rebuilds, rebuild);
+    pending->spec.recording = recording;
     return true;
 }
 
-void replay_unload(struct replay *replay)
+void rebuild_unload(struct rebuild *rebuild)
 {
-    arena_release(&replay->arena);
+    arena_release(&rebuild->arena);
 }
 
-bool replay_mark(struct command *command, struct replay *replay, const struct item *item,
-                 struct error *error)
+bool rebuild_mark(struct command *command, struct rebuild *rebuild,
+                  const struct pending_request *pending, struct error *error)
 {
     const struct texts own = {&(const char *){REBUILT_TAG},
-                              item->artifact->outcome != KCACHE_OUTCOME_HIT, 0};
-    const struct texts *const lists[] = {&replay->labels, &replay->summary->tags, &own};
+                              pending->artifact->outcome != KCACHE_OUTCOME_HIT, 0};
+    const struct texts *const lists[] = {&rebuild->labels, &rebuild->summary->tags, &own};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         LIST_EACH (name, lists[i])
             if (!command_call(command, i ? MESSAGE_TAG : MESSAGE_LABEL,
-                              &(struct labelling){*name, item->key, item->wish.for_bundle},
+                              &(struct labelling){*name, pending->key, pending->spec.for_bundle},
                               MESSAGE_DONE, &(struct nothing){0}, error))
                 return false;
     return true;

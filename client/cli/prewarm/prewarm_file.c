@@ -14,7 +14,7 @@
 #define ARCH_KEY "arch"
 
 /* Options, names and exclusions looked at, and their bytes, over all combinations. */
-#define MOST_WORK (256 * MIB)
+#define MAX_WORK (256 * MIB)
 
 enum key {
     ARCHS,
@@ -71,10 +71,10 @@ struct expansion {
 static bool work_add(struct expansion *expansion, size_t line, size_t amount)
 {
     expansion->work += amount + sizeof(char *);
-    return expansion->work <= MOST_WORK ||
+    return expansion->work <= MAX_WORK ||
            REFUSE(expansion, line,
                   "multiplied out, the manifest is past the limit of %zu MiB; split it",
-                  MOST_WORK / MIB);
+                  MAX_WORK / MIB);
 }
 
 static bool members_read(struct expansion *expansion, const struct node *map, bool is_top,
@@ -416,9 +416,9 @@ static bool labels_check(struct expansion *expansion)
     return true;
 }
 
-bool manifest_read(struct arena *arena, const char *path, struct bytes content,
-                   const struct texts *archs, struct combinations *combinations,
-                   struct error *error)
+bool prewarm_file_read(struct arena *arena, const char *path, struct bytes content,
+                       const struct texts *archs, struct combinations *combinations,
+                       struct error *error)
 {
     struct expansion expansion = {
         .arena = arena, .path = path, .archs = archs, .combinations = combinations, .error = error};

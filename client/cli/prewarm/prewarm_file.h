@@ -15,6 +15,6 @@ struct combination {
 struct combinations LIST_OF(struct combination);
 
 /* `archs`, unless it is empty, replaces the manifest's top-level ones. An error names the line. */
-bool manifest_read(struct arena *arena, const char *path, struct bytes content,
-                   const struct texts *archs, struct combinations *combinations,
-                   struct error *error);
+bool prewarm_file_read(struct arena *arena, const char *path, struct bytes content,
+                       const struct texts *archs, struct combinations *combinations,
+                       struct error *error);

@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <yaml.h>
 
-#define MOST_DEPTH 16
-#define MOST_ANCHORS 4096
-#define MOST_KEYS 4096
+#define MAX_DEPTH 16
+#define MAX_ANCHORS 4096
+#define MAX_KEYS 4096
 #define HALF_BYTES (sizeof "\\ud800" - 1)
 
 struct reading {
@@ -66,8 +66,8 @@ static bool node_read(struct reading *reading, unsigned depth, struct node *node
 
 static bool member_add(struct reading *reading, struct node *map, struct node member)
 {
-    if (map->items.count == MOST_KEYS)
-        return REFUSE(reading, member.line, "a map may have at most %d keys", MOST_KEYS);
+    if (map->items.count == MAX_KEYS)
+        return REFUSE(reading, member.line, "a map may have at most %d keys", MAX_KEYS);
     LIST_PUSH(reading->arena, &map->items, member);
     return true;
 }
@@ -144,9 +144,9 @@ static bool node_read(struct reading *reading, unsigned depth, struct node *node
     const yaml_event_t *event = &reading->event;
     size_t line = event->start_mark.line + 1;
     *node = (struct node){.line = line, .text = ""};
-    if (depth == MOST_DEPTH || reading->anchors.count == MOST_ANCHORS)
-        return REFUSE(reading, line, "past the limit of %d levels, or of %d anchors", MOST_DEPTH,
-                      MOST_ANCHORS);
+    if (depth == MAX_DEPTH || reading->anchors.count == MAX_ANCHORS)
+        return REFUSE(reading, line, "past the limit of %d levels, or of %d anchors", MAX_DEPTH,
+                      MAX_ANCHORS);
     if (event->type == YAML_ALIAS_EVENT) {
         const struct node *anchored =
             member_find(&reading->anchors, (const char *)event->data.alias.anchor);

@@ -2,16 +2,16 @@
 #include "client/compile/plan.h"
 #include "client/compile/rewrite.h"
 
-bool import_plan(struct plan *plan, struct groundwork *groundwork, const struct wish *wish,
+bool import_plan(struct plan *plan, struct plan_context *planning, const struct job_spec *spec,
                  struct error *error)
 {
     struct bytes content;
     struct contents inputs = {0};
-    if (!plan_content_read(plan, wish, false, &content, error))
+    if (!plan_content_read(plan, spec, false, &content, error))
         return false;
     LIST_PUSH(&plan->arena, &inputs, content);
     if (!plan_inputs_add(plan, inputs, (struct texts){&plan->title, 1, 0}, error) ||
-        !plan_options_translate(plan, groundwork->client, wish, error))
+        !plan_options_translate(plan, planning->client, spec, error))
         return false;
     rewrite_code(plan);
     return true;

@@ -4,11 +4,11 @@
 #include "lib/cuda/nvrtc_options.h"
 
 /* compile_plan has read the source, and found it to be PTX. */
-bool assemble_plan(struct plan *plan, struct groundwork *groundwork, const struct wish *wish,
+bool assemble_plan(struct plan *plan, struct plan_context *planning, const struct job_spec *spec,
                    struct error *error)
 {
-    if (!plan_options_translate(plan, groundwork->client, wish, error) ||
-        !plan_toolchain_choose(plan, groundwork, error))
+    if (!plan_options_translate(plan, planning->client, spec, error) ||
+        !plan_toolchain_choose(plan, planning, error))
         return false;
     const char *unknown = options_find(&plan->request.options, OPTION_UNKNOWN);
     if (unknown)
@@ -18,13 +18,13 @@ bool assemble_plan(struct plan *plan, struct groundwork *groundwork, const struc
     return true;
 }
 
-bool link_plan(struct plan *plan, struct groundwork *groundwork, const struct wish *wish,
+bool link_plan(struct plan *plan, struct plan_context *planning, const struct job_spec *spec,
                struct error *error)
 {
-    plan->request.lowered = wish->lowered;
-    if (!plan_inputs_add(plan, wish->parts, wish->titles, error) ||
-        !plan_options_translate(plan, groundwork->client, wish, error) ||
-        !plan_toolchain_choose(plan, groundwork, error))
+    plan->request.lowered = spec->lowered;
+    if (!plan_inputs_add(plan, spec->parts, spec->titles, error) ||
+        !plan_options_translate(plan, planning->client, spec, error) ||
+        !plan_toolchain_choose(plan, planning, error))
         return false;
     rewrite_code(plan);
     return true;

@@ -33,10 +33,10 @@ static bool headers_borrow(struct plan *plan, const kcache_request *given, struc
     return true;
 }
 
-static bool source_read(struct plan *plan, const struct wish *wish, struct error *error)
+static bool source_read(struct plan *plan, const struct job_spec *spec, struct error *error)
 {
     struct bytes content;
-    if (!plan_content_read(plan, wish, true, &content, error))
+    if (!plan_content_read(plan, spec, true, &content, error))
         return false;
     /* NVRTC and nvcc end their PTX with a NUL, and people save it that way. */
     if (content.size && !content.data[content.size - 1] &&
@@ -50,17 +50,18 @@ static bool source_read(struct plan *plan, const struct wish *wish, struct error
                     "`kcache add`",
                     plan->title);
     const char *text = (const char *)bytes_unmarked(content).data;
-    if (!text[strspn(text, " \t\r\n")] && !wish->captured) /* CuPy compiles nothing on purpose. */
+    if (!text[strspn(text, " \t\r\n")] &&
+        !spec->intercepted) /* CuPy compiles nothing on purpose. */
         return FAIL(error, STATUS_INVALID, "%s is empty: put a __global__ function in it",
                     plan->title);
     plan->request.source = (const char *)content.data;
-    if (!wish->captured && (text_is_ptx(text) || text_ends_with(plan->title, ".ptx")))
+    if (!spec->intercepted && (text_is_ptx(text) || text_ends_with(plan->title, ".ptx")))
         plan->request.kind = JOB_ASSEMBLE;
     return true;
 }
 
 /* Adds what reaches the output from outside the request. */
-static bool surroundings_add(struct plan *plan, bool folder_matters, struct error *error)
+static bool environment_add(struct plan *plan, bool folder_matters, struct error *error)
 {
     struct request *request = &plan->request;
     for (size_t i = 0; i < COUNT_OF(compiler_variables); i++) {
@@ -86,10 +87,10 @@ static bool surroundings_add(struct plan *plan, bool folder_matters, struct erro
 }
 
 static bool source_prepare(struct plan *plan, const struct toolchain *toolchain,
-                           const struct texts *dropped, const struct wish *wish,
+                           const struct texts *dropped, const struct job_spec *spec,
                            struct error *error)
 {
-    bool raw = wish->request.flags & KCACHE_RAW;
+    bool raw = spec->request.flags & KCACHE_RAW;
     const struct texts *options = &plan->request.options;
     const char *unknown = options_find(options, OPTION_UNKNOWN);
     if (unknown && !plan->uncacheable)
@@ -99,9 +100,9 @@ static bool source_prepare(struct plan *plan, const struct toolchain *toolchain,
     bool real_paths = plan->uncacheable || options_find(options, OPTION_DEBUG);
     if (!raw)
         rewrite_apply(plan, toolchain, dropped, real_paths);
-    else if (wish->captured && !real_paths)
-        rewrite_captured(plan, wish->relocatable);
-    return surroundings_add(plan, real_paths || (raw && options_find(options, OPTION_LTO)), error);
+    else if (spec->intercepted && !real_paths)
+        rewrite_intercepted(plan, spec->relocatable);
+    return environment_add(plan, real_paths || (raw && options_find(options, OPTION_LTO)), error);
 }
 
 /* The architecture travels apart from the options, even in a raw request. */
@@ -119,26 +120,26 @@ static struct translation raw_split(struct arena *arena, const struct texts *arg
     return result;
 }
 
-bool compile_plan(struct plan *plan, struct groundwork *groundwork, const struct wish *wish,
+bool compile_plan(struct plan *plan, struct plan_context *planning, const struct job_spec *spec,
                   struct error *error)
 {
-    const kcache_request *given = &wish->request;
+    const kcache_request *given = &spec->request;
     struct request *request = &plan->request;
     if (!plan_texts_borrow(&request->expressions, given->names, given->name_count,
                            LIMIT_EXPRESSIONS, "name expressions", error) ||
-        !headers_borrow(plan, given, error) || !source_read(plan, wish, error))
+        !headers_borrow(plan, given, error) || !source_read(plan, spec, error))
         return false;
     if (request->kind == JOB_ASSEMBLE)
-        return assemble_plan(plan, groundwork, wish, error);
+        return assemble_plan(plan, planning, spec, error);
 
     struct translation translation = given->flags & KCACHE_RAW
                                          ? raw_split(&plan->arena, &request->options)
                                          : nvcc_translate(&plan->arena, &request->options);
     request->options = translation.options;
-    request->default_arch = wish->captured && !translation.archs.count;
-    return plan_arch_choose(plan, groundwork->client, given->arch, &translation.archs, error) &&
-           plan_toolchain_choose(plan, groundwork, error) &&
-           source_prepare(plan, groundwork->toolchain, &translation.dropped, wish, error) &&
-           (!wish->captured || !plan->no_toolchain ||
+    request->default_arch = spec->intercepted && !translation.archs.count;
+    return plan_arch_choose(plan, planning->client, given->arch, &translation.archs, error) &&
+           plan_toolchain_choose(plan, planning, error) &&
+           source_prepare(plan, planning->toolchain, &translation.dropped, spec, error) &&
+           (!spec->intercepted || !plan->no_toolchain ||
             FAIL(error, STATUS_TOOLCHAIN, "%s", plan->no_toolchain));
 }

@@ -40,13 +40,13 @@ static void summary_add(enum summary_letter letter, uint64_t microseconds)
     close(fd);
 }
 
-static kcache_client *client_get(struct real *real, struct error *error)
+static kcache_client *client_get(struct nvrtc_library *library, struct error *error)
 {
-    kcache_client *client = __atomic_load_n(&real->client, __ATOMIC_ACQUIRE);
+    kcache_client *client = __atomic_load_n(&library->client, __ATOMIC_ACQUIRE);
     const kcache_client *usual = client ? NULL : client_resolve(NULL, error);
     if (!usual)
         return client;
-    kcache_client_options options = {.size = sizeof options, .nvrtc = real->path};
+    kcache_client_options options = {.size = sizeof options, .nvrtc = library->path};
     if (kcache_client_new(&options, &client, NULL) != KCACHE_OK) {
         error_set(error, STATUS_MEMORY, "out of memory");
         return NULL;
@@ -54,7 +54,7 @@ static kcache_client *client_get(struct real *real, struct error *error)
     client->settings.cached_only = usual->settings.cached_only; /* KCACHE_NVRTC=none says so too. */
 
     kcache_client *first = NULL;
-    if (__atomic_compare_exchange_n(&real->client, &first, client, false, __ATOMIC_ACQ_REL,
+    if (__atomic_compare_exchange_n(&library->client, &first, client, false, __ATOMIC_ACQ_REL,
                                     __ATOMIC_ACQUIRE))
         return client;
     kcache_client_free(client);
@@ -71,26 +71,26 @@ static void daemon_tell(kcache_client *client, enum message_type type, const voi
     arena_release(&arena);
 }
 
-static int real_compile(struct shadow *shadow, struct pair reason)
+static int program_pass_on(struct hooked_program *program, struct pair reason)
 {
-    kcache_client *client = __atomic_load_n(&shadow->real->client, __ATOMIC_ACQUIRE);
+    kcache_client *client = __atomic_load_n(&program->library->client, __ATOMIC_ACQUIRE);
     if (client) {
         log_outcome(&client->settings,
                     &(struct log_outcome){"bypassed",
-                                          *shadow->name ? shadow->name : DEFAULT_PROGRAM_NAME,
+                                          *program->name ? program->name : DEFAULT_PROGRAM_NAME,
                                           .notes = {&reason, 1, 0}});
         if (!text_equal(reason.name, "daemon"))
             daemon_tell(client, MESSAGE_BYPASS, &reason);
     }
     summary_add(SUMMARY_BYPASS, 0);
-    shadow->state = SHADOW_REAL;
-    return REAL_CALL(shadow->real, "nvrtcCompileProgram", shadow->program, shadow->options.count,
-                     (word)shadow->options.items);
+    program->state = PROGRAM_PASSED_ON;
+    return LIBRARY_CALL(program->library, "nvrtcCompileProgram", program->handle,
+                        program->options.count, (word)program->options.items);
 }
 
-static bool is_cached_only(const struct shadow *shadow)
+static bool is_cached_only(const struct hooked_program *program)
 {
-    const kcache_client *client = __atomic_load_n(&shadow->real->client, __ATOMIC_ACQUIRE);
+    const kcache_client *client = __atomic_load_n(&program->library->client, __ATOMIC_ACQUIRE);
     if (client)
         return client->settings.cached_only;
 
@@ -105,34 +105,35 @@ static bool is_cached_only(const struct shadow *shadow)
     return set || !clear;
 }
 
-static void log_serve(struct shadow *shadow, const char *log, uint64_t padding)
+static void log_serve(struct hooked_program *program, const char *log, uint64_t padding)
 {
     size_t size = strlen(log) + 1;
-    char *copy = arena_new(&shadow->arena, size + padding, 1);
-    shadow->log = copy ? bytes_of(memcpy(copy, log, size), size + padding) : bytes_of("", 1);
-    shadow->state = SHADOW_SERVED;
+    char *copy = arena_new(&program->arena, size + padding, 1);
+    program->log = copy ? bytes_of(memcpy(copy, log, size), size + padding) : bytes_of("", 1);
+    program->state = PROGRAM_SERVED;
 }
 
-static int failure_serve(struct shadow *shadow, const char *log, uint64_t padding)
+static int failure_serve(struct hooked_program *program, const char *log, uint64_t padding)
 {
-    log_serve(shadow, log, padding);
+    log_serve(program, log, padding);
     summary_add(SUMMARY_FAILURE, 0);
     return NVRTC_ERROR_COMPILATION;
 }
 
-static int bypass(struct shadow *shadow, const char *kind, const char *detail)
+static int bypass(struct hooked_program *program, const char *kind, const char *detail)
 {
-    if (!is_cached_only(shadow))
-        return real_compile(shadow, (struct pair){kind, detail});
+    if (!is_cached_only(program))
+        return program_pass_on(program, (struct pair){kind, detail});
     return failure_serve(
-        shadow, arena_format(&shadow->arena, "kcache: error: in cached-only mode, %s\n", detail),
+        program, arena_format(&program->arena, "kcache: error: in cached-only mode, %s\n", detail),
         0);
 }
 
 /* Drops the options for precompiled headers. NULL, or why the rest cannot be served. */
-static const char *options_prepare(struct shadow *shadow, struct texts *kept, const char **arch)
+static const char *options_prepare(struct hooked_program *program, struct texts *kept,
+                                   const char **arch)
 {
-    const struct texts *options = &shadow->options;
+    const struct texts *options = &program->options;
     for (size_t i = 0; i < options->count;) {
         struct option_use use = option_match(pch_options, options, i);
         if (use.row) {
@@ -143,7 +144,7 @@ static const char *options_prepare(struct shadow *shadow, struct texts *kept, co
         struct arch parsed;
         struct error ignored;
         if (use.role == OPTION_UNKNOWN)
-            return arena_format(&shadow->arena, "the option '%s' cannot be cached",
+            return arena_format(&program->arena, "the option '%s' cannot be cached",
                                 options->items[i]);
         /* kcache takes more spellings than NVRTC does, and would hide its complaint. */
         if (use.role == OPTION_ARCH && (*arch || !arch_parse(use.value, &parsed, &ignored) ||
@@ -151,98 +152,100 @@ static const char *options_prepare(struct shadow *shadow, struct texts *kept, co
             return "the architecture is named twice, or not as NVRTC spells it";
         if (use.role == OPTION_ARCH)
             *arch = use.value;
-        option_copy(&shadow->arena, options, use, kept);
+        option_copy(&program->arena, options, use, kept);
         i += use.count;
     }
     return NULL;
 }
 
 /* NULL for a release whose default we do not know. */
-static const char *default_arch(const struct real *real)
+static const char *default_arch(const struct nvrtc_library *library)
 {
     int major = 0;
     int minor = 0;
-    REAL_CALL(real, "nvrtcVersion", (word)&major, (word)&minor);
+    LIBRARY_CALL(library, "nvrtcVersion", (word)&major, (word)&minor);
     return major == 12 ? "compute_52" : major == 13 ? "compute_75" : NULL;
 }
 
-static int item_serve(struct shadow *shadow, kcache_client *client, struct item *item)
+static int request_serve(struct hooked_program *program, kcache_client *client,
+                         struct pending_request *pending)
 {
-    enum status status = item->error.status;
-    if (!item->artifact && status == STATUS_COMPILE)
-        return failure_serve(shadow, item->log, item->log_padding);
-    if (!item->artifact) {
+    enum status status = pending->error.status;
+    if (!pending->artifact && status == STATUS_COMPILE)
+        return failure_serve(program, pending->log, pending->log_padding);
+    if (!pending->artifact) {
         bool refused =
             status == STATUS_INVALID || status == STATUS_UNTRACKED || status == STATUS_CRASHED;
         const char *kind = status == STATUS_LIMIT || status == STATUS_TIMEOUT ? "limit"
                            : status == STATUS_TOOLCHAIN                       ? "toolchain"
                            : refused                                          ? "request"
                                                                               : "daemon";
-        return bypass(shadow, kind, item->error.text);
+        return bypass(program, kind, pending->error.text);
     }
 
-    kcache_artifact *artifact = item->artifact;
-    item->artifact = NULL;
-    shadow->artifact = artifact;
-    log_serve(shadow, item->log, item->log_padding);
+    kcache_artifact *artifact = pending->artifact;
+    pending->artifact = NULL;
+    program->artifact = artifact;
+    log_serve(program, pending->log, pending->log_padding);
     const char *tag = secure_getenv(EXEC_TAG_VARIABLE);
     if (!text_is_empty(tag))
-        daemon_tell(client, MESSAGE_TAG, &(struct labelling){tag, item->key});
+        daemon_tell(client, MESSAGE_TAG, &(struct labelling){tag, pending->key});
     summary_add(artifact->outcome == KCACHE_OUTCOME_COMPILED ? SUMMARY_COMPILE : SUMMARY_HIT,
                 outcome_is_hit(artifact->outcome) ? artifact->record.compile_microseconds : 0);
     return NVRTC_SUCCESS;
 }
 
-int capture_compile(struct shadow *shadow)
+int program_compile(struct hooked_program *program)
 {
     struct error error;
-    kcache_client *client = client_get(shadow->real, &error);
+    kcache_client *client = client_get(program->library, &error);
     if (!client)
-        return bypass(shadow, "daemon", error.text);
-    if (shadow->unknown_call)
-        return bypass(shadow, "function",
-                      arena_format(&shadow->arena, "the program called %s", shadow->unknown_call));
+        return bypass(program, "daemon", error.text);
+    if (program->unknown_call)
+        return bypass(
+            program, "function",
+            arena_format(&program->arena, "the program called %s", program->unknown_call));
 
     struct texts options = {0};
     const char *arch = NULL;
-    const char *problem = options_prepare(shadow, &options, &arch);
+    const char *problem = options_prepare(program, &options, &arch);
     if (problem)
-        return bypass(shadow, strstr(problem, "optix-ir") ? "optix" : "option", problem);
-    if (!arch && !(arch = default_arch(shadow->real)))
-        return bypass(shadow, "option", "no architecture is named");
-    if (shadow->arena.failed)
-        return bypass(shadow, "limit", "out of memory");
+        return bypass(program, strstr(problem, "optix-ir") ? "optix" : "option", problem);
+    if (!arch && !(arch = default_arch(program->library)))
+        return bypass(program, "option", "no architecture is named");
+    if (program->arena.failed)
+        return bypass(program, "limit", "out of memory");
 
-    struct item item = {.wish = {.captured = true}};
-    item.wish.relocatable = !text_is_empty(secure_getenv(EXEC_RELOCATABLE_VARIABLE));
-    item.wish.request = (kcache_request){
-        .path = shadow->name,
-        .source = shadow->source,
+    struct pending_request pending = {.spec = {.intercepted = true}};
+    pending.spec.relocatable = !text_is_empty(secure_getenv(EXEC_RELOCATABLE_VARIABLE));
+    pending.spec.request = (kcache_request){
+        .path = program->name,
+        .source = program->source,
         .arch = arch,
         .options = options.items,
         .option_count = options.count,
-        .names = shadow->expressions.items,
-        .name_count = shadow->expressions.count,
-        .headers = shadow->headers.items,
-        .header_count = shadow->headers.count,
+        .names = program->expressions.items,
+        .name_count = program->expressions.count,
+        .headers = program->headers.items,
+        .header_count = program->headers.count,
         .flags = KCACHE_RAW,
     };
-    batch_run(client, &item, 1, NULL);
-    int result = item_serve(shadow, client, &item);
-    item_release(&item);
+    batch_run(client, &pending, 1, NULL);
+    int result = request_serve(program, client, &pending);
+    request_release(&pending);
     return result;
 }
 
-bool capture_surrender(struct shadow *shadow, const char *function)
+bool program_fall_back(struct hooked_program *program, const char *function)
 {
-    if (shadow->state == SHADOW_FRESH)
-        shadow->unknown_call = arena_text(&shadow->arena, function);
-    if (shadow->state != SHADOW_SERVED)
+    if (program->state == PROGRAM_FRESH)
+        program->unknown_call = arena_text(&program->arena, function);
+    if (program->state != PROGRAM_SERVED)
         return true;
-    if (is_cached_only(shadow))
+    if (is_cached_only(program))
         return false;
-    real_compile(
-        shadow,
-        (struct pair){"function", arena_format(&shadow->arena, "the program called %s", function)});
+    program_pass_on(
+        program, (struct pair){"function",
+                               arena_format(&program->arena, "the program called %s", function)});
     return true;
 }

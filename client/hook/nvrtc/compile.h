@@ -4,8 +4,8 @@
 #include "client/hook/nvrtc/program.h"
 
 /* For a fresh shadow, whose options are set. Returns the nvrtcResult. */
-int capture_compile(struct shadow *shadow);
+int program_compile(struct hooked_program *program);
 
 /* The program calls `function`, which only the real NVRTC can answer. Compiles the real program if
  * that is owed. False in cached-only mode, where it may not be. */
-bool capture_surrender(struct shadow *shadow, const char *function);
+bool program_fall_back(struct hooked_program *program, const char *function);

@@ -4,7 +4,7 @@
 #include "client/hook/nvrtc/compile.h"
 #include "client/transport/lock.h"
 
-#define MOST_STRANGERS 16
+#define MAX_UNKNOWN_FUNCTIONS 16
 
 #define PARAMETERS word a, word b, word c, word d, word e, word f
 #define ARGUMENTS ((const word[6]){a, b, c, d, e, f})
@@ -24,86 +24,86 @@ static void *pointer_of(word value)
     return pointer;
 }
 
-static int forward(const struct call *call, const struct shadow *shadow)
+static int forward(const struct call *call, const struct hooked_program *program)
 {
-    return real_call(shadow ? shadow->real : real_linked_to(call->caller), call->name,
-                     call->arguments);
+    return library_call(program ? program->library : library_linked_to(call->caller), call->name,
+                        call->arguments);
 }
 
-static int forward_compiled(const struct call *call, struct shadow *shadow)
+static int forward_compiled(const struct call *call, struct hooked_program *program)
 {
-    return !shadow || capture_surrender(shadow, call->name) ? forward(call, shadow)
-                                                            : NVRTC_ERROR_INTERNAL_ERROR;
+    return !program || program_fall_back(program, call->name) ? forward(call, program)
+                                                              : NVRTC_ERROR_INTERNAL_ERROR;
 }
 
-static int create_in(struct real *real, const word *arguments)
+static int create_in(struct nvrtc_library *library, const word *arguments)
 {
-    int result = real_call(real, "nvrtcCreateProgram", arguments);
-    /* It has a shadow already if `real` is a wrapper, whose own call came through here. */
-    if (result == NVRTC_SUCCESS && !shadow_find(*(word *)pointer_of(arguments[0])))
-        shadow_add(real, *(word *)pointer_of(arguments[0]), pointer_of(arguments[1]),
-                   pointer_of(arguments[2]), (int)arguments[3], pointer_of(arguments[4]),
-                   pointer_of(arguments[5]));
+    int result = library_call(library, "nvrtcCreateProgram", arguments);
+    /* It has a shadow already if `library` is a wrapper, whose own call came through here. */
+    if (result == NVRTC_SUCCESS && !program_find(*(word *)pointer_of(arguments[0])))
+        program_add(library, *(word *)pointer_of(arguments[0]), pointer_of(arguments[1]),
+                    pointer_of(arguments[2]), (int)arguments[3], pointer_of(arguments[4]),
+                    pointer_of(arguments[5]));
     return result;
 }
 
 static int create(const struct call *call)
 {
-    return create_in(real_linked_to(call->caller), call->arguments);
+    return create_in(library_linked_to(call->caller), call->arguments);
 }
 
 static int destroy(const struct call *call)
 {
-    const word *program = pointer_of(call->arguments[0]);
-    struct shadow *shadow = program ? shadow_find(*program) : NULL;
-    if (!shadow)
+    const word *handle = pointer_of(call->arguments[0]);
+    struct hooked_program *program = handle ? program_find(*handle) : NULL;
+    if (!program)
         return forward(call, NULL);
-    const struct real *real = shadow->real;
-    shadow_remove(shadow); /* First, since another thread may get this address next. */
-    return real_call(real, call->name, call->arguments);
+    const struct nvrtc_library *library = program->library;
+    program_remove(program); /* First, since another thread may get this address next. */
+    return library_call(library, call->name, call->arguments);
 }
 
 static int add_expression(const struct call *call)
 {
-    struct shadow *shadow = shadow_find(call->arguments[0]);
-    if (!shadow || shadow->state != SHADOW_FRESH)
-        return forward_compiled(call, shadow);
-    int result = forward(call, shadow);
+    struct hooked_program *program = program_find(call->arguments[0]);
+    if (!program || program->state != PROGRAM_FRESH)
+        return forward_compiled(call, program);
+    int result = forward(call, program);
     if (result == NVRTC_SUCCESS)
-        LIST_PUSH(&shadow->arena, &shadow->expressions,
-                  arena_text(&shadow->arena, pointer_of(call->arguments[1])));
+        LIST_PUSH(&program->arena, &program->expressions,
+                  arena_text(&program->arena, pointer_of(call->arguments[1])));
     return result;
 }
 
 static int compile(const struct call *call)
 {
-    struct shadow *shadow = shadow_find(call->arguments[0]);
+    struct hooked_program *program = program_find(call->arguments[0]);
     int count = (int)call->arguments[1];
     const char *const *options = pointer_of(call->arguments[2]);
     bool sound = count == 0 || (count > 0 && options);
     for (int i = 0; sound && i < count; i++)
         sound = options[i];
-    if (!shadow || shadow->state != SHADOW_FRESH || !sound)
-        return forward_compiled(call, shadow);
+    if (!program || program->state != PROGRAM_FRESH || !sound)
+        return forward_compiled(call, program);
 
     for (int i = 0; i < count; i++)
-        LIST_PUSH(&shadow->arena, &shadow->options, arena_text(&shadow->arena, options[i]));
-    if (!shadow->arena.failed)
-        return capture_compile(shadow);
-    shadow->state = SHADOW_REAL;
-    return forward(call, shadow);
+        LIST_PUSH(&program->arena, &program->options, arena_text(&program->arena, options[i]));
+    if (!program->arena.failed)
+        return program_compile(program);
+    program->state = PROGRAM_PASSED_ON;
+    return forward(call, program);
 }
 
 static int lowered_name(const struct call *call)
 {
-    struct shadow *shadow = shadow_find(call->arguments[0]);
+    struct hooked_program *program = program_find(call->arguments[0]);
     const char *expression = pointer_of(call->arguments[1]);
     const char **result = pointer_of(call->arguments[2]);
-    if (!shadow || shadow->state != SHADOW_SERVED)
-        return forward(call, shadow);
-    if (!shadow->artifact || !expression || !result)
-        return forward_compiled(call, shadow);
-    LIST_EACH (pair, &shadow->artifact->record.lowered) {
+    if (!program || program->state != PROGRAM_SERVED)
+        return forward(call, program);
+    if (!program->artifact || !expression || !result)
+        return forward_compiled(call, program);
+    LIST_EACH (pair, &program->artifact->record.lowered) {
         if (text_equal(pair->name, expression)) {
             *result = pair->value;
             return NVRTC_SUCCESS;
@@ -116,24 +116,24 @@ static int lowered_name(const struct call *call)
  * would. */
 static int output(const struct call *call)
 {
-    struct shadow *shadow = shadow_find(call->arguments[0]);
+    struct hooked_program *program = program_find(call->arguments[0]);
     void *place = pointer_of(call->arguments[1]);
-    if (!shadow || shadow->state != SHADOW_SERVED || !place)
-        return forward(call, shadow);
+    if (!program || program->state != PROGRAM_SERVED || !place)
+        return forward(call, program);
 
-    const struct image *image = shadow->artifact ? shadow->artifact->record.images.items : NULL;
+    const struct image *image = program->artifact ? program->artifact->record.images.items : NULL;
     struct bytes content;
     if (strstr(call->name, "Log"))
-        content = shadow->log;
+        content = program->log;
     else if (!image) /* A compile that failed late may have left some. */
-        return forward_compiled(call, shadow);
+        return forward_compiled(call, program);
     else if (strstr(call->name, "PTX"))
         content = bytes_of(image->ptx, *image->ptx ? strlen(image->ptx) + 1 : 0);
     else
         content = strstr(call->name, "CUBIN") ? image->cubin : image->ltoir;
 
     if (!content.size)
-        return forward(call, shadow);
+        return forward(call, program);
     if (text_ends_with(call->name, "Size"))
         *(size_t *)place = content.size;
     else
@@ -143,7 +143,7 @@ static int output(const struct call *call)
 
 static int other(const struct call *call)
 {
-    return forward_compiled(call, shadow_find(call->arguments[0]));
+    return forward_compiled(call, program_find(call->arguments[0]));
 }
 
 #define FUNCTIONS(X)                                                                               \
@@ -169,7 +169,7 @@ static int other(const struct call *call)
     X(nvrtcSetFlowCallback, other)
 
 #define X(name, handler)                                                                           \
-    EXPORTED real_function name;                                                                   \
+    EXPORTED nvrtc_function name;                                                                  \
     int name(PARAMETERS)                                                                           \
     {                                                                                              \
         return handler(&(struct call){#name, ARGUMENTS, __builtin_return_address(0)});             \
@@ -182,59 +182,60 @@ FUNCTIONS(X)
 #define CREATOR(index)                                                                             \
     static int create_##index(PARAMETERS)                                                          \
     {                                                                                              \
-        return create_in(real_at(index), ARGUMENTS);                                               \
+        return create_in(library_at(index), ARGUMENTS);                                            \
     }
 CREATOR(0)
 CREATOR(1)
 CREATOR(2)
 CREATOR(3)
-static real_function *const creators[MOST_REALS] = {create_0, create_1, create_2, create_3};
+static nvrtc_function *const creators[MAX_LIBRARIES] = {create_0, create_1, create_2, create_3};
 
 /* Functions of a later NVRTC. One that is given a program gets it as NVRTC would have left it. */
-static real_function *strangers[MOST_STRANGERS];
+static nvrtc_function *unknown_functions[MAX_UNKNOWN_FUNCTIONS];
 
-static int stranger_call(size_t index, PARAMETERS)
+static int unknown_function_call(size_t index, PARAMETERS)
 {
-    struct shadow *shadow = shadow_find(a);
-    if (shadow && !capture_surrender(shadow, "a function that kcache does not know"))
+    struct hooked_program *program = program_find(a);
+    if (program && !program_fall_back(program, "a function that kcache does not know"))
         return NVRTC_ERROR_INTERNAL_ERROR;
-    return strangers[index](a, b, c, d, e, f);
+    return unknown_functions[index](a, b, c, d, e, f);
 }
 
 /* clang-format off */
-#define STRANGERS(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15)
-#define X(index) static int stranger_##index(PARAMETERS) { return stranger_call(index, a, b, c, d, e, f); }
-STRANGERS(X)
+#define UNKNOWN_FUNCTIONS(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15)
+#define X(index) static int unknown_function_##index(PARAMETERS) { return unknown_function_call(index, a, b, c, d, e, f); }
+UNKNOWN_FUNCTIONS(X)
 #undef X
-#define X(index) stranger_##index,
-static real_function *const stranger_entries[MOST_STRANGERS] = {STRANGERS(X)};
+#define X(index) unknown_function_##index,
+static nvrtc_function *const unknown_function_entries[MAX_UNKNOWN_FUNCTIONS] = {UNKNOWN_FUNCTIONS(X)};
 #undef X
 /* clang-format on */
 
-static real_function *stranger_for(real_function *function)
+static nvrtc_function *unknown_function_for(nvrtc_function *function)
 {
-    clients_lock();
+    library_lock();
     size_t index = 0;
-    while (index < MOST_STRANGERS && strangers[index] && strangers[index] != function)
+    while (index < MAX_UNKNOWN_FUNCTIONS && unknown_functions[index] &&
+           unknown_functions[index] != function)
         index++;
-    if (index < MOST_STRANGERS && !strangers[index])
-        strangers[index] = function;
-    clients_unlock();
-    return index < MOST_STRANGERS ? stranger_entries[index] : function;
+    if (index < MAX_UNKNOWN_FUNCTIONS && !unknown_functions[index])
+        unknown_functions[index] = function;
+    library_unlock();
+    return index < MAX_UNKNOWN_FUNCTIONS ? unknown_function_entries[index] : function;
 }
 
-void *export_for(struct real *real, const char *name, void *function)
+void *export_for(struct nvrtc_library *library, const char *name, void *function)
 {
     static const struct {
         const char *name;
-        real_function *function;
+        nvrtc_function *function;
     } exports[] = {
 #define X(name, handler) {#name, name},
         FUNCTIONS(X)
 #undef X
     };
     if (text_equal(name, "nvrtcCreateProgram"))
-        return (void *)creators[real->index];
+        return (void *)creators[library->index];
     for (size_t i = 0; i < COUNT_OF(exports); i++)
         if (text_equal(name, exports[i].name))
             return (void *)exports[i].function;
@@ -243,5 +244,5 @@ void *export_for(struct real *real, const char *name, void *function)
     bool harmless = text_equal(name, "nvrtcVersion") || text_equal(name, "nvrtcGetErrorString") ||
                     text_ends_with(name, "SupportedArchs") || strstr(name, "PCH") ||
                     strstr(name, "BundledHeaders");
-    return harmless ? function : (void *)stranger_for((real_function *)function);
+    return harmless ? function : (void *)unknown_function_for((nvrtc_function *)function);
 }

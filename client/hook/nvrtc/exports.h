@@ -6,5 +6,5 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-/* What to give a program in place of `function`, the one of this name in `real`. */
-void *export_for(struct real *real, const char *name, void *function);
+/* What to give a program in place of `function`, the one of this name in `library`. */
+void *export_for(struct nvrtc_library *library, const char *name, void *function);

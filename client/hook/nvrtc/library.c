@@ -5,10 +5,10 @@
 #include <dlfcn.h>
 #include <link.h>
 
-static struct real reals[MOST_REALS];
-static size_t real_count;
+static struct nvrtc_library libraries[MAX_LIBRARIES];
+static size_t library_count;
 
-dlsym_function *real_dlsym(void)
+dlsym_function *libc_dlsym(void)
 {
     static const char *const versions[] = {"GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17"};
     static dlsym_function *found;
@@ -19,39 +19,39 @@ dlsym_function *real_dlsym(void)
     return function;
 }
 
-struct real *real_holding(const void *function)
+struct nvrtc_library *library_holding(const void *function)
 {
     Dl_info theirs;
     Dl_info ours;
-    if (!function || !dladdr(function, &theirs) || !dladdr(reals, &ours) ||
+    if (!function || !dladdr(function, &theirs) || !dladdr(libraries, &ours) ||
         theirs.dli_fbase == ours.dli_fbase)
         return NULL;
     void *handle = dlopen(theirs.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
     if (!handle)
         return NULL;
 
-    clients_lock();
+    library_lock();
     size_t index = 0;
-    while (index < real_count && reals[index].handle != handle)
+    while (index < library_count && libraries[index].handle != handle)
         index++;
-    bool is_new = index == real_count && index < MOST_REALS;
+    bool is_new = index == library_count && index < MAX_LIBRARIES;
     if (is_new)
-        reals[real_count++] =
-            (struct real){index, handle, theirs.dli_fbase, theirs.dli_fname, NULL};
-    clients_unlock();
+        libraries[library_count++] =
+            (struct nvrtc_library){index, handle, theirs.dli_fbase, theirs.dli_fname, NULL};
+    library_unlock();
     if (!is_new)
         dlclose(handle);
-    return index < MOST_REALS ? &reals[index] : NULL;
+    return index < MAX_LIBRARIES ? &libraries[index] : NULL;
 }
 
-static struct real *real_seen_from(const char *object)
+static struct nvrtc_library *library_seen_from(const char *object)
 {
     void *handle = object ? dlopen(object, RTLD_LAZY | RTLD_NOLOAD) : NULL;
     if (!handle)
         return NULL;
-    struct real *real = real_holding(real_dlsym()(handle, "nvrtcCreateProgram"));
+    struct nvrtc_library *library = library_holding(libc_dlsym()(handle, "nvrtcCreateProgram"));
     dlclose(handle);
-    return real;
+    return library;
 }
 
 static int object_note(struct dl_phdr_info *object, size_t size, void *name)
@@ -65,41 +65,43 @@ static int object_note(struct dl_phdr_info *object, size_t size, void *name)
 
 /* A Python extension's NVRTC is not in the global scope, but it is among that extension's own
  * needs. Those come first, since two extensions may need different major versions. */
-struct real *real_linked_to(const void *caller)
+struct nvrtc_library *library_linked_to(const void *caller)
 {
     Dl_info object;
-    struct real *real = dladdr(caller, &object) ? real_seen_from(object.dli_fname) : NULL;
-    if (!real)
-        real = real_holding(real_dlsym()(RTLD_NEXT, "nvrtcCreateProgram"));
+    struct nvrtc_library *library =
+        dladdr(caller, &object) ? library_seen_from(object.dli_fname) : NULL;
+    if (!library)
+        library = library_holding(libc_dlsym()(RTLD_NEXT, "nvrtcCreateProgram"));
     const char *any = NULL;
-    if (!real && dl_iterate_phdr(object_note, &any))
-        real = real_seen_from(any);
-    if (real)
+    if (!library && dl_iterate_phdr(object_note, &any))
+        library = library_seen_from(any);
+    if (library)
         dlerror(); /* The program must not find our failed guesses there. */
-    return real;
+    return library;
 }
 
-bool real_contains(const void *code)
+bool library_contains(const void *code)
 {
     Dl_info object;
     if (!dladdr(code, &object))
         return false;
     bool found = false;
-    clients_lock();
-    for (size_t i = 0; i < real_count; i++)
-        found |= reals[i].base == object.dli_fbase;
-    clients_unlock();
+    library_lock();
+    for (size_t i = 0; i < library_count; i++)
+        found |= libraries[i].base == object.dli_fbase;
+    library_unlock();
     return found;
 }
 
-struct real *real_at(size_t index)
+struct nvrtc_library *library_at(size_t index)
 {
-    return &reals[index];
+    return &libraries[index];
 }
 
-int real_call(const struct real *real, const char *name, const word arguments[6])
+int library_call(const struct nvrtc_library *library, const char *name, const word arguments[6])
 {
-    real_function *function = real ? (real_function *)real_dlsym()(real->handle, name) : NULL;
+    nvrtc_function *function =
+        library ? (nvrtc_function *)libc_dlsym()(library->handle, name) : NULL;
     if (!function)
         return NVRTC_ERROR_INTERNAL_ERROR;
     return function(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4],

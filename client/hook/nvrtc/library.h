@@ -3,11 +3,11 @@
 
 #include "client/client.h"
 
-#define MOST_REALS 4
+#define MAX_LIBRARIES 4
 
 /* Every NVRTC function takes at most six integers or pointers, and returns an nvrtcResult. */
 typedef uintptr_t word;
-typedef int real_function(word, word, word, word, word, word);
+typedef int nvrtc_function(word, word, word, word, word, word);
 
 enum {
     NVRTC_SUCCESS = 0,
@@ -16,7 +16,7 @@ enum {
     NVRTC_ERROR_INTERNAL_ERROR = 11,
 };
 
-struct real {
+struct nvrtc_library {
     size_t index;
     void *handle; /* Keeps it loaded. */
     const void *base;
@@ -26,19 +26,19 @@ struct real {
 
 /* The C library's dlsym, which this library hides. */
 typedef void *dlsym_function(void *handle, const char *name);
-dlsym_function *real_dlsym(void);
+dlsym_function *libc_dlsym(void);
 
 /* The one that holds this function. NULL if that is our own, or if there are too many. */
-struct real *real_holding(const void *function);
+struct nvrtc_library *library_holding(const void *function);
 
 /* The one that code at `caller` would have been bound to, were it not for us. NULL if none is. */
-struct real *real_linked_to(const void *caller);
+struct nvrtc_library *library_linked_to(const void *caller);
 
 /* Whether this code is in one of them. */
-bool real_contains(const void *code);
+bool library_contains(const void *code);
 
-struct real *real_at(size_t index);
+struct nvrtc_library *library_at(size_t index);
 
-int real_call(const struct real *real, const char *name, const word arguments[6]);
+int library_call(const struct nvrtc_library *library, const char *name, const word arguments[6]);
 
-#define REAL_CALL(real, name, ...) real_call(real, name, (const word[6]){__VA_ARGS__})
+#define LIBRARY_CALL(library, name, ...) library_call(library, name, (const word[6]){__VA_ARGS__})

@@ -5,52 +5,52 @@
 
 #include <stdlib.h>
 
-static struct shadow *shadows;
+static struct hooked_program *programs;
 
-static void shadow_free(struct shadow *shadow)
+static void program_free(struct hooked_program *program)
 {
-    kcache_artifact_free(shadow->artifact);
-    arena_release(&shadow->arena);
-    free(shadow);
+    kcache_artifact_free(program->artifact);
+    arena_release(&program->arena);
+    free(program);
 }
 
-void shadow_add(struct real *real, word program, const char *source, const char *name, int count,
-                const char *const *texts, const char *const *names)
+void program_add(struct nvrtc_library *library, word handle, const char *source, const char *name,
+                 int count, const char *const *texts, const char *const *names)
 {
-    struct shadow *shadow = memory_new(sizeof *shadow);
-    if (!shadow)
+    struct hooked_program *program = memory_new(sizeof *program);
+    if (!program)
         return;
-    struct arena *arena = &shadow->arena;
-    shadow->program = program;
-    shadow->real = real;
-    shadow->source = arena_text(arena, source ? source : "");
-    shadow->name = arena_text(arena, name ? name : "");
+    struct arena *arena = &program->arena;
+    program->handle = handle;
+    program->library = library;
+    program->source = arena_text(arena, source ? source : "");
+    program->name = arena_text(arena, name ? name : "");
     for (int i = 0; i < count; i++)
-        LIST_PUSH(arena, &shadow->headers,
+        LIST_PUSH(arena, &program->headers,
                   {names[i] ? arena_text(arena, names[i]) : NULL,
                    texts[i] ? arena_text(arena, texts[i]) : NULL});
 
-    clients_lock();
-    HASH_ADD(hh, shadows, program, sizeof program, shadow);
-    bool added = shadow->hh.tbl;
-    clients_unlock();
+    library_lock();
+    HASH_ADD(hh, programs, handle, sizeof handle, program);
+    bool added = program->hh.tbl;
+    library_unlock();
     if (!added)
-        shadow_free(shadow);
+        program_free(program);
 }
 
-struct shadow *shadow_find(word program)
+struct hooked_program *program_find(word handle)
 {
-    struct shadow *shadow;
-    clients_lock();
-    HASH_FIND(hh, shadows, &program, sizeof program, shadow);
-    clients_unlock();
-    return shadow;
+    struct hooked_program *program;
+    library_lock();
+    HASH_FIND(hh, programs, &handle, sizeof handle, program);
+    library_unlock();
+    return program;
 }
 
-void shadow_remove(struct shadow *shadow)
+void program_remove(struct hooked_program *program)
 {
-    clients_lock();
-    HASH_DEL(shadows, shadow);
-    clients_unlock();
-    shadow_free(shadow);
+    library_lock();
+    HASH_DEL(programs, program);
+    library_unlock();
+    program_free(program);
 }

@@ -13,16 +13,16 @@
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
-enum shadow_state {
-    SHADOW_FRESH,
-    SHADOW_SERVED, /* The real program has not been compiled, but the application thinks it has. */
-    SHADOW_REAL,
+enum program_state {
+    PROGRAM_FRESH,
+    PROGRAM_SERVED, /* The real program has not been compiled, but the application thinks it has. */
+    PROGRAM_PASSED_ON,
 };
 
-struct shadow {
-    word program;
-    struct real *real;
-    enum shadow_state state;
+struct hooked_program {
+    word handle;
+    struct nvrtc_library *library;
+    enum program_state state;
 
     struct arena arena;
     const char *source, *name;
@@ -36,7 +36,7 @@ struct shadow {
 };
 
 /* A program that gets no shadow, for want of memory, is simply the real NVRTC's. */
-void shadow_add(struct real *real, word program, const char *source, const char *name, int count,
-                const char *const *texts, const char *const *names);
-struct shadow *shadow_find(word program);
-void shadow_remove(struct shadow *shadow);
+void program_add(struct nvrtc_library *library, word handle, const char *source, const char *name,
+                 int count, const char *const *texts, const char *const *names);
+struct hooked_program *program_find(word handle);
+void program_remove(struct hooked_program *program);

@@ -143,14 +143,14 @@ const struct variant *unit_choose(const struct unit *unit, unsigned gpu, bool pt
 const char *units_describe(struct arena *arena, const struct units *units)
 {
     enum {
-        MOST_LETTERS = 400
+        MAX_LETTERS = 400
     };
     const char *list = "";
     LIST_EACH (unit, units) {
         LIST_EACH (variant, unit) {
             char item[sizeof(struct arch_text) + sizeof ", "];
             snprintf(item, sizeof item, "%s, ", arch_format(variant->arch).text);
-            if (!strstr(list, item) && strlen(list) < MOST_LETTERS)
+            if (!strstr(list, item) && strlen(list) < MAX_LETTERS)
                 list = arena_format(arena, "%s%s", list, item);
         }
     }

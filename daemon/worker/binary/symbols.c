@@ -40,12 +40,12 @@ static void symbols_finish(struct arena *arena, struct symbols *symbols)
 static void types_fill(struct arena *arena, struct symbols *kernels, const struct symbols *from_ptx)
 {
     LIST_EACH (kernel, kernels) {
-        const struct symbol *twin =
+        const struct symbol *other =
             from_ptx->count
                 ? bsearch(kernel, from_ptx->items, from_ptx->count, sizeof *kernel, name_order)
                 : NULL;
-        bool agrees = twin && twin->types && twin->parameters.count == kernel->parameters.count;
-        kernel->types = signature_types(arena, kernel, agrees ? twin->types : NULL);
+        bool agrees = other && other->types && other->parameters.count == kernel->parameters.count;
+        kernel->types = signature_types(arena, kernel, agrees ? other->types : NULL);
     }
 }
 

@@ -7,111 +7,114 @@
 #define GUESS_AFTER_PATHS 32
 
 struct known {
-    struct sample sample;
+    struct snapshot_entry entry;
     UT_hash_handle hh;
 };
 
-void supplier_release(struct supplier *supplier)
+void client_files_release(struct client_files *files)
 {
-    HASH_CLEAR(hh, supplier->known);
+    HASH_CLEAR(hh, files->known);
 }
 
-static struct supply question_put(struct supplier *supplier, const struct ask *ask)
+static struct file_reply question_put(struct client_files *files,
+                                      const struct file_request *file_request)
 {
     struct frame frame;
-    struct supply supply;
+    struct file_reply file_reply;
     struct error error;
-    channel_send(supplier->daemon, MESSAGE_ASK, 0, ask);
-    if (!channel_await(supplier->daemon, &frame) || frame.type != MESSAGE_SUPPLY)
+    channel_send(files->daemon, MESSAGE_FILE_REQUEST, 0, file_request);
+    if (!channel_await(files->daemon, &frame) || frame.type != MESSAGE_FILE_REPLY)
         _Exit(EXIT_FAILURE); /* Nobody is left to compile for, and NVRTC may be mid-call. */
-    if (!frame_decode_copy(supplier->arena, &frame, &supply, &error))
-        supply =
-            (struct supply){.failure = {error.status, arena_text(supplier->arena, error.text)}};
-    return supply;
+    if (!frame_decode_copy(files->arena, &frame, &file_reply, &error))
+        file_reply =
+            (struct file_reply){.failure = {error.status, arena_text(files->arena, error.text)}};
+    return file_reply;
 }
 
-static const struct supply *known_find(struct supplier *supplier, const char *path)
+static const struct file_reply *known_find(struct client_files *files, const char *path)
 {
     struct known *known;
-    HASH_FIND_STR(supplier->known, path, known);
-    return known ? &known->sample.supply : NULL;
+    HASH_FIND_STR(files->known, path, known);
+    return known ? &known->entry.file_reply : NULL;
 }
 
-static const struct supply *known_add(struct supplier *supplier, const char *path,
-                                      struct supply supply)
+static const struct file_reply *known_add(struct client_files *files, const char *path,
+                                          struct file_reply file_reply)
 {
-    struct known *known = arena_new(supplier->arena, 1, sizeof *known);
-    known->sample = (struct sample){arena_text(supplier->arena, path), supply};
-    HASH_ADD_KEYPTR(hh, supplier->known, known->sample.path, strlen(path), known);
-    return &known->sample.supply;
+    struct known *known = arena_new(files->arena, 1, sizeof *known);
+    known->entry = (struct snapshot_entry){arena_text(files->arena, path), file_reply};
+    HASH_ADD_KEYPTR(hh, files->known, known->entry.path, strlen(path), known);
+    return &known->entry.file_reply;
 }
 
-static struct supply supply_copy(struct arena *arena, const struct supply *supply)
+static struct file_reply file_reply_copy(struct arena *arena, const struct file_reply *file_reply)
 {
-    return (struct supply){supply->kind, arena_copy(arena, supply->content), supply->device,
-                           supply->inode, supply->signature};
+    return (struct file_reply){file_reply->kind, arena_copy(arena, file_reply->content),
+                               file_reply->device, file_reply->inode, file_reply->stat_hash};
 }
 
 /* If the client finds the snapshot unchanged, that answers for each path that it can vouch for. */
-static void snapshot_consult(struct supplier *supplier, const struct snapshot *snapshot)
+static void snapshot_consult(struct client_files *files, const struct snapshot *snapshot)
 {
-    struct ask ask = {.manifest = snapshot->manifest, .memo = snapshot->memo};
-    if (!ask.manifest.size || !question_put(supplier, &ask).unchanged)
+    struct file_request file_request = {.manifest = snapshot->manifest,
+                                        .stat_cache = snapshot->stat_cache};
+    if (!file_request.manifest.size || !question_put(files, &file_request).unchanged)
         return;
-    LIST_EACH (sample, &snapshot->samples) {
-        const struct supply *then = &sample->supply;
-        if ((then->kind != PATH_FILE || then->signature) && !known_find(supplier, sample->path))
-            known_add(supplier, sample->path, supply_copy(supplier->arena, then));
+    LIST_EACH (entry, &snapshot->entries) {
+        const struct file_reply *then = &entry->file_reply;
+        if ((then->kind != PATH_FILE || then->stat_hash) && !known_find(files, entry->path))
+            known_add(files, entry->path, file_reply_copy(files->arena, then));
     }
 }
 
 static bool snapshot_holds(const struct snapshot *snapshot, const char *path)
 {
-    LIST_EACH (sample, &snapshot->samples)
-        if (text_equal(sample->path, path))
+    LIST_EACH (entry, &snapshot->entries)
+        if (text_equal(entry->path, path))
             return true;
     return false;
 }
 
-const struct supply *supplier_get(struct supplier *supplier, const char *path)
+const struct file_reply *client_files_get(struct client_files *files, const char *path)
 {
-    if (HASH_COUNT(supplier->known) == GUESS_AFTER_PATHS && supplier->guess) {
-        if (snapshot_holds(supplier->guess, path))
-            snapshot_consult(supplier, supplier->guess);
-        supplier->guess = NULL;
+    if (HASH_COUNT(files->known) == GUESS_AFTER_PATHS && files->guess) {
+        if (snapshot_holds(files->guess, path))
+            snapshot_consult(files, files->guess);
+        files->guess = NULL;
     }
-    const struct supply *supply = known_find(supplier, path);
-    return supply ? supply : known_add(supplier, path, question_put(supplier, &(struct ask){path}));
+    const struct file_reply *file_reply = known_find(files, path);
+    return file_reply ? file_reply
+                      : known_add(files, path, question_put(files, &(struct file_request){path}));
 }
 
-static bool supplies_agree(const struct supply *a, const struct supply *b)
+static bool file_replies_agree(const struct file_reply *a, const struct file_reply *b)
 {
     return !a->failure.status && a->kind == b->kind &&
            (a->kind != PATH_FILE || (a->device == b->device && a->inode == b->inode &&
                                      bytes_equal(a->content, b->content)));
 }
 
-bool supplier_confirms(struct supplier *supplier, const struct snapshot *snapshot)
+bool client_files_confirms(struct client_files *files, const struct snapshot *snapshot)
 {
-    snapshot_consult(supplier, snapshot);
-    LIST_EACH (sample, &snapshot->samples)
-        if (!supplies_agree(supplier_get(supplier, sample->path), &sample->supply))
+    snapshot_consult(files, snapshot);
+    LIST_EACH (entry, &snapshot->entries)
+        if (!file_replies_agree(client_files_get(files, entry->path), &entry->file_reply))
             return false;
     return true;
 }
 
-void snapshot_take(struct snapshot *snapshot, struct supplier *supplier,
-                   const struct manifest *manifest, struct bytes memo)
+void snapshot_take(struct snapshot *snapshot, struct client_files *files,
+                   const struct manifest *manifest, struct bytes stat_cache)
 {
     struct arena *arena = &snapshot->arena;
     snapshot_release(snapshot);
     snapshot->manifest = record_encode(arena, &manifest_schema, manifest);
-    snapshot->memo = arena_copy(arena, memo);
+    snapshot->stat_cache = arena_copy(arena, stat_cache);
     LIST_EACH (dependency, &manifest->dependencies) {
-        const struct supply *supply = supplier_get(supplier, dependency->path);
-        LIST_PUSH(arena, &snapshot->samples,
-                  {arena_text(arena, dependency->path), supply_copy(arena, supply)});
-        snapshot->bytes += supply->content.size;
+        const struct file_reply *file_reply = client_files_get(files, dependency->path);
+        LIST_PUSH(arena, &snapshot->entries,
+                  {arena_text(arena, dependency->path), file_reply_copy(arena, file_reply)});
+        snapshot->bytes += file_reply->content.size;
     }
 }
 

@@ -4,35 +4,35 @@
 
 #include "proto/channel.h"
 
-struct supplier {
+struct client_files {
     struct arena *arena;
     struct channel *daemon;
     struct known *known;
     const struct snapshot *guess; /* At what the job will ask for, to save questions; or NULL. */
 };
 
-struct sample {
+struct snapshot_entry {
     const char *path;
-    struct supply supply;
+    struct file_reply file_reply;
 };
 
 /* What some compile saw, kept for a later job. Zeroed is empty. */
 struct snapshot {
     struct arena arena;
-    struct samples LIST_OF(struct sample) samples;
-    struct bytes manifest, memo;
+    struct entries LIST_OF(struct snapshot_entry) entries;
+    struct bytes manifest, stat_cache;
     size_t bytes;
 };
 
-void supplier_release(struct supplier *supplier);
+void client_files_release(struct client_files *files);
 
-const struct supply *supplier_get(struct supplier *supplier, const char *path);
+const struct file_reply *client_files_get(struct client_files *files, const char *path);
 
 /* Whether every path of the snapshot is as it was: the same bytes, and the same file. Mostly that
  * takes one question, and the answers are then known to this job. */
-bool supplier_confirms(struct supplier *supplier, const struct snapshot *snapshot);
+bool client_files_confirms(struct client_files *files, const struct snapshot *snapshot);
 
 /* Replaces the snapshot with a copy of what this job was given for each path of a manifest. */
-void snapshot_take(struct snapshot *snapshot, struct supplier *supplier,
-                   const struct manifest *manifest, struct bytes memo);
+void snapshot_take(struct snapshot *snapshot, struct client_files *files,
+                   const struct manifest *manifest, struct bytes stat_cache);
 void snapshot_release(struct snapshot *snapshot);

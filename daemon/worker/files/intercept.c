@@ -23,12 +23,12 @@
 #define REAL(name) ((__typeof__(&our_##name))dlsym(RTLD_NEXT, #name))
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct view *current; /* Changes only while the compiler is not running. */
+static struct vfs *current; /* Changes only while the compiler is not running. */
 static int lent = -1;
 
-void intercept_start(struct view *view)
+void intercept_start(struct vfs *vfs)
 {
-    current = view;
+    current = vfs;
 }
 
 void intercept_stop(void)
@@ -61,15 +61,15 @@ static FILE *scratch_open(const char *path, const char *mode)
 
 static bool is_covered(const char *path)
 {
-    return current && view_covers(current, path);
+    return current && vfs_covers(current, path);
 }
 
-static const struct supply *look(const char *path, bool opening)
+static const struct file_reply *look(const char *path, bool opening)
 {
     pthread_mutex_lock(&lock);
-    const struct supply *supply = view_look(current, path, opening);
+    const struct file_reply *file_reply = vfs_look(current, path, opening);
     pthread_mutex_unlock(&lock);
-    return supply;
+    return file_reply;
 }
 
 /* For the calls that no known NVRTC makes on a header: fail them, and the compile with them. */
@@ -78,7 +78,7 @@ static bool is_refused(const char *call, const char *path)
     if (!is_covered(path))
         return false;
     pthread_mutex_lock(&lock);
-    view_refuse(current, call, path);
+    vfs_refuse(current, call, path);
     pthread_mutex_unlock(&lock);
     errno = ENOENT;
     return true;
@@ -96,17 +96,17 @@ static int path_stat(const char *path, struct stat *status)
         return disk_stat(AT_FDCWD, path, status, 0);
     if (is_lent(path))
         return disk_stat(lent, "", status, AT_EMPTY_PATH);
-    const struct supply *supply = is_temporary(path) ? NULL : look(path, false);
-    if (!supply || supply->kind == PATH_ABSENT) {
+    const struct file_reply *file_reply = is_temporary(path) ? NULL : look(path, false);
+    if (!file_reply || file_reply->kind == PATH_ABSENT) {
         errno = ENOENT;
         return -1;
     }
     *status = (struct stat){
-        .st_dev = supply->device,
-        .st_ino = supply->inode,
-        .st_mode = supply->kind == PATH_FOLDER ? S_IFDIR | 0555 : S_IFREG | 0444,
+        .st_dev = file_reply->device,
+        .st_ino = file_reply->inode,
+        .st_mode = file_reply->kind == PATH_FOLDER ? S_IFDIR | 0555 : S_IFREG | 0444,
         .st_nlink = 1,
-        .st_size = (off_t)supply->content.size,
+        .st_size = (off_t)file_reply->content.size,
     };
     return 0;
 }
@@ -147,12 +147,12 @@ REPLACE(FILE *, fopen, const char *path, const char *mode)
     if (strpbrk(mode, "wa+") && is_refused("fopen, to write,", path))
         return NULL;
 
-    const struct supply *supply = look(path, true);
-    if (supply->kind == PATH_FILE)
-        return stream_of(path, supply->content);
-    if (supply->kind == PATH_FOLDER)
+    const struct file_reply *file_reply = look(path, true);
+    if (file_reply->kind == PATH_FILE)
+        return stream_of(path, file_reply->content);
+    if (file_reply->kind == PATH_FOLDER)
         return REAL(fopen)("/", "re"); /* Opening a folder succeeds. It is reading that fails. */
-    errno = supply->kind == PATH_ABSENT ? ENOENT : EACCES;
+    errno = file_reply->kind == PATH_ABSENT ? ENOENT : EACCES;
     return NULL;
 }
 
@@ -165,7 +165,7 @@ REPLACE(char *, getcwd, char *buffer, size_t size)
 {
     if (!current)
         return REAL(getcwd)(buffer, size);
-    const char *folder = view_folder(current);
+    const char *folder = vfs_folder(current);
     if (!buffer)
         return strdup(folder);
     errno = ERANGE;

@@ -5,7 +5,7 @@
 
 #include "daemon/worker/files/vfs.h"
 
-void intercept_start(struct view *view);
+void intercept_start(struct vfs *vfs);
 void intercept_stop(void);
 
 #define PRECOMPILED_PATH ROOT_PREFIX "pch>/prefix.pch"

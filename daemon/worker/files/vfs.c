@@ -10,28 +10,28 @@ struct identity {
     uint64_t device, inode;
 };
 
-struct sighting {
-    struct supply supply;
+struct vfs_entry {
+    struct file_reply file_reply;
     struct identity identity;
     size_t index; /* In the manifest. */
     bool opened;
     UT_hash_handle by_path, by_identity, by_spelling;
 };
 
-static const struct supply absent = {.kind = PATH_ABSENT};
-static const struct supply made_up_folder = {.kind = PATH_FOLDER};
+static const struct file_reply absent = {.kind = PATH_ABSENT};
+static const struct file_reply made_up_folder = {.kind = PATH_FOLDER};
 
-void view_release(struct view *view)
+void vfs_release(struct vfs *vfs)
 {
-    HASH_CLEAR(by_path, view->by_path);
-    HASH_CLEAR(by_identity, view->by_identity);
-    HASH_CLEAR(by_spelling, view->by_spelling);
-    buffer_release(&view->memo);
+    HASH_CLEAR(by_path, vfs->by_path);
+    HASH_CLEAR(by_identity, vfs->by_identity);
+    HASH_CLEAR(by_spelling, vfs->by_spelling);
+    buffer_release(&vfs->stat_cache);
 }
 
-const char *view_folder(const struct view *view)
+const char *vfs_folder(const struct vfs *vfs)
 {
-    return text_is_empty(view->request->folder) ? VIEW_FOLDER : view->request->folder;
+    return text_is_empty(vfs->request->folder) ? VFS_FOLDER : vfs->request->folder;
 }
 
 static bool has_fixed_names(const struct request *request)
@@ -39,22 +39,22 @@ static bool has_fixed_names(const struct request *request)
     return request->rewrite && text_is_empty(request->folder);
 }
 
-const char *view_program(const struct view *view)
+const char *vfs_program(const struct vfs *vfs)
 {
-    const struct request *request = view->request;
-    return has_fixed_names(request) ? arena_format(view->arena, "./%s", request->name)
+    const struct request *request = vfs->request;
+    return has_fixed_names(request) ? arena_format(vfs->arena, "./%s", request->name)
                                     : request->name;
 }
 
-bool view_covers(const struct view *view, const char *path)
+bool vfs_covers(const struct vfs *vfs, const char *path)
 {
-    return !view->real_disk || text_after(path, ROOT_PREFIX);
+    return !vfs->real_disk || text_after(path, ROOT_PREFIX);
 }
 
-void view_refuse(struct view *view, const char *call, const char *path)
+void vfs_refuse(struct vfs *vfs, const char *call, const char *path)
 {
-    if (!view->error.status)
-        error_set(&view->error, STATUS_UNTRACKED, "the compiler called %s on %s", call, path);
+    if (!vfs->error.status)
+        error_set(&vfs->error, STATUS_UNTRACKED, "the compiler called %s on %s", call, path);
 }
 
 const char *padding_remove(struct arena *arena, const char *text)
@@ -71,9 +71,9 @@ const char *padding_remove(struct arena *arena, const char *text)
 
 /* NVRTC looks on disk for texts that it already has in memory, only to date them. A rewritten
  * request without debug information does not depend on what it would find. */
-static bool names_memory(const struct view *view, const char *path)
+static bool names_memory(const struct vfs *vfs, const char *path)
 {
-    const struct request *request = view->request;
+    const struct request *request = vfs->request;
     if (text_equal(path, "__nv_nvrtc_builtin_header.h") || text_equal(path, "__nv_name_map"))
         return true;
     if (!has_fixed_names(request))
@@ -84,125 +84,125 @@ static bool names_memory(const struct view *view, const char *path)
     return text_equal(path, request->name);
 }
 
-static void supply_fetch(struct view *view, const char *path, struct supply *supply)
+static void file_reply_fetch(struct vfs *vfs, const char *path, struct file_reply *file_reply)
 {
-    *supply = *supplier_get(view->supplier, path);
-    view->input_bytes += supply->content.size;
-    if (supply->failure.status)
-        failure_raise(&supply->failure, &view->error);
-    else if (supply->kind == PATH_FILE && view->inputs.count == LIMIT_HEADERS)
-        error_set(&view->error, STATUS_LIMIT, "one compile may read at most %zu headers",
+    *file_reply = *client_files_get(vfs->files, path);
+    vfs->input_bytes += file_reply->content.size;
+    if (file_reply->failure.status)
+        failure_raise(&file_reply->failure, &vfs->error);
+    else if (file_reply->kind == PATH_FILE && vfs->inputs.count == LIMIT_HEADERS)
+        error_set(&vfs->error, STATUS_LIMIT, "one compile may read at most %zu headers",
                   LIMIT_HEADERS);
-    else if (view->input_bytes > LIMIT_HEADERS_BYTES)
-        error_set(&view->error, STATUS_LIMIT, "one compile may read at most %zu MiB of headers",
+    else if (vfs->input_bytes > LIMIT_HEADERS_BYTES)
+        error_set(&vfs->error, STATUS_LIMIT, "one compile may read at most %zu MiB of headers",
                   LIMIT_HEADERS_BYTES / MIB);
-    else if (view->manifest.dependencies.count == LIMIT_PATHS)
-        error_set(&view->error, STATUS_LIMIT, "one compile may look at at most %zu paths",
+    else if (vfs->manifest.dependencies.count == LIMIT_PATHS)
+        error_set(&vfs->error, STATUS_LIMIT, "one compile may look at at most %zu paths",
                   LIMIT_PATHS);
 }
 
-static void spelling_record(struct view *view, struct sighting *sighting, const char *path)
+static void spelling_record(struct vfs *vfs, struct vfs_entry *entry, const char *path)
 {
-    const char *spelling = path_normalize(view->arena, path);
-    struct sighting *twin;
-    HASH_FIND(by_spelling, view->by_spelling, spelling, strlen(spelling), twin);
-    if (!twin)
-        HASH_ADD_KEYPTR(by_spelling, view->by_spelling, spelling, strlen(spelling), sighting);
-    else if (memcmp(&twin->identity, &sighting->identity, sizeof twin->identity) != 0)
-        view->needs_padding = true;
+    const char *spelling = path_normalize(vfs->arena, path);
+    struct vfs_entry *other;
+    HASH_FIND(by_spelling, vfs->by_spelling, spelling, strlen(spelling), other);
+    if (!other)
+        HASH_ADD_KEYPTR(by_spelling, vfs->by_spelling, spelling, strlen(spelling), entry);
+    else if (memcmp(&other->identity, &entry->identity, sizeof other->identity) != 0)
+        vfs->needs_padding = true;
 }
 
-static void file_record(struct view *view, struct sighting *sighting, struct dependency *dependency)
+static void file_record(struct vfs *vfs, struct vfs_entry *entry, struct dependency *dependency)
 {
-    dependency->content = hash_of(sighting->supply.content);
-    LIST_PUSH(view->arena, &view->inputs, sighting->supply.content);
+    dependency->content = hash_of(entry->file_reply.content);
+    LIST_PUSH(vfs->arena, &vfs->inputs, entry->file_reply.content);
 
-    struct sighting *same;
-    sighting->identity = (struct identity){sighting->supply.device, sighting->supply.inode};
-    HASH_FIND(by_identity, view->by_identity, &sighting->identity, sizeof(struct identity), same);
+    struct vfs_entry *same;
+    entry->identity = (struct identity){entry->file_reply.device, entry->file_reply.inode};
+    HASH_FIND(by_identity, vfs->by_identity, &entry->identity, sizeof(struct identity), same);
     if (same)
         dependency->same_as = same->index + 1;
     else
-        HASH_ADD(by_identity, view->by_identity, identity, sizeof(struct identity), sighting);
+        HASH_ADD(by_identity, vfs->by_identity, identity, sizeof(struct identity), entry);
 
     if (text_after(dependency->path, ROOT_PREFIX))
-        spelling_record(view, sighting, dependency->path);
+        spelling_record(vfs, entry, dependency->path);
 }
 
-static struct sighting *sighting_add(struct view *view, const char *path)
+static struct vfs_entry *vfs_entry_add(struct vfs *vfs, const char *path)
 {
-    struct sighting *sighting = arena_new(view->arena, 1, sizeof *sighting);
-    supply_fetch(view, path, &sighting->supply);
-    if (view->error.status)
+    struct vfs_entry *entry = arena_new(vfs->arena, 1, sizeof *entry);
+    file_reply_fetch(vfs, path, &entry->file_reply);
+    if (vfs->error.status)
         return NULL;
 
-    struct dependency dependency = {arena_text(view->arena, path), sighting->supply.kind, {{0}}, 0};
-    sighting->index = view->manifest.dependencies.count;
+    struct dependency dependency = {arena_text(vfs->arena, path), entry->file_reply.kind, {{0}}, 0};
+    entry->index = vfs->manifest.dependencies.count;
     if (dependency.kind == PATH_FILE)
-        file_record(view, sighting, &dependency);
-    LIST_PUSH(view->arena, &view->manifest.dependencies, dependency);
-    HASH_ADD_KEYPTR(by_path, view->by_path, dependency.path, strlen(path), sighting);
+        file_record(vfs, entry, &dependency);
+    LIST_PUSH(vfs->arena, &vfs->manifest.dependencies, dependency);
+    HASH_ADD_KEYPTR(by_path, vfs->by_path, dependency.path, strlen(path), entry);
 
-    uint8_t signature[sizeof(uint64_t)];
-    number_put(signature, sighting->supply.signature, sizeof signature);
-    buffer_append(&view->memo, signature, sizeof signature);
-    return sighting;
+    uint8_t stat_hash[sizeof(uint64_t)];
+    number_put(stat_hash, entry->file_reply.stat_hash, sizeof stat_hash);
+    buffer_append(&vfs->stat_cache, stat_hash, sizeof stat_hash);
+    return entry;
 }
 
-void view_recall(struct view *view, const char *path)
+void vfs_recall(struct vfs *vfs, const char *path)
 {
-    struct sighting *sighting;
-    HASH_FIND(by_path, view->by_path, path, strlen(path), sighting);
-    if (!sighting)
-        sighting_add(view, path);
+    struct vfs_entry *entry;
+    HASH_FIND(by_path, vfs->by_path, path, strlen(path), entry);
+    if (!entry)
+        vfs_entry_add(vfs, path);
 }
 
 /* Later NVRTCs put the working folder before a relative path. This takes it off again, and
  * the "./" of view_program. */
-static const char *path_relative(const struct view *view, const char *path)
+static const char *path_relative(const struct vfs *vfs, const char *path)
 {
-    const char *folder = view_folder(view);
+    const char *folder = vfs_folder(vfs);
     const char *rest = text_after(path, folder);
     bool within = rest && (*rest == '/' || text_ends_with(folder, "/"));
     path = within ? rest + strspn(rest, "/") : path;
-    return has_fixed_names(view->request) && text_after(path, "./") ? path + strlen("./") : path;
+    return has_fixed_names(vfs->request) && text_after(path, "./") ? path + strlen("./") : path;
 }
 
-const struct supply *view_look(struct view *view, const char *path, bool opening)
+const struct file_reply *vfs_look(struct vfs *vfs, const char *path, bool opening)
 {
-    const char *program = *view->request->name ? view->request->name : DEFAULT_PROGRAM_NAME;
-    const char *relative = path_relative(view, path);
-    view->saw_program |= text_equal(path, program) || text_equal(relative, program);
-    if (view->error.status)
+    const char *program = *vfs->request->name ? vfs->request->name : DEFAULT_PROGRAM_NAME;
+    const char *relative = path_relative(vfs, path);
+    vfs->saw_program |= text_equal(path, program) || text_equal(relative, program);
+    if (vfs->error.status)
         return &absent;
-    if (text_is_empty(view->request->folder))
+    if (text_is_empty(vfs->request->folder))
         path = relative;
-    if (text_after(path, VIEW_FOLDER_ROOT)) {
+    if (text_after(path, VFS_FOLDER_ROOT)) {
         if (opening)
-            view_refuse(view, "fopen", "a path made from the working folder");
+            vfs_refuse(vfs, "fopen", "a path made from the working folder");
         return &made_up_folder;
     }
 
-    path = padding_remove(view->arena, path);
-    struct sighting *sighting;
-    HASH_FIND(by_path, view->by_path, path, strlen(path), sighting);
-    if (!sighting && (opening || !names_memory(view, relative)))
-        sighting = sighting_add(view, path);
-    if (!sighting)
+    path = padding_remove(vfs->arena, path);
+    struct vfs_entry *entry;
+    HASH_FIND(by_path, vfs->by_path, path, strlen(path), entry);
+    if (!entry && (opening || !names_memory(vfs, relative)))
+        entry = vfs_entry_add(vfs, path);
+    if (!entry)
         return &absent;
-    sighting->opened |= opening;
-    return &sighting->supply;
+    entry->opened |= opening;
+    return &entry->file_reply;
 }
 
-bool view_reopened_link(const struct view *view, size_t recalled)
+bool vfs_reopened_link(const struct vfs *vfs, size_t recalled)
 {
-    const struct dependencies *all = &view->manifest.dependencies;
-    bool *linked = arena_new(view->arena, all->count, sizeof *linked);
+    const struct dependencies *all = &vfs->manifest.dependencies;
+    bool *linked = arena_new(vfs->arena, all->count, sizeof *linked);
     LIST_EACH (dependency, all)
-        if (dependency_is_link(view->arena, &view->manifest, dependency))
+        if (dependency_is_link(vfs->arena, &vfs->manifest, dependency))
             linked[dependency->same_as - 1] = true;
 
-    for (const struct sighting *each = view->by_path; each; each = each->by_path.next) {
+    for (const struct vfs_entry *each = vfs->by_path; each; each = each->by_path.next) {
         size_t same_as = all->items[each->index].same_as;
         size_t first = same_as ? same_as - 1 : each->index;
         if (each->opened && first < recalled && linked[first])

@@ -11,19 +11,19 @@
 #define PADDING "/_/_/_/_/_/_/_/_/_/_/_/_/_/_/_/_"
 
 /* The working folder that NVRTC is told of, where the real one does not reach the output. */
-#define VIEW_FOLDER_ROOT ROOT_PREFIX "cwd>"
-#define VIEW_FOLDER VIEW_FOLDER_ROOT PADDING
+#define VFS_FOLDER_ROOT ROOT_PREFIX "cwd>"
+#define VFS_FOLDER VFS_FOLDER_ROOT PADDING
 
-struct view {
+struct vfs {
     struct arena *arena;
-    struct supplier *supplier;
+    struct client_files *files;
     const struct request *request;
     bool real_disk; /* Only paths under ROOT_PREFIX come from the client. */
 
-    struct sighting *by_path, *by_identity, *by_spelling;
+    struct vfs_entry *by_path, *by_identity, *by_spelling;
     struct manifest manifest;
     struct contents inputs;
-    struct buffer memo;
+    struct buffer stat_cache;
     size_t input_bytes;
 
     bool saw_program;   /* NVRTC looked for the program's name, so it does come through here. */
@@ -31,29 +31,29 @@ struct view {
     struct error error; /* Once set, the compile's result must not be used. */
 };
 
-void view_release(struct view *view);
+void vfs_release(struct vfs *vfs);
 
 /* Whether this path is the view's to answer for. */
-bool view_covers(const struct view *view, const char *path);
+bool vfs_covers(const struct vfs *vfs, const char *path);
 
 /* What is at `path`. `opening` tells a read from a mere look. */
-const struct supply *view_look(struct view *view, const char *path, bool opening);
+const struct file_reply *vfs_look(struct vfs *vfs, const char *path, bool opening);
 
 /* Records a path of an earlier view's manifest, as if the compiler had looked at it. */
-void view_recall(struct view *view, const char *path);
+void vfs_recall(struct vfs *vfs, const char *path);
 
 /* Whether the compiler opened a file that is among the first `recalled` paths of the manifest, and
  * that the manifest has under two different paths. */
-bool view_reopened_link(const struct view *view, size_t recalled);
+bool vfs_reopened_link(const struct vfs *vfs, size_t recalled);
 
 /* Records that the compiler reached for `path` in a way that cannot be tracked. */
-void view_refuse(struct view *view, const char *call, const char *path);
+void vfs_refuse(struct vfs *vfs, const char *call, const char *path);
 
 /* The program's name as NVRTC is given it. An #include that spells that name gets the program
  * itself, so the bare name of a rewritten request goes behind a "./". */
-const char *view_program(const struct view *view);
+const char *vfs_program(const struct vfs *vfs);
 
-const char *view_folder(const struct view *view);
+const char *vfs_folder(const struct vfs *vfs);
 
 /* `text` without any PADDING that follows the name of a root. */
 const char *padding_remove(struct arena *arena, const char *text);

@@ -61,7 +61,7 @@ bool import_run(struct job *job)
     struct units units;
     artifact->toolchain = "another toolchain";
     artifact->log = "";
-    confinement_apply(&job->submission);
+    sandbox_apply(&job->submission);
     if (job->submission.inputs.count != 1)
         return FAIL(&job->error, STATUS_INVALID, "an import takes one file");
     if (!container_read(arena, job->submission.inputs.items[0], &units, &job->error))

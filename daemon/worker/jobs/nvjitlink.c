@@ -24,10 +24,10 @@ enum {
     LINK_UNRECOGNIZED_OPTION = 1,
 };
 
-enum piece_kind {
-    PIECE_CUBIN = 1,
-    PIECE_PTX = 2,
-    PIECE_LTO_IR = 3,
+enum link_input_kind {
+    LINK_INPUT_CUBIN = 1,
+    LINK_INPUT_PTX = 2,
+    LINK_INPUT_LTO_IR = 3,
 };
 
 static struct linker {
@@ -35,7 +35,7 @@ static struct linker {
     int (*destroy)(handle_t *);
     int (*add)(handle_t, int, const void *, size_t, const char *);
     int (*complete)(handle_t);
-    struct output cubin, errors, remarks;
+    struct output cubin, errors, info;
     bool loaded;
 } linker;
 
@@ -53,18 +53,18 @@ static const struct import imports[] = {
     IMPORT(GetLinkedCubin, cubin.get),
     IMPORT(GetErrorLogSize, errors.size),
     IMPORT(GetErrorLog, errors.get),
-    IMPORT(GetInfoLogSize, remarks.size),
-    IMPORT(GetInfoLog, remarks.get),
+    IMPORT(GetInfoLogSize, info.size),
+    IMPORT(GetInfoLog, info.get),
     {0},
 };
 
-struct piece {
-    enum piece_kind kind;
+struct link_input {
+    enum link_input_kind kind;
     struct bytes code;
     const char *name;
     char suffix; /* Of the architecture that it was made for. */
 };
-struct pieces LIST_OF(struct piece);
+struct link_inputs LIST_OF(struct link_input);
 
 static bool linker_load(struct job *job)
 {
@@ -77,32 +77,32 @@ static bool linker_load(struct job *job)
     return linker.loaded;
 }
 
-static bool pieces_have_lto(const struct pieces *pieces)
+static bool link_inputs_have_lto(const struct link_inputs *inputs)
 {
-    LIST_EACH (piece, pieces)
-        if (piece->kind == PIECE_LTO_IR)
+    LIST_EACH (input, inputs)
+        if (input->kind == LINK_INPUT_LTO_IR)
             return true;
     return false;
 }
 
 /* Code for one GPU alone, such as sm_90a, can only be linked for that very target, and the result
  * runs on no other GPU. */
-static struct arch target_choose(const struct job *job, const struct pieces *pieces)
+static struct arch target_choose(const struct job *job, const struct link_inputs *inputs)
 {
     struct arch target = job->arch;
-    LIST_EACH (piece, pieces)
-        if (piece->suffix == 'a')
+    LIST_EACH (input, inputs)
+        if (input->suffix == 'a')
             target.suffix = 'a';
     return target;
 }
 
-static struct texts options_make(struct job *job, const struct pieces *pieces)
+static struct texts options_make(struct job *job, const struct link_inputs *inputs)
 {
     struct arena *arena = &job->arena;
-    bool has_lto = pieces_have_lto(pieces);
+    bool has_lto = link_inputs_have_lto(inputs);
     struct texts options = {0};
     LIST_PUSH(arena, &options,
-              arena_format(arena, "-arch=%s", arch_format(target_choose(job, pieces)).text));
+              arena_format(arena, "-arch=%s", arch_format(target_choose(job, inputs)).text));
     if (has_lto)
         LIST_PUSH(arena, &options, "-lto");
     LIST_EACH (option, &job->request.options)
@@ -125,15 +125,15 @@ static int handle_create(struct arena *arena, struct texts options, handle_t *ha
 }
 
 /* Some errors go to stderr and nowhere else, so it is a file in memory while the linker runs. */
-static bool pieces_feed(struct job *job, handle_t handle, const struct pieces *pieces,
-                        const char **said)
+static bool link_inputs_feed(struct job *job, handle_t handle, const struct link_inputs *inputs,
+                             const char **said)
 {
     int kept = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
     int capture = memfd_create("stderr", MFD_CLOEXEC);
     bool linked = kept >= 0 && capture >= 0 && dup2(capture, STDERR_FILENO) >= 0;
-    LIST_EACH (piece, pieces)
-        linked = linked && linker.add(handle, (int)piece->kind, piece->code.data, piece->code.size,
-                                      piece->name) == LINK_SUCCESS;
+    LIST_EACH (input, inputs)
+        linked = linked && linker.add(handle, (int)input->kind, input->code.data, input->code.size,
+                                      input->name) == LINK_SUCCESS;
     linked = linked && linker.complete(handle) == LINK_SUCCESS;
     fflush(stderr);
     dup2(kept, STDERR_FILENO);
@@ -148,21 +148,21 @@ static bool pieces_feed(struct job *job, handle_t handle, const struct pieces *p
 }
 
 /* `refused` is set if it would not even start, for its options or its architecture. */
-static bool pieces_link(struct job *job, const struct pieces *pieces, struct texts options,
-                        struct image *image, bool *refused)
+static bool link_inputs_link(struct job *job, const struct link_inputs *inputs,
+                             struct texts options, struct image *image, bool *refused)
 {
     struct arena *arena = &job->arena;
     handle_t handle = NULL;
     const char *said = "";
     *refused = handle_create(arena, options, &handle) != LINK_SUCCESS;
-    bool linked = !*refused && pieces_feed(job, handle, pieces, &said);
+    bool linked = !*refused && link_inputs_feed(job, handle, inputs, &said);
     job->artifact.log =
         arena_format(arena, "%s%s%s", said, output_take(arena, handle, linker.errors).data,
-                     output_take(arena, handle, linker.remarks).data);
-    linked = linked && !complaint_is_made(job->artifact.log);
+                     output_take(arena, handle, linker.info).data);
+    linked = linked && !nvjitlink_log_has_error(job->artifact.log);
     if (linked) {
         image->cubin = output_take(arena, handle, linker.cubin);
-        image->cubin_arch = arena_text(arena, arch_format(target_choose(job, pieces)).text);
+        image->cubin_arch = arena_text(arena, arch_format(target_choose(job, inputs)).text);
     }
     if (handle)
         linker.destroy(&handle);
@@ -172,8 +172,8 @@ static bool pieces_link(struct job *job, const struct pieces *pieces, struct tex
                     "%s refuses the architecture or an option: correct it, or set KCACHE_NVRTC to "
                     "a newer toolkit",
                     job->submission.library);
-    job->spoilt = !linked || pieces_have_lto(pieces); /* Either can crash the next link. */
-    return linked || complaint_raise(job);
+    job->must_exit = !linked || link_inputs_have_lto(inputs); /* Either can crash the next link. */
+    return linked || nvjitlink_log_raise(job);
 }
 
 static bool image_keep(struct job *job, struct image image)
@@ -183,7 +183,7 @@ static bool image_keep(struct job *job, struct image image)
     return true;
 }
 
-bool linker_assemble(struct job *job)
+bool nvjitlink_assemble(struct job *job)
 {
     struct arena *arena = &job->arena;
     if (!linker_load(job))
@@ -199,10 +199,10 @@ bool linker_assemble(struct job *job)
                     "its .target is sm_%s: generate it for this GPU, or an older one",
                     strchr(image.ptx_arch, '_') + 1);
 
-    struct piece piece = {PIECE_PTX, bytes_of_text(image.ptx),
-                          arena_format(arena, ROOT_INPUT_FORMAT, (size_t)1), target.suffix};
-    struct pieces pieces = {&piece, 1, 0};
-    struct texts options = options_make(job, &pieces);
+    struct link_input input = {LINK_INPUT_PTX, bytes_of_text(image.ptx),
+                               arena_format(arena, ROOT_INPUT_FORMAT, (size_t)1), target.suffix};
+    struct link_inputs inputs = {&input, 1, 0};
+    struct texts options = options_make(job, &inputs);
     bool relocatable = false;
     LIST_EACH (option, &job->request.options)
         relocatable |= text_equal(*option, RELOCATABLE_OPTION);
@@ -212,7 +212,7 @@ bool linker_assemble(struct job *job)
     /* The PTX itself will do for a link, where this nvJitLink cannot make a relocatable cubin, and
      * for the driver, where it does not know the GPU. */
     bool refused;
-    if (pieces_link(job, &pieces, options, &image, &refused))
+    if (link_inputs_link(job, &inputs, options, &image, &refused))
         return image_keep(job, image);
     job->artifact.log = refused ? "" : job->artifact.log;
     return refused && (relocatable || job->submission.query.native) && image_keep(job, image);
@@ -220,7 +220,7 @@ bool linker_assemble(struct job *job)
 
 /* A cubin that is not relocatable would be taken without complaint, and add nothing. */
 static bool unit_take(struct job *job, const struct unit *unit, const char *name,
-                      struct pieces *pieces)
+                      struct link_inputs *inputs)
 {
     struct arena *arena = &job->arena;
     const struct variant *cubin = unit_choose(unit, job->arch.number, false);
@@ -229,12 +229,12 @@ static bool unit_take(struct job *job, const struct unit *unit, const char *name
     struct bytes code;
     if (cubin && variant_unpack(arena, cubin, &code) && cubin_read(arena, code, &parsed) &&
         parsed.relocatable)
-        LIST_PUSH(
-            arena, pieces,
-            {PIECE_CUBIN, code, name, (parsed.arch.suffix ? parsed.arch : cubin->arch).suffix});
+        LIST_PUSH(arena, inputs,
+                  {LINK_INPUT_CUBIN, code, name,
+                   (parsed.arch.suffix ? parsed.arch : cubin->arch).suffix});
     else if (!cubin && ptx && variant_unpack(arena, ptx, &code))
-        LIST_PUSH(arena, pieces,
-                  {PIECE_PTX, bytes_of_text(ptx_plain(arena, (const char *)code.data)), name,
+        LIST_PUSH(arena, inputs,
+                  {LINK_INPUT_PTX, bytes_of_text(ptx_plain(arena, (const char *)code.data)), name,
                    ptx->arch.suffix});
     else if (parsed.arch.number)
         return FAIL(&job->error, STATUS_INVALID,
@@ -252,33 +252,33 @@ static bool unit_take(struct job *job, const struct unit *unit, const char *name
     return true;
 }
 
-static bool input_take(struct job *job, size_t index, struct pieces *pieces)
+static bool input_take(struct job *job, size_t index, struct link_inputs *inputs)
 {
     struct bytes input = job->submission.inputs.items[index];
     const char *name = arena_format(&job->arena, ROOT_INPUT_FORMAT, index + 1);
     struct units units = {0};
     if (bytes_start_with(input, LTO_IR_MAGIC))
-        LIST_PUSH(&job->arena, pieces, {PIECE_LTO_IR, arena_copy(&job->arena, input), name});
+        LIST_PUSH(&job->arena, inputs, {LINK_INPUT_LTO_IR, arena_copy(&job->arena, input), name});
     else if (!container_read(&job->arena, input, &units, &job->error))
         return FAIL(&job->error, job->error.status, "%s %s", name, job->error.text);
     LIST_EACH (unit, &units)
-        if (!unit_take(job, unit, name, pieces))
+        if (!unit_take(job, unit, name, inputs))
             return false;
     return true;
 }
 
-bool linker_link(struct job *job)
+bool nvjitlink_link(struct job *job)
 {
-    struct pieces pieces = {0};
+    struct link_inputs inputs = {0};
     if (!linker_load(job))
         return false;
     for (size_t i = 0; i < job->submission.inputs.count; i++)
-        if (!input_take(job, i, &pieces))
+        if (!input_take(job, i, &inputs))
             return false;
 
     struct image image = {0};
     bool refused;
     job->artifact.lowered = job->request.lowered;
-    return pieces_link(job, &pieces, options_make(job, &pieces), &image, &refused) &&
+    return link_inputs_link(job, &inputs, options_make(job, &inputs), &image, &refused) &&
            image_keep(job, image);
 }

@@ -4,6 +4,6 @@
 #include "daemon/worker/job.h"
 
 /* The request's source is PTX. */
-bool linker_assemble(struct job *job);
+bool nvjitlink_assemble(struct job *job);
 
-bool linker_link(struct job *job);
+bool nvjitlink_link(struct job *job);

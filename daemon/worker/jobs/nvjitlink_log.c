@@ -3,9 +3,9 @@
 #include "daemon/worker/binary/cubin.h"
 #include "daemon/worker/binary/symbols.h"
 
-#define MOST_SYMBOLS 6
+#define MAX_SYMBOLS 6
 
-bool complaint_is_made(const char *log)
+bool nvjitlink_log_has_error(const char *log)
 {
     return strstr(log, "error   :") || strstr(log, "fatal   :") || strstr(log, "link error");
 }
@@ -63,7 +63,7 @@ static const char *line_explain(struct job *job, const char *line)
     return NULL;
 }
 
-bool complaint_raise(struct job *job)
+bool nvjitlink_log_raise(struct job *job)
 {
     struct arena *arena = &job->arena;
     const char *first = NULL;
@@ -74,16 +74,16 @@ bool complaint_raise(struct job *job)
          rest += strcspn(rest, "\n"), rest += *rest == '\n') {
         const char *line = arena_format(arena, "%.*s", (int)strcspn(rest, "\n"), rest);
         const char *explained = line_explain(job, line);
-        if (explained && count++ < MOST_SYMBOLS)
+        if (explained && count++ < MAX_SYMBOLS)
             symbols = arena_format(arena, "%s%s%s", symbols, *symbols ? "\n" : "", explained);
-        if (!first && *line && (complaint_is_made(line) || text_after(line, "ERROR")))
+        if (!first && *line && (nvjitlink_log_has_error(line) || text_after(line, "ERROR")))
             first = line;
         if (!explained && !text_after(line, "ERROR") && *line)
             buffer_append_text(&log, arena_format(arena, "%s\n", line));
     }
     job->artifact.log = buffer_finish_text(&log, arena);
-    if (count > MOST_SYMBOLS)
-        symbols = arena_format(arena, "%s\nand %zu more", symbols, count - MOST_SYMBOLS);
+    if (count > MAX_SYMBOLS)
+        symbols = arena_format(arena, "%s\nand %zu more", symbols, count - MAX_SYMBOLS);
     return FAIL(&job->error, STATUS_COMPILE, "%s",
                 count   ? symbols
                 : first ? first

@@ -4,7 +4,7 @@
 #include "daemon/worker/job.h"
 
 /* Whether the log reports an error. nvJitLink returns success for a duplicate definition. */
-bool complaint_is_made(const char *log);
+bool nvjitlink_log_has_error(const char *log);
 
 /* Sets the job's error from the artifact's log, and demangles the names in that. Returns false. */
-bool complaint_raise(struct job *job);
+bool nvjitlink_log_raise(struct job *job);

@@ -34,30 +34,29 @@ bool nvrtc_compile(struct job *job)
     if (!nvrtc_load(job) || !nvrtc_arch_choose(job))
         return false;
 
-    if (precompiled_try(job))
+    if (pch_try(job))
         return true;
 
-    struct view *view = &job->view;
-    struct remedies remedies = {0};
+    struct vfs *vfs = &job->vfs;
+    struct retry_fixes fixes = {0};
     int result;
     unsigned attempts = 0;
     do {
-        struct attempt attempt = {view, job->request.source,
+        struct attempt attempt = {vfs, job->request.source,
                                   .expressions = job->request.expressions};
-        remedies_apply(&remedies, job, &attempt.options);
+        retry_fixes_apply(&fixes, job, &attempt.options);
         result = nvrtc_attempt(job, &attempt);
         attempts++;
-    } while (!view->error.status &&
-             remedies_add(&remedies, job, result == NVRTC_ERROR_COMPILATION));
+    } while (!vfs->error.status && retry_fixes_add(&fixes, job, result == NVRTC_ERROR_COMPILATION));
 
-    if (result == NVRTC_SUCCESS && !view->saw_program && !view->real_disk)
-        view_refuse(view, "the kernel directly", "its files");
-    if (view->error.status) {
-        job->error = view->error;
+    if (result == NVRTC_SUCCESS && !vfs->saw_program && !vfs->real_disk)
+        vfs_refuse(vfs, "the kernel directly", "its files");
+    if (vfs->error.status) {
+        job->error = vfs->error;
         job->artifact.log = "";
         return false;
     }
     if (result == NVRTC_SUCCESS && attempts == 1)
-        precompiled_note(job);
+        pch_note(job);
     return result == NVRTC_SUCCESS || result_raise(job, result);
 }

@@ -151,14 +151,14 @@ int nvrtc_attempt(struct job *job, const struct attempt *attempt)
 
     program_t program = NULL;
     job->artifact.log = "";
-    int result = nvrtc.create(&program, attempt->source, view_program(attempt->view),
+    int result = nvrtc.create(&program, attempt->source, vfs_program(attempt->vfs),
                               (int)names.count, texts.items, names.items);
     if (result != NVRTC_SUCCESS)
         return result;
     for (size_t i = 0; result == NVRTC_SUCCESS && i < attempt->expressions.count; i++)
         result = nvrtc.add_expression(program, attempt->expressions.items[i]);
     if (result == NVRTC_SUCCESS) {
-        intercept_start(attempt->view);
+        intercept_start(attempt->vfs);
         result = nvrtc.compile(program, (int)options.count, options.items);
         intercept_stop();
     }

@@ -22,7 +22,7 @@ bool nvrtc_arch_choose(struct job *job);
 
 /* One call of the compiler. It has the name, headers and architecture of the job's request. */
 struct attempt {
-    struct view *view;
+    struct vfs *vfs;
     const char *source;
     struct texts options, expressions;
 };

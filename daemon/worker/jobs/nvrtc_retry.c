@@ -7,12 +7,12 @@
  * True if the log has such complaints, and the line quoted under each says "constexpr". */
 static bool log_blames_constexpr(const char *log)
 {
-    static const char complaint[] = "is considered a host function";
+    static const char message[] = "is considered a host function";
     static const char keyword[] = "constexpr";
-    const char *found = strstr(log, complaint);
+    const char *found = strstr(log, message);
     if (!found)
         return false;
-    for (; found; found = strstr(found + 1, complaint)) {
+    for (; found; found = strstr(found + 1, message)) {
         const char *quoted = strchr(found, '\n');
         if (!quoted || !memmem(quoted, strcspn(quoted + 1, "\n") + 1, keyword, strlen(keyword)))
             return false;
@@ -22,15 +22,15 @@ static bool log_blames_constexpr(const char *log)
 
 static bool log_misses_prelude(const char *log)
 {
-    static const char complaint[] = "identifier \"";
+    static const char message[] = "identifier \"";
     static const char *const patterns[] = {
         "uint",     "ushort",    "ulong",      "int*_t",          "uint*_t",         "INFINITY",
         "NAN",      "HUGE_VAL*", "M_[A-Z12]*", "*INT*_M[AI][XN]", "*LONG_M[AI][XN]", "*CHAR_*",
         "*SHRT_M*", "RAND_MAX",  "SIZE_MAX",   "offsetof",        "ssize_t",
     };
-    for (const char *found = log; (found = strstr(found, complaint));) {
+    for (const char *found = log; (found = strstr(found, message));) {
         char name[32];
-        found += strlen(complaint);
+        found += strlen(message);
         snprintf(name, sizeof name, "%.*s", (int)strcspn(found, "\""), found);
         for (size_t i = 0; i < COUNT_OF(patterns); i++)
             if (fnmatch(patterns[i], name, 0) == 0)
@@ -40,16 +40,16 @@ static bool log_misses_prelude(const char *log)
            strstr(log, "more than one instance of overloaded function");
 }
 
-bool remedies_add(struct remedies *remedies, const struct job *job, bool had_errors)
+bool retry_fixes_add(struct retry_fixes *fixes, const struct job *job, bool had_errors)
 {
-    struct remedies before = *remedies;
-    remedies->padding |= job->view.needs_padding;
+    struct retry_fixes before = *fixes;
+    fixes->padding |= job->vfs.needs_padding;
     if (had_errors && job->request.rewrite) {
-        remedies->default_device |= log_blames_constexpr(job->artifact.log);
-        remedies->wide_integers |= strstr(job->artifact.log, "device-int128") != NULL;
-        remedies->prelude |= log_misses_prelude(job->artifact.log);
+        fixes->default_device |= log_blames_constexpr(job->artifact.log);
+        fixes->wide_integers |= strstr(job->artifact.log, "device-int128") != NULL;
+        fixes->prelude |= log_misses_prelude(job->artifact.log);
     }
-    return memcmp(&before, remedies, sizeof before) != 0;
+    return memcmp(&before, fixes, sizeof before) != 0;
 }
 
 static const char *option_pad(struct arena *arena, const char *option)
@@ -63,15 +63,15 @@ static const char *option_pad(struct arena *arena, const char *option)
     return arena_format(arena, "%.*s" PADDING "%s", (int)(end + 1 - option), option, end + 1);
 }
 
-void remedies_apply(const struct remedies *remedies, struct job *job, struct texts *options)
+void retry_fixes_apply(const struct retry_fixes *fixes, struct job *job, struct texts *options)
 {
     struct arena *arena = &job->arena;
-    if (remedies->default_device)
+    if (fixes->default_device)
         LIST_PUSH(arena, options, "-default-device");
-    if (remedies->wide_integers)
+    if (fixes->wide_integers)
         LIST_PUSH(arena, options, "-device-int128");
-    if (remedies->prelude)
+    if (fixes->prelude)
         LIST_PUSH(arena, options, "--pre-include=" ROOT_STANDARD "/nvcc_prelude.h");
     LIST_EACH (option, &job->request.options)
-        LIST_PUSH(arena, options, remedies->padding ? option_pad(arena, *option) : *option);
+        LIST_PUSH(arena, options, fixes->padding ? option_pad(arena, *option) : *option);
 }

@@ -5,7 +5,7 @@
 
 #include "daemon/worker/job.h"
 
-struct remedies {
+struct retry_fixes {
     bool padding;        /* Deeper made-up folders; see PADDING. */
     bool default_device; /* Functions with no annotation are device functions. */
     bool wide_integers;  /* __int128. */
@@ -13,7 +13,7 @@ struct remedies {
 };
 
 /* After an attempt, whose log is in the job's artifact. False if there is nothing more to try. */
-bool remedies_add(struct remedies *remedies, const struct job *job, bool had_errors);
+bool retry_fixes_add(struct retry_fixes *fixes, const struct job *job, bool had_errors);
 
 /* Appends the request's options, with the remedies applied. */
-void remedies_apply(const struct remedies *remedies, struct job *job, struct texts *options);
+void retry_fixes_apply(const struct retry_fixes *fixes, struct job *job, struct texts *options);

@@ -12,9 +12,9 @@
 #include "daemon/worker/job.h"
 
 /* True if it compiled the job. If not, the job's view is as good as new. */
-bool precompiled_try(struct job *job);
+bool pch_try(struct job *job);
 
 /* After an ordinary compile that needed no remedy. */
-void precompiled_note(struct job *job);
+void pch_note(struct job *job);
 
-bool precompiled_are_held(void);
+bool pch_is_held(void);

@@ -58,16 +58,16 @@ struct prefixes prefixes_find(const char *source)
     }
 }
 
-static bool knob_read(struct arena *arena, struct option_use use, struct knob *knob)
+static bool define_read(struct arena *arena, struct option_use use, struct tunable_define *define)
 {
     if (!use.row || !text_equal(use.row->short_name, "D"))
         return false;
     size_t length = strspn(use.value, WORD_CHARACTERS);
     const char *rest = use.value + length;
-    *knob =
-        (struct knob){arena_format(arena, "%.*s", (int)length, use.value), *rest ? rest + 1 : "1"};
-    return length && (!*rest || *rest == '=') && *knob->value &&
-           !knob->value[strspn(knob->value, WORD_CHARACTERS ".+-:")];
+    *define = (struct tunable_define){arena_format(arena, "%.*s", (int)length, use.value),
+                                      *rest ? rest + 1 : "1"};
+    return length && (!*rest || *rest == '=') && *define->value &&
+           !define->value[strspn(define->value, WORD_CHARACTERS ".+-:")];
 }
 
 /* One that is defined twice draws a warning, which poisoning both would hide. */
@@ -76,51 +76,53 @@ static bool is_named_once(struct arena *arena, const struct texts *options, cons
     size_t count = 0;
     for (size_t i = 0; i < options->count;) {
         struct option_use use = option_read(options, i);
-        struct knob other = {""};
-        knob_read(arena, use, &other);
+        struct tunable_define other = {""};
+        define_read(arena, use, &other);
         count += text_equal(other.name, name);
         i += use.count;
     }
     return count == 1;
 }
 
-struct knobs knobs_find(struct arena *arena, const struct texts *options, struct texts *shape)
+struct tunable_defines defines_find(struct arena *arena, const struct texts *options,
+                                    struct texts *shape)
 {
-    struct knobs knobs = {0};
+    struct tunable_defines defines = {0};
     *shape = (struct texts){0};
     for (size_t i = 0, tried = 0; i < options->count;) {
         struct option_use use = option_read(options, i);
-        struct knob knob;
-        if (knob_read(arena, use, &knob) && tried++ < MOST_KNOBS &&
-            is_named_once(arena, options, knob.name)) {
-            LIST_PUSH(arena, &knobs, knob);
+        struct tunable_define define;
+        if (define_read(arena, use, &define) && tried++ < MAX_DEFINES &&
+            is_named_once(arena, options, define.name)) {
+            LIST_PUSH(arena, &defines, define);
             LIST_PUSH(arena, shape, HOLE);
-            LIST_PUSH(arena, shape, knob.name);
+            LIST_PUSH(arena, shape, define.name);
         } else {
             option_copy(arena, options, use, shape);
         }
         i += use.count;
     }
-    return knobs;
+    return defines;
 }
 
 /* Tells one knob's poison from another's, and from any sum that a header makes of them. */
-static uintmax_t knob_mark(const struct knob *knob)
+static uintmax_t define_mark(const struct tunable_define *define)
 {
-    return hash_short_of(bytes_of_text(knob->name)) >> 2;
+    return hash_short_of(bytes_of_text(define->name)) >> 2;
 }
 
-struct texts knobs_apply(struct arena *arena, const struct texts *shape, const struct knobs *knobs,
-                         uint64_t poisoned)
+struct texts defines_apply(struct arena *arena, const struct texts *shape,
+                           const struct tunable_defines *defines, uint64_t poisoned)
 {
     struct texts options = {0};
     for (size_t i = 0, index = 0; i < shape->count; i++) {
         const char *option = shape->items[i];
-        if (text_equal(option, HOLE) && index < knobs->count) {
-            const struct knob *knob = &knobs->items[index];
-            option = poisoned >> index++ & 1
-                         ? arena_format(arena, "-D%s=" POISON "(%ju+", knob->name, knob_mark(knob))
-                         : arena_format(arena, "-D%s=%s", knob->name, knob->value);
+        if (text_equal(option, HOLE) && index < defines->count) {
+            const struct tunable_define *define = &defines->items[index];
+            option =
+                poisoned >> index++ & 1
+                    ? arena_format(arena, "-D%s=" POISON "(%ju+", define->name, define_mark(define))
+                    : arena_format(arena, "-D%s=%s", define->name, define->value);
             i++;
         }
         LIST_PUSH(arena, &options, option);
@@ -130,24 +132,26 @@ struct texts knobs_apply(struct arena *arena, const struct texts *shape, const s
     return options;
 }
 
-const char *knobs_check(struct arena *arena, const struct knobs *knobs, uint64_t poisoned)
+const char *defines_check(struct arena *arena, const struct tunable_defines *defines,
+                          uint64_t poisoned)
 {
     const char *text = "";
-    for (size_t i = 0; i < knobs->count; i++)
+    for (size_t i = 0; i < defines->count; i++)
         if (poisoned >> i & 1)
             text = arena_format(arena, "%s#if (%s 0)) != %ju\n#error\n#endif\n", text,
-                                knobs->items[i].name, knob_mark(&knobs->items[i]));
+                                defines->items[i].name, define_mark(&defines->items[i]));
     return text;
 }
 
-const char *knobs_restore(struct arena *arena, const struct knobs *knobs, uint64_t poisoned)
+const char *defines_restore(struct arena *arena, const struct tunable_defines *defines,
+                            uint64_t poisoned)
 {
     const char *text = "";
-    for (size_t i = 0; i < knobs->count; i++) {
-        const struct knob *knob = &knobs->items[i];
+    for (size_t i = 0; i < defines->count; i++) {
+        const struct tunable_define *define = &defines->items[i];
         if (poisoned >> i & 1)
-            text = arena_format(arena, "%s#undef %s\n#define %s %s\n", text, knob->name, knob->name,
-                                knob->value);
+            text = arena_format(arena, "%s#undef %s\n#define %s %s\n", text, define->name,
+                                define->name, define->value);
     }
     return text;
 }

@@ -4,7 +4,7 @@
 
 #include "proto/entry.h"
 
-#define MOST_KNOBS 64
+#define MAX_DEFINES 64
 
 /* Lengths in bytes, of whole lines. 0 if there is no such prefix. */
 struct prefixes {
@@ -15,19 +15,22 @@ struct prefixes {
 struct prefixes prefixes_find(const char *source);
 
 /* A plain -DNAME=VALUE, of the kind that an autotuner varies. */
-struct knob {
+struct tunable_define {
     const char *name, *value;
 };
-struct knobs LIST_OF(struct knob);
+struct tunable_defines LIST_OF(struct tunable_define);
 
 /* Sets `shape` to the options with the value of each knob left out. */
-struct knobs knobs_find(struct arena *arena, const struct texts *options, struct texts *shape);
+struct tunable_defines defines_find(struct arena *arena, const struct texts *options,
+                                    struct texts *shape);
 
 /* The options again. Each knob in `poisoned`, a bit for each, is defined so that to use its value
  * is an error; whether it is defined can still be asked. */
-struct texts knobs_apply(struct arena *arena, const struct texts *shape, const struct knobs *knobs,
-                         uint64_t poisoned);
+struct texts defines_apply(struct arena *arena, const struct texts *shape,
+                           const struct tunable_defines *defines, uint64_t poisoned);
 
 /* Directives that fail unless those knobs are still poisoned, and ones that give them values. */
-const char *knobs_check(struct arena *arena, const struct knobs *knobs, uint64_t poisoned);
-const char *knobs_restore(struct arena *arena, const struct knobs *knobs, uint64_t poisoned);
+const char *defines_check(struct arena *arena, const struct tunable_defines *defines,
+                          uint64_t poisoned);
+const char *defines_restore(struct arena *arena, const struct tunable_defines *defines,
+                            uint64_t poisoned);
