@@ -1,4 +1,5 @@
-/* kcached: reads its settings, takes its folder, and runs the loop until the server stops. */
+/* kcached is the daemon that serves the cache. It reads its settings, locks its folder, and runs
+ * the event loop until the server stops. */
 #include "daemon/log.h"
 #include "daemon/server/session.h"
 #include "lib/base/memory.h"
@@ -15,7 +16,7 @@
 
 #define PRIVATE_STORE_BYTES (256 * MIB)
 
-/* Static, so that the end of main is the end of them all, whichever step failed. */
+/* These objects are static so that they need no cleanup, whichever step of the start fails. */
 static struct {
     struct arena arena;
     struct store_options store;
@@ -36,7 +37,8 @@ static const char usage[] =
     "Example:\n"
     "  kcached --set dir=/var/tmp/kernels --set max_size=2G\n";
 
-/* Lets go of all that came from the application: its terminal, folder and descriptors. */
+/* Detaches the daemon from the terminal, working folder and descriptors that it inherited from the
+ * client that started it. */
 static void starter_detach(void)
 {
     setsid();
@@ -137,8 +139,9 @@ static enum claim daemon_start(struct server *server, struct error *error)
     return CLAIM_OURS;
 }
 
-/* Tells the client that started this daemon why it failed, or else to go ahead and connect. */
-static void starter_tell(const struct error *error)
+/* Tells the client that started this daemon why the start failed, or that the client may
+ * connect. */
+static void starter_notify(const struct error *error)
 {
     struct channel starter;
     struct error ignored;
@@ -172,13 +175,14 @@ static int daemon_run(struct server *server)
     uv_loop_t *loop = server->loop = uv_default_loop();
     enum claim claim = daemon_start(server, &error);
     if (server->mode == MODE_ON_DEMAND || (server->mode == MODE_PRIVATE && claim != CLAIM_OURS))
-        starter_tell(claim == CLAIM_FAILED ? &error : NULL);
+        starter_notify(claim == CLAIM_FAILED ? &error : NULL);
     if (claim != CLAIM_OURS) {
         log_line(LOG_ERR, "%s", error.text);
         return EXIT_FAILURE;
     }
 
-    /* Calls that outlive their peers may still count things, which takes a second round. */
+    /* Requests that outlive their peers may still add to the statistics. Writing those counts takes
+     * a second run of the loop. */
     uv_run(loop, UV_RUN_DEFAULT);
     stats_flush(&server->cache.state.stats);
     uv_run(loop, UV_RUN_DEFAULT);
@@ -189,7 +193,8 @@ static int daemon_run(struct server *server)
     return EXIT_SUCCESS;
 }
 
-/* All but the first two are for the library, which starts daemons with them. */
+/* Only --set and --system are for people. The client library starts daemons with the other
+ * flags. */
 static bool flag_read(const char *flag, const char *next, int *index)
 {
     struct server *server = &self.server;

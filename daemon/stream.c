@@ -3,14 +3,14 @@
 #include "lib/base/process.h"
 #include "proto/limits.h"
 
-/* An idle link keeps no more than this, so that a thousand of them stay cheap. */
+/* An idle stream keeps a buffer of at most this size, so that a thousand streams stay cheap. */
 #define KEPT_BYTES (16 * KIB)
 
 #define TURN_FRAMES 64
 #define TURN_BYTES (256 * KIB)
 
 static void output_flush(struct stream *stream);
-static void stream_settle(struct stream *stream);
+static void stream_schedule(struct stream *stream);
 
 static bool is_closing(struct stream *stream)
 {
@@ -64,10 +64,11 @@ static void on_written(uv_write_t *write, int status)
     if (status < 0)
         stream_close(stream);
     output_flush(stream);
-    stream_settle(stream);
+    stream_schedule(stream);
 }
 
-/* Hands what the socket would not take at once to libuv, which needs it to stay where it is. */
+/* Queues with libuv the output that the socket would not take at once. libuv needs those bytes to
+ * stay in place, so later output goes to a new buffer. */
 static void output_queue(struct stream *stream, uv_buf_t rest)
 {
     stream->writing = stream->output;
@@ -75,7 +76,7 @@ static void output_queue(struct stream *stream, uv_buf_t rest)
     stream->busy = uv_write(&stream->write, stream_handle(stream), &rest, 1, on_written) == 0;
     if (!stream->busy)
         stream_close(stream);
-    stream_settle(stream);
+    stream_schedule(stream);
 }
 
 static void output_flush(struct stream *stream)
@@ -174,21 +175,22 @@ static void on_turn(uv_idle_t *turn)
     input_deliver(stream);
     if (!stream->paused && !is_closing(stream))
         stream_start(stream);
-    stream_settle(stream);
+    stream_schedule(stream);
 }
 
-/* A frame may take as long as it likes, so long as it keeps moving at more than a trickle. */
+/* A frame has no time limit. The stream closes only if, since the timer started, less than
+ * TURN_BYTES has arrived and nothing has been written. */
 static void on_stall(uv_timer_t *timer)
 {
     struct stream *stream = timer->data;
     size_t unwritten = uv_stream_get_write_queue_size(stream_handle(stream));
     if (stream->input.size < stream->unread + TURN_BYTES && unwritten == stream->unwritten)
         stream_close(stream);
-    stream_settle(stream);
+    stream_schedule(stream);
 }
 
-/* Arranges for whatever the link is waiting for now. */
-static void stream_settle(struct stream *stream)
+/* Schedules the next delivery, and starts or stops the stall timer, to suit the stream's state. */
+static void stream_schedule(struct stream *stream)
 {
     if (stream->delivering || is_closing(stream))
         return;
@@ -208,11 +210,11 @@ void stream_hold(struct stream *stream, bool held)
     bool released = stream->held && !held;
     stream->held = held;
     if (released)
-        stream_settle(stream);
+        stream_schedule(stream);
 }
 
-/* All links read into one buffer. Only a frame that is split across reads is copied, and memory
- * grows with the bytes that came, not with the length that was announced. */
+/* All streams read into one buffer. Only input that cannot be delivered at once is copied. So
+ * memory grows with the bytes that arrived, and not with the length that a frame announced. */
 static void on_allocate(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
 {
     static char shared[TURN_BYTES];
@@ -236,7 +238,7 @@ static void on_read(uv_stream_t *handle, ssize_t size, const uv_buf_t *buffer)
         size_t taken = frames_deliver(stream, bytes_of(buffer->base, (size_t)size));
         buffer_append(&stream->input, buffer->base + taken, (size_t)size - taken);
     }
-    stream_settle(stream);
+    stream_schedule(stream);
 }
 
 void stream_start(struct stream *stream)
@@ -259,7 +261,7 @@ int stream_spawn(struct stream *stream, uv_process_t *process, const char *progr
         .args = (char *[]){(char *)program, NULL},
         .env = (char **)environment_finish(&arena, (struct texts){0}),
         .cwd = "/",
-        .flags = UV_PROCESS_DETACHED, /* Ctrl-C at the daemon's terminal is for the daemon. */
+        .flags = UV_PROCESS_DETACHED, /* Ctrl-C must reach only the daemon. */
         .stdio = descriptors,
         .stdio_count = COUNT_OF(descriptors),
         .exit_cb = on_exit,

@@ -1,12 +1,13 @@
-/* Frames over a socket on the event loop: to a client, a worker or the remote helper.
+/* A stream sends and receives protocol frames over a socket, on the event loop. The other end is a
+ * client, a worker or the remote helper.
  *
- * Sending never blocks. What is sent while frames are being delivered goes out in one write after
- * the last of them, so a batch costs one system call. A link delivers only so many frames in one
- * turn of the loop, and none while its output is backed up, so that the other end can neither
- * delay other links nor pile up replies.
+ * Sending never blocks. Frames that are sent while received frames are being delivered go out
+ * together afterwards, so a batch costs one system call. A stream delivers a limited number of
+ * frames in one turn of the loop, and none while its output is backed up. So the other end can
+ * neither delay other streams nor pile up replies.
  *
- * When the other end closes, breaks the framing, cannot be written to or stalls in mid-frame, the
- * link closes itself. However it closes, `on_closed` runs once, later, and may free it. */
+ * The stream closes itself when the other end closes, breaks the framing, cannot be written to or
+ * stalls in mid-frame. However the stream closes, `on_closed` runs once, later, and may free it. */
 #pragma once
 
 #include "proto/frame.h"
@@ -15,38 +16,42 @@
 
 struct stream {
     uv_pipe_t pipe;
-    void (*on_frame)(struct stream *stream, const struct frame *frame); /* Lends the frame. */
+    /* The frame is valid only during the callback. */
+    void (*on_frame)(struct stream *stream, const struct frame *frame);
     void (*on_closed)(struct stream *stream);
-    /* If set, sees the head of each frame before its body is kept. False closes the link. */
+    /* If set, checks the head of each frame before the body is buffered. False closes the
+     * stream. */
     bool (*admits)(struct stream *stream, unsigned type, size_t size, bool whole);
-    uint64_t stall_milliseconds; /* 0: wait for ever. */
+    uint64_t stall_milliseconds; /* 0 means that a stall never times out. */
 
-    size_t expected; /* The size of the frame that has been admitted, and is not yet whole. */
+    size_t expected; /* The size of the admitted frame that has not yet been delivered, or 0. */
     struct buffer input, output, writing;
     uv_write_t write;
-    uv_idle_t turn; /* Not a timer: one of 0 that restarts itself keeps the loop from polling. */
+    /* Resumes delivery in the next turn of the loop. It is not a timer, because a zero timer that
+     * restarts itself keeps the loop from polling. */
+    uv_idle_t turn;
     uv_timer_t stall;
-    size_t unread, unwritten; /* When that timer was set. */
+    size_t unread, unwritten; /* The sizes of input and output when `stall` was started. */
     bool delivering, busy, finishing, held, paused;
 };
 
-/* The caller sets the callbacks, connects the pipe, and then starts it. */
+/* The caller sets the callbacks, calls stream_init, connects the pipe, and calls stream_start. */
 void stream_init(struct stream *stream, uv_loop_t *loop);
 void stream_start(struct stream *stream);
 void stream_close(struct stream *stream);
 
-/* While it is held, it delivers nothing. */
+/* A stream delivers no frames while it is held. */
 void stream_hold(struct stream *stream, bool held);
 
-/* Delivers nothing more, and closes once what was sent has been written. */
+/* Stops delivering frames, and closes the stream once all of its output has been written. */
 void stream_finish(struct stream *stream);
 
-/* Once the link is closing, these send nothing and keep nothing. */
+/* Once the stream is closing, these functions discard the message. */
 void stream_send(struct stream *stream, enum message_type type, uint32_t id, const void *message);
 void stream_send_frame(struct stream *stream, const struct frame *frame);
 
-/* Starts one of our programs, with the link on its STARTER_FD. Returns libuv's result; either way
- * the caller closes `process`. */
+/* Starts one of kcache's programs, with the stream connected to the program's STARTER_FD. Returns
+ * libuv's result. The caller closes `process` whether or not the program started. */
 int stream_spawn(struct stream *stream, uv_process_t *process, const char *program,
                  uv_exit_cb on_exit);
 

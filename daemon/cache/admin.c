@@ -106,7 +106,7 @@ STEP(stats)
                           &request->reply.as_COUNTERS, error);
 }
 
-/* Only the daemon's own user may learn what is at a path. */
+/* Only the daemon's own user may learn which file is at a path. */
 STEP(files_compare)
 {
     const struct file_check *check = &request->message.as_SAME_FILES;
@@ -133,8 +133,8 @@ static bool write_work(struct task *task, struct store *store, struct error *err
     return admin->operation->write(admin, admin->request, store, error);
 }
 
-/* Adds what the store does not know to the counters. Only an administrator gets the histograms,
- * which cover all users. */
+/* Adds the gauges and histograms, which the store does not hold, to the counters in the reply. Only
+ * an administrator gets the histograms, because they cover all users. */
 static void metrics_report(struct peer_request *request)
 {
     struct cache *cache = request->cache;
@@ -163,13 +163,14 @@ static void on_finished(struct task *task, const struct error *error)
 {
     struct admin_task *admin = CONTAINER_OF(task, struct admin_task, task);
     struct peer_request *request = admin->request;
-    if (request->type == MESSAGE_PUT) /* It may have taken the place of one with less in it. */
+    /* A put may have replaced a stripped entry with the same key. */
+    if (request->type == MESSAGE_PUT)
         LIST_PUSH(&request->arena, &admin->evicted, request->message.as_PUT.key);
     memory_cache_forget(&request->cache->state.memory,
                         admin->operation->removes ? NULL : &admin->evicted);
     if (admin->operation->removes && !request->cache->options.is_private) {
-        stats_flush_soon(
-            &request->cache->state.stats); /* Writing it finds out whether there is room again. */
+        /* The flush finds out whether the store has room again. */
+        stats_flush_soon(&request->cache->state.stats);
         stats_flush(&request->cache->state.stats);
     }
     if (request->type == MESSAGE_METRICS)
@@ -191,7 +192,7 @@ static void on_read(struct task *task, const struct error *error)
     db_thread_submit(admin->request->cache->state.writer, task);
 }
 
-static void on_writer_passed(struct task *task, const struct error *error)
+static void on_stats_flushed(struct task *task, const struct error *error)
 {
     (void)error;
     *task = (struct task){.work = read_work, .done = on_read};
@@ -201,11 +202,10 @@ static void on_writer_passed(struct task *task, const struct error *error)
 
 void admin_begin(struct peer_request *request, const struct admin_operation *operation)
 {
-
     struct admin_task *admin = arena_new(&request->arena, 1, sizeof *admin);
     admin->request = request;
     admin->operation = operation;
-    admin->task = admin->operation->read ? (struct task){.done = on_writer_passed}
+    admin->task = admin->operation->read ? (struct task){.done = on_stats_flushed}
                                          : (struct task){.work = write_work, .done = on_finished};
     stats_flush(&request->cache->state.stats);
     db_thread_submit(request->cache->state.writer, &admin->task);

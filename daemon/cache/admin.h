@@ -1,11 +1,12 @@
-/* What people ask of the store: listing, moving, labelling, removing, checking and counting. */
+/* Handles the administrative requests, which list, copy, label, remove, verify and count the
+ * entries in the store. */
 #pragma once
 
 #include "daemon/cache/request.h"
 
 struct admin_task;
 
-/* One step of an operation. It runs on a database thread, and fills in the call's reply. */
+/* One step of an operation. It runs on a database thread, and fills in the request's reply. */
 typedef bool admin_step(struct admin_task *admin, struct peer_request *request, struct store *store,
                         struct error *error);
 
@@ -14,13 +15,13 @@ admin_step admin_list, admin_pack, admin_input, admin_files_compare, admin_verif
 
 struct admin_operation {
     enum message_type reply;
-    admin_step *read,
-        *write; /* The first runs on the browser, and the second then on the writer. */
+    /* `read` runs first, on the scanner thread. `write` then runs on the writer thread. */
+    admin_step *read, *write;
     bool removes;
 };
 
-/* Takes over the call. The operation runs after the latest statistics have been written, so it sees
- * every hit so far. It does not run on the thread that serves hits, so it delays none. */
+/* Takes ownership of the request. The operation runs after the latest statistics have been written,
+ * so it sees every hit so far. It does not run on the reader thread, so it delays no hit. */
 void admin_begin(struct peer_request *request, const struct admin_operation *operation);
 
 /* Answers STATUS, without waiting for the store. */

@@ -1,4 +1,5 @@
-/* The data that the modules of this folder work on: options, settings and work in progress. */
+/* Defines the cache object that all request handlers work on: its options, its settings and its
+ * work in progress. The server owns the cache, and uses it on the event loop. */
 #pragma once
 
 #include "daemon/cache/remote_tier.h"
@@ -7,7 +8,7 @@
 
 struct cache_options {
     struct store_options store;
-    bool is_private;    /* It has one client, which started it. */
+    bool is_private;    /* The daemon serves only the client that started it. */
     const char *folder; /* NULL in a private daemon. */
     const char *worker_program, *remote_program;
 
@@ -17,12 +18,13 @@ struct cache_options {
     void (*on_reload)(struct peer_request *request);
 };
 
-/* A toolchain of the daemon's own, which clients name by its build. */
+/* A toolchain that the daemon found for itself. Clients name the toolchain by its build. */
 struct compiler {
     const char *build, *library, *builtins;
 };
 
-/* What may change while it runs. The cache borrows it until it is given the next. */
+/* The settings that may change while the daemon runs. The cache borrows this struct until
+ * cache_configure gives it another. */
 struct cache_config {
     uint64_t max_bytes, hot_bytes;
     size_t max_workers;
@@ -36,6 +38,6 @@ struct cache {
     struct cache_state state;
     struct pool pool;
     struct tiers tiers;
-    struct flight *flights;       /* By identity. */
+    struct flight *flights;       /* A hash table, keyed by each flight's identity. */
     struct flight *awaiting_file; /* The flights whose worker is waiting for a file. */
 };

@@ -54,13 +54,13 @@ static void reload_begin(struct peer_request *request)
     request->cache->options.on_reload(request);
 }
 
-/* Every message that a client may send after its HELLO. A row has a handler, an operation on the
- * store, or a function that takes the frame undecoded. */
+/* This table lists every message that a client may send after its HELLO. A row has a handler, an
+ * operation on the store, or a function that takes the frame undecoded. */
 static const struct message_row {
     void (*handler)(struct peer_request *request);
     struct admin_operation operation;
     void (*on_frame)(struct cache *cache, struct peer *peer, const struct frame *frame);
-    size_t extra_bytes; /* By which its body may pass SMALL_FRAME_BYTES. */
+    size_t extra_bytes; /* How far the body may exceed SMALL_FRAME_BYTES. */
     bool needs_admin;
 } messages[] = {
     [MESSAGE_LOOKUP] = {lookup_begin},
@@ -126,7 +126,7 @@ void cache_configure(struct cache *cache, const struct cache_config *config)
     if (cache->options.is_private)
         return;
     store_set_limit(cache->state.writer->store, config->max_bytes);
-    stats_flush_soon(&cache->state.stats); /* Writing it trims the store to the limit. */
+    stats_flush_soon(&cache->state.stats); /* The flush trims the store to the new limit. */
 }
 
 void cache_stop(struct cache *cache)

@@ -10,11 +10,11 @@
 #include <uthash.h>
 #include <utlist.h>
 
-/* How long a client may take over one file while it holds up a worker. */
+/* How long a client may keep a worker waiting for one file. */
 #define FILE_REPLY_MILLISECONDS 5000
 
-/* How often a compile starts again because its worker was killed from outside. After that its
- * clients try a private daemon, which may be out of the killer's reach. */
+/* A flight gives up after its worker has been killed from outside this many times. Its clients then
+ * try a private daemon, which may be safe from whatever killed the workers. */
 #define MAX_KILLS 3
 
 struct flight {
@@ -22,15 +22,16 @@ struct flight {
     struct hash identity;
     uid_t owner;
     struct peer_request *waiters;
-    struct peer_request
-        *leader; /* The first waiter, from the start of a compile until it leaves. */
+    /* The first waiter, from the start of a compile until that waiter leaves. */
+    struct peer_request *leader;
     struct pool_job job;
     uv_timer_t deadline; /* Runs while the flight is in the cache's `awaiting_file` list. */
     unsigned kills;
     const char *name;
     uint64_t since, started; /* In microseconds. */
 
-    /* From the product on. The flight keeps its own submission, since any waiter may leave. */
+    /* These members are set once the job's result arrives. The flight keeps its own copy of the
+     * submission, because any waiter may leave. */
     bool completing;
     struct arena arena;
     struct submission submission;
@@ -68,9 +69,9 @@ static void flight_end(struct flight *flight)
     uv_close((uv_handle_t *)&flight->deadline, on_closed);
 }
 
-/* Drops whatever compile is under way, and starts another if anybody is still waiting. A supply
- * does not say which file it is, so one that is still owed must come first, or the next worker
- * would take it for the file that it asked for. */
+/* Cancels the compile, and starts another if any request is still waiting. If the leader still owes
+ * a file reply, the restart waits for that reply. A file reply does not name its file, so the next
+ * worker would mistake it for the answer to its own request. */
 static void flight_restart(struct flight *flight)
 {
     pool_cancel(&flight->cache->pool, &flight->job);
@@ -103,8 +104,9 @@ static const struct submission *on_start(struct pool_job *job)
     return &flight->leader->message.as_SUBMIT;
 }
 
-/* A waiter whose time limit the compile has passed may have other headers, and so cannot be failed.
- * Each compiles alone, so that if they have not, they time out side by side rather than in turn. */
+/* Moves each waiter whose timeout the compile has exceeded to a flight of its own. Such a waiter
+ * cannot simply be failed, because its headers may differ from the leader's. If the headers are the
+ * same, separate flights let the waiters time out in parallel rather than one after another. */
 static void on_progress(struct pool_job *job, uint64_t milliseconds)
 {
     struct flight *flight = CONTAINER_OF(job, struct flight, job);
@@ -143,8 +145,8 @@ static void on_file_request(struct pool_job *job, const struct frame *frame)
         return;
     }
     DL_APPEND(flight->cache->awaiting_file, flight);
-    if (!flight->cache->options
-             .is_private) /* A private daemon's one client holds up nobody else. */
+    /* A private daemon needs no deadline, because its one client delays no other client. */
+    if (!flight->cache->options.is_private)
         uv_timer_start(&flight->deadline, on_deadline, FILE_REPLY_MILLISECONDS, 0);
     leader->peer->send(leader->peer, MESSAGE_FILE_REQUEST, leader->id, &file_request);
 }
@@ -188,7 +190,7 @@ static void on_stored(struct insert *insert)
     flight_complete(flight);
 }
 
-static bool job_result_keep(struct flight *flight, struct error *error)
+static bool job_result_store(struct flight *flight, struct error *error)
 {
     struct submission *submission = &flight->submission;
     struct answer *answer = &flight->result.answer;
@@ -259,13 +261,14 @@ static enum worker_reuse on_job_result(struct pool_job *job, const struct frame 
         stats_count(&cache->state.stats, flight->owner, COUNTER_PRECOMPILED);
     bool failed = flight->result.answer.failure.status;
     stats_count(&cache->state.stats, flight->owner, failed ? COUNTER_FAILURES : COUNTER_COMPILES);
-    if (failed || flight->submission.mode == SUBMIT_UNCACHED || !job_result_keep(flight, &error))
+    if (failed || flight->submission.mode == SUBMIT_UNCACHED || !job_result_store(flight, &error))
         flight_complete(flight);
     return reuse;
 }
 
-/* A worker serves one user and one toolchain. NVRTC reads some variables only as it is loaded, so
- * those count too. */
+/* Returns the hash that decides which workers may run the request. A worker serves one user and one
+ * toolchain. The hash also covers the environment, because NVRTC reads some variables only when it
+ * is loaded. */
 static struct hash affinity_of(struct peer_request *request, const struct request *decoded)
 {
     const struct submission *submission = &request->message.as_SUBMIT;
@@ -281,7 +284,7 @@ static struct hash affinity_of(struct peer_request *request, const struct reques
 static struct flight *flight_new(struct peer_request *request, struct hash identity)
 {
     struct request decoded;
-    struct error ignored; /* The worker reports it. */
+    struct error ignored; /* The worker reports a request that does not decode. */
     if (!record_decode(&request->arena, &request_schema, request->message.as_SUBMIT.request,
                        &decoded, &ignored))
         decoded = (struct request){.name = ""};
@@ -320,8 +323,8 @@ static bool files_conflict(const struct peer_request *a, const struct peer_reque
     return false;
 }
 
-/* One source may be compiled against many versions of a header at once, as by an autotuner. Each
- * gets a flight of its own, with the same identity, as soon as it is known to differ. */
+/* One source may be compiled against many versions of a header at once, as an autotuner does. Each
+ * version gets its own flight, with the same identity, as soon as it is known to differ. */
 static struct flight *flight_find(const struct peer_request *request, struct hash identity)
 {
     struct flight *flight;
@@ -335,7 +338,8 @@ static struct flight *flight_find(const struct peer_request *request, struct has
     return flight;
 }
 
-/* Two trusted users may both be making a shared entry, but must not meet in one worker. */
+/* The identity includes the user as well as the owner. Two trusted users may both be making a
+ * shared entry, but must not share a worker. */
 static struct hash identity_of(const struct peer_request *request)
 {
     struct query query = request->message.as_SUBMIT.query;
@@ -372,10 +376,10 @@ void flights_prune(struct cache *cache)
             if (request->cancelled)
                 request_free(waiter_take(flight, request));
 
-        /* A compile that has all of its files needs no supplier. on_file_request sees to the
-         * others. */
-        bool stranded = is_awaiting_file(flight) && !flight->leader;
-        if (!flight->completing && (stranded || !flight->waiters))
+        /* A compile needs no leader once it has all of its files. If the worker asks for another
+         * file, on_file_request restarts the flight. */
+        bool needs_leader = is_awaiting_file(flight) && !flight->leader;
+        if (!flight->completing && (needs_leader || !flight->waiters))
             flight_restart(flight);
     }
 }

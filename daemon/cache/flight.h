@@ -1,30 +1,33 @@
-/* Single flight: all submissions with one owner and query wait for one compile.
+/* A flight is one compile that serves all the waiting submissions with the same owner and query.
+ * Call these functions on the event loop.
  *
- * Normally: the first waiter supplies the files. The product is stored, and then every waiter gets
- * it. Those that did not supply it check its manifest against their own files, and submit again if
- * it is not theirs.
+ * Normally: the first waiter is the leader, and answers the worker's file requests. The result is
+ * stored, and then sent to every waiter. The other waiters check the result's manifest against
+ * their own files, and submit again if their files differ.
  *
- * On failure: if the supplier leaves or stalls while the worker needs a file, the compile starts
- * again from the beginning with the next waiter. A crash or a passed limit fails only the supplier,
- * whose files caused it.
+ * On failure: if the leader leaves or stalls while the worker needs a file, the compile starts
+ * again with the next waiter as leader. A crash or an exceeded limit fails only the leader, whose
+ * files caused it.
  *
- * On stop: a flight that nobody waits for is cancelled, unless it is already being stored. */
+ * On stop: a flight with no waiters is cancelled, unless its result is already being stored. */
 #pragma once
 
 #include "daemon/cache/request.h"
 
-/* Takes over a parked submission. Its reply so far holds the reasons for the miss. */
+/* Takes ownership of a parked submission, whose `reply` already holds the reasons for the miss. */
 void flight_join(struct peer_request *request);
 
-/* Passes a client's answer on to the worker that asked for it, if one still does. */
+/* Passes a client's file reply to the worker that asked for the file, if that worker still
+ * waits. */
 void flight_file_reply(struct cache *cache, struct peer *peer, const struct frame *file_reply);
 
 /* Whether the submission would join a compile that is under way. */
 bool flight_exists(const struct peer_request *request);
 
-/* Ends every waiting call that has been cancelled. */
+/* Ends every cancelled request that is waiting in a flight. */
 void flights_prune(struct cache *cache);
 
-/* The peer's own compiles. An administrator also sees that the others' are there. */
+/* Adds the peer's own compiles to the status. An administrator also sees other users' compiles, but
+ * not their names. */
 void flights_describe(const struct cache *cache, const struct peer *peer, struct arena *arena,
                       struct daemon_status *state);

@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-/* In a store that changes all the time, a search is never quite current. */
+/* Limits how often an outdated search is repeated, because a busy store may never stop changing. */
 #define MAX_SEARCHES 8
 
 struct repair {
@@ -44,7 +44,7 @@ static struct submission *submission_of(struct peer_request *request)
     return request->type == MESSAGE_SUBMIT ? &request->message.as_SUBMIT : NULL;
 }
 
-/* Requests that only ask what would happen leave the statistics alone. */
+/* A request that only asks what would happen is left out of the statistics. */
 static bool is_counted(struct peer_request *request)
 {
     const struct submission *submission = submission_of(request);
@@ -63,8 +63,10 @@ static void hit_serve(struct peer_request *request, const struct answer *answer)
     request_reply(request, MESSAGE_ANSWER, answer);
 }
 
-/* A worker loads the library that a submission names, so only a client that could do as much itself
- * may choose it. One in a container has other paths anyway. */
+/* Chooses the compiler's library, and caps another user's time and memory limits. Returns false if
+ * no library can serve the submission. A worker loads the library that a submission names, so only
+ * the daemon's own user, who could load it anyway, may name a path. The paths of a client in a
+ * container would be wrong here in any case. */
 static bool compiler_choose(struct peer_request *request, struct submission *submission)
 {
     const struct cache_config *config = request->cache->config;
@@ -152,7 +154,9 @@ static void miss_resume(struct peer_request *request)
         request_free(request);
     } else if (submission && !search_is_current(request) && !request->search.damaged.count &&
                request->searches++ < MAX_SEARCHES) {
-        search_start(request); /* A flight may have landed in between; do not compile it twice. */
+        /* A flight may have completed since the search began. Searching again avoids compiling the
+         * same request twice. */
+        search_start(request);
     } else if (submission && request->peer->tier && !request->asked_remote &&
                (submission->mode != SUBMIT_COMPILE || !flight_exists(request))) {
         request->asked_remote = true;
@@ -168,7 +172,8 @@ static void on_searched(struct task *task, const struct error *error)
     struct cache *cache = request->cache;
     struct search *search = &request->search;
     if (error) {
-        stats_flush_soon(&cache->state.stats); /* The writer mends a store before each task. */
+        /* Give the writer a task, because the writer reopens a damaged store before each task. */
+        stats_flush_soon(&cache->state.stats);
         stats_flush(&cache->state.stats);
         LIST_PUSH(&request->arena, &search->warnings,
                   {"damaged", arena_text(&request->arena, error->text)});
@@ -190,7 +195,8 @@ void lookup_begin(struct peer_request *request)
 {
     static const struct rejections none;
     const struct query *query = &request->message.as_LOOKUP;
-    bool by_label = *query->label; /* Labels move, so they are always read from the store. */
+    /* A label can move to another entry, so labels are always read from the store. */
+    bool by_label = *query->label;
     const struct answer *answer =
         by_label ? NULL
                  : memory_cache_find(&request->cache->state.memory, &request->peer->scope, query);
@@ -214,7 +220,9 @@ void submission_begin(struct peer_request *request)
         return;
     }
 
-    request->alone = submission->mode == SUBMIT_UNCACHED; /* Nothing can vouch for its result. */
+    /* An uncached result is not shared, because other clients could not check it against their
+     * files. */
+    request->alone = submission->mode == SUBMIT_UNCACHED;
     submission->query.digest = hash_of(submission->request);
     submission->query.label = "";
     submission->query.seeds_only = false;

@@ -10,9 +10,10 @@ struct comparison {
     unsigned distance;
 };
 
-/* The weight says how unlikely it is that an entry which differs so is the one that was meant. */
-static void differ(struct comparison *comparison, unsigned weight, const char *kind,
-                   const char *detail)
+/* The greater the weight, the less likely it is that the user meant an entry with this
+ * difference. */
+static void difference_add(struct comparison *comparison, unsigned weight, const char *kind,
+                           const char *detail)
 {
     comparison->distance += weight;
     LIST_PUSH(comparison->arena, &comparison->reasons, {kind, detail});
@@ -26,14 +27,16 @@ static bool texts_equal(const struct texts *a, const struct texts *b)
     return equal;
 }
 
-/* The first few of `list` that are not among `other`, after `verb`. Empty if there are none. */
+/* Returns `verb` and the first few items of `list` that are not in `other`. Returns "" if there are
+ * no such items. */
 static const char *texts_missing(struct arena *arena, const char *verb, const struct texts *list,
                                  const struct texts *other)
 {
     const char *text = "";
     size_t count = 0;
     for (size_t i = 0; i < list->count && count <= SHOWN_ITEMS; i++) {
-        /* Lists mostly run in step, so the search starts at the same place and wraps round. */
+        /* The lists are usually in the same order, so the search starts at the same index and wraps
+         * round. */
         bool found = false;
         for (size_t j = 0; !found && j < other->count; j++)
             found = text_equal(list->items[i], other->items[(i + j) % other->count]);
@@ -54,12 +57,12 @@ static void texts_compare(struct comparison *comparison, const char *kind, const
     const char *removed = texts_missing(arena, "removed", before, now);
     if (!*added && !*removed)
         added = now->count == before->count ? "same ones, in another order" : "one is repeated";
-    differ(comparison, *added && *removed ? 3 : 2, kind,
-           arena_format(arena, "the %s differ: %s%s%s", what, added, *added && *removed ? "; " : "",
-                        removed));
+    difference_add(comparison, *added && *removed ? 3 : 2, kind,
+                   arena_format(arena, "the %s differ: %s%s%s", what, added,
+                                *added && *removed ? "; " : "", removed));
 }
 
-static struct texts variables_spell(struct arena *arena, const struct pairs *variables)
+static struct texts variables_format(struct arena *arena, const struct pairs *variables)
 {
     struct texts texts = {0};
     LIST_EACH (variable, variables)
@@ -82,8 +85,8 @@ static void headers_compare(struct comparison *comparison, const struct pairs *n
     for (size_t i = 0, shown = 0; i < now->count && shown < SHOWN_ITEMS; i++) {
         if (text_equal(now->items[i].value, then->items[i].value))
             continue;
-        differ(comparison, 2, "header",
-               arena_format(arena, "the in-memory header %s changed", now->items[i].name));
+        difference_add(comparison, 2, "header",
+                       arena_format(arena, "the in-memory header %s changed", now->items[i].name));
         shown++;
     }
 }
@@ -93,36 +96,38 @@ static void requests_compare(struct comparison *comparison, const struct request
 {
     struct arena *arena = comparison->arena;
     if (now->inputs.count != then->inputs.count)
-        differ(comparison, 6, "input", "the number of inputs differs");
+        difference_add(comparison, 6, "input", "the number of inputs differs");
     for (size_t i = 0, shown = 0; now->inputs.count == then->inputs.count && i < now->inputs.count;
          i++)
         if (!hash_equal(now->inputs.items[i], then->inputs.items[i]) && shown++ < SHOWN_ITEMS)
-            differ(comparison, 4, "input", arena_format(arena, "input number %zu changed", i + 1));
+            difference_add(comparison, 4, "input",
+                           arena_format(arena, "input number %zu changed", i + 1));
     if (now->rewrite != then->rewrite) {
-        differ(comparison, 4, "option",
-               !now->rewrite    ? "this request is raw, and the entry's was not"
-               : !then->rewrite ? "the entry's request was raw, and this one is not"
-                                : "the entry was made by a kcache that rewrote requests otherwise");
+        difference_add(comparison, 4, "option",
+                       !now->rewrite ? "this request is raw, and the entry's was not"
+                       : !then->rewrite
+                           ? "the entry's request was raw, and this one is not"
+                           : "the entry was made by a kcache that rewrote requests otherwise");
         return;
     }
     if (now->default_arch != then->default_arch)
-        differ(comparison, 2, "option", "only one of the two names its architecture");
+        difference_add(comparison, 2, "option", "only one of the two names its architecture");
     texts_compare(comparison, "option", "options", &now->options, &then->options);
     headers_compare(comparison, &now->headers, &then->headers);
     texts_compare(comparison, "expression", "name expressions", &now->expressions,
                   &then->expressions);
 
-    struct texts variables[] = {variables_spell(arena, &now->environment),
-                                variables_spell(arena, &then->environment)};
+    struct texts variables[] = {variables_format(arena, &now->environment),
+                                variables_format(arena, &then->environment)};
     texts_compare(comparison, "environment", "variables", &variables[0], &variables[1]);
     if (!text_equal(now->name, then->name))
-        differ(comparison, 4, "name",
-               arena_format(arena, "the program was named '%s', and is now '%s'", then->name,
-                            now->name));
+        difference_add(comparison, 4, "name",
+                       arena_format(arena, "the program was named '%s', and is now '%s'",
+                                    then->name, now->name));
     if (*now->folder && *then->folder && !text_equal(now->folder, then->folder))
-        differ(comparison, 2, "folder",
-               arena_format(arena, "these options record the working folder, which was %s",
-                            then->folder));
+        difference_add(comparison, 2, "folder",
+                       arena_format(arena, "these options record the working folder, which was %s",
+                                    then->folder));
 }
 
 static void neighbour_compare(struct comparison *comparison, const struct submission *submission,
@@ -135,23 +140,25 @@ static void neighbour_compare(struct comparison *comparison, const struct submis
     comparison->distance = !same_file && !hash_equal(query->digest, neighbour->digest);
 
     if (!hash_equal(source, neighbour->source))
-        differ(comparison, 6, "source", "the source changed");
+        difference_add(comparison, 6, "source", "the source changed");
     if (!hash_equal(query->digest, neighbour->digest))
         requests_compare(comparison, request, &neighbour->request);
     if (!text_equal(query->arch, neighbour->arch))
-        differ(comparison, 2, "arch",
-               arena_format(arena, "it is cached for %s, but not for %s", neighbour->arch,
-                            query->arch));
+        difference_add(comparison, 2, "arch",
+                       arena_format(arena, "it is cached for %s, but not for %s", neighbour->arch,
+                                    query->arch));
     if (build_is_foreign(neighbour->build, query) && !query->any_build)
-        differ(comparison, 1, "toolchain",
-               arena_format(
-                   arena,
-                   "it was made by another build of %s than %s; KCACHE_ANY_NVRTC=1 accepts that",
-                   neighbour->toolchain, submission->library));
+        difference_add(
+            comparison, 1, "toolchain",
+            arena_format(
+                arena,
+                "it was made by another build of %s than %s; KCACHE_ANY_NVRTC=1 accepts that",
+                neighbour->toolchain, submission->library));
     if (!comparison->reasons.count && (neighbour->lacks & LACKS_OUTPUT))
-        differ(comparison, 1, "stripped",
-               "its PTX or its log was stripped, so it is served only by label, in cached-only "
-               "mode or with KCACHE_ANY_NVRTC=1");
+        difference_add(
+            comparison, 1, "stripped",
+            "its PTX or its log was stripped, so it is served only by label, in cached-only "
+            "mode or with KCACHE_ANY_NVRTC=1");
 }
 
 static const char *removal_reason_describe(const char *removal_reason)
@@ -203,7 +210,9 @@ bool miss_reason_make(struct store *store, struct arena *arena, const struct sco
         }
     }
     if (*removal_reason) {
-        /* What it differs from is then beside the point, unless a setting would have it served. */
+        /* The removal explains the miss, so differences from other entries are dropped. A
+         * difference in the toolchain alone is kept, because a setting would let that entry be
+         * served. */
         struct pairs others = answer->reasons;
         answer->reasons = (struct pairs){0};
         answer->nearest = (struct hash){{0}};
@@ -219,6 +228,6 @@ bool miss_reason_make(struct store *store, struct arena *arena, const struct sco
 
 const char *miss_reason_cause(const struct answer *answer)
 {
-    /* The search itself failed, so the store could not say. */
+    /* An answer has no reasons only if the search of the store failed. */
     return answer->reasons.count ? answer->reasons.items[0].name : "damaged";
 }

@@ -27,7 +27,7 @@ struct fetch {
     struct tiers *tiers;
     struct hash identity;
     fetch_callback *on_done;
-    struct peer_request *waiters; /* The first one's submission is the errand. */
+    struct peer_request *waiters; /* The remote request is made from the first waiter. */
     uint64_t since;
     struct arena arena;
     struct answer answer;
@@ -38,13 +38,13 @@ struct fetch {
 struct pending_upload {
     struct remote_call call;
     struct tiers *tiers;
-    struct peer_request *request; /* NULL if nobody waits. */
+    struct peer_request *request; /* NULL if no request waits for the upload. */
     struct scope scope;
     struct hash key;
     char arch[sizeof "compute_1000a"];
 };
 
-/* A delivery's entry, on its way from the store to the helper. */
+/* The task that reads an upload's entry from the store, for sending to the remote helper. */
 struct upload_read {
     struct task task;
     struct pending_upload *pending;
@@ -52,8 +52,9 @@ struct upload_read {
     struct bytes packed;
 };
 
-/* A tier outlives its last peer while its courier has work, or a failure to remember. */
-static void tier_settle(struct tier *tier)
+/* Stops and then frees a tier that no peer holds. The tier stays for as long as its remote client
+ * has work or is backing off. */
+static void tier_collect(struct tier *tier)
 {
     if (tier->holders)
         return;
@@ -70,12 +71,12 @@ static void on_remote_client_stopped(struct remote_client *client)
 {
     struct tier *tier = CONTAINER_OF(client, struct tier, client);
     tier->stopped = true;
-    tier_settle(tier);
+    tier_collect(tier);
 }
 
 static void on_remote_client_idle(struct remote_client *client)
 {
-    tier_settle(CONTAINER_OF(client, struct tier, client));
+    tier_collect(CONTAINER_OF(client, struct tier, client));
 }
 
 static struct tier *tier_new(struct tiers *tiers, struct bytes remote)
@@ -114,7 +115,7 @@ struct tier *tier_hold(struct tiers *tiers, const struct remote_config *remote)
 void tier_drop(struct tier *tier)
 {
     if (tier && --tier->holders == 0)
-        tier_settle(tier);
+        tier_collect(tier);
 }
 
 void tier_describe(const struct tier *tier, struct daemon_status *state)
@@ -196,7 +197,7 @@ static void on_fetch_ended(struct remote_call *call, const struct frame *reply,
 
     struct packed_entry packed;
     struct artifact artifact;
-    struct error ignored; /* The helper has checked it. */
+    struct error ignored; /* The helper has already checked the reply. */
     if (reply && reply->type == MESSAGE_ANSWER)
         frame_decode_copy(&fetch->arena, reply, &fetch->answer, &ignored);
     if (!reply || reply->type != MESSAGE_PACKED_ENTRY ||
@@ -239,7 +240,8 @@ void fetch_begin(struct peer_request *request, fetch_callback *on_done)
         HASH_ADD(hh, tier->tiers->fetches, identity, sizeof identity, fetch);
         remote_call_start(&fetch->call, &tier->client.fetches);
     }
-    /* A cached-only request has no other way to its kernel, so it tries even during a back-off. */
+    /* A cached-only request cannot compile its kernel, so it tries the remote even during a
+     * back-off. */
     if (request->message.as_SUBMIT.mode == SUBMIT_CACHED_ONLY)
         fetch->call.ignores_backoff_since = uv_now(tier->tiers->state->loop) + 1;
     DL_APPEND(fetch->waiters, request);
@@ -278,7 +280,7 @@ static void on_upload_ended(struct remote_call *call, const struct frame *reply,
     upload_end(CONTAINER_OF(call, struct pending_upload, call), error);
 }
 
-/* Labels, tags and paths mean nothing on another machine. */
+/* The upload leaves out labels, tags and paths, which mean nothing on another machine. */
 static bool upload_read_work(struct task *task, struct store *store, struct error *error)
 {
     struct upload_read *read = CONTAINER_OF(task, struct upload_read, task);
@@ -315,7 +317,7 @@ static void on_upload_slot(struct remote_call *call)
     db_thread_submit(read->pending->tiers->state->scanner, &read->task);
 }
 
-/* False if the peer's entries are not for uploading. */
+/* Returns false, and starts nothing, if this peer's entries are not to be uploaded. */
 static bool upload_start(const struct peer *peer, const struct upload *upload,
                          struct peer_request *request)
 {

@@ -1,8 +1,10 @@
-/* The remote tier: what a miss asks of it, and what a compile gives it. All on the loop.
+/* The remote tier fetches missing entries from storage that machines share, and uploads newly
+ * compiled entries to it. Call these functions on the event loop.
  *
- * Peers that name the same site share a tier, and with it a courier. Submissions that would ask the
- * same thing share one fetch, and what it brings is stored before it is served. An upload reads its
- * entry back from the store when its turn comes, so a long queue holds only keys. */
+ * Peers that name the same remote config share one tier, and so one remote client. Submissions that
+ * would send the same remote request share one fetch. A fetched entry is stored before it is
+ * served. An upload reads its entry from the store only when its turn comes, so a long queue holds
+ * only keys. */
 #pragma once
 
 #include "daemon/cache/request.h"
@@ -10,35 +12,37 @@
 
 struct tiers {
     struct cache_state *state;
-    const char *program; /* kcache-remote. */
+    const char *program; /* The path of kcache-remote. */
     bool shared_only;    /* Only shared entries are uploaded, as in a system daemon. */
     struct tier *list;
-    struct fetch *fetches; /* By identity. */
-    size_t uploads;        /* Queued or under way. */
+    struct fetch *fetches; /* A hash table, keyed by each fetch's identity. */
+    size_t uploads;        /* How many uploads are queued or under way. */
     struct peer_request *drains;
-    uint64_t drain_milliseconds;             /* The longest that any site would wait for them. */
-    void (*on_drained)(struct tiers *tiers); /* If set, runs whenever the last one has ended. */
+    /* The longest time for which any remote config would wait for the pending uploads. */
+    uint64_t drain_milliseconds;
+    void (*on_drained)(struct tiers *tiers); /* If set, runs whenever the last upload ends. */
 };
 
 void tiers_start(struct tiers *tiers, struct cache_state *state, const char *program,
                  bool shared_only);
 void tiers_stop(struct tiers *tiers);
 
-/* NULL for a site with no address. Each hold ends with a tier_drop. */
+/* Returns NULL if the remote config has no address. Pair each tier_hold with a tier_drop. */
 struct tier *tier_hold(struct tiers *tiers, const struct remote_config *remote);
 void tier_drop(struct tier *tier);
 
-/* Sets the state's remote, and its trouble. */
+/* Puts the remote's address and its last error in the status. */
 void tier_describe(const struct tier *tier, struct daemon_status *state);
 
-/* Takes over a submission that missed, and gives it back to `on_done` with the remote's entry, or
- * with NULL. */
+/* Takes ownership of a submission that missed. Passes the submission back to `on_done` with the
+ * remote's entry, or with NULL if there is none. */
 typedef void fetch_callback(struct peer_request *request, const struct answer *answer);
 void fetch_begin(struct peer_request *request, fetch_callback *on_done);
 
-/* Starts an upload that nobody waits for, if the peer has somewhere to send it. */
+/* Starts an upload that no request waits for, if the peer has a remote to upload to. */
 void upload_later(const struct peer *peer, const struct upload *upload);
 
-/* These take over the call, and answer when its upload, or every upload, has ended. */
+/* These functions take ownership of the request. upload_begin answers when the request's upload has
+ * ended, and drain_begin answers when all uploads have ended. */
 void upload_begin(struct peer_request *request);
 void drain_begin(struct tiers *tiers, struct peer_request *request);

@@ -7,12 +7,12 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-/* For one peer. */
+/* These limits apply to each peer. */
 #define MAX_WORKING 32
 #define MAX_PARKED 1024
 #define MAX_PARKED_BYTES (128 * MIB)
 
-static void working_change(struct peer *peer, bool more)
+static void working_count_change(struct peer *peer, bool more)
 {
     peer->working += more ? 1 : SIZE_MAX;
     if (!peer->gone)
@@ -31,7 +31,7 @@ struct peer_request *request_new(struct cache *cache, struct peer *peer, const s
     request->bytes = frame->body.size;
     DL_APPEND2(peer->requests, request, older, newer);
     peer->bytes += request->bytes;
-    working_change(peer, true);
+    working_count_change(peer, true);
 
     struct error error;
     if (frame_decode_copy(&request->arena, frame, &request->message, &error))
@@ -51,7 +51,7 @@ bool request_park(struct peer_request *request)
     }
     request->parked = true;
     peer->parked++;
-    working_change(peer, false);
+    working_count_change(peer, false);
     return true;
 }
 
@@ -63,7 +63,7 @@ void request_free(struct peer_request *request)
     if (request->parked)
         peer->parked--;
     else
-        working_change(peer, false);
+        working_count_change(peer, false);
     arena_release(&request->arena);
     free(request);
     if (!peer->requests && peer->gone)

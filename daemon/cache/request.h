@@ -1,5 +1,6 @@
-/* A call is one request from a peer, from its arrival to its reply. The cache sees clients only
- * through these, and knows nothing of sockets. All on the loop. */
+/* Tracks each connected client (a peer) and each of its requests, from arrival to reply. The cache
+ * sees clients only through these structs, and knows nothing of sockets. Call these functions on
+ * the event loop. */
 #pragma once
 
 #include "daemon/state/db_thread.h"
@@ -7,19 +8,21 @@
 
 struct peer {
     uid_t user;
-    bool is_self;  /* It has the daemon's uid, and so may name paths. */
-    bool is_admin; /* That, or root. */
+    bool is_self;  /* The peer has the daemon's uid, and so may name paths. */
+    bool is_admin; /* The peer has the daemon's uid, or is root. */
     struct scope scope;
-    struct tier *tier; /* Its remote, or NULL. */
-    uint64_t since;    /* By the loop's clock. */
+    struct tier *tier; /* The peer's remote tier, or NULL. */
+    uint64_t since;    /* When the peer connected, by the loop's clock. */
     void (*send)(struct peer *peer, enum message_type type, uint32_t id, const void *message);
-    void (*hold)(struct peer *peer, bool held); /* Whether to take no more requests for now. */
-    void (*release)(struct peer *peer);         /* It is gone, and its last call has ended. */
+    void (*hold)(struct peer *peer, bool held); /* Pauses or resumes the peer's requests. */
+    /* Runs once the peer has disconnected and its last request has ended. */
+    void (*release)(struct peer *peer);
 
     struct peer_request *requests;
-    size_t working, parked; /* Of those, how many are on the lanes, and how many wait elsewhere. */
-    size_t bytes;           /* Of their bodies. */
-    bool gone;              /* Replies are dropped. */
+    /* How many of the requests are active or on a database thread, and how many are parked. */
+    size_t working, parked;
+    size_t bytes; /* The total size of the requests' bodies. */
+    bool gone;    /* The peer has disconnected, so replies are dropped. */
 };
 
 struct peer_request {
@@ -28,28 +31,29 @@ struct peer_request {
     uid_t owner;
     uint32_t id;
     unsigned type;
-    uint64_t since; /* In microseconds. */
+    uint64_t since; /* When the request arrived, in microseconds. */
     bool parked, cancelled;
 
-    struct arena arena; /* Holds the body, and whatever the call makes. */
+    struct arena arena; /* Holds the body, and all that is allocated for the request. */
     size_t bytes;
     union message message, reply;
 
     struct task task;
     struct search search;
-    uint64_t generation; /* Of its digest, when the search began. */
+    uint64_t generation; /* The digest's generation when the search began. */
     unsigned searches;
     bool asked_remote;
-    bool alone;                         /* It shares its compile with nobody. */
-    struct peer_request *prev, *next;   /* In whatever it waits for. */
-    struct peer_request *older, *newer; /* Of its peer's. */
+    bool alone;                         /* The request shares its compile with no other. */
+    struct peer_request *prev, *next;   /* In the list of a flight, a fetch or the drains. */
+    struct peer_request *older, *newer; /* In the peer's list of requests. */
 };
 
-/* NULL if the frame does not decode, in which case the peer has been told. */
+/* If the frame does not decode, sends the peer an error and returns NULL. */
 struct peer_request *request_new(struct cache *cache, struct peer *peer, const struct frame *frame);
 
-/* For a call that is about to wait for a compile or the network, during which its peer must still
- * be heard. If the peer has too many of those, this ends the call and returns false. */
+/* Parks a request that is about to wait for a compile or the network. A parked request does not
+ * hold up the peer's later messages. If the peer has too many parked requests, this function fails
+ * the request and returns false. */
 bool request_park(struct peer_request *request);
 
 static inline bool request_is_abandoned(const struct peer_request *request)
@@ -57,7 +61,7 @@ static inline bool request_is_abandoned(const struct peer_request *request)
     return request->cancelled || request->peer->gone;
 }
 
-/* Each of these ends the call. */
+/* Each of these functions ends the request and frees it. */
 void request_reply(struct peer_request *request, enum message_type type, const void *message);
 void request_fail(struct peer_request *request, const struct error *error);
 void request_free(struct peer_request *request);

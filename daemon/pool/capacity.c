@@ -7,10 +7,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Most compiles take a tenth of this, and the largest seen took more than twice as much. */
+/* The memory to allow for each worker. Most compiles take a tenth of this, and the largest that was
+ * measured took more than twice as much. */
 #define BYTES_PER_WORKER (1LL << 30)
 
-/* Up to two numbers from the start of a file. One that is missing, or is "max", reads as 0. */
+/* Reads up to two numbers from the start of a file. A missing number, or "max", reads as 0. */
 static void numbers_read(struct arena *arena, const char *folder, const char *name,
                          long long numbers[2])
 {
@@ -26,7 +27,7 @@ static void numbers_read(struct arena *arena, const char *folder, const char *na
     numbers[1] = strtoll(rest, NULL, 10);
 }
 
-static size_t lowered(size_t workers, long long allowed, long long each)
+static size_t workers_limit(size_t workers, long long allowed, long long each)
 {
     if (allowed <= 0 || each <= 0)
         return workers;
@@ -39,16 +40,16 @@ static size_t group_limit(struct arena *arena, const char *folder, size_t worker
     long long limit[2];
     long long period[2];
     numbers_read(arena, folder, "cpu.max", limit);
-    workers = lowered(workers, limit[0], limit[1]);
+    workers = workers_limit(workers, limit[0], limit[1]);
     numbers_read(arena, folder, "memory.max", limit);
-    workers = lowered(workers, limit[0], BYTES_PER_WORKER);
+    workers = workers_limit(workers, limit[0], BYTES_PER_WORKER);
 
-    /* Version 1, as a container sees it. */
+    /* These are the files of cgroup version 1, as a container sees them. */
     numbers_read(arena, folder, "cpu/cpu.cfs_quota_us", limit);
     numbers_read(arena, folder, "cpu/cpu.cfs_period_us", period);
-    workers = lowered(workers, limit[0], period[0]);
+    workers = workers_limit(workers, limit[0], period[0]);
     numbers_read(arena, folder, "memory/memory.limit_in_bytes", limit);
-    return lowered(workers, limit[0], BYTES_PER_WORKER);
+    return workers_limit(workers, limit[0], BYTES_PER_WORKER);
 }
 
 size_t capacity_within(const char *mount, const char *group, size_t machine)
@@ -67,7 +68,7 @@ size_t capacity_measure(void)
     long count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores)
                                                                  : sysconf(_SC_NPROCESSORS_ONLN);
     long long memory = (long long)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    size_t machine = lowered(count > 0 ? (size_t)count : 1, memory, BYTES_PER_WORKER);
+    size_t machine = workers_limit(count > 0 ? (size_t)count : 1, memory, BYTES_PER_WORKER);
 
     char line[4096];
     const char *group = NULL;

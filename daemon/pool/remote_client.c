@@ -8,17 +8,18 @@
 
 #define FETCH_SLOTS 16
 #define UPLOAD_SLOTS 8
-#define UPLOAD_MILLISECONDS 600000 /* The helper gives up on one that stalls long before. */
+#define UPLOAD_MILLISECONDS 600000 /* The helper gives up on a stalled upload sooner. */
 #define CREDENTIALS_MILLISECONDS 10000
 #define IDLE_MILLISECONDS 60000
 #define FIRST_BACKOFF_MILLISECONDS 30000
-#define LONGEST_BACKOFF_MILLISECONDS 600000
+#define MAX_BACKOFF_MILLISECONDS 600000
 
-/* One bad object or one bad moment is no reason to do without the remote. */
+/* How many failures in a row start a back-off. One bad object or one brief outage is no reason to
+ * stop using the remote. */
 #define MAX_FAILURES 3
 
 struct helper {
-    struct remote_client *client; /* NULL once it has been let go. */
+    struct remote_client *client; /* NULL once the helper has been killed. */
     uv_process_t process;
     struct stream stream;
     int open_handles;
@@ -32,7 +33,7 @@ static void turn_schedule(struct remote_client *client)
     uv_timer_start(&client->timer, on_turn, 0, 0);
 }
 
-static void helper_dismiss(struct remote_client *client)
+static void helper_kill(struct remote_client *client)
 {
     struct helper *helper = client->helper;
     if (!helper)
@@ -40,7 +41,8 @@ static void helper_dismiss(struct remote_client *client)
     client->helper = NULL;
     helper->client = NULL;
     if (!uv_is_closing((uv_handle_t *)&helper->process))
-        uv_kill(-helper->process.pid, SIGKILL); /* With any command that it is running. */
+        /* Killing the process group also kills any command that the helper is running. */
+        uv_kill(-helper->process.pid, SIGKILL);
     stream_close(&helper->stream);
 }
 
@@ -60,8 +62,8 @@ static void queue_back_off(struct remote_queue *queue, const struct error *error
 {
     if (!queue_is_backing_off(queue)) {
         queue->backoff_ms = queue->backoff_ms ? 2 * queue->backoff_ms : FIRST_BACKOFF_MILLISECONDS;
-        if (queue->backoff_ms > LONGEST_BACKOFF_MILLISECONDS)
-            queue->backoff_ms = LONGEST_BACKOFF_MILLISECONDS;
+        if (queue->backoff_ms > MAX_BACKOFF_MILLISECONDS)
+            queue->backoff_ms = MAX_BACKOFF_MILLISECONDS;
         log_line(LOG_WARNING, "%s; no %s for %u s", error->text,
                  queue == &queue->client->fetches ? "fetches" : "uploads",
                  (unsigned)(queue->backoff_ms / 1000));
@@ -73,7 +75,8 @@ static void remote_call_fail(struct remote_call *call, const struct error *error
 {
     struct remote_queue *queue = call->queue;
     queue->last_error = *error;
-    /* Trips that were under way together met the same trouble, which counts once. */
+    /* Calls that were under way together failed for the same cause, so they count as one
+     * failure. */
     queue->failures += call->failures_when_sent >= queue->failures;
     if (queue->failures >= MAX_FAILURES)
         queue_back_off(queue, error);
@@ -111,7 +114,7 @@ static void on_frame(struct stream *stream, const struct frame *frame)
     }
 }
 
-static void helper_forget(struct helper *helper)
+static void helper_unref(struct helper *helper)
 {
     if (--helper->open_handles == 0)
         free(helper);
@@ -122,15 +125,15 @@ static void on_stream_closed(struct stream *stream)
     struct helper *helper = CONTAINER_OF(stream, struct helper, stream);
     struct remote_client *client = helper->client;
     if (client) {
-        helper_dismiss(client);
+        helper_kill(client);
         turn_schedule(client);
     }
-    helper_forget(helper);
+    helper_unref(helper);
 }
 
 static void on_process_closed(uv_handle_t *handle)
 {
-    helper_forget(CONTAINER_OF(handle, struct helper, process));
+    helper_unref(CONTAINER_OF(handle, struct helper, process));
 }
 
 static void on_process_exit(uv_process_t *process, int64_t status, int signal)
@@ -152,7 +155,7 @@ static void helper_spawn(struct remote_client *client)
         return;
     }
     uv_close((uv_handle_t *)&helper->process, on_process_closed);
-    helper_dismiss(client);
+    helper_kill(client);
 }
 
 void remote_call_send(struct remote_call *call, const struct remote_request *message)
@@ -164,15 +167,15 @@ void remote_call_send(struct remote_call *call, const struct remote_request *mes
     call->helper = client->helpers;
     call->failures_when_sent = call->queue->failures;
     call->deadline = uv_now(client->loop) + call->queue->milliseconds;
-    if (*client->remote
-             ->credentials) /* The helper still holds the network itself to the timeout. */
+    /* Allow extra time to get credentials. The helper still applies the timeout to the network. */
+    if (*client->remote->credentials)
         call->deadline += CREDENTIALS_MILLISECONDS;
     if (client->helper)
         stream_send(&client->helper->stream, MESSAGE_REMOTE_REQUEST, call->id, message);
     turn_schedule(client);
 }
 
-static void overdue_fail(struct remote_queue *queue)
+static void queue_fail_overdue(struct remote_queue *queue)
 {
     struct remote_client *client = queue->client;
     struct error error;
@@ -215,13 +218,13 @@ static void queue_advance(struct remote_queue *queue)
 static void on_idle(uv_timer_t *timer)
 {
     struct remote_client *client = timer->data;
-    helper_dismiss(client);
+    helper_kill(client);
     client->idle =
         !queue_is_backing_off(&client->fetches) && !queue_is_backing_off(&client->uploads);
     if (client->idle)
         client->on_idle(client);
     else
-        uv_timer_start(timer, on_idle, LONGEST_BACKOFF_MILLISECONDS, 0);
+        uv_timer_start(timer, on_idle, MAX_BACKOFF_MILLISECONDS, 0);
 }
 
 static void on_timer_closed(uv_handle_t *handle)
@@ -235,11 +238,11 @@ static void on_turn(uv_timer_t *timer)
     struct remote_client *client = timer->data;
     struct remote_queue *const queues[] = {&client->fetches, &client->uploads};
     for (size_t i = 0; i < COUNT_OF(queues); i++) {
-        overdue_fail(queues[i]);
+        queue_fail_overdue(queues[i]);
         queue_advance(queues[i]);
     }
     if (uv_is_active((uv_handle_t *)timer))
-        return; /* All that has asked for another turn. */
+        return; /* The work above has already scheduled another turn. */
 
     uint64_t soonest = UINT64_MAX;
     for (size_t i = 0; i < COUNT_OF(queues); i++)
@@ -249,7 +252,9 @@ static void on_turn(uv_timer_t *timer)
     if (soonest != UINT64_MAX)
         uv_timer_start(timer, on_turn, soonest - uv_now(client->loop), 0);
     else if (client->fetches.taken || client->uploads.taken)
-        uv_timer_stop(timer); /* They are being loaded, after which there is another turn. */
+        /* The calls that hold slots are still being prepared. Sending or dropping them schedules
+         * another turn. */
+        uv_timer_stop(timer);
     else if (client->stopping)
         uv_close((uv_handle_t *)timer, on_timer_closed);
     else
@@ -279,6 +284,6 @@ void remote_client_stop(struct remote_client *client)
     if (client->stopping)
         return;
     client->stopping = true;
-    helper_dismiss(client);
+    helper_kill(client);
     turn_schedule(client);
 }

@@ -1,29 +1,33 @@
-/* A courier carries errands to one remote, through a kcache-remote process, on the loop.
+/* A remote client sends fetches and uploads to one remote store, through a kcache-remote helper
+ * process. Call these functions on the event loop. No callback runs inside any of them.
  *
- * Normally: a trip waits for one of a few seats, is loaded, goes to the helper, and ends with its
- * reply. The helper is started on demand and let go when idle.
+ * Normally: a remote call waits in a queue for one of a few slots. The caller then prepares its
+ * request and sends it to the helper. The call ends with the helper's reply. The helper is started
+ * on demand, and is killed when idle. Fetches and uploads have separate queues.
  *
- * On failure: three trips in a row that fail or run out of time close their road for a while,
- * longer each time. Until then, trips on that road end at once. Fetches and uploads have a road
- * each.
+ * On failure: after three calls in a row fail or time out, their queue backs off, for longer each
+ * time. During a back-off, new calls in that queue fail at once.
  *
- * On stop: every trip ends, and the helper is killed. No callback runs inside a call to this. */
+ * On stop: every call ends, and the helper is killed. */
 #pragma once
 
 #include "daemon/stream.h"
 
 struct remote_call {
-    /* It has a seat. Leads to remote_call_send or remote_call_drop, now or later. */
+    /* Runs when the call gets a slot. It must lead to remote_call_send or remote_call_drop, now or
+     * later. */
     void (*on_slot)(struct remote_call *call);
-    /* Ends it, with a reply or an error. `tried` is false if the road was closed. */
+    /* Runs when the call ends, with a reply or an error. `tried` is false if the call never got a
+     * slot, because the queue was backing off or the client was stopping. */
     void (*on_ended)(struct remote_call *call, const struct frame *reply, const struct error *error,
                      bool tried);
-    /* If not 0, it is tried even on a closed road, unless that has failed since this time. */
+    /* If this time is not 0, the call is tried even during a back-off, unless the queue has failed
+     * since this time. */
     uint64_t ignores_backoff_since;
 
     struct remote_queue *queue;
-    uint32_t id;     /* 0 until it is sent. */
-    uint64_t helper; /* The number of the one that it was sent to. */
+    uint32_t id;     /* 0 until the call is sent. */
+    uint64_t helper; /* The number of the helper that the call was sent to. */
     unsigned failures_when_sent;
     uint64_t deadline;
     struct remote_call *prev, *next;
@@ -32,12 +36,12 @@ struct remote_call {
 struct remote_queue {
     struct remote_client *client;
     size_t slots, taken;
-    uint64_t milliseconds; /* For one trip. */
+    uint64_t milliseconds; /* The timeout for one call. */
     struct remote_call *waiting, *running;
 
     unsigned failures;
     uint64_t failed_at, backoff_ms;
-    struct error last_error; /* The latest, until a trip succeeds. */
+    struct error last_error; /* Cleared when a call succeeds. */
 };
 
 struct remote_client {
@@ -45,11 +49,13 @@ struct remote_client {
     const char *program;
     const struct remote_config *remote;
     struct remote_queue fetches, uploads;
-    void (*on_idle)(struct remote_client *client);    /* It has nothing to remember. May stop it. */
-    void (*on_stopped)(struct remote_client *client); /* May free it. */
+    /* Runs when the client has had no calls for a while and is not backing off. May stop the
+     * client. */
+    void (*on_idle)(struct remote_client *client);
+    void (*on_stopped)(struct remote_client *client); /* May free the client. */
 
     struct helper *helper;
-    uint64_t helpers; /* How many have been started, which is the number of that one. */
+    uint64_t helpers; /* How many helpers have been started, and so the current one's number. */
     uv_timer_t timer;
     uint32_t last_id;
     bool idle, stopping;
@@ -62,5 +68,5 @@ void remote_client_stop(struct remote_client *client);
 void remote_call_start(struct remote_call *call, struct remote_queue *queue);
 void remote_call_send(struct remote_call *call, const struct remote_request *message);
 
-/* Gives up a seat with no callback. */
+/* Ends a call and frees its slot, with no callback. */
 void remote_call_drop(struct remote_call *call);

@@ -13,11 +13,12 @@
 #define HAS_PCH_MILLISECONDS 600000
 #define WATCH_MILLISECONDS 50
 
-/* Idle workers of other toolchains may stay beyond the limit, so that compiling and linking in turn
- * does not load each toolchain afresh every time. */
+/* This many idle workers of other toolchains may stay beyond the limit, so that alternating
+ * compiles and links do not reload each toolchain every time. */
 #define SPARE_WORKERS 2
 
-/* In the pool's list from its start until it is retired, and freed when its handles have closed. */
+/* A worker is in the pool's list from its start until it is retired. It is freed when all of its
+ * handles have closed. */
 struct worker {
     struct pool *pool;
     struct hash affinity;
@@ -26,7 +27,7 @@ struct worker {
 
     uv_process_t process;
     struct stream stream;
-    uv_timer_t timer; /* Watches over the order, or else ends an idle worker. */
+    uv_timer_t timer; /* Checks the running job's limits, or retires an idle worker. */
     int open_handles;
     bool used, retired, exited;
     int signal;
@@ -35,16 +36,16 @@ struct worker {
     struct worker *prev, *next;
 };
 
-static void on_turn(uv_timer_t *timer);
+static void on_dispatch(uv_timer_t *timer);
 
-/* Orders are handed out from the loop, so that no callback runs inside a caller's own call. */
-static void turn_schedule(struct pool *pool)
+/* Jobs are started from a timer, so that no callback runs inside a call to the pool. */
+static void dispatch_schedule(struct pool *pool)
 {
     if (pool->queue)
-        uv_timer_start(&pool->turn, on_turn, 0, 0);
+        uv_timer_start(&pool->turn, on_dispatch, 0, 0);
 }
 
-static void handle_forget(struct worker *worker)
+static void worker_unref(struct worker *worker)
 {
     if (--worker->open_handles == 0)
         free(worker);
@@ -52,7 +53,7 @@ static void handle_forget(struct worker *worker)
 
 static void on_handle_closed(uv_handle_t *handle)
 {
-    handle_forget(handle->data);
+    worker_unref(handle->data);
 }
 
 static struct pool_job *job_detach(struct worker *worker)
@@ -64,7 +65,7 @@ static struct pool_job *job_detach(struct worker *worker)
     return job;
 }
 
-/* A worker holds nothing that needs saving, so there is no gentler way. */
+/* Removes the worker from the pool and kills it. A worker holds nothing that needs saving. */
 static void worker_retire(struct worker *worker)
 {
     if (worker->retired)
@@ -75,7 +76,7 @@ static void worker_retire(struct worker *worker)
         uv_process_kill(&worker->process, SIGKILL);
     stream_close(&worker->stream);
     uv_close((uv_handle_t *)&worker->timer, on_handle_closed);
-    turn_schedule(worker->pool);
+    dispatch_schedule(worker->pool);
 }
 
 static void worker_fail(struct worker *worker, const struct error *error)
@@ -93,8 +94,8 @@ static void on_idle(uv_timer_t *timer)
     worker_retire(timer->data);
 }
 
-/* What it has in memory of its own. A limit that the kernel enforced would show only as one of
- * NVRTC's errors or aborts, and could not be told from them. */
+/* Returns the worker's resident memory, less its file-backed pages. The pool polls this because a
+ * limit enforced by the kernel would look just like one of NVRTC's own errors or aborts. */
 static uint64_t worker_bytes(const struct worker *worker)
 {
     char line[128];
@@ -103,14 +104,15 @@ static uint64_t worker_bytes(const struct worker *worker)
     char *next = file ? fgets(line, sizeof line, file) : NULL;
     if (file)
         fclose(file);
-    uint64_t pages[3] = {0}; /* Mapped, resident, and of those the ones that are files'. */
+    uint64_t pages[3] = {0}; /* Mapped, resident, and resident but file-backed. */
     for (size_t i = 0; next && i < COUNT_OF(pages); i++)
         pages[i] = strtoull(next, &next, 10);
     return (pages[1] - pages[2]) * (uint64_t)getpagesize();
 }
 
-/* Only in a worker that has done nothing else is the compile surely to blame. */
-static void excess_judge(struct worker *worker, struct error *error)
+/* The job is surely to blame only if its worker has run no other job. Otherwise the job is retried
+ * in a new worker. */
+static void memory_limit_error_set(struct worker *worker, struct error *error)
 {
     worker->job->wants_fresh = true;
     error_set(error, worker->used ? STATUS_RETRY : STATUS_LIMIT,
@@ -137,13 +139,14 @@ static void on_watch(uv_timer_t *timer)
             "the compile was stopped after %g s: raise KCACHE_COMPILE_TIMEOUT if it needs longer",
             (double)worker->allowed_milliseconds / 1000);
     else if (worker->allowed_bytes && worker_bytes(worker) > worker->allowed_bytes)
-        excess_judge(worker, &error);
+        memory_limit_error_set(worker, &error);
     else
         return;
     worker_fail(worker, &error);
 }
 
-/* Called when the process has exited and its link has closed, so nothing it said is lost. */
+/* Runs once the process has exited and its stream has closed, so that none of the worker's messages
+ * is lost. */
 static void worker_report_exit(struct worker *worker)
 {
     struct error error;
@@ -179,10 +182,11 @@ static void on_stream_closed(struct stream *stream)
     if (worker->exited)
         worker_report_exit(worker);
     else if (worker->job)
-        uv_process_kill(&worker->process, SIGKILL); /* If it is dying, its own cause stands. */
+        /* A worker that is already dying keeps its status. */
+        uv_process_kill(&worker->process, SIGKILL);
     else
         worker_retire(worker);
-    handle_forget(worker);
+    worker_unref(worker);
 }
 
 static void on_frame(struct stream *stream, const struct frame *frame)
@@ -199,7 +203,7 @@ static void on_frame(struct stream *stream, const struct frame *frame)
                            reuse == WORKER_HAS_PCH ? HAS_PCH_MILLISECONDS : IDLE_MILLISECONDS, 0);
         else
             worker_retire(worker);
-        turn_schedule(worker->pool);
+        dispatch_schedule(worker->pool);
     } else {
         stream_close(stream);
     }
@@ -228,7 +232,7 @@ static struct worker *worker_spawn(struct pool *pool, struct hash affinity, stru
     return NULL;
 }
 
-/* Of one user's, or with NULL of all. */
+/* Counts the workers that are running a job for `user`, or for any user if `user` is NULL. */
 static size_t busy_count(const struct pool *pool, const uid_t *user)
 {
     size_t count = 0;
@@ -238,8 +242,9 @@ static size_t busy_count(const struct pool *pool, const uid_t *user)
     return count;
 }
 
-/* A user with nothing running may go past the limit, or another's long compiles would shut them out
- * for as long as those take. NULL if no order may start. */
+/* Returns the next job to start, or NULL if no job may start. A user with no running job may exceed
+ * the pool's limit. Otherwise another user's long compiles would shut that user out until they
+ * ended. */
 static struct pool_job *job_choose(const struct pool *pool)
 {
     struct pool_job *best = NULL;
@@ -258,7 +263,8 @@ static struct pool_job *job_choose(const struct pool *pool)
     return busy_count(pool, NULL) < (min <= 1 ? 2 : 1) * pool->max ? best : NULL;
 }
 
-/* An idle worker that suits the order; or else NULL, having made room for one. */
+/* Returns an idle worker that suits the job. If there is none, makes room for a new worker and
+ * returns NULL. */
 static struct worker *idle_worker_find(struct pool *pool, const struct pool_job *job)
 {
     size_t count = 0;
@@ -291,7 +297,7 @@ static void job_start(struct pool_job *job, struct worker *worker)
     stream_send(&worker->stream, MESSAGE_SUBMIT, 0, submission);
 }
 
-static void on_turn(uv_timer_t *timer)
+static void on_dispatch(uv_timer_t *timer)
 {
     struct pool *pool = timer->data;
     for (struct pool_job *job; (job = job_choose(pool));) {
@@ -324,7 +330,7 @@ void pool_stop(struct pool *pool)
 void pool_submit(struct pool *pool, struct pool_job *job)
 {
     DL_APPEND(pool->queue, job);
-    turn_schedule(pool);
+    dispatch_schedule(pool);
 }
 
 void pool_cancel(struct pool *pool, struct pool_job *job)
@@ -347,7 +353,7 @@ void pool_file_reply(struct pool_job *job, const struct frame *file_reply)
 void pool_resize(struct pool *pool, size_t max)
 {
     pool->max = max;
-    turn_schedule(pool);
+    dispatch_schedule(pool);
 }
 
 uint64_t job_pid(const struct pool_job *job)

@@ -21,7 +21,8 @@ static void text_read(const char *path, char *text, size_t size)
         close(fd);
 }
 
-/* Of this process, for a pid of 0. /proc may belong to another pid namespace than getppid does. */
+/* A pid of 0 means this process. The daemon's parent is read from /proc too, because /proc may
+ * belong to a different pid namespace from the one that getppid uses. */
 static struct process_info process_info_read(pid_t pid)
 {
     char path[64] = "/proc/self/stat";
@@ -30,7 +31,7 @@ static struct process_info process_info_read(pid_t pid)
         snprintf(path, sizeof path, "/proc/%d/stat", pid);
     text_read(path, line, sizeof line);
 
-    /* "PID (NAME) STATE PARENT ...", where the name may hold any character. */
+    /* The line reads "PID (NAME) STATE PARENT ...", where the name may hold any character. */
     struct process_info info = {0};
     const char *open = strchr(line, '(');
     const char *close = strrchr(line, ')');
@@ -68,7 +69,7 @@ static bool has_sibling(struct adoption *adoption, pid_t parent)
     return found;
 }
 
-/* Whether any of its threads is blocked in wait, waitpid or waitid. */
+/* Whether any thread of the process is blocked in wait, waitpid or waitid. */
 static bool is_waiting(pid_t pid)
 {
     char path[64 + NAME_MAX];
@@ -93,7 +94,7 @@ enum adoption_state adoption_check(struct adoption *adoption)
         return ADOPTION_BY_INIT;
     if (has_sibling(adoption, parent))
         return ADOPTION_HARMLESS;
-    /* The parent may have started a child, and begun to wait for it, since the look above. */
+    /* The parent may have started a child, and begun to wait for it, since the check above. */
     if (is_waiting(parent))
         return has_sibling(adoption, parent) ? ADOPTION_HARMLESS : ADOPTION_AWAITED;
     for (size_t i = 0; i < COUNT_OF(adoption->ancestors); i++)

@@ -1,4 +1,5 @@
-/* The daemon's settings, and all that follows from them. Made anew, whole, at each reload. */
+/* Loads the daemon's settings, and what is derived from them, such as its compilers and trusted
+ * users. Each reload makes a whole new config. */
 #pragma once
 
 #include "daemon/cache/cache.h"
@@ -6,8 +7,8 @@
 
 enum mode {
     MODE_BY_HAND,
-    MODE_SYSTEM,    /* By hand, for every user. */
-    MODE_ON_DEMAND, /* Started by a client, who waits on STARTER_FD until it can connect. */
+    MODE_SYSTEM,    /* Started by hand or by systemd, and serves every user. */
+    MODE_ON_DEMAND, /* Started by a client, which waits on STARTER_FD until it can connect. */
     MODE_PRIVATE,   /* Serves only the client on STARTER_FD, from memory or from a bundle. */
 };
 
@@ -17,19 +18,21 @@ struct daemon_config {
     struct cache_config cache;
     struct inheritance inheritance;
     bool on_demand;
-    struct numbers trusted; /* Uids. */
+    struct numbers trusted; /* The uids that may change shared entries. */
 
-    /* For every client. A daemon that a client started has none: it must not matter which did. */
+    /* These seeds and this remote apply to every client. A daemon that a client started has
+     * neither, because its behaviour must not depend on which client started it. */
     struct texts seeds;
     struct remote_config remote;
 };
 
-/* Reads files, so it is not for the loop once that runs. NULL on failure. */
+/* Returns NULL on failure. This function reads files, so do not call it on the event loop once the
+ * loop is running. */
 struct daemon_config *daemon_config_new(enum mode mode, const struct pairs *flags,
                                         struct error *error);
 void daemon_config_free(struct daemon_config *config);
 
 bool daemon_config_trusts(const struct daemon_config *config, uid_t user);
 
-/* What a client is told of it. */
+/* Returns the WELCOME message, which describes the config to a client. */
 struct welcome daemon_config_welcome(const struct daemon_config *config, struct arena *arena);

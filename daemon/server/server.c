@@ -14,13 +14,14 @@
 #define POLL_MILLISECONDS 2000
 #define SPIN_MICROSECONDS 400
 #define ADOPTION_MILLISECONDS 500
-/* The last child of a program that may be waiting for it stays for this share of the idle timeout.
- */
-#define LAST_CHILD_SHARE 30
+/* A daemon that is the last child of a program that may be waiting for it divides its idle timeout
+ * by this number. */
+#define LAST_CHILD_IDLE_DIVISOR 30
 #define MAX_SESSIONS 16384
 
-/* Descriptors that clients may not have: those of the store, the seeds and the workers. */
-#define RESERVED_SHARE 2
+/* Sessions may use only the descriptor limit divided by this number. The rest of the descriptors
+ * are for the store, the seeds and the workers. */
+#define DESCRIPTOR_DIVISOR 2
 
 struct reload {
     struct task task;
@@ -52,7 +53,8 @@ static void server_halt(struct server *server, const char *reason)
     for (size_t i = 0; i < COUNT_OF(handles); i++)
         handle_close(handles[i]);
     for (size_t i = 0; i < COUNT_OF(server->signals); i++)
-        uv_unref((uv_handle_t *)&server->signals[i]); /* A second signal must not cut this short. */
+        /* The handlers stay installed, so that a second signal does not cut the shutdown short. */
+        uv_unref((uv_handle_t *)&server->signals[i]);
     if (server->sessions)
         sessions_close(server);
     else
@@ -114,7 +116,7 @@ static void on_adoption_watch(uv_timer_t *timer)
     else if (state == ADOPTION_AWAITED)
         server_stop(server, "the process that adopted it is waiting for its children");
     else if (state == ADOPTION_LAST_CHILD && server->mode == MODE_ON_DEMAND &&
-             quiet >= server->config->settings.idle_milliseconds / LAST_CHILD_SHARE)
+             quiet >= server->config->settings.idle_milliseconds / LAST_CHILD_IDLE_DIVISOR)
         server_stop(server, "it is idle, and the last child of the process that adopted it");
 }
 
@@ -129,7 +131,8 @@ static void adoption_watch(struct server *server)
                    ADOPTION_MILLISECONDS);
 }
 
-/* Activity only notes the time. The timer works out for itself whether to sleep again. */
+/* Activity updates `last_active`, but does not restart the timer. So this callback restarts the
+ * timer if the daemon has not been idle for long enough. */
 static void on_idle(uv_timer_t *timer)
 {
     struct server *server = timer->data;
@@ -220,7 +223,7 @@ static void on_spin(uv_idle_t *spin)
     if (clock_microseconds() >= server->spin_end)
         uv_idle_stop(spin);
     else
-        sched_yield(); /* Anything else that wants this core comes first. */
+        sched_yield(); /* Let any other thread that wants this core run first. */
 }
 
 void server_spin(struct server *server)
@@ -291,8 +294,8 @@ bool server_start(struct server *server, int fd, struct error *error)
 {
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
-    server->max_sessions = files.rlim_cur / RESERVED_SHARE < MAX_SESSIONS
-                               ? files.rlim_cur / RESERVED_SHARE
+    server->max_sessions = files.rlim_cur / DESCRIPTOR_DIVISOR < MAX_SESSIONS
+                               ? files.rlim_cur / DESCRIPTOR_DIVISOR
                                : MAX_SESSIONS;
     uv_update_time(server->loop);
     handles_init(server);

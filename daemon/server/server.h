@@ -1,10 +1,13 @@
-/* The server: accepts connections, and decides when the daemon ends. All on the loop.
+/* The server accepts connections from clients, and decides when the daemon stops. Call these
+ * functions on the event loop.
  *
- * It stops on SIGTERM or SIGINT, when a client asks, and when its folder or socket is deleted. One
- * started on demand also stops when long idle, and a private one when its client leaves. While
- * uploads are pending it first goes on serving, for a bounded time. Stopping removes the socket, so
- * that the next client starts a successor; clients that are cut off mid-request do the same, and
- * send it again. */
+ * The server stops on SIGTERM or SIGINT, when a client asks, and when its folder or socket is
+ * deleted. A daemon that was started on demand also stops after a long idle time. A private daemon
+ * stops when its client leaves. If uploads are pending, the server first goes on serving for a
+ * bounded time.
+ *
+ * Stopping removes the socket, so that the next client starts a new daemon. A client that is cut
+ * off in mid-request also starts a new daemon, and sends its request again. */
 #pragma once
 
 #include "daemon/cache/dispatch.h"
@@ -19,7 +22,7 @@ struct server {
     struct pairs flags; /* Settings from the command line. */
     struct daemon_config *config;
     struct systemd systemd;
-    struct lockfile lockfile; /* Unless it is private. */
+    struct lockfile lockfile; /* Unused in a private daemon. */
     struct cache cache;
 
     uv_pipe_t listener;
@@ -28,30 +31,30 @@ struct server {
     struct adoption adoption;
     uv_idle_t spin;
     uv_fs_event_t watch;
-    uv_fs_poll_t poll; /* Where no watch is to be had. */
+    uv_fs_poll_t poll; /* Used if the folder cannot be watched for events. */
 
     struct session *sessions;
     size_t session_count, max_sessions;
     uint64_t last_active;
     uint64_t spin_end;
-    const char *reason; /* Why it is to stop, once it is. */
+    const char *reason; /* Why the server is stopping, or NULL until a stop is requested. */
     bool stopping;
 };
 
-/* The caller sets the members up to the cache, and starts that. `fd` is the listening socket, or
- * for a private daemon the connection to its one client. */
+/* The caller sets the members before `cache`, and starts the cache. `fd` is the listening socket.
+ * For a private daemon, `fd` is the connection to its one client. */
 bool server_start(struct server *server, int fd, struct error *error);
 /* Whether a request or an upload is under way. */
 bool server_is_busy(const struct server *server);
 
 void server_stop(struct server *server, const char *reason);
 
-/* Reads the settings again, and then answers the call, if there is one. */
+/* Reads the settings again, and then answers `request` unless it is NULL. */
 void server_reload(struct server *server, struct peer_request *request);
 
-/* Keeps the loop awake for a moment. Lookups come in runs, with a load between each and the next,
- * and waking a sleeping process costs several times what a hit does. */
+/* Keeps the loop polling for a moment. Lookups come in bursts, between which the client loads a
+ * kernel. Waking a sleeping process costs several times as much as a hit. */
 void server_spin(struct server *server);
 
-/* For a session that has closed, and left the list. */
+/* Call this after a session has closed and has been removed from `sessions`. */
 void server_notice_departure(struct server *server);

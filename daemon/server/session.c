@@ -12,8 +12,8 @@
 #define STALL_MILLISECONDS 30000
 #define HELLO_BYTES (128 * KIB)
 
-/* Over all of one user's connections, in frames that are not yet whole. A few large ones must not
- * shut the small ones out, so those are counted apart. */
+/* These limits apply to the incomplete frames on all of one user's connections. Small frames are
+ * counted separately, so that a few large frames cannot shut them out. */
 #define UNCOUNTED_BYTES (4 * KIB)
 #define USER_SMALL_BYTES (64 * MIB)
 #define USER_LARGE_BYTES (2 * LIMIT_FRAME_BYTES)
@@ -31,8 +31,8 @@ struct session {
 static void peer_send(struct peer *peer, enum message_type type, uint32_t id, const void *message)
 {
     struct session *session = CONTAINER_OF(peer, struct session, peer);
-    if (type !=
-        MESSAGE_DAEMON_STATUS) /* Asking for the status does not keep an idle daemon alive. */
+    /* Asking for the status does not keep an idle daemon alive. */
+    if (type != MESSAGE_DAEMON_STATUS)
         session->server->last_active = session->last_active = uv_now(session->server->loop);
     stream_send(&session->stream, type, id, message);
 }
@@ -116,8 +116,9 @@ static void hello_answer(struct session *session, const struct frame *frame)
     arena_release(&arena);
 }
 
-/* The reply is the end of the connection. A copy of its descriptor is left open for good, so that
- * the client sees that only when this process is gone and its store is closed. */
+/* The reply to a stop request is the end of the connection. A duplicate of the connection's
+ * descriptor is never closed. So the client sees the end only when this process has exited and its
+ * store is closed. */
 static void stop_answer(struct session *session, const char *reason)
 {
     int fd;
@@ -138,7 +139,7 @@ void session_on_retire(struct peer_request *request)
 {
     struct session *session = CONTAINER_OF(request->peer, struct session, peer);
     struct frame frame = {.id = request->id};
-    request_free(request); /* It must not count as work in progress itself. */
+    request_free(request); /* This request must not make the server look busy. */
     struct error error;
     error_set(&error, STATUS_BUSY, "this kcached is in use");
     if (session->server->mode != MODE_ON_DEMAND || server_is_busy(session->server))
@@ -163,7 +164,7 @@ static void on_frame(struct stream *stream, const struct frame *frame)
         cache_receive(&session->server->cache, &session->peer, frame);
 }
 
-/* The limits, from a frame's head alone. */
+/* Enforces the size limits, using only the head of the frame. */
 static bool frame_admit(struct stream *stream, unsigned type, size_t size, bool whole)
 {
     const struct session *session = CONTAINER_OF(stream, struct session, stream);
@@ -237,9 +238,9 @@ static uid_t busiest_user(const struct server *server)
     return max.user;
 }
 
-/* Makes room by closing the connection that will be missed least. Its client opens another when it
- * next needs one. */
-static void session_shed(struct server *server)
+/* Makes room by closing the idlest connection of the user who has the most connections. That client
+ * reconnects when it next needs the daemon. */
+static void session_evict(struct server *server)
 {
     uid_t user = busiest_user(server);
     struct session *idlest = NULL;
@@ -271,7 +272,7 @@ static void session_start(struct session *session, bool connected)
     peer->is_admin = peer->is_self || peer->user == 0;
     stream_start(&session->stream);
     if (session->server->session_count > session->server->max_sessions)
-        session_shed(session->server);
+        session_evict(session->server);
 }
 
 void session_accept(struct server *server)

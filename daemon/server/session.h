@@ -1,5 +1,6 @@
-/* One client's connection: who it is, the greeting, and the requests that concern the daemon
- * itself. Every other frame goes to the cache. A session frees itself. */
+/* A session is one client's connection to the daemon. It identifies the client's user, answers the
+ * HELLO, and handles the requests that concern the daemon itself. Every other frame goes to the
+ * cache. Sessions run on the event loop, and each session frees itself. */
 #pragma once
 
 #include "daemon/server/server.h"

@@ -6,7 +6,8 @@
 #include <sched.h>
 #include <utlist.h>
 
-/* Tasks come in runs, and waking this thread takes longer than reading an entry. */
+/* How long the thread polls before it sleeps. Tasks come in bursts, and waking the thread takes
+ * longer than reading an entry. */
 #define SPIN_MICROSECONDS 300
 
 static void db_thread_spin(struct db_thread *thread)

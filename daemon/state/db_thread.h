@@ -1,9 +1,10 @@
-/* A lane is a thread with its own connection to the store, so that the loop never waits for a disk.
+/* A database thread runs tasks on its own connection to the store, so that the event loop never
+ * waits for a disk. Call these functions on the loop.
  *
- * Tasks run one at a time, in order; each one's `done` then runs on the loop, in the same order.
- * Between db_thread_submit and `done`, the loop must leave alone whatever `work` touches. A lane
- * keeps the loop alive only while it has tasks, so stopping is: submit no more, and let the loop
- * end. */
+ * Tasks run one at a time, in order. Each task's `done` then runs on the loop, in the same order.
+ * Between db_thread_submit and `done`, the loop must not touch anything that `work` uses. A
+ * database thread keeps the loop alive only while it has tasks. To stop it, submit no more tasks
+ * and let the loop end. */
 #pragma once
 
 #include "daemon/store/store.h"
@@ -11,9 +12,10 @@
 #include <uv.h>
 
 struct task {
-    bool (*work)(struct task *task, struct store *store,
-                 struct error *error);                          /* On the lane, or NULL. */
-    void (*done)(struct task *task, const struct error *error); /* NULL if `work` succeeded. */
+    /* Runs on the database thread. May be NULL. */
+    bool (*work)(struct task *task, struct store *store, struct error *error);
+    /* Runs on the loop. `error` is NULL if `work` succeeded. */
+    void (*done)(struct task *task, const struct error *error);
 
     struct error error;
     bool succeeded;
@@ -26,20 +28,21 @@ struct db_thread {
     uv_thread_t handle;
     uv_async_t wake;
 
-    /* The loop's own. */
+    /* Only the loop changes these members. */
     size_t outstanding;
-    /* Set on the lane of the first connection, before it starts. Entries have left the store. */
+    /* Runs after the store has been reopened, when entries may have been lost. Set it only for the
+     * thread with the first connection, before that thread starts. */
     void (*on_reopened)(struct db_thread *thread);
-    struct store_health health; /* On that lane, as of the latest task. */
+    struct store_health health; /* As of the latest task, if `on_reopened` is set. */
 
-    uv_mutex_t lock; /* Guards the rest. */
+    uv_mutex_t lock; /* Guards the members below. */
     uv_cond_t arrived;
     struct task *waiting, *finished;
     struct store_health latest;
     bool closing;
 };
 
-/* Borrows the store. The loop must run once more after lane_release. */
+/* The thread borrows the store. The loop must run once more after db_thread_release. */
 bool db_thread_init(struct db_thread *thread, uv_loop_t *loop, struct store *store,
                     struct error *error);
 void db_thread_release(struct db_thread *thread);

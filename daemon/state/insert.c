@@ -33,7 +33,7 @@ static void on_stored(struct task *task, const struct error *error)
 
 void insert_start(struct insert *insert)
 {
-    stats_flush(&insert->state->stats); /* Eviction must know what has just been used. */
+    stats_flush(&insert->state->stats); /* Eviction must know which entries were just used. */
     insert->task = (struct task){.work = insert_work, .done = on_stored};
     db_thread_submit(insert->state->writer, &insert->task);
 }

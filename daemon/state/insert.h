@@ -1,17 +1,19 @@
-/* A new entry's way into the store, whether a worker made it or the remote tier had it. */
+/* Adds a new entry to the store and the memory cache, whether a worker made the entry or the remote
+ * tier fetched it. Call insert_start on the event loop. */
 #pragma once
 
 #include "daemon/state/state.h"
 
-/* The caller sets the members up to `on_done`, and keeps all that they point to until then. */
+/* The caller sets the members up to `on_done`. All that they point to must stay valid until
+ * `on_done` runs. */
 struct insert {
     struct cache_state *state;
     struct arena *arena;
     uid_t owner;
     const struct query *query;
-    bool is_exact; /* It answers that query even where merely compatible code will not do. */
+    bool is_exact; /* The entry answers `query` even if merely compatible code is refused. */
     struct packed_entry packed;
-    struct answer *answer; /* If the entry cannot be kept, this says why. */
+    struct answer *answer; /* Its `unstored` is set if the entry cannot be stored. */
     void (*on_done)(struct insert *insert);
 
     struct task task;

@@ -14,7 +14,7 @@ struct memory_cache_item {
     uint64_t seeds;
     UT_hash_handle hh, by_key;
     struct memory_cache_item *prev, *next;
-    uint8_t data[]; /* The answer's memo, manifest and artifact. */
+    uint8_t data[]; /* The answer's stat cache, manifest and artifact. */
 };
 
 struct hash query_identity(uid_t owner, const struct query *query)
@@ -67,7 +67,7 @@ const struct answer *memory_cache_find(struct memory_cache *memory, const struct
     return &item->answer;
 }
 
-static struct bytes part_place(uint8_t **place, struct bytes part)
+static struct bytes part_copy(uint8_t **place, struct bytes part)
 {
     if (part.size)
         memcpy(*place, part.data, part.size);
@@ -75,7 +75,7 @@ static struct bytes part_place(uint8_t **place, struct bytes part)
     return bytes_of(*place - part.size, part.size);
 }
 
-static void room_make(struct memory_cache *memory, size_t size)
+static void items_evict(struct memory_cache *memory, size_t size)
 {
     while (memory->by_age && memory->bytes + size > memory->max_bytes)
         item_free(memory, memory->by_age);
@@ -93,15 +93,15 @@ static struct memory_cache_item *item_new(struct hash identity, uint64_t seeds,
                         .key = answer->key,
                         .foreign = answer->foreign};
     uint8_t *place = item->data;
-    item->answer.stat_cache = part_place(&place, stat_cache);
-    item->answer.manifest = part_place(&place, answer->manifest);
-    item->answer.artifact = part_place(&place, answer->artifact);
+    item->answer.stat_cache = part_copy(&place, stat_cache);
+    item->answer.manifest = part_copy(&place, answer->manifest);
+    item->answer.artifact = part_copy(&place, answer->artifact);
     return item;
 }
 
 static void item_add(struct memory_cache *memory, struct memory_cache_item *item)
 {
-    room_make(memory, item->size);
+    items_evict(memory, item->size);
     HASH_ADD(hh, memory->by_query, identity, sizeof item->identity, item);
     HASH_ADD(by_key, memory->by_key, answer.key, sizeof item->answer.key, item);
     DL_APPEND(memory->by_age, item);
@@ -153,5 +153,5 @@ void memory_cache_forget(struct memory_cache *memory, const struct hashes *keys)
 void memory_cache_resize(struct memory_cache *memory, size_t max_bytes)
 {
     memory->max_bytes = max_bytes;
-    room_make(memory, 0);
+    items_evict(memory, 0);
 }

@@ -1,7 +1,9 @@
-/* The answers served most recently, in memory, so that a repeated hit never leaves the loop.
+/* Keeps the most recently served answers in memory, so that a repeated hit needs no database
+ * thread. Use it only on the event loop. A zeroed struct is an empty cache.
  *
- * Each query keeps its likeliest entry. That is only ever a candidate, which the client checks, so
- * the one thing to get right is forgetting entries that have left the store. Zeroed is empty. */
+ * The cache keeps the likeliest entry for each query. That entry is only a candidate, which the
+ * client checks. So all that correctness needs is to forget the entries that have left the
+ * store. */
 #pragma once
 
 #include "daemon/store/store.h"
@@ -9,22 +11,23 @@
 struct memory_cache {
     struct memory_cache_item *by_query, *by_key, *by_age;
     size_t bytes, max_bytes;
-    /* Counts the changes to the entries of each digest, by the digest's first byte. What a search
-     * of the store found is out of date if this count moved meanwhile. */
+    /* Counts the changes to each digest's entries, indexed by the digest's first byte. The result
+     * of a search of the store is out of date if this count changed during the search. */
     uint64_t generations[256];
 };
 
-/* Valid until the next call. NULL if there is none. */
+/* Returns NULL if the query has no cached answer. The answer is valid until the next call to the
+ * memory cache. */
 const struct answer *memory_cache_find(struct memory_cache *memory, const struct scope *scope,
                                        const struct query *query);
 
-/* An answer from a seed is found again only by those who have the same seeds. */
+/* An answer from a seed is found again only by peers that have the same seeds. */
 void memory_cache_put(struct memory_cache *memory, const struct scope *scope,
                       const struct query *query, const struct answer *answer);
 void memory_cache_set_stat_cache(struct memory_cache *memory, uid_t owner,
                                  const struct stat_cache *stat_cache);
 
-/* Entries have left the store: these, or with NULL any. */
+/* Forgets the entries with these keys, which have left the store. NULL forgets every entry. */
 void memory_cache_forget(struct memory_cache *memory, const struct hashes *keys);
 void memory_cache_resize(struct memory_cache *memory, size_t max_bytes);
 
@@ -33,5 +36,5 @@ static inline uint64_t *memory_cache_generation(struct memory_cache *memory, str
     return &memory->generations[digest.bytes[0]];
 }
 
-/* One hash for an owner and a query. */
+/* Returns a hash that identifies an owner and a query together. */
 struct hash query_identity(uid_t owner, const struct query *query);

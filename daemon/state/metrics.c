@@ -2,7 +2,7 @@
 
 #include "lib/base/clock.h"
 
-/* 10 µs, 30 µs, 100 µs and so on. The last bucket has no bound. */
+/* The bounds are 10 µs, 30 µs, 100 µs and so on. The last bucket has no bound. */
 static uint64_t bucket_bound(size_t bucket)
 {
     uint64_t bound = bucket % 2 ? 30 : 10;

@@ -1,13 +1,14 @@
-/* Latency histograms, since the daemon started. All on the loop. Zeroed is empty. */
+/* Keeps histograms of the daemon's latencies since it started. Use them only on the event loop. A
+ * zeroed struct is empty. */
 #pragma once
 
 #include "proto/messages.h"
 
 enum latency {
     LATENCY_HIT,     /* From a request's arrival to its answer. */
-    LATENCY_QUEUE,   /* From a flight's start to its worker's. */
-    LATENCY_COMPILE, /* From there to its product. */
-    LATENCY_REMOTE,  /* Of a fetch, found or not. */
+    LATENCY_QUEUE,   /* From a flight's creation until a worker takes the job. */
+    LATENCY_COMPILE, /* From when a worker takes the job until its result. */
+    LATENCY_REMOTE,  /* The time of a remote fetch, whether or not it finds an entry. */
     LATENCY_COUNT,
 };
 
@@ -19,7 +20,7 @@ struct metrics {
     } latencies[LATENCY_COUNT];
 };
 
-/* `since` is a reading of clock_microseconds. */
+/* Records the time that has passed since `since`, which is a reading of clock_microseconds. */
 void metrics_observe(struct metrics *metrics, enum latency latency, uint64_t since);
 
 /* Adds each histogram to a list of counters. */

@@ -11,7 +11,7 @@
 #define FLUSH_MILLISECONDS 1000
 #define MAX_STAT_CACHE_BYTES (8 * MIB)
 
-/* Where in a page's accounts one entry, or one counter, is. */
+/* Maps one entry or one counter to its index in the lists of the batch's update. */
 struct slot {
     struct slot_key {
         uint32_t owner, is_counter;
@@ -21,7 +21,7 @@ struct slot {
     UT_hash_handle hh;
 };
 
-/* All that has happened since the last flush. */
+/* The statistics that have been gathered since the last flush. */
 struct batch {
     struct task task;
     struct stats *stats;
@@ -34,7 +34,8 @@ struct batch {
 
 static void on_timer(uv_timer_t *timer)
 {
-    /* Behind a slow disk, one page grows rather than many pile up. */
+    /* Wait for the previous write, so that a slow disk makes one batch grow rather than many pile
+     * up. */
     struct stats *stats = timer->data;
     if (stats->writing)
         uv_timer_start(timer, on_timer, FLUSH_MILLISECONDS, 0);
@@ -51,7 +52,8 @@ static struct batch *batch_get(struct stats *stats)
     return stats->batch;
 }
 
-/* The subject's index in its list. A new subject gets `next`, and the caller adds the item. */
+/* Returns the index for this key. A new key gets the index `next`, and the caller must then add the
+ * item to the list. */
 static size_t slot_index(struct batch *batch, struct slot_key key, size_t next)
 {
     struct slot *slot;
@@ -115,7 +117,8 @@ void stats_count(struct stats *stats, uid_t owner, enum counter_id id)
 
 void stats_stat_cache(struct stats *stats, uid_t owner, struct hash key, struct bytes stat_cache)
 {
-    /* Memos are disposable, and a client may send any number. */
+    /* Stat caches past the limit are dropped. They only save time, and a client may send any number
+     * of them. */
     if ((batch_get(stats)->stat_cache_bytes += stat_cache.size + sizeof(struct slot)) >
         MAX_STAT_CACHE_BYTES)
         return;

@@ -1,5 +1,6 @@
-/* Bookkeeping that is kept off the path of a hit: gathered in memory, and written in one
- * transaction a moment later. A killed daemon loses that moment's counts, and nothing else. */
+/* Gathers statistics in memory, and writes them to the store a moment later in one transaction, so
+ * that a hit never waits for the write. A killed daemon loses only that moment's counts. Call these
+ * functions on the event loop. */
 #pragma once
 
 #include "daemon/state/db_thread.h"
@@ -17,12 +18,12 @@ struct stats {
 
 void stats_start(struct stats *stats, uv_loop_t *loop, struct db_thread *writer,
                  struct memory_cache *memory);
-void stats_stop(struct stats *stats); /* Flushes. */
+void stats_stop(struct stats *stats); /* Also flushes the last batch. */
 
-/* Sees to it that there is a write soon, if only of nothing. */
+/* Schedules a flush, even an empty one, because a flush also runs eviction. */
 void stats_flush_soon(struct stats *stats);
 
-/* An amount of -1 takes one back. */
+/* Counts a hit on an entry. An amount of -1 retracts a hit. */
 void stats_hit(struct stats *stats, uid_t owner, struct hash key, uint64_t outcome, int amount);
 void stats_count(struct stats *stats, uid_t owner, enum counter_id id);
 /* Counts both "name" and "name.kind". */
@@ -30,5 +31,5 @@ void stats_count_by(struct stats *stats, uid_t owner, enum counter_id id, const 
                     int amount);
 void stats_stat_cache(struct stats *stats, uid_t owner, struct hash key, struct bytes stat_cache);
 
-/* Queues the write now, so that the writer's next task sees it. */
+/* Queues the batch's write now, so that the writer's next task sees the statistics. */
 void stats_flush(struct stats *stats);
