@@ -12,7 +12,7 @@ _Static_assert(SAME_STATUS(INVALID) && SAME_STATUS(NOT_FOUND) && SAME_STATUS(NOT
                    SAME_STATUS(CANCELLED),
                "the wire's statuses are the public ones");
 
-/* No option struct will ever be this large, so a size past it was never set. */
+/* No option struct will ever be this large, so a larger size means that the caller never set it. */
 #define OPTIONS_MAX_BYTES 4096
 
 struct kcache_error {
@@ -21,7 +21,7 @@ struct kcache_error {
     char text[];
 };
 
-/* For when there is no memory to describe an error in. */
+/* Returned when there is no memory to allocate an error. */
 static const kcache_error no_memory = {KCACHE_ERROR_MEMORY, "out of memory", ""};
 
 const char *kcache_version(void)

@@ -14,9 +14,10 @@ _Static_assert((int)KCACHE_OUTCOME_COMPILED == (int)OUTCOME_COMPILED &&
                    (int)KCACHE_OUTCOME_REMOTE == (int)OUTCOME_REMOTE,
                "the wire's outcomes are the public ones");
 
-/* Whoever is handed code may read it as structs, and in a record it lies at any address. So the
- * record is copied to where its first cubin is aligned, and other code gets a copy of its own. */
-static struct bytes record_place(struct arena *arena, struct bytes encoded)
+/* A caller may read compiled code as structs, but code lies at any offset in an encoded record. So
+ * the record is copied to an address that aligns its first cubin. code_align copies any other code
+ * that is misaligned. */
+static struct bytes record_copy_aligned(struct arena *arena, struct bytes encoded)
 {
     struct arena scratch = {0};
     struct artifact record;
@@ -42,7 +43,7 @@ static bool artifact_fill(kcache_artifact *artifact, const struct answer *answer
                           struct error *error)
 {
     struct arena *arena = &artifact->arena;
-    struct bytes encoded = record_place(arena, answer->artifact);
+    struct bytes encoded = record_copy_aligned(arena, answer->artifact);
     if (arena->failed)
         return FAIL_MEMORY(error);
     if (!record_decode(arena, &artifact_schema, encoded, &artifact->record, error))
@@ -134,7 +135,7 @@ kcache_status kcache_artifact_select(const kcache_artifact *artifact, const char
     return status_report(found, &cause, error);
 }
 
-static const void *code_give(struct bytes code, size_t *size)
+static const void *code_return(struct bytes code, size_t *size)
 {
     if (size)
         *size = code.size;
@@ -143,17 +144,17 @@ static const void *code_give(struct bytes code, size_t *size)
 
 const void *kcache_artifact_cubin(const kcache_artifact *artifact, size_t *size)
 {
-    return code_give(artifact->record.images.items[0].cubin, size);
+    return code_return(artifact->record.images.items[0].cubin, size);
 }
 
 const char *kcache_artifact_ptx(const kcache_artifact *artifact, size_t *size)
 {
-    return code_give(bytes_of_text(artifact->record.images.items[0].ptx), size);
+    return code_return(bytes_of_text(artifact->record.images.items[0].ptx), size);
 }
 
 const void *kcache_artifact_ltoir(const kcache_artifact *artifact, size_t *size)
 {
-    return code_give(artifact->record.images.items[0].ltoir, size);
+    return code_return(artifact->record.images.items[0].ltoir, size);
 }
 
 const char *kcache_artifact_log(const kcache_artifact *artifact)

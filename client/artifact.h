@@ -1,5 +1,6 @@
-/* An artifact: one entry's code and names, in the application's memory. It never changes once it is
- * handed out, and its modules share it by count. */
+/* An artifact holds the code and the symbol names of one cache entry, in the application's memory.
+ * It never changes once the application has it. It is reference counted, because each module that
+ * is loaded from it keeps it alive. */
 #pragma once
 
 #include "client/api.h"
@@ -10,17 +11,18 @@ struct kcache_artifact {
     struct artifact record;
     struct hash_text key;
     kcache_outcome outcome;
-    const char *log; /* With the user's own paths. */
+    const char *log; /* The compiler's log, with the user's own paths in it. */
     size_t holders;
-    kcache_artifact *whole; /* For one that was selected, the one whose memory it borrows. */
+    /* For a result of kcache_artifact_select, the artifact whose memory it borrows. */
+    kcache_artifact *whole;
 };
 
-/* Copies what it needs from the answer. NULL on failure. */
+/* Makes an artifact from a copy of the daemon's answer. Returns NULL on failure. */
 kcache_artifact *artifact_new(const struct answer *answer, struct error *error);
 
-/* A cached-only request or a label may be served another architecture's entry, for its PTX alone.
- * This drops the code that `arch` cannot run. An empty one drops nothing. */
+/* Drops the code that `arch` cannot run. A cached-only request or a label may be served another
+ * architecture's entry, for the sake of its PTX alone. An empty `arch` drops nothing. */
 void artifact_restrict(struct artifact *artifact, const char *arch);
 
-/* Each hold ends with a kcache_artifact_free. */
+/* Adds a reference, which kcache_artifact_free drops. */
 kcache_artifact *artifact_hold(const kcache_artifact *artifact);

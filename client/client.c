@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-static kcache_client *shared;
+static kcache_client *default_client;
 
 static bool client_configure(kcache_client *client, const kcache_client_options *options,
                              const struct pairs *flags, struct error *error)
@@ -85,12 +85,12 @@ void kcache_client_free(kcache_client *client)
 kcache_client *client_resolve(kcache_client *client, struct error *error)
 {
     if (!client)
-        client = __atomic_load_n(&shared, __ATOMIC_ACQUIRE);
+        client = __atomic_load_n(&default_client, __ATOMIC_ACQUIRE);
     if (client || !client_new(NULL, NULL, &client, error))
         return client;
 
     kcache_client *first = NULL;
-    if (__atomic_compare_exchange_n(&shared, &first, client, false, __ATOMIC_ACQ_REL,
+    if (__atomic_compare_exchange_n(&default_client, &first, client, false, __ATOMIC_ACQ_REL,
                                     __ATOMIC_ACQUIRE))
         return client;
     kcache_client_free(client);

@@ -1,6 +1,8 @@
-/* A client: its settings, which never change, and what it has learnt and opened since.
+/* The kcache_client object holds an application's settings, its idle connections to daemons, and
+ * the toolchain that it has found.
  *
- * One lock guards the changing part of every client. It is held only briefly, and across fork. */
+ * The settings never change. The members that do change are atomic or are guarded by the library's
+ * lock (client/transport/lock.h), so any thread may use a client. */
 #pragma once
 
 #include "client/api.h"
@@ -16,19 +18,19 @@ struct kcache_client {
     struct arena arena;
     struct settings settings;
     struct remote_config remote;
-    const char *daemon; /* Empty: find it. */
+    const char *daemon; /* The path of kcached, or empty to search for it. */
     bool is_private;
     int (*cancelled)(void *context);
     void *context;
 
-    struct connection *idle;      /* Each call takes one for itself. */
-    struct toolchain *toolchains; /* Newest first. Older ones may still be in use. */
-    unsigned first_gpu;           /* Its compute capability, or 0 if not asked yet. */
+    struct connection *idle;      /* Each call takes a connection for itself. */
+    struct toolchain *toolchains; /* Newest first. Older toolchains may still be in use. */
+    unsigned first_gpu;           /* The first GPU's compute capability, or 0 if not yet known. */
     _Atomic uint64_t hung_until;  /* The shared daemon is not tried again before this time. */
-    _Atomic bool skips_system;    /* The system's daemon is of no use to it. */
-    _Atomic bool has_warned;      /* On its settings, in the log. */
-    /* The shared daemon has other files at the paths of its seeds or its remote, so only a private
-     * daemon is told of those. */
+    _Atomic bool skips_system;    /* The system daemon cannot serve this client. */
+    _Atomic bool has_warned;      /* The warnings about the settings have been logged. */
+    /* The shared daemon sees other files at the paths of this client's seeds or remote, so only a
+     * private daemon is told of those paths. */
     _Atomic bool has_own_mounts;
 };
 
@@ -36,13 +38,16 @@ struct kcache_client {
 bool client_new(const kcache_client_options *options, const struct pairs *flags,
                 kcache_client **client, struct error *error);
 
-/* `client`, or the shared one if that is NULL. NULL on failure. */
+/* Returns `client`, or the process's default client if `client` is NULL. Returns NULL on
+ * failure. */
 kcache_client *client_resolve(kcache_client *client, struct error *error);
 
-/* Its toolchain as that is now, which lives as long as it does. NULL if there is none. */
+/* Returns the client's toolchain, and searches again if the toolchain has changed on disk. The
+ * result lives as long as the client. Returns NULL if there is no toolchain. */
 const struct toolchain *client_toolchain(kcache_client *client, struct error *error);
 
-/* What ends one of its waits. `deadline` may be 0. */
+/* Returns the limit for one wait: the deadline, which may be 0, and the client's cancel
+ * callback. */
 static inline struct wait_limit client_wait_limit(const kcache_client *client, uint64_t deadline)
 {
     return (struct wait_limit){deadline, client->cancelled, client->context};

@@ -1,4 +1,5 @@
-/* What `kcache exec` and the hook that it preloads agree on. */
+/* The file name, environment variables and summary format that `kcache exec` shares with the hook
+ * library that it preloads. */
 #pragma once
 
 #define EXEC_HOOK_NAME "libkcache-hook.so"
@@ -6,8 +7,8 @@
 #define EXEC_TAG_VARIABLE "KCACHE_EXEC_TAG"
 #define EXEC_RELOCATABLE_VARIABLE "KCACHE_EXEC_RELOCATABLE"
 
-/* Names, as INODE:PATH, a file that gets a line for each compile: a letter, and the microseconds
- * saved. */
+/* This variable names the summary file, as INODE:PATH. The hook appends a line for each compile,
+ * with a summary_letter and the microseconds saved. */
 #define EXEC_SUMMARY_VARIABLE "KCACHE_EXEC_SUMMARY"
 
 enum summary_letter {

@@ -2,17 +2,17 @@
 
 #include <stdlib.h>
 
-#define LISTED_NAMES 12
+#define MAX_LISTED_NAMES 12
 
-enum fit {
-    FIT_NONE,
-    FIT_UNQUALIFIED, /* Without some of its namespaces. */
-    FIT_WHOLE,
-    FIT_MANGLED,
+enum match_level {
+    MATCH_NONE,
+    MATCH_UNQUALIFIED, /* The name leaves out some of the symbol's namespaces. */
+    MATCH_WHOLE,
+    MATCH_MANGLED,
 };
 
-/* Compares from the end, and takes no notice of spaces. */
-static enum fit spelling_fit(struct bytes spelling, const char *name)
+/* Compares the two names from their ends, and ignores spaces. */
+static enum match_level spelling_match(struct bytes spelling, const char *name)
 {
     const char *start = (const char *)spelling.data;
     const char *left = start + spelling.size;
@@ -23,13 +23,13 @@ static enum fit spelling_fit(struct bytes spelling, const char *name)
         while (right > name && right[-1] == ' ')
             right--;
         if (right == name)
-            return left == start ? FIT_WHOLE : left[-1] == ':' ? FIT_UNQUALIFIED : FIT_NONE;
+            return left == start ? MATCH_WHOLE : left[-1] == ':' ? MATCH_UNQUALIFIED : MATCH_NONE;
         if (left == start || *--left != *--right)
-            return FIT_NONE;
+            return MATCH_NONE;
     }
 }
 
-/* Without the bracketed part that it ends with, if any. */
+/* Returns the text without the bracketed part at its end, if it has such a part. */
 static struct bytes brackets_drop(struct bytes text, char open, char close)
 {
     size_t depth = 0;
@@ -49,20 +49,20 @@ static const char *prefix_skip(const char *text, const char *prefix)
     return rest ? rest : text;
 }
 
-static enum fit symbol_fit(const struct symbol *symbol, const char *name)
+static enum match_level symbol_match(const struct symbol *symbol, const char *name)
 {
     if (text_equal(symbol->name, name))
-        return FIT_MANGLED;
+        return MATCH_MANGLED;
 
     /* A kernel returns void, and the demangled name says so only for templates. */
     name = prefix_skip(prefix_skip(prefix_skip(name, "&"), "void "), "::");
     struct bytes spellings[3] = {bytes_of_text(prefix_skip(symbol_display_name(symbol), "void "))};
     spellings[1] = brackets_drop(spellings[0], '(', ')');
     spellings[2] = brackets_drop(spellings[1], '<', '>');
-    enum fit best = FIT_NONE;
+    enum match_level best = MATCH_NONE;
     for (size_t i = 0; *name && i < COUNT_OF(spellings); i++) {
-        enum fit fit = spelling_fit(spellings[i], name);
-        best = fit > best ? fit : best;
+        enum match_level match = spelling_match(spellings[i], name);
+        best = match > best ? match : best;
     }
     return best;
 }
@@ -73,7 +73,7 @@ const char *lowered_name_lookup(const struct artifact *artifact, const char *exp
         if (text_equal(pair->name, expression))
             return pair->value;
     LIST_EACH (pair, &artifact->lowered)
-        if (spelling_fit(bytes_of_text(pair->name), expression) == FIT_WHOLE)
+        if (spelling_match(bytes_of_text(pair->name), expression) == MATCH_WHOLE)
             return pair->value;
     return NULL;
 }
@@ -83,31 +83,31 @@ static const struct symbols *symbols_of(const struct image *image, enum symbol_k
     return kind == SYMBOL_KERNEL ? &image->kernels : &image->variables;
 }
 
-/* The names that fit exactly this well. */
+/* Lists the symbols that match `name` at exactly the level `match`. */
 static const char *names_list(struct arena *arena, const struct artifact *artifact,
-                              enum symbol_kind kind, const char *name, enum fit fit)
+                              enum symbol_kind kind, const char *name, enum match_level match)
 {
     const char *list = "";
     size_t count = 0;
     for (size_t i = 0; i < artifact->images.count; i++) {
         const char *module =
-            fit && artifact->images.count > 1 ? arena_format(arena, " @%zu", i + 1) : "";
+            match && artifact->images.count > 1 ? arena_format(arena, " @%zu", i + 1) : "";
         LIST_EACH (symbol, symbols_of(&artifact->images.items[i], kind))
-            if (symbol_fit(symbol, name) == fit && count++ < LISTED_NAMES)
+            if (symbol_match(symbol, name) == match && count++ < MAX_LISTED_NAMES)
                 list = arena_format(arena, "%s\n  %s%s", list, symbol_display_name(symbol), module);
     }
-    return count > LISTED_NAMES
-               ? arena_format(arena, "%s\n  and %zu more", list, count - LISTED_NAMES)
+    return count > MAX_LISTED_NAMES
+               ? arena_format(arena, "%s\n  and %zu more", list, count - MAX_LISTED_NAMES)
                : list;
 }
 
-static bool lookup_refuse(const struct artifact *artifact, enum symbol_kind kind, const char *name,
-                          enum fit fit, struct error *error)
+static bool lookup_fail(const struct artifact *artifact, enum symbol_kind kind, const char *name,
+                        enum match_level match, struct error *error)
 {
     struct arena arena = {0};
     const char *what = kind == SYMBOL_KERNEL ? "kernel" : "variable";
-    const char *list = names_list(&arena, artifact, kind, name, fit);
-    if (fit != FIT_NONE)
+    const char *list = names_list(&arena, artifact, kind, name, match);
+    if (match != MATCH_NONE)
         error_set(error, STATUS_INVALID, "'%s' is ambiguous in %s; use one of these in full:%s",
                   name, artifact->name, list);
     else
@@ -121,34 +121,35 @@ static bool lookup_refuse(const struct artifact *artifact, enum symbol_kind kind
     return false;
 }
 
-/* One template instance may be in several modules of a library, and is the same in each. Two static
- * kernels may share a name too, and are not. */
-static bool is_same_thing(const struct symbol *a, const struct symbol *b)
+/* A template instance may be in several modules of a library, and is the same kernel in each. Two
+ * static kernels may also share a name, but are different kernels. */
+static bool is_same_template_instance(const struct symbol *a, const struct symbol *b)
 {
     return text_equal(a->name, b->name) && text_after(a->demangled, "void ");
 }
 
-/* Looks in one module, counted from 1, or with 0 in all. */
+/* Searches one module, counted from 1, or every module if `module` is 0. */
 static bool module_search(const struct artifact *artifact, size_t module, enum symbol_kind kind,
                           const char *name, struct found_symbol *found, struct error *error)
 {
     const char *lowered = lowered_name_lookup(artifact, name);
-    enum fit best = FIT_NONE;
+    enum match_level best = MATCH_NONE;
     bool ambiguous = false;
     for (size_t i = 0; i < artifact->images.count; i++) {
         LIST_EACH (symbol, symbols_of(&artifact->images.items[i], kind)) {
-            enum fit fit =
-                module && module != i + 1 ? FIT_NONE : symbol_fit(symbol, lowered ? lowered : name);
-            if (fit > best) {
-                best = fit;
+            enum match_level match = module && module != i + 1
+                                         ? MATCH_NONE
+                                         : symbol_match(symbol, lowered ? lowered : name);
+            if (match > best) {
+                best = match;
                 ambiguous = false;
                 *found = (struct found_symbol){i, symbol};
-            } else if (fit == best && fit != FIT_NONE) {
-                ambiguous |= !is_same_thing(symbol, found->symbol);
+            } else if (match == best && match != MATCH_NONE) {
+                ambiguous |= !is_same_template_instance(symbol, found->symbol);
             }
         }
     }
-    return (best != FIT_NONE && !ambiguous) || lookup_refuse(artifact, kind, name, best, error);
+    return (best != MATCH_NONE && !ambiguous) || lookup_fail(artifact, kind, name, best, error);
 }
 
 bool kernel_lookup(const struct artifact *artifact, enum symbol_kind kind, const char *name,

@@ -1,4 +1,4 @@
-/* Finds the kernel or variable that a person means by a name. */
+/* Finds a kernel or a variable in an artifact, by the name that a user gave. */
 #pragma once
 
 #include "proto/entry.h"
@@ -13,12 +13,12 @@ struct found_symbol {
     const struct symbol *symbol;
 };
 
-/* Takes a mangled name, a name expression of the request's, or a plain name with as much of its
- * namespaces, template arguments and parameters as it takes to be the only one, and
- * perhaps "@2" for the second module. The error lists
- * what there is (STATUS_NOT_FOUND), or the overloads (STATUS_INVALID). */
+/* `name` is a mangled name, one of the request's name expressions, or a plain name. A plain name
+ * needs only enough of its namespaces, template arguments and parameters to be unique. A suffix
+ * such as "@2" selects the second module. On failure, the error lists the symbols that exist
+ * (STATUS_NOT_FOUND), or the overloads that match (STATUS_INVALID). */
 bool kernel_lookup(const struct artifact *artifact, enum symbol_kind kind, const char *name,
                    struct found_symbol *found, struct error *error);
 
-/* The mangled name for a name expression, however it is spaced, or NULL. */
+/* Returns the mangled name for a name expression, or NULL. Spacing does not matter. */
 const char *lowered_name_lookup(const struct artifact *artifact, const char *expression);

@@ -9,8 +9,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* One write, so that lines from many processes do not mix. If the reader of a pipe has gone, the
- * signal for that is ours to take. */
+/* Uses a single write, so that lines from many processes do not mix. If the log is a pipe whose
+ * reader has gone, the SIGPIPE is consumed here and never reaches the application. */
 static void line_write(int fd, const char *line)
 {
     sigset_t pipe_only;

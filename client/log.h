@@ -1,5 +1,5 @@
-/* Writes the lines of KCACHE_LOG. Nothing is written unless that is set, and a log that cannot be
- * written fails no request. Any thread may call these. */
+/* Writes the client's log, which KCACHE_LOG turns on. A log that cannot be written fails no
+ * request. Any thread may call these functions. */
 #pragma once
 
 #include "lib/config/settings.h"
@@ -7,7 +7,7 @@
 void log_note(const struct settings *settings, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* What became of one request. A member that is NULL or empty is shown as "-". */
+/* The outcome of one request. A member that is NULL or empty is shown as "-". */
 struct log_outcome {
     const char *outcome, *title, *arch, *key;
     struct pairs notes; /* Each is shown as "[name: value]". */

@@ -6,8 +6,9 @@
 #define CANCELLED_TEXT "the compile was cancelled"
 #define QUIET_MILLISECONDS 1000
 
-/* A windowed batch may run for hours, so it looks at the files afresh after so many items. */
-#define DEPENDENCY_CHECKER_ITEMS 256
+/* A batch with a window may run for hours, so it forgets what it knows of the files after this many
+ * requests. */
+#define REQUESTS_PER_DEPENDENCY_CHECKER 256
 
 /* How many daemons in a row may be lost with nothing finished, before the next route is tried. */
 #define MAX_LOSSES 3
@@ -16,14 +17,14 @@ struct batch {
     kcache_client *client;
     struct batch_options options;
     struct batch_context context;
-    struct pending_request *items;
+    struct pending_request *requests;
     size_t count, begun, finished;
-    uint64_t deadline; /* No item's is sooner. */
+    uint64_t deadline; /* No unfinished request has an earlier deadline. */
 
-    bool cancelled; /* By the application. */
-    bool privately; /* The route being taken. */
-    size_t waiting; /* Items with a request out on its connection. */
-    bool cut_short; /* An item ended while a reply to it was still to come. */
+    bool cancelled; /* The application has cancelled the batch. */
+    bool privately; /* The batch is now using a private daemon. */
+    size_t waiting; /* The number of requests that await a reply. */
+    bool cut_short; /* A request ended while its reply was still to come. */
 };
 
 static bool request_is_due(const struct batch *batch, const struct pending_request *pending)
@@ -31,8 +32,9 @@ static bool request_is_due(const struct batch *batch, const struct pending_reque
     return pending->stage != STAGE_DONE && pending->privately == batch->privately;
 }
 
-/* After each step of an item's. */
-static void request_follow(struct batch *batch, struct pending_request *pending)
+/* Runs after each step of a request. Reports the request if it is done, and otherwise sends its
+ * next message if it belongs on the current connection. */
+static void request_dispatch(struct batch *batch, struct pending_request *pending)
 {
     if (pending->stage == STAGE_DONE) {
         batch->finished++;
@@ -43,7 +45,7 @@ static void request_follow(struct batch *batch, struct pending_request *pending)
     } else if (batch->context.channel && request_is_due(batch, pending)) {
         pending->sent = true;
         batch->waiting++;
-        request_send(pending, &batch->context, (uint32_t)(pending - batch->items));
+        request_send(pending, &batch->context, (uint32_t)(pending - batch->requests));
     }
 }
 
@@ -55,12 +57,12 @@ static void deadline_note(struct batch *batch, const struct pending_request *pen
 
 static struct pending_request *request_begin(struct batch *batch)
 {
-    struct pending_request *pending = &batch->items[batch->begun++];
+    struct pending_request *pending = &batch->requests[batch->begun++];
     const struct batch_options *options = &batch->options;
     if (!pending->spec.deadline && pending->spec.request.deadline_ms)
         pending->spec.deadline = deadline_after(pending->spec.request.deadline_ms);
     deadline_note(batch, pending);
-    if (options->window && batch->begun % DEPENDENCY_CHECKER_ITEMS == 0)
+    if (options->window && batch->begun % REQUESTS_PER_DEPENDENCY_CHECKER == 0)
         dependency_checker_release(&batch->context.checker);
     if (batch->cancelled) {
         error_set(&pending->error, STATUS_CANCELLED, CANCELLED_TEXT);
@@ -75,27 +77,27 @@ static struct pending_request *request_begin(struct batch *batch)
     return pending;
 }
 
-static void overdue_end(struct batch *batch)
+static void overdue_requests_end(struct batch *batch)
 {
     if (milliseconds_until(batch->deadline))
         return;
     batch->deadline = 0;
-    for (struct pending_request *pending = batch->items; pending < batch->items + batch->begun;
-         pending++) {
+    for (struct pending_request *pending = batch->requests;
+         pending < batch->requests + batch->begun; pending++) {
         if (pending->stage != STAGE_DONE && milliseconds_until(pending->spec.deadline))
             deadline_note(batch, pending);
         if (pending->stage == STAGE_DONE || milliseconds_until(pending->spec.deadline))
             continue;
         if (pending->sent && batch->context.channel) {
-            channel_send(batch->context.channel, MESSAGE_CANCEL, (uint32_t)(pending - batch->items),
-                         NULL);
+            channel_send(batch->context.channel, MESSAGE_CANCEL,
+                         (uint32_t)(pending - batch->requests), NULL);
             batch->waiting--;
             batch->cut_short = true;
         }
         struct error error;
         error_set(&error, STATUS_TIMEOUT, "%s was not ready by its deadline", pending->plan.title);
         request_abandon(pending, batch->client, &error);
-        request_follow(batch, pending);
+        request_dispatch(batch, pending);
     }
 }
 
@@ -103,7 +105,7 @@ static bool frame_handle(struct batch *batch, const struct frame *frame, struct 
                          struct error *error)
 {
     union message message;
-    struct pending_request *pending = frame->id < batch->begun ? &batch->items[frame->id] : NULL;
+    struct pending_request *pending = frame->id < batch->begun ? &batch->requests[frame->id] : NULL;
     if (pending && pending->stage == STAGE_DONE && batch->cut_short)
         return true;
     bool expected = pending && pending->sent && request_is_due(batch, pending) &&
@@ -125,15 +127,17 @@ static bool frame_handle(struct batch *batch, const struct frame *frame, struct 
     }
     pending->sent = false;
     batch->waiting--;
-    /* One that the daemon has no room for stays due, and goes again when the rest are answered. */
+    /* A request that the daemon has no room for stays due, and is sent again when the other
+     * requests have been answered. */
     if (frame->type != MESSAGE_FAILURE || message.as_FAILURE.status != STATUS_BUSY) {
         request_receive(pending, &batch->context, scratch, frame->type, &message);
-        request_follow(batch, pending);
+        request_dispatch(batch, pending);
     }
     return true;
 }
 
-/* Asks the application at each lull, and otherwise every so often. */
+/* Calls the application's cancel callback whenever the daemon is quiet, and otherwise once in each
+ * CANCEL_POLL_MILLISECONDS. */
 static bool is_cancelled(const kcache_client *client, bool quiet, uint64_t *next_poll)
 {
     bool due = client->cancelled && (quiet || (*next_poll && !milliseconds_until(*next_poll)));
@@ -153,20 +157,20 @@ static bool frame_await(struct batch *batch, struct connection *connection, uint
     struct arena scratch = {0};
     enum channel_wait wait =
         connection_receive(connection, milliseconds, !batch->privately, &frame, error);
-    bool going = wait == CHANNEL_QUIET ||
-                 (wait == CHANNEL_FRAME && frame_handle(batch, &frame, &scratch, error));
+    bool running = wait == CHANNEL_QUIET ||
+                   (wait == CHANNEL_FRAME && frame_handle(batch, &frame, &scratch, error));
     arena_release(&scratch);
-    if (!going)
+    if (!running)
         return false;
     if (wait == CHANNEL_QUIET && batch->options.on_quiet)
         batch->options.on_quiet(batch->options.context);
-    overdue_end(batch);
+    overdue_requests_end(batch);
     batch->cancelled |=
         batch->waiting && is_cancelled(batch->client, wait == CHANNEL_QUIET, next_poll);
     return true;
 }
 
-/* Sends all that is due, and handles replies until none is awaited. */
+/* Sends every request that is due, and handles replies until no reply is awaited. */
 static bool conversation_run(struct batch *batch, struct connection *connection,
                              struct error *error)
 {
@@ -174,64 +178,64 @@ static bool conversation_run(struct batch *batch, struct connection *connection,
     batch->context.restricted = connection->restricted;
     batch->waiting = 0;
     batch->cut_short = false;
-    for (struct pending_request *pending = batch->items; pending < batch->items + batch->begun;
-         pending++) {
+    for (struct pending_request *pending = batch->requests;
+         pending < batch->requests + batch->begun; pending++) {
         pending->sent = false;
         if (request_is_due(batch, pending))
-            request_follow(batch, pending);
+            request_dispatch(batch, pending);
     }
 
-    bool going = true;
-    for (uint64_t next_poll = 0; going;) {
+    bool running = true;
+    for (uint64_t next_poll = 0; running;) {
         while (batch->begun < batch->count && batch->waiting < batch->options.window)
-            request_follow(batch, request_begin(batch));
+            request_dispatch(batch, request_begin(batch));
         if (!batch->waiting)
             break;
-        going = batch->cancelled ? FAIL(error, STATUS_CANCELLED, CANCELLED_TEXT)
-                                 : frame_await(batch, connection, &next_poll, error);
+        running = batch->cancelled ? FAIL(error, STATUS_CANCELLED, CANCELLED_TEXT)
+                                   : frame_await(batch, connection, &next_poll, error);
     }
     batch->context.channel = NULL;
-    return going;
+    return running;
 }
 
-/* Begins items until one is due, if none is yet. */
-static bool work_find(struct batch *batch)
+/* Returns whether any request is due on this route. Begins more requests until one is due. */
+static bool due_request_find(struct batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++) {
         if (i == batch->begun)
-            request_follow(batch, request_begin(batch));
-        if (request_is_due(batch, &batch->items[i]))
+            request_dispatch(batch, request_begin(batch));
+        if (request_is_due(batch, &batch->requests[i]))
             return true;
     }
     return false;
 }
 
-/* False if items are still due, and this route will not finish them. */
+/* Returns false if requests are still due, and this route cannot finish them. */
 static bool route_run(struct batch *batch, struct error *error)
 {
     enum route route = batch->privately ? ROUTE_PRIVATE : ROUTE_SHARED;
-    for (unsigned losses = 0; batch->finished < batch->count && work_find(batch);) {
+    for (unsigned losses = 0; batch->finished < batch->count && due_request_find(batch);) {
         struct connection *connection =
             connection_take(batch->client, route, batch->deadline, error);
         if (!connection && batch->deadline && !milliseconds_until(batch->deadline)) {
-            overdue_end(batch);
+            overdue_requests_end(batch);
             continue;
         }
         if (!connection)
             return false;
         size_t finished = batch->finished;
-        bool whole = conversation_run(batch, connection, error);
-        struct error ignored; /* What is left to send is memos. */
-        if (whole && !batch->cut_short &&
+        bool completed = conversation_run(batch, connection, error);
+        struct error ignored; /* Only stat cache updates are left to send. */
+        if (completed && !batch->cut_short &&
             channel_flush(&connection->channel, CANCEL_POLL_MILLISECONDS, &ignored)) {
             connection_return(connection);
             continue;
         }
-        losses = whole || batch->finished > finished ? 0 : losses + !connection->reused;
+        losses = completed || batch->finished > finished ? 0 : losses + !connection->reused;
         connections_free(connection);
         bool replaceable =
             error->status == STATUS_DAEMON || (error->status == STATUS_HUNG && batch->privately);
-        if (!whole && (!replaceable || losses == MAX_LOSSES))
+        if (!completed && (!replaceable || losses == MAX_LOSSES))
             return false;
     }
     return true;
@@ -240,7 +244,7 @@ static bool route_run(struct batch *batch, struct error *error)
 static void route_abandon(struct batch *batch, const struct error *error)
 {
     for (size_t i = 0; i < batch->count; i++) {
-        struct pending_request *pending = &batch->items[i];
+        struct pending_request *pending = &batch->requests[i];
         bool fresh = i == batch->begun;
         if (fresh)
             request_begin(batch);
@@ -249,20 +253,20 @@ static void route_abandon(struct batch *batch, const struct error *error)
         if (unserved)
             request_abandon(pending, batch->client, error);
         if (fresh || unserved)
-            request_follow(batch, pending);
+            request_dispatch(batch, pending);
     }
 }
 
-void batch_run(kcache_client *client, struct pending_request *items, size_t count,
+void batch_run(kcache_client *client, struct pending_request *requests, size_t count,
                const struct batch_options *options)
 {
-    struct batch batch = {.client = client, .items = items, .count = count};
+    struct batch batch = {.client = client, .requests = requests, .count = count};
     if (options)
         batch.options = *options;
     batch.context.planning.client = client;
     batch.context.explain = batch.options.explain;
     while (!batch.options.window && batch.begun < count)
-        request_follow(&batch, request_begin(&batch));
+        request_dispatch(&batch, request_begin(&batch));
 
     struct error error = {STATUS_OK};
     if (!route_run(&batch, &error))

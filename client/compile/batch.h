@@ -1,19 +1,22 @@
-/* Sees a batch of requests through to their ends, on the calling thread.
+/* Runs a batch of requests to completion, on the calling thread.
  *
- * Every request is looked up at once. One that misses, or whose entry does not match its files, is
- * submitted, and its files are supplied as the daemon asks for them. If the daemon is lost, what is
- * unfinished is sent again to its successor; if none can be had, to a private one. */
+ * All the lookups are sent at once. A request that misses, or whose entry does not match the
+ * client's files, is then submitted. The client sends each file when the daemon asks for it. If the
+ * daemon is lost, the unfinished requests go to a new daemon. If no shared daemon can be reached,
+ * they go to a private daemon. */
 #pragma once
 
 #include "client/compile/request.h"
 
-/* Zeroed is the default. */
+/* A zeroed struct means the defaults. */
 struct batch_options {
     bool explain;  /* Nothing is compiled or counted, and a miss is STATUS_NOT_CACHED. */
-    size_t window; /* If set, only so many are read and under way at a time. */
+    size_t window; /* If not 0, the most requests that are read and in progress at a time. */
 
-    /* Before an item is planned; false, with its error set, ends it. Once it is done, after which
-     * it may be released. And once a second while nothing happens. Each may be NULL. */
+    /* on_begin runs before a request is planned. To end the request, it sets the request's error
+     * and returns false. on_done runs when a request is done, after which the request may be
+     * released. on_quiet runs about once a second while the daemon sends nothing. Each may be
+     * NULL. */
     bool (*on_begin)(void *context, struct pending_request *pending);
     void (*on_done)(void *context, struct pending_request *pending);
     void (*on_quiet)(void *context);
@@ -21,5 +24,5 @@ struct batch_options {
 };
 
 /* `options` may be NULL. */
-void batch_run(kcache_client *client, struct pending_request *items, size_t count,
+void batch_run(kcache_client *client, struct pending_request *requests, size_t count,
                const struct batch_options *options);

@@ -1,9 +1,10 @@
-/* The public face of a batch. */
+/* The public functions that compile, import, fetch and link. Each runs a batch of requests. */
 #include "client/compile/link.h"
 
 #include <stdlib.h>
 
-/* With so many under way, the daemon is never idle, and later ones reuse the memory of earlier. */
+/* The most requests in progress at a time. This many keep the daemon busy, and later requests reuse
+ * the memory of earlier requests. */
 #define WINDOW 256
 
 static kcache_status request_report(struct pending_request *pending, kcache_artifact **artifact,
@@ -18,25 +19,26 @@ static kcache_status request_report(struct pending_request *pending, kcache_arti
     return status;
 }
 
-/* The caller's header may be older or newer than ours, so its own size is the stride. */
-static bool items_fill(struct pending_request *items, const struct job_spec *common,
-                       const kcache_request *requests, size_t count, struct error *error)
+/* The caller's kcache.h may be older or newer than the library's, so the stride of the array is the
+ * size that the caller set. */
+static bool pending_fill(struct pending_request *pending, const struct job_spec *common,
+                         const kcache_request *requests, size_t count, struct error *error)
 {
     const char *next = (const char *)requests;
     for (size_t i = 0; i < count; i++, next += requests->size) {
-        if (!options_copy(&items[i].spec.request, sizeof items[i].spec.request, next,
+        if (!options_copy(&pending[i].spec.request, sizeof pending[i].spec.request, next,
                           "kcache_request", error))
             return false;
-        items[i].spec.kind = common->kind;
-        items[i].spec.by_label = common->by_label;
-        if (items[i].spec.request.size != requests->size)
+        pending[i].spec.kind = common->kind;
+        pending[i].spec.by_label = common->by_label;
+        if (pending[i].spec.request.size != requests->size)
             return FAIL(error, STATUS_INVALID, "the requests of one batch must have one size");
     }
     return true;
 }
 
-static kcache_status requests_refuse(const struct error *cause, size_t count,
-                                     kcache_artifact **artifacts, kcache_error **errors)
+static kcache_status requests_fail(const struct error *cause, size_t count,
+                                   kcache_artifact **artifacts, kcache_error **errors)
 {
     kcache_status status = KCACHE_OK;
     for (size_t i = count; i-- > 0;) {
@@ -54,11 +56,12 @@ static void on_done(void *context, struct pending_request *pending)
         plan_release(&pending->plan);
 }
 
-/* A request's deadline is watched only once it is under way. */
-static size_t window_choose(const struct pending_request *items, size_t count)
+/* A deadline is watched only once its request has begun, so a batch with deadlines gets no
+ * window. */
+static size_t window_choose(const struct pending_request *pending, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (items[i].spec.request.deadline_ms)
+        if (pending[i].spec.request.deadline_ms)
             return 0;
     return count > WINDOW ? WINDOW : 0;
 }
@@ -70,24 +73,25 @@ static kcache_status requests_run(kcache_client *client, const struct job_spec *
     if (!count)
         return KCACHE_OK;
     struct error cause;
-    struct pending_request *items = count <= UINT32_MAX ? calloc(count, sizeof *items) : NULL;
+    struct pending_request *pending = count <= UINT32_MAX ? calloc(count, sizeof *pending) : NULL;
     bool ready =
         (requests && artifacts) ||
         FAIL(&cause, STATUS_INVALID, "the request, or the place for its artifact, is NULL");
-    ready = ready && (items || FAIL_MEMORY(&cause)) &&
-            items_fill(items, common, requests, count, &cause) &&
+    ready = ready && (pending || FAIL_MEMORY(&cause)) &&
+            pending_fill(pending, common, requests, count, &cause) &&
             (client = client_resolve(client, &cause));
-    kcache_status first = ready ? KCACHE_OK : requests_refuse(&cause, count, artifacts, errors);
+    kcache_status first = ready ? KCACHE_OK : requests_fail(&cause, count, artifacts, errors);
     if (ready)
         batch_run(
-            client, items, count,
-            &(struct batch_options){.window = window_choose(items, count), .on_done = on_done});
+            client, pending, count,
+            &(struct batch_options){.window = window_choose(pending, count), .on_done = on_done});
     for (size_t i = 0; ready && i < count; i++) {
-        kcache_status status = request_report(&items[i], &artifacts[i], errors ? &errors[i] : NULL);
+        kcache_status status =
+            request_report(&pending[i], &artifacts[i], errors ? &errors[i] : NULL);
         if (first == KCACHE_OK)
             first = status;
     }
-    free(items);
+    free(pending);
     return first;
 }
 
@@ -118,7 +122,7 @@ kcache_status kcache_fetch_many(kcache_client *client, const char *const *labels
     kcache_request *requests = labels && count ? calloc(count, sizeof *requests) : NULL;
     if (labels && count && !requests) {
         error_set(&cause, STATUS_MEMORY, "out of memory");
-        return requests_refuse(&cause, count, artifacts, errors);
+        return requests_fail(&cause, count, artifacts, errors);
     }
     for (size_t i = 0; requests && i < count; i++)
         requests[i] =
@@ -146,7 +150,7 @@ kcache_status kcache_link(kcache_client *client, const kcache_request *inputs, s
     bool ready =
         ((inputs && artifact) || FAIL_NULL(&cause)) && link_job_check(count, &cause) &&
         ((job.inputs = calloc(count, sizeof *job.inputs)) || FAIL_MEMORY(&cause)) &&
-        items_fill(job.inputs, &(struct job_spec){JOB_COMPILE}, inputs, count, &cause) &&
+        pending_fill(job.inputs, &(struct job_spec){JOB_COMPILE}, inputs, count, &cause) &&
         options_copy(&job.options, sizeof job.options, given, "kcache_link_options", &cause) &&
         (client = client_resolve(client, &cause));
     if (ready)

@@ -15,17 +15,19 @@
 #define HASH_FUNCTION(key, size, hash) ((hash) = (unsigned)hash_short_of(bytes_of(key, size)))
 #include <uthash.h>
 
-/* A path that could not be looked at. It agrees with no manifest, and fails a compile. */
+/* The kind of a path that could not be examined. It matches no manifest, and it fails a compile. */
 #define PATH_ERROR 255
 
-/* What is at one real path, in one of our standard headers, or in a recording. */
+/* The state of one file: a real path, one of kcache's standard headers, or a file in a
+ * recording. */
 struct file_state {
     const char *path;
-    struct bytes text; /* If it is on no disk. */
+    struct bytes text; /* The content, if the file is not on disk. */
     uint64_t kind;
     uint64_t device, inode, stamp;
 
-    /* Once it has been read, with or without its byte-order mark. */
+    /* These are set when the file is read. `unmarked` means that any byte-order mark was dropped
+     * before hashing. `settled` means that an equal stamp implies equal content. */
     bool hashed, unmarked, settled;
     struct hash content;
     UT_hash_handle hh;
@@ -59,8 +61,8 @@ static void file_state_describe(struct file_state *state, const struct stat *sta
     state->stamp = file_stamp(status);
 }
 
-static struct file_state *file_state_known(struct dependency_checker *checker, const char *path,
-                                           size_t length)
+static struct file_state *file_state_cached(struct dependency_checker *checker, const char *path,
+                                            size_t length)
 {
     struct file_state *state;
     HASH_FIND(hh, checker->states, path, length, state);
@@ -70,7 +72,7 @@ static struct file_state *file_state_known(struct dependency_checker *checker, c
 static struct file_state *file_state_stat(struct dependency_checker *checker, const char *path,
                                           size_t length)
 {
-    struct file_state *state = file_state_known(checker, path, length);
+    struct file_state *state = file_state_cached(checker, path, length);
     if (state || !(state = arena_new(&checker->arena, 1, sizeof *state)))
         return state;
     state->path = (const char *)arena_copy(&checker->arena, bytes_of(path, length)).data;
@@ -85,8 +87,8 @@ static struct file_state *file_state_stat(struct dependency_checker *checker, co
     return checker->arena.failed ? NULL : state;
 }
 
-/* Most paths that a compile misses lie under a few missing folders, and one look settles them all.
- * `known` is how much of the path is a root, and not worth a look. */
+/* Most absent paths lie under a few missing folders, so one stat of a folder answers for many
+ * paths. The first `known` bytes of the path name a root, which is not worth a stat. */
 static struct file_state *file_state_at(struct dependency_checker *checker, const char *path,
                                         size_t known, bool expect_absent)
 {
@@ -105,7 +107,7 @@ static struct file_state *file_state_under(struct dependency_checker *checker, c
     char path[PATH_MAX];
     size_t known = strlen(folder);
     size_t more = strlen(rest);
-    if (known + more >= sizeof path) /* No file has such a name. */
+    if (known + more >= sizeof path) /* No file has so long a name. */
         return arena_new(&checker->arena, 1, sizeof(struct file_state));
     memcpy(mempcpy(path, folder, known), rest, more + 1);
     return file_state_at(checker, path, known, expect_absent);
@@ -124,7 +126,8 @@ static struct file_state *file_state_standard(struct dependency_checker *checker
     return state;
 }
 
-/* A path that was not recorded is absent. The new entry says so, and so cannot be stale. */
+/* A path that was not recorded counts as absent. The new entry's manifest records that absence, so
+ * the entry cannot be served where the file exists. */
 static struct file_state *file_state_recorded(struct dependency_checker *checker,
                                               const struct recording *recording, const char *path)
 {
@@ -146,7 +149,7 @@ static struct file_state *file_state_recorded(struct dependency_checker *checker
     return state;
 }
 
-/* What the compiler's `path` stands for. NULL if memory ran out. */
+/* Returns the state of the file that the compiler knows as `path`, or NULL if memory ran out. */
 static struct file_state *file_state_find(struct dependency_checker *checker,
                                           const struct path_map *paths, const char *path,
                                           bool expect_absent)
@@ -161,8 +164,8 @@ static struct file_state *file_state_find(struct dependency_checker *checker,
     if (text_equal(root->name, ROOT_STANDARD))
         return file_state_standard(checker, name);
 
-    /* Ours win over any of the same name here: a distribution keeps the toolkit's headers among
-     * the host's. */
+    /* kcache's standard headers hide any header of the same name in the toolkit's folder, because a
+     * Linux distribution may keep the toolkit's headers in the same folder as the host's. */
     const char *included = text_after(name, "cccl/") ? text_after(name, "cccl/") : name;
     if (text_equal(root->name, ROOT_TOOLKIT) && standard_header_find(included))
         return file_state_standard(checker, NULL);
@@ -174,9 +177,10 @@ static struct file_state *file_state_find(struct dependency_checker *checker,
     return file_state_standard(checker, NULL);
 }
 
-/* Says: the file with this stamp has this content. It cannot vouch for any other pair, so a memo
- * that is damaged, or belongs to another checkout, only costs a read. Release 1 left out the
- * version, and also signed files whose times cannot be trusted. */
+/* A stat hash asserts that the file with this stamp has this content. It cannot vouch for any other
+ * pair, so a stat cache that is damaged, or belongs to another checkout, costs only a read. The
+ * version byte invalidates stat hashes that lack it, which may cover files whose times cannot be
+ * trusted. */
 static uint64_t stat_hash_of(uint64_t stamp, struct hash content)
 {
     const uint8_t version = 2;
@@ -187,7 +191,7 @@ static uint64_t stat_hash_of(uint64_t stamp, struct hash content)
     return hash_short_of(bytes_of(parts, sizeof parts));
 }
 
-/* For verified_files. */
+/* Returns the file's fingerprint for verified_files.h. */
 static uint64_t fingerprint_of(struct dependency_checker *checker, const struct file_state *state,
                                struct hash content, bool unmarked)
 {
@@ -199,7 +203,7 @@ static uint64_t fingerprint_of(struct dependency_checker *checker, const struct 
     return hash_short_of(bytes_of(parts, sizeof parts));
 }
 
-/* Reads a file, and brings its sight up to date with the very bytes that were read. */
+/* Reads a file, and updates its state to describe exactly the bytes that were read. */
 static struct bytes file_state_read(struct dependency_checker *checker, struct file_state *state,
                                     struct arena *arena, bool unmarked, struct error *error)
 {
@@ -255,11 +259,11 @@ struct file_reply dependency_read(struct arena *arena, const struct path_map *pa
     return file_reply;
 }
 
-/* What is at a dependency's path now. Reads the file unless `stat_hash` vouches for it, and then
- * replaces the signature. */
-static struct dependency file_state_judge(struct dependency_checker *checker,
-                                          const struct path_map *paths, struct file_state *state,
-                                          const struct dependency *then, uint64_t *stat_hash)
+/* Returns what is at a dependency's path now. Unless `stat_hash` vouches for the file, this reads
+ * the file and replaces `stat_hash`. */
+static struct dependency dependency_observe(struct dependency_checker *checker,
+                                            const struct path_map *paths, struct file_state *state,
+                                            const struct dependency *then, uint64_t *stat_hash)
 {
     bool unmarked = paths->drop_marks;
     struct dependency now = {.path = then->path, .kind = state->kind};
@@ -285,7 +289,8 @@ static struct dependency file_state_judge(struct dependency_checker *checker,
     return now;
 }
 
-/* With no toolkit here, its headers cannot be checked, and could not be different. */
+/* The toolkit's headers are not checked if this machine has no toolkit, or if the entry comes from
+ * another toolchain. */
 static bool is_taken_on_trust(const struct path_map *paths, const char *path)
 {
     const char *rest;
@@ -305,8 +310,8 @@ static int identity_order(const void *left, const void *right)
     return (a->index > b->index) - (a->index < b->index);
 }
 
-/* `#pragma once` can tell one file at two paths from two equal files, so the same paths must be one
- * file as were then. */
+/* `#pragma once` treats one file at two paths differently from two equal files. So the paths that
+ * led to one file in the compile must lead to one file now, and no others may. */
 static void identities_compare(struct arena *arena, const struct path_map *paths,
                                const struct manifest *manifest, struct file_identity *files,
                                size_t count, struct differences *differences)
@@ -347,7 +352,7 @@ bool dependencies_compare(struct dependency_checker *checker, struct arena *aren
                 file_state_find(checker, paths, then->path, then->kind == PATH_ABSENT);
             if (!state || checker->arena.failed)
                 return false;
-            struct dependency now = file_state_judge(checker, paths, state, then, &stat_hash);
+            struct dependency now = dependency_observe(checker, paths, state, then, &stat_hash);
             if (!dependency_agrees(then, &now))
                 LIST_PUSH(arena, &comparison->differences, {then, now});
             else if (now.kind == PATH_FILE)
@@ -364,9 +369,9 @@ bool dependencies_compare(struct dependency_checker *checker, struct arena *aren
     return !arena->failed;
 }
 
-/* A signature that was 0 may be anything now. One that was not must be the same, since it stands
- * for the file's identity too. */
-static bool stat_hashes_hold(struct bytes then, struct bytes fresher)
+/* A stat hash that was 0 may be anything now. Any other stat hash must be unchanged, because it
+ * also stands for the file's identity. */
+static bool stat_hashes_match(struct bytes then, struct bytes fresher)
 {
     struct reader before = reader_of(then);
     for (struct reader now = reader_of(fresher); reader_has_more(&now);) {
@@ -391,12 +396,12 @@ struct file_reply dependencies_answer(struct arena *arena, const struct path_map
         dependencies_compare(&checker, arena, paths, &manifest, file_request->stat_cache, 1,
                              &comparison) &&
         !comparison.differences.count &&
-        stat_hashes_hold(file_request->stat_cache, comparison.fresher_stat_cache);
+        stat_hashes_match(file_request->stat_cache, comparison.fresher_stat_cache);
     dependency_checker_release(&checker);
     return (struct file_reply){.unchanged = unchanged};
 }
 
-/* The file that the search went on to find, after it missed at `missed`. */
+/* Returns the header that the include search found after it missed at `missed`, or NULL. */
 static const struct dependency *shadowed_find(const struct manifest *manifest,
                                               const struct dependency *missed)
 {

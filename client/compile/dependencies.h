@@ -1,7 +1,8 @@
-/* The client's side of dependencies: supplying a path to the compiler, and checking an entry's
- * manifest against what is there now. Both go through one function, so they cannot disagree.
+/* Reads the user's files for the compiler, and checks an entry's manifest against the files as they
+ * are now. Both tasks resolve paths through one function, so they cannot disagree.
  *
- * A survey remembers what it has seen, so a batch looks at each file once. Zeroed is empty. */
+ * A dependency checker remembers each file that it has seen, so a batch looks at each file once. A
+ * zeroed checker is empty. Only one thread may use a checker at a time. */
 #pragma once
 
 #include "client/compile/path_map.h"
@@ -10,36 +11,40 @@
 struct dependency_checker {
     struct arena arena;
     struct file_state *states;
-    uint64_t mount_device, mount_id; /* Of the last file whose mount was asked for. */
+    /* The last device whose mount id was looked up, and that id. */
+    uint64_t mount_device, mount_id;
 };
 
 void dependency_checker_release(struct dependency_checker *checker);
 
-/* Reads the path afresh. The supply lives in the arena. */
+/* Reads the path, and uses nothing remembered. The reply lives in the arena. */
 struct file_reply dependency_read(struct arena *arena, const struct path_map *paths,
                                   const char *path);
 
-/* The same for a daemon's question, which may be about many paths at once. */
+/* Answers a daemon's file request. The request either names one path to read, or asks whether all
+ * the paths of a manifest are unchanged. */
 struct file_reply dependencies_answer(struct arena *arena, const struct path_map *paths,
                                       const struct file_request *file_request);
 
 struct difference {
-    const struct dependency *then; /* In the manifest. */
+    const struct dependency *then; /* The dependency as the manifest records it. */
     struct dependency now;
 };
 struct differences LIST_OF(struct difference);
 
 struct comparison {
-    struct differences differences;  /* Empty: the entry is what a compile would give. */
-    struct bytes fresher_stat_cache; /* Empty if the entry's own is as good. */
+    struct differences differences;  /* Empty if the entry is what a compile would give now. */
+    struct bytes fresher_stat_cache; /* Empty if the entry's stat cache is up to date. */
 };
 
-/* Stops at `max` differences. False only if memory ran out. */
+/* Compares a manifest with the files, and stops at `max` differences. Returns false only if memory
+ * ran out. */
 bool dependencies_compare(struct dependency_checker *checker, struct arena *arena,
                           const struct path_map *paths, const struct manifest *manifest,
                           struct bytes stat_cache, size_t max, struct comparison *comparison);
 
-/* The difference as a reason for a miss: its kind, and a sentence with the user's own paths. */
+/* Describes a difference as a reason for a miss. Returns the kind of reason, and a sentence that
+ * uses the user's own paths. */
 struct pair difference_explain(struct arena *arena, const struct path_map *paths,
                                const struct manifest *manifest,
                                const struct difference *difference);

@@ -8,7 +8,7 @@
 #define UNRECORDED_HINT                                                                            \
     "This architecture needs a header that was not recorded: compile it from its source instead"
 
-static bool is_among(const char *name, size_t length, const char *list)
+static bool word_list_contains(const char *name, size_t length, const char *list)
 {
     for (const char *found = list; (found = memmem(found, strlen(found), name, length)); found++)
         if (found[-1] == ' ' && found[length] == ' ')
@@ -24,7 +24,7 @@ static const char *missing_header_hint(const struct plan *plan, const struct pla
         "numeric omp.h pthread.h random set stdexcept string sys/time.h thread time.h "
         "torch/extension.h unistd.h unordered_map vector windows.h ";
     size_t length = strcspn(name, "\"\n");
-    if (length && is_among(name, length, host_headers))
+    if (length && word_list_contains(name, length, host_headers))
         return HOST_CODE_HINT;
     if (!plan->request.rewrite)
         return "A raw request gets no headers but those on its own -I path";
@@ -41,27 +41,27 @@ static const char *missing_header_hint(const struct plan *plan, const struct pla
 static const char *hint_find(const struct plan *plan, const struct plan_context *planning,
                              const char *log)
 {
-    static const char *const missing_signs[] = {"cannot open source file \"",
-                                                "could not open source file \""};
+    static const char *const missing_markers[] = {"cannot open source file \"",
+                                                  "could not open source file \""};
     if (strstr(log, "not allowed in JIT mode"))
         return HOST_CODE_HINT;
-    for (size_t i = 0; i < COUNT_OF(missing_signs); i++) {
-        const char *found = strstr(log, missing_signs[i]);
+    for (size_t i = 0; i < COUNT_OF(missing_markers); i++) {
+        const char *found = strstr(log, missing_markers[i]);
         if (found)
             return plan->paths.recording
                        ? UNRECORDED_HINT
-                       : missing_header_hint(plan, planning, found + strlen(missing_signs[i]));
+                       : missing_header_hint(plan, planning, found + strlen(missing_markers[i]));
     }
     return NULL;
 }
 
-/* The first line of the log that reports an error, or else its first line. */
+/* Returns the first line of the log that reports an error, or else the log's first line. */
 static struct bytes first_error(const char *log)
 {
-    static const char *const signs[] = {"error:", "error #", "error   :", "fatal"};
+    static const char *const markers[] = {"error:", "error #", "error   :", "fatal"};
     for (const char *line = log; *line; line += strcspn(line, "\n"), line += *line == '\n')
-        for (size_t i = 0; i < COUNT_OF(signs); i++)
-            if (*line != ' ' && memmem(line, strcspn(line, "\n"), signs[i], strlen(signs[i])))
+        for (size_t i = 0; i < COUNT_OF(markers); i++)
+            if (*line != ' ' && memmem(line, strcspn(line, "\n"), markers[i], strlen(markers[i])))
                 return bytes_of(line, strcspn(line, "\n"));
     return bytes_of(log, strcspn(log, "\n"));
 }

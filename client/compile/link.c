@@ -5,7 +5,7 @@
 #include "lib/cuda/source_text.h"
 #include "proto/limits.h"
 
-#define NAMED_INPUTS 3
+#define MAX_NAMED_INPUTS 3
 
 bool link_job_check(size_t count, struct error *error)
 {
@@ -31,7 +31,8 @@ static struct texts texts_join(struct arena *arena, const char *const *first, si
     return all;
 }
 
-/* Every binary format has a NUL early on, but for an archive. Text has none, or one at its end. */
+/* Every binary format except an archive has a NUL near its start. Text has no NUL, or only a final
+ * NUL. */
 static bool is_text(struct bytes content)
 {
     size_t head = content.size < KIB ? content.size : KIB;
@@ -68,7 +69,8 @@ static kcache_request part_request(struct link_job *job, const kcache_request *i
     return request;
 }
 
-/* Takes over what compiling one input gave: its code, names and warnings, or its failure. */
+/* Copies the code, names and warnings of one compiled input into the job. If the input failed to
+ * compile, copies its error and returns false. */
 static bool part_take(struct link_job *job, const struct pending_request *part, struct bytes *code,
                       struct buffer *log)
 {
@@ -88,29 +90,29 @@ static bool part_take(struct link_job *job, const struct pending_request *part, 
     return true;
 }
 
-/* Replaces each of the wish's parts that is text with its code. */
+/* Compiles each part of the job spec that is text, and replaces the text with the compiled code. */
 static bool parts_compile(kcache_client *client, struct link_job *job, bool lto, struct buffer *log)
 {
     struct contents *parts = &job->result.spec.parts;
-    struct pending_request *items = arena_new(&job->arena, parts->count, sizeof *items);
+    struct pending_request *requests = arena_new(&job->arena, parts->count, sizeof *requests);
     struct texts names = job->names;
     size_t count = 0;
-    for (size_t i = 0; items && i < parts->count; i++)
+    for (size_t i = 0; requests && i < parts->count; i++)
         if (is_text(parts->items[i]))
-            items[count++].spec =
+            requests[count++].spec =
                 (struct job_spec){.request = part_request(job, &job->inputs[i].spec.request,
                                                           parts->items[i], lto, &names),
                                   .deadline = job->result.spec.deadline};
-    if (!items || job->arena.failed)
+    if (!requests || job->arena.failed)
         return FAIL_MEMORY(&job->result.error);
 
-    batch_run(client, items, count, NULL);
+    batch_run(client, requests, count, NULL);
     bool compiled = true;
     for (size_t i = 0; i < parts->count; i++) {
         if (!is_text(parts->items[i]))
             continue;
-        compiled = compiled && part_take(job, items, &parts->items[i], log);
-        request_release(items++);
+        compiled = compiled && part_take(job, requests, &parts->items[i], log);
+        request_release(requests++);
     }
     return compiled && (!job->arena.failed || FAIL_MEMORY(&job->result.error));
 }
@@ -134,7 +136,7 @@ static void attempt_run(kcache_client *client, struct link_job *job, const struc
         result->artifact->log = arena_text(&result->artifact->arena, result->log);
 }
 
-/* Reads each input once, and names the link after the first few. */
+/* Reads each input once, and names the link after its first few inputs. */
 static bool job_spec_make(const kcache_client *client, struct link_job *job, struct job_spec *spec,
                           struct error *error)
 {
@@ -145,9 +147,9 @@ static bool job_spec_make(const kcache_client *client, struct link_job *job, str
         const char *path = job->inputs[i].spec.request.path;
         const char *title = text_is_empty(path) ? arena_format(arena, "input %zu", i + 1) : path;
         LIST_PUSH(arena, &spec->titles, title);
-        if (i <= NAMED_INPUTS)
+        if (i <= MAX_NAMED_INPUTS)
             name = arena_format(arena, "%s%s%s", name, i ? "+" : "",
-                                i < NAMED_INPUTS ? text_base_name(title) : "more");
+                                i < MAX_NAMED_INPUTS ? text_base_name(title) : "more");
     }
     spec->request = (kcache_request){
         .path = name,

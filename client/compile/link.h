@@ -1,10 +1,12 @@
-/* A link, from the client's side: compile the inputs that need it, as one batch, and then ask for
- * the link of all their code. Each of those steps is an entry of its own. */
+/* Runs a link from the client's side. The inputs that are source or PTX are compiled first, as one
+ * batch. Then the daemon is asked to link the code of all the inputs. Each compile and the link are
+ * separate cache entries. */
 #pragma once
 
 #include "client/compile/batch.h"
 
-/* The caller sets the first four, with only the request in each input, and zeroes the rest. */
+/* The caller sets the first four members, and zeroes the rest. In each input, the caller sets only
+ * spec.request. */
 struct link_job {
     struct pending_request *inputs;
     size_t count;
@@ -17,6 +19,6 @@ struct link_job {
 
 bool link_job_check(size_t count, struct error *error);
 
-/* The result has an artifact, or else an error. */
+/* Afterwards `job->result` has either an artifact or an error. */
 void link_job_run(kcache_client *client, struct link_job *job);
 void link_job_release(struct link_job *job);

@@ -45,8 +45,9 @@ static const char *dot_skip(const char *path)
     return text_after(path, "./") ? path + strlen("./") : path;
 }
 
-/* Whether a diagnostic names `path` here: as `path(12)` to start a line, or after "of". Anywhere
- * else, the same letters are part of a message or of a quoted line of source. */
+/* Returns whether a diagnostic names `path` at `here`, either as `path(12)` at the start of a line
+ * or after "of". Anywhere else, the same letters are part of a message or of a quoted line of
+ * source. */
 static bool is_named_at(const char *log, const char *here, const char *path)
 {
     const char *after = text_after(dot_skip(here), path);

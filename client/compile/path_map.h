@@ -1,30 +1,33 @@
-/* The paths that the compiler sees, and the real ones that they stand for.
+/* Maps the paths that the compiler sees to the real paths that they stand for.
  *
- * A rewritten request names its folders by fixed names, so that it is the same request wherever the
- * project lies. Relative paths are in the source's folder, and each other folder is a root. */
+ * A rewritten request gives its folders fixed names, so that the request is the same wherever the
+ * project lies. A relative path is resolved in the source's folder. Every other folder is a root: a
+ * fixed name that stands for one or more real folders. */
 #pragma once
 
 #include "proto/packed_entry.h"
 
 struct root {
     const char *name;
-    struct texts folders; /* A path is in the first that has it. */
+    struct texts folders; /* A path resolves to the first folder that has the file. */
 };
 
-/* Stands in for the user's disk: what an earlier compile found there. */
+/* The files that an earlier compile read. A rebuild reads them in place of the user's disk. */
 struct recording {
     const struct packed_entry *packed;
     struct unpacked_entry parts;
-    const struct toolchain *toolchain; /* The one that made it, or NULL for the client's. */
+    /* The toolchain that made the entry, or NULL to use the client's. */
+    const struct toolchain *toolchain;
 };
 
 struct path_map {
-    const char *base; /* Put before a relative path: "", or a folder and a slash. */
+    const char *base; /* The prefix of relative paths: "", or a folder and a slash. */
     struct root_list LIST_OF(struct root) list;
-    bool has_fixed_names; /* The compiler was not given the real ones. */
-    bool checks_content;  /* Every file is read, whatever its status says. */
+    bool has_fixed_names; /* The compiler was not given the real paths. */
+    bool checks_content;  /* Every file is read, even if its stat hash matches. */
     bool drop_marks;      /* Files lose their byte-order marks. */
-    bool trusts_toolkit;  /* Its headers are not checked, since the entry is another toolchain's. */
+    /* The toolkit's headers are not checked, because another toolchain made the entry. */
+    bool trusts_toolkit;
     const struct recording *recording;
 };
 
@@ -32,13 +35,14 @@ struct path_map {
 const char *path_map_add(struct arena *arena, struct path_map *paths, const char *name,
                          const char *real);
 
-/* The root that the path is under, and the rest of it from the slash on; or NULL. */
+/* Returns the root that the path is under, or NULL. Sets `rest` to the part of the path after the
+ * root's name, from the slash on. */
 const struct root *path_map_find(const struct path_map *paths, const char *path, const char **rest);
 
-/* The path as the user would write it. */
+/* Returns the path as the user would write it. */
 const char *path_map_show(struct arena *arena, const struct path_map *paths, const char *path);
 
-/* A compiler's log with the user's own paths in it. `program` is the name that the compiler had for
- * the source. */
+/* Returns the compiler's log with the user's own paths in it. `program` is the name that the
+ * compiler had for the source. */
 const char *path_map_map_log(struct arena *arena, const struct path_map *paths, const char *program,
                              const struct manifest *manifest, const char *log);

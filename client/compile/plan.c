@@ -52,7 +52,7 @@ bool request_content(struct arena *arena, const kcache_request *request, bool te
     return true;
 }
 
-/* A pipe can be read only once, so its content is noted in case the request is planned again. */
+/* A pipe can be read only once, so its content is kept in case the request is planned again. */
 bool plan_content_read(struct plan *plan, const struct job_spec *spec, bool text,
                        struct bytes *content, struct error *error)
 {
@@ -73,8 +73,9 @@ static bool arch_resolve(const struct plan *plan, kcache_client *client, const c
                    : arch_parse(text, arch, error);
 }
 
-/* One entry holds code for one architecture. If the options name any, the request's must be among
- * them; if the request names none, they must agree. */
+/* An entry holds code for one architecture. If the options name architectures, the request's own
+ * architecture must be among them. If the request has none, the options must all name the same
+ * architecture. */
 bool plan_arch_choose(struct plan *plan, kcache_client *client, const char *wanted,
                       const struct texts *named, struct error *error)
 {
@@ -104,8 +105,8 @@ bool plan_arch_choose(struct plan *plan, kcache_client *client, const char *want
                 plan->title, query->arch, other);
 }
 
-/* Leaves the submission's toolchain empty if there is none, so that any build's entries will do.
- * False if it could not tell, as when memory or descriptors ran out. */
+/* If there is no toolchain, the submission names none, so that any toolchain's entry may be served.
+ * Returns false if the search itself failed, as when memory or descriptors ran out. */
 bool plan_toolchain_choose(struct plan *plan, struct plan_context *planning, struct error *error)
 {
     struct submission *submission = &plan->submission;

@@ -1,5 +1,5 @@
-/* A plan is a caller's request made ready to send: checked, read, rewritten and hashed. It borrows
- * the caller's strings. Zeroed is empty. */
+/* A plan is a caller's request made ready to send to the daemon: checked, read, rewritten and
+ * hashed. A plan borrows the caller's strings. A zeroed plan is empty. */
 #pragma once
 
 #include "client/client.h"
@@ -7,29 +7,34 @@
 #include "lib/cuda/toolchain.h"
 #include "proto/messages.h"
 
-/* What a caller wants. */
+/* A job spec describes the job that a caller wants done. */
 struct job_spec {
     enum job_kind kind;
     kcache_request request;
-    bool by_label; /* It is a fetch: the request has only a label and an architecture. */
-    bool native;   /* Its architecture is spelled out, but is that of a GPU here. */
+    bool by_label; /* The job is a fetch, so the request has only a label and an architecture. */
+    bool native;   /* The architecture is spelled out, but is that of a local GPU. */
 
-    /* It is a program's own call of NVRTC. Only that very compile will do, and if the shared daemon
-     * cannot cache it, the caller has an NVRTC to turn to. */
+    /* The hook intercepted a program's own call of NVRTC. Only an entry for exactly that compile
+     * may be served. If the shared daemon cannot cache the compile, the caller uses its own
+     * NVRTC. */
     bool intercepted;
-    bool relocatable; /* For such a call: its include folders get fixed names. */
+    bool relocatable; /* For an intercepted call, the include folders get fixed names. */
 
-    /* For a link: what the user calls each part, its code, and their name expressions. */
+    /* For a link: the user's name for each input, each input's code, and the mangled names of the
+     * inputs' name expressions. */
     struct texts titles;
     struct contents parts;
     struct pairs lowered;
 
-    /* Nobody is waiting to run it. It is worth nothing unless it is stored and uploaded. */
+    /* Nobody is waiting to run the kernel, so the job is useless unless its result is stored and
+     * uploaded. */
     bool prewarm;
-    bool for_bundle; /* It is prewarmed for a bundle, so its label is a leftover in the store. */
+    /* The job prewarms for a bundle, so in the store its label ranks below the seeds' labels. */
+    bool for_bundle;
     const struct recording
-        *recording;    /* If set, compile that again for the request's architecture. */
-    uint64_t deadline; /* If 0, the request's own starts with its batch. */
+        *recording; /* If set, the recorded compile is rebuilt for the request's architecture. */
+    /* If 0, the request's deadline_ms counts from when the batch begins the request. */
+    uint64_t deadline;
 };
 
 struct plan {
@@ -40,12 +45,13 @@ struct plan {
     struct submission submission;
     struct wait_limit wait;
     struct bytes piped;       /* The source, if it came from a pipe. */
-    const char *notes;        /* From the rewrite, to go before the compiler's log. */
-    const char *uncacheable;  /* Why, or NULL. */
-    const char *no_toolchain; /* Why there is none, or NULL. */
+    const char *notes;        /* The rewrite's notes, which go before the compiler's log. */
+    const char *uncacheable;  /* Why the request cannot be cached, or NULL. */
+    const char *no_toolchain; /* Why there is no toolchain, or NULL. */
 };
 
-/* What a batch finds out once, for all of its plans. Zeroed is nothing yet. */
+/* The result of the search for a toolchain, which a batch does once for all of its plans. The
+ * caller sets `client`, and zeroes the rest. */
 struct plan_context {
     kcache_client *client;
     bool searched;
@@ -55,13 +61,14 @@ struct plan_context {
 
 void plan_release(struct plan *plan);
 
-/* The request's source, from memory or from its path, followed by a NUL if it is `text`. Sets
- * `piped` if the path is not a regular file. */
+/* Gets the request's source, from memory or from its path. If `text` is true, a NUL follows the
+ * content. Sets `piped` if the path is not a regular file. */
 bool request_content(struct arena *arena, const kcache_request *request, bool text,
                      const struct wait_limit *wait, struct bytes *content, bool *piped,
                      struct error *error);
 
-/* The steps that the kinds of job share. Each fills in a part of the plan. */
+/* The functions below are the steps that the kinds of job share. Each fills in a part of the
+ * plan. */
 
 /* Checks a caller's array of strings against a limit, and borrows it as a list. */
 bool plan_texts_borrow(struct texts *list, const char *const *items, size_t count, size_t limit,
@@ -71,7 +78,7 @@ bool plan_texts_borrow(struct texts *list, const char *const *items, size_t coun
 bool plan_content_read(struct plan *plan, const struct job_spec *spec, bool text,
                        struct bytes *content, struct error *error);
 
-/* Adds compiled code as the job's inputs. `titles` are what the user calls them. */
+/* Adds compiled code as the job's inputs. `titles` are the user's names for the inputs. */
 bool plan_inputs_add(struct plan *plan, struct contents inputs, struct texts titles,
                      struct error *error);
 
@@ -79,11 +86,12 @@ bool plan_inputs_add(struct plan *plan, struct contents inputs, struct texts tit
 bool plan_options_translate(struct plan *plan, kcache_client *client, const struct job_spec *spec,
                             struct error *error);
 
-/* Sets the architecture to `wanted`, or else to the one that the options have `named`. */
+/* Sets the architecture to `wanted`. If `wanted` is empty, uses `named`, the architectures that the
+ * options name, or else the local GPU's. */
 bool plan_arch_choose(struct plan *plan, kcache_client *client, const char *wanted,
                       const struct texts *named, struct error *error);
 
-/* Names NVRTC, or nvJitLink if the job is not a compile, in the submission. */
+/* Names the compiler in the submission: NVRTC for a compile, and nvJitLink for any other job. */
 bool plan_toolchain_choose(struct plan *plan, struct plan_context *planning, struct error *error);
 
 /* Plans one kind of job, given a plan that has its title, name and options. proto/jobs.h lists

@@ -47,9 +47,10 @@ static void plan_begin(struct plan *plan, const struct job_spec *spec, const cha
         (struct query){.build = "", .arch = "", .label = fetch ? given->label : ""};
 }
 
-/* The request was rewritten when it was recorded. Only the toolkit's headers and ours are live. */
-static bool replay_prepare(struct plan *plan, struct plan_context *planning,
-                           const struct job_spec *spec, struct error *error)
+/* Plans a rebuild from a recording. The request was already rewritten when it was recorded. Only
+ * the toolkit's headers and kcache's standard headers come from this machine. */
+static bool rebuild_prepare(struct plan *plan, struct plan_context *planning,
+                            const struct job_spec *spec, struct error *error)
 {
     struct plan_context own = {planning->client, true, spec->recording->toolchain};
     if (own.toolchain)
@@ -99,7 +100,7 @@ bool plan_make(struct plan *plan, struct plan_context *planning, const struct jo
     plan_begin(plan, spec, untracked);
     plan->wait = client_wait_limit(planning->client, spec->deadline);
     plan->paths.checks_content = text_equal(planning->client->settings.check, "content");
-    if (!(spec->recording ? replay_prepare : request_prepare)(plan, planning, spec, error))
+    if (!(spec->recording ? rebuild_prepare : request_prepare)(plan, planning, spec, error))
         return plan->arena.failed && FAIL_MEMORY(error);
     plan->submission.query.native |= spec->native;
     submission_fill(plan, &planning->client->settings, spec);

@@ -3,6 +3,6 @@
 
 #include "client/compile/plan.h"
 
-/* `untracked` is NULL, or why an earlier try at this request could not be cached. */
+/* `untracked` is NULL, or the reason why an earlier attempt at this request could not be cached. */
 bool plan_make(struct plan *plan, struct plan_context *planning, const struct job_spec *spec,
                const char *untracked, struct error *error);

@@ -6,7 +6,7 @@
 
 #define MAX_RETRIES 3
 
-/* Each rejection rules out at least one more entry, so only a store gone mad gets this far. */
+/* Each rejection rules out at least one more entry, so only a faulty store reaches this limit. */
 #define MAX_REJECTIONS 1000
 
 void request_release(struct pending_request *pending)
@@ -89,25 +89,25 @@ void request_send(struct pending_request *pending, struct batch_context *context
     }
 }
 
-/* From one stage that follows the artifact to the next that applies. */
+/* Once there is an artifact, moves the request to the next stage that applies to it. */
 static void stage_advance(struct pending_request *pending, const struct batch_context *context)
 {
     const struct job_spec *spec = &pending->spec;
-    bool keeps = pending->artifact && !pending->plan.uncacheable && !context->explain;
+    bool storable = pending->artifact && !pending->plan.uncacheable && !context->explain;
     bool labels = !text_is_empty(spec->request.label) && !spec->by_label;
-    if (keeps && pending->stage < STAGE_HAND_BACK && pending->hands_back && !spec->by_label &&
+    if (storable && pending->stage < STAGE_HAND_BACK && pending->hands_back && !spec->by_label &&
         (labels || pending->artifact->outcome != KCACHE_OUTCOME_SEED))
         pending->stage = STAGE_HAND_BACK;
-    else if (keeps && pending->stage < STAGE_LABEL && labels && !pending->hands_back)
+    else if (storable && pending->stage < STAGE_LABEL && labels && !pending->hands_back)
         pending->stage = STAGE_LABEL;
-    else if (keeps && pending->stage < STAGE_UPLOAD && spec->prewarm && !pending->fallback &&
+    else if (storable && pending->stage < STAGE_UPLOAD && spec->prewarm && !pending->fallback &&
              pending->artifact->outcome != KCACHE_OUTCOME_REMOTE)
         pending->stage = STAGE_UPLOAD;
     else
         pending->stage = STAGE_DONE;
 }
 
-/* A label or an upload that failed is a later miss, and no reason to withhold the kernel now. */
+/* A failed label or upload only causes a later miss, so the caller still gets the kernel. */
 static void follow_up_fail(struct pending_request *pending, const char *problem)
 {
     const char **place = pending->stage == STAGE_UPLOAD ? &pending->unuploaded : &pending->fallback;
@@ -116,7 +116,8 @@ static void follow_up_fail(struct pending_request *pending, const char *problem)
     pending->stage = STAGE_DONE;
 }
 
-/* Puts what a private daemon made into the shared store, where later requests hit it. */
+/* Puts an entry that a private daemon made into the shared store, where later requests can hit
+ * it. */
 static void packed_entry_hand_back(struct pending_request *pending, struct batch_context *context,
                                    struct arena *scratch, struct packed_entry packed)
 {
@@ -140,7 +141,8 @@ static void packed_entry_hand_back(struct pending_request *pending, struct batch
     }
 }
 
-/* The shared daemon is there, but cannot do the work as this process could. */
+/* Moves the request to a private daemon, because the shared daemon is running but cannot do the
+ * work as this process could. */
 static void request_go_private(struct pending_request *pending, const kcache_client *client,
                                const char *reason)
 {
@@ -158,13 +160,14 @@ void request_abandon(struct pending_request *pending, const kcache_client *clien
                      const struct error *error)
 {
     /* A daemon with an empty store can still compile, or serve seeds and the remote. */
-    bool helps = (pending->plan.submission.mode == SUBMIT_COMPILE && !pending->spec.by_label) ||
-                 client->settings.seeds.count || *client->remote.address;
+    bool private_can_serve =
+        (pending->plan.submission.mode == SUBMIT_COMPILE && !pending->spec.by_label) ||
+        client->settings.seeds.count || *client->remote.address;
     bool final = error->status == STATUS_CANCELLED || error->status == STATUS_MEMORY ||
                  error->status == STATUS_TIMEOUT || error->status == STATUS_INVALID;
     if (pending->stage >= STAGE_HAND_BACK) {
         follow_up_fail(pending, error->text);
-    } else if (final || !helps || !may_go_private(pending)) {
+    } else if (final || !private_can_serve || !may_go_private(pending)) {
         request_fail(pending, error);
     } else {
         pending->privately = true;
@@ -172,7 +175,8 @@ void request_abandon(struct pending_request *pending, const kcache_client *clien
     }
 }
 
-/* The daemon did not get as far as a result. Some of its reasons have a remedy on this side. */
+/* Handles a job that gave no artifact. The client can fix some causes, by planning the request
+ * again or by using a private daemon. */
 static void failure_handle(struct pending_request *pending, struct batch_context *context,
                            const struct failure *failure)
 {
@@ -181,17 +185,18 @@ static void failure_handle(struct pending_request *pending, struct batch_context
     bool retry = error.status == STATUS_RETRY && pending->retries++ < MAX_RETRIES;
     bool untracked = error.status == STATUS_UNTRACKED && !pending->plan.uncacheable &&
                      !pending->spec.intercepted;
-    /* A daemon outside our container may not be able to load the NVRTC that we see. */
+    /* A daemon outside this process's container may be unable to load this process's NVRTC. */
     bool unserved = error.status == STATUS_DAEMON || error.status == STATUS_TOOLCHAIN ||
                     error.status >= STATUS_RETRY;
 
-    bool starved = context->restricted && error.status != STATUS_INVALID &&
-                   error.status != STATUS_TIMEOUT && error.status != STATUS_LIMIT;
+    bool may_be_restricted = context->restricted && error.status != STATUS_INVALID &&
+                             error.status != STATUS_TIMEOUT && error.status != STATUS_LIMIT;
     if (retry || untracked) {
         context->planning.searched = false;
         request_plan(pending, context, untracked ? error.text : NULL);
         pending->plan.submission.counted = true;
-    } else if ((unserved || starved) && !pending->privately && error.status != STATUS_UNTRACKED) {
+    } else if ((unserved || may_be_restricted) && !pending->privately &&
+               error.status != STATUS_UNTRACKED) {
         request_go_private(
             pending, context->planning.client,
             unserved ? error.text
@@ -202,7 +207,7 @@ static void failure_handle(struct pending_request *pending, struct batch_context
     }
 }
 
-/* Whether the daemon that was asked has not been told of the client's seeds and remote. */
+/* Returns whether the request's daemon has not been told of the client's seeds and remote. */
 static bool lacks_seeds(const struct pending_request *pending, const struct batch_context *context)
 {
     return context->planning.client->has_own_mounts && !pending->privately;
@@ -227,12 +232,13 @@ static void rejection_add(struct pending_request *pending, const struct answer *
     pending->stage = STAGE_SUBMIT;
 }
 
-/* Whether the answer was made from files like ours. If not, the item is set to ask again. */
+/* Returns whether the answer's manifest matches the client's files. If it does not, the request is
+ * set to be submitted again. */
 static bool answer_check(struct pending_request *pending, struct batch_context *context,
                          struct arena *scratch, const struct answer *answer,
                          const struct manifest *manifest)
 {
-    /* A compile takes long enough that what the lookups saw is no longer worth going by. */
+    /* A compile takes so long that the file states from the lookups may be out of date. */
     struct dependency_checker fresh = {0};
     struct dependency_checker *checker =
         outcome_is_hit(answer->outcome) ? &context->checker : &fresh;
@@ -325,8 +331,9 @@ static void answer_handle(struct pending_request *pending, struct batch_context 
         request_fail(pending, &error);
     } else if (answer->outcome == OUTCOME_JOINED && answer->failure.status &&
                answer->failure.status != STATUS_COMPILE) {
-        /* It may be down to a file that the other client could not supply, which no manifest
-         * records. Such failures come quickly, so each client has its own. */
+        /* The cause may be a file that the leader of the flight could not send, which no manifest
+         * records. Such failures come quickly, so each client submits again and gets its own
+         * result. */
         pending->plan.submission.counted = true;
     } else if (answer->outcome == OUTCOME_COMPILED ||
                answer_check(pending, context, scratch, answer, &manifest)) {

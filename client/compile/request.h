@@ -1,4 +1,5 @@
-/* One request's way through a batch: what is sent for it next, and what each reply means. */
+/* The state machine of one request in a batch: which message to send next, and what each reply
+ * means. Only the thread that runs the batch may use a request. */
 #pragma once
 
 #include "client/artifact.h"
@@ -10,39 +11,42 @@ enum stage {
     STAGE_NEW,
     STAGE_LOOKUP,
     STAGE_SUBMIT,
-    STAGE_HAND_BACK, /* From the private daemon that made it to the shared store. */
+    /* The entry is copied from the private daemon that made it to the shared store. */
+    STAGE_HAND_BACK,
     STAGE_LABEL,
     STAGE_UPLOAD,
     STAGE_DONE,
 };
 
-/* The caller sets the first two, in an item that is otherwise zeroed. */
+/* The caller sets the first two members, and zeroes the rest. */
 struct pending_request {
     struct job_spec spec;
     bool privately;
 
-    struct arena arena; /* Outlives the plan, which may be made again. */
+    struct arena arena; /* Outlives the plan, which may be made more than once. */
     struct plan plan;
-    bool hands_back; /* It went to a private daemon although the shared one can store it. */
+    /* The request went to a private daemon, but the shared daemon can store the result. */
+    bool hands_back;
     enum stage stage;
     unsigned retries;
     bool sent; /* A reply is awaited. */
 
-    /* When done, there is an artifact, which the caller may take, or else an error. The rest is in
-     * the plan's arena. */
+    /* A finished request has either an artifact, which the caller may take over, or an error. The
+     * members after those two point into the plan's arena. */
     kcache_artifact *artifact;
     struct error error;
     const char *log;
     uint64_t log_padding;
-    struct pairs reasons; /* Why it missed. */
+    struct pairs reasons; /* Why the request missed. */
     struct hash key, nearest;
     const char *place, *hidden_place; /* For a label, as in struct answer. */
     const char *fallback;             /* Why the shared store does not have the result, or NULL. */
-    const char *sandbox;              /* Of the worker, if one was needed. */
-    const char *unuploaded; /* Why the remote does not, for one that is prewarmed; or NULL. */
+    const char *sandbox;              /* The sandbox of the worker, if a worker ran. */
+    /* For a prewarmed request, why the upload to the remote failed, or NULL. */
+    const char *unuploaded;
 };
 
-/* What the items of a batch share. */
+/* The state that the requests of a batch share. */
 struct batch_context {
     struct plan_context planning;
     struct dependency_checker checker;
@@ -51,24 +55,27 @@ struct batch_context {
     bool restricted; /* As in struct connection. */
 };
 
-/* `untracked` is NULL, or why an earlier try could not be cached. */
+/* Makes the request's plan, and sets its first stage. `untracked` is NULL, or the reason why an
+ * earlier attempt could not be cached. */
 void request_plan(struct pending_request *pending, struct batch_context *context,
                   const char *untracked);
 
-/* Sends what its stage calls for. */
+/* Sends the message that the request's stage calls for. */
 void request_send(struct pending_request *pending, struct batch_context *context, uint32_t id);
 
-/* Takes the reply to that, and leaves it done or ready to be sent again. */
+/* Handles the reply to request_send. Afterwards the request is either done or ready to be sent
+ * again. */
 void request_receive(struct pending_request *pending, struct batch_context *context,
                      struct arena *scratch, unsigned type, const union message *reply);
 
-/* Its daemon cannot be had. It moves to a private one where that can help, and otherwise ends. */
+/* Call this when the request's daemon cannot serve it. The request moves to a private daemon if
+ * that can help, and otherwise ends. */
 void request_abandon(struct pending_request *pending, const kcache_client *client,
                      const struct error *error);
 
 void request_release(struct pending_request *pending);
 
-/* "compiled", "hit", "joined", "seed", "remote" or "failed". */
+/* Returns "compiled", "hit", "joined", "seed", "remote" or "failed". */
 const char *request_outcome_name(const struct pending_request *pending);
 
 /* Writes the outcome of a finished request to KCACHE_LOG, if that is set. */

@@ -34,7 +34,8 @@ static void folders_rename(struct plan *plan)
         const char *file = text_after(*option, "--pre-include=");
         if (folder && *folder)
             *option = arena_format(arena, "-I%s", root_add(plan, "include", ++includes, folder));
-        /* One that is not in the working folder is left for NVRTC to find on the search path. */
+        /* A pre-include that is not in the working folder is left for NVRTC to find on the search
+         * path. */
         else if (file && access(file, F_OK) == 0)
             *option = arena_format(
                 arena, "--pre-include=%s/%s",
@@ -43,8 +44,9 @@ static void folders_rename(struct plan *plan)
     }
 }
 
-/* As a system folder, whose headers raise no warnings: libcu++ defines many of the macros that our
- * headers do, without looking whether they are defined. NVRTC cannot pass on every spelling. */
+/* Adds a system include folder, whose headers raise no warnings. That matters because libcu++
+ * defines many of the same macros as kcache's standard headers, without checking first. NVRTC
+ * cannot pass a path with white space or a comma through -Xcudafe, so such a path gets -I. */
 static void system_folder_add(struct plan *plan, const char *folder, const char *suffix)
 {
     const char *flag = strpbrk(folder, " \t\r\n,") ? "-I" : "-Xcudafe=--sys_include=";
@@ -68,7 +70,8 @@ static void search_path_extend(struct plan *plan, const struct texts *toolkit, b
         system_folder_add(plan, ROOT_STANDARD, "");
         return;
     }
-    /* Ours first: under its real name, the toolkit's folder may show the host's headers too. */
+    /* kcache's standard headers go first, because the toolkit's real folder may also hold the
+     * host's headers. */
     LIST_PUSH(&plan->arena, &plan->request.options, "-I" ROOT_STANDARD);
     LIST_EACH (folder, toolkit)
         toolkit_add(plan, *folder);
@@ -80,8 +83,8 @@ static bool is_same_folder(const struct stat *one, const char *path)
     return stat(path, &other) == 0 && one->st_dev == other.st_dev && one->st_ino == other.st_ino;
 }
 
-/* Builds often name the toolkit's folder with -I. Some of its headers compile only as system ones,
- * which they would then not be. */
+/* Drops each -I that names the toolkit's folder, as builds often do. Some of the toolkit's headers
+ * compile only as system headers, and -I would make them ordinary headers. */
 static void toolkit_options_drop(struct plan *plan, const struct texts *toolkit)
 {
     struct texts *options = &plan->request.options;

@@ -1,22 +1,26 @@
-/* The rewrite: every convenience, applied to a request before it is hashed, so that the cache stays
- * exact for the result. nvcc's flags have been translated by now. */
+/* Rewrites a request so that code written for nvcc suits NVRTC, and so that the request does not
+ * depend on where the project lies. The rewrite runs before the request is hashed, so the key
+ * describes exactly what is compiled. nvcc's flags must have been translated already. */
 #pragma once
 
 #include "client/compile/plan.h"
 
-/* Goes up whenever the worker's part in a rewritten request changes what comes out. What changes
- * here, or in our headers, shows in the digest or the manifest by itself. */
+/* Raise this whenever a change in the worker alters the output for a rewritten request. A change in
+ * rewrite.c or in kcache's standard headers needs no new version, because it alters the digest or
+ * the manifest. */
 #define REWRITE_VERSION 1
 
-/* Drops byte-order marks, adds the toolkit's headers and ours to the end of the search path, and,
- * unless real paths must stay, gives the user's folders fixed names. `toolchain` may be NULL. */
+/* Drops byte-order marks, and adds the toolkit's headers and kcache's standard headers to the end
+ * of the search path. Unless `real_paths` is true, gives the user's folders fixed names.
+ * `toolchain` may be NULL. */
 void rewrite_apply(struct plan *plan, const struct toolchain *toolchain,
                    const struct texts *dropped, bool real_paths);
 
-/* For PTX and binaries: drops the folder from the name, the byte-order mark, and the options that
- * the linker has no use for. */
+/* Rewrites a request for PTX or binaries. Drops the folder from the name, the byte-order mark, and
+ * the options that the linker does not use. */
 void rewrite_code(struct plan *plan);
 
-/* For a raw request that a program made of NVRTC: a name in the temporary folder, which is seldom
- * the same twice, gets a fixed folder. If `relocatable`, so does each include folder. */
+/* Rewrites a raw request that the hook intercepted. A source name in the temporary folder is seldom
+ * the same twice, so its folder gets a fixed name. If `relocatable` is true, each include folder
+ * gets a fixed name too. */
 void rewrite_intercepted(struct plan *plan, bool relocatable);

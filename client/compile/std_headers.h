@@ -1,4 +1,5 @@
-/* Our own C and C++ standard headers, from client/std_headers, built into the library. */
+/* The table of the C and C++ standard headers that kcache gives to NVRTC. The headers come from
+ * client/std_headers, and are built into the library. */
 #pragma once
 
 #include "lib/base/text.h"
@@ -9,7 +10,7 @@ struct standard_header {
     size_t size;
 };
 
-/* Ends with a row whose name is NULL. The build generates it. */
+/* The build generates this table. It ends with a row whose name is NULL. */
 extern const struct standard_header standard_headers[];
 
 static inline const struct standard_header *standard_header_find(const char *name)

@@ -1,9 +1,9 @@
-/* The files that this process has read on file systems whose times cannot be trusted.
+/* Remembers which files this process has read on file systems whose times cannot be trusted.
  *
- * The daemon's stat cache may not vouch for such a file, because another image may be mounted in
- * its place by the time of the next process. Within one process and one mount, the file is read
- * once. The set has a fixed size and forgets when it is full. Any thread may use it, with no lock.
- */
+ * The daemon's stat cache must not vouch for such a file, because another disk image may be mounted
+ * at the same path before the next process runs. Within one process and one mount, the file is read
+ * once. The set has a fixed size, and forgets files when it is full. Any thread may use the set,
+ * with no lock. */
 #pragma once
 
 #include <stdbool.h>

@@ -16,8 +16,8 @@ struct libraries {
     cu_library cubin, ptx;
 };
 
-static bool load_refuse(const struct context_modules *modules, const struct image *image,
-                        int result, struct error *error)
+static bool load_fail(const struct context_modules *modules, const struct image *image, int result,
+                      struct error *error)
 {
     const struct artifact *artifact = modules->artifact;
     if (result != CU_ERROR_UNSUPPORTED_PTX_VERSION)
@@ -36,7 +36,7 @@ static bool load_refuse(const struct context_modules *modules, const struct imag
                 driver / 1000, driver % 1000 / 10);
 }
 
-/* A cubin is preferred: it loads at once, and on drivers older than its compiler. */
+/* A cubin is preferred, because it loads at once, and loads on drivers older than its compiler. */
 static bool code_choose(const struct context_modules *modules, const struct image *image,
                         int device, bool *use_cubin, struct error *error)
 {
@@ -55,8 +55,10 @@ static bool code_choose(const struct context_modules *modules, const struct imag
                 artifact->name, image_arch(artifact, image, image->cubin.size), device, gpu, gpu);
 }
 
-/* Retains the placement's context, if that is a primary one and still lives. Otherwise NULL. */
-static cu_context primary_hold(const struct driver *driver, const struct context_module *loaded)
+/* Retains and returns the context of `loaded`, if that is a primary context and is still alive.
+ * Otherwise returns NULL. */
+static cu_context primary_context_retain(const struct driver *driver,
+                                         const struct context_module *loaded)
 {
     unsigned flags;
     int active = 0;
@@ -89,7 +91,7 @@ static struct context_module *context_module_get(struct context_modules *modules
         return NULL;
     }
     *loaded = (struct context_module){context, device, .next = modules->first};
-    loaded->is_primary = primary_hold(driver, loaded);
+    loaded->is_primary = primary_context_retain(driver, loaded);
     if (loaded->is_primary)
         driver->primary_release(device);
     return modules->first = loaded;
@@ -130,7 +132,7 @@ static bool image_load(struct context_modules *modules, struct context_module *l
                               code, &handle);
     }
     if (result != CU_SUCCESS)
-        return load_refuse(modules, image, result, error);
+        return load_fail(modules, image, result, error);
     loaded->images[index] = handle;
     return true;
 }
@@ -148,7 +150,7 @@ static void modules_unload(const struct context_modules *modules,
                            const struct context_module *loaded)
 {
     const struct driver *driver = modules->driver;
-    cu_context primary = primary_hold(driver, loaded);
+    cu_context primary = primary_context_retain(driver, loaded);
     if (!primary)
         return;
     if (driver->context_push(primary) == CU_SUCCESS) {

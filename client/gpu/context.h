@@ -1,24 +1,26 @@
-/* An artifact's code in the contexts that have used it.
+/* Loads an artifact's code into each CUDA context that uses it, and unloads the code again.
  *
- * A context may be destroyed behind our back, and unloading from one that has gone is undefined.
- * The driver's "libraries" see to that themselves, but take twice as long to load. So a primary
- * context, whose life can be checked, gets plain modules, and any other gets a library's. Contexts
- * are known by their ids, which are never used twice. */
+ * The application may destroy a context at any time, and unloading a module from a destroyed
+ * context is undefined. The driver's library API (cuLibraryLoadData) handles that case itself, but
+ * takes twice as long to load. So a primary context, which can be checked for being alive, gets
+ * plain modules. Any other context gets its modules through the library API. Contexts are
+ * identified by their ids, which are never reused. */
 #pragma once
 
 #include "client/gpu/driver.h"
 #include "proto/entry.h"
 
-/* Zeroed but for the first two, it has nothing loaded. One thread at a time. */
+/* The caller sets the first two members, and zeroes the rest. Only one thread may use the struct at
+ * a time. */
 struct context_modules {
     const struct driver *driver;
     const struct artifact *artifact;
     struct context_module *first;
-    struct libraries *libraries; /* For each image, once one is needed. */
+    struct libraries *libraries; /* One element for each image, allocated at first need. */
 };
 
-/* One image in the current context, whose id is `context`: the cubin if that GPU runs it, and
- * otherwise the PTX. NULL on failure. */
+/* Returns the module for one image in the current context, whose id is `context`. Loads the cubin
+ * if the context's GPU can run it, and otherwise the PTX. Returns NULL on failure. */
 struct CUmod_st *context_modules_get(struct context_modules *modules, uint64_t context,
                                      size_t index, struct error *error);
 

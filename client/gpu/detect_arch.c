@@ -64,7 +64,7 @@ int arch_probe_serve(void)
     unsigned capability;
     struct channel starter;
     channel_init(&starter, STARTER_FD);
-    alarm(PROBE_SECONDS); /* A driver can hang, and the starter may have given up long before. */
+    alarm(PROBE_SECONDS); /* A driver can hang, and the client may have given up long before. */
     const struct driver *driver = driver_start(&error);
     if (driver && driver_capability(driver, 0, &capability, &error)) {
         channel_send(&starter, MESSAGE_GPU, 0, &(struct gpu){capability});

@@ -21,7 +21,8 @@ static const struct {
 #undef X
 };
 
-/* The loader is called outside our lock, which it could otherwise meet in a fork handler. */
+/* dlopen and dlsym are called outside the library's lock. A fork handler takes that lock too, and
+ * could otherwise deadlock with the dynamic loader. */
 static bool driver_open(int flags, struct error *error)
 {
     if (__atomic_load_n(&opened, __ATOMIC_ACQUIRE))

@@ -1,5 +1,6 @@
-/* The CUDA driver, opened at the first call that needs a GPU. This is the part of cuda.h that is
- * used here, so that building kcache needs no toolkit. */
+/* Loads the CUDA driver at the first call that needs a GPU. This header repeats the part of cuda.h
+ * that kcache uses, so that building kcache needs no toolkit. Any thread may call these
+ * functions. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -51,7 +52,8 @@ struct cu_launch {
     unsigned attribute_count;
 };
 
-/* Each function: our name for it, its symbol, and its parameters. All return a CUresult. */
+/* Each row holds a member name in struct driver, the driver's symbol, and the parameters. Every
+ * function returns a CUresult. */
 #define DRIVER_FUNCTIONS(X)                                                                        \
     X(init, cuInit, unsigned)                                                                      \
     X(version, cuDriverGetVersion, int *)                                                          \
@@ -86,19 +88,22 @@ struct driver {
 #undef X
 };
 
-/* Opens and initialises the driver if need be. NULL on failure. */
+/* Opens and initialises the driver if need be. Returns NULL on failure. */
 const struct driver *driver_start(struct error *error);
 
-/* The driver, if the application has initialised it already. Makes no CUDA state. */
+/* Returns the driver if the application has initialised it already, and otherwise NULL. Creates no
+ * CUDA state. */
 const struct driver *driver_if_started(void);
 
-/* The current context's id. With no context, makes the first GPU's primary one current. */
+/* Gets the current context's id. If there is no current context, makes the first GPU's primary
+ * context current. */
 bool driver_context(const struct driver *driver, uint64_t *id, struct error *error);
 
-/* 90 for compute capability 9.0. */
+/* Gets a GPU's compute capability as one number, such as 90 for 9.0. */
 bool driver_capability(const struct driver *driver, int device, unsigned *capability,
                        struct error *error);
 
-/* Turns a result into an error that starts with "cannot " and the formatted words. */
+/* Returns true for CU_SUCCESS. Turns any other result into an error that starts with "cannot " and
+ * the formatted words. */
 bool driver_check(const struct driver *driver, int result, struct error *error, const char *format,
                   ...) __attribute__((format(printf, 4, 5)));

@@ -1,4 +1,5 @@
-/* Launching: the opt-ins that a launch needs, the launch, and words for why the driver refused. */
+/* Launches kernels. Makes the opt-ins that a launch needs, for large shared memory and large
+ * clusters, and explains a launch that the driver refuses. */
 #include "client/gpu/module.h"
 
 #define PORTABLE_CLUSTER_BLOCKS 8
@@ -50,7 +51,8 @@ static int kernel_attribute(const struct launch *launch, int attribute)
     return value;
 }
 
-/* The allowance only ever rises, so no thread can take away what another is about to use. */
+/* The limit on dynamic shared memory only rises, so no thread can take away what another thread is
+ * about to use. */
 static bool shared_memory_allow(struct launch *launch, struct error *error)
 {
     const struct driver *driver = launch->driver;
@@ -104,8 +106,9 @@ static bool opt_ins_make(struct launch *launch, struct error *error)
     return made;
 }
 
-/* The driver says "invalid argument" for most mistakes, so the likely ones are looked for. */
-static bool launch_refuse(const struct launch *launch, int result, struct error *error)
+/* The driver says "invalid argument" for most mistakes, so this function looks for the likely
+ * cause. */
+static bool launch_fail(const struct launch *launch, int result, struct error *error)
 {
     const kcache_launch_options *options = &launch->options;
     driver_check(launch->driver, result, error,
@@ -161,7 +164,7 @@ static bool launch_run(kcache_kernel *kernel, const kcache_launch_options *given
             (struct cu_launch_attribute){CU_LAUNCH_DEPENDENT, {{1}}};
 
     int result = launch.driver->launch(&config, launch.loaded->function, arguments, NULL);
-    return result == CU_SUCCESS || launch_refuse(&launch, result, error);
+    return result == CU_SUCCESS || launch_fail(&launch, result, error);
 }
 
 kcache_status kcache_launch(kcache_kernel *kernel, const kcache_launch_options *options,

@@ -5,8 +5,8 @@
 
 #include <stdlib.h>
 
-static bool image_current(kcache_module *module, size_t index, struct CUmod_st **handle,
-                          struct error *error)
+static bool image_module_get(kcache_module *module, size_t index, struct CUmod_st **handle,
+                             struct error *error)
 {
     uint64_t context;
     if (!driver_context(module->modules.driver, &context, error))
@@ -31,9 +31,9 @@ static bool module_load(const kcache_artifact *artifact, kcache_module **result,
     module->artifact = artifact_hold(artifact);
     pthread_mutex_init(&module->lock, NULL);
 
-    /* Of many images, only those whose kernels are asked for are ever loaded. */
+    /* If the artifact has several images, each image is loaded only when it is first used. */
     struct CUmod_st *handle;
-    if (artifact->record.images.count > 1 || image_current(module, 0, &handle, error))
+    if (artifact->record.images.count > 1 || image_module_get(module, 0, &handle, error))
         *result = module;
     else
         kcache_module_free(module);
@@ -75,7 +75,7 @@ static struct context_function *context_function_find(const kcache_kernel *kerne
     return loaded;
 }
 
-/* The caller holds the lock. */
+/* The caller holds the module's lock. */
 static struct context_function *context_function_add(kcache_kernel *kernel, uint64_t context,
                                                      struct error *error)
 {
@@ -132,7 +132,8 @@ static bool kernel_find(kcache_module *module, const char *name, kcache_kernel *
     }
     pthread_mutex_unlock(&module->lock);
 
-    /* Loading a kernel at its first launch could wait for running kernels that wait for it. */
+    /* The kernel is loaded now. A load at its first launch could deadlock, by waiting for running
+     * kernels that wait for this kernel. */
     if ((kernel || FAIL_MEMORY(error)) && kernel_context_function(kernel, error))
         *result = kernel;
     return *result;
@@ -171,7 +172,7 @@ static bool variable_find(kcache_module *module, const char *name, void **addres
     struct found_symbol found;
     struct CUmod_st *handle = NULL;
     return kernel_lookup(&module->artifact->record, SYMBOL_VARIABLE, name, &found, error) &&
-           image_current(module, found.image, &handle, error) &&
+           image_module_get(module, found.image, &handle, error) &&
            driver_check(driver, driver->module_global(address, size, handle, found.symbol->name),
                         error, "find the variable %s", name);
 }
@@ -189,7 +190,7 @@ kcache_status kcache_module_handle(kcache_module *module, struct CUmod_st **hand
                                    kcache_error **error)
 {
     struct error cause;
-    bool found = module && handle ? image_current(module, 0, handle, &cause) : FAIL_NULL(&cause);
+    bool found = module && handle ? image_module_get(module, 0, handle, &cause) : FAIL_NULL(&cause);
     return status_report(found, &cause, error);
 }
 

@@ -1,4 +1,5 @@
-/* Modules and kernels belong to no context, and are loaded into each as it first uses them. */
+/* Defines the public module and kernel objects. They belong to no CUDA context, and are loaded into
+ * each context when that context first uses them. Any thread may use them. */
 #pragma once
 
 #include "client/artifact.h"
@@ -9,17 +10,19 @@
 struct kcache_module {
     kcache_artifact *artifact;
 
-    pthread_mutex_t lock; /* Guards the rest, and changes to a kernel's residences. */
+    /* Guards the members below, and changes to each kernel's context functions. */
+    pthread_mutex_t lock;
     struct context_modules modules;
     struct kcache_kernel *kernels;
 };
 
-/* A kernel in one context. Launches read these without the lock. */
+/* A kernel as loaded in one context. Launches read this struct without the module's lock. */
 struct context_function {
     uint64_t context;
     struct CUfunc_st *function;
     struct context_function *next;
-    unsigned shared_bytes; /* The most dynamic shared memory that it is known to be allowed. */
+    /* The most dynamic shared memory that the kernel is known to be allowed. */
+    unsigned shared_bytes;
     bool large_clusters;
 };
 
@@ -31,5 +34,6 @@ struct kcache_kernel {
     struct context_function *functions;
 };
 
-/* The kernel in the current context. NULL on failure. */
+/* Returns the kernel's function in the current context, and loads it if need be. Returns NULL on
+ * failure. */
 struct context_function *kernel_context_function(kcache_kernel *kernel, struct error *error);

@@ -1,29 +1,31 @@
-/* dlsym, wrapped: most frameworks open NVRTC themselves, and look its functions up by name. */
+/* Wraps dlsym, because most frameworks open NVRTC themselves and look its functions up by name. */
 #include "client/hook/nvrtc/exports.h"
 
 #include <dlfcn.h>
 
-/* The C library resolves RTLD_NEXT and RTLD_DEFAULT from its return address, so every other name
- * must reach it by a jump, at any level of optimisation. */
+/* The C library resolves RTLD_NEXT and RTLD_DEFAULT from dlsym's return address. So a lookup of any
+ * name outside NVRTC must reach the C library by a tail call, at any level of optimisation. */
 #if defined(__clang__)
-#define JUMPS
-#define JUMP __attribute__((musttail)) return
+#define TAIL_CALLER
+#define TAIL_CALL __attribute__((musttail)) return
 #else
-#define JUMPS __attribute__((optimize("O2")))
-#define JUMP return
+#define TAIL_CALLER __attribute__((optimize("O2")))
+#define TAIL_CALL return
 #endif
 
 __attribute__((noinline)) static void *nvrtc_lookup(void *handle, const char *name)
 {
     void *function = libc_dlsym()(handle, name);
-    /* The program's "NVRTC" may wrap another, and we are in front of it already. */
+    /* The program's "NVRTC" may be a wrapper that looks up another NVRTC. The hook already
+     * intercepts the wrapper, so the wrapper gets the real function. */
     if (library_contains(__builtin_return_address(0)))
         return function;
     struct nvrtc_library *library = library_holding(function);
     if (library)
         return export_for(library, name, function);
 
-    /* It is our own export, which must not show where the program has no NVRTC behind it. */
+    /* If the lookup found the hook's own export, look behind it. The export must stay hidden if the
+     * program has no NVRTC. */
     Dl_info ours;
     Dl_info found;
     if (!function || !dladdr(function, &found) || !dladdr((void *)export_for, &ours) ||
@@ -34,13 +36,13 @@ __attribute__((noinline)) static void *nvrtc_lookup(void *handle, const char *na
     return library && function ? export_for(library, name, function) : function;
 }
 
-/* No strncmp: a sanitizer calls dlsym before its own strncmp is ready. RTLD_NEXT comes from another
- * wrapper, which wants what is behind itself. */
-EXPORTED void *our_dlsym(void *handle, const char *name) __asm__("dlsym");
-JUMPS void *our_dlsym(void *handle, const char *name)
+/* strncmp cannot be used here, because a sanitizer calls dlsym before its own strncmp is ready. A
+ * lookup with RTLD_NEXT comes from another wrapper, which wants the function behind itself. */
+EXPORTED void *hook_dlsym(void *handle, const char *name) __asm__("dlsym");
+TAIL_CALLER void *hook_dlsym(void *handle, const char *name)
 {
     bool is_nvrtc =
         name[0] == 'n' && name[1] == 'v' && name[2] == 'r' && name[3] == 't' && name[4] == 'c';
     dlsym_function *next = is_nvrtc && handle != RTLD_NEXT ? nvrtc_lookup : libc_dlsym();
-    JUMP next(handle, name);
+    TAIL_CALL next(handle, name);
 }

@@ -8,7 +8,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-/* A daemon may have to wait for its forerunner to go, and replay its log. */
+/* A start may take this many daemon timeouts. The new daemon may have to wait for the previous
+ * daemon to exit, and then recover the store's write-ahead log. */
 #define START_TIMEOUTS 3
 
 bool reply_decode(struct arena *arena, const struct frame *frame, enum message_type expected,
@@ -35,7 +36,7 @@ bool startup_await(struct channel *channel, const struct wait_limit *wait, const
     return result == CHANNEL_FRAME && reply_decode(arena, &frame, expected, reply, error);
 }
 
-/* The daemon outlives the application, so it gets only the settings that are its own. */
+/* The daemon outlives the application, so its environment holds only the daemon's own settings. */
 static char *const *environment_make(const struct settings *settings, struct arena *arena)
 {
     struct texts variables = {0};
@@ -75,7 +76,8 @@ static uint64_t deadline_sooner(const kcache_client *client, uint64_t deadline, 
     return deadline && deadline < own ? deadline : own;
 }
 
-/* Any number of clients may do this at once: the daemons settle it between them. */
+/* Many clients may start a daemon at once. The new daemons decide among themselves which of them
+ * stays. */
 static bool daemon_start(const kcache_client *client, struct arena *arena, uint64_t deadline,
                          struct error *error)
 {
@@ -91,7 +93,7 @@ static bool daemon_start(const kcache_client *client, struct arena *arena, uint6
     return started;
 }
 
-/* A full backlog is the one refusal that passes by itself. */
+/* Retries while the socket's backlog is full, which is the only refusal that clears by itself. */
 static int socket_connect(const kcache_client *client, const char *path, uint64_t deadline)
 {
     int fd;
@@ -101,7 +103,8 @@ static int socket_connect(const kcache_client *client, const char *path, uint64_
     return fd;
 }
 
-/* Whoever is behind the socket chooses the code that runs, and is sent the user's files. */
+/* Checks the user behind the socket, because the daemon chooses the code that runs and is sent the
+ * user's files. */
 static struct daemon_socket peer_check(const kcache_client *client, int fd, const char *path,
                                        struct error *error)
 {
@@ -123,10 +126,10 @@ static struct daemon_socket peer_check(const kcache_client *client, int fd, cons
 struct daemon_socket connect_system(const kcache_client *client, struct error *error)
 {
     const struct settings *settings = &client->settings;
-    bool particular = settings->values[SETTING_DIR].origin || settings->seeds.count ||
-                      settings->values[SETTING_REMOTE].origin || client->skips_system;
+    bool wants_own_daemon = settings->values[SETTING_DIR].origin || settings->seeds.count ||
+                            settings->values[SETTING_REMOTE].origin || client->skips_system;
     bool needed = settings->shared && !*settings->socket;
-    int fd = *settings->socket || (particular && !needed)
+    int fd = *settings->socket || (wants_own_daemon && !needed)
                  ? -1
                  : socket_connect_to(settings->system_socket);
     if (fd >= 0)
@@ -156,11 +159,11 @@ struct daemon_socket connect_own(const kcache_client *client, struct arena *aren
     if (fd >= 0)
         return peer_check(client, fd, path, error);
 
-    bool nobody = errno == ENOENT || errno == ECONNREFUSED || errno == ENOTDIR;
+    bool no_listener = errno == ENOENT || errno == ECONNREFUSED || errno == ENOTDIR;
     error_set(error,
-              errno == EAGAIN        ? STATUS_HUNG
-              : nobody && !may_start ? STATUS_NOT_FOUND
-                                     : STATUS_DAEMON,
+              errno == EAGAIN             ? STATUS_HUNG
+              : no_listener && !may_start ? STATUS_NOT_FOUND
+                                          : STATUS_DAEMON,
               "cannot reach kcached at %s: %s%s", path, error_describe(errno),
               named ? "; start it, or unset KCACHE_SOCKET" : "");
     return (struct daemon_socket){-1};

@@ -1,4 +1,5 @@
-/* Getting a socket with a daemon behind it that can be trusted. */
+/* Opens a socket to a daemon, starts the daemon if need be, and checks that the daemon's user is
+ * trusted. The caller owns the descriptor. */
 #pragma once
 
 #include "client/client.h"
@@ -9,10 +10,12 @@ struct daemon_socket {
     const char *socket; /* Empty for a private daemon. */
 };
 
-/* STATUS_NOT_FOUND if there is none, or if the client's settings call for a daemon of its own. */
+/* Connects to the system daemon. Fails with STATUS_NOT_FOUND if there is no system daemon, or if
+ * the client's settings call for the user's own daemon. */
 struct daemon_socket connect_system(const kcache_client *client, struct error *error);
 
-/* At the named socket, or the folder's. If none is there or may be started: STATUS_NOT_FOUND. */
+/* Connects to the socket that the settings name, or else to the cache folder's socket. Fails with
+ * STATUS_NOT_FOUND if no daemon is there and `may_start` is false. */
 struct daemon_socket connect_own(const kcache_client *client, struct arena *arena, bool may_start,
                                  uint64_t deadline, struct error *error);
 
@@ -23,8 +26,8 @@ struct daemon_socket connect_private(const kcache_client *client, const char *fl
 bool reply_decode(struct arena *arena, const struct frame *frame, enum message_type expected,
                   void *reply, struct error *error);
 
-/* Waits for the one message of a program that has just started. `program` is what an error calls
- * it. */
+/* Waits for the single message that a newly started program sends. `program` is the name to use in
+ * an error. */
 bool startup_await(struct channel *channel, const struct wait_limit *wait, const char *program,
                    struct arena *arena, enum message_type expected, void *reply,
                    struct error *error);

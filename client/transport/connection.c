@@ -49,7 +49,8 @@ void connections_free(struct connection *first)
     }
 }
 
-/* Connections inherited through fork are the parent's. Closing our copies leaves it undisturbed. */
+/* Connections inherited through fork belong to the parent. Closing the child's copies does not
+ * disturb the parent. */
 struct connection *idle_take(struct connection **idle, bool is_private)
 {
     pid_t pid = getpid();

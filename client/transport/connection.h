@@ -1,6 +1,6 @@
-/* One connection to a daemon, and a client's list of the idle ones.
+/* Holds one connection to a daemon, and a client's list of idle connections.
  *
- * A call takes a connection for itself, and gives it back when nothing is in flight on it. So
+ * A library call takes a connection for itself, and returns it when no reply is outstanding. So
  * threads never share a connection, and replies need no routing between threads. */
 #pragma once
 
@@ -15,12 +15,13 @@ struct connection {
     struct arena arena;
     const char *socket; /* Empty for a private daemon. */
     struct welcome welcome;
-    bool restricted;                      /* The daemon has tighter limits than this process. */
-    uint64_t socket_device, socket_inode; /* To tell whether the descriptor is still ours. */
-    bool reused; /* It has lain idle, and its daemon may have gone since. */
-    pid_t pid;   /* The process that may use it. */
+    bool restricted; /* The daemon has tighter limits than this process. */
+    /* These detect a descriptor that the application has closed and reused. */
+    uint64_t socket_device, socket_inode;
+    bool reused; /* The connection has been idle, so its daemon may have exited. */
+    pid_t pid;   /* The process that may use the connection. */
 
-    uint64_t silence; /* In microseconds of our own waiting, since a byte last came. */
+    uint64_t silence; /* Microseconds spent waiting since the last byte arrived. */
     struct connection *next;
 };
 
@@ -28,10 +29,10 @@ struct connection {
 struct connection *connection_new(kcache_client *client, int fd, const char *socket,
                                   struct error *error);
 
-/* Frees a connection and every one that follows it in its list. */
+/* Frees a connection and every connection after it in its list. */
 void connections_free(struct connection *first);
 
-/* Takes a connection to a private daemon, or to a shared one, out of an idle list. Returns NULL if
- * the list has none that this process can still use. */
+/* Takes a connection to a private daemon, or to a shared daemon, out of an idle list. Returns NULL
+ * if the list has no such connection that this process can still use. */
 struct connection *idle_take(struct connection **idle, bool is_private);
 void idle_put(struct connection **idle, struct connection *connection);

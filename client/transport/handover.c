@@ -1,14 +1,14 @@
 #include "client/transport/handover.h"
 
-/* Each replacement loosens a limit, or else only the niceness, so clients cannot take turns at it.
- */
-static bool is_freer(const struct inheritance *ours, const struct inheritance *theirs)
+/* A replacement must loosen a limit or lower the niceness, and may tighten no limit. So two clients
+ * cannot keep replacing each other's daemon. */
+static bool is_less_restricted(const struct inheritance *ours, const struct inheritance *theirs)
 {
     return !inheritance_is_tighter(ours, theirs) &&
            (inheritance_is_tighter(theirs, ours) || ours->niceness < theirs->niceness);
 }
 
-/* True once the daemon has gone. Its only other reply is a refusal. */
+/* Asks the daemon to exit, and returns true once the daemon has gone. A busy daemon refuses. */
 static bool daemon_retire(struct connection *connection, uint64_t deadline)
 {
     struct error error;
@@ -18,18 +18,18 @@ static bool daemon_retire(struct connection *connection, uint64_t deadline)
            error.status != STATUS_BUSY;
 }
 
-static bool limits_settle(struct connection *connection, bool may_replace, uint64_t deadline)
+static bool limits_check(struct connection *connection, bool may_replace, uint64_t deadline)
 {
     const struct inheritance *theirs = &connection->welcome.inheritance;
     if (!theirs->limits.count && !theirs->niceness)
         return true;
     struct inheritance ours = inheritance_measure(&connection->arena);
     connection->restricted = inheritance_is_tighter(theirs, &ours);
-    return !(may_replace && connection->welcome.on_demand && is_freer(&ours, theirs) &&
+    return !(may_replace && connection->welcome.on_demand && is_less_restricted(&ours, theirs) &&
              daemon_retire(connection, deadline));
 }
 
-static bool mounts_settle(struct connection *connection, uint64_t deadline)
+static bool mounts_check(struct connection *connection, uint64_t deadline)
 {
     kcache_client *client = connection->client;
     struct arena *arena = &connection->arena;
@@ -57,5 +57,5 @@ static bool mounts_settle(struct connection *connection, uint64_t deadline)
 
 bool handover_settle(struct connection *connection, bool may_replace, uint64_t deadline)
 {
-    return limits_settle(connection, may_replace, deadline) && mounts_settle(connection, deadline);
+    return limits_check(connection, may_replace, deadline) && mounts_check(connection, deadline);
 }

@@ -1,13 +1,14 @@
-/* Keeps a client from being bound by what its daemon inherited from whoever started it.
+/* Protects a client from the resource limits and the mounts that its daemon inherited from the
+ * process that started the daemon.
  *
- * An idle daemon with tighter limits than the client's is replaced. One that cannot be replaced is
- * marked on the connection, so that a compile which fails there is tried again in a private daemon.
- * Seeds and a remote folder that the daemon does not see as the client does are left to a private
- * daemon too. */
+ * An idle daemon with tighter limits than the client's is replaced. If the daemon cannot be
+ * replaced, the connection is marked as restricted, and a compile that fails there is tried again
+ * in a private daemon. A private daemon also serves the seeds and the remote folder if the shared
+ * daemon sees other files at their paths. */
 #pragma once
 
 #include "client/transport/rpc.h"
 
-/* Looks at a new connection to a shared daemon. Returns false if the caller should close it and
- * connect again. */
+/* Checks a new connection to a shared daemon. Returns false if the caller should close the
+ * connection and connect again. */
 bool handover_settle(struct connection *connection, bool may_replace, uint64_t deadline);

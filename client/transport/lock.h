@@ -1,5 +1,6 @@
-/* The library's one lock. It guards what changes in every client, is held only briefly, and is held
- * across fork so that a child finds everything in order. */
+/* The library's only global lock, which guards the state that threads share, such as each client's
+ * lists. The lock is held only briefly. It is also held across fork, so that a child finds
+ * consistent state. */
 #pragma once
 
 void library_lock(void);

@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-/* A daemon may be on its way out just as it is reached, and its successor too. */
+/* A daemon may be exiting just as the client connects, and so may the next daemon. */
 #define MAX_ATTEMPTS 4
 
 static struct connection *connection_open(kcache_client *client, struct daemon_socket endpoint,
@@ -29,7 +29,7 @@ static struct connection *connection_open(kcache_client *client, struct daemon_s
     return NULL;
 }
 
-/* The system's daemon is used only if it can compile as this client would. */
+/* The system daemon is used only if it can compile as this client would. */
 static struct connection *system_open(kcache_client *client, const struct hello *hello,
                                       uint64_t deadline, struct error *error)
 {

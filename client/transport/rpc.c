@@ -36,7 +36,7 @@ enum channel_wait connection_receive(struct connection *connection, int millisec
         return wait == CHANNEL_FRAME && frame->id == PING_ID ? CHANNEL_QUIET : wait;
     }
 
-    /* Time during which we were stopped ourselves does not count. */
+    /* Time during which this process was itself stopped does not count. */
     uint64_t waited = clock_microseconds() - start;
     uint64_t before = connection->silence / MILLISECOND;
     connection->silence += waited < max * MILLISECOND ? waited : max * MILLISECOND;
@@ -73,7 +73,8 @@ bool connection_ask(struct connection *connection, enum message_type type, const
                     struct arena *arena, enum message_type expected, void *reply,
                     struct error *error)
 {
-    /* These may keep the store busy for long themselves. */
+    /* These requests may keep the store busy for a long time, so their pings do not check the
+     * store. */
     bool slow = type == MESSAGE_REMOVE || type == MESSAGE_GC_REQUEST ||
                 type == MESSAGE_VERIFY_REQUEST || !*connection->socket;
     channel_send(&connection->channel, type, 0, request);

@@ -1,8 +1,8 @@
-/* Sends a request on a connection, and waits for the reply.
+/* Sends a request to a daemon on a connection, and waits for the reply.
  *
- * No wait is endless. A daemon that falls silent is pinged, and one that is only compiling answers
- * at once. A daemon that does not answer is STATUS_HUNG, and the client leaves it alone for a
- * while. */
+ * No wait is endless. The client pings a daemon that falls silent, and a daemon that is only busy
+ * compiling answers at once. If the daemon does not answer, the call fails with STATUS_HUNG, and
+ * the client avoids that daemon for HUNG_MICROSECONDS. */
 #pragma once
 
 #include "client/client.h"
@@ -10,8 +10,8 @@
 
 #define HUNG_MICROSECONDS (30 * SECOND)
 
-/* As channel_receive, but it watches over the daemon. With `deep`, one that its disk holds up
- * counts as hung too. */
+/* Works as channel_receive does, but also pings a silent daemon. With `deep`, a daemon whose store
+ * does not respond counts as hung too. */
 enum channel_wait connection_receive(struct connection *connection, int milliseconds, bool deep,
                                      struct frame *frame, struct error *error);
 
@@ -20,7 +20,7 @@ enum channel_wait connection_receive(struct connection *connection, int millisec
 bool connection_await(struct connection *connection, uint64_t deadline, struct arena *arena,
                       enum message_type expected, void *reply, struct error *error);
 
-/* One request and its reply. */
+/* Sends one request, and waits for its reply. */
 bool connection_ask(struct connection *connection, enum message_type type, const void *request,
                     struct arena *arena, enum message_type expected, void *reply,
                     struct error *error);

@@ -19,20 +19,22 @@
 
 #define INTERMEDIATE_STACK_BYTES (128 * KIB)
 
-/* glibc's other name for clone. Sanitizers wrap the usual one, and mistake it for a fork. */
+/* This is glibc's other name for clone. Sanitizers wrap the usual name, and mistake the call for a
+ * fork. */
 extern int clone_unwrapped(int (*)(void *), void *, int, void *, ...) __asm__("__clone");
 
-/* The folder that the file is really in, or NULL. */
+/* Returns the file's folder after symbolic links are resolved, or NULL. */
 static const char *folder_resolve(struct arena *arena, const char *file)
 {
     char path[PATH_MAX];
     return realpath(file, path) ? path_folder(arena, path) : NULL;
 }
 
-/* The loader may know this library by a relative path, which a later chdir would spoil. */
+/* This library's path is saved at load time. The loader may know the library by a relative path,
+ * which a later chdir would invalidate. */
 static char own_path[PATH_MAX];
 
-__attribute__((constructor)) static void own_path_note(void)
+__attribute__((constructor)) static void own_path_save(void)
 {
     Dl_info self;
     if (!dladdr(own_path, &self) || !self.dli_fname)
@@ -57,7 +59,7 @@ const char *installed_program_find(struct arena *arena, const char *name)
     return found ? found : executable_in(arena, KCACHE_INSTALLED_BIN, name);
 }
 
-struct start {
+struct spawn_spec {
     char *arguments[3];
     char *const *environment;
     posix_spawn_file_actions_t actions;
@@ -66,16 +68,17 @@ struct start {
 
 static int intermediate(void *argument)
 {
-    struct start *start = argument;
+    struct spawn_spec *spec = argument;
     pid_t pid;
-    return posix_spawn(&pid, start->arguments[0], &start->actions, &start->attributes,
-                       start->arguments, start->environment);
+    return posix_spawn(&pid, spec->arguments[0], &spec->actions, &spec->attributes, spec->arguments,
+                       spec->environment);
 }
 
-/* The program's parent is a go-between that exits at once, so init adopts it. The go-between sends
- * no signal when it ends, and a plain wait cannot see it. It borrows our memory as vfork does,
- * which costs nothing however large the application is. Returns an errno value. */
-static int orphan_spawn(struct start *start)
+/* The program's parent is an intermediate process that exits at once, so init adopts the program.
+ * The intermediate process sends no signal when it ends, and a plain wait cannot see it. It shares
+ * the application's memory as vfork does, so its cost does not grow with the application's size.
+ * Returns an errno value. */
+static int orphan_spawn(struct spawn_spec *spec)
 {
     char *stack = malloc(INTERMEDIATE_STACK_BYTES);
     if (!stack)
@@ -87,7 +90,7 @@ static int orphan_spawn(struct start *start)
 
     int status = 0;
     pid_t pid = clone_unwrapped(intermediate, stack + INTERMEDIATE_STACK_BYTES,
-                                CLONE_VM | CLONE_VFORK, start);
+                                CLONE_VM | CLONE_VFORK, spec);
     int result = pid < 0 ? errno : 0;
     if (pid > 0 && waitpid(pid, &status, __WALL) == pid && WIFEXITED(status))
         result = WEXITSTATUS(status);
@@ -97,39 +100,39 @@ static int orphan_spawn(struct start *start)
     return result;
 }
 
-static int start_run(struct start *start, int fd)
+static int spawn_run(struct spawn_spec *spec, int fd)
 {
     sigset_t all;
     sigset_t none;
     sigfillset(&all);
     sigemptyset(&none);
-    posix_spawnattr_init(&start->attributes);
-    posix_spawnattr_setsigdefault(&start->attributes, &all);
-    posix_spawnattr_setsigmask(&start->attributes, &none);
-    posix_spawnattr_setflags(&start->attributes,
+    posix_spawnattr_init(&spec->attributes);
+    posix_spawnattr_setsigdefault(&spec->attributes, &all);
+    posix_spawnattr_setsigmask(&spec->attributes, &none);
+    posix_spawnattr_setflags(&spec->attributes,
                              POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
 
-    posix_spawn_file_actions_init(&start->actions);
-    int result = posix_spawn_file_actions_adddup2(&start->actions, fd, STARTER_FD);
+    posix_spawn_file_actions_init(&spec->actions);
+    int result = posix_spawn_file_actions_adddup2(&spec->actions, fd, STARTER_FD);
     for (int standard = 0; standard <= STDERR_FILENO && result == 0; standard++)
-        result =
-            posix_spawn_file_actions_addopen(&start->actions, standard, "/dev/null", O_RDWR, 0);
+        result = posix_spawn_file_actions_addopen(&spec->actions, standard, "/dev/null", O_RDWR, 0);
     if (result == 0)
-        result = orphan_spawn(start);
+        result = orphan_spawn(spec);
 
-    posix_spawn_file_actions_destroy(&start->actions);
-    posix_spawnattr_destroy(&start->attributes);
+    posix_spawn_file_actions_destroy(&spec->actions);
+    posix_spawnattr_destroy(&spec->attributes);
     return result;
 }
 
 int spawn_detached(const char *program, const char *flag, char *const *environment,
                    struct error *error)
 {
-    struct start start = {.arguments = {(char *)program, (char *)flag}, .environment = environment};
+    struct spawn_spec spec = {.arguments = {(char *)program, (char *)flag},
+                              .environment = environment};
     int ends[2];
     int result = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? 0 : errno;
     if (result == 0) {
-        result = start_run(&start, ends[1]);
+        result = spawn_run(&spec, ends[1]);
         close(ends[1]);
         if (result == 0)
             return descriptor_raise(ends[0]);

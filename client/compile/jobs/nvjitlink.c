@@ -3,7 +3,7 @@
 #include "client/compile/rewrite.h"
 #include "lib/cuda/nvrtc_options.h"
 
-/* compile_plan has read the source, and found it to be PTX. */
+/* compile_plan calls this after it has read the source and found it to be PTX. */
 bool assemble_plan(struct plan *plan, struct plan_context *planning, const struct job_spec *spec,
                    struct error *error)
 {

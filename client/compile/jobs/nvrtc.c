@@ -51,7 +51,7 @@ static bool source_read(struct plan *plan, const struct job_spec *spec, struct e
                     plan->title);
     const char *text = (const char *)bytes_unmarked(content).data;
     if (!text[strspn(text, " \t\r\n")] &&
-        !spec->intercepted) /* CuPy compiles nothing on purpose. */
+        !spec->intercepted) /* CuPy compiles an empty source on purpose. */
         return FAIL(error, STATUS_INVALID, "%s is empty: put a __global__ function in it",
                     plan->title);
     plan->request.source = (const char *)content.data;
@@ -60,7 +60,8 @@ static bool source_read(struct plan *plan, const struct job_spec *spec, struct e
     return true;
 }
 
-/* Adds what reaches the output from outside the request. */
+/* Adds the environment variables, and if need be the working folder, that affect the compiler's
+ * output. */
 static bool environment_add(struct plan *plan, bool folder_matters, struct error *error)
 {
     struct request *request = &plan->request;
@@ -78,7 +79,7 @@ static bool environment_add(struct plan *plan, bool folder_matters, struct error
                     error_describe(errno));
     request->folder = arena_text(&plan->arena, folder);
 
-    /* The compiler prefers PWD's spelling, if it is of the same folder. */
+    /* The compiler records the path in PWD, if that path leads to the working folder. */
     const char *spelled = secure_getenv("PWD");
     if (spelled && !text_equal(spelled, folder) &&
         text_equal(path_resolve(&plan->arena, spelled), folder))
@@ -105,7 +106,7 @@ static bool source_prepare(struct plan *plan, const struct toolchain *toolchain,
     return environment_add(plan, real_paths || (raw && options_find(options, OPTION_LTO)), error);
 }
 
-/* The architecture travels apart from the options, even in a raw request. */
+/* Splits the architecture from the other options. It is sent separately, even in a raw request. */
 static struct translation raw_split(struct arena *arena, const struct texts *arguments)
 {
     struct translation result = {0};

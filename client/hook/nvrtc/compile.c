@@ -13,7 +13,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A precompiled header gives stale code when a header changes, and a hit is faster anyway. */
+/* These options are dropped. NVRTC's precompiled header gives stale code when a header changes, and
+ * a hit is faster anyway. */
 static const struct option_row pch_options[] = {
     {"pch", "pch", VALUE_NONE, 1},
     {"pch-dir", "pch-dir", VALUE_NEEDED, 1},
@@ -23,8 +24,9 @@ static const struct option_row pch_options[] = {
     {0},
 };
 
-/* The path leads to a descriptor of `kcache exec`. A child may outlive that process, or be in
- * another pid namespace, and the same path then leads to a file of some other program. */
+/* The summary's path leads to a descriptor of the `kcache exec` process. A child may outlive that
+ * process, or be in another pid namespace. The same path then leads to another program's file, so
+ * the inode is checked first. */
 static void summary_add(enum summary_letter letter, uint64_t microseconds)
 {
     const char *value = secure_getenv(EXEC_SUMMARY_VARIABLE);
@@ -43,15 +45,16 @@ static void summary_add(enum summary_letter letter, uint64_t microseconds)
 static kcache_client *client_get(struct nvrtc_library *library, struct error *error)
 {
     kcache_client *client = __atomic_load_n(&library->client, __ATOMIC_ACQUIRE);
-    const kcache_client *usual = client ? NULL : client_resolve(NULL, error);
-    if (!usual)
+    const kcache_client *default_client = client ? NULL : client_resolve(NULL, error);
+    if (!default_client)
         return client;
     kcache_client_options options = {.size = sizeof options, .nvrtc = library->path};
     if (kcache_client_new(&options, &client, NULL) != KCACHE_OK) {
         error_set(error, STATUS_MEMORY, "out of memory");
         return NULL;
     }
-    client->settings.cached_only = usual->settings.cached_only; /* KCACHE_NVRTC=none says so too. */
+    /* KCACHE_NVRTC=none also turns on cached-only mode. */
+    client->settings.cached_only = default_client->settings.cached_only;
 
     kcache_client *first = NULL;
     if (__atomic_compare_exchange_n(&library->client, &first, client, false, __ATOMIC_ACQ_REL,
@@ -61,7 +64,8 @@ static kcache_client *client_get(struct nvrtc_library *library, struct error *er
     return first;
 }
 
-/* Bookkeeping, whose failure is no reason to disturb the program. */
+/* Sends a bookkeeping message. A failure is ignored, so that it does not disturb the
+ * application. */
 static void daemon_tell(kcache_client *client, enum message_type type, const void *message)
 {
     struct arena arena = {0};
@@ -94,15 +98,16 @@ static bool is_cached_only(const struct hooked_program *program)
     if (client)
         return client->settings.cached_only;
 
-    /* Some setting is bad, which is no licence to ignore this one. */
+    /* There is no client because some setting is invalid. KCACHE_CACHED_ONLY must still be
+     * obeyed. */
     struct arena arena = {0};
     const char *text = secure_getenv("KCACHE_CACHED_ONLY");
     uint64_t set = false;
     struct error ignored;
-    bool clear =
+    bool valid =
         text_is_empty(text) || quantity_parse(&arena, QUANTITY_SWITCH, "", text, &set, &ignored);
     arena_release(&arena);
-    return set || !clear;
+    return set || !valid;
 }
 
 static void log_serve(struct hooked_program *program, const char *log, uint64_t padding)
@@ -129,7 +134,8 @@ static int bypass(struct hooked_program *program, const char *kind, const char *
         0);
 }
 
-/* Drops the options for precompiled headers. NULL, or why the rest cannot be served. */
+/* Drops the options for precompiled headers. Returns NULL, or the reason why the other options
+ * cannot be cached. */
 static const char *options_prepare(struct hooked_program *program, struct texts *kept,
                                    const char **arch)
 {
@@ -146,7 +152,7 @@ static const char *options_prepare(struct hooked_program *program, struct texts 
         if (use.role == OPTION_UNKNOWN)
             return arena_format(&program->arena, "the option '%s' cannot be cached",
                                 options->items[i]);
-        /* kcache takes more spellings than NVRTC does, and would hide its complaint. */
+        /* kcache accepts more spellings than NVRTC does, and would hide NVRTC's error. */
         if (use.role == OPTION_ARCH && (*arch || !arch_parse(use.value, &parsed, &ignored) ||
                                         !text_equal(arch_format(parsed).text, use.value)))
             return "the architecture is named twice, or not as NVRTC spells it";
@@ -158,7 +164,7 @@ static const char *options_prepare(struct hooked_program *program, struct texts 
     return NULL;
 }
 
-/* NULL for a release whose default we do not know. */
+/* Returns NULL for a release of NVRTC whose default architecture is unknown. */
 static const char *default_arch(const struct nvrtc_library *library)
 {
     int major = 0;

@@ -1,11 +1,12 @@
-/* A program's compile: from the cache where kcache can reproduce it, and else by the real NVRTC. */
+/* Compiles a hooked program: through the cache if kcache can reproduce the compile, and otherwise
+ * with the NVRTC library. */
 #pragma once
 
 #include "client/hook/nvrtc/program.h"
 
-/* For a fresh shadow, whose options are set. Returns the nvrtcResult. */
+/* The program must be in the state PROGRAM_FRESH, with its options set. Returns the nvrtcResult. */
 int program_compile(struct hooked_program *program);
 
-/* The program calls `function`, which only the real NVRTC can answer. Compiles the real program if
- * that is owed. False in cached-only mode, where it may not be. */
+/* Prepares for a call of `function`, which only the NVRTC library can answer. If the cache served
+ * the program, NVRTC now compiles it. Returns false if cached-only mode forbids that compile. */
 bool program_fall_back(struct hooked_program *program, const char *function);

@@ -9,7 +9,7 @@
 #define PARAMETERS word a, word b, word c, word d, word e, word f
 #define ARGUMENTS ((const word[6]){a, b, c, d, e, f})
 
-/* One call of the program's. */
+/* One call that the application made to an NVRTC function. */
 struct call {
     const char *name;
     const word *arguments;
@@ -36,10 +36,11 @@ static int forward_compiled(const struct call *call, struct hooked_program *prog
                                                               : NVRTC_ERROR_INTERNAL_ERROR;
 }
 
-static int create_in(struct nvrtc_library *library, const word *arguments)
+static int program_create_in(struct nvrtc_library *library, const word *arguments)
 {
     int result = library_call(library, "nvrtcCreateProgram", arguments);
-    /* It has a shadow already if `library` is a wrapper, whose own call came through here. */
+    /* The hooked program exists already if `library` is a wrapper whose own call to NVRTC came
+     * through the hook. */
     if (result == NVRTC_SUCCESS && !program_find(*(word *)pointer_of(arguments[0])))
         program_add(library, *(word *)pointer_of(arguments[0]), pointer_of(arguments[1]),
                     pointer_of(arguments[2]), (int)arguments[3], pointer_of(arguments[4]),
@@ -47,23 +48,25 @@ static int create_in(struct nvrtc_library *library, const word *arguments)
     return result;
 }
 
-static int create(const struct call *call)
+static int create_handle(const struct call *call)
 {
-    return create_in(library_linked_to(call->caller), call->arguments);
+    return program_create_in(library_linked_to(call->caller), call->arguments);
 }
 
-static int destroy(const struct call *call)
+static int destroy_handle(const struct call *call)
 {
     const word *handle = pointer_of(call->arguments[0]);
     struct hooked_program *program = handle ? program_find(*handle) : NULL;
     if (!program)
         return forward(call, NULL);
     const struct nvrtc_library *library = program->library;
-    program_remove(program); /* First, since another thread may get this address next. */
+    /* The hooked program is removed first, because another thread may get the same handle as soon
+     * as NVRTC frees it. */
+    program_remove(program);
     return library_call(library, call->name, call->arguments);
 }
 
-static int add_expression(const struct call *call)
+static int add_expression_handle(const struct call *call)
 {
     struct hooked_program *program = program_find(call->arguments[0]);
     if (!program || program->state != PROGRAM_FRESH)
@@ -75,15 +78,15 @@ static int add_expression(const struct call *call)
     return result;
 }
 
-static int compile(const struct call *call)
+static int compile_handle(const struct call *call)
 {
     struct hooked_program *program = program_find(call->arguments[0]);
     int count = (int)call->arguments[1];
     const char *const *options = pointer_of(call->arguments[2]);
-    bool sound = count == 0 || (count > 0 && options);
-    for (int i = 0; sound && i < count; i++)
-        sound = options[i];
-    if (!program || program->state != PROGRAM_FRESH || !sound)
+    bool valid = count == 0 || (count > 0 && options);
+    for (int i = 0; valid && i < count; i++)
+        valid = options[i];
+    if (!program || program->state != PROGRAM_FRESH || !valid)
         return forward_compiled(call, program);
 
     for (int i = 0; i < count; i++)
@@ -94,7 +97,7 @@ static int compile(const struct call *call)
     return forward(call, program);
 }
 
-static int lowered_name(const struct call *call)
+static int lowered_name_handle(const struct call *call)
 {
     struct hooked_program *program = program_find(call->arguments[0]);
     const char *expression = pointer_of(call->arguments[1]);
@@ -112,9 +115,9 @@ static int lowered_name(const struct call *call)
     return NVRTC_ERROR_NAME_EXPRESSION_NOT_VALID;
 }
 
-/* nvrtcGetX and nvrtcGetXSize. Where there is no X, the real program says so as a compiled one
- * would. */
-static int output(const struct call *call)
+/* Handles nvrtcGetX and nvrtcGetXSize. If the compile produced no X, the call goes to NVRTC, whose
+ * uncompiled program gives the same answer as a compiled program would. */
+static int output_handle(const struct call *call)
 {
     struct hooked_program *program = program_find(call->arguments[0]);
     void *place = pointer_of(call->arguments[1]);
@@ -125,7 +128,7 @@ static int output(const struct call *call)
     struct bytes content;
     if (strstr(call->name, "Log"))
         content = program->log;
-    else if (!image) /* A compile that failed late may have left some. */
+    else if (!image) /* A compile that failed late may still have produced output. */
         return forward_compiled(call, program);
     else if (strstr(call->name, "PTX"))
         content = bytes_of(image->ptx, *image->ptx ? strlen(image->ptx) + 1 : 0);
@@ -141,32 +144,32 @@ static int output(const struct call *call)
     return NVRTC_SUCCESS;
 }
 
-static int other(const struct call *call)
+static int other_handle(const struct call *call)
 {
     return forward_compiled(call, program_find(call->arguments[0]));
 }
 
 #define FUNCTIONS(X)                                                                               \
-    X(nvrtcCreateProgram, create)                                                                  \
-    X(nvrtcDestroyProgram, destroy)                                                                \
-    X(nvrtcAddNameExpression, add_expression)                                                      \
-    X(nvrtcCompileProgram, compile)                                                                \
-    X(nvrtcGetLoweredName, lowered_name)                                                           \
-    X(nvrtcGetProgramLog, output)                                                                  \
-    X(nvrtcGetProgramLogSize, output)                                                              \
-    X(nvrtcGetPTX, output)                                                                         \
-    X(nvrtcGetPTXSize, output)                                                                     \
-    X(nvrtcGetCUBIN, output)                                                                       \
-    X(nvrtcGetCUBINSize, output)                                                                   \
-    X(nvrtcGetLTOIR, output)                                                                       \
-    X(nvrtcGetLTOIRSize, output)                                                                   \
-    X(nvrtcGetNVVM, output)                                                                        \
-    X(nvrtcGetNVVMSize, output)                                                                    \
-    X(nvrtcGetOptiXIR, other)                                                                      \
-    X(nvrtcGetOptiXIRSize, other)                                                                  \
-    X(nvrtcGetTileIR, other)                                                                       \
-    X(nvrtcGetTileIRSize, other)                                                                   \
-    X(nvrtcSetFlowCallback, other)
+    X(nvrtcCreateProgram, create_handle)                                                           \
+    X(nvrtcDestroyProgram, destroy_handle)                                                         \
+    X(nvrtcAddNameExpression, add_expression_handle)                                               \
+    X(nvrtcCompileProgram, compile_handle)                                                         \
+    X(nvrtcGetLoweredName, lowered_name_handle)                                                    \
+    X(nvrtcGetProgramLog, output_handle)                                                           \
+    X(nvrtcGetProgramLogSize, output_handle)                                                       \
+    X(nvrtcGetPTX, output_handle)                                                                  \
+    X(nvrtcGetPTXSize, output_handle)                                                              \
+    X(nvrtcGetCUBIN, output_handle)                                                                \
+    X(nvrtcGetCUBINSize, output_handle)                                                            \
+    X(nvrtcGetLTOIR, output_handle)                                                                \
+    X(nvrtcGetLTOIRSize, output_handle)                                                            \
+    X(nvrtcGetNVVM, output_handle)                                                                 \
+    X(nvrtcGetNVVMSize, output_handle)                                                             \
+    X(nvrtcGetOptiXIR, other_handle)                                                               \
+    X(nvrtcGetOptiXIRSize, other_handle)                                                           \
+    X(nvrtcGetTileIR, other_handle)                                                                \
+    X(nvrtcGetTileIRSize, other_handle)                                                            \
+    X(nvrtcSetFlowCallback, other_handle)
 
 #define X(name, handler)                                                                           \
     EXPORTED nvrtc_function name;                                                                  \
@@ -177,12 +180,12 @@ static int other(const struct call *call)
 FUNCTIONS(X)
 #undef X
 
-/* A pointer from dlsym must remember which library it came from. A program does that for the rest,
- * so only its creation needs one function for each. */
+/* A function pointer from dlsym must remember which library it came from. A hooked program records
+ * its library, so only nvrtcCreateProgram needs a separate function for each library. */
 #define CREATOR(index)                                                                             \
     static int create_##index(PARAMETERS)                                                          \
     {                                                                                              \
-        return create_in(library_at(index), ARGUMENTS);                                            \
+        return program_create_in(library_at(index), ARGUMENTS);                                    \
     }
 CREATOR(0)
 CREATOR(1)
@@ -190,7 +193,8 @@ CREATOR(2)
 CREATOR(3)
 static nvrtc_function *const creators[MAX_LIBRARIES] = {create_0, create_1, create_2, create_3};
 
-/* Functions of a later NVRTC. One that is given a program gets it as NVRTC would have left it. */
+/* These are functions of a later NVRTC, which kcache does not know. If such a function is given a
+ * program that the cache served, NVRTC compiles the program first. */
 static nvrtc_function *unknown_functions[MAX_UNKNOWN_FUNCTIONS];
 
 static int unknown_function_call(size_t index, PARAMETERS)
@@ -240,7 +244,8 @@ void *export_for(struct nvrtc_library *library, const char *name, void *function
         if (text_equal(name, exports[i].name))
             return (void *)exports[i].function;
 
-    /* These need no compiled program. With --pch dropped, neither do those about precompiling. */
+    /* These functions need no compiled program. The functions for precompiled headers need none
+     * either, because --pch is dropped. */
     bool harmless = text_equal(name, "nvrtcVersion") || text_equal(name, "nvrtcGetErrorString") ||
                     text_ends_with(name, "SupportedArchs") || strstr(name, "PCH") ||
                     strstr(name, "BundledHeaders");

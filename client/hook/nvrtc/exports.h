@@ -1,10 +1,11 @@
-/* The nvrtc functions that this library exports, for programs that link NVRTC, and what stands in
- * for a function that a program looks up with dlsym. */
+/* Defines the hook's replacements for NVRTC's functions. A program that links NVRTC finds them as
+ * exports, and a program that calls dlsym gets them from export_for. */
 #pragma once
 
 #include "client/hook/nvrtc/library.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
-/* What to give a program in place of `function`, the one of this name in `library`. */
+/* Returns the pointer to give a program in place of `function`, which is the symbol `name` in
+ * `library`. */
 void *export_for(struct nvrtc_library *library, const char *name, void *function);

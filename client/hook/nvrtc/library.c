@@ -54,7 +54,7 @@ static struct nvrtc_library *library_seen_from(const char *object)
     return library;
 }
 
-static int object_note(struct dl_phdr_info *object, size_t size, void *name)
+static int nvrtc_object_match(struct dl_phdr_info *object, size_t size, void *name)
 {
     (void)size;
     const char *base = text_base_name(object->dlpi_name);
@@ -63,8 +63,9 @@ static int object_note(struct dl_phdr_info *object, size_t size, void *name)
     return *(const char **)name != NULL;
 }
 
-/* A Python extension's NVRTC is not in the global scope, but it is among that extension's own
- * needs. Those come first, since two extensions may need different major versions. */
+/* A Python extension's NVRTC is not in the global scope, but is among that extension's
+ * dependencies. The caller's dependencies are searched first, because two extensions may need
+ * different major versions. */
 struct nvrtc_library *library_linked_to(const void *caller)
 {
     Dl_info object;
@@ -73,10 +74,10 @@ struct nvrtc_library *library_linked_to(const void *caller)
     if (!library)
         library = library_holding(libc_dlsym()(RTLD_NEXT, "nvrtcCreateProgram"));
     const char *any = NULL;
-    if (!library && dl_iterate_phdr(object_note, &any))
+    if (!library && dl_iterate_phdr(nvrtc_object_match, &any))
         library = library_seen_from(any);
     if (library)
-        dlerror(); /* The program must not find our failed guesses there. */
+        dlerror(); /* Hides the failed lookups above from the application. */
     return library;
 }
 

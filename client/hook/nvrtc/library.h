@@ -1,4 +1,5 @@
-/* The NVRTC libraries that the program itself has loaded. There may be several. Any thread. */
+/* Tracks the NVRTC libraries that the application has loaded, of which there may be several. Any
+ * thread may call these functions. */
 #pragma once
 
 #include "client/client.h"
@@ -18,23 +19,24 @@ enum {
 
 struct nvrtc_library {
     size_t index;
-    void *handle; /* Keeps it loaded. */
+    void *handle; /* Keeps the library loaded. */
     const void *base;
     const char *path;
-    kcache_client *client; /* Made at its first compile. */
+    kcache_client *client; /* Made at the library's first compile. */
 };
 
-/* The C library's dlsym, which this library hides. */
+/* Returns the C library's dlsym, which the hook's own dlsym hides. */
 typedef void *dlsym_function(void *handle, const char *name);
 dlsym_function *libc_dlsym(void);
 
-/* The one that holds this function. NULL if that is our own, or if there are too many. */
+/* Returns the library that holds this function. Returns NULL if the function is the hook's own, or
+ * if there are more than MAX_LIBRARIES. */
 struct nvrtc_library *library_holding(const void *function);
 
-/* The one that code at `caller` would have been bound to, were it not for us. NULL if none is. */
+/* Returns the library that the code at `caller` would be bound to without the hook, or NULL. */
 struct nvrtc_library *library_linked_to(const void *caller);
 
-/* Whether this code is in one of them. */
+/* Returns whether this code is in one of the tracked libraries. */
 bool library_contains(const void *code);
 
 struct nvrtc_library *library_at(size_t index);

@@ -1,10 +1,12 @@
-/* The program's handles are the real NVRTC's own, and each has a shadow here.
+/* Keeps the hook's record, a hooked program, for each nvrtcProgram that the application creates.
+ * The application's handles are NVRTC's own.
  *
- * A compile that the cache serves leaves the real program uncompiled, and the shadow answers for
- * its results. For any question that the shadow cannot answer, the real program is compiled after
- * all, and answers from then on. So whatever is unusual behaves as NVRTC does, because it is NVRTC.
+ * When the cache serves a compile, NVRTC's program stays uncompiled, and the hooked program
+ * supplies the results. If the application asks something that the hooked program cannot answer,
+ * NVRTC compiles its program after all, and answers from then on. So any unusual call behaves
+ * exactly as it does without the hook.
  *
- * As with NVRTC, any thread may use a program, but only one at a time. */
+ * As with NVRTC, any thread may use a program, but only one thread at a time. */
 #pragma once
 
 #include "client/hook/nvrtc/library.h"
@@ -15,7 +17,7 @@
 
 enum program_state {
     PROGRAM_FRESH,
-    PROGRAM_SERVED, /* The real program has not been compiled, but the application thinks it has. */
+    PROGRAM_SERVED, /* The cache served the compile, and NVRTC's program is uncompiled. */
     PROGRAM_PASSED_ON,
 };
 
@@ -28,14 +30,16 @@ struct hooked_program {
     const char *source, *name;
     struct header_list LIST_OF(kcache_header) headers;
     struct texts expressions, options;
-    const char *unknown_call; /* One that came before the compile, and may have changed it. */
+    /* A function that was called before the compile, and may affect the compile. */
+    const char *unknown_call;
 
-    kcache_artifact *artifact; /* NULL if what was served is a failure. */
-    struct bytes log;          /* As NVRTC counts it, NULs and all. */
+    kcache_artifact *artifact; /* NULL if a failed compile was served. */
+    struct bytes log;          /* The log at the size that NVRTC reports, NULs included. */
     UT_hash_handle hh;
 };
 
-/* A program that gets no shadow, for want of memory, is simply the real NVRTC's. */
+/* Records a new program. If memory runs out, the program is not hooked, and its calls go straight
+ * to NVRTC. */
 void program_add(struct nvrtc_library *library, word handle, const char *source, const char *name,
                  int count, const char *const *texts, const char *const *names);
 struct hooked_program *program_find(word handle);
