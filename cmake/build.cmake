@@ -1,12 +1,13 @@
-# kcache_build carries what every target of ours is compiled with.
+# Defines kcache_build, an interface library with the compiler settings for all of kcache's targets.
 
-# The build tree is laid out as the installed one, so the programs find each other in both alike.
+# The build tree has the layout of an installation, so the programs find each other in either tree.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 file(RELATIVE_PATH KCACHE_LIB_TO_BIN ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
 file(RELATIVE_PATH KCACHE_BIN_TO_LIB ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 get_filename_component(CMAKE_LIBRARY_OUTPUT_DIRECTORY
     ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${KCACHE_BIN_TO_LIB} ABSOLUTE)
-set(CMAKE_INSTALL_RPATH "$ORIGIN/${KCACHE_BIN_TO_LIB}/kcache") # For what a package carries along.
+# The tarball and the wheel keep their copies of third-party libraries in this folder.
+set(CMAKE_INSTALL_RPATH "$ORIGIN/${KCACHE_BIN_TO_LIB}/kcache")
 set(CMAKE_BUILD_RPATH "$ORIGIN/${KCACHE_BIN_TO_LIB}")
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 

@@ -1,5 +1,5 @@
-# The libraries that kcache builds with. NVRTC and the driver are not among them: both are opened
-# at run time.
+# Finds the libraries that kcache builds with. NVRTC and the GPU driver are not among them, because
+# both are loaded at run time.
 set(advice "scripts/setup installs what is missing on Debian and Ubuntu")
 
 find_package(Threads REQUIRED)

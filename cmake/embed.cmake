@@ -1,4 +1,5 @@
-# Script: writes OUTPUT, the table that client/compile/std_headers.h declares, from the files in FOLDER.
+# A script for `cmake -P` that embeds the files in FOLDER in the C file OUTPUT. That file defines
+# the table that client/compile/std_headers.h declares.
 file(GLOB_RECURSE names RELATIVE ${FOLDER} ${FOLDER}/*)
 list(FILTER names EXCLUDE REGEX "^\\.")
 list(SORT names)

@@ -1,5 +1,6 @@
-# What is installed besides the programs, the libraries and the header. All of it can be moved,
-# but for the units, which name kcached by its path.
+# Installs everything besides the programs, the libraries and the header, and configures the
+# packages. The installed files can be moved, except the systemd units, which hold the path of
+# kcached.
 include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/kcache)

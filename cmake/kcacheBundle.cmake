@@ -1,7 +1,8 @@
 # kcache_add_bundle(NAME MANIFEST file [OUTPUT file] [ARCHS arch...] [STRIP source|ptx|logs...])
 #
-# Adds the target NAME to the default build. It prewarms the manifest into a bundle, by default
-# NAME.kcache in the current build folder, and again whenever a source or a header changes.
+# Adds the target NAME to the default build. The target compiles the kernels of a prewarm manifest
+# into a bundle, and runs again whenever a source or a header changes. OUTPUT defaults to
+# NAME.kcache in the current build folder.
 function(kcache_add_bundle name)
     cmake_parse_arguments(PARSE_ARGV 1 given "" "MANIFEST;OUTPUT" "ARCHS;STRIP")
     if(NOT given_MANIFEST OR given_UNPARSED_ARGUMENTS)

@@ -1,2 +1,3 @@
-# Read by CPack for each package. finish.cmake.in sees none of its variables, but does see this.
+# Tells finish.cmake.in which kind of package is being built. CPack reads this file once for each
+# package. finish.cmake.in cannot see CPack's variables, but it can see the environment.
 set(ENV{KCACHE_PACKAGING} ${CPACK_GENERATOR})

@@ -1,4 +1,4 @@
-/* Ends an example at the first call that fails, so that the rest can stick to the point. */
+/* Helpers that keep the examples short. They exit at the first call that fails. */
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -24,8 +24,9 @@ static inline void check_cuda(cudaError_t status)
     exit(EXIT_FAILURE);
 }
 
-/* Runs the kernel of this name, whose parameters are a pointer to `values` and then `more`, on one
- * block of threads, and copies the values back. */
+/* Copies `values` to the GPU, runs the named kernel on one block of threads, and copies the values
+ * back. The kernel's first argument points to the values. `more` points to its second argument,
+ * and is NULL if there is no second argument. */
 static inline void run(const kcache_artifact *artifact, const char *name, unsigned threads,
                        void *values, size_t size, void *more)
 {

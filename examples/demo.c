@@ -1,8 +1,9 @@
-/* The main job once, with its times: compile kernels/vector.cu, and where there is a GPU, launch it
- * and check the result. scripts/demo runs it twice, to show a miss and then a hit.
+/* Compiles kernels/vector.cu, and prints how long that took. If there is a GPU, this program also
+ * launches the kernel and checks the result. scripts/demo runs the program twice, to show a miss
+ * and then a hit.
  *
- * It opens the driver itself so that it builds and runs on a machine that has none. A real program
- * would get its device memory from cudaMalloc. */
+ * The program loads the GPU driver with dlopen, so that it builds and runs on a machine with no
+ * driver. A real program would get its device memory from cudaMalloc. */
 #include <dlfcn.h>
 #include <kcache.h>
 #include <stdio.h>
@@ -26,7 +27,7 @@ static double milliseconds(void)
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
-static void need(kcache_status status)
+static void check(kcache_status status)
 {
     if (status == KCACHE_OK)
         return;
@@ -39,8 +40,8 @@ static int vectors_add(const kcache_artifact *artifact)
 {
     kcache_module *module;
     kcache_kernel *kernel;
-    need(kcache_module_load(artifact, &module, &error));
-    need(kcache_module_kernel(module, "vector_add", &kernel, &error));
+    check(kcache_module_load(artifact, &module, &error));
+    check(kcache_module_kernel(module, "vector_add", &kernel, &error));
 
     static float host[3][COUNT];
     for (int i = 0; i < COUNT; i++) {
@@ -57,7 +58,7 @@ static int vectors_add(const kcache_artifact *artifact)
     int count = COUNT;
     kcache_launch_options shape = {
         .size = sizeof shape, .grid = {COUNT / THREADS}, .block = {THREADS}};
-    need(kcache_launch(kernel, &shape, (void *[]){&a, &b, &sum, &count}, &error));
+    check(kcache_launch(kernel, &shape, (void *[]){&a, &b, &sum, &count}, &error));
     DRIVER(cuMemcpyDtoH_v2, void *, void *, size_t)(host[2], sum, sizeof host[2]);
     DRIVER(cuMemFree_v2, void *)(a);
     kcache_module_free(module);
@@ -81,7 +82,7 @@ int main(int argc, char **argv)
         .size = sizeof request, .path = argv[1], .arch = has_gpu ? "native" : "sm_90"};
     kcache_artifact *artifact;
     double start = milliseconds();
-    need(kcache_compile(NULL, &request, &artifact, &error));
+    check(kcache_compile(NULL, &request, &artifact, &error));
     int hit = kcache_artifact_outcome(artifact) == KCACHE_OUTCOME_HIT;
     printf("  %s for %s in %.2f ms\n", hit ? "hit: served" : "miss: compiled",
            kcache_artifact_arch(artifact), milliseconds() - start);

@@ -4,7 +4,7 @@
 
 static const struct {
     const char *long_name, *short_name;
-    const char *value; /* What the help calls it. NULL for a switch. */
+    const char *value; /* The value's name in the help, or NULL for a switch. */
     const char *help;
 } flags[FLAG_COUNT] = {
     [FLAG_ARCH] = {"arch", "a", "ARCH", "sm_90, 90, 9.0, sm_90a, compute_90 or native"},
@@ -48,7 +48,7 @@ static const struct option_row *rows_make(struct arena *arena, uint64_t accepted
 {
     struct option_row *rows = arena_new(arena, FLAG_COUNT + 1, sizeof *rows);
     size_t count = 0;
-    /* Habit brings nvcc's -arch, which would otherwise be read as -a rch. */
+    /* Users type nvcc's -arch out of habit. Without this row, it would be read as "-a rch". */
     if (accepted & TAKES(ARCH))
         rows[count++] = (struct option_row){"gpu-architecture", "arch", VALUE_NEEDED, FLAG_ARCH};
     for (int flag = 1; flag < FLAG_COUNT; flag++) {

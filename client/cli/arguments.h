@@ -1,4 +1,4 @@
-/* The command line, read by one table of flags that also makes the help. */
+/* Parses the command line of `kcache`. One table of flags drives both the parser and the help. */
 #pragma once
 
 #include "lib/base/arena.h"
@@ -39,8 +39,8 @@ enum flag {
     FLAG_SET,
     FLAG_JSON,
     FLAG_HELP,
-    FLAG_PASSED,  /* Everything after "--" is for the compiler. */
-    FLAG_PROGRAM, /* Everything from the first operand on is another program's. */
+    FLAG_PASSED,  /* Not a flag: the command passes everything after "--" to the compiler. */
+    FLAG_PROGRAM, /* Not a flag: the first operand and all later words are a program to run. */
     FLAG_COUNT,
 };
 
@@ -48,14 +48,17 @@ enum flag {
 
 struct arguments {
     struct texts operands;
-    struct texts values[FLAG_COUNT]; /* For a switch, one item each time that it is given. */
-    struct texts compiler;           /* -I, -D and what follows "--", in their order. */
+    /* The values given for each flag. A switch gets an empty value each time it is given. */
+    struct texts values[FLAG_COUNT];
+    /* The compiler's options, in the order given: -I, -D and the words after "--". */
+    struct texts compiler;
 };
 
-/* `accepted` is a set of TAKES. On failure, `problem` is what to tell the user. */
+/* `accepted` is a set of TAKES bits. On failure, `problem` is set to a message for the user. */
 bool arguments_parse(struct arena *arena, const struct texts *words, uint64_t accepted,
                      struct arguments *arguments, const char **problem);
 
+/* Prints a line of help for each accepted flag. */
 void arguments_describe(FILE *stream, uint64_t accepted);
 
 static inline bool flag_is_set(const struct arguments *arguments, enum flag flag)
@@ -63,7 +66,7 @@ static inline bool flag_is_set(const struct arguments *arguments, enum flag flag
     return arguments->values[flag].count > 0;
 }
 
-/* The last value given, or NULL. */
+/* Returns the last value that was given for the flag, or NULL. */
 static inline const char *flag_value(const struct arguments *arguments, enum flag flag)
 {
     const struct texts *values = &arguments->values[flag];

@@ -5,10 +5,11 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+/* A bundle is an SQLite file whose header has BUNDLE_MAGIC as its application ID. */
 #define APPLICATION_ID_OFFSET 68
-#define BUNDLE_MARK "kcab"
+#define BUNDLE_MAGIC "kcab"
 
-static int strip_read(struct command *command, uint64_t *lacks)
+static int strip_flag_parse(struct command *command, uint64_t *lacks)
 {
     static const struct {
         const char *name;
@@ -29,15 +30,16 @@ static int strip_read(struct command *command, uint64_t *lacks)
     return EXIT_OK;
 }
 
-static bool may_replace(const char *path)
+/* Only a missing file, an empty file or another bundle may be overwritten. */
+static bool path_is_replaceable(const char *path)
 {
     struct stat status;
     if (stat(path, &status) != 0 || (S_ISREG(status.st_mode) && !status.st_size))
         return true;
-    char head[APPLICATION_ID_OFFSET + sizeof BUNDLE_MARK] = "";
+    char head[APPLICATION_ID_OFFSET + sizeof BUNDLE_MAGIC] = "";
     FILE *file = S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
     bool is_bundle = file && fread(head, sizeof head - 1, 1, file) &&
-                     text_equal(head + APPLICATION_ID_OFFSET, BUNDLE_MARK);
+                     text_equal(head + APPLICATION_ID_OFFSET, BUNDLE_MAGIC);
     if (file)
         fclose(file);
     return is_bundle;
@@ -47,12 +49,12 @@ int bundle_begin(struct bundle *bundle, struct command *command, const char *pat
 {
     struct error error;
     *bundle = (struct bundle){0};
-    int status = strip_read(command, &bundle->lacks);
+    int status = strip_flag_parse(command, &bundle->lacks);
     if (status != EXIT_OK)
         return status;
     if (text_equal(path, "-"))
         return output_usage(command, "a bundle cannot go to stdout: name a file");
-    if (!may_replace(path))
+    if (!path_is_replaceable(path))
         return output_usage(
             command, "%s is there already, and is not a bundle: remove it, or name another", path);
     bundle->connection =
@@ -92,7 +94,7 @@ bool bundle_finish(struct bundle *bundle, struct error *error)
 
 void bundle_release(struct bundle *bundle)
 {
-    struct error ignored; /* The only reply is the end of the connection. */
+    struct error ignored; /* The daemon's only reply is to close the connection. */
     if (bundle->connection)
         connection_ask(bundle->connection, MESSAGE_STOP, NULL, &bundle->connection->arena,
                        MESSAGE_DONE, &(struct nothing){0}, &ignored);

@@ -1,30 +1,32 @@
-/* A bundle being written. A private daemon owns the file, so the shared one opens none of a user's,
- * and a command that dies leaves nothing behind. */
+/* Writes and verifies bundles, which are files that hold cache entries. A private daemon owns the
+ * bundle's file. So the shared daemon never opens a user's file, and a command that dies leaves
+ * nothing behind. */
 #pragma once
 
 #include "client/cli/command.h"
 
 struct bundle {
     struct connection *connection;
-    uint64_t lacks; /* From --strip. */
+    uint64_t lacks; /* The parts that --strip leaves out, as LACKS_ bits. */
     size_t entries;
     bool warned;
 };
 
-/* Returns an exit status, having reported any failure. */
+/* Starts a new bundle for `path`. Prints any error, and returns an exit status. */
 int bundle_begin(struct bundle *bundle, struct command *command, const char *path);
 
-/* Copies an entry from the cache, with these labels in place of its own, and leaves the parcel in
- * the arena. */
+/* Copies an entry from the cache to the bundle, with `labels` in place of the entry's own labels.
+ * `packed` is set to the copy, which lives in `arena`. */
 bool bundle_add(struct bundle *bundle, struct arena *arena, struct hash key,
                 const struct texts *labels, struct packed_entry *packed, struct error *error);
 
-/* Puts the file in its place. */
+/* Completes the bundle, and moves the file to its final path. */
 bool bundle_finish(struct bundle *bundle, struct error *error);
 
-/* Returns once what was not sealed is gone. */
+/* Stops the private daemon. If the bundle was not finished, its file is gone when this returns. */
 void bundle_release(struct bundle *bundle);
 
-/* Opens it and checks all of it. NULL if it cannot be read at all. */
+/* Opens an existing bundle and verifies all of it. Returns a connection to the bundle's private
+ * daemon, which the caller frees, or NULL if the bundle cannot be read at all. */
 struct connection *bundle_verify(struct command *command, const char *path, struct report *report,
                                  struct error *error);

@@ -1,4 +1,5 @@
-/* One run of one command. Each command returns the exit status. */
+/* The state of one run of a `kcache` command, and the entry point of each command. An entry point
+ * returns the exit status. */
 #pragma once
 
 #include "client/cli/arguments.h"
@@ -15,9 +16,10 @@ struct command {
     const char *name;
     struct arena arena;
     struct arguments arguments;
-    struct pairs overrides;      /* Settings, from flags. */
-    kcache_client *client;       /* For doctor and config, NULL if the settings are bad... */
-    struct error settings_error; /* ...in this way. */
+    struct pairs overrides; /* The settings that flags override. */
+    /* NULL if the settings are invalid. Only doctor and config run in that case. */
+    kcache_client *client;
+    struct error settings_error; /* Why the settings are invalid. */
     bool json;
 };
 
@@ -42,12 +44,14 @@ int gc_run(struct command *command);
 int config_run(struct command *command);
 int doctor_run(struct command *command);
 
-/* One request to the daemon, which is started if need be. The reply lives in the arena. */
+/* Sends one request to the daemon, and starts the daemon if necessary. The reply lives in the
+ * command's arena. */
 static inline bool command_call(struct command *command, enum message_type type,
                                 const void *request, enum message_type expected, void *reply,
                                 struct error *error)
 {
-    /* A daemon of release 1 would take an over-long pattern for damage to its store. */
+    /* The filter is checked here because a daemon of release 1 would mistake an over-long pattern
+     * for damage to its store. */
     return (type != MESSAGE_LIST || filter_check(request, error)) &&
            connection_call(command->client, ROUTE_SHARED, type, request, &command->arena, expected,
                            reply, error);

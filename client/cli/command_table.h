@@ -1,4 +1,5 @@
-/* The table of commands, and the help and the man page that it makes. */
+/* The table of `kcache` commands, and the functions that print the help and the man page from that
+ * table. */
 #pragma once
 
 #include "client/cli/command.h"
@@ -7,17 +8,17 @@ struct command_info {
     const char *name;
     int (*run)(struct command *command);
     const char *operands;
-    size_t min, max;
+    size_t min, max; /* How many operands the command takes. */
     uint64_t flags;
     const char *summary;
     const char *help;
     const char *example;
 };
 
-/* Ends with a row whose name is NULL. */
+/* The table ends with a row whose name is NULL. */
 extern const struct command_info command_table[];
 
-/* With those that every command takes. */
+/* Returns the command's own flags together with the flags that every command takes. */
 static inline uint64_t command_info_flags(const struct command_info *info)
 {
     return info->flags | TAKES(SHARED) | TAKES(SET) | TAKES(JSON) | TAKES(HELP);

@@ -1,4 +1,5 @@
-# Completion for kcache. It reads the command's own help, and so is never out of date.
+# Bash completion for kcache. Commands, flags and settings are read from kcache's own help, so those
+# lists are never out of date.
 # shellcheck shell=bash
 
 _kcache() {

@@ -18,7 +18,7 @@ bool arch_selected(struct command *command, const char **arch, struct error *err
            FAIL(error, STATUS_INVALID, "%s takes one architecture at a time", command->name);
 }
 
-/* Leaves a listing that has entries as it is, so that the first filter to match decides. */
+/* Runs the filter only if the listing is still empty, so that the first filter to match decides. */
 static bool listing_try(struct command *command, struct filter filter, struct listing *listing,
                         struct error *error)
 {
@@ -26,7 +26,8 @@ static bool listing_try(struct command *command, struct filter filter, struct li
            command_call(command, MESSAGE_LIST, &filter, MESSAGE_LISTING, listing, error);
 }
 
-/* A file's entries are those of its path, or else those of its text, wherever that lay. */
+/* Lists the entries of a source file. Entries that match both its path and its text come first.
+ * Failing that, the text alone is tried, whatever its path was, and then the path alone. */
 static bool file_entries_list(struct command *command, const char *path, struct filter filter,
                               struct listing *listing, struct error *error)
 {
@@ -41,7 +42,8 @@ static bool file_entries_list(struct command *command, const char *path, struct 
     struct filter by_both = by_path;
     by_both.source = by_text.source;
 
-    /* With no such file here, it may still be the name that ls shows. */
+    /* If there is no such file, the argument may still be an entry's name, as `kcache ls` shows
+     * it. */
     struct filter by_name = filter;
     by_name.name_pattern = path;
     return listing_try(command, by_both, listing, error) &&
@@ -50,7 +52,8 @@ static bool file_entries_list(struct command *command, const char *path, struct 
            (readable || strpbrk(path, "*?[") || listing_try(command, by_name, listing, error));
 }
 
-/* The architecture to look a label up for: -a, or else the label's only one, or else the GPU's. */
+/* Chooses the architecture for which to look up a label. The value of -a comes first, then the
+ * label's only architecture, and then the GPU's. */
 static bool label_arch_choose(struct command *command, const char *label,
                               const struct summaries *entries, const char **arch,
                               struct error *error)
@@ -67,7 +70,8 @@ static bool label_arch_choose(struct command *command, const char *label,
                           "@%s is there for several architectures: name one with -a", label);
 }
 
-/* Where there is a choice, by the very lookup that kcache_fetch makes. */
+/* Selects a label's entry. If there is a choice, the daemon decides, with the same lookup that
+ * kcache_fetch makes. */
 static bool label_select(struct command *command, const char *label, const char *arch,
                          struct entry *entry, struct error *error)
 {
@@ -143,7 +147,7 @@ bool entry_fetch(struct command *command, struct entry *entry, struct error *err
     struct arena *arena = &command->arena;
     struct packed_entry packed = {0};
     const char *arch;
-    bool whole =
+    bool fetched =
         arch_selected(command, &arch, error) &&
         command_call(command, MESSAGE_PACK, &(struct pack){entry->summary.key, true},
                      MESSAGE_PACKED_ENTRY, &packed, error) &&
@@ -152,9 +156,9 @@ bool entry_fetch(struct command *command, struct entry *entry, struct error *err
         record_decode(arena, &artifact_schema, packed.artifact, &entry->artifact, error) &&
         (entry->artifact.images.count || FAIL(error, STATUS_IO, "the entry holds no code"));
     entry->lacks = packed.lacks;
-    if (whole)
+    if (fetched)
         artifact_restrict(&entry->artifact, arch);
-    return whole;
+    return fetched;
 }
 
 bool input_fetch(struct command *command, struct hash hash, struct bytes *content,

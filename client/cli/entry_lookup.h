@@ -1,4 +1,5 @@
-/* From what a person typed for ENTRY to the entry. Everything lives in the command's arena. */
+/* Finds the cache entry that an ENTRY argument names: a key or its prefix, an @label, or a source
+ * file. All results live in the command's arena. */
 #pragma once
 
 #include "client/cli/command.h"
@@ -8,22 +9,24 @@
 struct entry {
     struct summary summary;
 
-    /* After entry_fetch. */
-    struct request request; /* Without its source. */
+    /* entry_fetch fills in the remaining members. */
+    struct request request; /* The request, without its source. */
     struct manifest manifest;
     struct artifact artifact;
     uint64_t lacks;
 };
 
-/* The one architecture that -a names, in NVRTC's spelling, or "". */
+/* Sets `arch` to the architecture that -a names, in NVRTC's spelling, or to "" without -a. Fails if
+ * -a names several. */
 bool arch_selected(struct command *command, const char **arch, struct error *error);
 
-/* Heeds -a. If there is no such entry, the status is STATUS_NOT_CACHED. */
+/* Finds the entry that `text` names, for the architecture that -a names, if any. If there is no
+ * such entry, the status is STATUS_NOT_CACHED. */
 bool entry_select(struct command *command, const char *text, struct entry *entry,
                   struct error *error);
 bool entry_fetch(struct command *command, struct entry *entry, struct error *error);
 
-/* A stored source or header. */
+/* Fetches a stored source or header by the hash of its content. */
 bool input_fetch(struct command *command, struct hash hash, struct bytes *content,
                  struct error *error);
 

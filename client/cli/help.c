@@ -1,3 +1,4 @@
+/* Prints the help and the man page of `kcache` from the tables of commands, flags and settings. */
 #include "client/cli/command_table.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* kcache: from the command line to one command's run. */
+/* The main function of `kcache`. It parses the command line and runs one command. */
 #include "client/cli/command_table.h"
 #include "client/cli/output/print.h"
 #include "client/gpu/detect_arch.h"
@@ -27,7 +27,8 @@ static int overrides_read(struct command *command)
     return EXIT_OK;
 }
 
-/* Afterwards, when it is known which daemon was used. */
+/* Prints warnings about the settings. This runs after the command, because only then is it known
+ * which daemon was used. */
 static void warnings_print(struct command *command)
 {
     const kcache_client *client = command->client;
@@ -40,8 +41,8 @@ static void warnings_print(struct command *command)
         output_warning("%s", *warning);
 }
 
-static int command_info_run(const struct command_info *info, struct command *command,
-                            const struct texts *words)
+static int command_run(const struct command_info *info, struct command *command,
+                       const struct texts *words)
 {
     struct arguments *arguments = &command->arguments;
     const char *problem;
@@ -72,7 +73,7 @@ static int command_info_run(const struct command_info *info, struct command *com
     return status;
 }
 
-static int words_run(struct command *command, struct texts words)
+static int command_line_run(struct command *command, struct texts words)
 {
     const char *first = words.items[0];
     struct texts rest = {words.items + 1, words.count - 1, 0};
@@ -99,7 +100,7 @@ static int words_run(struct command *command, struct texts words)
     struct texts names = {0};
     for (const struct command_info *info = command_table; info->name; info++) {
         if (text_equal(info->name, first))
-            return command_info_run(info, command, &rest);
+            return command_run(info, command, &rest);
         LIST_PUSH(&command->arena, &names, info->name);
     }
     return output_usage(command, "there is no command '%s'; %s", first,
@@ -114,7 +115,8 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
     struct command command = {.name = ""};
-    int status = words_run(&command, (struct texts){(const char **)argv + 1, (size_t)argc - 1, 0});
+    int status =
+        command_line_run(&command, (struct texts){(const char **)argv + 1, (size_t)argc - 1, 0});
     kcache_client_free(command.client);
     arena_release(&command.arena);
 

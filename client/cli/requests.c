@@ -49,7 +49,8 @@ bool targets_resolve(struct arena *arena, const struct texts *names, struct targ
     return true;
 }
 
-/* Stdin can be read only once, however many architectures it is for. */
+/* Reads stdin into the request's source. Stdin can be read only once, so the requests for all
+ * architectures share this copy. */
 static bool stdin_read(struct arena *arena, kcache_request *request, struct error *error)
 {
     struct loaded_file file;
@@ -61,7 +62,7 @@ static bool stdin_read(struct arena *arena, kcache_request *request, struct erro
     return true;
 }
 
-int requests_make(struct command *command, struct pending_requests *items)
+int requests_make(struct command *command, struct pending_requests *requests)
 {
     struct arena *arena = &command->arena;
     const struct arguments *arguments = &command->arguments;
@@ -76,7 +77,7 @@ int requests_make(struct command *command, struct pending_requests *items)
     if (!targets_resolve(arena, &archs, &targets, &error))
         return output_usage(command, "%s", error.text);
 
-    *items = (struct pending_requests){0};
+    *requests = (struct pending_requests){0};
     LIST_EACH (file, &arguments->operands) {
         kcache_request request = {
             .path = *file,
@@ -92,15 +93,15 @@ int requests_make(struct command *command, struct pending_requests *items)
             return output_error(&error);
         LIST_EACH (target, &targets) {
             request.arch = target->arch;
-            LIST_PUSH(arena, items, {.spec = {.request = request, .native = target->native}});
+            LIST_PUSH(arena, requests, {.spec = {.request = request, .native = target->native}});
         }
     }
     return EXIT_OK;
 }
 
-void requests_release(struct pending_requests *items)
+void requests_release(struct pending_requests *requests)
 {
-    LIST_EACH (pending, items)
+    LIST_EACH (pending, requests)
         request_release(pending);
 }
 

@@ -1,4 +1,4 @@
-/* The requests that a command line asks for: each file, for each architecture in turn. */
+/* Builds the requests that a command line asks for: one for each file and each architecture. */
 #pragma once
 
 #include "client/cli/command.h"
@@ -8,11 +8,12 @@
 
 struct pending_requests LIST_OF(struct pending_request);
 
-/* Returns an exit status, having reported any failure. */
-int requests_make(struct command *command, struct pending_requests *items);
-void requests_release(struct pending_requests *items);
+/* The requests are ordered by file, and then by architecture. Prints any error, and returns an exit
+ * status. */
+int requests_make(struct command *command, struct pending_requests *requests);
+void requests_release(struct pending_requests *requests);
 
-/* What became of one. */
+/* Describes the outcome of a finished request. */
 json_t *request_json(const struct pending_request *pending);
 
 struct target {
@@ -21,6 +22,7 @@ struct target {
 };
 struct targets LIST_OF(struct target);
 
-/* The architectures that `names` spell, each once. "native" is those of the GPUs present. */
+/* Parses architecture names, and drops duplicates. "native" stands for the architectures of all the
+ * GPUs that are present. */
 bool targets_resolve(struct arena *arena, const struct texts *names, struct targets *targets,
                      struct error *error);

@@ -12,20 +12,21 @@ bool output_is_wanted(const struct command *command)
            flag_is_set(&command->arguments, FLAG_OUTPUT);
 }
 
-static const char *request_path(struct command *command, const struct pending_request *pending)
+static const char *request_output_path(struct command *command,
+                                       const struct pending_request *pending)
 {
     const struct job_spec *spec = &pending->spec;
     return emit_path(command, spec->titles.count ? spec->titles.items[0] : spec->request.path,
                      spec->request.arch, spec->request.label);
 }
 
-/* Before anything is compiled: no output may land on another, or on a source. */
-int outputs_check(struct command *command, const struct pending_requests *items)
+/* This runs before anything is compiled, so that a bad -o wastes no work. */
+int outputs_check(struct command *command, const struct pending_requests *requests)
 {
     struct arena *arena = &command->arena;
     struct texts paths = {0};
-    LIST_EACH (pending, items) {
-        const char *path = request_path(command, pending);
+    LIST_EACH (pending, requests) {
+        const char *path = request_output_path(command, pending);
         if (text_equal(path, "-") && command->json)
             return output_usage(command, "the code and the JSON cannot share stdout: use -o");
         LIST_PUSH(arena, &paths, text_equal(path, "-") ? "stdout" : path_resolve(arena, path));
@@ -46,7 +47,7 @@ static bool request_emit(struct command *command, const struct pending_request *
     const struct artifact *artifact = &pending->artifact->record;
     struct bytes code;
     return part_code(artifact, artifact->images.items, part, &code, error) &&
-           emit_write(command, request_path(command, pending), code, error);
+           emit_write(command, request_output_path(command, pending), code, error);
 }
 
 static void request_print(struct arena *arena, const struct pending_request *pending)
@@ -60,7 +61,7 @@ static void request_print(struct arena *arena, const struct pending_request *pen
            printable_line(arena, pending->spec.request.path), hit ? "saved" : "took",
            text_of_duration(arena, artifact->record.compile_microseconds));
 
-    /* Whoever brings compiled code may not know what is in it. */
+    /* A user who adds compiled code may not know which kernels it holds, so they are listed. */
     size_t count = 0;
     if (job_kinds[pending->plan.request.kind].traits & JOB_TAKES_COMPILED_CODE)
         LIST_EACH (image, &artifact->record.images)
@@ -71,7 +72,7 @@ static void request_print(struct arena *arena, const struct pending_request *pen
         printf("  and %zu more, which `kcache show` lists\n", count - LISTED_KERNELS);
 }
 
-/* Code that is meant to be linked may well have none. */
+/* Code that is meant to be linked often has no kernels, so this is false for such code. */
 static bool has_no_kernels(const struct pending_request *pending)
 {
     const struct image *image = pending->artifact->record.images.items;
@@ -83,7 +84,7 @@ int result_report(struct command *command, const struct pending_request *pending
 {
     struct error error;
     bool code_on_stdout =
-        output_is_wanted(command) && text_equal(request_path(command, pending), "-");
+        output_is_wanted(command) && text_equal(request_output_path(command, pending), "-");
     output_log(pending->log);
     if (pending->artifact && pending->fallback)
         output_warning("%s was not cached: %s", pending->spec.request.path, pending->fallback);
@@ -121,20 +122,20 @@ int files_run(struct command *command, enum job_kind kind)
         return output_usage(command,
                             "a label names one entry for each architecture: give one file");
 
-    struct pending_requests items = {0};
+    struct pending_requests requests = {0};
     if (status == EXIT_OK)
-        status = requests_make(command, &items);
+        status = requests_make(command, &requests);
     if (status == EXIT_OK && output_is_wanted(command))
-        status = outputs_check(command, &items);
+        status = outputs_check(command, &requests);
     if (status != EXIT_OK)
         return status;
 
-    LIST_EACH (pending, &items)
+    LIST_EACH (pending, &requests)
         pending->spec.kind = kind;
-    batch_run(command->client, items.items, items.count, NULL);
-    LIST_EACH (pending, &items)
+    batch_run(command->client, requests.items, requests.count, NULL);
+    LIST_EACH (pending, &requests)
         status = exit_combine(status, result_report(command, pending, part));
-    requests_release(&items);
+    requests_release(&requests);
     if (status == EXIT_OK && flag_is_set(&command->arguments, FLAG_LABEL))
         store_warnings_print(command, UINT64_MAX);
     return status;

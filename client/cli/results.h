@@ -1,20 +1,19 @@
-/* What the commands that make entries share: running requests, and printing or writing the results.
- */
+/* Runs the requests of the commands that make entries, and prints or writes the results. */
 #pragma once
 
 #include "client/cli/output/write.h"
 #include "client/cli/requests.h"
 
-/* The functions that return int give an exit status, and have reported any failure. */
+/* The functions that return int print any error, and return an exit status. */
 
 /* Runs a job of this kind for each file and architecture on the command line. */
 int files_run(struct command *command, enum job_kind kind);
 
-/* Whether -o or --emit asks for code to be written. */
+/* Returns true if -o or --emit asks for code to be written. */
 bool output_is_wanted(const struct command *command);
 
-/* Refuses outputs that would overwrite each other, or a source. */
-int outputs_check(struct command *command, const struct pending_requests *items);
+/* Refuses output paths that would overwrite each other or a source file. */
+int outputs_check(struct command *command, const struct pending_requests *requests);
 
-/* Prints the outcome of one request, and writes its code if that is asked for. */
+/* Prints the outcome of one request, and writes the code if -o or --emit asks for it. */
 int result_report(struct command *command, const struct pending_request *pending, enum part part);

@@ -1,11 +1,11 @@
-/* Telling whoever has just filled the store that it was too small. */
+/* Warns the user when the store is too small for the entries that a command put in it. */
 #pragma once
 
 #include "client/cli/command.h"
 
-/* So far. 0 if the daemon cannot say. */
+/* Returns the daemon's count of evictions so far, or 0 if the daemon cannot be asked. */
 uint64_t evictions_count(struct command *command);
 
-/* Warns if labelled entries alone pass the limit, or if there have been more evictions since.
- * UINT64_MAX asks only about the first. */
+/* Warns if the labelled entries alone exceed the size limit, or if the count of evictions has risen
+ * above `evictions`. Pass UINT64_MAX to check only the labelled entries. */
 void store_warnings_print(struct command *command, uint64_t evictions);

@@ -8,14 +8,15 @@ int main(int argc, char **argv)
 {
     if (argc < 2)
         return 2;
-    /* With the flag, a label of the same name in the user's own store is not looked at. */
+    /* The flag makes kcache ignore any label of the same name in the user's own store. */
     kcache_client_options options = {
         .size = sizeof options, .seeds = argv[1], .flags = KCACHE_CLIENT_LABELS_FROM_SEEDS};
     kcache_client *client = NULL;
     kcache_artifact *artifact = NULL;
     kcache_error *error;
 
-    /* With no ARCH, that is the GPU's. kcache_module_load would come next. */
+    /* Without ARCH, argv[2] is NULL, which means the GPU's architecture. A real application would
+     * call kcache_module_load next. */
     int failed = kcache_client_new(&options, &client, &error) ||
                  kcache_fetch(client, "fill", argv[2], &artifact, &error);
     if (failed)

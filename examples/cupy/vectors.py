@@ -1,4 +1,4 @@
-"""A module of two kernels on CuPy arrays: from a string, from a .cu file and from a .ptx file."""
+"""Runs two kernels on CuPy arrays, compiled from a string, a .cu file and a .ptx file in turn."""
 
 import tempfile
 from pathlib import Path

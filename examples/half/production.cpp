@@ -1,5 +1,6 @@
-// Production's side of one .cu file, with the CUDA runtime API. It gets the entry that the Python
-// test made. Usage: production half.cu
+// Launches a kernel from half.cu with the CUDA runtime API, as production code would. It gets the
+// same cache entry that the Python test, with_pycuda.py, made.
+// Usage: production half.cu
 #include "../check.h"
 
 #include <array>

@@ -1,4 +1,4 @@
-"""The test's side of one .cu file: PyCUDA loads the cubin that production.cpp does."""
+"""Tests a kernel from half.cu with PyCUDA, using the same cubin that production.cpp loads."""
 
 from pathlib import Path
 

@@ -1,4 +1,5 @@
-# libkcache from Julia, with ccall: PTX by a versioned label, and a kernel out of a library.
+# Calls libkcache from Julia with ccall. The example caches PTX under a versioned label, and
+# imports a kernel from a library that nvcc built.
 #
 # Usage: julia kcache.jl square.ptx example.so [ARCH]
 # KCACHE_LIBRARY names the library if the loader cannot find it. With CUDA.jl installed, and no
@@ -8,7 +9,7 @@ const lib = get(ENV, "KCACHE_LIBRARY", "libkcache.so.1")
 const Handle = Ptr{Cvoid}
 const NOT_CACHED = 3
 
-# kcache_request.
+# This struct mirrors kcache_request in kcache.h.
 Base.@kwdef struct Request
     size::Csize_t = sizeof(Request)
     path::Ptr{UInt8} = C_NULL
@@ -31,7 +32,7 @@ struct KcacheError <: Exception
     message::String
 end
 
-"Runs `call(artifact, error)`, and gives the artifact or throws the error."
+"Runs `call(artifact, error)`, and returns the artifact or throws the error."
 function artifact_of(call)
     artifact, err = Ref{Handle}(), Ref{Handle}()
     status = call(artifact, err)
@@ -54,7 +55,7 @@ assemble(ptx, label, arch) = artifact_of() do artifact, err
     end
 end
 
-take_in(path, arch) = artifact_of() do artifact, err
+import_file(path, arch) = artifact_of() do artifact, err
     GC.@preserve path arch begin
         request = Request(path = pointer(path), arch = pointer(arch))
         ccall((:kcache_import, lib), Cint, (Handle, Ref{Request}, Ref{Handle}, Ref{Handle}),
@@ -64,7 +65,7 @@ end
 
 release(artifact) = ccall((:kcache_artifact_free, lib), Cvoid, (Handle,), artifact)
 
-"What CuModule and CuFunction need for a kernel: its module's code, and its mangled name."
+"Returns what CuModule and CuFunction need for a kernel: its module's code and mangled name."
 function code_of(whole, kernel)
     artifact = artifact_of() do selected, err
         ccall((:kcache_artifact_select, lib), Cint, (Handle, Cstring, Ref{Handle}, Ref{Handle}),
@@ -74,7 +75,7 @@ function code_of(whole, kernel)
     data = ccall((:kcache_artifact_cubin, lib), Ptr{UInt8}, (Handle, Ref{Csize_t}), artifact, size)
     if data == C_NULL # A library built for an older GPU has only PTX for this one.
         data = ccall((:kcache_artifact_ptx, lib), Ptr{UInt8}, (Handle, Ref{Csize_t}), artifact, size)
-        size[] += 1 # Its NUL.
+        size[] += 1 # Include the terminating NUL.
     end
     code = copy(unsafe_wrap(Array, data, size[]))
     name = unsafe_string(ccall((:kcache_artifact_lowered_name, lib), Cstring, (Handle, Cstring),
@@ -83,7 +84,7 @@ function code_of(whole, kernel)
     return code, name
 end
 
-"Generating PTX is the slow part, so `generate` runs only if the label is not there."
+"Generating PTX is the slow part, so `generate` runs only if the label is not cached."
 function cached_ptx(generate, label, arch)
     try
         return fetch_label(label, arch)
@@ -98,7 +99,7 @@ square = code_of(cached_ptx("square-v1", arch) do
     println("generating the PTX")
     read(ARGS[1], String)
 end, "square")
-example = code_of(take_in(ARGS[2], arch), "example_kernel")
+example = code_of(import_file(ARGS[2], arch), "example_kernel")
 for (code, name) in (square, example)
     println(name, ": ", code[1] == 0x7f ? "a cubin" : "PTX", " of ", length(code), " bytes")
 end

@@ -1,4 +1,4 @@
-/* A kernel inside a library that nvcc built, with no host wrapper.
+/* Launches a kernel from a library that nvcc built. The kernel needs no host wrapper.
  * Usage: library example.so */
 #include "../check.h"
 

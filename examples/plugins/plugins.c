@@ -1,4 +1,4 @@
-/* One kernel, linked with each plugin in turn. The kernel is compiled once for them all.
+/* Links one kernel with each plugin in turn. The kernel itself is compiled only once.
  * Usage: plugins apply.cu PLUGIN... */
 #include "../check.h"
 

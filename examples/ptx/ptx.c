@@ -1,8 +1,8 @@
-/* PTX from another compiler: fetch by a versioned label, and generate it only if that misses.
+/* Caches PTX from another compiler under a versioned label. The PTX is generated only on a miss.
  * Usage: ptx square.ptx */
 #include "../check.h"
 
-/* Change the label whenever the generator, or what it is given, changes. */
+/* Change the label whenever the generator or its input changes. */
 #define LABEL "square-v1"
 
 int main(int argc, char **argv)

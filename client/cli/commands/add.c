@@ -1,4 +1,4 @@
-/* kcache add: takes in code that is compiled already. */
+/* kcache add: imports code that is already compiled. */
 #include "client/cli/results.h"
 
 int add_run(struct command *command)

@@ -1,4 +1,4 @@
-/* kcache config. */
+/* kcache config: shows the settings, or changes a setting in the config file. */
 #include "lib/config/config_file.h"
 
 #include "client/cli/output/print.h"
@@ -30,7 +30,8 @@ static void setting_print(struct command *command, enum setting_name name, bool 
         printf("%-19s %-12s %s\n", key, origins[value->origin], printable_line(arena, text));
 }
 
-/* Our variables that are not in the table. */
+/* Warns about unknown KCACHE_ variables in the environment. `others` lists the variables that
+ * kcache uses but that are not in the table of settings. */
 static void variables_check(struct arena *arena)
 {
     static const char *const others[] = {"KCACHE_CONFIG=", "KCACHE_LIBRARY=", "KCACHE_EXEC_",
@@ -60,7 +61,8 @@ static int settings_list(struct command *command)
                access(file, F_OK) == 0 ? "" : ", which does not exist");
     variables_check(&command->arena);
 
-    /* For the remarks on where a running daemon differs. */
+    /* Connect to a running daemon, so that main can warn about settings on which the daemon
+     * differs. */
     struct connection *connection =
         connection_take(command->client, ROUTE_RUNNING, 0, &(struct error){0});
     if (connection)
@@ -68,7 +70,8 @@ static int settings_list(struct command *command)
     return EXIT_OK;
 }
 
-/* The first spelling that reads back as the value. */
+/* Returns a config line with the first style of quoting that parses back to `value`, or NULL if
+ * there is no such style. */
 static const char *line_make(struct arena *arena, const char *key, const char *value)
 {
     static const char *const quotes[] = {"", "\"", "'"};
@@ -83,8 +86,8 @@ static const char *line_make(struct arena *arena, const char *key, const char *v
     return NULL;
 }
 
-static bool value_line(struct command *command, enum setting_name name, const char *value,
-                       const char **line, struct error *error)
+static bool setting_line_make(struct command *command, enum setting_name name, const char *value,
+                              const char **line, struct error *error)
 {
     struct arena *arena = &command->arena;
     const char *key = setting_key(arena, name);
@@ -102,7 +105,8 @@ static bool value_line(struct command *command, enum setting_name name, const ch
                          setting_table[name].variable);
 }
 
-/* Replaces the first line that has the key, and drops the others. `line` may be NULL. */
+/* Replaces the first line that has the key with `line`, and drops the other lines that have the
+ * key. If `line` is NULL, all of them are dropped. */
 static bool file_rewrite(struct command *command, const char *path, const char *key,
                          const char *line, struct error *error)
 {
@@ -145,7 +149,9 @@ static bool file_edit(struct command *command, const char *key, const char *line
     path = path_resolve(arena, path);
     folders_make(path_folder(arena, path), 0755);
     int lock = open(path_folder(arena, path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    flock(lock, LOCK_EX); /* Against another of us. Without it, the file is still never torn. */
+    /* The lock keeps out another `kcache config`. If locking fails, the file is still never
+     * torn. */
+    flock(lock, LOCK_EX);
     bool edited = file_rewrite(command, path, key, line, error);
     if (lock >= 0)
         close(lock);
@@ -187,8 +193,8 @@ int config_run(struct command *command)
     enum setting_name name = SETTING_TOTAL;
     struct error error;
     bool known = words->count && setting_find(&command->arena, words->items[1], &name, &error);
-    if (words->count && !known &&
-        !unsets) /* A key that is no setting is just what one would unset. */
+    /* An unknown key may be unset, because that is how a user removes it from the file. */
+    if (words->count && !known && !unsets)
         return output_usage(command, "%s", error.text);
     if (!sets && !unsets) {
         if (!command->client)
@@ -199,7 +205,7 @@ int config_run(struct command *command)
     }
 
     const char *line = NULL;
-    if (sets && !value_line(command, name, words->items[2], &line, &error))
+    if (sets && !setting_line_make(command, name, words->items[2], &line, &error))
         return output_usage(command, "%s", error.text);
     if (!known)
         output_warning("%s", error.text);

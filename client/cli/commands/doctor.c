@@ -1,4 +1,4 @@
-/* kcache doctor: each check says what it found, and for what is wrong, how to mend it. */
+/* kcache doctor: checks the set-up. Each check prints what it found, and how to fix any problem. */
 #include "client/cli/output/print.h"
 #include "client/compile/batch.h"
 #include "client/gpu/driver.h"
@@ -12,12 +12,12 @@
 
 #define LOW_SPACE_BYTES (256 * MIB)
 
-/* Known to every NVRTC that kcache supports. */
+/* Every NVRTC that kcache supports knows this architecture. */
 #define TEST_ARCH "sm_80"
 
 enum health {
     HEALTH_OK,
-    HEALTH_WARNING, /* kcache compiles and caches, but something is worth mending. */
+    HEALTH_WARNING, /* kcache compiles and caches, but something is worth fixing. */
     HEALTH_ERROR,
 };
 
@@ -30,8 +30,8 @@ struct doctor {
     bool failed;
 };
 
-static void finding(struct doctor *doctor, const char *check, enum health health,
-                    const char *detail)
+static void check_report(struct doctor *doctor, const char *check, enum health health,
+                         const char *detail)
 {
     static const char *const names[] = {"ok", "warning", "error"};
     static const enum colour colours[] = {COLOUR_GREEN, COLOUR_YELLOW, COLOUR_RED};
@@ -54,19 +54,20 @@ static void toolchain_check(struct doctor *doctor)
     const struct toolchain *toolchain = client_toolchain(client, &error);
     doctor->toolchain = toolchain;
     if (!toolchain) {
-        finding(doctor, "nvrtc", client->settings.cached_only ? HEALTH_WARNING : HEALTH_ERROR,
-                error.text);
+        check_report(doctor, "nvrtc", client->settings.cached_only ? HEALTH_WARNING : HEALTH_ERROR,
+                     error.text);
         return;
     }
-    finding(doctor, "nvrtc", HEALTH_OK,
-            arena_format(doctor->arena, "%s at %s, from %s", toolchain->version, toolchain->library,
-                         toolchain->found_by));
+    check_report(doctor, "nvrtc", HEALTH_OK,
+                 arena_format(doctor->arena, "%s at %s, from %s", toolchain->version,
+                              toolchain->library, toolchain->found_by));
     if (toolchain->includes.count)
-        finding(doctor, "headers", HEALTH_OK, toolchain->includes.items[0]);
+        check_report(doctor, "headers", HEALTH_OK, toolchain->includes.items[0]);
     else
-        finding(doctor, "headers", HEALTH_WARNING,
-                "there are none beside NVRTC, so cuda_fp16.h, CUB and the like need -I: install "
-                "conda-forge's cuda-cudart-dev and cuda-cccl, or the nvidia-cuda-runtime wheel");
+        check_report(
+            doctor, "headers", HEALTH_WARNING,
+            "there are none beside NVRTC, so cuda_fp16.h, CUB and the like need -I: install "
+            "conda-forge's cuda-cudart-dev and cuda-cccl, or the nvidia-cuda-runtime wheel");
 }
 
 static void driver_examine(struct doctor *doctor)
@@ -74,9 +75,9 @@ static void driver_examine(struct doctor *doctor)
     struct error error;
     doctor->driver = driver_start(&error);
     if (!doctor->driver) {
-        finding(doctor, "driver", HEALTH_WARNING, error.text);
-        finding(doctor, "gpu", HEALTH_WARNING,
-                "none can be used, so name an architecture for each compile, as in -a sm_90");
+        check_report(doctor, "driver", HEALTH_WARNING, error.text);
+        check_report(doctor, "gpu", HEALTH_WARNING,
+                     "none can be used, so name an architecture for each compile, as in -a sm_90");
         return;
     }
     int version = 0;
@@ -90,7 +91,7 @@ static void driver_examine(struct doctor *doctor)
                               "%s is a major version behind NVRTC %s, and may refuse its code: "
                               "upgrade the driver, or set KCACHE_NVRTC to an older toolkit",
                               detail, doctor->toolchain->version);
-    finding(doctor, "driver", behind ? HEALTH_WARNING : HEALTH_OK, detail);
+    check_report(doctor, "driver", behind ? HEALTH_WARNING : HEALTH_OK, detail);
 }
 
 static void gpus_check(struct doctor *doctor)
@@ -105,9 +106,9 @@ static void gpus_check(struct doctor *doctor)
         doctor->driver->device_name(name, sizeof name, device);
         bool known = driver_capability(doctor->driver, device, &capability, &error);
         doctor->has_gpu |= known;
-        finding(doctor, "gpu", known ? HEALTH_OK : HEALTH_WARNING,
-                known ? arena_format(doctor->arena, "%d: %s, sm_%u", device, name, capability)
-                      : error.text);
+        check_report(doctor, "gpu", known ? HEALTH_OK : HEALTH_WARNING,
+                     known ? arena_format(doctor->arena, "%d: %s, sm_%u", device, name, capability)
+                           : error.text);
     }
 }
 
@@ -116,7 +117,7 @@ static void file_system_check(struct doctor *doctor, const char *folder)
     struct arena *arena = doctor->arena;
     struct statfs status;
     if (statfs(folder, &status) != 0) {
-        finding(
+        check_report(
             doctor, "filesystem", HEALTH_WARNING,
             arena_format(arena, "cannot look at %s from here: %s", folder, error_describe(errno)));
         return;
@@ -124,12 +125,12 @@ static void file_system_check(struct doctor *doctor, const char *folder)
     uint64_t free_bytes = (uint64_t)status.f_bavail * (uint64_t)status.f_bsize;
     const char *problem =
         free_bytes < LOW_SPACE_BYTES ? "free some, or set KCACHE_DIR to another disk" : NULL;
-    finding(doctor, "filesystem", problem ? HEALTH_WARNING : HEALTH_OK,
-            arena_format(arena, "%s free%s%s", text_of_bytes(arena, free_bytes),
-                         problem ? ": " : "", problem ? problem : ""));
+    check_report(doctor, "filesystem", problem ? HEALTH_WARNING : HEALTH_OK,
+                 arena_format(arena, "%s free%s%s", text_of_bytes(arena, free_bytes),
+                              problem ? ": " : "", problem ? problem : ""));
 }
 
-/* By a real search, for a kernel that nobody has. */
+/* Checks the seeds and the remote with a real lookup, for a kernel that is in no cache. */
 static void tiers_check(struct doctor *doctor, const struct daemon_status *state)
 {
     kcache_client *client = doctor->command->client;
@@ -140,23 +141,24 @@ static void tiers_check(struct doctor *doctor, const struct daemon_status *state
     bool remote = *state->remote;
     LIST_EACH (reason, &pending.reasons) {
         if (reason_is_tier_error(reason))
-            finding(doctor, reason->name, HEALTH_ERROR, reason->value);
+            check_report(doctor, reason->name, HEALTH_ERROR, reason->value);
         seeds &= !text_equal(reason->name, "seed");
         remote &= !text_equal(reason->name, "remote");
     }
     if (seeds)
-        finding(doctor, "seed", HEALTH_OK, client->settings.values[SETTING_SEEDS].text);
+        check_report(doctor, "seed", HEALTH_OK, client->settings.values[SETTING_SEEDS].text);
     if (remote)
-        finding(doctor, "remote", *state->remote_error ? HEALTH_WARNING : HEALTH_OK,
-                *state->remote_error ? state->remote_error
-                                     : arena_format(doctor->arena, "%s answers", state->remote));
+        check_report(doctor, "remote", *state->remote_error ? HEALTH_WARNING : HEALTH_OK,
+                     *state->remote_error
+                         ? state->remote_error
+                         : arena_format(doctor->arena, "%s answers", state->remote));
     request_release(&pending);
 }
 
 static void inheritance_check(struct doctor *doctor, const struct connection *connection)
 {
     const struct inheritance *inheritance = &connection->welcome.inheritance;
-    if (!inheritance->mounts) /* Release 1 does not say. */
+    if (!inheritance->mounts) /* A daemon of release 1 does not report what it inherited. */
         return;
     struct arena *arena = doctor->arena;
     const char *limits = inheritance_describe(arena, inheritance);
@@ -165,12 +167,13 @@ static void inheritance_check(struct doctor *doctor, const struct connection *co
         : inheritance->mounts != inheritance_mounts()
             ? "other mounts than here, so a private daemon compiles if it cannot see this NVRTC"
             : "the same mounts as here";
-    finding(doctor, "inherited", connection->restricted ? HEALTH_WARNING : HEALTH_OK,
-            arena_format(
-                arena, "the daemon has %s, and %s%s", *limits ? limits : "no limits", mounts,
-                connection->restricted ? "; a compile that fails under those limits is tried again "
-                                         "in a private daemon, and `kcache stop` ends this one"
-                                       : ""));
+    check_report(doctor, "inherited", connection->restricted ? HEALTH_WARNING : HEALTH_OK,
+                 arena_format(arena, "the daemon has %s, and %s%s", *limits ? limits : "no limits",
+                              mounts,
+                              connection->restricted
+                                  ? "; a compile that fails under those limits is tried again "
+                                    "in a private daemon, and `kcache stop` ends this one"
+                                  : ""));
 }
 
 static void daemon_check(struct doctor *doctor)
@@ -181,42 +184,45 @@ static void daemon_check(struct doctor *doctor)
     struct counters counters;
     struct error error;
     if (!command_call(command, MESSAGE_STATUS, NULL, MESSAGE_DAEMON_STATUS, &state, &error)) {
-        finding(doctor, "socket", HEALTH_ERROR,
-                arena_format(arena,
-                             "%s. Until that is mended, the private fallback is in use: kernels "
-                             "compile privately, uncached",
-                             error.text));
+        check_report(
+            doctor, "socket", HEALTH_ERROR,
+            arena_format(arena,
+                         "%s. Until that is mended, the private fallback is in use: kernels "
+                         "compile privately, uncached",
+                         error.text));
         return;
     }
-    finding(doctor, "socket", HEALTH_OK,
-            arena_format(arena, "%s, served by kcached %s (pid %zu)", command->client->idle->socket,
-                         state.release, (size_t)state.pid));
+    check_report(doctor, "socket", HEALTH_OK,
+                 arena_format(arena, "%s, served by kcached %s (pid %zu)",
+                              command->client->idle->socket, state.release, (size_t)state.pid));
 
     inheritance_check(doctor, command->client->idle);
 
     if (*state.store_error)
-        finding(doctor, "store", HEALTH_ERROR, state.store_error);
+        check_report(doctor, "store", HEALTH_ERROR, state.store_error);
     else if (command_call(command, MESSAGE_STATS, NULL, MESSAGE_COUNTERS, &counters, &error))
-        finding(doctor, "store", HEALTH_OK,
-                arena_format(arena, "%s, %s of %s used", state.folder,
-                             text_of_bytes(arena, counter_value(&counters, COUNTER_DISK_BYTES)),
-                             text_of_bytes(arena, counter_value(&counters, COUNTER_MAX_BYTES))));
+        check_report(
+            doctor, "store", HEALTH_OK,
+            arena_format(arena, "%s, %s of %s used", state.folder,
+                         text_of_bytes(arena, counter_value(&counters, COUNTER_DISK_BYTES)),
+                         text_of_bytes(arena, counter_value(&counters, COUNTER_MAX_BYTES))));
     else
-        finding(doctor, "store", HEALTH_ERROR,
-                arena_format(arena, "%s: run `kcache stop`, and move %s aside", error.text,
-                             state.folder));
+        check_report(doctor, "store", HEALTH_ERROR,
+                     arena_format(arena, "%s: run `kcache stop`, and move %s aside", error.text,
+                                  state.folder));
     if (*state.set_aside)
-        finding(
+        check_report(
             doctor, "store", HEALTH_WARNING,
             arena_format(arena,
                          "a damaged one was set aside as %s: `kcache verify --repair` salvages it",
                          state.set_aside));
     if (state.overfull)
-        finding(doctor, "store", HEALTH_WARNING, OVERFULL_TEXT);
+        check_report(doctor, "store", HEALTH_WARNING, OVERFULL_TEXT);
     if (text_equal(state.folder, command->client->settings.folder)) {
         if (*command->client->settings.moved)
-            finding(doctor, "store", HEALTH_OK,
-                    arena_format(arena, "it is there because %s", command->client->settings.moved));
+            check_report(
+                doctor, "store", HEALTH_OK,
+                arena_format(arena, "it is there because %s", command->client->settings.moved));
         file_system_check(doctor, state.folder);
     }
     tiers_check(doctor, &state);
@@ -227,9 +233,9 @@ static void load_check(struct doctor *doctor, const kcache_artifact *artifact)
     kcache_module *module;
     kcache_error *error;
     if (kcache_module_load(artifact, &module, &error) == KCACHE_OK)
-        finding(doctor, "load", HEALTH_OK, "the test kernel loads on GPU 0");
+        check_report(doctor, "load", HEALTH_OK, "the test kernel loads on GPU 0");
     else
-        finding(doctor, "load", HEALTH_ERROR, kcache_error_message(error));
+        check_report(doctor, "load", HEALTH_ERROR, kcache_error_message(error));
     kcache_module_free(module);
     kcache_error_free(error);
 }
@@ -237,14 +243,14 @@ static void load_check(struct doctor *doctor, const kcache_artifact *artifact)
 static void sandbox_check(struct doctor *doctor, const char *words)
 {
     bool whole = strstr(words, "seccomp") && strstr(words, "landlock");
-    finding(
+    check_report(
         doctor, "confinement", whole ? HEALTH_OK : HEALTH_WARNING,
         arena_format(
             doctor->arena, "workers run under: %s%s", words,
             whole ? "" : "; the kernel or the container does not allow both seccomp and Landlock"));
 }
 
-/* Through a private daemon, so that it is a real compile each time and leaves no entry. */
+/* Compiles in a private daemon, so that the compile really runs each time and leaves no entry. */
 static void compile_check(struct doctor *doctor)
 {
     struct pending_request pending = {.privately = true};
@@ -255,11 +261,12 @@ static void compile_check(struct doctor *doctor)
     batch_run(doctor->command->client, &pending, 1, NULL);
 
     const kcache_artifact *artifact = pending.artifact;
-    finding(doctor, "compile", artifact ? HEALTH_OK : HEALTH_ERROR,
-            artifact ? arena_format(
-                           doctor->arena, "a test kernel for %s took %s", artifact->record.arch,
+    check_report(
+        doctor, "compile", artifact ? HEALTH_OK : HEALTH_ERROR,
+        artifact
+            ? arena_format(doctor->arena, "a test kernel for %s took %s", artifact->record.arch,
                            text_of_duration(doctor->arena, artifact->record.compile_microseconds))
-                     : pending.error.text);
+            : pending.error.text);
     if (artifact)
         sandbox_check(doctor, pending.sandbox);
     if (artifact && doctor->has_gpu)
@@ -271,7 +278,7 @@ int doctor_run(struct command *command)
 {
     struct doctor doctor = {.command = command, .arena = &command->arena};
     if (!command->client) {
-        finding(&doctor, "settings", HEALTH_ERROR, command->settings_error.text);
+        check_report(&doctor, "settings", HEALTH_ERROR, command->settings_error.text);
         return EXIT_FAILED;
     }
     toolchain_check(&doctor);

@@ -1,5 +1,6 @@
-/* kcache exec. It becomes the program, unless it must stay to print a summary or to wait for
- * uploads. */
+/* kcache exec: runs a program with the hook library preloaded, so that its NVRTC compiles are
+ * cached. The program replaces this process, unless this process must stay to print a summary or to
+ * wait for uploads. */
 #include "client/exec.h"
 
 #include "client/cli/output/print.h"
@@ -22,15 +23,15 @@ enum {
     EXIT_SIGNALLED = 128,
 };
 
-/* Adds an item to the end of a variable that is a list, unless it is there. */
+/* Appends an item to a colon-separated environment variable, unless the variable already has it. */
 static void list_extend(struct arena *arena, struct pairs *variables, const char *name,
-                        const char *pending)
+                        const char *item)
 {
     const char *list = getenv(name);
     if (text_is_empty(list))
-        list = pending;
-    else if (!strstr(arena_format(arena, ":%s:", list), arena_format(arena, ":%s:", pending)))
-        list = arena_format(arena, "%s:%s", list, pending);
+        list = item;
+    else if (!strstr(arena_format(arena, ":%s:", list), arena_format(arena, ":%s:", item)))
+        list = arena_format(arena, "%s:%s", list, item);
     LIST_PUSH(arena, variables, {name, list});
 }
 
@@ -46,7 +47,8 @@ static bool variables_make(struct command *command, struct pairs *variables, str
         return FAIL(error, STATUS_INVALID,
                     "the loader cannot use a folder with : or ; in it: move %s", folder);
 
-    /* LD_PRELOAD is also split at spaces, and LD_LIBRARY_PATH is not. */
+    /* The loader splits LD_PRELOAD at spaces too, but not LD_LIBRARY_PATH. So if the folder has a
+     * space, the hook is preloaded by name and found through LD_LIBRARY_PATH. */
     bool spaced = strchr(folder, ' ');
     list_extend(arena, variables, "LD_PRELOAD", spaced ? EXEC_HOOK_NAME : hook);
     if (spaced)
@@ -60,7 +62,7 @@ static bool variables_make(struct command *command, struct pairs *variables, str
     return true;
 }
 
-/* Quoted, where it must be, in the way that a shell and a Dockerfile's ENV both read. */
+/* Quotes the value if necessary, in a way that both a shell and a Dockerfile's ENV can read. */
 static const char *value_quote(struct arena *arena, const char *value)
 {
     static const char plain[] = WORD_CHARACTERS "-+./:,@";
@@ -89,7 +91,7 @@ static int variables_print(struct command *command, const struct pairs *variable
     return EXIT_OK;
 }
 
-static int program_become(const struct texts *words)
+static int program_exec(const struct texts *words)
 {
     execvp(words->items[0], (char *const *)words->items);
     int cause = errno;
@@ -121,8 +123,8 @@ static void summary_print(struct arena *arena, const char *path)
     fprintf(stderr, ", %s saved\n", text_of_duration(arena, saved));
 }
 
-/* Passes on the signals that a process sends us. Those from the terminal reach the program by
- * themselves. */
+/* Waits for the child, and forwards the signals that other processes send. Signals from the
+ * terminal are not forwarded, because they reach the child directly. */
 static int child_await(pid_t child, const sigset_t *signals)
 {
     int status = 0;
@@ -133,8 +135,9 @@ static int child_await(pid_t child, const sigset_t *signals)
     return status;
 }
 
-/* Ends the way that the program did, so that a shell sees Ctrl-C for what it was. */
-static int status_adopt(int status)
+/* Returns the child's exit status, or dies of the signal that killed the child. That way a shell
+ * can tell when Ctrl-C ended the program. */
+static int exit_status_propagate(int status)
 {
     if (!WIFSIGNALED(status))
         return WEXITSTATUS(status);
@@ -148,7 +151,8 @@ static int status_adopt(int status)
     return EXIT_SIGNALLED + WTERMSIG(status);
 }
 
-/* A pod ends with its job, and would take the daemon's uploads with it. */
+/* Waits for the daemon's uploads. A container ends when its job does, which would kill the daemon
+ * before the uploads finish. */
 static void uploads_await(struct command *command)
 {
     struct error error;
@@ -175,30 +179,33 @@ static bool may_upload(const struct command *command)
     return *command->client->remote.address && !command->client->remote.read_only;
 }
 
-static int program_watch(struct command *command, const struct texts *words)
+static int program_supervise(struct command *command, const struct texts *words)
 {
     struct arena *arena = &command->arena;
     bool summary = flag_is_set(&command->arguments, FLAG_SUMMARY);
-    /* Reached by path, since a child's children may have had their descriptors closed. */
+    /* The hook opens the summary file by path, because the program may close inherited descriptors
+     * in its own children. */
     int fd = memfd_create("summary", MFD_CLOEXEC);
     const char *path = arena_format(arena, "/proc/%d/fd/%d", (int)getpid(), fd);
-    struct stat status_of_file;
-    if (summary && fstat(fd, &status_of_file) == 0)
+    struct stat file_status;
+    if (summary && fstat(fd, &file_status) == 0)
         setenv(EXEC_SUMMARY_VARIABLE,
-               arena_format(arena, "%ju:%s", (uintmax_t)status_of_file.st_ino, path), true);
+               arena_format(arena, "%ju:%s", (uintmax_t)file_status.st_ino, path), true);
 
     sigset_t signals;
     sigset_t before;
     sigfillset(&signals);
-    sigdelset(&signals, SIGTSTP); /* Ctrl-Z must stop us too, or the shell would wait. */
+    /* Ctrl-Z must stop this process too, or the shell would keep waiting for it. */
+    sigdelset(&signals, SIGTSTP);
     sigprocmask(SIG_BLOCK, &signals, &before);
     void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
     pid_t child = fd < 0 ? -1 : fork();
     if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL); /* The one that cannot be passed on. */
+        /* SIGKILL cannot be forwarded, so the kernel sends it to the child if this process dies. */
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
         signal(SIGCHLD, on_child);
         sigprocmask(SIG_SETMASK, &before, NULL);
-        _exit(program_become(words));
+        _exit(program_exec(words));
     }
     if (child < 0) {
         struct error error;
@@ -208,10 +215,10 @@ static int program_watch(struct command *command, const struct texts *words)
     int status = child_await(child, &signals);
     if (summary)
         summary_print(arena, path);
-    sigprocmask(SIG_SETMASK, &before, NULL); /* Another Ctrl-C ends the wait. */
+    sigprocmask(SIG_SETMASK, &before, NULL); /* From here on, Ctrl-C ends the wait for uploads. */
     if (may_upload(command))
         uploads_await(command);
-    return status_adopt(status);
+    return exit_status_propagate(status);
 }
 
 int exec_run(struct command *command)
@@ -232,6 +239,6 @@ int exec_run(struct command *command)
         setenv(variable->name, variable->value, true);
     LIST_PUSH(&command->arena, &arguments->operands, NULL);
     return flag_is_set(arguments, FLAG_SUMMARY) || may_upload(command)
-               ? program_watch(command, &arguments->operands)
-               : program_become(&arguments->operands);
+               ? program_supervise(command, &arguments->operands)
+               : program_exec(&arguments->operands);
 }

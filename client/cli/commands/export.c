@@ -52,20 +52,21 @@ static bool entries_export(struct command *command, const struct targets *target
             return FAIL(error, STATUS_NOT_CACHED, "there is no label '%s', so nothing was written",
                         *pattern);
     }
-    bool going = true;
+    bool ok = true;
     LIST_EACH (summary, &listing.entries) {
         struct arena arena = {0};
         struct packed_entry packed;
         struct texts labels = labels_choose(&arena, &summary->labels, &values[FLAG_LABEL]);
-        if (going && is_chosen(summary, targets, &values[FLAG_TAG]) &&
+        if (ok && is_chosen(summary, targets, &values[FLAG_TAG]) &&
             (labels.count || !values[FLAG_LABEL].count))
-            going = bundle_add(bundle, &arena, summary->key, &labels, &packed, error) ||
-                    error->status == STATUS_NOT_CACHED; /* It has been evicted since. */
+            ok = bundle_add(bundle, &arena, summary->key, &labels, &packed, error) ||
+                 /* Skip an entry evicted since the listing. */
+                 error->status == STATUS_NOT_CACHED;
         arena_release(&arena);
     }
-    return going && (bundle->entries ||
-                     FAIL(error, STATUS_NOT_CACHED,
-                          "no entry matches, so nothing was written: `kcache ls` lists them"));
+    return ok && (bundle->entries ||
+                  FAIL(error, STATUS_NOT_CACHED,
+                       "no entry matches, so nothing was written: `kcache ls` lists them"));
 }
 
 int export_run(struct command *command)

@@ -1,4 +1,4 @@
-/* kcache get. */
+/* kcache get: writes an entry's code, source or log to a file or to stdout. */
 #include "client/cli/entry_lookup.h"
 #include "client/cli/output/print.h"
 #include "client/cli/output/write.h"
@@ -56,7 +56,7 @@ static bool sass_make(struct command *command, struct bytes cubin, struct bytes 
                     "conda-forge's cuda-nvdisasm");
 
     struct loaded_file file = {0};
-    int input = memfd_create("cubin", 0); /* Inherited. */
+    int input = memfd_create("cubin", 0); /* nvdisasm inherits this descriptor. */
     int output = memfd_create("sass", MFD_CLOEXEC);
     bool made = (input >= 0 && output >= 0 &&
                  write(input, cubin.data, cubin.size) == (ssize_t)cubin.size) ||
@@ -71,7 +71,8 @@ static bool sass_make(struct command *command, struct bytes cubin, struct bytes 
     return made;
 }
 
-/* The module that has the kernel that -k names, or else the only one. */
+/* Chooses the module that holds the kernel that -k names. Without -k, the artifact must have only
+ * one module. */
 static bool image_choose(struct command *command, const struct artifact *artifact,
                          struct image *image, struct error *error)
 {
@@ -114,7 +115,7 @@ static bool part_get(struct command *command, const struct entry *entry, enum pa
     }
 }
 
-/* Each glob becomes the labels that match it. */
+/* Copies the operands to `names`, and replaces each @glob with the labels that match it. */
 static bool operands_expand(struct command *command, struct texts *names, struct error *error)
 {
     struct arena *arena = &command->arena;
@@ -163,23 +164,23 @@ static int entry_write(struct command *command, const char *name, const struct e
     return EXIT_OK;
 }
 
-/* As kcache_fetch_many does, in one round trip. */
+/* Fetches all the labels in one round trip, as kcache_fetch_many does. */
 static int labels_get(struct command *command, const struct texts *names, enum part part,
                       json_t *written)
 {
-    struct pending_requests items = {0};
+    struct pending_requests requests = {0};
     struct error error;
     const char *arch;
     if (!arch_selected(command, &arch, &error))
         return output_error(&error);
     LIST_EACH (name, names)
-        LIST_PUSH(&command->arena, &items,
+        LIST_PUSH(&command->arena, &requests,
                   {.spec = {.request = {.arch = arch, .label = *name + 1}, .by_label = true}});
-    batch_run(command->client, items.items, items.count, NULL);
+    batch_run(command->client, requests.items, requests.count, NULL);
 
     int status = EXIT_OK;
-    for (size_t i = 0; i < items.count && status != EXIT_USAGE; i++) {
-        const struct pending_request *pending = &items.items[i];
+    for (size_t i = 0; i < requests.count && status != EXIT_USAGE; i++) {
+        const struct pending_request *pending = &requests.items[i];
         status = exit_combine(
             status,
             pending->artifact
@@ -187,7 +188,7 @@ static int labels_get(struct command *command, const struct texts *names, enum p
                               &(struct entry){.artifact = pending->artifact->record}, part, written)
                 : output_error(&pending->error));
     }
-    requests_release(&items);
+    requests_release(&requests);
     return status;
 }
 
@@ -225,12 +226,12 @@ int get_run(struct command *command)
             command,
             "several results would go to stdout: use -o with {label}, or {name} and {arch}");
 
-    bool is_set = (names.count > 1 || flag_is_set(&command->arguments, FLAG_ARCH)) &&
-                  !command->json && part != PART_SOURCE;
+    bool as_batch = (names.count > 1 || flag_is_set(&command->arguments, FLAG_ARCH)) &&
+                    !command->json && part != PART_SOURCE;
     LIST_EACH (name, &names)
-        is_set &= **name == '@';
+        as_batch &= **name == '@';
     json_t *written = json_object();
-    status = (is_set ? labels_get : entries_get)(command, &names, part, written);
+    status = (as_batch ? labels_get : entries_get)(command, &names, part, written);
     json_decref(written);
     return status;
 }

@@ -7,22 +7,23 @@ static bool entries_import(struct command *command, struct connection *bundle, u
                            struct error *error)
 {
     struct listing listing;
-    bool going = connection_ask(bundle, MESSAGE_LIST,
-                                &(struct filter){.order = SORT_CREATED, .reverse = true},
-                                &command->arena, MESSAGE_LISTING, &listing, error);
-    for (size_t i = 0; going && i < listing.entries.count; i++) {
+    bool ok = connection_ask(bundle, MESSAGE_LIST,
+                             &(struct filter){.order = SORT_CREATED, .reverse = true},
+                             &command->arena, MESSAGE_LISTING, &listing, error);
+    for (size_t i = 0; ok && i < listing.entries.count; i++) {
         struct arena arena = {0};
         struct packed_entry packed;
         struct report report = {0};
-        going = connection_ask(bundle, MESSAGE_PACK, &(struct pack){listing.entries.items[i].key},
-                               &arena, MESSAGE_PACKED_ENTRY, &packed, error);
-        packed.library = NULL; /* A file from elsewhere does not get to name a library to load. */
-        going = going && connection_call(command->client, ROUTE_SHARED, MESSAGE_PUT, &packed,
-                                         &arena, MESSAGE_REPORT, &report, error);
+        ok = connection_ask(bundle, MESSAGE_PACK, &(struct pack){listing.entries.items[i].key},
+                            &arena, MESSAGE_PACKED_ENTRY, &packed, error);
+        /* A bundle is not trusted to name a library that kcache would load. */
+        packed.library = NULL;
+        ok = ok && connection_call(command->client, ROUTE_SHARED, MESSAGE_PUT, &packed, &arena,
+                                   MESSAGE_REPORT, &report, error);
         *added += report.entries;
         arena_release(&arena);
     }
-    return going;
+    return ok;
 }
 
 static int bundle_import(struct command *command, const char *path)

@@ -3,7 +3,8 @@
 #include "client/cli/output/print.h"
 #include "client/cli/results.h"
 
-/* `first` is the first file's item for this architecture, and the others' follow at `stride`. */
+/* Links for one architecture. `first` is the first file's request for that architecture. The other
+ * files' requests follow at intervals of `stride`. */
 static int arch_link(struct command *command, const struct pending_request *first, size_t stride)
 {
     const kcache_request *common = &first->spec.request;
@@ -32,19 +33,19 @@ static int arch_link(struct command *command, const struct pending_request *firs
 int link_run(struct command *command)
 {
     struct error error;
-    struct pending_requests items;
+    struct pending_requests requests;
     if (!link_job_check(command->arguments.operands.count, &error))
         return output_error(&error);
-    int status = requests_make(command, &items);
+    int status = requests_make(command, &requests);
     if (status != EXIT_OK)
         return status;
 
-    size_t archs = items.count / command->arguments.operands.count;
+    size_t archs = requests.count / command->arguments.operands.count;
     if (output_is_wanted(command) &&
-        (status = outputs_check(command, &(struct pending_requests){items.items, archs, 0})) !=
+        (status = outputs_check(command, &(struct pending_requests){requests.items, archs, 0})) !=
             EXIT_OK)
         return status;
     for (size_t i = 0; i < archs; i++)
-        status = exit_combine(status, arch_link(command, &items.items[i], archs));
+        status = exit_combine(status, arch_link(command, &requests.items[i], archs));
     return status;
 }

@@ -1,4 +1,6 @@
-/* kcache prewarm. All of its state is in the store, which is why a second run resumes. */
+/* kcache prewarm: compiles ahead of time the kernels in a prewarm manifest, or rebuilds stored
+ * entries for other architectures. All progress is kept in the store, so a second run resumes where
+ * the first stopped. */
 #include "client/cli/bundle.h"
 #include "client/cli/output/print.h"
 #include "client/cli/prewarm/depfile.h"
@@ -15,41 +17,45 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Enough to keep every worker's next compile queued, and the remote's connections busy. */
+/* These set how many requests are in progress at once. There are enough to keep a compile queued
+ * for every worker, and to keep the remote's connections busy. */
 #define WINDOW_PER_WORKER 2
 #define MIN_WINDOW 32
 
+#define MAX_WARNINGS 32
+
 struct prewarm {
     struct command *command;
-    bool dry;
+    bool dry_run;
     struct shard shard;
     size_t jobs;
     const char *manifest, *output, *depfile_path;
 
-    /* One of these two, and an item for each of this shard's. */
+    /* A run uses `combinations` if it has a prewarm manifest, and otherwise `rebuilds`. `requests`
+     * has one request for each combination or rebuild in this shard. */
     struct combinations combinations;
     struct rebuilds rebuilds;
-    struct pending_request *items;
+    struct pending_request *requests;
     size_t count;
 
     struct bundle bundle;
     struct depfile depfile;
     struct progress_bar bar;
     size_t compiled, skipped, unuploaded;
-    struct pairs failures; /* What failed and why, and its log. */
-    struct texts warnings; /* Each said once. */
+    struct pairs failures; /* For each failure, its message and the compiler's log. */
+    struct texts warnings; /* The warnings printed so far, so that none is repeated. */
 };
 
 static const struct combination *combination_of(const struct prewarm *run,
                                                 const struct pending_request *pending)
 {
     return &run->combinations
-                .items[(size_t)(pending - run->items) * run->shard.count + run->shard.index];
+                .items[(size_t)(pending - run->requests) * run->shard.count + run->shard.index];
 }
 
 static struct rebuild *rebuild_of(const struct prewarm *run, const struct pending_request *pending)
 {
-    return run->manifest ? NULL : &run->rebuilds.list.items[pending - run->items];
+    return run->manifest ? NULL : &run->rebuilds.list.items[pending - run->requests];
 }
 
 static bool on_begin(void *context, struct pending_request *pending)
@@ -114,7 +120,7 @@ static const char *request_describe(struct prewarm *run, struct arena *arena,
 
 static void warning_print(struct prewarm *run, const char *text)
 {
-    if (texts_contain(&run->warnings, text) || run->warnings.count == MIN_WINDOW)
+    if (texts_contain(&run->warnings, text) || run->warnings.count == MAX_WARNINGS)
         return;
     LIST_PUSH(&run->command->arena, &run->warnings, arena_text(&run->command->arena, text));
     progress_erase(&run->bar);
@@ -129,9 +135,9 @@ static void request_print(struct prewarm *run, struct arena *arena,
         return;
     if (isatty(STDOUT_FILENO))
         progress_erase(&run->bar);
-    const char *outcome = failed || !run->dry ? request_outcome_name(pending)
-                          : pending->artifact ? "cached"
-                                              : "missing";
+    const char *outcome = failed || !run->dry_run ? request_outcome_name(pending)
+                          : pending->artifact     ? "cached"
+                                                  : "missing";
     if (!run->command->json) {
         printf("[%zu/%zu] %-8s  %-*.*s  %s\n", run->bar.done, run->count, outcome, SHORT_KEY_DIGITS,
                SHORT_KEY_DIGITS, pending->artifact ? pending->artifact->key.text : "-",
@@ -143,7 +149,7 @@ static void request_print(struct prewarm *run, struct arena *arena,
             object, "options",
             json_texts(&(struct texts){(const char **)request->options, request->option_count, 0}));
         json_object_set_new(object, "upload_error", json_text(pending->unuploaded));
-        if (run->dry && !failed) {
+        if (run->dry_run && !failed) {
             json_object_set_new(object, "cached", json_boolean(pending->artifact));
             json_object_set_new(object, "outcome", json_null());
             json_object_del(object, "error");
@@ -153,7 +159,7 @@ static void request_print(struct prewarm *run, struct arena *arena,
     fflush(stdout);
 }
 
-static void failure_note(struct prewarm *run, const struct pending_request *pending)
+static void failure_record(struct prewarm *run, const struct pending_request *pending)
 {
     struct arena *arena = &run->command->arena;
     const char *place = run->manifest ? arena_format(arena, "%s:%zu: ", run->manifest,
@@ -170,14 +176,14 @@ static void on_done(void *context, struct pending_request *pending)
     struct prewarm *run = context;
     struct rebuild *rebuild = rebuild_of(run, pending);
     struct arena arena = {0};
-    if (pending->artifact && !run->dry && !request_keep(run, pending, &pending->error)) {
+    if (pending->artifact && !run->dry_run && !request_keep(run, pending, &pending->error)) {
         kcache_artifact_free(pending->artifact);
         pending->artifact = NULL;
     }
     bool hit = pending->artifact && outcome_is_hit(pending->artifact->outcome);
     bool skipped = rebuild && !pending->spec.recording && pending->error.status == STATUS_NOT_FOUND;
-    bool failed =
-        !pending->artifact && !skipped && !(run->dry && pending->error.status == STATUS_NOT_CACHED);
+    bool failed = !pending->artifact && !skipped &&
+                  !(run->dry_run && pending->error.status == STATUS_NOT_CACHED);
     run->bar.done++;
     run->bar.costly += !hit;
     run->compiled += pending->artifact ? pending->artifact->outcome == KCACHE_OUTCOME_COMPILED
@@ -186,7 +192,7 @@ static void on_done(void *context, struct pending_request *pending)
     run->unuploaded += pending->unuploaded != NULL;
 
     if (failed)
-        failure_note(run, pending);
+        failure_record(run, pending);
     if (skipped || (pending->artifact && !hit && *pending->log))
         progress_erase(&run->bar);
     if (skipped)
@@ -214,7 +220,7 @@ static void on_quiet(void *context)
     progress_draw(&((struct prewarm *)context)->bar);
 }
 
-/* Reads up to `end`, and moves past that. */
+/* Parses a number that must be followed by the character `end`, and advances `text` past both. */
 static bool count_read(const char **text, char end, size_t *count)
 {
     size_t digits = strspn(*text, "0123456789");
@@ -230,7 +236,7 @@ static int flags_read(struct prewarm *run)
     const char *shard = flag_value(arguments, FLAG_SHARD);
     const char *jobs = flag_value(arguments, FLAG_JOBS);
     bool from_cache = flag_is_set(arguments, FLAG_FROM_CACHE);
-    run->dry = flag_is_set(arguments, FLAG_DRY_RUN);
+    run->dry_run = flag_is_set(arguments, FLAG_DRY_RUN);
     run->manifest = arguments->operands.count ? arguments->operands.items[0] : NULL;
     run->output = flag_value(arguments, FLAG_OUTPUT);
     run->depfile_path = flag_value(arguments, FLAG_DEPFILE);
@@ -276,11 +282,12 @@ static int work_read(struct prewarm *run)
     run->count =
         run->rebuilds.list.count +
         (run->combinations.count + run->shard.count - 1 - run->shard.index) / run->shard.count;
-    run->items = arena_new(arena, run->count, sizeof *run->items);
+    run->requests = arena_new(arena, run->count, sizeof *run->requests);
     return EXIT_OK;
 }
 
-/* The manifest's paths are relative to it, those within its options too. */
+/* Changes to the prewarm manifest's folder, because its paths are relative to that folder. That
+ * includes the paths inside compiler options. */
 static bool folder_enter(struct prewarm *run, struct error *error)
 {
     struct arena *arena = &run->command->arena;
@@ -295,7 +302,7 @@ static bool folder_enter(struct prewarm *run, struct error *error)
                 error_describe(errno));
 }
 
-static int run_conclude(struct prewarm *run)
+static int run_finish(struct prewarm *run)
 {
     struct command *command = run->command;
     struct arena *arena = &command->arena;
@@ -315,7 +322,7 @@ static int run_conclude(struct prewarm *run)
 
     if (!command->json)
         printf("%zu %s, %zu cached already, %zu failed%s in %s\n", run->compiled,
-               run->dry ? "to compile" : "compiled",
+               run->dry_run ? "to compile" : "compiled",
                run->count - run->compiled - run->skipped - run->failures.count, run->failures.count,
                run->skipped ? arena_format(arena, ", %zu skipped", run->skipped) : "",
                text_of_duration(arena, clock_microseconds() - run->bar.start));
@@ -332,7 +339,7 @@ static int run_conclude(struct prewarm *run)
     return run->failures.count || run->unuploaded ? EXIT_FAILED : EXIT_OK;
 }
 
-static int items_run(struct prewarm *run)
+static int requests_run(struct prewarm *run)
 {
     struct command *command = run->command;
     struct daemon_status state;
@@ -343,13 +350,13 @@ static int items_run(struct prewarm *run)
     uint64_t evictions = evictions_count(command);
     size_t window = WINDOW_PER_WORKER * state.max_workers + MIN_WINDOW;
 
-    progress_start(&run->bar, run->dry ? 0 : run->count);
-    batch_run(command->client, run->items, run->count,
-              &(struct batch_options){run->dry, run->jobs ? run->jobs : window, on_begin, on_done,
-                                      on_quiet, run});
+    progress_start(&run->bar, run->dry_run ? 0 : run->count);
+    batch_run(command->client, run->requests, run->count,
+              &(struct batch_options){run->dry_run, run->jobs ? run->jobs : window, on_begin,
+                                      on_done, on_quiet, run});
     progress_erase(&run->bar);
     store_warnings_print(command, evictions);
-    return run_conclude(run);
+    return run_finish(run);
 }
 
 int prewarm_run(struct command *command)
@@ -358,10 +365,10 @@ int prewarm_run(struct command *command)
     int status = flags_read(&run);
     if (status == EXIT_OK)
         status = work_read(&run);
-    if (status == EXIT_OK && run.output && !run.dry)
+    if (status == EXIT_OK && run.output && !run.dry_run)
         status = bundle_begin(&run.bundle, command, run.output);
     if (status == EXIT_OK)
-        status = items_run(&run);
+        status = requests_run(&run);
     bundle_release(&run.bundle);
     depfile_release(&run.depfile);
     rebuilds_release(&run.rebuilds);

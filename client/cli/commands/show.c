@@ -1,4 +1,4 @@
-/* kcache show. */
+/* kcache show: describes an entry's kernels, options, toolchain and dependencies. */
 #include "client/cli/entry_lookup.h"
 #include "client/cli/output/print.h"
 #include "lib/base/clock.h"
@@ -12,7 +12,7 @@ static const char *kind_name(uint64_t kind)
     return kind < COUNT_OF(names) ? names[kind] : "unknown";
 }
 
-static json_t *known_count(bool known, uint64_t count)
+static json_t *json_count_or_null(bool known, uint64_t count)
 {
     return known ? json_count(count) : json_null();
 }
@@ -23,9 +23,9 @@ static json_t *kernel_json(const struct symbol *kernel)
     return json_pack("{so so so so so so}", "name", json_text(symbol_display_name(kernel)),
                      "mangled", json_text(kernel->name), "parameters",
                      kernel->has_parameters ? json_numbers(&kernel->parameters) : json_null(),
-                     "registers", known_count(known, kernel->registers), "stack_bytes",
-                     known_count(known, kernel->stack_bytes), "shared_bytes",
-                     known_count(known, kernel->shared_bytes));
+                     "registers", json_count_or_null(known, kernel->registers), "stack_bytes",
+                     json_count_or_null(known, kernel->stack_bytes), "shared_bytes",
+                     json_count_or_null(known, kernel->shared_bytes));
 }
 
 static void entry_print_json(const struct entry *entry)

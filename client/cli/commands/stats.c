@@ -1,4 +1,4 @@
-/* kcache stats. */
+/* kcache stats: prints the daemon's counters as text, as JSON or in Prometheus's format. */
 #include "client/cli/output/print.h"
 #include "client/cli/output/prometheus.h"
 #include "client/cli/store_warnings.h"

@@ -32,7 +32,7 @@ static void status_print_json(const struct settings *settings, const struct daem
         json_text_or_null(state->set_aside), "overfull", state->overfull));
 }
 
-/* Nothing for text that is empty. */
+/* Prints nothing if `text` is empty. */
 static void line_print(struct arena *arena, const char *name, const char *before, const char *text,
                        const char *after)
 {

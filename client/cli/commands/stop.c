@@ -10,8 +10,9 @@
 
 #define STOP_MILLISECONDS 60000
 
-/* Behind a socket from systemd the peer is systemd itself, which is not ours to end. */
-static bool hung_kill(struct command *command, struct error *error)
+/* Kills the process at the other end of the socket, but only if it is this user's kcached. If
+ * systemd created the socket, the peer is systemd itself, which must not be killed. */
+static bool hung_daemon_kill(struct command *command, struct error *error)
 {
     struct arena *arena = &command->arena;
     int fd = socket_connect_to(settings_socket(&command->client->settings, arena));
@@ -40,12 +41,12 @@ int stop_run(struct command *command)
     struct connection *connection = connection_take(command->client, ROUTE_RUNNING, 0, &error);
     bool running = connection || error.status == STATUS_HUNG;
     if (connection) {
-        /* The only reply is the end of the connection, when the daemon's process is gone. */
+        /* The only reply is that the connection closes, when the daemon's process exits. */
         connection_ask(connection, MESSAGE_STOP, NULL, &command->arena, MESSAGE_DONE,
                        &(struct nothing){0}, &error);
         connections_free(connection);
     }
-    if (error.status == STATUS_HUNG ? !hung_kill(command, &error)
+    if (error.status == STATUS_HUNG ? !hung_daemon_kill(command, &error)
                                     : error.status != (running ? STATUS_DAEMON : STATUS_NOT_FOUND))
         return output_error(&error);
 

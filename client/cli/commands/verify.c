@@ -1,4 +1,4 @@
-/* kcache verify. */
+/* kcache verify: checks every entry of the store, or of a bundle, for damage. */
 #include "client/cli/bundle.h"
 
 #include "client/artifact.h"
@@ -45,7 +45,7 @@ static int store_verify(struct command *command)
     return report.faults.count && !verify.repair ? EXIT_FAILED : EXIT_OK;
 }
 
-/* What the least of its modules has. */
+/* Returns the worst case over all of the artifact's modules: "cubin", "ptx" or "nothing". */
 static const char *code_kind(struct artifact *artifact, const char *arch)
 {
     const char *kind = "cubin";
@@ -59,7 +59,8 @@ static const char *code_kind(struct artifact *artifact, const char *arch)
     return kind;
 }
 
-/* By the very lookup that an application would make. */
+/* Prints which kind of code a label gives to `arch`. This uses the same lookup that an application
+ * would make. */
 static int label_verify(struct command *command, struct connection *bundle, const char *label,
                         const char *arch)
 {

@@ -1,5 +1,6 @@
-/* kcache why. The daemon names the nearest entry and how its request differs; this adds how its
- * files differ, with their diffs. */
+/* kcache why: says whether a compile would hit, and explains a miss. The daemon names the nearest
+ * entry, and says how that entry's request differs. This command adds which files differ, with
+ * their diffs. */
 #include "client/cli/entry_lookup.h"
 #include "client/cli/output/diff.h"
 #include "client/cli/output/print.h"
@@ -9,15 +10,15 @@
 #define MAX_FILES 10
 
 struct reason {
-    struct pair said;
-    const char *diff; /* NULL if there is none to show. */
+    struct pair cause;
+    const char *diff; /* NULL if there is no diff to show. */
 };
 struct reasons LIST_OF(struct reason);
 
 static const char *input_diff(struct command *command, struct hash then, struct bytes now)
 {
     struct bytes before;
-    struct error ignored; /* The reason stands without its diff. */
+    struct error ignored; /* On failure, the reason is shown without a diff. */
     return input_fetch(command, then, &before, &ignored) ? diff_short(&command->arena, before, now)
                                                          : NULL;
 }
@@ -35,10 +36,10 @@ static void files_explain(struct command *command, const struct plan *plan,
     LIST_EACH (difference, &comparison.differences) {
         const struct dependency *then = difference->then;
         const char *rest;
-        bool unrooted =
+        bool unmapped =
             text_after(then->path, ROOT_PREFIX) && !path_map_find(&plan->paths, then->path, &rest);
-        if (unrooted || text_equal(then->path, plan->request.name))
-            continue; /* The options, or the source, have been blamed for that already. */
+        if (unmapped || text_equal(then->path, plan->request.name))
+            continue; /* A reason about the options or the source already covers this file. */
         struct reason reason = {difference_explain(arena, &plan->paths, manifest, difference),
                                 NULL};
         if (then->kind == PATH_FILE && difference->now.kind == PATH_FILE)
@@ -54,26 +55,28 @@ static struct reasons reasons_gather(struct command *command, const struct pendi
     const struct plan *plan = &pending->plan;
     struct entry nearest;
     struct error ignored;
-    command->arguments.values[FLAG_ARCH].count = 0; /* The nearest entry may be for any. */
+    /* Forget -a, because the nearest entry may be for any architecture. */
+    command->arguments.values[FLAG_ARCH].count = 0;
     bool known = !hash_is_zero(pending->nearest) &&
                  entry_select(command, hash_format(pending->nearest).text, &nearest, &ignored) &&
                  entry_fetch(command, &nearest, &ignored);
 
     struct reasons reasons = {0};
     if (!known || !plan->submission.rejections.count) {
-        LIST_EACH (said, &pending->reasons) {
-            struct reason reason = {*said, NULL};
-            if (text_equal(said->name, "option"))
-                reason.said.value =
-                    path_map_map_log(arena, &plan->paths, "", &(struct manifest){0}, said->value);
-            if (known && text_equal(said->name, "source"))
+        LIST_EACH (cause, &pending->reasons) {
+            struct reason reason = {*cause, NULL};
+            if (text_equal(cause->name, "option"))
+                reason.cause.value =
+                    path_map_map_log(arena, &plan->paths, "", &(struct manifest){0}, cause->value);
+            if (known && text_equal(cause->name, "source"))
                 reason.diff = input_diff(command, nearest.summary.source,
                                          bytes_of_text(plan->request.source));
             LIST_PUSH(arena, &reasons, reason);
         }
     }
 
-    /* Under another toolchain or another way of naming them, its files say nothing about ours. */
+    /* The nearest entry's files can be compared with this request's only if both use the same
+     * toolchain and name their files in the same way. */
     if (known && nearest.request.rewrite == plan->request.rewrite &&
         !*nearest.request.folder == text_is_empty(plan->request.folder) &&
         (!*plan->submission.query.build ||
@@ -88,8 +91,8 @@ static void verdict_print_json(const struct pending_request *pending, const stru
 {
     json_t *list = json_array();
     LIST_EACH (reason, reasons)
-        json_array_append_new(list, json_pack("{so so so*}", "kind", json_text(reason->said.name),
-                                              "detail", json_text(reason->said.value), "diff",
+        json_array_append_new(list, json_pack("{so so so*}", "kind", json_text(reason->cause.name),
+                                              "detail", json_text(reason->cause.value), "diff",
                                               reason->diff ? json_text(reason->diff) : NULL));
     struct hash_text nearest = hash_format(pending->nearest);
     output_json(json_pack(
@@ -121,8 +124,8 @@ static void verdict_print(struct arena *arena, const struct pending_request *pen
         printf(". The nearest entry is %.*s", SHORT_KEY_DIGITS, hash_format(pending->nearest).text);
     puts(reasons->count ? ":" : ".");
     LIST_EACH (reason, reasons) {
-        printf("  %s: %s\n", printable_line(arena, reason->said.name),
-               printable_line(arena, reason->said.value));
+        printf("  %s: %s\n", printable_line(arena, reason->cause.name),
+               printable_line(arena, reason->cause.value));
         diff_print(arena, reason->diff);
     }
 }

@@ -1,5 +1,6 @@
-/* What the commands print: results on stdout, diagnostics on stderr. Users' text goes through here
- * or through lib/base/printable.h, and so cannot drive a terminal or break a line of JSON. */
+/* Prints the commands' results on stdout, and their diagnostics on stderr. All text that comes from
+ * users goes through these functions or through lib/base/printable.h. So such text cannot control a
+ * terminal or break a line of JSON. */
 #pragma once
 
 #include "client/cli/command.h"
@@ -10,7 +11,7 @@
 /* How many digits of a key people are shown. Any unique prefix names an entry. */
 #define SHORT_KEY_DIGITS 12
 
-/* These print "kcache: ..." and return the exit status that goes with it. */
+/* These two functions print "kcache: error: ...", and return the matching exit status. */
 int output_error(const struct error *error);
 int output_usage(const struct command *command, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
@@ -18,7 +19,7 @@ int output_usage(const struct command *command, const char *format, ...)
 void output_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void output_log(const char *log);
 
-/* Of two exit statuses, the one to end with: a failure outranks a miss. */
+/* Returns the more serious of two exit statuses. A failure outranks a miss. */
 int exit_combine(int a, int b);
 
 /* Prints the object on one line, and frees it. */
@@ -34,9 +35,10 @@ enum colour {
     COLOUR_YELLOW = 33,
 };
 
-/* Coloured if the stream is a terminal and NO_COLOR is not set. */
+/* Returns `text` in colour if the stream is a terminal, TERM is not "dumb" and NO_COLOR is not
+ * set. */
 const char *text_coloured(struct arena *arena, FILE *stream, enum colour colour, const char *text);
 
 const char *text_of_bytes(struct arena *arena, uint64_t bytes);
 const char *text_of_duration(struct arena *arena, uint64_t microseconds);
-const char *text_of_entries(struct arena *arena, uint64_t count); /* "1 entry" */
+const char *text_of_entries(struct arena *arena, uint64_t count); /* "1 entry", "2 entries" */

@@ -1,4 +1,4 @@
-/* The daemon's counters in Prometheus's text format. */
+/* Prints the daemon's counters in Prometheus's text format. */
 #pragma once
 
 #include "proto/messages.h"

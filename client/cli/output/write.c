@@ -48,7 +48,8 @@ bool part_code(const struct artifact *artifact, const struct image *image, enum 
                               artifact->name, artifact->arch, parts[part].name, parts[part].advice);
 }
 
-/* A label may come from a bundle, and must not lead out of the folder. */
+/* Replaces slashes and a leading dot. A label may come from someone else's bundle, and must not
+ * make the path lead out of the output folder. */
 static void label_append(struct buffer *path, const char *label)
 {
     for (const char *letter = label; *letter; letter++)
@@ -78,7 +79,7 @@ const char *emit_path(struct command *command, const char *name, const char *arc
     return buffer_finish_text(&path, &command->arena);
 }
 
-static bool stream_fill(FILE *stream, struct bytes content)
+static bool stream_write_and_close(FILE *stream, struct bytes content)
 {
     if (!stream)
         return false;
@@ -97,13 +98,16 @@ bool emit_write(struct command *command, const char *path, struct bytes content,
         if (isatty(STDOUT_FILENO))
             content = bytes_of_text(
                 printable_lines(arena, (const char *)arena_copy(arena, content).data));
-        fwrite(content.data, 1, content.size, stdout); /* main checks the stream at its end. */
+        /* main checks stdout for errors before exit. */
+        fwrite(content.data, 1, content.size, stdout);
         return true;
     }
 
-    /* Renaming would put a file in the place of a device, a pipe or a link. */
+    /* A device, a pipe or a link is written in place, because a rename would replace it with a
+     * file. */
     struct stat status;
     bool special = lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
-    return (special ? stream_fill(fopen(path, "we"), content) : file_replace(path, content, 0)) ||
+    return (special ? stream_write_and_close(fopen(path, "we"), content)
+                    : file_replace(path, content, 0)) ||
            FAIL(error, STATUS_IO, "cannot write %s: %s", path, error_describe(errno));
 }

@@ -1,4 +1,4 @@
-/* Writing one part of an entry to a file, or to stdout. */
+/* Writes one part of an entry, such as its cubin or its log, to a file or to stdout. */
 #pragma once
 
 #include "client/cli/command.h"
@@ -10,22 +10,24 @@ enum part {
     PART_SASS,
     PART_SOURCE,
     PART_LOG,
-    PART_ANY_CODE, /* The first of the three kinds of code that the entry has. */
+    PART_ANY_CODE, /* The first of cubin, PTX and LTO IR that the entry has. */
 };
 
-/* From --emit, or else from OUT's extension. Parts after `last` are refused. Returns an exit
- * status, having reported any failure. */
+/* Chooses the part that --emit names, or else the part that the extension of -o suggests. --emit
+ * may not name a part after `last`. Prints any error, and returns an exit status. */
 int part_choose(const struct command *command, enum part last, enum part *part);
 
-/* Code, for one of the first three parts or PART_ANY_CODE. Fails if the image has none such. */
+/* Gets an image's code. `part` is PART_CUBIN, PART_PTX, PART_LTOIR or PART_ANY_CODE. Fails if the
+ * image has no such code. */
 bool part_code(const struct artifact *artifact, const struct image *image, enum part part,
                struct bytes *code, struct error *error);
 
-/* OUT with {name} (the name, without folder or extension), {arch} and {label} filled in. "-" is
- * stdout. `label` may be NULL. */
+/* Returns the value of -o with {name}, {arch} and {label} filled in. {name} is `name` without its
+ * folder and extension. The result "-" means stdout. `label` may be NULL. */
 const char *emit_path(struct command *command, const char *name, const char *arch,
                       const char *label);
 
-/* A file appears whole or not at all. A terminal gets only text, and only what is safe to show. */
+/* Writes `content` to `path`, or to stdout for "-". A regular file appears whole or not at all. A
+ * terminal gets only text, and only the characters that are safe to show. */
 bool emit_write(struct command *command, const char *path, struct bytes content,
                 struct error *error);

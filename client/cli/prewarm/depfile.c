@@ -16,7 +16,7 @@ void depfile_add_headers(struct depfile *depfile, const struct path_map *paths,
 {
     struct arena arena = {0};
     struct manifest decoded;
-    struct error ignored; /* The parcel has been checked. */
+    struct error ignored; /* The packed entry has already been checked. */
     record_decode(&arena, &manifest_schema, manifest, &decoded, &ignored);
     LIST_EACH (dependency, &decoded.dependencies)
         if (dependency->kind == PATH_FILE && !text_after(dependency->path, ROOT_STANDARD))

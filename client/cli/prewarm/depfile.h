@@ -1,4 +1,5 @@
-/* The files that a bundle is made of, as a rule that make and ninja read. Zeroed is empty. */
+/* Writes a depfile: a rule for make or ninja that lists the files a bundle was built from. A zeroed
+ * struct depfile is empty. */
 #pragma once
 
 #include "client/cli/command.h"
@@ -7,7 +8,7 @@
 #include <jansson.h>
 
 struct depfile {
-    json_t *paths; /* As a set. */
+    json_t *paths; /* A JSON object that serves as a set of paths. */
 };
 
 void depfile_add(struct depfile *depfile, const char *path);

@@ -2,10 +2,11 @@
 
 #include "client/cli/output/print.h"
 
-/* Marks what a rebuild made. Such an entry is not rebuilt in turn, and gives way to the next. */
+/* This tag marks the entries that a rebuild made. Such an entry is never rebuilt itself, and a
+ * later rebuild may take its labels. */
 #define REBUILT_TAG "from-cache"
 
-/* True the first time. */
+/* Returns true if the label had not yet been claimed for this architecture. */
 static bool label_claim(struct arena *arena, json_t *claimed, const char *label, const char *arch)
 {
     const char *name = arena_format(arena, "%s %s", arch, label);
@@ -34,7 +35,8 @@ bool rebuilds_list(struct command *command, const struct targets *targets, struc
                       (!tag || texts_contain(&summary->tags, tag));
         originals += chosen;
         for (size_t i = 0; chosen && i < targets->count; i++) {
-            /* A program that asked for PTX alone on one GPU will do so on the other. */
+            /* A program that asked for only PTX on one GPU will also ask for only PTX on another
+             * GPU. */
             const char *arch = targets->items[i].arch;
             if (text_after(summary->arch, "compute_") && text_after(arch, "sm_"))
                 arch = arena_format(arena, "compute_%s", text_after(arch, "sm_"));
@@ -58,15 +60,18 @@ void rebuilds_release(struct rebuilds *rebuilds)
     toolchains_free(rebuilds->toolchains);
 }
 
-/* A program under `kcache exec` has an NVRTC of its own, and will hit only what that one made. */
-static const struct toolchain *toolchain_recall(struct command *command, struct rebuilds *rebuilds,
-                                                const struct rebuild *rebuild)
+/* Finds the toolchain that compiled the original entry. Returns NULL if the client's own toolchain
+ * is to be used. A program under `kcache exec` has its own NVRTC, and hits only the entries that
+ * this NVRTC made. */
+static const struct toolchain *original_toolchain_find(struct command *command,
+                                                       struct rebuilds *rebuilds,
+                                                       const struct rebuild *rebuild)
 {
     const char *build = rebuild->recording.parts.artifact.build;
     struct error ignored;
-    const struct toolchain *usual = client_toolchain(command->client, &ignored);
+    const struct toolchain *client_default = client_toolchain(command->client, &ignored);
     if (rebuild->recording.parts.request.kind != JOB_COMPILE ||
-        (usual && text_equal(usual->build.text, build)))
+        (client_default && text_equal(client_default->build.text, build)))
         return NULL;
     for (const struct toolchain *each = rebuilds->toolchains; each; each = each->older)
         if (text_equal(each->build.text, build))
@@ -79,10 +84,11 @@ static const struct toolchain *toolchain_recall(struct command *command, struct 
         return rebuilds->toolchains = found;
     }
     toolchains_free(found);
-    if (usual)
+    if (client_default)
         output_warning(
             "%s was made by a build of %s that is not here, so it is rebuilt for %s instead",
-            rebuild->summary->name, rebuild->recording.parts.artifact.toolchain, usual->library);
+            rebuild->summary->name, rebuild->recording.parts.artifact.toolchain,
+            client_default->library);
     return NULL;
 }
 
@@ -114,7 +120,7 @@ bool rebuild_load(struct command *command, struct rebuilds *rebuilds, struct reb
                                 : NULL;
     if (obstacle)
         return FAIL(&pending->error, STATUS_NOT_FOUND, "%s", obstacle);
-    recording->toolchain = toolchain_recall(command, rebuilds, rebuild);
+    recording->toolchain = original_toolchain_find(command, rebuilds, rebuild);
     pending->spec.recording = recording;
     return true;
 }

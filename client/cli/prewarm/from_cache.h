@@ -1,4 +1,4 @@
-/* kcache prewarm --from-cache: stored entries as the requests of a run. */
+/* Turns stored entries into requests for other architectures, for `kcache prewarm --from-cache`. */
 #pragma once
 
 #include "client/cli/requests.h"
@@ -10,9 +10,10 @@ struct shard {
 struct rebuild {
     const struct summary *summary;
     const char *arch;
-    struct texts labels; /* Those that no original entry has for this architecture. */
+    /* The entry's labels, except those that another entry has claimed for `arch`. */
+    struct texts labels;
 
-    /* From rebuild_load to replay_unload. */
+    /* These members are valid from rebuild_load until rebuild_unload. */
     struct arena arena;
     struct packed_entry packed;
     struct recording recording;
@@ -20,21 +21,22 @@ struct rebuild {
 
 struct rebuilds {
     struct rebuild_list LIST_OF(struct rebuild) list;
-    struct toolchain *toolchains; /* Others than the client's, that entries were made by. */
+    /* The toolchains, other than the client's, that made the entries. */
+    struct toolchain *toolchains;
 };
 
-/* Each stored entry, or each with the --tag, for each of the targets. Shards go by keys, so
- * it does not matter what else the store holds. */
+/* Lists a rebuild for each stored entry and each target. With --tag, only entries with that tag are
+ * listed. An entry's key decides its shard, so the rest of the store does not affect the shard. */
 bool rebuilds_list(struct command *command, const struct targets *targets, struct shard shard,
                    struct rebuilds *rebuilds, struct error *error);
 void rebuilds_release(struct rebuilds *rebuilds);
 
-/* Reads the entry's inputs, and fills in the item's wish. STATUS_NOT_FOUND if it is of a kind that
- * cannot be rebuilt. */
+/* Reads the entry's inputs, and fills in the request's job spec. The status is STATUS_NOT_FOUND if
+ * the entry cannot be rebuilt. */
 bool rebuild_load(struct command *command, struct rebuilds *rebuilds, struct rebuild *rebuild,
                   struct pending_request *pending);
 void rebuild_unload(struct rebuild *rebuild);
 
-/* Gives the new entry the old one's tags and labels. */
+/* Gives the new entry the tags and labels of the original entry. */
 bool rebuild_mark(struct command *command, struct rebuild *rebuild,
                   const struct pending_request *pending, struct error *error);

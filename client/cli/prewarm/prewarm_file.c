@@ -13,7 +13,8 @@
 
 #define ARCH_KEY "arch"
 
-/* Options, names and exclusions looked at, and their bytes, over all combinations. */
+/* Limits the work of expanding a prewarm manifest. The work is the number and the bytes of the
+ * options, names and exclusions that are processed, summed over all combinations. */
 #define MAX_WORK (256 * MIB)
 
 enum key {
@@ -32,11 +33,12 @@ enum key {
 static const char *const key_names[KEY_COUNT] = {
     "archs", "options", "include", "defines", "kernels", "source", "names", "label", "exclude"};
 
-/* One thing that varies: a define, or the architecture. A NULL value is a define without one. */
+/* An axis is one thing that varies between combinations: a define, or the architecture. A NULL
+ * value stands for a define that has no value. */
 struct axis {
     const char *name;
     struct texts values;
-    size_t index; /* Of the value in the combination being made. */
+    size_t index; /* Which value the current combination uses. */
 };
 struct axes LIST_OF(struct axis);
 
@@ -46,7 +48,7 @@ struct condition {
 };
 struct rule LIST_OF(struct condition);
 
-/* A kernel's own members merged with the top-level ones. The first axis is the architecture. */
+/* One item of `kernels`, merged with the top-level keys. The first axis is the architecture. */
 struct kernel {
     struct node members[KEY_COUNT];
     struct axes axes;
@@ -103,7 +105,8 @@ static bool members_read(struct expansion *expansion, const struct node *map, bo
     return true;
 }
 
-/* Appends a list's items. One text will do for a list, and is split at any of `separators`. */
+/* Appends the items of a list to `texts`, each with `prefix`. A single string is accepted in place
+ * of a list, and is split at any of `separators`. */
 static bool texts_read(struct expansion *expansion, const struct node *node, const char *prefix,
                        const char *separators, struct texts *texts)
 {
@@ -155,8 +158,8 @@ static struct axis *axis_find(const struct axes *axes, const char *name)
     return NULL;
 }
 
-static bool axis_refuse(struct expansion *expansion, const struct axes *axes, size_t line,
-                        const char *name)
+static bool unknown_axis_refuse(struct expansion *expansion, const struct axes *axes, size_t line,
+                                const char *name)
 {
     struct texts names = {0};
     LIST_EACH (axis, axes)
@@ -202,8 +205,9 @@ static bool condition_read(struct expansion *expansion, const struct kernel *ker
         axis = kernel->axes.items;
     *condition = (struct condition){axis};
     if (!axis)
-        return axis_refuse(expansion, &kernel->axes, node->line, node->key);
-    if (axis == kernel->axes.items) /* -a may have left out one that is excluded. */
+        return unknown_axis_refuse(expansion, &kernel->axes, node->line, node->key);
+    /* An excluded architecture need not be on the axis, because -a may have left it out. */
+    if (axis == kernel->axes.items)
         return archs_read(expansion, node, &condition->values);
     if (!texts_read(expansion, node, "", "", &condition->values))
         return false;
@@ -303,13 +307,14 @@ static bool is_excluded(struct expansion *expansion, const struct kernel *kernel
     return false;
 }
 
-/* Replaces each {NAME}. Other braces are C++'s. */
-static bool text_fill(struct expansion *expansion, const struct kernel *kernel, size_t line,
-                      const char **text)
+/* Replaces each {NAME} with the current value of that axis. Other braces are C++ syntax, and
+ * stay. */
+static bool placeholders_fill(struct expansion *expansion, const struct kernel *kernel, size_t line,
+                              const char **text)
 {
     struct buffer filled = {0};
-    bool going = true;
-    for (const char *next = *text; going && *next; next++) {
+    bool ok = true;
+    for (const char *next = *text; ok && *next; next++) {
         size_t length =
             *next == '{' && !strchr("0123456789", next[1]) ? strspn(next + 1, WORD_CHARACTERS) : 0;
         if (!length || next[length + 1] != '}') {
@@ -318,13 +323,13 @@ static bool text_fill(struct expansion *expansion, const struct kernel *kernel, 
         }
         const char *name = arena_format(expansion->arena, "%.*s", (int)length, next + 1);
         const struct axis *axis = axis_find(&kernel->axes, name);
-        going = axis ? work_add(expansion, line, strlen(axis_value(axis)) + kernel->axes.count)
-                     : axis_refuse(expansion, &kernel->axes, line, name);
+        ok = axis ? work_add(expansion, line, strlen(axis_value(axis)) + kernel->axes.count)
+                  : unknown_axis_refuse(expansion, &kernel->axes, line, name);
         buffer_append_text(&filled, axis ? axis_value(axis) : "");
         next += length + 1;
     }
     *text = buffer_finish_text(&filled, expansion->arena);
-    return going && work_add(expansion, line, strlen(*text));
+    return ok && work_add(expansion, line, strlen(*text));
 }
 
 static bool combination_add(struct expansion *expansion, const struct kernel *kernel, size_t line)
@@ -349,11 +354,11 @@ static bool combination_add(struct expansion *expansion, const struct kernel *ke
     made.choices = buffer_finish_text(&choices, arena);
     LIST_EACH (name, &kernel->names) {
         LIST_PUSH(arena, &made.names, *name);
-        if (!text_fill(expansion, kernel, kernel->members[NAMES].line,
-                       &made.names.items[made.names.count - 1]))
+        if (!placeholders_fill(expansion, kernel, kernel->members[NAMES].line,
+                               &made.names.items[made.names.count - 1]))
             return false;
     }
-    if (made.label && !text_fill(expansion, kernel, label->line, &made.label))
+    if (made.label && !placeholders_fill(expansion, kernel, label->line, &made.label))
         return false;
     if (made.label && !label_check(made.label, expansion->error))
         return REFUSE(expansion, label->line, "%s", expansion->error->text);
@@ -386,7 +391,7 @@ static bool kernel_expand(struct expansion *expansion, const struct node *node)
     return true;
 }
 
-static int label_order(const void *left, const void *right)
+static int labels_compare(const void *left, const void *right)
 {
     const struct combination *a = *(const struct combination *const *)left;
     const struct combination *b = *(const struct combination *const *)right;
@@ -402,7 +407,7 @@ static bool labels_check(struct expansion *expansion)
         if (combination->label)
             LIST_PUSH(expansion->arena, &labelled, combination);
     if (labelled.count)
-        qsort(labelled.items, labelled.count, sizeof *labelled.items, label_order);
+        qsort(labelled.items, labelled.count, sizeof *labelled.items, labels_compare);
     for (size_t i = 1; i < labelled.count; i++) {
         const struct combination *a = labelled.items[i - 1];
         const struct combination *b = labelled.items[i];

@@ -1,20 +1,22 @@
-/* A prewarm manifest, multiplied out. Everything lives in the arena. */
+/* Reads a prewarm manifest, and expands it into every combination of kernel, architecture and
+ * defines. All results live in the arena. */
 #pragma once
 
 #include "lib/base/arena.h"
 #include "lib/base/error.h"
 
-/* One thing to compile. Its paths are as the manifest has them. */
+/* One compile. Its paths are as the prewarm manifest spells them. */
 struct combination {
-    size_t line; /* Of its kernel. */
+    size_t line; /* The line at which the prewarm manifest lists the kernel. */
     const char *source, *arch;
-    const char *label;   /* Or NULL. */
-    const char *choices; /* " TILE=16", for each define that has several values. */
+    const char *label;   /* NULL if there is no label. */
+    const char *choices; /* Text such as " TILE=16" for each define that has several values. */
     struct texts options, names;
 };
 struct combinations LIST_OF(struct combination);
 
-/* `archs`, unless it is empty, replaces the manifest's top-level ones. An error names the line. */
+/* If `archs` is not empty, it replaces the prewarm manifest's top-level architectures. An error
+ * message names the line at fault. */
 bool prewarm_file_read(struct arena *arena, const char *path, struct bytes content,
                        const struct texts *archs, struct combinations *combinations,
                        struct error *error);

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #define REDRAW_MICROSECONDS (100 * MILLISECOND)
-#define WIDEST 30
+#define MAX_BAR_WIDTH 30
 
 void progress_start(struct progress_bar *bar, size_t total)
 {
@@ -26,7 +26,8 @@ void progress_draw(struct progress_bar *bar)
     bar->drawn_at = now;
     bar->visible = true;
 
-    /* A run that resumes starts with hits, which say nothing of how long the rest will take. */
+    /* A resumed run starts with hits, which say nothing about how long the rest will take. So the
+     * estimate leaves hits out once any other request has finished. */
     struct arena arena = {0};
     size_t samples = bar->costly ? bar->costly : bar->done;
     const char *text = arena_format(&arena, "%zu/%zu", bar->done, bar->total);
@@ -38,7 +39,7 @@ void progress_draw(struct progress_bar *bar)
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
     int room = (window.ws_col ? window.ws_col : 80) - (int)strlen(text) - (int)sizeof "[] ";
-    int width = room < 0 ? 0 : room < WIDEST ? room : WIDEST;
+    int width = room < 0 ? 0 : room < MAX_BAR_WIDTH ? room : MAX_BAR_WIDTH;
     int full = (int)(bar->done * (size_t)width / bar->total);
     fflush(stdout);
     fprintf(stderr, "\r[%.*s%*s] %s\x1b[K", full, "##############################", width - full,

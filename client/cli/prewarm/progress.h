@@ -1,4 +1,4 @@
-/* A progress bar on stderr, if that is a terminal. */
+/* Draws a progress bar on stderr, if stderr is a terminal. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +7,7 @@
 
 struct progress_bar {
     size_t total, done;
-    size_t costly; /* Of those, how many were not just hits. */
+    size_t costly; /* How many of the finished requests were not hits. */
     uint64_t start, drawn_at;
     bool enabled, visible;
 };
@@ -15,5 +15,5 @@ struct progress_bar {
 void progress_start(struct progress_bar *bar, size_t total);
 void progress_draw(struct progress_bar *bar);
 
-/* Before anything else is printed. */
+/* Call this before printing anything else. */
 void progress_erase(struct progress_bar *bar);

@@ -1,4 +1,5 @@
-/* A YAML document as a tree that remembers its lines. Everything lives in the arena. */
+/* Parses a YAML document into a tree whose nodes keep their line numbers. The tree lives in the
+ * arena. */
 #pragma once
 
 #include "lib/base/arena.h"
@@ -15,7 +16,7 @@ struct node {
     enum node_kind kind;
     size_t line;
     const char *text;
-    const char *key; /* For a member of a map, whose line is then its key's. */
+    const char *key; /* For a member of a map, its key. `line` is then the line of the key. */
     struct nodes LIST_OF(struct node) items;
 };
 

@@ -1,4 +1,4 @@
-"""The kcache command that the wheel holds."""
+"""Runs the native kcache command that is packaged in the wheel."""
 
 import os
 import signal
@@ -8,7 +8,7 @@ from ._library import NATIVE
 
 
 def main() -> None:
-    # Python ignores these, which a program under `kcache exec` would inherit.
+    # Python ignores these signals. A program under `kcache exec` must not inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     command = os.path.join(NATIVE, "bin", "kcache")

@@ -1,4 +1,4 @@
-"""From Python values to the bytes of a kernel's arguments, and to the stream that they need."""
+"""Converts Python values to the bytes of a kernel's arguments, and chooses the launch's stream."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ._errors import DriverError
 
-# The letters of kcache_type.
+# The values of kcache_type in kcache.h, each of which is a letter.
 UNKNOWN, SIGNED, UNSIGNED, INTEGER, BOOL, FLOAT, BFLOAT, POINTER = "?iunbfBp"
 
 _FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
@@ -25,7 +25,7 @@ class Parameter(NamedTuple):
 
 
 def _is_dense(interface: dict[str, Any]) -> bool:
-    """Whether the elements fill one run of memory, in any order of axes."""
+    """Returns whether the elements are contiguous in memory, in any order of axes."""
     if not interface.get("strides") or 0 in interface["shape"]:
         return True
     expected = int(interface["typestr"][2:])
@@ -59,7 +59,8 @@ def _pack_number(value: Any, parameter: Parameter) -> bytes:
         return struct.pack(_FLOAT_FORMATS[parameter.size], value)
     if parameter.kind == BFLOAT:
         (bits,) = struct.unpack("<I", struct.pack("<f", value))
-        return struct.pack("<H", (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)  # To the nearest even.
+        # Rounds to the nearest value, with ties to even.
+        return struct.pack("<H", (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
     if isinstance(value, numbers.Integral):
         return _pack_integer(value, parameter)
     raise TypeError(f"{parameter.title} is {value!r}, but that parameter is not floating-point")
@@ -78,9 +79,13 @@ def _pack_buffer(value: Any, parameter: Parameter) -> bytes:
 
 
 def pack(value: Any, parameter: Parameter, streams: list[int]) -> bytes:
-    """Adds to `streams` the one that an array says its contents are being made on."""
+    """Returns the bytes of one argument.
+
+    If the value is an array that names the stream producing its contents, that stream is appended
+    to `streams`.
+    """
     if getattr(value, "requires_grad", False):
-        value = value.detach()  # PyTorch keeps the interface from a tensor that autograd tracks.
+        value = value.detach()  # PyTorch gives no array interface for a tensor that needs grad.
     interface = getattr(value, "__cuda_array_interface__", None)
     if interface is not None:
         return _pack_array(interface, parameter, streams)
@@ -96,7 +101,7 @@ def pack(value: Any, parameter: Parameter, streams: list[int]) -> bytes:
     if known and isinstance(value, ctypes._SimpleCData) and isinstance(value.value, (int, float)):
         value = value.value
     if not (known and isinstance(value, numbers.Real)):
-        return _pack_buffer(value, parameter)  # The library checks its size.
+        return _pack_buffer(value, parameter)  # libkcache checks the size.
     try:
         return _pack_number(value, parameter)
     except OverflowError:
@@ -122,7 +127,10 @@ def _driver() -> ctypes.CDLL:
 
 
 def stream_choose(given: object, streams: list[int]) -> int:
-    """The given stream, or else the arrays'. Any other that an array names is waited for."""
+    """Returns the stream to launch on: `given`, or else the first of the arrays' streams, or 0.
+
+    Waits for every other stream that an array names.
+    """
     chosen = _stream_handle(given) if given is not None else streams[0] if streams else 0
     for other in set(streams) - {chosen or _LEGACY_STREAM}:
         if result := _driver().cuStreamSynchronize(ctypes.c_void_p(other)):

@@ -1,4 +1,4 @@
-"""Compiled code."""
+"""The Artifact class, which holds compiled code."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _OUTCOMES = {1: "compiled", 2: "hit", 3: "joined", 4: "seed", 5: "remote"}
 
 
 class Artifact(Owner):
-    """One entry's code and names. It needs no GPU until it is loaded."""
+    """The compiled code and kernel names of one cache entry. Only `load` needs a GPU."""
 
     def __init__(self, handle: int) -> None:
         super().__init__(handle, library().kcache_artifact_free)
@@ -42,7 +42,7 @@ class Artifact(Owner):
 
     @property
     def log(self) -> str:
-        """The compiler's warnings, on a hit too."""
+        """The compiler's warnings. They are also available after a cache hit."""
         return decode(library().kcache_artifact_log(self._handle))
 
     @property
@@ -55,27 +55,27 @@ class Artifact(Owner):
 
     @property
     def outcome(self) -> str:
-        """One of "compiled", "hit", "joined", "seed" and "remote". There may come to be more."""
+        """One of "compiled", "hit", "joined", "seed" and "remote". More values may be added."""
         return _OUTCOMES.get(library().kcache_artifact_outcome(self._handle), "hit")
 
     @property
     def kernels(self) -> list[str]:
-        """Their mangled names."""
+        """The mangled names of the kernels."""
         names = (library().kcache_artifact_kernel(self._handle, i) for i in itertools.count())
         return [decode(name) for name in itertools.takewhile(bool, names)]
 
     def lowered_name(self, name: str) -> str:
-        """The mangled name for a name expression, or for a kernel's or variable's plain name."""
+        """Returns the mangled name for a name expression, or a kernel's or variable's name."""
         lowered = library().kcache_artifact_lowered_name(self._handle, encode(name))
         if not lowered:
             raise NotFoundError(f"{name!r} names no kernel or variable here, or several", 2)
         return decode(lowered)
 
     def select(self, kernel: str) -> Artifact:
-        """Of an imported library's modules, the one that has this kernel."""
+        """Returns the module of an imported library that holds this kernel, as an Artifact."""
         select = library().kcache_artifact_select
         return Artifact(call_for_handle(select, self._handle, encode(kernel)))
 
     def load(self) -> Module:
-        """Loads it in the current CUDA context, or else the first GPU's primary one."""
+        """Loads the code in the current CUDA context, or else the first GPU's primary context."""
         return Module(call_for_handle(library().kcache_module_load, self._handle))

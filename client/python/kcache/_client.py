@@ -1,4 +1,4 @@
-"""Asking for code: compile, link, import and fetch."""
+"""The Client class, and the functions that compile, link, import and fetch code."""
 
 from __future__ import annotations
 
@@ -36,11 +36,11 @@ _PRIVATE, _LABELS_FROM_SEEDS = 1, 2
 
 @dataclasses.dataclass(frozen=True)
 class Request:
-    """One thing to compile: CUDA C++ or PTX, as `source`, or in the file at `path`.
+    """A request to compile CUDA C++ or PTX, given either as `source` or as the file at `path`.
 
-    With both, the path only names the source. `arch` defaults to the current GPU, `names` are name
-    expressions such as "reduce<float>", and `timeout` (for the compile) and `deadline` (for the
-    whole call) are in seconds.
+    If both are given, `path` only names the source. `arch` defaults to the current GPU. `names` are
+    name expressions, such as "reduce<float>". `timeout` limits the compile, and `deadline` limits
+    the whole call. Both are in seconds.
     """
 
     source: str | bytes | None = None
@@ -69,11 +69,11 @@ class _Members(TypedDict, total=False):
     deadline: float | None
 
 
-def _optional(text: Path | int | None) -> bytes | None:
+def _c_string(text: Path | int | None) -> bytes | None:
     return None if text is None else encode(str(text) if isinstance(text, int) else text)
 
 
-def _array(texts: Sequence[str]) -> Any:
+def _c_strings(texts: Sequence[str]) -> Any:
     if isinstance(texts, (str, bytes)):
         raise TypeError(f"expected a list of strings, not the one string {texts!r}")
     return (c_char_p * len(texts))(*map(encode, texts)) if texts else None
@@ -87,7 +87,7 @@ def _milliseconds(timeout: float | None) -> int:
     return math.ceil(timeout * 1000)
 
 
-def _lower(
+def _c_request(
     source: str | bytes | None = None,
     path: Path | None = None,
     arch: Arch = None,
@@ -107,38 +107,39 @@ def _lower(
     headers = headers or {}
     return RawRequest(
         sizeof(RawRequest),
-        _optional(path),
+        _c_string(path),
         source,
-        _optional(arch),
-        _array(options),
+        _c_string(arch),
+        _c_strings(options),
         len(options),
-        _array(names),
+        _c_strings(names),
         len(names),
-        _array([text for header in headers.items() for text in header]),
+        _c_strings([text for header in headers.items() for text in header]),
         len(headers),
         _RAW * raw | _CACHED_ONLY * cached_only,
         _milliseconds(timeout),
         len(source or b""),
-        _optional(label),
+        _c_string(label),
         _milliseconds(deadline),
     )
 
 
-def _lower_all(requests: Iterable[Request]) -> ctypes.Array[RawRequest]:
-    lowered = [_lower(**vars(request)) for request in requests]
-    return (RawRequest * len(lowered))(*lowered)
+def _c_requests(requests: Iterable[Request]) -> ctypes.Array[RawRequest]:
+    c_requests = [_c_request(**vars(request)) for request in requests]
+    return (RawRequest * len(c_requests))(*c_requests)
 
 
-def _input(given: Request | Path | bytes) -> Request:
+def _as_request(given: Request | Path | bytes) -> Request:
     if isinstance(given, Request):
         return given
     return Request(source=given) if isinstance(given, bytes) else Request(path=given)
 
 
 class Client(Owner):
-    """A cache, with settings in place of the environment's. The module's functions share one.
+    """A client of the cache. Its arguments override the settings in the environment.
 
-    It may be used from any thread, and on both sides of a fork.
+    Module-level functions such as `kcache.compile` share one default client. A client may be used
+    from any thread, and in both the parent and the child after a fork.
     """
 
     def __init__(
@@ -155,7 +156,7 @@ class Client(Owner):
     ) -> None:
         if isinstance(seeds, (str, os.PathLike)):
             seeds = [seeds]
-        paths = map(_optional, (dir, socket, nvrtc, daemon))
+        paths = map(_c_string, (dir, socket, nvrtc, daemon))
         options = ClientOptions(
             sizeof(ClientOptions),
             *paths,
@@ -163,7 +164,7 @@ class Client(Owner):
             CALLBACK,
             CONTEXT,
             b":".join(map(encode, seeds)),
-            _optional(remote),
+            _c_string(remote),
         )
         lib = library()
         super().__init__(
@@ -185,16 +186,16 @@ class Client(Owner):
         return artifacts
 
     def compile(self, source: str | bytes | None = None, **members: Unpack[_Members]) -> Artifact:
-        """Compiles, or finds in the cache. It takes the members of a Request."""
-        return self._artifact(library().kcache_compile, byref(_lower(source, **members)))
+        """Compiles the source, or finds it in the cache. The keywords are those of Request."""
+        return self._artifact(library().kcache_compile, byref(_c_request(source, **members)))
 
     def compile_many(self, requests: Iterable[Request]) -> list[Artifact]:
-        """Hits take one round trip together, and misses compile in parallel.
+        """Compiles several requests. The hits share one round trip, and misses compile in parallel.
 
-        If any fails, the rest are still compiled and cached, and the first failure is raised.
+        If a request fails, the others are still compiled and cached. The first failure is raised.
         """
-        lowered = _lower_all(requests)
-        return self._artifacts(library().kcache_compile_many, lowered, len(lowered))
+        c_requests = _c_requests(requests)
+        return self._artifacts(library().kcache_compile_many, c_requests, len(c_requests))
 
     def link(
         self,
@@ -211,38 +212,41 @@ class Client(Owner):
         """Links source, PTX, LTO IR and relocatable code, each as a path, bytes or a Request."""
         if isinstance(inputs, (str, bytes)):
             raise TypeError("expected a list of inputs")
-        lowered = _lower_all(map(_input, inputs))
+        c_requests = _c_requests(map(_as_request, inputs))
         common = LinkOptions(
             sizeof(LinkOptions),
-            _optional(arch),
-            _array(options),
+            _c_string(arch),
+            _c_strings(options),
             len(options),
             _LTO * lto | _CACHED_ONLY * cached_only,
             _milliseconds(timeout),
-            _optional(label),
+            _c_string(label),
             _milliseconds(deadline),
         )
-        return self._artifact(library().kcache_link, lowered, len(lowered), byref(common))
+        return self._artifact(library().kcache_link, c_requests, len(c_requests), byref(common))
 
     def import_(
         self, file: Path | bytes, *, arch: Arch = None, label: str | None = None
     ) -> Artifact:
-        """Takes in PTX, a cubin, a fatbin, or what nvcc built, from a path or from bytes."""
-        request = _lower(**vars(dataclasses.replace(_input(file), arch=arch, label=label)))
+        """Imports PTX, a cubin, a fatbin or a binary that nvcc built, from a path or bytes."""
+        request = _c_request(**vars(dataclasses.replace(_as_request(file), arch=arch, label=label)))
         return self._artifact(library().kcache_import, byref(request))
 
     def fetch(self, label: str, *, arch: Arch = None) -> Artifact:
-        """The label's entry for this GPU. Raises NotCachedError if there is none."""
+        """Returns the label's entry for `arch`, which defaults to the current GPU.
+
+        Raises NotCachedError if there is no such entry.
+        """
         return self.fetch_many([label], arch=arch)[0]
 
     def fetch_many(self, labels: Sequence[str], *, arch: Arch = None) -> list[Artifact]:
-        """The same for a whole set, in one round trip."""
+        """Fetches several labels as `fetch` does, in one round trip."""
         fetch_many = library().kcache_fetch_many
-        return self._artifacts(fetch_many, _array(labels), len(labels), _optional(arch))
+        return self._artifacts(fetch_many, _c_strings(labels), len(labels), _c_string(arch))
 
 
 class _SharedClient(Client):
-    """Reads the environment at its first use, rather than when kcache is imported."""
+    """The default client. It reads the environment at first use, not when kcache is imported."""
 
     def __init__(self) -> None:
         pass
@@ -250,8 +254,9 @@ class _SharedClient(Client):
     def __getattr__(self, name: str) -> int:
         if name != "_handle":
             raise AttributeError(name)
-        real: Client = self.__dict__.setdefault("_real", Client())  # One wins, if threads race.
-        self._handle = real._handle
+        # If threads race here, setdefault makes them all use the same client.
+        client: Client = self.__dict__.setdefault("_client", Client())
+        self._handle = client._handle
         return self._handle
 
 

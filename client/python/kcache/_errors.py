@@ -1,13 +1,16 @@
-"""The exceptions."""
+"""The exceptions that kcache raises."""
 
 from __future__ import annotations
 
 
 class Error(Exception):
-    """Any failure. `status` is a kcache_status, and `log` is the compiler's log, or ""."""
+    """The base class of kcache's errors.
+
+    `status` is a kcache_status. `log` is the compiler's log, or "" if there is no log.
+    """
 
     def __init__(self, message: str, status: int = 0, log: str = "") -> None:
-        super().__init__(message, status, log)  # All three, so that it can be pickled.
+        super().__init__(message, status, log)  # Pickling needs all three arguments.
         self.message = message
         self.status = status
         self.log = log
@@ -17,11 +20,11 @@ class Error(Exception):
 
 
 class NotFoundError(Error):
-    """No such file, kernel or variable, or no code for this GPU."""
+    """A file, kernel or variable does not exist, or there is no code for this GPU."""
 
 
 class NotCachedError(Error):
-    """A miss where compiling is not allowed, or a label with no entry."""
+    """A request missed while compiling was not allowed, or a label has no entry."""
 
 
 class CompileError(Error):
@@ -29,7 +32,7 @@ class CompileError(Error):
 
 
 class DriverError(Error):
-    """The CUDA driver is missing, or refused."""
+    """The CUDA driver is missing, or a call to the driver failed."""
 
 
 BY_STATUS: dict[int, type[Error]] = {

@@ -1,9 +1,10 @@
-"""Lets Ctrl-C end a call that is waiting in the library.
+"""Lets Ctrl-C end a call that is waiting in libkcache.
 
-The library calls back while it waits, and Python runs its signal handlers then. An exception from
-one must be caught there, or ctypes would print it and carry on. An ordinary function can be
-interrupted on entry, ahead of its `try`; a generator resumes inside one. So the callback is a chain
-of C functions that ends in this thread's generator.
+While libkcache waits, it calls a callback, and Python runs its signal handlers during that call.
+The callback must catch any exception from a handler, or ctypes would print it and carry on. An
+ordinary function can be interrupted on entry, before it reaches its `try`. A generator, by
+contrast, resumes inside its `try`. So the callback is a chain of C functions that ends by resuming
+this thread's generator.
 """
 
 from __future__ import annotations
@@ -35,11 +36,11 @@ def _poll(caught: list[BaseException]) -> Generator[int, None, None]:
 
 
 class Interruptible:
-    """Around a call: raises what a signal handler raised during it."""
+    """Wraps a call to libkcache, and re-raises what a signal handler raised during the call."""
 
     def __enter__(self) -> None:
         self._caught: list[BaseException] = []
-        self._outer = getattr(CONTEXT, "poll", None)  # A handler may itself compile.
+        self._outer = getattr(CONTEXT, "poll", None)  # A signal handler may also call kcache.
         CONTEXT.poll = _poll(self._caught).__next__
         CONTEXT.poll()
 

@@ -1,6 +1,6 @@
-"""libkcache through ctypes: finding it, kcache.h's structs, and its errors.
+"""Loads libkcache with ctypes, declares the structs of kcache.h, and turns errors into exceptions.
 
-ctypes lets go of the GIL for the length of every call.
+ctypes releases the GIL during every call.
 """
 
 from __future__ import annotations
@@ -45,7 +45,7 @@ class RawRequest(ctypes.Structure):
         ("option_count", c_size_t),
         ("names", POINTER(c_char_p)),
         ("name_count", c_size_t),
-        ("headers", POINTER(c_char_p)),  # A kcache_header is two of these.
+        ("headers", POINTER(c_char_p)),  # Each kcache_header is two strings.
         ("header_count", c_size_t),
         ("flags", c_uint64),
         ("timeout_ms", c_uint64),
@@ -80,7 +80,7 @@ class LaunchOptions(ctypes.Structure):
     ]
 
 
-# Each function's result, and then its parameters: p for a pointer, s for text, z for a size_t.
+# The type of each function's result, and then the types of its parameters. _TYPES maps the letters.
 _SIGNATURES = {
     "error_status": "i p",
     "error_message": "s p",
@@ -117,7 +117,7 @@ _TYPES: dict[str, Any] = {"i": c_int, "p": c_void_p, "s": c_char_p, "z": c_size_
 
 
 class _Library(ctypes.CDLL):
-    """Types each function at its first use: a program needs few, and all would slow its start."""
+    """Sets a function's types at its first use, because setting them all would slow start-up."""
 
     def __getitem__(self, name: str) -> Any:
         function = super().__getitem__(name)
@@ -128,7 +128,7 @@ class _Library(ctypes.CDLL):
 
 
 def _candidates() -> Iterator[str]:
-    """The wheel's own library, then that of the kcache command on PATH."""
+    """Yields paths to try for libkcache: in the wheel, then beside each kcache command on PATH."""
     yield f"{NATIVE}/lib/{SONAME}"
     for folder in os.environ.get("PATH", os.defpath).split(":"):
         if folder.startswith("/") and os.access(f"{folder}/kcache", os.X_OK):
@@ -150,7 +150,7 @@ def library() -> ctypes.CDLL:
 
 
 def encode(text: str | os.PathLike[str]) -> bytes:
-    """As a C string, which a NUL would silently cut short."""
+    """Encodes text as a C string. A NUL is refused, because it would silently end the string."""
     encoded = os.fsencode(text)
     if b"\0" in encoded:
         raise ValueError(f"{text!r:.80} holds a NUL")
@@ -162,7 +162,7 @@ def decode(text: bytes) -> str:
 
 
 def error_take(handle: int | None) -> Error:
-    """Frees a kcache_error, and gives its exception."""
+    """Frees a kcache_error, and returns the matching exception."""
     lib = library()
     status = lib.kcache_error_status(handle)
     message, log = lib.kcache_error_message(handle), lib.kcache_error_log(handle)
@@ -171,14 +171,14 @@ def error_take(handle: int | None) -> Error:
 
 
 def call(function: Any, *arguments: object) -> None:
-    """Calls a function whose last parameter is the place for an error."""
+    """Calls a function whose last parameter receives an error, and raises that error."""
     error = c_void_p()
     if function(*arguments, ctypes.byref(error)):
         raise error_take(error.value)
 
 
 def call_for_handle(function: Any, *arguments: object) -> int:
-    """The same, where the parameter before that is the place for a result."""
+    """Calls a function whose last parameters receive a handle and an error. Returns the handle."""
     result, error = c_void_p(), c_void_p()
     if function(*arguments, ctypes.byref(result), ctypes.byref(error)):
         raise error_take(error.value)
@@ -186,7 +186,10 @@ def call_for_handle(function: Any, *arguments: object) -> int:
 
 
 class Owner:
-    """Frees a handle when it is collected. A copy would free it twice, so there are none."""
+    """Owns a libkcache handle, and frees the handle when this object is garbage-collected.
+
+    Copying and pickling are refused, because a copy would free the handle a second time.
+    """
 
     def __init__(self, handle: int, free: Any) -> None:
         self._handle = handle

@@ -1,4 +1,4 @@
-"""Loaded code, and launching it."""
+"""The Module and Kernel classes, which hold code that is loaded on a GPU and launch it."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ Dimensions = Union[int, Sequence[int]]
 _COOPERATIVE, _DEPENDENT = 1, 2
 
 
-def _unsigned(what: str, value: int, least: int) -> int:
-    if not least <= operator.index(value) < 2**32:
-        raise ValueError(f"{what} must be from {least} to 2**32 - 1, not {value}")
+def _unsigned(what: str, value: int, minimum: int) -> int:
+    if not minimum <= operator.index(value) < 2**32:
+        raise ValueError(f"{what} must be from {minimum} to 2**32 - 1, not {value}")
     return value
 
 
@@ -31,18 +31,21 @@ def _dimensions(what: str, given: Dimensions) -> ctypes.Array[c_uint]:
 
 
 class Module(Owner):
-    """From Artifact.load. Keep it, or one of its kernels, for as long as a graph will run them."""
+    """Code that is loaded on a GPU, as returned by Artifact.load.
+
+    Keep a reference to the module, or to one of its kernels, while a CUDA graph may still run them.
+    """
 
     def __init__(self, handle: int) -> None:
         super().__init__(handle, library().kcache_module_free)
 
     def kernel(self, name: str) -> Kernel:
-        """By its plain name, one of the request's name expressions, or its mangled name."""
+        """Finds a kernel by its plain name, its mangled name or a requested name expression."""
         find = library().kcache_module_kernel
         return Kernel(self, call_for_handle(find, self._handle, encode(name)), name)
 
     def variable(self, name: str) -> tuple[int, int]:
-        """The device address and size of a __device__ or __constant__ variable."""
+        """Returns the device address and size of a __device__ or __constant__ variable."""
         address, size = c_void_p(), c_size_t()
         find = library().kcache_module_variable
         call(find, self._handle, encode(name), byref(address), byref(size))
@@ -55,7 +58,7 @@ class Module(Owner):
 
 
 class Kernel:
-    """From Module.kernel."""
+    """A kernel that can be launched, as returned by Module.kernel."""
 
     def __init__(self, module: Module, handle: int, name: str) -> None:
         self._module = module

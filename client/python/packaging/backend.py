@@ -1,6 +1,6 @@
 """Builds the wheel: the Python package, with CMake's installed tree inside it.
 
-It needs only the standard library, so that a build fetches nothing.
+This build backend needs only the standard library, so that a build fetches nothing.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ ROOT = Path(__file__).resolve().parents[3]
 SOURCES = ("CMakeLists.txt", "README.md", "pyproject.toml")
 SOURCE_FOLDERS = ("client", "cmake", "daemon", "docs", "examples", "lib", "proto", "systemd")
 
-# NVIDIA's own wheels: NVRTC, nvJitLink and the headers.
+# The extras install NVIDIA's own wheels of NVRTC, nvJitLink and the CUDA headers.
 EXTRAS = {
     "cu12": [
         f"nvidia-{name}-cu12"
@@ -66,7 +66,7 @@ def _native_build(work: Path, tree: Path) -> None:
         environment = {**os.environ, "KCACHE_PACKAGING": "TGZ"}
         subprocess.run(["cmake", *arguments], check=True, env=environment)
 
-    # A wheel cannot hold links.
+    # A wheel cannot hold symbolic links, so the files that they point to are copied.
     shutil.copytree(stage / "bin", tree / "bin")
     shutil.copytree(stage / "lib/kcache", tree / "lib/kcache")
     for name in ("libkcache.so.1", "libkcache-hook.so"):
