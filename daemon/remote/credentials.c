@@ -22,9 +22,9 @@
 static struct {
     pthread_mutex_t lock;
     json_t *document;
-    time_t renewal; /* 0: never. */
+    time_t renewal; /* When to run the command again, or 0 for never. */
     unsigned generation;
-} latest = {PTHREAD_MUTEX_INITIALIZER};
+} cached = {PTHREAD_MUTEX_INITIALIZER};
 
 static bool output_read(int fd, struct buffer *output)
 {
@@ -39,7 +39,8 @@ static bool output_read(int fd, struct buffer *output)
     return false;
 }
 
-/* It may hold a secret, so it reaches the shell by the environment, and its stderr is dropped. */
+/* The command may contain a secret. So it reaches the shell through the environment, and its stderr
+ * is discarded. */
 static bool command_run(struct buffer *output, struct error *error)
 {
     int ends[2];
@@ -76,7 +77,8 @@ static const char *field_of(const json_t *document, const char *name)
     return text ? text : "";
 }
 
-/* From an RFC 3339 time. Halfway there, if that is nearer than the margin. */
+/* Computes when to renew credentials that expire at an RFC 3339 time. Renewal is MARGIN_SECONDS
+ * before the expiry, or halfway to the expiry if that is later. */
 static bool renewal_read(const char *expiration, time_t *renewal)
 {
     struct tm parts = {0};
@@ -94,23 +96,23 @@ static bool renewal_read(const char *expiration, time_t *renewal)
     return true;
 }
 
-static bool latest_renew(struct error *error)
+static bool credentials_renew(struct error *error)
 {
     struct buffer output = {0};
     bool ran = command_run(&output, error);
-    json_decref(latest.document);
-    latest.document =
+    json_decref(cached.document);
+    cached.document =
         ran && output.size ? json_loadb((const char *)output.data, output.size, 0, NULL) : NULL;
-    latest.generation++;
+    cached.generation++;
     buffer_release(&output);
 
-    const json_t *document = latest.document;
+    const json_t *document = cached.document;
     if (json_integer_value(json_object_get(document, "Version")) == 1 &&
         *field_of(document, "AccessKeyId") && *field_of(document, "SecretAccessKey") &&
-        renewal_read(field_of(document, "Expiration"), &latest.renewal))
+        renewal_read(field_of(document, "Expiration"), &cached.renewal))
         return true;
-    json_decref(latest.document);
-    latest.document = NULL;
+    json_decref(cached.document);
+    cached.document = NULL;
     return ran &&
            FAIL(error, STATUS_IO,
                 COMMAND " must print JSON with Version 1, AccessKeyId and SecretAccessKey, and may "
@@ -133,14 +135,14 @@ bool credentials_get(const struct remote_config *remote, struct arena *arena, un
                FAIL(error, STATUS_IO,
                     "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither");
     }
-    pthread_mutex_lock(&latest.lock);
-    bool current = latest.document && latest.generation != refused &&
-                   (!latest.renewal || time(NULL) < latest.renewal);
-    bool known = current || latest_renew(error);
+    pthread_mutex_lock(&cached.lock);
+    bool is_fresh = cached.document && cached.generation != refused &&
+                    (!cached.renewal || time(NULL) < cached.renewal);
+    bool known = is_fresh || credentials_renew(error);
     *credentials = (struct credentials){
-        arena_text(arena, field_of(latest.document, "AccessKeyId")),
-        arena_text(arena, field_of(latest.document, "SecretAccessKey")),
-        arena_text(arena, field_of(latest.document, "SessionToken")), latest.generation};
-    pthread_mutex_unlock(&latest.lock);
+        arena_text(arena, field_of(cached.document, "AccessKeyId")),
+        arena_text(arena, field_of(cached.document, "SecretAccessKey")),
+        arena_text(arena, field_of(cached.document, "SessionToken")), cached.generation};
+    pthread_mutex_unlock(&cached.lock);
     return known;
 }

@@ -1,4 +1,5 @@
-/* What S3 requests are signed with: AWS's variables, or what a command prints. Any thread. */
+/* Gets the credentials that sign S3 requests, from AWS's environment variables or from the output
+ * of a command. Any thread may call credentials_get. */
 #pragma once
 
 #include "proto/messages.h"
@@ -8,7 +9,8 @@ struct credentials {
     unsigned generation;             /* Goes up each time that the command is run. */
 };
 
-/* A copy, in the arena. The command is run again if what it gave is about to expire, or if that is
- * the edition `refused`. */
+/* Copies the credentials into the arena. The command is run again if its credentials are about to
+ * expire, or if their generation equals `refused`. Pass 0 unless the server has refused a
+ * generation. */
 bool credentials_get(const struct remote_config *remote, struct arena *arena, unsigned refused,
                      struct credentials *credentials, struct error *error);

@@ -1,4 +1,5 @@
-/* A folder as the remote. It takes no locks, which cluster file systems do badly or not at all. */
+/* Implements remote storage in a folder. The code takes no file locks, because cluster file systems
+ * support locks badly or not at all. */
 #include "daemon/remote/storage.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
@@ -18,12 +19,14 @@ static bool folder_get(struct storage *storage, struct arena *arena, const char 
     else if (!read && storage->remote->read_only && access(storage->remote->address, F_OK) != 0)
         error_set(error, STATUS_IO, "cannot use %s: %s", storage->remote->address,
                   error_describe(errno));
-    else if (!read && errno == ESTALE) /* Another host has just replaced it. */
+    else if (!read && errno == ESTALE) /* Another host has just replaced the file. */
         error->status = STATUS_NOT_FOUND;
     return read;
 }
 
-/* Whoever may use the remote's own folder may use all that is in it, whatever our umask is. */
+/* Creates the folders for an object, and sets `mode` for its file. Both take their permissions from
+ * the remote's root folder and ignore the umask. So anyone who may use the root may use everything
+ * in it. */
 static bool object_folders_make(struct arena *arena, const char *root, const char *name,
                                 mode_t *mode)
 {

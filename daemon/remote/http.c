@@ -1,6 +1,6 @@
-/* An HTTP server or an S3 bucket as the remote, through libcurl. Each thread keeps its handle, and
- * with it its connection. Redirects are not followed, so credentials go only where they were meant
- * to. */
+/* Implements remote storage on an HTTP server or in an S3 bucket, through libcurl. Each thread
+ * keeps its own libcurl handle, and so reuses its connection. Redirects are not followed, so that
+ * credentials go only to the configured server. */
 #include "daemon/remote/credentials.h"
 #include "daemon/remote/storage.h"
 #include "lib/base/clock.h"
@@ -16,30 +16,31 @@
 
 #define S3_SCHEME "s3://"
 #define ERROR_BODY_MAX_BYTES (64 * KIB)
-#define SLOWEST_BYTES_PER_MILLISECOND                                                              \
-    50 /* An upload has two timeouts, and the time that this takes. */
 #define MAX_ATTEMPTS 4
 #define FIRST_RETRY_MILLISECONDS 50
+
+/* An upload may take twice the fetch timeout, plus the time to send its body at this rate. */
+#define SLOWEST_BYTES_PER_MILLISECOND 50
 
 struct transfer {
     struct storage *storage;
     struct arena *arena;
     const char *name;
-    const struct bytes *upload; /* NULL to get. */
+    const struct bytes *upload; /* The body of a PUT, or NULL for a GET. */
     size_t limit;
 
     struct credentials credentials;
     struct curl_slist *headers;
     struct buffer body;
-    const char *refused_option; /* The first one that libcurl did not take, or NULL. */
+    const char *refused_option; /* The first option that libcurl refused, or NULL. */
     uint64_t deadline;
     bool overflowed;
     CURLcode result;
     long status;
 };
 
-/* A request is not sent unless every option was taken. A libcurl that cannot sign, for one, would
- * send the AWS secret as a password. */
+/* A request is sent only if libcurl accepted every option. For example, a libcurl that cannot sign
+ * requests would send the AWS secret as a password. */
 #define OPTION_SET(transfer, option, value)                                                        \
     option_note(transfer, #option, curl_easy_setopt((transfer)->storage->connection, option, value))
 
@@ -49,31 +50,32 @@ static void option_note(struct transfer *transfer, const char *option, CURLcode 
         transfer->refused_option = option;
 }
 
-static const char *variable_first(const char *name, const char *other)
+static const char *getenv_either(const char *name, const char *other)
 {
     return getenv(name) ? getenv(name) : getenv(other);
 }
 
-static const char *region_of(void)
+static const char *region_get(void)
 {
-    const char *region = variable_first("AWS_REGION", "AWS_DEFAULT_REGION");
+    const char *region = getenv_either("AWS_REGION", "AWS_DEFAULT_REGION");
     return region ? region : "us-east-1";
 }
 
-/* AWS's certificates do not cover a bucket with dots in its name, and other stores seldom have a
- * host for each bucket. */
+/* The bucket's name normally goes in the host name, but goes in the path in two cases. AWS's
+ * certificates do not cover a bucket with dots in its name. Other S3 servers seldom have a host
+ * name for each bucket. */
 static const char *s3_url(struct transfer *transfer, const char *path)
 {
     struct arena *arena = transfer->arena;
     struct texts parts = text_split(arena, path, "/");
-    const char *endpoint = variable_first("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL");
-    const char *domain = text_after(region_of(), "cn-") ? "amazonaws.com.cn" : "amazonaws.com";
+    const char *endpoint = getenv_either("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL");
+    const char *domain = text_after(region_get(), "cn-") ? "amazonaws.com.cn" : "amazonaws.com";
     bool hosted = !endpoint && !strchr(parts.items[0], '.');
     const char *url =
         endpoint ? arena_format(arena, "%s%.*s", strstr(endpoint, "://") ? "" : "https://",
                                 (int)strlen(endpoint) - text_ends_with(endpoint, "/"), endpoint)
                  : arena_format(arena, "https://%s%ss3.%s.%s", hosted ? parts.items[0] : "",
-                                hosted ? "." : "", region_of(), domain);
+                                hosted ? "." : "", region_get(), domain);
     for (size_t i = hosted; i < parts.count; i++) {
         char *escaped = curl_easy_escape(transfer->storage->connection, parts.items[i], 0);
         url = arena_format(arena, "%s/%s", url, escaped);
@@ -94,13 +96,13 @@ static bool header_add(struct transfer *transfer, const char *name, const char *
     return headers || FAIL_MEMORY(error);
 }
 
-/* The credentials may have been revoked. */
+/* Returns true for a status that may mean that the credentials were revoked. */
 static bool is_refusal(long status)
 {
     return status == 400 || status == 401 || status == 403;
 }
 
-/* Objects carry a checksum of their own, so the signature need not cover them. */
+/* Objects carry their own checksum, so the signature need not cover the body. */
 static bool s3_sign(struct transfer *transfer, struct error *error)
 {
     struct credentials *credentials = &transfer->credentials;
@@ -108,14 +110,14 @@ static bool s3_sign(struct transfer *transfer, struct error *error)
     uint64_t start = clock_microseconds();
     if (!credentials_get(transfer->storage->remote, transfer->arena, refused, credentials, error))
         return false;
-    /* The time that the command takes is not the remote's. */
-    uint64_t taken = clock_microseconds() - start;
-    transfer->deadline += taken;
-    transfer->storage->deadline += transfer->storage->deadline ? taken : 0;
+    /* The time that the credentials command takes does not count against the remote's timeout. */
+    uint64_t elapsed = clock_microseconds() - start;
+    transfer->deadline += elapsed;
+    transfer->storage->deadline += transfer->storage->deadline ? elapsed : 0;
     if (!*credentials->id)
         return true;
     OPTION_SET(transfer, CURLOPT_AWS_SIGV4,
-               arena_format(transfer->arena, "aws:amz:%s:s3", region_of()));
+               arena_format(transfer->arena, "aws:amz:%s:s3", region_get()));
     OPTION_SET(transfer, CURLOPT_USERNAME, credentials->id);
     OPTION_SET(transfer, CURLOPT_PASSWORD, credentials->secret);
     return header_add(transfer, "x-amz-content-sha256: ", "UNSIGNED-PAYLOAD", error) &&
@@ -123,10 +125,10 @@ static bool s3_sign(struct transfer *transfer, struct error *error)
             header_add(transfer, "x-amz-security-token: ", credentials->token, error));
 }
 
-static size_t on_data(char *data, size_t one, size_t size, void *argument)
+static size_t on_data(char *data, size_t item_size, size_t size, void *argument)
 {
     struct transfer *transfer = argument;
-    (void)one;
+    (void)item_size;
     transfer->overflowed = transfer->body.size + size > transfer->limit;
     if (transfer->overflowed)
         return 0;
@@ -137,7 +139,7 @@ static size_t on_data(char *data, size_t one, size_t size, void *argument)
 static void limits_set(struct transfer *transfer)
 {
     long left = milliseconds_until(transfer->deadline);
-    left += !left; /* To libcurl, 0 is no limit. */
+    left += !left; /* libcurl treats 0 as no limit. */
     uint64_t connect = transfer->storage->remote->fetch_milliseconds;
     OPTION_SET(transfer, CURLOPT_CONNECTTIMEOUT_MS,
                connect < (uint64_t)left ? (long)connect : left);
@@ -145,7 +147,7 @@ static void limits_set(struct transfer *transfer)
 
     OPTION_SET(transfer, CURLOPT_NOSIGNAL, 1L);
 
-    const char *certificates = variable_first("AWS_CA_BUNDLE", "SSL_CERT_FILE");
+    const char *certificates = getenv_either("AWS_CA_BUNDLE", "SSL_CERT_FILE");
     if (certificates || (certificates = getenv("CURL_CA_BUNDLE")))
         OPTION_SET(transfer, CURLOPT_CAINFO, certificates);
     if (getenv("SSL_CERT_DIR"))
@@ -203,7 +205,8 @@ static bool request_make(struct transfer *transfer, struct error *error)
                                                           : ""));
 }
 
-/* S3's name for an error. The rest of the body can quote the request's credentials. */
+/* Returns S3's error code after a space, or "". The rest of the body is never shown, because it can
+ * quote the request's credentials. */
 static const char *error_code_of(struct transfer *transfer)
 {
     const char *body =
@@ -216,7 +219,7 @@ static const char *error_code_of(struct transfer *transfer)
     return code[length] == '<' ? arena_format(transfer->arena, " %.*s", length, code) : "";
 }
 
-static bool status_judge(struct transfer *transfer, struct error *error)
+static bool status_check(struct transfer *transfer, struct error *error)
 {
     const char *address = transfer->storage->remote->address;
     if (transfer->status / 100 == 2)
@@ -236,20 +239,20 @@ static bool status_judge(struct transfer *transfer, struct error *error)
                 address, transfer->upload ? "PUT" : "GET", transfer->status, error_code, advice);
 }
 
-/* An overloaded server, or a connection that was dropped. */
+/* Returns true if the server is overloaded or the connection was dropped. */
 static bool is_transient(const struct transfer *transfer)
 {
-    static const CURLcode drops[] = {
+    static const CURLcode connection_errors[] = {
         CURLE_COULDNT_CONNECT, CURLE_SSL_CONNECT_ERROR, CURLE_SEND_ERROR, CURLE_RECV_ERROR,
         CURLE_GOT_NOTHING,     CURLE_PARTIAL_FILE,      CURLE_HTTP2,      CURLE_HTTP2_STREAM};
-    for (size_t i = 0; i < COUNT_OF(drops); i++)
-        if (transfer->result == drops[i])
+    for (size_t i = 0; i < COUNT_OF(connection_errors); i++)
+        if (transfer->result == connection_errors[i])
             return true;
     return transfer->result == CURLE_OK && (transfer->status == 429 || transfer->status / 100 == 5);
 }
 
-/* Sleeps before another attempt, for a random time so that a fleet does not come back in step.
- * False if there should be no other attempt. */
+/* Sleeps before another attempt. The pause is random, so that many machines do not all retry at the
+ * same moment. Returns false if there should be no further attempt. */
 static bool retry_await(const struct transfer *transfer, unsigned attempt)
 {
     if (transfer->result == CURLE_OK && is_refusal(transfer->status))
@@ -288,7 +291,7 @@ static bool transfer_run(struct transfer *transfer, struct bytes *body, struct e
     do
         answered = request_make(transfer, error);
     while (retry_await(transfer, ++attempt));
-    bool done = answered && status_judge(transfer, error);
+    bool done = answered && status_check(transfer, error);
     *body = buffer_finish(&transfer->body, transfer->arena);
     return done;
 }

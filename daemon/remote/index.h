@@ -1,14 +1,15 @@
-/* Fetching and publishing entries, with nothing but get and put.
+/* Fetches entries from a remote and publishes entries to it, using only the storage's get and put.
  *
- * Two machines may rewrite one index at once, and one of them lose. Each reads the index back and
- * tries again. A loss that even this misses costs one more compile, whose upload mends it. */
+ * Two machines may rewrite the same index at once, so one machine's update may be lost. Each
+ * machine therefore reads the index back, and tries again if its entry is missing. An update that
+ * is still lost costs one more compile, whose upload repairs the index. */
 #pragma once
 
 #include "daemon/remote/storage.h"
 
-/* The likeliest entry that the errand does not rule out. If there is none: STATUS_NOT_FOUND,
- * STATUS_NOT_CACHED if only another toolchain's is there, or STATUS_INVALID if an object was
- * garbage. */
+/* Fetches the likeliest entry that the remote request does not rule out. If there is none, the
+ * status is normally STATUS_NOT_FOUND. The status is STATUS_NOT_CACHED if only another toolchain's
+ * entry exists, and STATUS_INVALID if an object was damaged. */
 bool entry_fetch(struct storage *storage, struct arena *arena, const struct remote_request *message,
                  struct packed_entry *packed, struct error *error);
 

@@ -1,6 +1,7 @@
-/* kcache-remote: runs kcached's errands to one remote, so that the daemon neither waits for a
- * network nor loads libcurl. It is told its site on STARTER_FD, never by an argument or a variable
- * that another process could see, and ends when that closes. Each errand takes a thread. */
+/* kcache-remote runs kcached's requests to one remote, so that the daemon neither waits for a
+ * network nor loads libcurl. The remote config arrives on STARTER_FD, and never in an argument or a
+ * variable that another process could see. The process exits when STARTER_FD closes. Each running
+ * request occupies one thread. */
 #include "daemon/remote/index.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
@@ -14,7 +15,8 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-/* More than the daemon has errands out, since it gives up on those that hang. */
+/* This is more than the number of requests that the daemon has outstanding. A request that hangs
+ * keeps its thread after the daemon has given up on it. */
 #define MAX_THREADS 64
 
 struct queued_request {
@@ -41,7 +43,7 @@ static struct {
 
 static void reply_send(enum message_type type, uint32_t id, const void *message)
 {
-    struct error ignored; /* The main thread finds the daemon gone. */
+    struct error ignored; /* If the daemon is gone, the main thread notices. */
     pthread_mutex_lock(&self.lock);
     self.queued_count--;
     pthread_mutex_unlock(&self.lock);
@@ -51,16 +53,16 @@ static void reply_send(enum message_type type, uint32_t id, const void *message)
     pthread_mutex_unlock(&self.reply_lock);
 }
 
-static void queued_request_do(struct storage *storage, struct queued_request *queued)
+static void request_run(struct storage *storage, struct queued_request *queued)
 {
     struct packed_entry packed;
     struct error error;
-    bool publishes = queued->message.packed.size;
-    storage->deadline = publishes ? 0 : deadline_after(self.remote.fetch_milliseconds);
-    if (publishes ? entry_publish(storage, &queued->arena, &queued->message, &error)
+    bool is_upload = queued->message.packed.size;
+    storage->deadline = is_upload ? 0 : deadline_after(self.remote.fetch_milliseconds);
+    if (is_upload ? entry_publish(storage, &queued->arena, &queued->message, &error)
                   : entry_fetch(storage, &queued->arena, &queued->message, &packed, &error)) {
-        reply_send(publishes ? MESSAGE_DONE : MESSAGE_PACKED_ENTRY, queued->id, &packed);
-    } else if (!publishes &&
+        reply_send(is_upload ? MESSAGE_DONE : MESSAGE_PACKED_ENTRY, queued->id, &packed);
+    } else if (!is_upload &&
                (error.status == STATUS_NOT_FOUND || error.status == STATUS_NOT_CACHED)) {
         struct pairs reasons = {&(struct pair){"toolchain", error.text},
                                 error.status == STATUS_NOT_CACHED, 0};
@@ -83,14 +85,14 @@ static void *thread_run(void *unused)
         DL_DELETE(self.queue, queued);
         pthread_mutex_unlock(&self.lock);
 
-        queued_request_do(&storage, queued);
+        request_run(&storage, queued);
         arena_release(&queued->arena);
         free(queued);
     }
     return unused;
 }
 
-static bool queued_request_queue(const struct frame *frame)
+static bool request_enqueue(const struct frame *frame)
 {
     struct queued_request *queued = memory_new(sizeof *queued);
     struct error ignored;
@@ -126,15 +128,15 @@ int main(int argc, char **argv)
     signal(SIGXFSZ, SIG_IGN);
     fcntl(STARTER_FD, F_SETFD, FD_CLOEXEC);
 
-    struct channel errands;
+    struct channel requests;
     struct frame frame;
-    channel_init(&errands, STARTER_FD);
+    channel_init(&requests, STARTER_FD);
     channel_init(&self.replies, STARTER_FD);
-    while (channel_await(&errands, &frame) &&
+    while (channel_await(&requests, &frame) &&
            (frame.type == MESSAGE_REMOTE_CONFIG
                 ? remote_config_take(&frame)
                 : frame.type == MESSAGE_REMOTE_REQUEST && self.remote.address &&
-                      queued_request_queue(&frame))) {
+                      request_enqueue(&frame))) {
     }
-    _Exit(EXIT_SUCCESS); /* Threads may be in mid-transfer. */
+    _Exit(EXIT_SUCCESS); /* Other threads may be in the middle of a transfer. */
 }

@@ -1,5 +1,6 @@
-/* What lies in a remote: an object for each entry, and an index of the entries for each digest and
- * architecture. docs/formats.md has the layout. Nothing read from there is believed unchecked. */
+/* Names, encodes and decodes the objects in a remote. A remote has an object for each entry, and an
+ * index of the entries for each digest and architecture. docs/formats.md describes the layout.
+ * Everything that is read from a remote is checked before use. */
 #pragma once
 
 #include "proto/limits.h"
@@ -18,7 +19,7 @@ const char *entry_name(struct arena *arena, struct hash key);
 struct bytes index_wrap(struct arena *arena, const struct index *index);
 struct bytes entry_wrap(struct arena *arena, struct bytes packed);
 
-/* False if the object is not whole. */
+/* These functions return false if the object is truncated or damaged. */
 bool index_unwrap(struct arena *arena, struct bytes object, struct index *index);
 bool entry_unwrap(struct arena *arena, struct bytes object, struct packed_entry *packed,
                   struct unpacked_entry *parts);

@@ -17,20 +17,22 @@ static uint64_t blob_insert(struct store *store, uid_t owner, struct hash hash,
 {
     if (!store->compressor && !(store->compressor = ZSTD_createCCtx()))
         abort();
-    /* Compression pays if it saves an eighth. Given no more room than that, zstd stops early. */
-    size_t room = content.size - content.size / 8;
-    void *packed = memory_resize(NULL, room);
-    size_t size =
-        ZSTD_compressCCtx(store->compressor, packed, room, content.data, content.size, ZSTD_LEVEL);
-    bool pays = !ZSTD_isError(size);
+    /* Compression is worthwhile only if it saves an eighth. With an output buffer of that size,
+     * zstd gives up early on content that compresses less. */
+    size_t capacity = content.size - content.size / 8;
+    void *compressed = memory_resize(NULL, capacity);
+    size_t size = ZSTD_compressCCtx(store->compressor, compressed, capacity, content.data,
+                                    content.size, ZSTD_LEVEL);
+    bool is_compressed = !ZSTD_isError(size);
 
-    uint64_t id = sql_number(store, QUERY(store,
-                                          "INSERT INTO blobs (owner, hash, size, codec, data) "
-                                          "VALUES (?, ?, ?, ?, ?) RETURNING id",
-                                          NUMBER(owner), HASH(hash), NUMBER(content.size),
-                                          NUMBER(pays ? CODEC_ZSTD : CODEC_NONE),
-                                          BYTES(pays ? bytes_of(packed, size) : content)));
-    free(packed);
+    uint64_t id =
+        sql_number(store, QUERY(store,
+                                "INSERT INTO blobs (owner, hash, size, codec, data) "
+                                "VALUES (?, ?, ?, ?, ?) RETURNING id",
+                                NUMBER(owner), HASH(hash), NUMBER(content.size),
+                                NUMBER(is_compressed ? CODEC_ZSTD : CODEC_NONE),
+                                BYTES(is_compressed ? bytes_of(compressed, size) : content)));
+    free(compressed);
     return id;
 }
 

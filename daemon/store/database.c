@@ -42,7 +42,7 @@ uint64_t store_disk_bytes(const struct store *store)
     return bytes;
 }
 
-static uint64_t identity_take(const struct store *store)
+static uint64_t identity_compute(const struct store *store)
 {
     struct stat status;
     if (store->options.role == STORE_BUNDLE)
@@ -56,18 +56,19 @@ static uint64_t identity_take(const struct store *store)
 
 bool store_is_current(const struct store *store)
 {
-    return store->database && store->identity == identity_take(store);
+    return store->database && store->identity == identity_compute(store);
 }
 
-/* An immutable database takes no locks and makes no files beside it. Only a URI can say so. */
+/* Returns a URI that opens `path` as immutable, which a plain path cannot request. SQLite takes no
+ * locks on an immutable database, and creates no files beside it. */
 static const char *uri_make(struct arena *arena, const char *path)
 {
     struct buffer uri = {0};
     buffer_append_text(&uri, "file://");
-    for (const unsigned char *letter = (const unsigned char *)path; *letter; letter++)
+    for (const unsigned char *character = (const unsigned char *)path; *character; character++)
         buffer_append_text(
-            &uri,
-            arena_format(arena, isalnum(*letter) || *letter == '/' ? "%c" : "%%%02x", *letter));
+            &uri, arena_format(arena, isalnum(*character) || *character == '/' ? "%c" : "%%%02x",
+                               *character));
     buffer_append_text(&uri, "?immutable=1");
     return buffer_finish_text(&uri, arena);
 }
@@ -87,15 +88,16 @@ static void database_close(struct store *store)
     store->database = NULL;
 }
 
-/* Without touching the files, which may be a newer release's, or evidence. */
-static void database_abandon(struct store *store)
+/* Closes the database without writing to its files. The files may belong to a newer release, or may
+ * be evidence of damage. */
+static void database_close_untouched(struct store *store)
 {
     if (store->database)
         sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     database_close(store);
 }
 
-/* In a folder that others can write to, one of them may have planted a store. */
+/* Another user may have planted a store, if other users can write to the folder. */
 static bool files_are_ours(const struct store *store, struct error *error)
 {
     struct stat status;
@@ -129,8 +131,9 @@ static bool database_connect(struct store *store, struct arena *arena, struct er
            files_are_ours(store, error);
 }
 
-/* For the first connection, after SQLite has refused a statement. */
-static void doubt_settle(struct store *store)
+/* If SQLite has refused a statement, checks whether the schema is damaged. Only the first
+ * connection does this check. */
+static void schema_check_if_doubted(struct store *store)
 {
     if (store == store->first && atomic_exchange(&store->doubted, false) &&
         schema_is_damaged(store))
@@ -142,13 +145,13 @@ static void database_open(struct store *store)
     struct arena arena = {0};
     struct error error;
     if (!database_connect(store, &arena, &error)) {
-        doubt_settle(store);
-        database_abandon(store);
+        schema_check_if_doubted(store);
+        database_close_untouched(store);
         error_set(&store->closed, STATUS_IO, "cannot open %s: %s",
                   store->file ? store->options.path : "a store", error.text);
     }
     store->health.last_error = store->database ? (struct error){0} : store->closed;
-    store->identity = identity_take(store);
+    store->identity = identity_compute(store);
     arena_release(&arena);
 }
 
@@ -199,7 +202,7 @@ static void cache_open(struct store *store)
                          arena_format(&arena, "%s/" DAMAGED_DB_PREFIX "%llu" DAMAGED_DB_SUFFIX,
                                       path_folder(&arena, store->file),
                                       (unsigned long long)clock_date()));
-        /* A log without its database would be replayed into the new one. */
+        /* SQLite would replay an orphaned write-ahead log into the new database. */
         if (!file_stat(store, "", &status) && errno == ENOENT)
             for (size_t i = 1; i < COUNT_OF(suffixes); i++)
                 unlink(arena_format(&arena, "%s%s", store->file, suffixes[i]));
@@ -222,9 +225,9 @@ void store_reopen(struct store *first)
 {
     for (struct store *reader = first->next; reader; reader = reader->next) {
         pthread_mutex_lock(&reader->lock);
-        database_abandon(reader);
+        database_close_untouched(reader);
     }
-    database_abandon(first);
+    database_close_untouched(first);
     cache_open(first);
     for (struct store *reader = first->next; reader; reader = reader->next) {
         reader_open(reader);
@@ -282,7 +285,7 @@ void store_free(struct store *store)
     store_free(store->seeds);
     if (store->options.role == STORE_DAMAGED_DB ||
         (is_cache_file(store) && !store_is_current(store)))
-        database_abandon(store);
+        database_close_untouched(store);
     database_close(store);
     if (store->options.role == STORE_NEW_BUNDLE)
         unlink(store->file);
@@ -306,7 +309,7 @@ bool store_enter(struct store *store)
     if (store != store->first || !is_cache_file(store))
         return false;
     bool was_open = store->database;
-    doubt_settle(store);
+    schema_check_if_doubted(store);
     if (!store->damaged && !store->stale && store_is_current(store))
         return false;
     store_reopen(store);
@@ -345,12 +348,12 @@ bool store_finish_bundle(struct store *store, struct error *error)
     error_set(&store->closed, STATUS_INVALID, "the bundle has been sealed");
 
     int fd = open(store->file, O_RDWR | O_CLOEXEC);
-    bool sealed = fd >= 0 && fchmod(fd, store->options.mode) == 0 && fsync(fd) == 0 &&
-                  rename(store->file, store->options.path) == 0;
-    if (!sealed)
+    bool finished = fd >= 0 && fchmod(fd, store->options.mode) == 0 && fsync(fd) == 0 &&
+                    rename(store->file, store->options.path) == 0;
+    if (!finished)
         error_set(error, STATUS_IO, "cannot write %s: %s", store->options.path,
                   error_describe(errno));
     if (fd >= 0)
         close(fd);
-    return sealed;
+    return finished;
 }

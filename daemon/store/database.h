@@ -1,18 +1,23 @@
-/* The database's files, for the rest of the store. */
+/* Manages the files of a store's SQLite database: measuring, reopening and renaming them. Only code
+ * in daemon/store/ uses this header. */
 #pragma once
 
 #include "daemon/store/sql.h"
 
-/* Whether the files at its path are still the ones that it has open. */
+/* Returns true if the store is open, and the files at its path are still the files that it
+ * opened. */
 bool store_is_current(const struct store *store);
 
-/* Closes the first connection and its twins, sets the files aside if they are damaged, and opens
- * them all again. */
+/* Closes the first connection and its readers, and opens them all again. In between, a damaged
+ * database is set aside, which means that its files are renamed. Call this on the first
+ * connection's thread. */
 void store_reopen(struct store *first);
 
-/* Marks the store that was set aside as dealt with. */
+/* Marks the damaged database in `health.set_aside` as salvaged by renaming it. Then sets
+ * `health.set_aside` to the next damaged database, if there is one. */
 void damaged_db_retire(struct store *store);
 
-/* The database, its write-ahead log and the log's index; or with a suffix, one of them. */
+/* store_disk_bytes returns the total size of the database, its write-ahead log and the log's index.
+ * store_file_bytes returns the size of the one file with the suffix "", "-wal" or "-shm". */
 uint64_t store_disk_bytes(const struct store *store);
 uint64_t store_file_bytes(const struct store *store, const char *suffix);

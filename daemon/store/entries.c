@@ -4,15 +4,17 @@
 #include "daemon/store/labels.h"
 #include "lib/base/clock.h"
 
-/* Tombstones take room too: keep one for this much of the limit, within reason. */
+/* A tombstone records why an entry was removed. Tombstones take space too, so the store keeps one
+ * for each BYTES_PER_TOMBSTONE of its size limit, up to MAX_TOMBSTONES. */
 #define BYTES_PER_TOMBSTONE 4096
 #define MAX_TOMBSTONES 200000
 
-/* Roughly, with their indexes. */
+/* The approximate sizes of a row in `entries` and of a row in `uses`, including their indexes. */
 #define ROW_BYTES 400
 #define USE_BYTES 24
 
-/* An entry that cannot stay would evict all the others on its way out. */
+/* Refuses an entry that is too large to keep. Eviction would remove all the other entries before it
+ * removed this entry. */
 static void entry_size_check(struct store *store, uint64_t id)
 {
     uint64_t bytes = sql_number(
@@ -31,7 +33,8 @@ static uint64_t entry_id(struct store *store, uid_t owner, struct hash key)
                                    NUMBER(owner), HASH(key)));
 }
 
-/* One that is there already, with less in it, keeps its labels and its counts. */
+/* Inserts the entry, or replaces the stored copy. A replaced entry keeps its labels and its
+ * counts. */
 static void entry_write(struct store *store, uid_t owner, const struct packed_entry *packed,
                         const struct artifact *artifact, struct bytes stat_cache)
 {
@@ -77,8 +80,8 @@ static void entry_write(struct store *store, uid_t owner, const struct packed_en
         HASH(artifact->digest), TEXT(artifact->arch));
 }
 
-/* Whether the store lacks the entry, or has a copy with less in it, or has one from an earlier
- * revision whose code may be wrong. */
+/* Returns true if the entry should be written. Either the store lacks the entry, or the stored copy
+ * is less complete, or the stored copy is from an earlier revision whose code may be wrong. */
 static bool entry_is_wanted(struct store *store, struct arena *arena, uid_t owner,
                             const struct packed_entry *packed, const struct artifact *artifact)
 {
@@ -87,7 +90,7 @@ static bool entry_is_wanted(struct store *store, struct arena *arena, uid_t owne
               NUMBER(owner), HASH(packed->key));
     if (!sql_row(store, row))
         return true;
-    bool has_less = column_number(row, 0) > packed->lacks;
+    bool stored_has_less = column_number(row, 0) > packed->lacks;
     struct hash hash = column_hash(row, 1);
     sql_finish(store, row);
 
@@ -96,10 +99,10 @@ static bool entry_is_wanted(struct store *store, struct arena *arena, uid_t owne
     struct error ignored;
     if (!blob_read(store, arena, owner, hash, &encoded) ||
         !record_decode(arena, &artifact_schema, encoded, &stored, &ignored))
-        return has_less;
+        return stored_has_less;
     bool stored_is_doubtful = links_in_doubt(arena, &stored, packed->manifest).count;
     bool new_is_doubtful = links_in_doubt(arena, artifact, packed->manifest).count;
-    return stored_is_doubtful == new_is_doubtful ? has_less : stored_is_doubtful;
+    return stored_is_doubtful == new_is_doubtful ? stored_has_less : stored_is_doubtful;
 }
 
 bool store_put(struct store *store, uid_t owner, const struct packed_entry *packed,
@@ -144,7 +147,8 @@ void entry_delete(struct store *store, uint64_t id, const char *removal_reason)
     RUN(store, "DELETE FROM entries WHERE id = ?", NUMBER(id));
 }
 
-/* Takes the ids from the statement first: SQLite makes no promise for a table changed mid-scan. */
+/* Collects all the ids before it deletes any entry. SQLite's results are undefined if a table
+ * changes during a scan. */
 static void entries_delete(struct store *store, sqlite3_stmt *ids, const char *removal_reason)
 {
     struct arena arena = {0};
@@ -168,7 +172,7 @@ bool store_remove(struct store *store, uid_t owner, const struct removal *remova
     if (!sql_end(store, error))
         return false;
 
-    /* Whoever removes entries wants to see the space come back. */
+    /* A user who removes entries expects the disk space to be freed at once. */
     sql_checkpoint(store);
     return true;
 }

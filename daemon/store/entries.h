@@ -1,17 +1,21 @@
-/* One owner's entries in one database, for the rest of the store. */
+/* Reads and changes the entries of one owner in one database. Only code in daemon/store/ uses this
+ * header. */
 #pragma once
 
 #include "daemon/store/sql.h"
 
-/* The one way that an entry leaves the store, inside the caller's transaction. A tombstone
- * remembers its fate, "evicted", "removed" or "damaged", to explain the next miss. */
+/* Deletes an entry, inside the caller's transaction. Every removal goes through this function. A
+ * tombstone row keeps the removal reason ("evicted", "removed" or "damaged"), to explain the next
+ * miss. */
 void entry_delete(struct store *store, uint64_t id, const char *removal_reason);
 
-/* Gives the parcel's labels and tags to the entry with its key. STATUS_NOT_CACHED if none. */
+/* Adds the labels and tags in `marks` to the entry whose key is `marks->key`. Fails with
+ * STATUS_NOT_CACHED if there is no such entry. */
 bool entry_mark(struct store *store, uid_t owner, const struct packed_entry *marks,
                 struct error *error);
 
-/* What the scope_ functions do for each place. These add to what is there already. */
+/* These functions do the work of scope_search, scope_neighbours and scope_list for one owner in one
+ * database. They add to the results that the caller has already collected. */
 bool entries_search(struct store *store, struct arena *arena, uid_t owner, struct search *search,
                     struct error *error);
 bool entries_near(struct store *store, struct arena *arena, uid_t owner,
@@ -20,7 +24,7 @@ bool entries_near(struct store *store, struct arena *arena, uid_t owner,
 bool entries_list(struct store *store, struct arena *arena, uid_t owner,
                   const struct filter *filter, struct listing *listing, struct error *error);
 
-/* STATUS_NOT_CACHED if there is no such thing. */
+/* These functions fail with STATUS_NOT_CACHED if the entry or the input does not exist. */
 bool entry_pack(struct store *store, struct arena *arena, uid_t owner, const struct pack *packing,
                 struct packed_entry *packed, struct error *error);
 bool input_read(struct store *store, struct arena *arena, uid_t owner, struct hash hash,

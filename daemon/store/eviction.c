@@ -1,6 +1,9 @@
-/* The limit covers the database, its write-ahead log and the log's index. The log gets a share,
- * and is cut when it outgrows that. The database is kept within the rest by evicting the least
- * recently used entries that have no label, of whichever owner has the most. */
+/* Evicts entries to keep a store within its size limit.
+ *
+ * The limit covers the database, its write-ahead log and the log's index. The log gets a share of
+ * the limit, and is truncated when it outgrows that share. The database must fit in the rest.
+ * Eviction takes the least recently used unlabelled entries of the owner who uses the most
+ * space. */
 #include "daemon/store/database.h"
 #include "daemon/store/entries.h"
 #include "lib/base/clock.h"
@@ -9,7 +12,7 @@
 #define LOG_INDEX_BYTES (32 * KIB)
 #define LOG_MAX_BYTES (16 * MIB)
 
-/* Eviction goes this far past the limit, so that it is rare, but never so far that it is slow. */
+/* Eviction frees some extra space, so that it runs rarely. This cap keeps each run fast. */
 #define SLACK_MAX_BYTES (16 * MIB)
 
 static uint64_t share_of(uint64_t whole, uint64_t parts, uint64_t max)
@@ -24,7 +27,8 @@ static uint64_t used_bytes(struct store *store)
     return pages * sql_number(store, QUERY(store, "PRAGMA page_size"));
 }
 
-/* The owner's least recently used, if that was before `time`. Gives its key, or else zeros. */
+/* Evicts the owner's least recently used unlabelled entry, if its last use was before `time`.
+ * Returns the entry's key, or a zero hash if nothing was evicted. */
 static struct hash oldest_evict(struct store *store, uid_t owner, uint64_t time)
 {
     sqlite3_stmt *row =
@@ -45,8 +49,8 @@ static struct hash oldest_evict(struct store *store, uid_t owner, uint64_t time)
     return key;
 }
 
-/* The largest owner with something to give up. Nobody who is within half of an equal share pays
- * for the labels of a larger one. */
+/* Evicts one entry of the largest owner who has unlabelled entries. An owner who uses less than
+ * half of an equal share never loses entries to make room for a larger owner's labelled entries. */
 static struct hash victim_evict(struct store *store, uint64_t budget)
 {
     sqlite3_stmt *row = QUERY(
@@ -98,7 +102,8 @@ static uint64_t owner_total(struct store *store, uid_t owner, const char *name)
                                    NUMBER(owner), TEXT(name)));
 }
 
-/* True if it is still larger than was asked. The files are not one user's of many to measure. */
+/* Returns true if the size is still above the requested size. Without `whole`, the size is the
+ * owner's weight, because the database files also hold other users' data. */
 static bool owner_gc(struct store *store, uid_t owner, bool whole, const struct gc_request *gc,
                      struct report *report)
 {
@@ -106,15 +111,15 @@ static bool owner_gc(struct store *store, uid_t owner, bool whole, const struct 
     uint64_t time =
         gc->by_age && gc->max_age < now / MILLISECOND ? now - gc->max_age * MILLISECOND : 0;
     uint64_t before = owner_total(store, owner, "bytes");
-    bool large;
+    bool too_large;
     for (;; report->entries++) {
-        large = gc->by_size &&
-                (whole ? used_bytes(store) : owner_total(store, owner, "weight")) > gc->max_bytes;
-        if (hash_is_zero(oldest_evict(store, owner, large ? INT64_MAX : time)))
+        too_large = gc->by_size && (whole ? used_bytes(store)
+                                          : owner_total(store, owner, "weight")) > gc->max_bytes;
+        if (hash_is_zero(oldest_evict(store, owner, too_large ? INT64_MAX : time)))
             break;
     }
     report->bytes += before - owner_total(store, owner, "bytes");
-    return large && owner_total(store, owner, "bytes");
+    return too_large && owner_total(store, owner, "bytes");
 }
 
 bool store_gc(struct store *store, struct arena *arena, uid_t owner, bool whole,

@@ -6,7 +6,8 @@ uint64_t label_checksum(const char *label, struct hash key)
     return hash_short_of(bytes_of(parts, sizeof parts));
 }
 
-/* Labels keep entries from eviction, so one user's could otherwise fill everybody's disk. */
+/* Labelled entries are never evicted. Without a quota, one user's labels could fill the disk that
+ * all users share. */
 static void quota_check(struct store *store, uid_t owner)
 {
     if (store->options.has_quotas && store->health.overfull && owner != OWNER_SHARED &&

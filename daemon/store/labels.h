@@ -1,16 +1,17 @@
-/* The labels and tags of entries. Each function works inside the caller's transaction.
+/* Stores the labels and tags of entries. Each function works inside the caller's transaction.
  *
- * Which labels are leftovers (see struct packed_entry) is kept in a table of its own, which is made
- * when the first one is written. Release 1 ignores that table, and its rows go with their labels.
- */
+ * A leftover is a label that ranks below the seeds (see struct packed_entry). A separate table
+ * lists the leftovers, and is created when the first leftover is written. Release 1 ignores that
+ * table. Deleting a label also deletes its row in that table. */
 #pragma once
 
 #include "daemon/store/sql.h"
 
-/* A checksum of a label's row, as the key is for an entry's row. */
+/* Returns the checksum that detects damage to a label's row. An entry's key does the same for the
+ * entry's row. */
 uint64_t label_checksum(const char *label, struct hash key);
 
-/* Gives the labels and tags in `marks` to the entry with this row id. */
+/* Adds the labels and tags in `marks` to the entry with the row id `id`. */
 void marks_write(struct store *store, uid_t owner, uint64_t id, const struct packed_entry *marks);
 
 bool label_is_leftover(struct store *store, uid_t owner, const char *label, const char *arch);

@@ -1,4 +1,4 @@
-/* The store as people see it: listings, and one entry's parts. */
+/* Lists the entries of a store, and reads the parts of one entry. */
 #include "daemon/store/blobs.h"
 #include "daemon/store/entries.h"
 #include "daemon/store/labels.h"
@@ -18,8 +18,8 @@ static const struct {
     [SORT_ARCH] = {"CAST(ltrim(arch, 'smcopute_') AS INTEGER)", false},
 };
 
-/* Only our own fragments are pasted in. A condition that is not set is left out, so that the ones
- * that are can use their index. */
+/* Builds the query from constant fragments only. The filter's values are bound later. A condition
+ * that is not set is left out, so that the remaining conditions can use their indexes. */
 static const char *listing_query(struct arena *arena, const struct filter *filter)
 {
     const char *direction = orders[filter->order].descending != filter->reverse ? "DESC" : "ASC";
@@ -151,22 +151,22 @@ bool entry_pack(struct store *store, struct arena *arena, uid_t owner, const str
               " FROM entries WHERE owner = ? AND key = ?",
               NUMBER(owner), HASH(packing->key));
     bool found = sql_row(store, row);
-    bool whole = found && packed_entry_read(store, arena, owner, row, packing, packed);
+    bool intact = found && packed_entry_read(store, arena, owner, row, packing, packed);
     if (!sql_end(store, error))
         return false;
     struct hash_text key = hash_format(packing->key);
     if (!found)
         return FAIL(error, STATUS_NOT_CACHED, "there is no entry %s", key.text);
-    return whole || FAIL(error, STATUS_IO, "entry %s is damaged: %s", key.text,
-                         store->options.role == STORE_CACHE ? "`kcache verify --repair` removes it"
-                                                            : "copy or build its bundle again");
+    return intact || FAIL(error, STATUS_IO, "entry %s is damaged: %s", key.text,
+                          store->options.role == STORE_CACHE ? "`kcache verify --repair` removes it"
+                                                             : "copy or build its bundle again");
 }
 
 bool input_read(struct store *store, struct arena *arena, uid_t owner, struct hash hash,
                 struct bytes *content, struct error *error)
 {
     sql_begin_reading(store);
-    bool whole = blob_read(store, arena, owner, hash, content);
+    bool intact = blob_read(store, arena, owner, hash, content);
     return sql_end(store, error) &&
-           (whole || FAIL(error, STATUS_NOT_CACHED, "the stored input is missing or damaged"));
+           (intact || FAIL(error, STATUS_NOT_CACHED, "the stored input is missing or damaged"));
 }

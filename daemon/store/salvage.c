@@ -1,12 +1,13 @@
-/* Repairs a store: drops the entries that were found damaged, and takes back what is sound from a
- * database that was set aside. */
+/* Repairs a store: removes the entries that were found damaged, and recovers the intact entries
+ * from a damaged database that was set aside. */
 #include "daemon/store/database.h"
 #include "daemon/store/entries.h"
 #include "daemon/store/verify.h"
 
-/* A label that has been set again since stays where it is now. */
-static void labels_yield(struct store *store, uid_t owner, struct packed_entry *packed,
-                         const char *arch)
+/* Drops each of the packed entry's labels that the store already has. Such a label was set again
+ * after the damage, so it must stay on its current entry. */
+static void labels_drop_reassigned(struct store *store, uid_t owner, struct packed_entry *packed,
+                                   const char *arch)
 {
     size_t kept = 0;
     LIST_EACH (label, &packed->labels)
@@ -18,8 +19,9 @@ static void labels_yield(struct store *store, uid_t owner, struct packed_entry *
     packed->labels.count = kept;
 }
 
-/* `copy` takes the row after ? into a temporary table, and returns its id. */
-static void rows_rescue(struct store *damaged_db, const char *copy)
+/* Copies every readable row of a table into a temporary table. The statement `copy` copies the
+ * first row after the id that is bound to it, and returns that row's id. */
+static void rows_salvage(struct store *damaged_db, const char *copy)
 {
     struct error ignored;
     for (uint64_t id = 0, lost = 0; damaged_db->database && lost < MAX_LOST_ROWS;) {
@@ -32,8 +34,8 @@ static void rows_rescue(struct store *damaged_db, const char *copy)
     }
 }
 
-/* Temporary tables hide the real ones of the same name, so the usual queries then find whatever
- * rows could be read, and need none of the wreck's indexes. */
+/* Copies the readable rows into temporary tables, which hide the real tables of the same names. The
+ * usual queries then find those rows, and need none of the damaged database's indexes. */
 static void damaged_db_prepare(struct store *damaged_db)
 {
     static const char *const steps[] = {
@@ -54,11 +56,12 @@ static void damaged_db_prepare(struct store *damaged_db)
         sql_script(damaged_db, steps[i]);
         sql_end(damaged_db, &ignored);
     }
-    rows_rescue(damaged_db,
-                "INSERT INTO temp.entries SELECT * FROM main.entries NOT INDEXED WHERE id > "
-                "? ORDER BY id LIMIT 1 RETURNING id");
-    rows_rescue(damaged_db, "INSERT INTO places SELECT id, owner, hash FROM main.blobs NOT INDEXED "
-                            "WHERE id > ? ORDER BY id LIMIT 1 RETURNING id");
+    rows_salvage(damaged_db,
+                 "INSERT INTO temp.entries SELECT * FROM main.entries NOT INDEXED WHERE id > "
+                 "? ORDER BY id LIMIT 1 RETURNING id");
+    rows_salvage(damaged_db,
+                 "INSERT INTO places SELECT id, owner, hash FROM main.blobs NOT INDEXED "
+                 "WHERE id > ? ORDER BY id LIMIT 1 RETURNING id");
 }
 
 static bool damaged_db_salvage(struct store *store, struct arena *arena, struct report *report,
@@ -68,19 +71,19 @@ static bool damaged_db_salvage(struct store *store, struct arena *arena, struct 
     struct store *damaged_db = store_new(
         &(struct store_options){.role = STORE_DAMAGED_DB, .path = store->health.set_aside});
     struct damaged_entry entry;
-    bool going = true;
+    bool ok = true;
     bool readable = damaged_db->database;
     damaged_db_prepare(damaged_db);
-    for (uint64_t id = 0; going && entry_next(damaged_db, &id, &entry);) {
+    for (uint64_t id = 0; ok && entry_next(damaged_db, &id, &entry);) {
         struct arena scratch = {0};
         struct packed_entry packed;
         struct artifact artifact;
         bool added = false;
         if (entry_check(damaged_db, &scratch, id, &entry, &packed, error) &&
             record_decode(&scratch, &artifact_schema, packed.artifact, &artifact, error)) {
-            labels_yield(store, entry.owner, &packed, artifact.arch);
-            going = store_put(store, entry.owner, &packed, bytes_of("", 0), &added, error) ||
-                    error->status == STATUS_LIMIT;
+            labels_drop_reassigned(store, entry.owner, &packed, artifact.arch);
+            ok = store_put(store, entry.owner, &packed, bytes_of("", 0), &added, error) ||
+                 error->status == STATUS_LIMIT;
         }
         count += added;
         arena_release(&scratch);
@@ -91,7 +94,7 @@ static bool damaged_db_salvage(struct store *store, struct arena *arena, struct 
                                                 store->health.set_aside)
                                  : arena_format(arena, "nothing could be read from %s",
                                                 store->health.set_aside)});
-    return going;
+    return ok;
 }
 
 bool store_repair_all(struct store *store, struct arena *arena, bool whole,

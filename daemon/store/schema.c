@@ -7,8 +7,9 @@
 #define QUOTE(x) #x
 #define QUOTED(x) QUOTE(x)
 
-/* Blobs are found by hash and shared between an owner's entries. `uses` says who needs which, and
- * triggers free a blob with its last use and keep the totals, so that no total needs a scan. */
+/* Blobs are found by hash, and are shared between an owner's entries. The `uses` table says which
+ * entry needs which blob. Triggers delete a blob when its last use is deleted. Triggers also
+ * maintain the totals, so that no total needs a scan. */
 static const char tables[] =
     "CREATE TABLE blobs ("
     "  id INTEGER PRIMARY KEY, owner INTEGER NOT NULL, hash BLOB NOT NULL,"
@@ -53,7 +54,8 @@ static const char tables[] =
     " INSERT INTO counters VALUES (" owner ", '" name "', " amount ")"                             \
     " ON CONFLICT (owner, name) DO UPDATE SET value = value + excluded.value; "
 
-/* An owner's weight is roughly the room that its rows take. Shares of the store go by that. */
+/* An owner's weight is roughly the space that the owner's rows take. An owner's share of the store
+ * is measured by weight. */
 #define BLOB_WEIGHT(row) "(length(" row ".data) + 80)"
 #define NAME_WEIGHT(row) "(2 * length(CAST(" row ".name AS BLOB)) + 60)"
 
@@ -90,7 +92,8 @@ static const char triggers[] =
 static void schema_create(struct store *store)
 {
     bool is_cache = store->options.role == STORE_CACHE;
-    /* Every commit moves pages into the gaps and cuts the file, so eviction frees real space. */
+    /* Each commit then moves pages into the gaps and truncates the file, so eviction frees real
+     * disk space. */
     if (is_cache)
         sql_script(store, "PRAGMA auto_vacuum = FULL");
     sql_begin_writing(store);
@@ -124,10 +127,10 @@ static bool format_check(struct store *store, bool *empty, struct error *error)
 
 bool schema_ready(struct store *store, struct error *error)
 {
-    /* A bundle comes from elsewhere, and must bring no logic of its own. */
+    /* A bundle comes from elsewhere, so its schema must not be able to run logic of its own. */
     sqlite3_db_config(store->database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
     sqlite3_db_config(store->database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-    if (store->options.role == STORE_DAMAGED_DB) { /* This lets it open one that is cut short. */
+    if (store->options.role == STORE_DAMAGED_DB) { /* writable_schema opens a truncated file. */
         sql_script(
             store,
             "PRAGMA writable_schema = ON; PRAGMA temp_store = MEMORY; SELECT 1 FROM sqlite_master");
@@ -137,7 +140,7 @@ bool schema_ready(struct store *store, struct error *error)
     if (!format_check(store, &empty, error))
         return false;
 
-    /* With NORMAL, a commit survives the daemon's death but perhaps not a power cut. */
+    /* With NORMAL, a commit survives a crash of the daemon, but perhaps not a power cut. */
     sql_script(store, "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
                       "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF;"
                       "PRAGMA cell_size_check = ON");
@@ -147,7 +150,7 @@ bool schema_ready(struct store *store, struct error *error)
         schema_create(store);
     if (store->options.role == STORE_CACHE) {
         sql_script(store, "PRAGMA journal_mode = WAL");
-        RUN(store, "SELECT 1 FROM counters LIMIT 1"); /* The first read makes the log's files. */
+        RUN(store, "SELECT 1 FROM counters LIMIT 1"); /* The first read creates the log files. */
     }
     return sql_end(store, error);
 }

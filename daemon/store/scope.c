@@ -1,4 +1,5 @@
-/* Looking in each place that a client can see, in turn. */
+/* Runs a lookup in each place that a client can see: its own entries, then the shared entries, and
+ * then each seed. */
 #include "daemon/store/database.h"
 #include "daemon/store/entries.h"
 #include "proto/limits.h"
@@ -6,13 +7,14 @@
 #define MAX_OPEN_SEEDS LIMIT_SEEDS
 
 struct place {
-    size_t step; /* 0 before the first. */
+    size_t step; /* 0 before the first place, 1 for own, 2 for shared, and then the seeds. */
     struct store *store;
     uid_t owner;
     const char *name;
 };
 
-/* Each connection keeps the seeds that it used last, and notices when one is replaced. */
+/* Each connection keeps its most recently used seeds open. A seed is reopened if its file has been
+ * replaced. */
 static struct store *seed_open(struct store *store, const char *path)
 {
     struct store **link = &store->seeds;
@@ -72,26 +74,26 @@ static bool place_is_searched(const struct place *place, const struct store *sto
     return !query->seeds_only || (place->store != store && place->step - 2 <= scope->named_seeds);
 }
 
-/* Keeps the better of two answers for a label, and notes the place of the other. */
+/* Keeps the better of two answers for a label, and records the place of the other answer. */
 static void label_choose(struct answer *chosen, const struct answer *later,
                          const struct query *query)
 {
-    bool yields =
+    bool later_wins =
         chosen->leftover && later->outcome == OUTCOME_SEED && query->purpose != LABEL_REMOVE;
-    struct answer hidden = yields ? *chosen : *later;
-    if (yields)
+    struct answer hidden = later_wins ? *chosen : *later;
+    if (later_wins)
         *chosen = *later;
     if (!chosen->hidden_place && !hash_equal(hidden.key, chosen->key))
         chosen->hidden_place = hidden.place;
 }
 
-/* A store that fails still leaves the seeds. */
+/* The seeds are still searched if the store fails. */
 bool scope_search(struct store *store, struct arena *arena, const struct scope *scope,
                   struct search *search, struct error *error)
 {
     const struct query *query = search->wanted.query;
     struct answer chosen = {0};
-    bool sound = true;
+    bool store_ok = true;
     *search = (struct search){.wanted = search->wanted};
     PLACE_EACH (place, store, scope) {
         search->answer = (struct answer){0};
@@ -99,8 +101,8 @@ bool scope_search(struct store *store, struct arena *arena, const struct scope *
             continue;
         if (place.store != store)
             seed_search(&place, arena, search);
-        else if (sound)
-            sound = entries_search(store, arena, place.owner, search, error);
+        else if (store_ok)
+            store_ok = entries_search(store, arena, place.owner, search, error);
         if (!search->answer.outcome)
             continue;
 
@@ -114,7 +116,7 @@ bool scope_search(struct store *store, struct arena *arena, const struct scope *
             break;
     }
     search->answer = chosen;
-    return sound;
+    return store_ok;
 }
 
 bool scope_neighbours(struct store *store, struct arena *arena, const struct scope *scope,
@@ -149,7 +151,7 @@ bool scope_list(struct store *store, struct arena *arena, const struct scope *sc
     return true;
 }
 
-/* The first failure says more than a later place's "not here". */
+/* Keeps the first real failure, which is more useful than STATUS_NOT_CACHED from a later place. */
 static void error_keep(struct error *kept, const struct error *error)
 {
     if (!kept->status || kept->status == STATUS_NOT_CACHED)
@@ -159,12 +161,12 @@ static void error_keep(struct error *kept, const struct error *error)
 bool scope_pack(struct store *store, struct arena *arena, const struct scope *scope,
                 const struct pack *packing, struct packed_entry *packed, struct error *error)
 {
-    struct error here;
+    struct error place_error;
     error->status = STATUS_OK;
     PLACE_EACH (place, store, scope) {
-        if (entry_pack(place.store, arena, place.owner, packing, packed, &here))
+        if (entry_pack(place.store, arena, place.owner, packing, packed, &place_error))
             return true;
-        error_keep(error, &here);
+        error_keep(error, &place_error);
     }
     return false;
 }

@@ -1,4 +1,5 @@
-/* Finding the entry for a query, and the entries that come near it. */
+/* Finds the stored entry that answers a query, and the similar entries that help to explain a
+ * miss. */
 #include "daemon/store/blobs.h"
 #include "daemon/store/entries.h"
 #include "daemon/store/labels.h"
@@ -16,12 +17,12 @@ struct candidates LIST_OF(struct candidate);
 
 enum verdict {
     VERDICT_SERVE,
-    VERDICT_PASS,
+    VERDICT_SKIP,
     VERDICT_OUTDATED,
     VERDICT_DAMAGED,
 };
 
-static int likeliest_first(const void *left, const void *right)
+static int candidate_compare(const void *left, const void *right)
 {
     const struct candidate *a = left;
     const struct candidate *b = right;
@@ -70,27 +71,28 @@ static struct candidates candidates_list(struct store *store, struct arena *aren
             LIST_PUSH(arena, &list, candidate);
     }
     if (list.count)
-        qsort(list.items, list.count, sizeof *list.items, likeliest_first);
+        qsort(list.items, list.count, sizeof *list.items, candidate_compare);
     return list;
 }
 
-static enum verdict manifest_judge(struct store *store, struct arena *arena, uid_t owner,
-                                   const struct search_criteria *wanted, struct hash hash,
-                                   struct bytes *encoded)
+static enum verdict candidate_manifest_read(struct store *store, struct arena *arena, uid_t owner,
+                                            const struct search_criteria *wanted, struct hash hash,
+                                            struct bytes *encoded)
 {
     struct arena scratch = {0};
     enum verdict verdict = VERDICT_SERVE;
     if (!blob_read(store, &scratch, owner, hash, encoded))
         verdict = VERDICT_DAMAGED;
     else if (manifest_is_ruled_out(*encoded, wanted))
-        verdict = VERDICT_PASS;
+        verdict = VERDICT_SKIP;
     else
         *encoded = arena_copy(arena, *encoded);
     arena_release(&scratch);
     return verdict;
 }
 
-/* See links_in_doubt. A file that was stripped from the entry may have had the pragma. */
+/* Returns true if the entry may have read a `#pragma once` header twice (see links_in_doubt). A
+ * header that was stripped from the entry is assumed to have the pragma. */
 static bool is_outdated(struct store *store, struct arena *arena, uid_t owner,
                         const struct artifact *artifact, struct bytes manifest)
 {
@@ -103,7 +105,8 @@ static bool is_outdated(struct store *store, struct arena *arena, uid_t owner,
     return false;
 }
 
-/* A blob's hash vouches for the blob. The key vouches for the row that led to it. */
+/* Reads a candidate and checks it for damage. A blob's hash verifies the blob. The entry's key
+ * verifies the row that points to the blob. */
 static enum verdict candidate_read(struct store *store, struct arena *arena, uid_t owner,
                                    const struct search_criteria *wanted,
                                    const struct candidate *candidate, struct answer *answer,
@@ -111,12 +114,12 @@ static enum verdict candidate_read(struct store *store, struct arena *arena, uid
 {
     const struct entry_info *info = &candidate->info;
     const char *label = wanted->query->label;
-    /* A label vouches for its entry, whatever the files are now. */
-    enum verdict verdict =
-        !*label
-            ? manifest_judge(store, arena, owner, wanted, candidate->manifest, &answer->manifest)
-        : label_checksum(label, info->key) == candidate->checksum ? VERDICT_SERVE
-                                                                  : VERDICT_DAMAGED;
+    /* A lookup by label serves the entry even if the files in its manifest have changed. */
+    enum verdict verdict = !*label ? candidate_manifest_read(store, arena, owner, wanted,
+                                                             candidate->manifest, &answer->manifest)
+                           : label_checksum(label, info->key) == candidate->checksum
+                               ? VERDICT_SERVE
+                               : VERDICT_DAMAGED;
     if (verdict != VERDICT_SERVE)
         return verdict;
 
@@ -145,15 +148,17 @@ static enum verdict candidate_read(struct store *store, struct arena *arena, uid
     return VERDICT_SERVE;
 }
 
-/* Entries of one request that agree in these hold code for the same GPUs. */
+/* Returns the candidate's class. Entries that have the same request and the same class hold code
+ * for the same GPUs. */
 static const char *candidate_class(struct arena *arena, const struct candidate *candidate)
 {
     const struct entry_info *info = &candidate->info;
     return arena_format(arena, "%s %s %u", info->arch, info->build, (unsigned)info->lacks);
 }
 
-/* The first exact candidate that is sound wins. Without one, each other architecture's likeliest
- * entry is read, because only its code tells how well it serves the GPU. */
+/* The first usable candidate for the exact architecture wins. If there is none, the likeliest entry
+ * of each other architecture is read, because only an entry's code shows how well it suits the
+ * GPU. */
 bool entries_search(struct store *store, struct arena *arena, uid_t owner, struct search *search,
                     struct error *error)
 {

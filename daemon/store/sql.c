@@ -5,13 +5,13 @@
 #include <stdlib.h>
 #include <uthash.h>
 
-/* Prepared once, and found again by its text. */
+/* A cached statement. It is prepared once, and is then looked up by its SQL text. */
 struct statement {
     sqlite3_stmt *handle;
     UT_hash_handle hh;
 };
 
-static bool check(struct store *store, int result)
+static bool result_check(struct store *store, int result)
 {
     if (result == SQLITE_OK || store->error.status)
         return !store->error.status;
@@ -19,7 +19,7 @@ static bool check(struct store *store, int result)
               store->options.role == STORE_CACHE ? "store" : "bundle",
               sqlite3_errmsg(store->database));
 
-    /* A plain error has many harmless causes, so it only leads to a check of the schema. */
+    /* SQLITE_ERROR has many harmless causes, so it only leads to a check of the schema. */
     bool corrupt = result == SQLITE_CORRUPT || result == SQLITE_NOTADB;
     store->failed_harmlessly = !corrupt;
     if (corrupt)
@@ -48,8 +48,8 @@ static sqlite3_stmt *statement_get(struct store *store, const char *text)
     }
 
     sqlite3_stmt *handle;
-    if (!check(store, sqlite3_prepare_v3(store->database, text, -1, SQLITE_PREPARE_PERSISTENT,
-                                         &handle, NULL)))
+    if (!result_check(store, sqlite3_prepare_v3(store->database, text, -1,
+                                                SQLITE_PREPARE_PERSISTENT, &handle, NULL)))
         return NULL;
     statement = memory_new(sizeof *statement);
     statement->handle = handle;
@@ -72,7 +72,7 @@ sqlite3_stmt *sql_prepare(struct store *store, const char *text, const struct va
 {
     sqlite3_stmt *statement = is_usable(store) ? statement_get(store, text) : NULL;
     for (int i = 0; statement && values[i].type; i++)
-        check(store, value_bind(statement, i + 1, &values[i]));
+        result_check(store, value_bind(statement, i + 1, &values[i]));
     return statement;
 }
 
@@ -82,7 +82,7 @@ bool sql_row(struct store *store, sqlite3_stmt *statement)
         return false;
     int result = sqlite3_step(statement);
     if (result != SQLITE_ROW && result != SQLITE_DONE)
-        check(store, result);
+        result_check(store, result);
     return result == SQLITE_ROW;
 }
 
@@ -104,7 +104,7 @@ uint64_t sql_number(struct store *store, sqlite3_stmt *statement)
 void sql_script(struct store *store, const char *script)
 {
     if (is_usable(store))
-        check(store, sqlite3_exec(store->database, script, NULL, NULL, NULL));
+        result_check(store, sqlite3_exec(store->database, script, NULL, NULL, NULL));
 }
 
 void sql_begin_reading(struct store *store)
@@ -119,7 +119,8 @@ void sql_begin_writing(struct store *store)
 
 bool sql_end(struct store *store, struct error *error)
 {
-    /* A statement left mid-row would hold its snapshot, and the log could never be cut. */
+    /* An unfinished statement would hold its read snapshot, and the write-ahead log could then
+     * never be truncated. */
     for (struct statement *each = store->statements; each; each = each->hh.next)
         if (sqlite3_stmt_busy(each->handle))
             sqlite3_reset(each->handle);

@@ -1,7 +1,9 @@
-/* What the store's files share: the connection, and statements with their values bound.
+/* Defines the store's SQLite connection, and runs SQL statements with bound values. Only code in
+ * daemon/store/ uses this header.
  *
- * The first error of a transaction sticks: later statements do nothing and give no rows, and
- * sql_end rolls back and reports it. So code in between need not check each step. */
+ * The connection remembers the first error of a transaction. Later statements then do nothing and
+ * return no rows, and sql_end rolls back and reports the error. So callers need not check each
+ * step. */
 #pragma once
 
 #include "daemon/store/store.h"
@@ -11,34 +13,37 @@
 #include <zstd.h>
 
 struct store {
-    sqlite3 *database; /* NULL while it cannot be opened. */
+    sqlite3 *database; /* NULL while the database cannot be opened. */
     struct statement *statements;
     ZSTD_CCtx *compressor;
     ZSTD_DCtx *decompressor;
     struct error error;
-    bool failed_harmlessly; /* SQLite's latest error was no evidence of damage. */
+    bool failed_harmlessly; /* SQLite's latest error did not indicate damage. */
 
     struct arena arena;
     struct store_options options;
-    const char *file;    /* Where the database is now. */
-    uint64_t identity;   /* Of its files, when it was opened. */
-    struct error closed; /* Why it is not open. */
+    const char *file;    /* The current path of the database. */
+    uint64_t identity;   /* Identifies the files that were opened. */
+    struct error closed; /* Why the database is not open. */
     struct store_health health;
 
-    pthread_mutex_t lock;        /* Held from store_enter to store_leave. */
-    struct store *first;         /* Itself, unless it is a twin. */
-    struct store *next;          /* The next twin, or the next seed. */
-    struct store *seeds;         /* Those that this connection has opened. */
-    _Atomic uint64_t limit;      /* In bytes. */
-    _Atomic uint64_t heartbeat;  /* 0 while it is idle. */
-    _Atomic bool damaged, stale; /* Of the first: set it aside, or just reopen it. */
-    _Atomic bool doubted;        /* Of the first: check its schema. */
+    pthread_mutex_t lock;       /* Held from store_enter to store_leave. */
+    struct store *first;        /* A reader's first connection, or else this store. */
+    struct store *next;         /* The next reader, or the next seed. */
+    struct store *seeds;        /* The seeds that this connection has opened. */
+    _Atomic uint64_t limit;     /* The size limit, in bytes. */
+    _Atomic uint64_t heartbeat; /* The time of the latest progress, or 0 while idle. */
+    /* Any connection may set these flags on the first connection, which acts on them in
+     * store_enter. `damaged` sets the database aside, `stale` only reopens the database, and
+     * `doubted` checks the schema. */
+    _Atomic bool damaged, stale;
+    _Atomic bool doubted;
 };
 
 #define BUSY_MILLISECONDS 5000
 
 struct value {
-    int type; /* SQLITE_INTEGER, SQLITE_TEXT or SQLITE_BLOB. 0 ends a list. */
+    int type; /* SQLITE_INTEGER, SQLITE_TEXT or SQLITE_BLOB. A 0 ends a list. */
     int64_t number;
     struct bytes bytes;
 };
@@ -49,7 +54,8 @@ struct value {
 #define BYTES(x) ((struct value){.type = SQLITE_BLOB, .bytes = (x)})
 #define HASH(x) BYTES(bytes_of(&(x), sizeof(struct hash)))
 
-/* QUERY(store, text, values...) gives a statement to step with sql_row; RUN steps it to its end. */
+/* QUERY(store, text, values...) returns a statement to step with sql_row. RUN takes the same
+ * arguments, and runs the statement to its end. */
 #define QUERY(store, ...) QUERY_WITH_END(store, __VA_ARGS__, {0})
 #define QUERY_WITH_END(store, text, ...) sql_prepare(store, text, (struct value[]){__VA_ARGS__})
 #define RUN(store, ...) sql_finish(store, QUERY(store, __VA_ARGS__))
@@ -58,17 +64,19 @@ sqlite3_stmt *sql_prepare(struct store *store, const char *text, const struct va
 bool sql_row(struct store *store, sqlite3_stmt *statement);
 void sql_finish(struct store *store, sqlite3_stmt *statement);
 
-/* The first column of the first row, or 0. */
+/* Runs the statement to its end. Returns the first column of the first row, or 0 if there is no
+ * row. */
 uint64_t sql_number(struct store *store, sqlite3_stmt *statement);
 
-/* Several statements, with no values. */
+/* Runs several statements that have no bound values. */
 void sql_script(struct store *store, const char *script);
 
 void sql_begin_reading(struct store *store);
 void sql_begin_writing(struct store *store);
 bool sql_end(struct store *store, struct error *error);
 
-/* Folds the write-ahead log into the database and cuts it, unless a reader holds that up. */
+/* Copies the write-ahead log into the database and truncates the log, unless a reader prevents
+ * that. */
 void sql_checkpoint(struct store *store);
 
 void sql_release(struct store *store);

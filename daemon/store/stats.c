@@ -1,4 +1,5 @@
-/* Hit counts, times of use, memos and counters: all that is written in batches. */
+/* Writes statistics to the store in batches, and reads the counters back. A batch holds hit counts,
+ * times of use, stat caches and counters. */
 #include "daemon/store/database.h"
 #include "proto/counters.h"
 

@@ -1,9 +1,9 @@
-/* The store: entries, and the blobs that they are made of, in one SQLite database. A bundle is one
- * too, in a file that never changes.
+/* The store keeps cache entries, and the blobs that they are made of, in one SQLite database. A
+ * bundle is also a store, in a file that never changes.
  *
  * A struct store is one connection, for one thread. Each function is one transaction, and may wait
- * for the disk. What it returns lives in the caller's arena. Everything belongs to an owner, and no
- * function shows one owner another's. docs/formats.md describes the schema. */
+ * for the disk. Results are allocated in the caller's arena. All data belongs to an owner, and no
+ * function shows one owner's data to another owner. docs/formats.md describes the schema. */
 #pragma once
 
 #include "proto/match.h"
@@ -13,66 +13,71 @@
 
 #define STORE_FILE_NAME "store.db"
 
-/* Owns what is served to every user, and all that is in a bundle. No process has this uid. */
+/* The owner of the entries that are served to every user, and of everything in a bundle. No process
+ * has this uid. */
 #define OWNER_SHARED ((uid_t)-1)
 
-/* Opening it, and keeping it open (file.c). */
+/* Opening a store, and keeping it open (database.c). */
 
 enum store_role {
     STORE_CACHE,
-    STORE_BUNDLE,     /* Only read. */
-    STORE_NEW_BUNDLE, /* Appears at its path when it is sealed, and otherwise not at all. */
-    STORE_DAMAGED_DB, /* One that was set aside. */
+    STORE_BUNDLE,     /* An existing bundle, opened read-only. */
+    STORE_NEW_BUNDLE, /* Appears at its path only after store_finish_bundle. */
+    STORE_DAMAGED_DB, /* A damaged database that was set aside (renamed). */
 };
 
 struct store_options {
     enum store_role role;
-    const char *path; /* NULL: in memory. */
+    const char *path; /* NULL keeps the store in memory. */
     uint64_t max_bytes;
-    bool has_quotas; /* It has many users, and none may take the others' share. */
-    mode_t mode;     /* Of a new bundle. */
+    bool has_quotas; /* The store has many users, and none may take the others' share. */
+    mode_t mode;     /* The file permissions of a new bundle. */
 };
 
 struct store;
 
-/* Creates the database if need be, and sets a damaged one aside. If it cannot be opened, every
- * function fails with the reason, and store_enter tries again. */
+/* Creates the database if necessary, and sets a damaged database aside. If the database cannot be
+ * opened, every function fails with the reason, and store_enter tries again. */
 struct store *store_new(const struct store_options *options);
 bool store_is_open(const struct store *store, struct error *error);
 
-/* Another connection to the same cache, to read from another thread. It goes with the first. */
+/* Opens a reader: another connection to the same cache, for reading from another thread. Freeing
+ * the first connection also frees its readers. */
 struct store *store_reader(struct store *first);
 void store_free(struct store *store);
 
-/* Around each piece of work. The first connection reopens them all if the files were deleted or
- * found damaged, and then returns true: entries have left the store. */
+/* Call store_enter before each piece of work, and store_leave after it. If the files were deleted
+ * or found damaged, store_enter on the first connection reopens every connection. It then returns
+ * true, which means that entries may have left the store. */
 bool store_enter(struct store *store);
 void store_leave(struct store *store);
 
-/* How long work has shown no sign of life. Any thread may ask. */
+/* Returns the microseconds since the current work last made progress, or 0 if the store is idle.
+ * Any thread may call this. */
 uint64_t store_silence(const struct store *store);
 
-/* Has it take up a new limit at its next trim. Any thread may. */
+/* Sets the size limit, which the next store_trim enforces. Any thread may call this. */
 void store_set_limit(struct store *store, uint64_t max_bytes);
 
 bool store_finish_bundle(struct store *store, struct error *error);
 
 struct store_health {
     struct error last_error;  /* Why the last write failed, if it did. */
-    char set_aside[PATH_MAX]; /* The newest damaged store that has not been salvaged. */
-    bool overfull;            /* Labelled entries alone pass the limit. */
+    char set_aside[PATH_MAX]; /* The newest damaged database not yet salvaged. */
+    bool overfull;            /* Labelled entries alone exceed the limit. */
 };
 
 const struct store_health *store_health(const struct store *store);
 
-/* All that one client can see, in the order of look-up: its own entries, the shared ones, and then
- * those of its seeds (scope.c). */
+/* Searching a scope (scope.c). A scope is everything that one client can see. The order of lookup
+ * is the client's own entries, the shared entries, and then the entries in its seeds. */
 
 struct scope {
     uid_t owner;
     bool sees_shared;
     struct texts seeds;
-    size_t named_seeds; /* The first so many are the client's. The rest are the daemon's. */
+    /* How many of the first seeds are the client's. The rest are the daemon's. */
+    size_t named_seeds;
 };
 
 struct damaged_entry {
@@ -86,9 +91,11 @@ struct search {
 
     struct answer answer; /* The likeliest entry, if there is one. */
 
-    bool outdated;                  /* An entry was passed over for the reason in OUTDATED_TEXT. */
-    struct pairs warnings;          /* If not: seeds that cannot be read, and where a label is. */
-    struct damaged_entries damaged; /* Entries that were passed over. Hand these to store_repair. */
+    bool outdated; /* An entry was skipped for the reason in OUTDATED_TEXT. */
+    /* Notes for a miss: the seeds that cannot be read, and the other architectures that have the
+     * label. */
+    struct pairs warnings;
+    struct damaged_entries damaged; /* Damaged entries that were skipped, for store_repair. */
 };
 
 bool scope_search(struct store *store, struct arena *arena, const struct scope *scope,
@@ -98,12 +105,12 @@ struct neighbour {
     struct hash key, digest, source;
     const char *arch, *build, *toolchain, *origin;
     uint64_t lacks;
-    struct request request; /* Without its source. */
+    struct request request; /* The request, without its source. */
 };
 
 struct neighbourhood {
     struct neighbours LIST_OF(struct neighbour) entries;
-    const char *removal_reason; /* What became of an entry for this very query, or "". */
+    const char *removal_reason; /* Why an entry for this exact query was removed, or "". */
 };
 
 struct similarity_query {
@@ -112,7 +119,7 @@ struct similarity_query {
     struct hash source;
 };
 
-/* The newest few entries that share a digest, a name or a source with a request. */
+/* Finds the newest few entries that share a digest, a name or a source with a request. */
 bool scope_neighbours(struct store *store, struct arena *arena, const struct scope *scope,
                       const struct similarity_query *similar, struct neighbourhood *found,
                       struct error *error);
@@ -124,14 +131,16 @@ bool scope_pack(struct store *store, struct arena *arena, const struct scope *sc
 bool scope_input(struct store *store, struct arena *arena, const struct scope *scope,
                  struct hash hash, struct bytes *content, struct error *error);
 
-/* Gives an entry labels and tags. One that is not the owner's own is copied in first. */
+/* Adds labels and tags to an entry. A shared entry or a seed's entry is first copied into the
+ * owner's own entries. */
 bool scope_mark(struct store *store, const struct scope *scope, const struct packed_entry *marks,
                 struct error *error);
 
 /* Adding and removing entries (entries.c, eviction.c). */
 
-/* Keeps the entry unless one with its key and as much in it is there, and points its labels at it.
- * The parcel is taken on trust. `stat_cache` may be empty. */
+/* Stores the entry, unless the store has a copy with the same key that is at least as complete.
+ * Then points the packed entry's labels at the stored entry. The packed entry is not verified.
+ * `stat_cache` may be empty. */
 bool store_put(struct store *store, uid_t owner, const struct packed_entry *packed,
                struct bytes stat_cache, bool *added, struct error *error);
 bool store_remove(struct store *store, uid_t owner, const struct removal *removal,
@@ -140,41 +149,42 @@ bool store_remove(struct store *store, uid_t owner, const struct removal *remova
 /* Removes a damaged entry, and every entry that shares a damaged blob with it. */
 bool store_repair(struct store *store, const struct damaged_entry *entry, struct error *error);
 
-/* Evicts until the files on disk are within the limit, and lists the entries that went. */
+/* Evicts entries until the files on disk are within the limit, and lists the evicted keys. */
 bool store_trim(struct store *store, struct arena *arena, struct hashes *evicted,
                 struct error *error);
 
-/* Evicts one owner's entries, or with `whole` everybody's, to a size or an age. Like trimming, it
- * leaves labelled ones. */
+/* Evicts one owner's entries down to a size or an age. If `whole` is set, it evicts every owner's
+ * entries. Like store_trim, it keeps labelled entries. */
 bool store_gc(struct store *store, struct arena *arena, uid_t owner, bool whole,
               const struct gc_request *gc, struct report *report, struct error *error);
 
-/* Checking everything (audit.c). */
+/* Verifying and repairing a store (verify.c, salvage.c). */
 
 struct verify_result {
     struct report report;
     struct damaged_entries damaged_entries;
     bool broken;       /* The database itself is damaged. */
-    uint64_t identity; /* Of the files that were checked, which may have been set aside since. */
+    uint64_t identity; /* Identifies the checked files, which may since have been set aside. */
 };
 
-/* One owner's entries, or with `whole` everybody's and the database itself. */
+/* Verifies one owner's entries. If `whole` is set, it verifies every owner's entries and the
+ * database itself. */
 bool store_verify(struct store *store, struct arena *arena, uid_t owner, bool whole,
                   struct verify_result *findings, struct error *error);
 
-/* Drops what an audit found. With `whole`, it also takes back what is still sound from a store that
- * was set aside. For the first connection. */
+/* Removes the damage that store_verify found. If `whole` is set, it also recovers the intact
+ * entries from databases that were set aside. Call this only on the first connection. */
 bool store_repair_all(struct store *store, struct arena *arena, bool whole,
                       struct verify_result *findings, struct error *error);
 
-/* Bookkeeping (accounts.c). */
+/* Statistics (stats.c). */
 
 struct entry_use {
     uid_t owner;
     struct hash key;
     int64_t hits;
     uint64_t time;
-    struct bytes stat_cache; /* Empty: as it was. */
+    struct bytes stat_cache; /* If empty, the stored stat cache is kept. */
 };
 
 struct counter_change {
@@ -190,6 +200,6 @@ struct stats_update {
 
 bool store_stats_write(struct store *store, const struct stats_update *update, struct error *error);
 
-/* One owner's, or with `whole` the sums of everybody's. */
+/* Reads one owner's counters. If `whole` is set, it reads the sums over all owners. */
 bool store_counters(struct store *store, struct arena *arena, uid_t owner, bool whole,
                     struct counters *counters, struct error *error);

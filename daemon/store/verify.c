@@ -43,7 +43,8 @@ bool entry_check(struct store *store, struct arena *arena, uint64_t id,
            row_agrees(store, id, &parts.artifact, error);
 }
 
-/* False if the check itself could not be made, as when the disk fails or memory runs out. */
+/* Checks the database itself. Returns false if the check could not run, for example because the
+ * disk failed or memory ran out. */
 static bool structure_check(struct store *store, struct arena *arena,
                             struct verify_result *findings, struct error *error)
 {
@@ -74,7 +75,8 @@ bool store_verify(struct store *store, struct arena *arena, uid_t owner, bool wh
     if (whole && !structure_check(store, arena, findings, error))
         return false;
     if (findings->broken) {
-        /* SQLite reports a read that failed as it does a broken page. Only damage shows twice. */
+        /* SQLite reports a failed read in the same way as a damaged page. So the check runs again,
+         * because only real damage shows up twice. */
         findings->report.faults.count = 0;
         if (!structure_check(store, arena, findings, error))
             return false;
@@ -88,13 +90,13 @@ bool store_verify(struct store *store, struct arena *arena, uid_t owner, bool wh
             continue;
         findings->report.entries++;
         store->failed_harmlessly = false;
-        bool sound = entry_check(store, &scratch, id, &entry, &packed, error);
+        bool intact = entry_check(store, &scratch, id, &entry, &packed, error);
         arena_release(&scratch);
-        if (!sound && store->failed_harmlessly && !findings->broken)
+        if (!intact && store->failed_harmlessly && !findings->broken)
             return false;
-        /* An entry that is not there has been evicted since the step before. One that is
-         * unsupported is a later release's. */
-        if (!sound && error->status != STATUS_NOT_CACHED && error->status != STATUS_UNSUPPORTED) {
+        /* Two failures are not damage. A missing entry was evicted after entry_next found it. An
+         * unsupported entry was written by a later release. */
+        if (!intact && error->status != STATUS_NOT_CACHED && error->status != STATUS_UNSUPPORTED) {
             LIST_PUSH(arena, &findings->damaged_entries, entry);
             LIST_PUSH(
                 arena, &findings->report.faults,

@@ -1,16 +1,17 @@
-/* Walking a store and checking each entry, for verify.c and salvage.c. */
+/* Iterates over the entries of a store, and checks each entry for damage. verify.c and salvage.c
+ * share these functions. */
 #pragma once
 
 #include "daemon/store/sql.h"
 
-/* How many rows in a row may be unreadable before the rest of a table is given up. */
+/* After this many consecutive unreadable rows, the rest of a table is skipped. */
 #define MAX_LOST_ROWS 100000
 
-/* Steps to the entry after the row `id`. Each step is a transaction of its own, so that the walk
- * holds nothing up and can pass over damage. */
+/* Advances to the entry after the row `id`. Each step is a separate transaction, so that the
+ * iteration blocks no other work and can skip damaged rows. */
 bool entry_next(struct store *store, uint64_t *id, struct damaged_entry *entry);
 
-/* Reads the entry into `packed`, and fails unless all of its parts agree. */
+/* Reads the entry into `packed`. Fails unless all of the entry's parts are consistent. */
 bool entry_check(struct store *store, struct arena *arena, uint64_t id,
                  const struct damaged_entry *entry, struct packed_entry *packed,
                  struct error *error);

@@ -1,4 +1,5 @@
-/* One submission, from its arrival to its product. Everything lives in the job's arena. */
+/* Holds the state of one job in a worker, from the submission to the job result. All of the job's
+ * data is allocated in its arena. */
 #pragma once
 
 #include "daemon/worker/files/vfs.h"
@@ -11,9 +12,9 @@ struct job {
     struct arch arch;
     struct client_files files;
     struct vfs vfs;
-    struct artifact artifact; /* On failure, only its log counts. */
+    struct artifact artifact; /* On failure, only the artifact's log is valid. */
     struct error error;
-    bool made_header; /* Its last attempt made a precompiled one. */
-    bool precompiled; /* It used a precompiled header. */
-    bool must_exit;   /* This worker should do no more. */
+    bool made_header; /* The last attempt created a precompiled header. */
+    bool precompiled; /* The job used a precompiled header. */
+    bool must_exit;   /* This worker must exit after the job. */
 };

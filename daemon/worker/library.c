@@ -14,7 +14,7 @@ static bool build_confirm(const struct submission *submission, struct error *err
            FAIL(error, STATUS_RETRY, "%s was replaced while in use", submission->library);
 }
 
-static void *path_open(const char *path, struct error *error)
+static void *library_load(const char *path, struct error *error)
 {
     void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!handle)
@@ -29,10 +29,11 @@ bool library_open(const struct submission *submission, const struct import *impo
 {
     if (!build_confirm(submission, error))
         return false;
-    /* NVRTC opens its builtins by soname, and a library that is loaded already wins that search. */
-    if (!text_is_empty(submission->builtins) && !path_open(submission->builtins, error))
+    /* NVRTC opens its builtins library by soname. Loading the right file first makes the dynamic
+     * loader choose that file. */
+    if (!text_is_empty(submission->builtins) && !library_load(submission->builtins, error))
         return false;
-    void *handle = path_open(submission->library, error);
+    void *handle = library_load(submission->library, error);
     if (!handle || !build_confirm(submission, error))
         return false;
 

@@ -1,25 +1,29 @@
-/* The toolchain's shared libraries. A worker opens one toolchain, once, and keeps it. */
+/* Loads a toolchain's shared libraries (NVRTC or nvJitLink) into a worker. A worker loads one
+ * toolchain, once, and keeps it loaded. */
 #pragma once
 
 #include "proto/messages.h"
 
 struct import {
     const char *name;
-    size_t offset;        /* Of the function pointer, in the caller's table. */
-    const char *old_name; /* Or NULL. */
+    size_t offset;        /* The offset of the function pointer in the caller's table. */
+    const char *old_name; /* The function's name in older releases, or NULL. */
     bool optional;
 };
 
-/* Opens the submission's library, having made sure that it is the build that the client saw, and
- * fills `table` and confines the process. `imports` ends with a zeroed row. */
+/* Loads the submission's library, and checks that it is the build that the client saw. Then fills
+ * `table` with the imported functions, and applies the sandbox. `imports` ends with a zeroed
+ * row. */
 bool library_open(const struct submission *submission, const struct import *imports, void *table,
                   struct error *error);
 
-/* NVRTC and nvJitLink both give each result by a pair of functions, which return 0 for success. */
+/* NVRTC and nvJitLink both return each output through a pair of functions, which return 0 for
+ * success. */
 struct output {
     int (*size)(void *handle, size_t *size);
     int (*get)(void *handle, void *data);
 };
 
-/* Empty if there is none, or no handle. Followed by a NUL that the size does not count. */
+/* Copies an output into the arena. The result is empty if there is no such output, or if `handle`
+ * is NULL. The data is followed by a NUL that the size does not count. */
 struct bytes output_take(struct arena *arena, void *handle, struct output output);

@@ -19,7 +19,7 @@ static bool (*const runners[])(struct job *job) = {
 #undef X
 };
 
-/* The digest vouches for the inputs only by way of their hashes. */
+/* The digest covers only the hashes of the inputs, so the inputs must match those hashes. */
 static bool inputs_check(struct job *job)
 {
     const struct hashes *hashes = &job->request.inputs;
@@ -51,12 +51,13 @@ static bool job_read(struct job *job, const struct frame *frame)
            FAIL(&job->error, STATUS_UNTRACKED, "the option %s cannot be cached", option);
 }
 
-/* Leaves the compiler nothing to go by that the digest does not cover. */
+/* Sets the environment and the working folder, so that the compiler sees nothing that the digest
+ * does not cover. */
 static bool environment_set(struct job *job)
 {
     clearenv();
     LIST_EACH (variable, &job->request.environment) {
-        /* Others could have the compiler read or write files. */
+        /* Other variables could make the compiler read or write files. */
         if (!text_equal(variable->name, "PWD") &&
             !texts_contain(&(struct texts){compiler_variables, COUNT_OF(compiler_variables), 0},
                            variable->name))
@@ -113,7 +114,7 @@ bool job_run(struct channel *daemon, const struct frame *frame)
         result.answer.failure.log_padding = job.artifact.log_padding;
     }
 
-    /* After these the toolchain is half loaded, or in no state to be trusted. */
+    /* After these failures the toolchain is half loaded, or its state cannot be trusted. */
     enum status status = (enum status)result.answer.failure.status;
     result.last = job.must_exit || status == STATUS_TOOLCHAIN || status == STATUS_RETRY ||
                   status == STATUS_CRASHED || status == STATUS_MEMORY;

@@ -3,5 +3,6 @@
 
 #include "proto/channel.h"
 
-/* Does what the frame asks, and queues the product. False if this worker should do no more. */
+/* Runs the job that the frame submits, and queues the job result on the channel. Returns false if
+ * this worker must exit. */
 bool job_run(struct channel *daemon, const struct frame *frame);

@@ -18,7 +18,8 @@
 
 #define MAX_DESCRIPTORS 1024
 
-/* Every right over files that a version of Landlock has. Headers may be older than the kernel. */
+/* The mask of all file access rights in a version of Landlock. The mask is computed here because
+ * the system headers may be older than the kernel. */
 #define RIGHTS_OF(version) (((uint64_t)1 << ((version) >= 3 ? 15 : (version) == 2 ? 14 : 13)) - 1)
 
 static struct {
@@ -26,7 +27,8 @@ static struct {
     bool unprivileged, limited, landlock, seccomp;
 } applied;
 
-/* All that a compiler needs of the kernel. Landlock decides which paths these reach. */
+/* These are all the system calls that a compiler needs. Landlock decides which paths they can
+ * reach. */
 static const char *const allowed_calls =
     "read write readv writev pread64 pwrite64 lseek close dup dup2 dup3 ftruncate memfd_create "
     "stat lstat fstat newfstatat statx access faccessat faccessat2 readlink readlinkat "
@@ -39,7 +41,8 @@ static const char *const allowed_calls =
     "getrandom "
     "exit exit_group";
 
-/* For a compile that its own user runs uncached, and whose options may write files. */
+/* These system calls are also allowed in an uncached compile, whose options may write files. Such a
+ * compile runs as the user who requested it. */
 static const char *const writing_calls =
     "mkdir mkdirat rmdir unlink unlinkat rename renameat flock fsync fchmod umask";
 
@@ -53,7 +56,7 @@ static void limits_set(void)
         (files.rlim_max <= MAX_DESCRIPTORS ||
          setrlimit(RLIMIT_NOFILE, &(struct rlimit){MAX_DESCRIPTORS, MAX_DESCRIPTORS}) == 0);
 
-    /* When memory runs short, a worker is the thing to lose. */
+    /* When memory runs short, the kernel should kill a worker before other processes. */
     int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     if (fd >= 0) {
         dprintf(fd, "500");
@@ -89,7 +92,7 @@ static void calls_add(scmp_filter_ctx filter, uint32_t action, const char *names
 {
     struct arena arena = {0};
     struct texts list = text_split(&arena, names, " ");
-    LIST_EACH (name, &list) /* Not every processor has every call. */
+    LIST_EACH (name, &list) /* Some CPU architectures lack some of the calls. */
         seccomp_rule_add(filter, action, seccomp_syscall_resolve_name(*name), 0);
     arena_release(&arena);
 }
@@ -113,7 +116,7 @@ static void seccomp_apply(void)
                      SCMP_A0(SCMP_CMP_EQ, (scmp_datum_t)getpid()));
     seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(prlimit64), 1, SCMP_A0(SCMP_CMP_EQ, 0));
     const int commands[] = {F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD,
-                            F_GETFL}; /* Not F_SETOWN, which signals. */
+                            F_GETFL}; /* F_SETOWN is left out, because it can send signals. */
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
                          SCMP_A1(SCMP_CMP_EQ, (scmp_datum_t)commands[i]));
@@ -127,7 +130,7 @@ void sandbox_apply(const struct submission *submission)
         return;
     applied.begun = true;
     applied.real_disk = submission->mode == SUBMIT_UNCACHED;
-    /* These open files of their own at their first use. */
+    /* These functions open files on first use, so call them before the sandbox forbids that. */
     tzset();
     symbol_demangle(&(struct arena){0}, "");
     limits_set();

@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static bool cut_short(struct error *error)
+static bool truncation_raise(struct error *error)
 {
     return FAIL(error, STATUS_INVALID, "is cut short or damaged: copy or build it again");
 }
@@ -23,7 +23,8 @@ static void unit_add_one(struct arena *arena, struct units *units, struct arch a
     LIST_PUSH(arena, units, unit);
 }
 
-/* What is linked holds its relocatable code beside the result. Only an object needs the former. */
+/* A linked file holds its relocatable code beside the linked code. The relocatable code is read
+ * only from an object file. */
 static bool sections_read(struct arena *arena, Elf *elf, const GElf_Ehdr *header, struct bytes file,
                           struct units *units, struct error *error)
 {
@@ -32,13 +33,13 @@ static bool sections_read(struct arena *arena, Elf *elf, const GElf_Ehdr *header
         return FAIL(error, STATUS_INVALID,
                     "has been stripped of its section table: use the file from before that");
     if (!elf_nextscn(elf, NULL) || elf_getshdrstrndx(elf, &names) != 0)
-        return cut_short(error);
+        return truncation_raise(error);
     for (Elf_Scn *handle = NULL; (handle = elf_nextscn(elf, handle));) {
         GElf_Shdr section;
         const char *name =
             gelf_getshdr(handle, &section) ? elf_strptr(elf, names, section.sh_name) : NULL;
         if (!name)
-            return cut_short(error);
+            return truncation_raise(error);
         bool wanted = text_equal(name, ".nv_fatbin") ||
                       (header->e_type == ET_REL && text_equal(name, "__nv_relfatbin"));
         if (!wanted || section.sh_type == SHT_NOBITS)
@@ -47,7 +48,7 @@ static bool sections_read(struct arena *arena, Elf *elf, const GElf_Ehdr *header
         reader_take(&reader, section.sh_offset);
         struct bytes content = reader_take(&reader, section.sh_size);
         if (reader.failed || !fatbins_read(arena, content, units))
-            return cut_short(error);
+            return truncation_raise(error);
     }
     return true;
 }
@@ -64,12 +65,12 @@ static bool elf_read(struct arena *arena, struct bytes file, struct units *units
     else if (read && cubin_read(arena, file, &cubin))
         unit_add_one(arena, units, cubin.arch, file);
     else
-        read = cut_short(error);
+        read = truncation_raise(error);
     elf_end(elf);
     return read;
 }
 
-/* Read by hand, because libelf takes an archive that is cut short for one that has ended. */
+/* The archive is parsed by hand, because libelf mistakes a truncated archive for a complete one. */
 static bool archive_read(struct arena *arena, struct bytes file, struct units *units,
                          struct error *error)
 {
@@ -82,14 +83,14 @@ static bool archive_read(struct arena *arena, struct bytes file, struct units *u
             break;
         memcpy(&header, head.data, sizeof header);
         if (memcmp(header.ar_fmag, ARFMAG, sizeof header.ar_fmag) != 0)
-            return cut_short(error);
+            return truncation_raise(error);
         uint64_t size = strtoull(header.ar_size, NULL, 10); /* ar_fmag ends the number. */
         struct bytes member = reader_take(&reader, size);
         reader_take(&reader, reader.rest.size ? size % 2 : 0);
         if (bytes_start_with(member, ELFMAG) && !elf_read(arena, member, units, error))
             return false;
     }
-    return !reader.failed || cut_short(error);
+    return !reader.failed || truncation_raise(error);
 }
 
 static bool text_read(struct arena *arena, struct bytes file, struct units *units,
@@ -104,7 +105,7 @@ static bool text_read(struct arena *arena, struct bytes file, struct units *unit
                     strstr(text, "__global__") ? "; for source, use `kcache compile`" : "");
     struct arch target;
     if (!ptx_read_target(text, &target))
-        return cut_short(error);
+        return truncation_raise(error);
     unit_add_one(arena, units, target, bytes_of_text(text));
     return true;
 }
@@ -122,7 +123,7 @@ bool container_read(struct arena *arena, struct bytes file, struct units *units,
         read = FAIL(error, STATUS_INVALID,
                     "is a thin archive, which only names its objects: use those");
     else if (bytes_start_with(file, FATBIN_MAGIC))
-        read = fatbins_read(arena, file, units) || cut_short(error);
+        read = fatbins_read(arena, file, units) || truncation_raise(error);
     else
         read = text_read(arena, file, units, error);
     return read && (units->count || FAIL(error, STATUS_INVALID,
@@ -143,14 +144,14 @@ const struct variant *unit_choose(const struct unit *unit, unsigned gpu, bool pt
 const char *units_describe(struct arena *arena, const struct units *units)
 {
     enum {
-        MAX_LETTERS = 400
+        MAX_LIST_LENGTH = 400
     };
     const char *list = "";
     LIST_EACH (unit, units) {
         LIST_EACH (variant, unit) {
             char item[sizeof(struct arch_text) + sizeof ", "];
             snprintf(item, sizeof item, "%s, ", arch_format(variant->arch).text);
-            if (!strstr(list, item) && strlen(list) < MAX_LETTERS)
+            if (!strstr(list, item) && strlen(list) < MAX_LIST_LENGTH)
                 list = arena_format(arena, "%s%s", list, item);
         }
     }

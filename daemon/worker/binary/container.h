@@ -4,12 +4,14 @@
 
 #include "daemon/worker/binary/fatbin.h"
 
-/* An error's text follows "the file": "is cut short". */
+/* Reads the file's device code into `units`. An error's text is a predicate, such as "is cut
+ * short", so the caller must put the file's name before it. */
 bool container_read(struct arena *arena, struct bytes file, struct units *units,
                     struct error *error);
 
-/* The unit's best cubin, or best PTX, for this GPU. NULL if it can run none. */
+/* Returns the unit's best cubin for this GPU, or its best PTX if `ptx` is set. Returns NULL if the
+ * GPU can run none. */
 const struct variant *unit_choose(const struct unit *unit, unsigned gpu, bool ptx);
 
-/* "sm_80, sm_90, compute_90": each once. */
+/* Lists the units' architectures without duplicates, such as "sm_80, sm_90, compute_90". */
 const char *units_describe(struct arena *arena, const struct units *units);

@@ -9,9 +9,9 @@ enum {
     OTHER_KERNEL = 0x10,
     SYMBOL_CUDA_OBJECT = 13, /* A variable, in relocatable code. */
 
-    FLAG_ONE_GPU = 0x8, /* The "a" of sm_90a. CUDA 13 says so in .nv.compat instead. */
-    FLAG_ONE_GPU_OLD = 0x800,
-    ATTRIBUTE_ONE_GPU = 0x09,
+    FLAG_ARCH_SPECIFIC = 0x8, /* The "a" of sm_90a. CUDA 13 records it in .nv.compat instead. */
+    FLAG_ARCH_SPECIFIC_OLD = 0x800,
+    ATTRIBUTE_ARCH_SPECIFIC = 0x09,
 
     FORMAT_PAYLOAD = 4,
     ATTRIBUTE_STACK = 0x12,
@@ -19,7 +19,8 @@ enum {
     ATTRIBUTE_REGISTERS = 0x2f,
     ATTRIBUTE_LARGE_PARAMETER = 0x45,
 
-    /* From sm_90 a kernel's shared section starts with this much that belongs to the system. */
+    /* From sm_90, a kernel's shared section starts with this many bytes that the system
+     * reserves. */
     RESERVED_SHARED_BYTES = 1024,
 };
 
@@ -33,54 +34,56 @@ struct resources {
     uint64_t registers, stack_bytes;
 };
 
-struct parse {
+struct parser {
     struct arena *arena;
     struct bytes bytes;
     Elf *elf;
-    struct sections LIST_OF(struct section) sections; /* By name. */
-    struct resources *resources;                      /* By symbol index. */
+    struct sections LIST_OF(struct section) sections; /* Sorted by name. */
+    struct resources *resources;                      /* Indexed by symbol. */
     size_t symbol_count;
 };
 
-static int section_order(const void *a, const void *b)
+static int section_compare(const void *a, const void *b)
 {
     return strcmp(((const struct section *)a)->name, ((const struct section *)b)->name);
 }
 
-static bool sections_index(struct parse *parse)
+static bool sections_index(struct parser *parser)
 {
     size_t names;
-    if (elf_getshdrstrndx(parse->elf, &names) != 0)
+    if (elf_getshdrstrndx(parser->elf, &names) != 0)
         return false;
-    for (Elf_Scn *handle = NULL; (handle = elf_nextscn(parse->elf, handle));) {
+    for (Elf_Scn *handle = NULL; (handle = elf_nextscn(parser->elf, handle));) {
         struct section section = {.handle = handle};
         if (!gelf_getshdr(handle, &section.header))
             return false;
-        section.name = elf_strptr(parse->elf, names, section.header.sh_name);
+        section.name = elf_strptr(parser->elf, names, section.header.sh_name);
         bool stored = section.header.sh_type == SHT_PROGBITS;
         if (!section.name ||
-            (stored && (section.header.sh_offset > parse->bytes.size ||
-                        section.header.sh_size > parse->bytes.size - section.header.sh_offset)))
+            (stored && (section.header.sh_offset > parser->bytes.size ||
+                        section.header.sh_size > parser->bytes.size - section.header.sh_offset)))
             return false;
-        LIST_PUSH(parse->arena, &parse->sections, section);
+        LIST_PUSH(parser->arena, &parser->sections, section);
     }
-    if (parse->sections.count)
-        qsort(parse->sections.items, parse->sections.count, sizeof(struct section), section_order);
-    return parse->sections.count > 0;
+    if (parser->sections.count)
+        qsort(parser->sections.items, parser->sections.count, sizeof(struct section),
+              section_compare);
+    return parser->sections.count > 0;
 }
 
-static const struct section *section_find(struct parse *parse, const char *prefix, const char *name)
+static const struct section *section_find(struct parser *parser, const char *prefix,
+                                          const char *name)
 {
-    struct section wanted = {.name = arena_format(parse->arena, "%s%s", prefix, name)};
-    return bsearch(&wanted, parse->sections.items, parse->sections.count, sizeof wanted,
-                   section_order);
+    struct section wanted = {.name = arena_format(parser->arena, "%s%s", prefix, name)};
+    return bsearch(&wanted, parser->sections.items, parser->sections.count, sizeof wanted,
+                   section_compare);
 }
 
-static struct reader section_reader(const struct parse *parse, const struct section *section)
+static struct reader section_reader(const struct parser *parser, const struct section *section)
 {
     if (!section)
         return (struct reader){.failed = true};
-    struct reader file = reader_of(parse->bytes);
+    struct reader file = reader_of(parser->bytes);
     reader_take(&file, section->header.sh_offset);
     struct bytes content = reader_take(&file, section->header.sh_size);
     return (struct reader){content, file.failed};
@@ -99,50 +102,51 @@ static bool attribute_next(struct reader *reader, unsigned *attribute, struct re
     return !reader->failed;
 }
 
-static void resources_read(struct parse *parse)
+static void resources_read(struct parser *parser)
 {
-    parse->resources = arena_new(parse->arena, parse->symbol_count, sizeof *parse->resources);
-    struct reader reader = section_reader(parse, section_find(parse, ".nv.info", ""));
+    parser->resources = arena_new(parser->arena, parser->symbol_count, sizeof *parser->resources);
+    struct reader reader = section_reader(parser, section_find(parser, ".nv.info", ""));
     struct reader payload;
     for (unsigned attribute; attribute_next(&reader, &attribute, &payload);) {
         uint64_t symbol = reader_number(&payload, 4);
         uint64_t value = reader_number(&payload, 4);
-        if (payload.failed || symbol >= parse->symbol_count)
+        if (payload.failed || symbol >= parser->symbol_count)
             continue;
         if (attribute == ATTRIBUTE_REGISTERS)
-            parse->resources[symbol].registers = value;
-        else if (attribute == ATTRIBUTE_STACK && value != UINT32_MAX) /* Unbounded: recursion. */
-            parse->resources[symbol].stack_bytes = value;
+            parser->resources[symbol].registers = value;
+        /* UINT32_MAX means that recursion leaves the stack size unbounded. */
+        else if (attribute == ATTRIBUTE_STACK && value != UINT32_MAX)
+            parser->resources[symbol].stack_bytes = value;
     }
 }
 
-static void compatibility_read(struct parse *parse, struct cubin *cubin)
+static void compatibility_read(struct parser *parser, struct cubin *cubin)
 {
-    struct reader reader = section_reader(parse, section_find(parse, ".nv.compat", ""));
+    struct reader reader = section_reader(parser, section_find(parser, ".nv.compat", ""));
     struct reader payload;
     for (unsigned attribute; attribute_next(&reader, &attribute, &payload);)
-        if (attribute == ATTRIBUTE_ONE_GPU && reader_number(&payload, 1))
+        if (attribute == ATTRIBUTE_ARCH_SPECIFIC && reader_number(&payload, 1))
             cubin->arch.suffix = 'a';
 }
 
-static bool parameters_read(struct parse *parse, struct symbol *kernel)
+static bool parameters_read(struct parser *parser, struct symbol *kernel)
 {
     struct numbers ordinals = {0};
     struct numbers sizes = {0};
-    struct reader reader = section_reader(parse, section_find(parse, ".nv.info.", kernel->name));
+    struct reader reader = section_reader(parser, section_find(parser, ".nv.info.", kernel->name));
     struct reader payload;
     for (unsigned attribute; attribute_next(&reader, &attribute, &payload);) {
         if (attribute != ATTRIBUTE_PARAMETER && attribute != ATTRIBUTE_LARGE_PARAMETER)
             continue;
         reader_take(&payload, 4);
-        LIST_PUSH(parse->arena, &ordinals, reader_number(&payload, 2));
+        LIST_PUSH(parser->arena, &ordinals, reader_number(&payload, 2));
         reader_take(&payload, 2);
         uint64_t word = reader_number(&payload, 4);
-        LIST_PUSH(parse->arena, &sizes,
+        LIST_PUSH(parser->arena, &sizes,
                   attribute == ATTRIBUTE_PARAMETER ? word >> 18 : word & 0xffff);
     }
 
-    uint64_t *ordered = arena_new(parse->arena, sizes.count, sizeof *ordered);
+    uint64_t *ordered = arena_new(parser->arena, sizes.count, sizeof *ordered);
     for (size_t i = 0; i < sizes.count; i++) {
         if (ordinals.items[i] >= sizes.count || ordered[ordinals.items[i]] || !sizes.items[i])
             return false;
@@ -152,18 +156,18 @@ static bool parameters_read(struct parse *parse, struct symbol *kernel)
     return !reader.failed;
 }
 
-static struct symbol kernel_read(struct parse *parse, const struct cubin *cubin, const char *name,
+static struct symbol kernel_read(struct parser *parser, const struct cubin *cubin, const char *name,
                                  size_t index)
 {
     struct symbol kernel = {
         .name = name,
-        .has_resources = parse->resources[index].registers > 0,
-        .registers = parse->resources[index].registers,
-        .stack_bytes = parse->resources[index].stack_bytes,
+        .has_resources = parser->resources[index].registers > 0,
+        .registers = parser->resources[index].registers,
+        .stack_bytes = parser->resources[index].stack_bytes,
     };
-    kernel.has_parameters = parameters_read(parse, &kernel);
+    kernel.has_parameters = parameters_read(parser, &kernel);
 
-    const struct section *shared = section_find(parse, ".nv.shared.", name);
+    const struct section *shared = section_find(parser, ".nv.shared.", name);
     kernel.shared_bytes = shared ? shared->header.sh_size : 0;
     if (cubin->arch.number >= 90 && !cubin->relocatable &&
         kernel.shared_bytes >= RESERVED_SHARED_BYTES)
@@ -171,7 +175,7 @@ static struct symbol kernel_read(struct parse *parse, const struct cubin *cubin,
     return kernel;
 }
 
-/* The compiler's own objects have names that a program could not give one. */
+/* Excludes the compiler's own objects, whose names a program could not use for a variable. */
 static bool is_variable(const GElf_Sym *symbol, const char *name)
 {
     unsigned type = GELF_ST_TYPE(symbol->st_info);
@@ -179,46 +183,47 @@ static bool is_variable(const GElf_Sym *symbol, const char *name)
            !text_after(name, "__nv_") && !text_after(name, "__unnamed_");
 }
 
-static bool symbols_walk(struct parse *parse, struct cubin *cubin)
+static bool symbols_walk(struct parser *parser, struct cubin *cubin)
 {
-    const struct section *table = section_find(parse, ".symtab", "");
+    const struct section *table = section_find(parser, ".symtab", "");
     Elf_Data *data = table ? elf_getdata(table->handle, NULL) : NULL;
     if (!data)
         return false;
-    parse->symbol_count = data->d_size / sizeof(Elf64_Sym);
-    resources_read(parse);
-    compatibility_read(parse, cubin);
+    parser->symbol_count = data->d_size / sizeof(Elf64_Sym);
+    resources_read(parser);
+    compatibility_read(parser, cubin);
 
-    for (size_t i = 0; i < parse->symbol_count; i++) {
+    for (size_t i = 0; i < parser->symbol_count; i++) {
         GElf_Sym symbol;
         if (!gelf_getsym(data, (int)i, &symbol))
             return false;
-        const char *name = elf_strptr(parse->elf, table->header.sh_link, symbol.st_name);
+        const char *name = elf_strptr(parser->elf, table->header.sh_link, symbol.st_name);
         if (!name || symbol.st_shndx == SHN_UNDEF)
             continue;
-        name = arena_text(parse->arena, name);
+        name = arena_text(parser->arena, name);
         if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && (symbol.st_other & OTHER_KERNEL))
-            LIST_PUSH(parse->arena, &cubin->kernels, kernel_read(parse, cubin, name, i));
+            LIST_PUSH(parser->arena, &cubin->kernels, kernel_read(parser, cubin, name, i));
         else if (is_variable(&symbol, name))
-            LIST_PUSH(parse->arena, &cubin->variables, {.name = name});
+            LIST_PUSH(parser->arena, &cubin->variables, {.name = name});
     }
     return true;
 }
 
-static bool header_read(struct parse *parse, struct cubin *cubin)
+static bool header_read(struct parser *parser, struct cubin *cubin)
 {
     GElf_Ehdr header;
-    if (!gelf_getehdr(parse->elf, &header) || header.e_machine != MACHINE_CUDA)
+    if (!gelf_getehdr(parser->elf, &header) || header.e_machine != MACHINE_CUDA)
         return false;
     bool old = header.e_ident[EI_ABIVERSION] < 8;
     cubin->arch.number = header.e_flags >> (old ? 0 : 8) & 0xff;
-    if (header.e_flags & (old ? FLAG_ONE_GPU_OLD : FLAG_ONE_GPU))
+    if (header.e_flags & (old ? FLAG_ARCH_SPECIFIC_OLD : FLAG_ARCH_SPECIFIC))
         cubin->arch.suffix = 'a';
     cubin->relocatable = header.e_type == ET_REL;
 
-    /* The program headers come last, and libelf would not miss them. */
-    return header.e_phoff <= parse->bytes.size &&
-           (size_t)header.e_phnum * header.e_phentsize <= parse->bytes.size - header.e_phoff;
+    /* The program headers come last in the file, and libelf would not notice if they were cut
+     * off. */
+    return header.e_phoff <= parser->bytes.size &&
+           (size_t)header.e_phnum * header.e_phentsize <= parser->bytes.size - header.e_phoff;
 }
 
 Elf *elf_borrow(struct arena *arena, struct bytes bytes)
@@ -233,9 +238,9 @@ bool cubin_read(struct arena *arena, struct bytes bytes, struct cubin *cubin)
     if (!bytes_start_with(bytes, ELFMAG))
         return false;
 
-    struct parse parse = {.arena = arena, .bytes = bytes, .elf = elf_borrow(arena, bytes)};
-    bool whole = parse.elf && header_read(&parse, cubin) && sections_index(&parse) &&
-                 symbols_walk(&parse, cubin);
-    elf_end(parse.elf);
-    return whole;
+    struct parser parser = {.arena = arena, .bytes = bytes, .elf = elf_borrow(arena, bytes)};
+    bool complete = parser.elf && header_read(&parser, cubin) && sections_index(&parser) &&
+                    symbols_walk(&parser, cubin);
+    elf_end(parser.elf);
+    return complete;
 }

@@ -1,5 +1,6 @@
-/* Reads what a cubin says of itself. NVIDIA documents none of this layout: the tests compare it
- * with what ptxas reports, and whatever does not parse is left unknown. */
+/* Reads the architecture, the kernels and the variables of a cubin. NVIDIA documents none of this
+ * layout, so the tests compare the results with what ptxas reports. Anything that does not parse is
+ * left unknown. */
 #pragma once
 
 #include "lib/cuda/arch.h"
@@ -16,8 +17,9 @@ struct cubin {
     struct symbols variables;
 };
 
-/* False if the bytes are not a whole cubin. */
+/* Returns false if the bytes are not a complete cubin. */
 bool cubin_read(struct arena *arena, struct bytes bytes, struct cubin *cubin);
 
-/* Any ELF file, for the caller to elf_end. libelf wants a copy that is aligned, and its own. */
+/* Opens any ELF file. The caller must call elf_end. The bytes are copied into the arena, because
+ * libelf needs an aligned copy of its own. */
 Elf *elf_borrow(struct arena *arena, struct bytes bytes);

@@ -16,7 +16,7 @@ enum {
 
     FLAG_LZ4 = 0x2000,
     FLAG_ZSTD = 0x8000,
-    FLAG_ONE_GPU = 0x100000,
+    FLAG_ARCH_SPECIFIC = 0x100000,
     FLAG_FAMILY = 0x200000,
 };
 
@@ -36,7 +36,7 @@ static bool entry_read(struct arena *arena, struct reader *reader, struct unit *
     reader_take(reader, head_size - ENTRY_HEAD_BYTES);
     variant.stored = reader_take(reader, padded_size);
 
-    variant.arch.suffix = (char)(flags & FLAG_ONE_GPU ? 'a' : flags & FLAG_FAMILY ? 'f' : 0);
+    variant.arch.suffix = (char)(flags & FLAG_ARCH_SPECIFIC ? 'a' : flags & FLAG_FAMILY ? 'f' : 0);
     variant.packing = flags & FLAG_ZSTD  ? PACKING_ZSTD
                       : flags & FLAG_LZ4 ? PACKING_LZ4
                                          : PACKING_NONE;
@@ -54,7 +54,7 @@ static bool entry_read(struct arena *arena, struct reader *reader, struct unit *
 bool fatbins_read(struct arena *arena, struct bytes bytes, struct units *units)
 {
     for (struct reader reader = reader_of(bytes); reader_has_more(&reader);) {
-        if (!reader.rest.data[0]) { /* The linker's padding between two. */
+        if (!reader.rest.data[0]) { /* Skip the linker's padding between two fatbins. */
             reader_take(&reader, 1);
             continue;
         }

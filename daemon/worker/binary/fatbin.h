@@ -1,11 +1,12 @@
-/* Fatbins: nvcc's container for one source file's code, for several architectures. NVIDIA does not
- * document the layout; the tests check it against what nvcc makes. */
+/* Reads fatbins, the containers in which nvcc keeps one source file's code for several
+ * architectures. NVIDIA does not document the layout, so the tests check it against nvcc's
+ * output. */
 #pragma once
 
 #include "lib/cuda/arch.h"
 #include "proto/entry.h"
 
-/* One source file's code for one architecture. PTX has `ptx_only` set. */
+/* A variant is one source file's code for one architecture. For PTX, `arch.ptx_only` is set. */
 struct variant {
     struct arch arch;
     struct bytes stored;
@@ -14,17 +15,20 @@ struct variant {
         PACKING_LZ4,
         PACKING_ZSTD,
     } packing;
-    uint64_t size; /* Unpacked. */
+    uint64_t size; /* The size after decompression. */
 };
 
+/* A unit holds all the variants of one source file. */
 struct unit LIST_OF(struct variant);
 
 struct units LIST_OF(struct unit);
 
 #define FATBIN_MAGIC "\x50\xed\x55\xba"
 
-/* Appends a unit for each of the fatbins that lie end to end in `bytes`. False if one is torn. */
+/* Appends a unit for each of the consecutive fatbins in `bytes`. Returns false if a fatbin is
+ * truncated or damaged. */
 bool fatbins_read(struct arena *arena, struct bytes bytes, struct units *units);
 
-/* Unpacked, and followed by a NUL. False if it is damaged. */
+/* Sets `code` to the decompressed code, followed by a NUL. Returns false if the variant is
+ * damaged. */
 bool variant_unpack(struct arena *arena, const struct variant *variant, struct bytes *code);

@@ -6,7 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* A token is a word, a directive, a string or one other character. At the end it is empty. */
+/* A token is a word, a directive, a string or one other character. At the end of the text, the
+ * token is empty. */
 struct scanner {
     const char *rest;
     struct bytes token;
@@ -38,7 +39,8 @@ static bool token_is(const struct scanner *scanner, const char *text)
     return bytes_equal(scanner->token, bytes_of_text(text));
 }
 
-/* The bytes in a value of the type that the token names (".u32", ".b8"), or 0. */
+/* Returns the size in bytes of the type that the token names (".u32", ".b8"), or 0 if the token is
+ * not a type. */
 static uint64_t type_size(const struct scanner *scanner)
 {
     const char *text = (const char *)scanner->token.data;
@@ -49,7 +51,8 @@ static uint64_t type_size(const struct scanner *scanner)
     return text_after(end, "x2") ? bits / 4 : bits / 8;
 }
 
-/* Untyped bits (.b32) may be anything, and .u64 is also how a pointer is declared. */
+/* Returns the enum parameter_type for the token. Untyped bits (.b32) may hold anything. PTX also
+ * declares a pointer as .u64, so TYPE_INTEGER may be a pointer. */
 static char type_letter(const struct scanner *scanner)
 {
     char kind = (char)scanner->token.data[1];
@@ -144,7 +147,7 @@ void ptx_read_symbols(struct arena *arena, const char *ptx, struct symbols *kern
         depth -= token_is(&scanner, "}") + token_is(&scanner, ")");
         if (depth == 0 && !external && token_is(&scanner, ".entry")) {
             struct symbol kernel = kernel_read(arena, &scanner);
-            if (*comments_skip(scanner.rest) != ';') /* Not a mere declaration. */
+            if (*comments_skip(scanner.rest) != ';') /* Skip a declaration that has no body. */
                 LIST_PUSH(arena, kernels, kernel);
         } else if (depth == 0 && !external &&
                    (token_is(&scanner, ".global") || token_is(&scanner, ".const"))) {

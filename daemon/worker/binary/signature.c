@@ -21,7 +21,7 @@ static char type_of(const char *spelling)
     return TYPE_UNKNOWN;
 }
 
-/* The parameters of "name<...>(a, b<c, d>)", last first. */
+/* Splits a signature such as "name<...>(a, b<c, d>)" into its parameters, in reverse order. */
 static struct texts parameters_split(struct arena *arena, const char *signature)
 {
     struct texts spellings = {0};

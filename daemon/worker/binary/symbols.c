@@ -8,7 +8,8 @@
 
 const char *symbol_demangle(struct arena *arena, const char *name)
 {
-    /* Opened late, so that a toolchain that brings a newer libstdc++ has loaded its own first. */
+    /* libstdc++ is opened on first use, so that a toolchain that brings a newer libstdc++ has
+     * loaded its own copy first. */
     static char *(*demangle)(const char *, char *, size_t *, int *);
     if (!demangle) {
         void *library = dlopen("libstdc++.so.6", RTLD_NOW | RTLD_LOCAL);
@@ -16,14 +17,14 @@ const char *symbol_demangle(struct arena *arena, const char *name)
             demangle = (__typeof__(demangle))dlsym(library, "__cxa_demangle");
     }
 
-    /* Without the prefix, a kernel named "f" would come back as "float". */
+    /* Without the check for "_Z", a kernel named "f" would be demangled as "float". */
     char *text = demangle && text_after(name, "_Z") ? demangle(name, NULL, NULL, NULL) : NULL;
     const char *result = arena_text(arena, text ? text : "");
     free(text);
     return result;
 }
 
-static int name_order(const void *a, const void *b)
+static int symbol_compare(const void *a, const void *b)
 {
     return strcmp(symbol_display_name(a), symbol_display_name(b));
 }
@@ -33,16 +34,17 @@ static void symbols_finish(struct arena *arena, struct symbols *symbols)
     LIST_EACH (symbol, symbols)
         symbol->demangled = symbol_demangle(arena, symbol->name);
     if (symbols->count)
-        qsort(symbols->items, symbols->count, sizeof *symbols->items, name_order);
+        qsort(symbols->items, symbols->count, sizeof *symbols->items, symbol_compare);
 }
 
-/* A cubin has no types. A C++ name spells them out, and PTX tells floats from integers. */
+/* A cubin does not record parameter types. A mangled C++ name gives the types, and PTX at least
+ * distinguishes floats from integers. */
 static void types_fill(struct arena *arena, struct symbols *kernels, const struct symbols *from_ptx)
 {
     LIST_EACH (kernel, kernels) {
         const struct symbol *other =
             from_ptx->count
-                ? bsearch(kernel, from_ptx->items, from_ptx->count, sizeof *kernel, name_order)
+                ? bsearch(kernel, from_ptx->items, from_ptx->count, sizeof *kernel, symbol_compare)
                 : NULL;
         bool agrees = other && other->types && other->parameters.count == kernel->parameters.count;
         kernel->types = signature_types(arena, kernel, agrees ? other->types : NULL);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <uthash.h>
 
-/* A compile that has looked at this many is likely to look at many more. */
+/* A compile that has looked at this many paths is likely to look at many more. */
 #define GUESS_AFTER_PATHS 32
 
 struct known {
@@ -16,30 +16,32 @@ void client_files_release(struct client_files *files)
     HASH_CLEAR(hh, files->known);
 }
 
-static struct file_reply question_put(struct client_files *files,
-                                      const struct file_request *file_request)
+static struct file_reply file_request_send(struct client_files *files,
+                                           const struct file_request *file_request)
 {
     struct frame frame;
     struct file_reply file_reply;
     struct error error;
     channel_send(files->daemon, MESSAGE_FILE_REQUEST, 0, file_request);
     if (!channel_await(files->daemon, &frame) || frame.type != MESSAGE_FILE_REPLY)
-        _Exit(EXIT_FAILURE); /* Nobody is left to compile for, and NVRTC may be mid-call. */
+        /* The daemon is gone. Exit without cleanup, because NVRTC may be in the middle of a
+         * call. */
+        _Exit(EXIT_FAILURE);
     if (!frame_decode_copy(files->arena, &frame, &file_reply, &error))
         file_reply =
             (struct file_reply){.failure = {error.status, arena_text(files->arena, error.text)}};
     return file_reply;
 }
 
-static const struct file_reply *known_find(struct client_files *files, const char *path)
+static const struct file_reply *cached_reply_find(struct client_files *files, const char *path)
 {
     struct known *known;
     HASH_FIND_STR(files->known, path, known);
     return known ? &known->entry.file_reply : NULL;
 }
 
-static const struct file_reply *known_add(struct client_files *files, const char *path,
-                                          struct file_reply file_reply)
+static const struct file_reply *cached_reply_add(struct client_files *files, const char *path,
+                                                 struct file_reply file_reply)
 {
     struct known *known = arena_new(files->arena, 1, sizeof *known);
     known->entry = (struct snapshot_entry){arena_text(files->arena, path), file_reply};
@@ -53,17 +55,19 @@ static struct file_reply file_reply_copy(struct arena *arena, const struct file_
                                file_reply->device, file_reply->inode, file_reply->stat_hash};
 }
 
-/* If the client finds the snapshot unchanged, that answers for each path that it can vouch for. */
-static void snapshot_consult(struct client_files *files, const struct snapshot *snapshot)
+/* Asks the client whether the snapshot is unchanged. If so, the snapshot's replies are cached for
+ * this job. A file with no stat hash is left out, because the client's answer does not cover it. */
+static void snapshot_reuse(struct client_files *files, const struct snapshot *snapshot)
 {
     struct file_request file_request = {.manifest = snapshot->manifest,
                                         .stat_cache = snapshot->stat_cache};
-    if (!file_request.manifest.size || !question_put(files, &file_request).unchanged)
+    if (!file_request.manifest.size || !file_request_send(files, &file_request).unchanged)
         return;
     LIST_EACH (entry, &snapshot->entries) {
-        const struct file_reply *then = &entry->file_reply;
-        if ((then->kind != PATH_FILE || then->stat_hash) && !known_find(files, entry->path))
-            known_add(files, entry->path, file_reply_copy(files->arena, then));
+        const struct file_reply *recorded = &entry->file_reply;
+        if ((recorded->kind != PATH_FILE || recorded->stat_hash) &&
+            !cached_reply_find(files, entry->path))
+            cached_reply_add(files, entry->path, file_reply_copy(files->arena, recorded));
     }
 }
 
@@ -79,12 +83,13 @@ const struct file_reply *client_files_get(struct client_files *files, const char
 {
     if (HASH_COUNT(files->known) == GUESS_AFTER_PATHS && files->guess) {
         if (snapshot_holds(files->guess, path))
-            snapshot_consult(files, files->guess);
+            snapshot_reuse(files, files->guess);
         files->guess = NULL;
     }
-    const struct file_reply *file_reply = known_find(files, path);
+    const struct file_reply *file_reply = cached_reply_find(files, path);
     return file_reply ? file_reply
-                      : known_add(files, path, question_put(files, &(struct file_request){path}));
+                      : cached_reply_add(files, path,
+                                         file_request_send(files, &(struct file_request){path}));
 }
 
 static bool file_replies_agree(const struct file_reply *a, const struct file_reply *b)
@@ -96,7 +101,7 @@ static bool file_replies_agree(const struct file_reply *a, const struct file_rep
 
 bool client_files_confirms(struct client_files *files, const struct snapshot *snapshot)
 {
-    snapshot_consult(files, snapshot);
+    snapshot_reuse(files, snapshot);
     LIST_EACH (entry, &snapshot->entries)
         if (!file_replies_agree(client_files_get(files, entry->path), &entry->file_reply))
             return false;

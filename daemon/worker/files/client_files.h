@@ -1,5 +1,5 @@
-/* The requesting client's files, as one job sees them. Each path is asked for once, and the answer
- * holds for the rest of the job. Everything lives in the job's arena. */
+/* Fetches the requesting client's files for one job. Each path is requested once, and the reply is
+ * reused for the rest of the job. The replies are allocated in the job's arena. */
 #pragma once
 
 #include "proto/channel.h"
@@ -8,7 +8,7 @@ struct client_files {
     struct arena *arena;
     struct channel *daemon;
     struct known *known;
-    const struct snapshot *guess; /* At what the job will ask for, to save questions; or NULL. */
+    const struct snapshot *guess; /* The paths that the job may request, or NULL. */
 };
 
 struct snapshot_entry {
@@ -16,7 +16,8 @@ struct snapshot_entry {
     struct file_reply file_reply;
 };
 
-/* What some compile saw, kept for a later job. Zeroed is empty. */
+/* A snapshot holds the file replies of one compile, so that a later job can save round trips. A
+ * snapshot owns its memory. A zeroed snapshot is empty. */
 struct snapshot {
     struct arena arena;
     struct entries LIST_OF(struct snapshot_entry) entries;
@@ -28,11 +29,11 @@ void client_files_release(struct client_files *files);
 
 const struct file_reply *client_files_get(struct client_files *files, const char *path);
 
-/* Whether every path of the snapshot is as it was: the same bytes, and the same file. Mostly that
- * takes one question, and the answers are then known to this job. */
+/* Returns true if every path in the snapshot still has the same bytes and is the same file. This
+ * usually takes one file request. The replies are then cached for this job. */
 bool client_files_confirms(struct client_files *files, const struct snapshot *snapshot);
 
-/* Replaces the snapshot with a copy of what this job was given for each path of a manifest. */
+/* Replaces the snapshot with a copy of this job's file reply for each path in a manifest. */
 void snapshot_take(struct snapshot *snapshot, struct client_files *files,
                    const struct manifest *manifest, struct bytes stat_cache);
 void snapshot_release(struct snapshot *snapshot);

@@ -13,7 +13,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Declares our_NAME, exported as NAME. The C library's headers never see the definition. */
+/* Defines our_NAME, and exports it as NAME. The different C name avoids a conflict with the C
+ * library's headers. */
 #define REPLACE(type, name, ...)                                                                   \
     __attribute__((visibility("default"))) type our_##name(__VA_ARGS__) __asm__(#name);            \
     type our_##name(__VA_ARGS__)
@@ -23,62 +24,63 @@
 #define REAL(name) ((__typeof__(&our_##name))dlsym(RTLD_NEXT, #name))
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct vfs *current; /* Changes only while the compiler is not running. */
-static int lent = -1;
+static struct vfs *current_vfs; /* Changes only while the compiler is not running. */
+static int pch_fd = -1;
 
 void intercept_start(struct vfs *vfs)
 {
-    current = vfs;
+    current_vfs = vfs;
 }
 
 void intercept_stop(void)
 {
-    current = NULL;
+    current_vfs = NULL;
 }
 
 void intercept_lend(int fd)
 {
-    lent = fd;
+    pch_fd = fd;
 }
 
-static bool is_lent(const char *path)
+static bool is_pch_path(const char *path)
 {
-    return lent >= 0 && text_equal(path, PRECOMPILED_PATH);
+    return pch_fd >= 0 && text_equal(path, PRECOMPILED_PATH);
 }
 
 static bool is_temporary(const char *path)
 {
     char name[sizeof TEMPORARY_PREFIX + 32];
     snprintf(name, sizeof name, TEMPORARY_PREFIX "0_%d", (int)getpid());
-    return lent >= 0 && (text_equal(path, name) || text_equal(path, TEMPORARY_PREFIX ".XXXXXX"));
+    return pch_fd >= 0 && (text_equal(path, name) || text_equal(path, TEMPORARY_PREFIX ".XXXXXX"));
 }
 
 static FILE *scratch_open(const char *path, const char *mode)
 {
-    int fd = is_lent(path) ? dup(lent) : memfd_create("scratch", MFD_CLOEXEC);
+    int fd = is_pch_path(path) ? dup(pch_fd) : memfd_create("scratch", MFD_CLOEXEC);
     return fd >= 0 && lseek(fd, 0, SEEK_SET) == 0 ? fdopen(fd, mode) : NULL;
 }
 
 static bool is_covered(const char *path)
 {
-    return current && vfs_covers(current, path);
+    return current_vfs && vfs_covers(current_vfs, path);
 }
 
-static const struct file_reply *look(const char *path, bool opening)
+static const struct file_reply *path_lookup(const char *path, bool opening)
 {
     pthread_mutex_lock(&lock);
-    const struct file_reply *file_reply = vfs_look(current, path, opening);
+    const struct file_reply *file_reply = vfs_look(current_vfs, path, opening);
     pthread_mutex_unlock(&lock);
     return file_reply;
 }
 
-/* For the calls that no known NVRTC makes on a header: fail them, and the compile with them. */
+/* Handles the calls that no known NVRTC makes on a header. If the vfs covers the path, both the
+ * call and the compile fail. */
 static bool is_refused(const char *call, const char *path)
 {
     if (!is_covered(path))
         return false;
     pthread_mutex_lock(&lock);
-    vfs_refuse(current, call, path);
+    vfs_refuse(current_vfs, call, path);
     pthread_mutex_unlock(&lock);
     errno = ENOENT;
     return true;
@@ -89,14 +91,15 @@ static int disk_stat(int folder, const char *path, struct stat *status, int flag
     return (int)syscall(SYS_newfstatat, folder, path, status, flags);
 }
 
-/* Times stay zero: they would otherwise reach debug information, and no key covers them. */
+/* File times stay zero. Otherwise they would reach the debug information, and no key covers
+ * them. */
 static int path_stat(const char *path, struct stat *status)
 {
     if (!is_covered(path))
         return disk_stat(AT_FDCWD, path, status, 0);
-    if (is_lent(path))
-        return disk_stat(lent, "", status, AT_EMPTY_PATH);
-    const struct file_reply *file_reply = is_temporary(path) ? NULL : look(path, false);
+    if (is_pch_path(path))
+        return disk_stat(pch_fd, "", status, AT_EMPTY_PATH);
+    const struct file_reply *file_reply = is_temporary(path) ? NULL : path_lookup(path, false);
     if (!file_reply || file_reply->kind == PATH_ABSENT) {
         errno = ENOENT;
         return -1;
@@ -111,15 +114,16 @@ static int path_stat(const char *path, struct stat *status)
     return 0;
 }
 
-/* A real descriptor rather than fmemopen, for a compiler that asks for fileno. */
-static FILE *stream_of(const char *path, struct bytes content)
+/* Uses a real descriptor and not fmemopen, because the compiler may call fileno. */
+static FILE *stream_open(const char *path, struct bytes content)
 {
     int fd = memfd_create("header", MFD_CLOEXEC);
     bool filled = fd >= 0 && pwrite(fd, content.data, content.size, 0) == (ssize_t)content.size;
     FILE *stream = filled ? fdopen(fd, "r") : NULL;
     if (!stream) {
-        /* The compiler would search on as if the file were absent, and the manifest would lie. */
-        error_set(&current->error, STATUS_IO, "cannot hand %s to the compiler: %s", path,
+        /* Without this error, the compiler would treat the file as absent, and the manifest would
+         * be wrong. */
+        error_set(&current_vfs->error, STATUS_IO, "cannot hand %s to the compiler: %s", path,
                   error_describe(errno));
         if (fd >= 0)
             close(fd);
@@ -127,31 +131,31 @@ static FILE *stream_of(const char *path, struct bytes content)
     return stream;
 }
 
-/* Even a compile that sees the real disk must not wait on a pipe, or read a device for ever. */
-static bool is_endless(const char *path, const char *mode)
+/* Even a compile that sees the real disk must not wait on a pipe, or read a device forever. */
+static bool is_special_file_read(const char *path, const char *mode)
 {
     struct stat status;
-    bool endless = current && *mode == 'r' && disk_stat(AT_FDCWD, path, &status, 0) == 0 &&
+    bool special = current_vfs && *mode == 'r' && disk_stat(AT_FDCWD, path, &status, 0) == 0 &&
                    !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
-    if (endless)
+    if (special)
         errno = EACCES;
-    return endless;
+    return special;
 }
 
 REPLACE(FILE *, fopen, const char *path, const char *mode)
 {
     if (!is_covered(path))
-        return is_endless(path, mode) ? NULL : REAL(fopen)(path, mode);
-    if (is_lent(path) || is_temporary(path))
+        return is_special_file_read(path, mode) ? NULL : REAL(fopen)(path, mode);
+    if (is_pch_path(path) || is_temporary(path))
         return scratch_open(path, mode);
     if (strpbrk(mode, "wa+") && is_refused("fopen, to write,", path))
         return NULL;
 
-    const struct file_reply *file_reply = look(path, true);
+    const struct file_reply *file_reply = path_lookup(path, true);
     if (file_reply->kind == PATH_FILE)
-        return stream_of(path, file_reply->content);
+        return stream_open(path, file_reply->content);
     if (file_reply->kind == PATH_FOLDER)
-        return REAL(fopen)("/", "re"); /* Opening a folder succeeds. It is reading that fails. */
+        return REAL(fopen)("/", "re"); /* As on disk, a folder opens but cannot be read. */
     errno = file_reply->kind == PATH_ABSENT ? ENOENT : EACCES;
     return NULL;
 }
@@ -163,9 +167,9 @@ REPLACE(FILE *, fopen64, const char *path, const char *mode)
 
 REPLACE(char *, getcwd, char *buffer, size_t size)
 {
-    if (!current)
+    if (!current_vfs)
         return REAL(getcwd)(buffer, size);
-    const char *folder = vfs_folder(current);
+    const char *folder = vfs_folder(current_vfs);
     if (!buffer)
         return strdup(folder);
     errno = ERANGE;
@@ -184,7 +188,8 @@ static int path_open(int folder, const char *path, int flags, va_list rest)
     return is_refused("open", path) ? -1 : (int)syscall(SYS_openat, folder, path, flags, mode);
 }
 
-/* Each of these has a twin for large files, and before glibc 2.33 stat had another name. */
+/* Each of these functions has a "64" variant for large files. Before glibc 2.33, the stat functions
+ * had other names. */
 #define REPLACE_STAT(name, old_name, function)                                                     \
     REPLACE(int, name, const char *path, struct stat *status)                                      \
     {                                                                                              \
@@ -229,7 +234,7 @@ REPLACE(int, mkstemp, char *pattern)
 
 REPLACE(int, unlink, const char *path)
 {
-    if (is_lent(path) || is_temporary(path))
+    if (is_pch_path(path) || is_temporary(path))
         return 0;
     return is_refused("unlink", path) ? -1 : REAL(unlink)(path);
 }

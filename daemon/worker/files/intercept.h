@@ -1,6 +1,6 @@
-/* This executable defines and exports the C library's functions that take a path, so the compiler
- * calls ours. Between start and stop, on every thread, they answer from a view and leave the disk
- * alone. Otherwise they are the C library's. */
+/* Intercepts the compiler's file access, by defining and exporting the C library's functions that
+ * take a path. Between intercept_start and intercept_stop, on every thread, those functions answer
+ * from a vfs and do not touch the disk. At other times they behave like the C library's. */
 #pragma once
 
 #include "daemon/worker/files/vfs.h"
@@ -10,6 +10,7 @@ void intercept_stop(void);
 
 #define PRECOMPILED_PATH ROOT_PREFIX "pch>/prefix.pch"
 
-/* Until it is called with -1, that path is this descriptor, and the compiler may have the temporary
- * file that it then wants, in memory. */
+/* Makes PRECOMPILED_PATH refer to the descriptor `fd`, until this function is called with -1.
+ * Meanwhile the compiler may also create the temporary file that it needs for a precompiled header.
+ * That file is kept in memory. The caller still owns `fd`. */
 void intercept_lend(int fd);

@@ -13,13 +13,13 @@ struct identity {
 struct vfs_entry {
     struct file_reply file_reply;
     struct identity identity;
-    size_t index; /* In the manifest. */
+    size_t index; /* The position in the manifest. */
     bool opened;
     UT_hash_handle by_path, by_identity, by_spelling;
 };
 
 static const struct file_reply absent = {.kind = PATH_ABSENT};
-static const struct file_reply made_up_folder = {.kind = PATH_FOLDER};
+static const struct file_reply virtual_folder = {.kind = PATH_FOLDER};
 
 void vfs_release(struct vfs *vfs)
 {
@@ -69,9 +69,10 @@ const char *padding_remove(struct arena *arena, const char *text)
     return buffer_finish_text(&result, arena);
 }
 
-/* NVRTC looks on disk for texts that it already has in memory, only to date them. A rewritten
- * request without debug information does not depend on what it would find. */
-static bool names_memory(const struct vfs *vfs, const char *path)
+/* Returns true if `path` names a text that NVRTC already has in memory. NVRTC looks for such a text
+ * on disk only to get its date. A rewritten request without debug information does not depend on
+ * that date. */
+static bool is_in_memory_name(const struct vfs *vfs, const char *path)
 {
     const struct request *request = vfs->request;
     if (text_equal(path, "__nv_nvrtc_builtin_header.h") || text_equal(path, "__nv_name_map"))
@@ -157,8 +158,8 @@ void vfs_recall(struct vfs *vfs, const char *path)
         vfs_entry_add(vfs, path);
 }
 
-/* Later NVRTCs put the working folder before a relative path. This takes it off again, and
- * the "./" of view_program. */
+/* Newer NVRTC releases put the working folder before a relative path. This function removes that
+ * folder, and also the "./" that vfs_program adds. */
 static const char *path_relative(const struct vfs *vfs, const char *path)
 {
     const char *folder = vfs_folder(vfs);
@@ -180,13 +181,13 @@ const struct file_reply *vfs_look(struct vfs *vfs, const char *path, bool openin
     if (text_after(path, VFS_FOLDER_ROOT)) {
         if (opening)
             vfs_refuse(vfs, "fopen", "a path made from the working folder");
-        return &made_up_folder;
+        return &virtual_folder;
     }
 
     path = padding_remove(vfs->arena, path);
     struct vfs_entry *entry;
     HASH_FIND(by_path, vfs->by_path, path, strlen(path), entry);
-    if (!entry && (opening || !names_memory(vfs, relative)))
+    if (!entry && (opening || !is_in_memory_name(vfs, relative)))
         entry = vfs_entry_add(vfs, path);
     if (!entry)
         return &absent;

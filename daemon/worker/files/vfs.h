@@ -1,16 +1,18 @@
-/* The file system as one compile sees it: whatever the requesting client says is there.
+/* The virtual file system (vfs) shows one compile the files that the requesting client reports.
  *
- * The paths that it looks at, in order, are the entry's manifest. Everything lives in the job's
- * arena. */
+ * The paths that the compile looks at, in order, become the entry's manifest. The vfs allocates
+ * from the job's arena. */
 #pragma once
 
 #include "daemon/worker/files/client_files.h"
 
-/* NVRTC takes two paths for one file if they are equal once each ".." has cancelled the name before
- * it. Real folders are nested deep enough for that to be harmless; made-up ones need padding. */
+/* NVRTC treats two paths as one file if they are equal after each ".." has cancelled the name
+ * before it. Real folders are nested deeply enough for that to be harmless. Virtual folders need
+ * this padding to make them as deep. */
 #define PADDING "/_/_/_/_/_/_/_/_/_/_/_/_/_/_/_/_"
 
-/* The working folder that NVRTC is told of, where the real one does not reach the output. */
+/* NVRTC is given this virtual working folder when the real working folder does not affect the
+ * output. */
 #define VFS_FOLDER_ROOT ROOT_PREFIX "cwd>"
 #define VFS_FOLDER VFS_FOLDER_ROOT PADDING
 
@@ -18,7 +20,7 @@ struct vfs {
     struct arena *arena;
     struct client_files *files;
     const struct request *request;
-    bool real_disk; /* Only paths under ROOT_PREFIX come from the client. */
+    bool real_disk; /* If set, only paths under ROOT_PREFIX come from the client. */
 
     struct vfs_entry *by_path, *by_identity, *by_spelling;
     struct manifest manifest;
@@ -26,34 +28,35 @@ struct vfs {
     struct buffer stat_cache;
     size_t input_bytes;
 
-    bool saw_program;   /* NVRTC looked for the program's name, so it does come through here. */
-    bool needs_padding; /* Two files under made-up roots would be taken for one. */
+    bool saw_program;   /* NVRTC looked up the program's name, so interception works. */
+    bool needs_padding; /* NVRTC would mistake two files under virtual roots for one. */
     struct error error; /* Once set, the compile's result must not be used. */
 };
 
 void vfs_release(struct vfs *vfs);
 
-/* Whether this path is the view's to answer for. */
+/* Returns true if the vfs answers for this path, and false if the real disk does. */
 bool vfs_covers(const struct vfs *vfs, const char *path);
 
-/* What is at `path`. `opening` tells a read from a mere look. */
+/* Returns what is at `path`, and records the path in the manifest. `opening` is true for a read,
+ * and false for a stat. */
 const struct file_reply *vfs_look(struct vfs *vfs, const char *path, bool opening);
 
-/* Records a path of an earlier view's manifest, as if the compiler had looked at it. */
+/* Records a path from an earlier compile's manifest, as if the compiler had looked at that path. */
 void vfs_recall(struct vfs *vfs, const char *path);
 
-/* Whether the compiler opened a file that is among the first `recalled` paths of the manifest, and
- * that the manifest has under two different paths. */
+/* Returns true if the compiler opened a file that meets two conditions. The file is among the first
+ * `recalled` paths of the manifest, and the manifest lists the file under two different paths. */
 bool vfs_reopened_link(const struct vfs *vfs, size_t recalled);
 
-/* Records that the compiler reached for `path` in a way that cannot be tracked. */
+/* Sets the vfs's error, because the compiler accessed `path` in a way that cannot be tracked. */
 void vfs_refuse(struct vfs *vfs, const char *call, const char *path);
 
-/* The program's name as NVRTC is given it. An #include that spells that name gets the program
- * itself, so the bare name of a rewritten request goes behind a "./". */
+/* Returns the program's name as it is given to NVRTC. An #include of that exact name gets the
+ * program itself, so the name of a rewritten request is prefixed with "./". */
 const char *vfs_program(const struct vfs *vfs);
 
 const char *vfs_folder(const struct vfs *vfs);
 
-/* `text` without any PADDING that follows the name of a root. */
+/* Returns `text` without any PADDING that follows the name of a virtual root. */
 const char *padding_remove(struct arena *arena, const char *text);

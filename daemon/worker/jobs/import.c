@@ -8,7 +8,7 @@
 #include "daemon/worker/sandbox.h"
 #include "proto/limits.h"
 
-/* The PTX is kept beside the cubin, for a later GPU. */
+/* The PTX is kept beside the cubin, so that a newer GPU can also run the image. */
 static bool image_make(struct job *job, const struct variant *cubin, const struct variant *ptx,
                        struct image *image)
 {
@@ -38,20 +38,20 @@ static bool image_make(struct job *job, const struct variant *cubin, const struc
     return true;
 }
 
-/* nvcc adds a module of its own, with nothing in it. */
-static bool is_empty(const struct image *image)
+/* nvcc adds an empty module of its own, which an import ignores. */
+static bool image_is_empty(const struct image *image)
 {
     return !image->kernels.count && !image->variables.count;
 }
 
-static bool unit_matters(struct job *job, const struct unit *unit)
+static bool unit_may_have_code(struct job *job, const struct unit *unit)
 {
     struct image image;
     const struct variant *any = unit->items;
     return !any ||
            !image_make(job, any->arch.ptx_only ? NULL : any, any->arch.ptx_only ? any : NULL,
                        &image) ||
-           !is_empty(&image);
+           !image_is_empty(&image);
 }
 
 bool import_run(struct job *job)
@@ -80,9 +80,9 @@ bool import_run(struct job *job)
                         LIMIT_ARTIFACT_BYTES / MIB);
         if (!image_make(job, cubin, ptx, &image))
             return FAIL(&job->error, STATUS_INVALID, "its code is damaged: copy or build it again");
-        if (!is_empty(&image))
+        if (!image_is_empty(&image))
             LIST_PUSH(arena, &artifact->images, image);
-        else if (!cubin && !ptx && unit_matters(job, unit))
+        else if (!cubin && !ptx && unit_may_have_code(job, unit))
             LIST_PUSH(arena, &unusable, *unit);
     }
 

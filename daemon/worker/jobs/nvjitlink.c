@@ -16,7 +16,7 @@
 
 #define LTO_IR_MAGIC "\xed\x43\x4e\x7f"
 
-/* The part of nvJitLink.h that is used here. */
+/* These declarations repeat the part of nvJitLink.h that is used here. */
 typedef struct nvjitlink *handle_t;
 
 enum {
@@ -62,7 +62,7 @@ struct link_input {
     enum link_input_kind kind;
     struct bytes code;
     const char *name;
-    char suffix; /* Of the architecture that it was made for. */
+    char suffix; /* The suffix of the input's architecture, such as 'a'. */
 };
 struct link_inputs LIST_OF(struct link_input);
 
@@ -85,7 +85,7 @@ static bool link_inputs_have_lto(const struct link_inputs *inputs)
     return false;
 }
 
-/* Code for one GPU alone, such as sm_90a, can only be linked for that very target, and the result
+/* Architecture-specific code, such as sm_90a, can be linked only for that exact target. The result
  * runs on no other GPU. */
 static struct arch target_choose(const struct job *job, const struct link_inputs *inputs)
 {
@@ -111,8 +111,8 @@ static struct texts options_make(struct job *job, const struct link_inputs *inpu
     return options;
 }
 
-/* From 12.9, nvJitLink starts the driver and uses a cache of its own unless told not to. Before
- * that it refuses to be told. */
+/* From 12.9, nvJitLink starts the driver and uses a cache of its own unless it is given -no-cache.
+ * Earlier releases refuse that option. */
 static int handle_create(struct arena *arena, struct texts options, handle_t *handle)
 {
     LIST_PUSH(arena, &options, "-no-cache");
@@ -124,40 +124,41 @@ static int handle_create(struct arena *arena, struct texts options, handle_t *ha
     return linker.create(handle, (uint32_t)options.count - 1, options.items);
 }
 
-/* Some errors go to stderr and nowhere else, so it is a file in memory while the linker runs. */
-static bool link_inputs_feed(struct job *job, handle_t handle, const struct link_inputs *inputs,
-                             const char **said)
+/* Adds the inputs and completes the link. nvJitLink prints some errors only to stderr, so stderr is
+ * redirected to a file in memory while the linker runs. */
+static bool linker_run(struct job *job, handle_t handle, const struct link_inputs *inputs,
+                       const char **stderr_text)
 {
-    int kept = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    int saved_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
     int capture = memfd_create("stderr", MFD_CLOEXEC);
-    bool linked = kept >= 0 && capture >= 0 && dup2(capture, STDERR_FILENO) >= 0;
+    bool linked = saved_stderr >= 0 && capture >= 0 && dup2(capture, STDERR_FILENO) >= 0;
     LIST_EACH (input, inputs)
         linked = linked && linker.add(handle, (int)input->kind, input->code.data, input->code.size,
                                       input->name) == LINK_SUCCESS;
     linked = linked && linker.complete(handle) == LINK_SUCCESS;
     fflush(stderr);
-    dup2(kept, STDERR_FILENO);
-    close(kept);
+    dup2(saved_stderr, STDERR_FILENO);
+    close(saved_stderr);
 
     off_t size = lseek(capture, 0, SEEK_END);
     char *text = arena_new(&job->arena, size > 0 ? (size_t)size + 1 : 1, 1);
     linked &= size == 0 || (size > 0 && pread(capture, text, (size_t)size, 0) == size);
     close(capture);
-    *said = text;
+    *stderr_text = text;
     return linked;
 }
 
-/* `refused` is set if it would not even start, for its options or its architecture. */
+/* Sets `refused` if nvJitLink rejects the options or the architecture before the link starts. */
 static bool link_inputs_link(struct job *job, const struct link_inputs *inputs,
                              struct texts options, struct image *image, bool *refused)
 {
     struct arena *arena = &job->arena;
     handle_t handle = NULL;
-    const char *said = "";
+    const char *stderr_text = "";
     *refused = handle_create(arena, options, &handle) != LINK_SUCCESS;
-    bool linked = !*refused && link_inputs_feed(job, handle, inputs, &said);
+    bool linked = !*refused && linker_run(job, handle, inputs, &stderr_text);
     job->artifact.log =
-        arena_format(arena, "%s%s%s", said, output_take(arena, handle, linker.errors).data,
+        arena_format(arena, "%s%s%s", stderr_text, output_take(arena, handle, linker.errors).data,
                      output_take(arena, handle, linker.info).data);
     linked = linked && !nvjitlink_log_has_error(job->artifact.log);
     if (linked) {
@@ -172,11 +173,12 @@ static bool link_inputs_link(struct job *job, const struct link_inputs *inputs,
                     "%s refuses the architecture or an option: correct it, or set KCACHE_NVRTC to "
                     "a newer toolkit",
                     job->submission.library);
-    job->must_exit = !linked || link_inputs_have_lto(inputs); /* Either can crash the next link. */
+    /* A failed link or an LTO link can crash the next link in this process. */
+    job->must_exit = !linked || link_inputs_have_lto(inputs);
     return linked || nvjitlink_log_raise(job);
 }
 
-static bool image_keep(struct job *job, struct image image)
+static bool image_add(struct job *job, struct image image)
 {
     symbols_read(&job->arena, &image);
     LIST_PUSH(&job->arena, &job->artifact.images, image);
@@ -209,18 +211,20 @@ bool nvjitlink_assemble(struct job *job)
     if (relocatable)
         LIST_PUSH(arena, &options, "-r");
 
-    /* The PTX itself will do for a link, where this nvJitLink cannot make a relocatable cubin, and
-     * for the driver, where it does not know the GPU. */
+    /* If nvJitLink refuses to start, the PTX alone is enough in two cases. A later link can take
+     * the PTX in place of a relocatable cubin. The driver can compile the PTX for a GPU that
+     * nvJitLink does not know. */
     bool refused;
     if (link_inputs_link(job, &inputs, options, &image, &refused))
-        return image_keep(job, image);
+        return image_add(job, image);
     job->artifact.log = refused ? "" : job->artifact.log;
-    return refused && (relocatable || job->submission.query.native) && image_keep(job, image);
+    return refused && (relocatable || job->submission.query.native) && image_add(job, image);
 }
 
-/* A cubin that is not relocatable would be taken without complaint, and add nothing. */
-static bool unit_take(struct job *job, const struct unit *unit, const char *name,
-                      struct link_inputs *inputs)
+/* Adds the unit's best code to the link's inputs. A cubin that is not relocatable is an error,
+ * because nvJitLink would silently ignore it. */
+static bool link_inputs_add_unit(struct job *job, const struct unit *unit, const char *name,
+                                 struct link_inputs *inputs)
 {
     struct arena *arena = &job->arena;
     const struct variant *cubin = unit_choose(unit, job->arch.number, false);
@@ -252,7 +256,7 @@ static bool unit_take(struct job *job, const struct unit *unit, const char *name
     return true;
 }
 
-static bool input_take(struct job *job, size_t index, struct link_inputs *inputs)
+static bool link_inputs_add_file(struct job *job, size_t index, struct link_inputs *inputs)
 {
     struct bytes input = job->submission.inputs.items[index];
     const char *name = arena_format(&job->arena, ROOT_INPUT_FORMAT, index + 1);
@@ -262,7 +266,7 @@ static bool input_take(struct job *job, size_t index, struct link_inputs *inputs
     else if (!container_read(&job->arena, input, &units, &job->error))
         return FAIL(&job->error, job->error.status, "%s %s", name, job->error.text);
     LIST_EACH (unit, &units)
-        if (!unit_take(job, unit, name, inputs))
+        if (!link_inputs_add_unit(job, unit, name, inputs))
             return false;
     return true;
 }
@@ -273,12 +277,12 @@ bool nvjitlink_link(struct job *job)
     if (!linker_load(job))
         return false;
     for (size_t i = 0; i < job->submission.inputs.count; i++)
-        if (!input_take(job, i, &inputs))
+        if (!link_inputs_add_file(job, i, &inputs))
             return false;
 
     struct image image = {0};
     bool refused;
     job->artifact.lowered = job->request.lowered;
     return link_inputs_link(job, &inputs, options_make(job, &inputs), &image, &refused) &&
-           image_keep(job, image);
+           image_add(job, image);
 }

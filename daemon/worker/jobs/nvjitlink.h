@@ -1,9 +1,10 @@
-/* Runs nvJitLink. Each fills in the artifact's toolchain, log and one image. */
+/* Runs the jobs that use nvJitLink: assembling PTX, and linking. Each function fills in the
+ * artifact's toolchain, its log and one image. */
 #pragma once
 
 #include "daemon/worker/job.h"
 
-/* The request's source is PTX. */
+/* Assembles the request's source, which is PTX. */
 bool nvjitlink_assemble(struct job *job);
 
 bool nvjitlink_link(struct job *job);

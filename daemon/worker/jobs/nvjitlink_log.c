@@ -10,8 +10,8 @@ bool nvjitlink_log_has_error(const char *log)
     return strstr(log, "error   :") || strstr(log, "fatal   :") || strstr(log, "link error");
 }
 
-/* The texts between single quotes in a line. */
-static struct texts quoted_in(struct arena *arena, const char *line)
+/* Returns the texts between single quotes in a line. */
+static struct texts quoted_texts_find(struct arena *arena, const char *line)
 {
     struct texts quoted = {0};
     for (const char *end = line - 1, *start;
@@ -20,14 +20,15 @@ static struct texts quoted_in(struct arena *arena, const char *line)
     return quoted;
 }
 
-static const char *readable(struct arena *arena, const char *name)
+static const char *name_demangle(struct arena *arena, const char *name)
 {
     const char *demangled = symbol_demangle(arena, name);
     return *demangled ? demangled : name;
 }
 
-/* nvJitLink says that a variable was first defined wherever it was first mentioned. */
-static const char *first_definer(struct job *job, const char *variable, const char *claimed)
+/* Returns the name of the first input that defines the variable. nvJitLink's log instead names the
+ * first input that mentions the variable. */
+static const char *defining_input_find(struct job *job, const char *variable, const char *claimed)
 {
     for (size_t i = 0; i < job->submission.inputs.count; i++) {
         struct cubin cubin;
@@ -39,14 +40,14 @@ static const char *first_definer(struct job *job, const char *variable, const ch
     return claimed;
 }
 
-/* NULL if the line is not about a symbol. */
+/* Rewords one line of the log. Returns NULL if the line is not about a symbol. */
 static const char *line_explain(struct job *job, const char *line)
 {
     struct arena *arena = &job->arena;
-    struct texts quoted = quoted_in(arena, line);
+    struct texts quoted = quoted_texts_find(arena, line);
     if (!quoted.count)
         return NULL;
-    const char *name = readable(arena, quoted.items[0]);
+    const char *name = name_demangle(arena, quoted.items[0]);
     if (strstr(line, "Undefined reference") && quoted.count == 2)
         return arena_format(arena,
                             "%s is undefined, and %s needs it: add the input that defines it", name,
@@ -56,7 +57,8 @@ static const char *line_explain(struct job *job, const char *line)
             arena, "%s is undefined, and the LTO IR needs it: add the input that defines it", name);
     if (strstr(line, "Multiple definition") && quoted.count == 3)
         return arena_format(arena, "%s is defined twice, in %s and in %s: leave one out", name,
-                            first_definer(job, quoted.items[0], quoted.items[2]), quoted.items[1]);
+                            defining_input_find(job, quoted.items[0], quoted.items[2]),
+                            quoted.items[1]);
     if (strstr(line, "multiply defined"))
         return arena_format(arena, "%s is defined twice, the second time in %.*s: leave one out",
                             name, (int)strcspn(line, ":"), line);

@@ -1,4 +1,4 @@
-/* Compiling with NVRTC. */
+/* Runs a compile job with NVRTC. */
 #pragma once
 
 #include "daemon/worker/job.h"

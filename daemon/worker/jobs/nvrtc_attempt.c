@@ -6,7 +6,8 @@
 
 #include <limits.h>
 
-/* The part of nvrtc.h that is used here, so that building kcache needs no toolkit. */
+/* These declarations repeat the part of nvrtc.h that is used here, so that building kcache needs no
+ * toolkit. */
 typedef struct nvrtc_program *program_t;
 
 static struct nvrtc {
@@ -19,7 +20,7 @@ static struct nvrtc {
     int (*add_expression)(program_t, const char *);
     int (*compile)(program_t, int, const char **);
     int (*lowered_name)(program_t, const char *, const char **);
-    int (*pch_status)(program_t); /* From 12.8. */
+    int (*pch_status)(program_t); /* NULL before NVRTC 12.8. */
     struct output log, ptx, cubin, ltoir;
     int major, minor; /* Zero until the library is loaded. */
 } nvrtc;
@@ -58,7 +59,8 @@ bool nvrtc_load(struct job *job)
     }
     job->artifact.toolchain = arena_format(&job->arena, "NVRTC %d.%d", nvrtc.major, nvrtc.minor);
 
-    /* With the wrong ones loaded, NVRTC would go and find others that no key covers. */
+    /* If the wrong builtins library is loaded, NVRTC searches for another, which no key would
+     * cover. */
     const char *suffix = arena_format(&job->arena, ".so.%d.%d", nvrtc.major, nvrtc.minor);
     return text_ends_with(submission->builtins, suffix) ||
            FAIL(&job->error, STATUS_TOOLCHAIN,
@@ -71,7 +73,7 @@ bool nvrtc_arch_choose(struct job *job)
     int count = 0;
     nvrtc.arch_count(&count);
     int *known = arena_new(&job->arena, (size_t)count, sizeof *known);
-    nvrtc.arch_list(known); /* Ascending. */
+    nvrtc.arch_list(known); /* The list is in ascending order. */
 
     unsigned wanted = job->arch.number;
     unsigned closest = 0;

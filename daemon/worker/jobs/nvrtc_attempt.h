@@ -1,4 +1,4 @@
-/* One call of NVRTC's compiler, and the library that makes it. */
+/* Loads the NVRTC library, and makes single calls of its compiler. */
 #pragma once
 
 #include "daemon/worker/job.h"
@@ -13,21 +13,23 @@ enum {
     NVRTC_ERROR_BUILTIN_OPERATION_FAILURE = 7,
 };
 
-/* Loads the submission's NVRTC, unless this worker has already. */
+/* Loads the submission's NVRTC, unless this worker has already loaded it. */
 bool nvrtc_load(struct job *job);
 
 /* Checks that NVRTC knows the job's architecture. For a real GPU that is newer than NVRTC, it
  * changes the job to the newest PTX that NVRTC can make. */
 bool nvrtc_arch_choose(struct job *job);
 
-/* One call of the compiler. It has the name, headers and architecture of the job's request. */
+/* An attempt is one call of the compiler. The program's name, the in-memory headers and the
+ * architecture come from the job. */
 struct attempt {
     struct vfs *vfs;
     const char *source;
     struct texts options, expressions;
 };
 
-/* Leaves the log in the job's artifact, and if it returns 0 the code. */
+/* Returns an nvrtcResult. Puts the log in the job's artifact. On success, it also puts the compiled
+ * code there. */
 int nvrtc_attempt(struct job *job, const struct attempt *attempt);
 
 bool nvrtc_has_pch(void);

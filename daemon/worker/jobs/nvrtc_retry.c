@@ -3,8 +3,9 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
-/* nvcc lets device code use a constexpr function that has no __device__; NVRTC calls it host code.
- * True if the log has such complaints, and the line quoted under each says "constexpr". */
+/* nvcc lets device code use a constexpr function that has no __device__, but NVRTC treats the
+ * function as host code. Returns true if the log has such errors, and the source line quoted under
+ * each error contains "constexpr". */
 static bool log_blames_constexpr(const char *log)
 {
     static const char message[] = "is considered a host function";
@@ -20,7 +21,7 @@ static bool log_blames_constexpr(const char *log)
     return true;
 }
 
-static bool log_misses_prelude(const char *log)
+static bool log_needs_prelude(const char *log)
 {
     static const char message[] = "identifier \"";
     static const char *const patterns[] = {
@@ -47,7 +48,7 @@ bool retry_fixes_add(struct retry_fixes *fixes, const struct job *job, bool had_
     if (had_errors && job->request.rewrite) {
         fixes->default_device |= log_blames_constexpr(job->artifact.log);
         fixes->wide_integers |= strstr(job->artifact.log, "device-int128") != NULL;
-        fixes->prelude |= log_misses_prelude(job->artifact.log);
+        fixes->prelude |= log_needs_prelude(job->artifact.log);
     }
     return memcmp(&before, fixes, sizeof before) != 0;
 }

@@ -1,19 +1,20 @@
-/* Remedies: where NVRTC refuses or misreads what nvcc would take, the worker changes the options
- * and tries again. Which ones are needed follows from the request and its files alone, so the
- * result is as cacheable as any other. Changing one means raising the rewrite's version. */
+/* Chooses retry fixes: changes to the options with which a worker compiles again, when NVRTC
+ * refuses or misreads code that nvcc accepts. The fixes depend only on the request and its files,
+ * so the result can be cached like any other. If you change a fix, raise the rewrite's version. */
 #pragma once
 
 #include "daemon/worker/job.h"
 
 struct retry_fixes {
-    bool padding;        /* Deeper made-up folders; see PADDING. */
-    bool default_device; /* Functions with no annotation are device functions. */
-    bool wide_integers;  /* __int128. */
-    bool prelude;        /* The names that nvcc declares unasked. */
+    bool padding;        /* Makes the virtual folders deeper. See PADDING. */
+    bool default_device; /* Treats unannotated functions as device functions. */
+    bool wide_integers;  /* Enables __int128. */
+    bool prelude;        /* Declares the names that nvcc declares implicitly. */
 };
 
-/* After an attempt, whose log is in the job's artifact. False if there is nothing more to try. */
+/* Adds the fixes that the last attempt needs. That attempt's log must be in the job's artifact.
+ * Returns false if there is no new fix to try. */
 bool retry_fixes_add(struct retry_fixes *fixes, const struct job *job, bool had_errors);
 
-/* Appends the request's options, with the remedies applied. */
+/* Appends the request's options to `options`, with the fixes applied. */
 void retry_fixes_apply(const struct retry_fixes *fixes, struct job *job, struct texts *options);

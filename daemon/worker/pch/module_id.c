@@ -10,8 +10,8 @@ static bool starts_with_hash(const char *text)
     return strspn(text, DIGITS "abcdef") == HASH_DIGITS && text[HASH_DIGITS] == '_';
 }
 
-/* Takes an id apart, given its text. */
-static bool parts_find(struct module_id *id)
+/* Parses `id->text`, and sets the other members. Returns false if the text is malformed. */
+static bool module_id_parse(struct module_id *id)
 {
     if (id->text[0] != '_' || !starts_with_hash(id->text + 1))
         return false;
@@ -39,14 +39,14 @@ bool module_id_read(const char *ptx, struct module_id *id)
             continue;
         *id = (struct module_id){""};
         memcpy(id->text, name + strlen(namespace), length - strlen(namespace));
-        return parts_find(id);
+        return module_id_parse(id);
     }
     return false;
 }
 
 bool module_id_is_kept(const struct module_id *id, const char *ptx)
 {
-    /* A short tail could be the start of another symbol, so finding it would prove nothing. */
+    /* A short tail could be the start of another symbol, so a match would prove nothing. */
     bool is_distinct = strlen(id->text + id->tail) == HASH_DIGITS;
     const char *end = strchr(ptx, '\0');
     for (; (ptx = memmem(ptx, (size_t)(end - ptx), id->text, id->tail)); ptx += id->tail)

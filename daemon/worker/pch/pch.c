@@ -10,25 +10,31 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define MIN_HEADER_BYTES (128 * KIB) /* Less is not worth it. */
+#define MIN_HEADER_BYTES (128 * KIB) /* Smaller headers are not worth precompiling. */
 #define MAX_ENTRIES 16
 #define MAX_BYTES (512 * MIB)
 #define MAX_FAILURES 3
 
-/* Ends the prefix. A source that includes itself would read our lines as its own, so that fails. */
-#define STOP "#pragma nv_hdrstop\n#ifdef __kcache_read\n#error\n#endif\n#define __kcache_read\n"
+/* These lines end the prefix. A source that includes itself would read the added lines as its own,
+ * so the lines make such a compile fail. */
+#define PREFIX_END                                                                                 \
+    "#pragma nv_hdrstop\n#ifdef __kcache_read\n#error\n#endif\n#define __kcache_read\n"
 
-/* A prefix that has been seen. */
+/* The record of a prefix that this worker has compiled, with its precompiled header if there is
+ * one. */
 struct pch_entry {
-    struct hash identity; /* Of all that it depends on, but for files and the values of knobs. */
-    uint64_t used;        /* 0 for a record that is free. */
-    uint64_t values[MAX_DEFINES]; /* Hashed. */
-    struct snapshot snapshot;     /* Of the header if there is one, and else of the last compile. */
+    /* The hash of everything that the prefix depends on, except for files and the values of tunable
+     * defines. */
+    struct hash identity;
+    uint64_t used;                /* The value of `use_clock` at the last use, or 0 if free. */
+    uint64_t values[MAX_DEFINES]; /* The hashed values of the tunable defines. */
+    /* The paths that the precompiled header read, or else the paths that the last compile read. */
+    struct snapshot snapshot;
     unsigned failures;
-    bool noisy; /* The last compile had a log, so the next is likely to. */
+    bool had_log; /* The last compile had a log, so the next probably will. */
 
-    struct module_id module_id; /* That an ordinary compile of the prefix gets. */
-    int fd;                     /* The header, or 0. */
+    struct module_id module_id; /* The id that an ordinary compile of the prefix gets. */
+    int fd;                     /* The precompiled header, or 0 if there is none. */
     size_t bytes;
     uint64_t poisoned;
 };
@@ -38,11 +44,11 @@ struct candidate {
     struct texts shape;
     struct tunable_defines defines;
     struct hash identity;
-    struct pch_entry *pch; /* NULL if it has not been seen. */
+    struct pch_entry *pch; /* NULL if this worker has no record of the prefix. */
 };
 
 static struct pch_entry pch_entries[MAX_ENTRIES];
-static uint64_t uses;
+static uint64_t use_clock;
 
 static void pch_drop(struct pch_entry *pch)
 {
@@ -52,7 +58,8 @@ static void pch_drop(struct pch_entry *pch)
     pch->bytes = 0;
 }
 
-/* Frees the least recently used until there is room for one more, and the rest fit. */
+/* Evicts the least recently used records until one record is free and the others fit in MAX_BYTES.
+ * Returns the free record. */
 static struct pch_entry *pch_entries_evict(void)
 {
     for (;;) {
@@ -82,7 +89,8 @@ bool pch_is_held(void)
     return false;
 }
 
-/* Debug information would record our lines. With the other two, nothing shows a private name. */
+/* Debug information would record the added lines. With -frandom-seed or LTO, the output shows no
+ * private name from which to check the module id. */
 static bool job_is_eligible(const struct job *job)
 {
     const struct texts *options = &job->request.options;
@@ -93,7 +101,8 @@ static bool job_is_eligible(const struct job *job)
            !options_find(options, OPTION_LTO);
 }
 
-/* The whole prefix, and then the shorter one if that differs. Returns how many there are. */
+/* The candidates are the whole prefix, and then the system prefix if that is shorter. Returns the
+ * number of candidates. */
 static size_t candidates_find(struct job *job, struct candidate candidates[2])
 {
     struct prefixes prefixes =
@@ -118,7 +127,7 @@ static size_t candidates_find(struct job *job, struct candidate candidates[2])
     return count;
 }
 
-/* The knobs whose values are not what the record has. */
+/* Returns a bit for each tunable define whose value differs from the value in the record. */
 static uint64_t defines_changed(const struct candidate *candidate)
 {
     uint64_t changed = 0;
@@ -138,20 +147,21 @@ static void pch_entry_update(struct job *job, const struct candidate *candidate,
                   buffer_bytes(&vfs->stat_cache));
 }
 
-/* `rest` follows the prefix. True if it compiled with nothing to say. */
+/* Compiles the prefix followed by `rest`. `pch_mode` is "create" or "use". Returns true if the
+ * compile succeeded with an empty log. */
 static bool prefix_compile(struct job *job, const struct candidate *candidate, struct vfs *vfs,
-                           const char *verb, const char *rest)
+                           const char *pch_mode, const char *rest)
 {
     struct arena *arena = &job->arena;
     const struct pch_entry *pch = candidate->pch;
     struct attempt attempt = {
         .vfs = vfs,
-        .source = arena_format(arena, "%.*s" STOP "%s", (int)candidate->length, job->request.source,
-                               rest),
+        .source = arena_format(arena, "%.*s" PREFIX_END "%s", (int)candidate->length,
+                               job->request.source, rest),
         .options = defines_apply(arena, &candidate->shape, &candidate->defines, pch->poisoned),
-        .expressions = text_equal(verb, "use") ? job->request.expressions : (struct texts){0},
+        .expressions = text_equal(pch_mode, "use") ? job->request.expressions : (struct texts){0},
     };
-    LIST_PUSH(arena, &attempt.options, arena_format(arena, "--%s-pch=" PRECOMPILED_PATH, verb));
+    LIST_PUSH(arena, &attempt.options, arena_format(arena, "--%s-pch=" PRECOMPILED_PATH, pch_mode));
     LIST_PUSH(arena, &attempt.options, "--pch-messages=false");
     LIST_PUSH(arena, &attempt.options, "--instantiate-templates-in-pch=false");
     intercept_lend(pch->fd);
@@ -161,7 +171,7 @@ static bool prefix_compile(struct job *job, const struct candidate *candidate, s
            vfs->saw_program;
 }
 
-static struct vfs vfs_fresh(struct job *job)
+static struct vfs vfs_for_job(struct job *job)
 {
     return (struct vfs){.arena = &job->arena, .files = &job->files, .request = &job->request};
 }
@@ -169,7 +179,7 @@ static struct vfs vfs_fresh(struct job *job)
 static bool pch_make(struct job *job, const struct candidate *candidate, uint64_t poisoned)
 {
     struct pch_entry *pch = candidate->pch;
-    struct vfs vfs = vfs_fresh(job);
+    struct vfs vfs = vfs_for_job(job);
     pch_drop(pch);
     int fd = memfd_create("pch", MFD_CLOEXEC);
     pch->fd = fd > 0 ? fd : 0;
@@ -192,7 +202,9 @@ static bool pch_make(struct job *job, const struct candidate *candidate, uint64_
     return pch->fd;
 }
 
-/* With every knob free if the headers allow that, and else with those that were seen to turn. */
+/* Creates the precompiled header. The first try poisons every tunable define, so that any of them
+ * can change later. If the headers do not allow that, only the defines that were seen to change are
+ * poisoned. */
 static bool pch_obtain(struct job *job, const struct candidate *candidate)
 {
     const struct pch_entry *pch = candidate->pch;
@@ -204,9 +216,10 @@ static bool pch_obtain(struct job *job, const struct candidate *candidate)
     return pch->failures < MAX_FAILURES && pch_make(job, candidate, changed);
 }
 
-/* A precompiled header forgets two things that an ordinary compile would remember. One is the
- * identity of each file, so `#pragma once` does not stop a second read through a link. The other,
- * in some programs, is the symbol that private names are made from. */
+/* Returns true if the result is certain to equal that of an ordinary compile. A precompiled header
+ * loses two things. The first is the identity of each file, so `#pragma once` does not stop a
+ * second read through a link. The second, in some programs, is the symbol that private names are
+ * made from. */
 static bool result_is_ordinary(const struct job *job, const struct pch_entry *pch,
                                const struct vfs *vfs)
 {
@@ -226,14 +239,14 @@ static bool pch_use(struct job *job, const struct candidate *candidate)
         arena_format(&job->arena, "%s#line %zu\n%s",
                      defines_restore(&job->arena, &candidate->defines, pch->poisoned), line,
                      source + candidate->length);
-    struct vfs vfs = vfs_fresh(job);
+    struct vfs vfs = vfs_for_job(job);
     LIST_EACH (entry, &pch->snapshot.entries)
         vfs_recall(&vfs, entry->path);
 
     job->precompiled =
         prefix_compile(job, candidate, &vfs, "use", rest) && result_is_ordinary(job, pch, &vfs);
     pch->failures += !job->precompiled && !*job->artifact.log;
-    pch->used = ++uses;
+    pch->used = ++use_clock;
     vfs_release(job->precompiled ? &job->vfs : &vfs);
     if (job->precompiled)
         job->vfs = vfs;
@@ -243,34 +256,34 @@ static bool pch_use(struct job *job, const struct candidate *candidate)
 
 static bool is_worth_trying(const struct pch_entry *pch)
 {
-    return pch && !pch->noisy && pch->failures < MAX_FAILURES;
+    return pch && !pch->had_log && pch->failures < MAX_FAILURES;
 }
 
 bool pch_try(struct job *job)
 {
     struct candidate candidates[2];
     size_t count = candidates_find(job, candidates);
-    bool repeats[COUNT_OF(candidates)] = {false};
+    bool reusable[COUNT_OF(candidates)] = {false};
     for (size_t i = 0; i < count; i++) {
         struct pch_entry *pch = candidates[i].pch;
         if (!is_worth_trying(pch))
             continue;
-        /* Until it has a header, the shorter one's snapshot holds the very file that keeps
-         * changing. */
-        repeats[i] = (i && !pch->fd) || client_files_confirms(&job->files, &pch->snapshot);
-        if (repeats[i] && pch->fd && !(defines_changed(&candidates[i]) & ~pch->poisoned))
+        /* Until the shorter prefix has a precompiled header, its snapshot covers the whole last
+         * compile. That snapshot includes the file that keeps changing, so it is not checked. */
+        reusable[i] = (i && !pch->fd) || client_files_confirms(&job->files, &pch->snapshot);
+        if (reusable[i] && pch->fd && !(defines_changed(&candidates[i]) & ~pch->poisoned))
             return pch_use(job, &candidates[i]);
-        pch->failures += i && !repeats[i];
-        if (!repeats[i])
+        pch->failures += i && !reusable[i];
+        if (!reusable[i])
             pch_drop(pch);
     }
     for (size_t i = 0; i < count; i++)
-        if (repeats[i])
+        if (reusable[i])
             return pch_obtain(job, &candidates[i]) && pch_use(job, &candidates[i]);
 
-    /* Another prefix than the last may still lead to the same headers. */
+    /* This source may read the same headers as the last source, even though its prefix differs. */
     for (const struct pch_entry *pch = pch_entries; pch < pch_entries + MAX_ENTRIES; pch++)
-        if (pch->used && pch->used == uses)
+        if (pch->used && pch->used == use_clock)
             job->files.guess = &pch->snapshot;
     return false;
 }
@@ -286,8 +299,8 @@ void pch_note(struct job *job)
         struct pch_entry *pch = candidate->pch ? candidate->pch : pch_entries_evict();
         candidate->pch = pch;
         pch->identity = candidate->identity;
-        pch->used = ++uses;
-        pch->noisy = *job->artifact.log;
+        pch->used = ++use_clock;
+        pch->had_log = *job->artifact.log;
         if (!pch->fd)
             pch_entry_update(job, candidate, &job->vfs);
     }

@@ -3,13 +3,15 @@
 #include "lib/cuda/nvrtc_options.h"
 #include "lib/cuda/source_text.h"
 
-/* A call that is never closed. Unlike a word, it cannot be pasted or quoted without an error. */
+/* A poisoned define expands to an unclosed call of this macro. Unlike a plain word, an unclosed
+ * call cannot be pasted or stringified without an error. */
 #define POISON "__kcache_poison"
 
-/* Stands in a shape for a knob's option. No option is empty. */
-#define HOLE ""
+/* Marks the position of a tunable define in a shape. No real option is empty. */
+#define PLACEHOLDER ""
 
-/* Whether the text can be taken line by line: nothing in it joins lines, or hides their ends. */
+/* Returns true if the text can be read line by line, because nothing in it joins lines or hides the
+ * end of a line. */
 static bool is_plain(const char *start, const char *end)
 {
     for (const char *next = start; next < end; next++)
@@ -19,7 +21,7 @@ static bool is_plain(const char *start, const char *end)
     return true;
 }
 
-static bool comments_close(const char *line, const char *end)
+static bool comments_are_closed(const char *line, const char *end)
 {
     for (const char *open; (open = memmem(line, (size_t)(end - line), "/*", 2));)
         if (!(line = memmem(open + 2, (size_t)(end - open - 2), "*/", 2)))
@@ -36,7 +38,7 @@ struct prefixes prefixes_find(const char *source)
     for (const char *next = source;;) {
         const char *line = comments_skip(next);
         const char *end = strchr(line, '\n');
-        if (*line != '#' || !end || !is_plain(next, end) || !comments_close(line, end))
+        if (*line != '#' || !end || !is_plain(next, end) || !comments_are_closed(line, end))
             return found;
         const char *name = line + 1 + strspn(line + 1, " \t");
         const char *rest = name + strspn(name, WORD_CHARACTERS);
@@ -70,7 +72,8 @@ static bool define_read(struct arena *arena, struct option_use use, struct tunab
            !define->value[strspn(define->value, WORD_CHARACTERS ".+-:")];
 }
 
-/* One that is defined twice draws a warning, which poisoning both would hide. */
+/* A macro that is defined twice causes a warning, and poisoning both definitions would hide that
+ * warning. */
 static bool is_named_once(struct arena *arena, const struct texts *options, const char *name)
 {
     size_t count = 0;
@@ -95,7 +98,7 @@ struct tunable_defines defines_find(struct arena *arena, const struct texts *opt
         if (define_read(arena, use, &define) && tried++ < MAX_DEFINES &&
             is_named_once(arena, options, define.name)) {
             LIST_PUSH(arena, &defines, define);
-            LIST_PUSH(arena, shape, HOLE);
+            LIST_PUSH(arena, shape, PLACEHOLDER);
             LIST_PUSH(arena, shape, define.name);
         } else {
             option_copy(arena, options, use, shape);
@@ -105,8 +108,9 @@ struct tunable_defines defines_find(struct arena *arena, const struct texts *opt
     return defines;
 }
 
-/* Tells one knob's poison from another's, and from any sum that a header makes of them. */
-static uintmax_t define_mark(const struct tunable_define *define)
+/* Returns a number that identifies a poisoned define. The number differs from that of any other
+ * define, and from any sum of them that a header makes. */
+static uintmax_t define_id(const struct tunable_define *define)
 {
     return hash_short_of(bytes_of_text(define->name)) >> 2;
 }
@@ -117,11 +121,11 @@ struct texts defines_apply(struct arena *arena, const struct texts *shape,
     struct texts options = {0};
     for (size_t i = 0, index = 0; i < shape->count; i++) {
         const char *option = shape->items[i];
-        if (text_equal(option, HOLE) && index < defines->count) {
+        if (text_equal(option, PLACEHOLDER) && index < defines->count) {
             const struct tunable_define *define = &defines->items[index];
             option =
                 poisoned >> index++ & 1
-                    ? arena_format(arena, "-D%s=" POISON "(%ju+", define->name, define_mark(define))
+                    ? arena_format(arena, "-D%s=" POISON "(%ju+", define->name, define_id(define))
                     : arena_format(arena, "-D%s=%s", define->name, define->value);
             i++;
         }
@@ -139,7 +143,7 @@ const char *defines_check(struct arena *arena, const struct tunable_defines *def
     for (size_t i = 0; i < defines->count; i++)
         if (poisoned >> i & 1)
             text = arena_format(arena, "%s#if (%s 0)) != %ju\n#error\n#endif\n", text,
-                                defines->items[i].name, define_mark(&defines->items[i]));
+                                defines->items[i].name, define_id(&defines->items[i]));
     return text;
 }
 
