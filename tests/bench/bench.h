@@ -1,4 +1,4 @@
-/* What the benchmark's sections share. docs/benchmarks.md has the method. */
+/* Declares what the sections of the benchmark share. docs/benchmarks.md describes the method. */
 #pragma once
 
 #include "client/transport/route.h"
@@ -6,10 +6,10 @@
 #define SMALL_COUNT 1000
 #define VARIANT_COUNT 20
 
-/* A sample kernel, from which any number of distinct ones are made. */
+/* A sample kernel, from which any number of distinct variants are made. */
 struct subject {
     const char *title, *file, *kernel;
-    size_t count; /* How many are kept in the store. */
+    size_t count; /* How many variants are kept in the store. */
 };
 
 enum {
@@ -23,7 +23,7 @@ extern const struct subject subjects[SUBJECT_COUNT];
 
 extern struct bench {
     struct arena arena;
-    const char *kernels; /* The folder of samples. The working folder is for scratch. */
+    const char *kernels; /* The folder of samples. Temporary files go in the working folder. */
     const char *arch;
     bool has_gpu;
     kcache_error *error;
@@ -48,22 +48,22 @@ double now(void); /* In milliseconds. */
 double percentile(struct samples *samples, size_t percent);
 #define median(samples) percentile(samples, 50)
 
-/* The median and the p99, and the median's ratio to that of `base`, if there is one. */
+/* Prints the median and the 99th percentile. With `base`, also prints the ratio of the medians. */
 void row_print(const char *title, struct samples *samples, struct samples *base);
 
-/* Kernels, daemons and other processes (setting.c). Any failure ends the benchmark. */
+/* Kernels, daemons and other processes (setup.c). Any failure ends the benchmark. */
 
 void need(bool succeeded, const char *what);
 struct bytes file_read(struct arena *arena, const char *path);
 void file_write(const char *path, struct bytes content);
 
 const char *variant_name(const struct subject *subject, size_t index);
-const char *variant_cubin(const struct subject *subject, size_t index); /* Its bare file. */
+const char *variant_cubin(const struct subject *subject, size_t index); /* The cubin's path. */
 
-/* `count` requests from `first` on. No two of them begin alike. */
+/* Returns requests for `count` variants, numbered from `first`. Each has a different first line. */
 kcache_request *variants_make(const struct subject *subject, size_t first, size_t count);
 
-/* Has the subject's kernels in the store, and as bare files. */
+/* Compiles the subject's variants into the store, and also writes each cubin to a file. */
 void variants_store(const struct subject *subject);
 
 kcache_artifact *artifact_get(const kcache_request *request, kcache_outcome expected);
@@ -71,7 +71,8 @@ kcache_artifact *artifact_get(const kcache_request *request, kcache_outcome expe
 struct daemon_status daemon_reach(void);
 void daemon_stop(void);
 
-/* Its output goes to a file, or with NULL nowhere. Gives 0 if there is no such program. */
+/* Starts a program. Its stdout goes to the file `output`, or is discarded if `output` is NULL.
+ * Returns 0 if the program cannot be started. */
 pid_t process_start(const char *const *words, const char *output);
 void process_finish(pid_t pid);
 
@@ -87,6 +88,6 @@ void throughput_run(void);
 void scale_run(void);
 void disk_run(void);
 
-/* What a section has a fresh process do. */
+/* The parts of the sections that run in a fresh child process. */
 void hits_child(const char *title, const struct subject *subject);
 void parallel_child(size_t first, size_t count);

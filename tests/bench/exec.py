@@ -1,4 +1,4 @@
-"""What `kcache exec` costs a program that has no use for it, and what it saves a CuPy script."""
+"""Measures what `kcache exec` costs a program without NVRTC, and what it saves a CuPy script."""
 
 import os
 import statistics
@@ -31,7 +31,7 @@ def start_up():
 
 
 def script_time(home, *prefix):
-    """Seconds for the whole process, and for its work after the imports and the CUDA context."""
+    """Returns the seconds of the whole process, and of its work after imports and CUDA start-up."""
     start = time.perf_counter()
     environment = {**os.environ, "HOME": home}
     words = [*prefix, sys.executable, SCRIPT]
@@ -48,7 +48,7 @@ def cupy_compare(folder):
     def fresh():
         return tempfile.mkdtemp(dir=folder)
 
-    # Python's bytecode is cached beforehand, as pip leaves it, even where it cannot be written.
+    # Caches Python's bytecode before timing, as pip does, even if the packages are read-only.
     os.environ["PYTHONPYCACHEPREFIX"] = f"{folder}/bytecode"
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     warm = fresh()

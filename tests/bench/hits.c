@@ -1,5 +1,5 @@
-/* From source to a loaded kernel, by every route that avoids a compile. Each route has fresh
- * processes of its own, which meet each kernel once. */
+/* Measures the time from source to a loaded kernel, by every route that avoids a compile. Each
+ * route runs in its own fresh processes, and each process loads each kernel once. */
 #include "tests/bench/bench.h"
 #include "tests/gpu/device.h"
 #include "tests/support/plain.h"
@@ -76,8 +76,8 @@ enum daemon {
 
 static const struct route_row {
     const char *title;
-    void (*take)(const struct trial *); /* NULL: all in one batch. */
-    size_t base;                        /* The row that it is compared with. */
+    void (*take)(const struct trial *); /* If NULL, all kernels go in one batch. */
+    size_t base;                        /* The index of the route to compare with. */
     enum daemon daemon;
     bool idles;
 } routes[] = {
@@ -187,7 +187,8 @@ void hits_run(void)
         variants_store(&subjects[subject]);
         for (int round = 0; round < ROUNDS; round++) {
             for (size_t i = 0; i < COUNT_OF(routes); i++) {
-                /* NVRTC keeps its cache through the driver, and its first round fills it. */
+                /* NVRTC's own cache needs the GPU driver. The first round only fills that cache, so
+                 * its times are discarded. */
                 bool is_nvrtc = routes[i].take == by_nvrtc;
                 if (bench.has_gpu ||
                     !(is_nvrtc || routes[i].take == by_memory || routes[i].take == by_load_alone))

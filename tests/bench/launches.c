@@ -1,4 +1,5 @@
-/* kcache_launch against cuLaunchKernel, in alternate bursts that never fill the driver's queue. */
+/* Compares the cost of kcache_launch with that of cuLaunchKernel. The two alternate, in bursts that
+ * are too short to fill the driver's queue. */
 #include "tests/bench/bench.h"
 #include "tests/gpu/device.h"
 

@@ -1,4 +1,6 @@
-/* Usage: kcache-bench KERNELS [SECTION...], in an empty folder. scripts/bench runs it. */
+/* The benchmark's entry point, which runs the named sections, or all of them.
+ *
+ * Usage: kcache-bench KERNELS [SECTION...], in an empty folder. scripts/bench runs it. */
 #include "tests/bench/bench.h"
 #include "tests/gpu/device.h"
 

@@ -1,4 +1,5 @@
-/* Compiles and links, each beside NVRTC called directly. Nothing is loaded. */
+/* Compares the time of kcache's compiles and links with direct calls to NVRTC. No kernel is
+ * loaded. */
 #include "client/artifact.h"
 #include "tests/bench/bench.h"
 #include "tests/support/plain.h"
@@ -10,13 +11,13 @@
 #define COLD_COUNT 256
 #define COLD_ROUNDS 3
 
-/* Variants from here on are in no other section. */
-static size_t unused = SMALL_COUNT;
+/* The number of the next variant that no section has compiled yet. */
+static size_t next_variant = SMALL_COUNT;
 
 static kcache_request *variants_new(const struct subject *subject, size_t count)
 {
-    unused += count;
-    return variants_make(subject, unused - count, count);
+    next_variant += count;
+    return variants_make(subject, next_variant - count, count);
 }
 
 static void pair_time(const kcache_request *request, struct samples *ours, struct samples *theirs)
@@ -35,7 +36,7 @@ static void pair_time(const kcache_request *request, struct samples *ours, struc
     kcache_artifact_free(artifact);
 }
 
-/* A new pairing of cached parts each time, against compiling the two as one source. */
+/* Compares linking a new pair of cached parts with compiling the pair as one source. */
 static void link_run(void)
 {
     enum {
@@ -79,7 +80,7 @@ void misses_run(void)
         struct samples ours = {0};
         struct samples theirs = {0};
         for (size_t i = 0; i < count; i++) {
-            if (i == 1) /* Both have loaded NVRTC. */
+            if (i == 1) /* Drops the first samples, which include loading NVRTC. */
                 ours.count = theirs.count = 0;
             pair_time(&requests[i], &ours, &theirs);
         }
@@ -92,7 +93,7 @@ void misses_run(void)
 
 static const struct family {
     const char *title, *source;
-    bool by_define; /* Else by an edit. */
+    bool by_define; /* Whether variants differ by a -D option or by an edit to the source. */
 } families[] = {
     {"CUB block reduce, tuned with -D",
      "#include <cub/block/block_reduce.cuh>\n"
@@ -179,7 +180,8 @@ void parallel_run(void)
     row_print("separate NVRTC processes", &theirs, &ours);
 }
 
-/* By the worker's own clock, and in turn with the bare kernel, so that noise falls on both. */
+/* Measures what a header adds to a compile, by the worker's own clock. Compiles with and without
+ * the header alternate, so that noise affects both alike. */
 static void header_run(const char *header)
 {
     struct samples ratios = {0};

@@ -1,6 +1,7 @@
-"""From source to a loaded kernel in Python: kcache, CuPy's cache, cuda.core's, and a bare file.
+"""Measures the time from source to a loaded kernel in Python, with kcache and with its peers.
 
-Each route has fresh processes of its own, which meet each kernel once. The first fills its cache.
+The peers are CuPy's cache, cuda.core's cache and a bare file. Each route runs in its own fresh
+processes, and each process loads each kernel once. A route's first process only fills its cache.
 """
 
 import json
@@ -40,7 +41,7 @@ def by_core():
     def load(source, name):
         code = Program(source, "c++", options=options).compile("cubin", cache=cache)
         kernel = code.get_kernel(name)
-        # It would put off the load until the first launch, and the other routes do not.
+        # Forces the load, which cuda.core alone would put off until the first launch.
         return kernel, driver.cuKernelGetFunction(kernel.handle)
 
     return load

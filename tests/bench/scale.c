@@ -1,4 +1,5 @@
-/* A store of a thousand entries and one of a million: hits, hits beside other work, and memory. */
+/* Compares a store of a thousand entries with a store of a million. It measures hits, hits during
+ * other work, and the daemon's memory. */
 #include "proto/counters.h"
 #include "proto/limits.h"
 #include "tests/bench/bench.h"
@@ -13,10 +14,11 @@
 #include <unistd.h>
 
 #define PADDING_ENTRIES "999000"
-#define CROWD 1000
+#define CLIENT_COUNT 1000
 #define QUIET_SECONDS 5
 
-/* Entries that nobody asks for, each with a blob of its own, and older than the real ones. */
+/* This SQL adds entries that are never requested. Each has its own blob, and is older than the real
+ * entries. */
 static const char padding[] =
     "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -1000000; BEGIN;"
     "CREATE TEMP TABLE ids AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n"
@@ -63,8 +65,8 @@ static struct figures store_time(void)
     return figures;
 }
 
-/* Hits without a pause, for as long as the command runs. */
-static void bustle_time(const char *title, const char *const *words, struct samples *idle)
+/* Times hits, one after another, for as long as the command runs. */
+static void hits_time_during(const char *title, const char *const *words, struct samples *idle)
 {
     struct samples samples = {0};
     int status = 0;
@@ -77,8 +79,8 @@ static void bustle_time(const char *title, const char *const *words, struct samp
            percentile(&samples, 99), percentile(&samples, 99) / percentile(idle, 99));
 }
 
-/* A line of a process's status, or with `sum` the total of its threads'. */
-static long threads_figure(pid_t pid, const char *name, bool sum)
+/* Returns a field of a process's status in /proc. With `sum`, adds it up over all threads. */
+static long status_field_read(pid_t pid, const char *name, bool sum)
 {
     glob_t found;
     long figure = 0;
@@ -102,31 +104,32 @@ static void memory_print(void)
     setrlimit(RLIMIT_NOFILE, &files);
 
     struct error error;
-    struct connection *crowd = NULL;
+    struct connection *connections = NULL;
     pid_t pid = (pid_t)daemon_reach().pid;
-    for (size_t i = 0; i < CROWD; i++) {
+    for (size_t i = 0; i < CLIENT_COUNT; i++) {
         struct connection *connection =
             connection_take(client_resolve(NULL, &error), ROUTE_SHARED, 0, &error);
         need(connection, "connect");
-        connection->next = crowd;
-        crowd = connection;
+        connection->next = connections;
+        connections = connection;
         kcache_artifact_free(artifact_get(&requests[i], KCACHE_OUTCOME_HIT));
     }
     printf(
         "\nThe daemon, with a million entries\n  %d clients: %ld KiB, and at most %ld KiB so far\n",
-        CROWD, threads_figure(pid, "VmRSS:", false), threads_figure(pid, "VmHWM:", false));
-    connections_free(crowd);
+        CLIENT_COUNT, status_field_read(pid, "VmRSS:", false),
+        status_field_read(pid, "VmHWM:", false));
+    connections_free(connections);
 
     daemon_stop();
     pid = (pid_t)daemon_reach().pid;
     sleep(2);
-    long wakes = threads_figure(pid, "voluntary_ctxt_switches:", true);
+    long wakes = status_field_read(pid, "voluntary_ctxt_switches:", true);
     sleep(QUIET_SECONDS);
-    printf("  idle: %ld KiB, and %ld wakes in %d s\n", threads_figure(pid, "VmRSS:", false),
-           threads_figure(pid, "voluntary_ctxt_switches:", true) - wakes, QUIET_SECONDS);
+    printf("  idle: %ld KiB, and %ld wakes in %d s\n", status_field_read(pid, "VmRSS:", false),
+           status_field_read(pid, "voluntary_ctxt_switches:", true) - wakes, QUIET_SECONDS);
 }
 
-static void manifest_write(size_t count)
+static void prewarm_manifest_write(size_t count)
 {
     const char *values = "0";
     for (size_t i = 1; i < count; i++)
@@ -137,7 +140,7 @@ static void manifest_write(size_t count)
                                     bench.arch, bench.kernels, values)));
 }
 
-/* A limit that takes `less` from the store. */
+/* Returns a size limit that is `less` bytes below the store's present size. */
 static const char *limit_below(size_t less)
 {
     struct stat status = {0};
@@ -157,7 +160,7 @@ static uint64_t entries_count(void)
 
 static void eviction_time(struct samples *samples)
 {
-    daemon_stop(); /* That folds the log into the file. */
+    daemon_stop(); /* Stopping merges the write-ahead log into the database file. */
     for (int round = 0; round < 3; round++) {
         uint64_t before = entries_count();
         const char *limit = limit_below(MIB / 2);
@@ -169,7 +172,7 @@ static void eviction_time(struct samples *samples)
 
 void scale_run(void)
 {
-    /* The client and the daemon's loop each keep a core. */
+    /* Leaves one core for the client, and one for the daemon's event loop. */
     size_t workers = daemon_reach().max_workers;
     workers = workers > 2 ? workers - 2 : 1;
     process_finish(process_start(WORDS("kcache", "clear"), NULL));
@@ -179,17 +182,19 @@ void scale_run(void)
 
     puts("\nA hit, not loaded, beside other work");
     row_print("idle", &small.from_memory, NULL);
-    bustle_time("export", WORDS("kcache", "export", "all.kcb"), &small.from_memory);
-    manifest_write(50 * workers);
-    bustle_time("prewarm", WORDS("kcache", "prewarm", "prewarm.yaml", "-j", FORMAT("%zu", workers)),
-                &small.from_memory);
+    hits_time_during("export", WORDS("kcache", "export", "all.kcb"), &small.from_memory);
+    prewarm_manifest_write(50 * workers);
+    hits_time_during("prewarm",
+                     WORDS("kcache", "prewarm", "prewarm.yaml", "-j", FORMAT("%zu", workers)),
+                     &small.from_memory);
     eviction_time(&small.eviction);
     variants_store(&subjects[SUBJECT_SMALL]);
     store_pad();
     struct figures large = store_time();
     eviction_time(&large.eviction);
-    bustle_time("eviction of 32 MiB", WORDS("kcache", "gc", "--max-size", limit_below(32 * MIB)),
-                &small.from_memory);
+    hits_time_during("eviction of 32 MiB",
+                     WORDS("kcache", "gc", "--max-size", limit_below(32 * MIB)),
+                     &small.from_memory);
 
     puts("\n1,000,000 entries, against 1,000");
     row_print("hit, served before", &large.from_memory, &small.from_memory);

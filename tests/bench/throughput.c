@@ -1,5 +1,5 @@
-/* Hits a second from 64 clients, beside Redis. Like redis-benchmark, one thread drives them all,
- * with one request in flight on each. */
+/* Measures hits per second from 64 clients, and compares that rate with Redis. As in
+ * redis-benchmark, one thread drives all clients, and each client has one request outstanding. */
 #include "client/compile/plan.h"
 #include "client/compile/planner.h"
 #include "tests/bench/bench.h"

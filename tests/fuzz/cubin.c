@@ -1,4 +1,4 @@
-/* A cubin, or else PTX, as far as its kernels and their parameters. */
+/* Fuzzes the readers that find the kernels and their parameters in a cubin or in PTX. */
 #include "daemon/worker/binary/cubin.h"
 
 #include "daemon/worker/binary/ptx.h"

@@ -1,4 +1,5 @@
-/* What libFuzzer calls, and without libFuzzer a main that replays the files that it is given. */
+/* The entry point of every fuzz target. Without libFuzzer, this file also has a main that runs the
+ * target on the files that it is given. */
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "proto/limits.h"
@@ -18,8 +19,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 }
 
 #ifndef KCACHE_FUZZ
-/* The file itself, and then with a seeded bit flipped or its end cut off. */
-static void content_replay(struct bytes content)
+/* Runs the target on the content as it is, and then on seeded mutations. Each mutation has one bit
+ * flipped, and some are also cut short. */
+static void mutations_run(struct bytes content)
 {
     for (uint64_t i = 0, state = 1; i <= MUTATIONS && content.size; i++) {
         state = state * 6364136223846793005U + 1442695040888963407U;
@@ -39,7 +41,7 @@ int main(int argc, char **argv)
         struct loaded_file file;
         struct error error;
         REQUIRE(file_load(&arena, argv[i], MIB, NULL, &file, &error));
-        content_replay(file.content);
+        mutations_run(file.content);
         arena_release(&arena);
     }
     printf("replayed %d files\n", argc - 1);

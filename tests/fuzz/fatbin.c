@@ -1,4 +1,4 @@
-/* Whatever `kcache add` is given: fatbins, and the objects and archives that hold them. */
+/* Fuzzes the readers behind `kcache add`: fatbins, and the objects and archives that hold them. */
 #include "daemon/worker/binary/fatbin.h"
 
 #include "daemon/worker/binary/container.h"

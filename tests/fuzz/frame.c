@@ -1,4 +1,5 @@
-/* A stream of frames. Each one that is whole must be written back as the same bytes. */
+/* Fuzzes the reading of a stream of frames. Each complete frame must encode back to the same
+ * bytes. */
 #include "proto/frame.h"
 
 #include "tests/fuzz/target.h"

@@ -1,4 +1,4 @@
-/* The files that people write: a prewarm manifest, or else a config file. */
+/* Fuzzes the parsers of the files that people write: prewarm manifests and config files. */
 #include "client/cli/prewarm/prewarm_file.h"
 
 #include "lib/config/config_file.h"

@@ -1,4 +1,5 @@
-/* A byte for the type, and a body. What decodes must encode to bytes that stay the same. */
+/* Fuzzes the decoding of messages. The input is one byte for the type, and then a body. A message
+ * that decodes must encode to bytes that another decode and encode leave unchanged. */
 #include "proto/match.h"
 #include "tests/fuzz/target.h"
 

@@ -1,4 +1,5 @@
-/* A remote object, and then the same bytes inside one, since no mutation gets past a checksum. */
+/* Fuzzes the readers of remote objects. The input is tried as a whole object. It is then tried as
+ * the content of a valid object, because no mutation gets past the checksum. */
 #include "daemon/remote/object.h"
 
 #include "tests/fuzz/target.h"

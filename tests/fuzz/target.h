@@ -1,11 +1,12 @@
-/* A fuzz target is one function over any bytes. libFuzzer drives it, or else replay.c does. */
+/* The interface of a fuzz target: one function that takes arbitrary bytes. libFuzzer calls it, or
+ * else the main in entry.c does. */
 #pragma once
 
 #include "lib/base/arena.h"
 
 #include <stdlib.h>
 
-/* `input` is exactly as large as it says, so that a sanitizer sees any read past it. */
+/* `input` has no spare bytes after it, so that a sanitizer sees any read past its end. */
 void target_run(struct arena *arena, struct bytes input);
 
 #define REQUIRE(condition) ((condition) ? (void)0 : abort())

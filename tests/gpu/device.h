@@ -1,13 +1,13 @@
-/* The driver calls that the GPU tests and the benchmark make for themselves, as an application
- * would. Any failure ends the process. */
+/* Calls the GPU driver directly, as an application would, for the GPU tests and the benchmark. Any
+ * failure ends the process. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* CU(cuName, arguments...). Every argument is passed as a machine word, which suits the integers
- * and pointers of the calls used here. */
+/* CU(cuName, arguments...) calls a driver function. Every argument is passed as a machine word,
+ * which suits the integers and pointers of the calls used here. */
 #define CU(name, ...)                                                                              \
     do {                                                                                           \
         static device_function *function_;                                                         \
@@ -22,8 +22,8 @@ typedef int device_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_
 device_function *device_find(const char *name);
 void device_check(const char *name, int result);
 
-/* Of the first GPU, or 0 if there is none. It is asked in a child process, so that this one can
- * still fork tests that use CUDA. */
+/* Returns the first GPU's compute capability, or 0 if there is no GPU. A child process asks the
+ * driver, so that this process can still fork tests that use CUDA. */
 int device_capability(void);
 
 /* Makes the first GPU's primary context current, and returns its compute capability. */

@@ -1,4 +1,4 @@
-/* Each feature of loading and launching, on a GPU. */
+/* Tests each feature of loading and launching, on a real GPU. */
 #include "client/gpu/driver.h"
 #include "tests/gpu/running.h"
 
@@ -46,7 +46,7 @@ TEST_ROWS(module_outlives_a_reset_of_the_primary_context, 2)
     for (int round = 1; round <= 3; round++) {
         ck_assert_int_eq(weigh_with(module, round), round);
         CU(cuDevicePrimaryCtxReset_v2, 0);
-        if (row) /* With the context gone, a launch may fail or revive it, but must do no harm. */
+        if (row) /* A launch may fail, or revive the reset context, but must do no harm. */
             kcache_launch(kernel, SHAPE(ONE_THREAD), (void *[]){&(int){2}}, NULL);
         if (round < 3 || row)
             device_start();
@@ -144,7 +144,7 @@ TEST(raw_handles_work_with_the_driver)
     ck_assert_int_eq(int_at(value), 3);
 }
 
-TEST(resources_shown_are_the_drivers)
+TEST(resources_that_show_reports_match_the_drivers_figures)
 {
     struct CUfunc_st *raw;
     MUST(kcache_kernel_handle(

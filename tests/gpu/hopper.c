@@ -1,4 +1,4 @@
-/* The features of launching that came with sm_90. */
+/* Tests the launch features that came with sm_90, on a real GPU. */
 #include "tests/gpu/running.h"
 
 const char *tests_skip_reason(void)

@@ -1,4 +1,4 @@
-/* From a request to a launch, in a line each, for the GPU tests. */
+/* One-line helpers with which the GPU tests compile, load and launch kernels. */
 #pragma once
 
 #include "tests/gpu/device.h"

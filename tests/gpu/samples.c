@@ -1,4 +1,4 @@
-/* Each sample kernel on a GPU, checked against the CPU. */
+/* Runs each sample kernel on a real GPU, and checks its results against the CPU's. */
 #include "tests/gpu/running.h"
 
 #include <math.h>
@@ -18,7 +18,7 @@ const char *tests_skip_reason(void)
     return device_capability() ? NULL : "there is no GPU";
 }
 
-/* Small whole numbers, so that every sum and product is exact in any order. */
+/* Returns small whole numbers, so that every sum and product is exact in any order. */
 static float *numbers_make(size_t count, uint64_t seed)
 {
     float *numbers = arena_new(&scratch, count, sizeof *numbers);
@@ -97,7 +97,7 @@ TEST(reduction_runs_by_name_expression_and_by_mangled_name)
     ck_assert_float_eq(*numbers_download(memory[1], 1), sum);
 }
 
-/* Exact for the whole numbers below 2048. */
+/* Converts to half precision. The result is exact for whole numbers below 2048. */
 static uint16_t half_of(float number)
 {
     int exponent;
@@ -107,7 +107,7 @@ static uint16_t half_of(float number)
     return (uint16_t)(bits | (number < 0 ? 0x8000 : 0));
 }
 
-TEST(half_precision_axpy)
+TEST(half_precision_axpy_matches_the_cpu)
 {
     kcache_kernel *kernel = kernel_of(SAMPLE("half.cu"), "half_axpy");
     float *x = numbers_make(COUNT, 4);
@@ -126,7 +126,7 @@ TEST(half_precision_axpy)
         ck_assert_uint_eq(halves[1][i], half_of(3 * x[i] + y[i]));
 }
 
-TEST(tiled_matrix_job_result_of_ragged_sizes)
+TEST(tiled_matrix_product_is_right_for_sizes_that_are_not_multiples_of_the_tile)
 {
     enum {
         M = 70,
@@ -153,7 +153,7 @@ static int int_order(const void *a, const void *b)
     return (*(const int *)a > *(const int *)b) - (*(const int *)a < *(const int *)b);
 }
 
-TEST(cub_block_sort)
+TEST(cub_block_sort_sorts_each_block)
 {
     kcache_kernel *kernel = kernel_of(SAMPLE("block_sort.cu"), "block_sort");
     int keys[3][512];
@@ -169,7 +169,8 @@ TEST(cub_block_sort)
     ck_assert_mem_eq(sorted, keys, sizeof keys);
 }
 
-/* KCACHE_TEST_BUNDLE may name one that was made from the same manifest on a machine with no GPU. */
+/* KCACHE_TEST_BUNDLE may name a bundle that a machine with no GPU made from the same prewarm
+ * manifest. */
 TEST(kernels_launch_by_label_from_a_bundle_with_no_nvrtc)
 {
     const char *bundle = getenv("KCACHE_TEST_BUNDLE");

@@ -1,7 +1,7 @@
 """Compiles or runs the code in the docs, and follows their links.
 
-A block after <!-- file: NAME --> is saved under that name for the blocks that follow. One after
-<!-- needs: WHAT --> cannot run here, so only its kcache commands and their flags are checked.
+A block after <!-- file: NAME --> is saved under that name for the blocks that follow. A block
+after <!-- needs: WHAT --> cannot run here, so only its kcache commands and their flags are checked.
 """
 
 import os

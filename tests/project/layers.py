@@ -1,5 +1,7 @@
-"""Holds the code to the table in docs/architecture.md of what each folder may include, and finds
-circles of includes between modules. A module is a .c file and the .h file of the same name."""
+"""Checks each #include against the table in docs/architecture.md of what a folder may include.
+
+Also finds circles of includes between modules. A module is a .c file and the .h file of that name.
+"""
 
 import graphlib
 import os

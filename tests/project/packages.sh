@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Makes each kind of package, deletes the source and the build, and has each compile and then hit.
+# Tests each kind of package. Each must compile a kernel and then hit, after the source tree and the
+# build tree have been deleted.
 set -euo pipefail
 source=$1
 work=$(mktemp -d)
@@ -13,7 +14,8 @@ quietly() {
     "$@" >"$work/log" 2>&1 || { tail -n 40 "$work/log" && false; }
 }
 
-# compiles_and_hits NAME KCACHE: and the daemon that does it is the one in $work/NAME.
+# Usage: compiles_and_hits NAME KCACHE
+# Checks that the command KCACHE compiles and then hits, with the daemon that is under $work/NAME.
 compiles_and_hits() {
     echo "$1"
     export KCACHE_DIR=$work/cache-$1

@@ -14,7 +14,8 @@ if ! grep -qE '^ok +gpu' <(kcache doctor) || [[ ! -x $build/examples/ptx ]] || !
     exit 77
 fi
 
-# expect TEXT COMMAND...
+# Usage: expect TEXT COMMAND...
+# Fails unless COMMAND prints exactly TEXT.
 expect() {
     echo "${*:2}"
     local printed

@@ -1,4 +1,4 @@
-"""The Python package, as far as it goes without a GPU."""
+"""Tests the parts of the Python package that need no GPU."""
 
 import copy
 import json
@@ -54,7 +54,7 @@ class ClientTest(unittest.TestCase):
         self.assertEqual(kcache.compile(path=str(path), arch="9.0").outcome, "hit")
         self.assertEqual(command("compile", path, "-a", "90")["key"], first.key)
 
-    def test_headers_names_and_warnings(self):
+    def test_compile_takes_headers_and_name_expressions_and_returns_warnings(self):
         artifact = kcache.compile(
             '#include "t.h"\n#warning café',
             arch="80",
@@ -98,7 +98,7 @@ class ClientTest(unittest.TestCase):
         self.assertIn(", 202;", artifacts[1].ptx)
         self.assertEqual(kcache.compile_many([]), [])
 
-    def test_link_import_and_fetch(self):
+    def test_linked_artifact_can_be_fetched_by_label_and_imported(self):
         self.assertRaises(kcache.NotCachedError, kcache.fetch, "app", arch="80")
         plugin = kcache.Request("__device__ float transform(float x) { return -x; }")
         linked = kcache.link([PLUGINS / "apply.cu", plugin], arch="80", lto=True, label="app")
@@ -125,7 +125,7 @@ class ClientTest(unittest.TestCase):
 
     def test_other_threads_run_during_a_compile_and_ctrl_c_ends_it(self):
         def interrupt():
-            await_compiles(1)  # Only possible if the compile let go of the GIL.
+            await_compiles(1)  # Only possible if the compile released the GIL.
             os.kill(os.getpid(), signal.SIGINT)
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -136,7 +136,7 @@ class ClientTest(unittest.TestCase):
         await_compiles(0)
         self.assertIn(", 101;", probe(101))
 
-    def test_missing_library_is_named_with_its_remedy(self):
+    def test_error_for_a_missing_library_names_it_and_the_fix(self):
         script = "import kcache; kcache.fetch('x')"
         environment = {**os.environ, "KCACHE_LIBRARY": "/nowhere.so"}
         run = subprocess.run(

@@ -1,4 +1,4 @@
-"""kcache exec on unmodified CuPy, cuda.core and PyTorch scripts, on a GPU."""
+"""Tests `kcache exec` on unmodified CuPy, cuda.core and PyTorch scripts, on a GPU."""
 
 import importlib.util
 import json
@@ -29,7 +29,7 @@ class FrameworkTest(unittest.TestCase):
         os.environ["KCACHE_DIR"] = f"{self.folder}/kcache"
 
     def start(self, script, *prefix):
-        """As in a new container: the frameworks' own caches, and NVRTC's, are under HOME."""
+        """Starts a script with a new HOME, so the frameworks' caches and NVRTC's are empty."""
         home = tempfile.mkdtemp(dir=self.folder)
         environment = {**os.environ, "HOME": home, "XDG_CACHE_HOME": home}
         words = [*prefix, sys.executable, SCRIPTS / script]
@@ -58,15 +58,15 @@ class FrameworkTest(unittest.TestCase):
         self.assertGreaterEqual(second["hits"], first["hits"] + first["compiles"])
 
     @needs("cupy")
-    def test_cupy(self):
+    def test_cupy_gives_the_same_output_and_then_hits(self):
         self.check("with_cupy.py", 40)
 
     @needs("cuda")
-    def test_cuda_core(self):
+    def test_cuda_core_gives_the_same_output_and_then_hits(self):
         self.check("with_cuda_core.py", 1)
 
     @needs("torch")
-    def test_pytorch_jiterator(self):
+    def test_pytorch_jiterator_gives_the_same_output_and_then_hits(self):
         self.check("with_torch.py", 4)
 
     @needs("cupy")

@@ -1,4 +1,4 @@
-"""The five recipes on a GPU, with CuPy's arrays and with PyTorch's."""
+"""Tests the recipes of docs/recipes.md on a GPU, with CuPy's arrays and with PyTorch's."""
 
 import subprocess
 import tempfile
@@ -27,12 +27,12 @@ class Recipes:
         artifact.load().kernel(name).launch(1, threads, array, *more)
         return array.tolist()
 
-    def test_ptx_by_label(self):
+    def test_ptx_fetched_by_label_runs(self):
         kcache.compile((EXAMPLES / "ptx" / "square.ptx").read_text(), label="square-v1")
         squares = self.run_kernel(kcache.fetch("square-v1"), "square", 3, [2, 3, -4], "int32")
         self.assertEqual(squares, [4, 9, 16])
 
-    def test_kernel_in_a_library(self):
+    def test_kernel_imported_from_a_library_runs(self):
         with tempfile.TemporaryDirectory() as folder:
             source, library = EXAMPLES / "library" / "example.cu", Path(folder) / "example.so"
             subprocess.check_call(
@@ -43,7 +43,7 @@ class Recipes:
             self.run_kernel(artifact, "example_kernel", 1, [1, 2, 3, 0], "int32"), [1, 2, 3, 7]
         )
 
-    def test_vectors_on_a_stream(self):
+    def test_kernels_run_in_order_on_a_stream(self):
         module = kcache.compile(path=ROOT / "kernels" / "vector.cu").load()
         with self.new_stream() as stream:
             a, b = self.array([5, 7], "float32"), self.array([1, 2], "float32")
@@ -51,7 +51,7 @@ class Recipes:
             module.kernel("vector_subtract").launch(1, 2, b, a, b, 2, stream=stream)
             self.assertEqual((a.tolist(), b.tolist()), ([6, 9], [-5, -7]))
 
-    def test_plugin_as_source_ptx_cubin_or_lto_ir(self):
+    def test_plugin_links_and_runs_as_source_ptx_cubin_or_lto_ir(self):
         plugin = EXAMPLES / "plugins" / "factorial.cu"
         part = kcache.compile(path=plugin, options=["-rdc=true"])
         ltoir = kcache.compile(path=plugin, options=["-dlto"]).ltoir
@@ -62,7 +62,7 @@ class Recipes:
                     self.run_kernel(linked, "apply", 3, [3, 4, 5], "float32", 3), [6, 24, 120]
                 )
 
-    def test_recursive_plugins_behind_a_table(self):
+    def test_recursive_plugin_runs_through_a_table_of_function_pointers(self):
         for lto in (False, True):
             linked = kcache.link(
                 [kcache.Request(TABLE, names=["pick<100>"]), FIRST, SECOND], lto=lto
@@ -71,7 +71,7 @@ class Recipes:
                 self.run_kernel(linked, "pick<100>", 4, [1, 5, 3, 6], "int32"), [99, 105, 97, 108]
             )
 
-    def test_half_precision(self):
+    def test_half_precision_kernel_runs(self):
         x, y = self.array([0, 1, 2], "float16"), self.array([1, 1, 1], "float16")
         kcache.compile(path=ROOT / "kernels" / "half.cu").load().kernel("half_axpy").launch(
             1, 3, 1.5, x, y, 3

@@ -1,4 +1,4 @@
-"""Arguments and streams, against the driver's double. test_gpu.py launches for real."""
+"""Tests launch arguments and streams against the fake driver. test_gpu.py uses a real GPU."""
 
 import ctypes
 import os
@@ -84,7 +84,7 @@ class LaunchTest(unittest.TestCase):
         self.assertRaisesRegex(ValueError, "the block", launch, 1, (1, 1, 1, 1), None, None)
         self.assertRaisesRegex(kcache.DriverError, "at most 1024", launch, 1, 2048, None, None)
 
-    def test_stream_is_the_one_given_or_the_arrays_and_others_are_waited_for(self):
+    def test_launch_uses_the_given_stream_or_else_the_arrays_and_waits_for_others(self):
         driver.fake_capture(ctypes.c_size_t(0))
         launch = self.module.kernel("two").launch
         launch(1, 1, array(), array(stream=0x50))

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs the soak in a folder of its own, and then checks the store. Usage: run.sh BUILD KILLS CLIENTS SEED
+# Runs the soak test in a temporary folder, and then verifies the store.
+# Usage: run.sh BUILD KILLS CLIENTS SEED
 set -euo pipefail
 build=$(realpath "$1")
 work=$(mktemp -d)

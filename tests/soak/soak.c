@@ -1,6 +1,6 @@
-/* Many clients against a small store, while daemons, workers and clients are killed at random.
- * Every answer is compared with plain NVRTC's. For the second half the daemon is spared, so that a
- * leak has time to show.
+/* The soak test runs many clients against a small store, and kills daemons, workers and clients at
+ * random. Every answer is compared with plain NVRTC's. The daemon is not killed in the second half,
+ * so that a leak has time to show.
  *
  * Usage: kcache-soak KILLS CLIENTS SEED, in an empty folder */
 #include "client/transport/route.h"
@@ -18,8 +18,8 @@
 #include <unistd.h>
 
 #define SOURCES 12
-#define VERSIONS 3 /* Of the header, each in the folder of some of the clients. */
-#define BALLAST_BYTES 12000
+#define VERSIONS 3 /* Versions of the header. Each has a folder, where some clients work. */
+#define PADDING_BYTES 12000
 #define MAX_CLIENTS 1024
 #define HANG_MICROSECONDS (300 * SECOND)
 #define MAX_GROWTH_KIB 8192
@@ -30,12 +30,12 @@ struct usage {
 
 static struct arena arena;
 static const char *sources[SOURCES];
-static struct plain_result truths[VERSIONS][SOURCES];
+static struct plain_result references[VERSIONS][SOURCES];
 static pid_t clients[MAX_CLIENTS];
 
 static struct tally {
     _Atomic long requests, compiles, wrong, failed;
-    _Atomic uint64_t answered[MAX_CLIENTS]; /* When each client last was. */
+    _Atomic uint64_t answered[MAX_CLIENTS]; /* When each client last got an answer. */
 } * tally;
 
 static unsigned random_below(uint64_t *state, unsigned bound)
@@ -59,16 +59,16 @@ static kcache_request request_for(unsigned source)
                             .flags = KCACHE_RAW};
 }
 
-static void truths_make(uint64_t seed)
+static void references_make(uint64_t seed)
 {
     for (unsigned i = 0; i < SOURCES; i++) {
-        char *ballast = arena_new(&arena, BALLAST_BYTES + 1, 1);
-        for (size_t j = 0; j < BALLAST_BYTES; j++)
-            ballast[j] = (char)('0' + random_below(&seed, 64));
+        char *padding = arena_new(&arena, PADDING_BYTES + 1, 1);
+        for (size_t j = 0; j < PADDING_BYTES; j++)
+            padding[j] = (char)('0' + random_below(&seed, 64));
         sources[i] = arena_format(
             &arena,
             "/*%s*/\n#include <v.h>\nextern \"C\" __global__ void k(int *p) { *p = V + %u; }",
-            ballast, i);
+            padding, i);
     }
     for (unsigned version = 0; version < VERSIONS; version++) {
         const char *folder = arena_format(&arena, "%u", version);
@@ -77,14 +77,15 @@ static void truths_make(uint64_t seed)
              "run it in an empty folder");
         for (unsigned i = 0; i < SOURCES; i++) {
             kcache_request request = request_for(i);
-            truths[version][i] = plain_compile(&arena, &request, false);
-            need(truths[version][i].cubin.size, "NVRTC failed");
+            references[version][i] = plain_compile(&arena, &request, false);
+            need(references[version][i].cubin.size, "NVRTC failed");
         }
         need(chdir("..") == 0, "cannot leave the folder");
     }
 }
 
-/* Mostly the first few sources, so that there are hits as well as evictions. */
+/* Compiles until killed. Most requests are for the first two sources, so that there are hits as
+ * well as evictions. */
 static void client_run(unsigned index, uint64_t seed)
 {
     unsigned version = index % VERSIONS;
@@ -92,7 +93,7 @@ static void client_run(unsigned index, uint64_t seed)
     need(chdir(arena_format(&arena, "%u", version)) == 0, "cannot enter the folder");
     for (;;) {
         unsigned source = random_below(&seed, random_below(&seed, 16) ? 2 : SOURCES);
-        const struct plain_result *truth = &truths[version][source];
+        const struct plain_result *reference = &references[version][source];
         kcache_request request = request_for(source);
         kcache_artifact *artifact;
         kcache_error *error;
@@ -102,8 +103,8 @@ static void client_run(unsigned index, uint64_t seed)
         } else {
             size_t size;
             const void *cubin = kcache_artifact_cubin(artifact, &size);
-            tally->wrong += !bytes_equal(bytes_of(cubin, size), truth->cubin) ||
-                            !text_equal(kcache_artifact_ptx(artifact, NULL), truth->ptx);
+            tally->wrong += !bytes_equal(bytes_of(cubin, size), reference->cubin) ||
+                            !text_equal(kcache_artifact_ptx(artifact, NULL), reference->ptx);
             tally->compiles += kcache_artifact_outcome(artifact) == KCACHE_OUTCOME_COMPILED;
         }
         kcache_error_free(error);
@@ -143,7 +144,7 @@ static struct usage usage_of(pid_t pid)
     return usage;
 }
 
-static struct daemon_status state_await(struct arena *scratch)
+static struct daemon_status daemon_status_await(struct arena *scratch)
 {
     struct daemon_status state;
     struct error error;
@@ -156,11 +157,12 @@ static struct daemon_status state_await(struct arena *scratch)
     return state;
 }
 
-/* Client 0 is spared, to be measured. Returns which kind it killed. */
+/* Kills a random process, and returns 0 for the daemon, 1 for a worker or 2 for a client. Client 0
+ * is never killed, because its memory is measured. */
 static unsigned victim_kill(unsigned count, bool spare_daemon, uint64_t *seed)
 {
     struct arena scratch = {0};
-    struct daemon_status state = state_await(&scratch);
+    struct daemon_status state = daemon_status_await(&scratch);
     unsigned kind = spare_daemon ? 1 + random_below(seed, 2) : random_below(seed, 5) / 2;
     if (kind == 1 && !state.workers.count)
         kind = 2;
@@ -181,7 +183,7 @@ static unsigned victim_kill(unsigned count, bool spare_daemon, uint64_t *seed)
     return kind;
 }
 
-static void everyone_await(unsigned count)
+static void clients_await(unsigned count)
 {
     uint64_t now = clock_microseconds();
     for (unsigned i = 0; i < count; i++)
@@ -193,7 +195,7 @@ static bool usage_report(const char *whose, struct usage before, struct usage af
 {
     printf("%s: %ld KiB and %ld descriptors, then %ld and %ld\n", whose, before.kibibytes,
            before.descriptors, after.kibibytes, after.descriptors);
-#ifdef __SANITIZE_ADDRESS__ /* It keeps what is freed. */
+#ifdef __SANITIZE_ADDRESS__ /* ASan holds on to freed memory. */
     after.kibibytes = 0;
 #endif
     return after.kibibytes <= before.kibibytes + MAX_GROWTH_KIB &&
@@ -211,7 +213,7 @@ int main(int argc, char **argv)
     setenv("KCACHE_DIR", path_absolute(&arena, "cache"), true);
     setenv("KCACHE_MAX_SIZE", "320K", true);
     tally = mmap(NULL, sizeof *tally, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    truths_make(seed);
+    references_make(seed);
     for (unsigned i = 0; i < count; i++)
         client_start(i, &seed);
 
@@ -220,23 +222,24 @@ int main(int argc, char **argv)
     for (long i = 0; i < kills; i++) {
         usleep(random_below(&seed, 400000));
         if (i == kills / 10 || i == kills * 6 / 10)
-            everyone_await(count);
+            clients_await(count);
         if (i == kills / 10)
             before[0] = usage_of(clients[0]);
         if (i == kills * 6 / 10)
-            before[1] = usage_of((pid_t)state_await(&arena).pid);
+            before[1] = usage_of((pid_t)daemon_status_await(&arena).pid);
         killed[victim_kill(count, i >= kills / 2, &seed)]++;
     }
-    everyone_await(count);
+    clients_await(count);
 
     printf("killed %ld daemons, %ld workers and %ld clients\n", killed[0], killed[1], killed[2]);
     printf("%ld requests, %ld compiles, %ld wrong, %ld failed\n", tally->requests, tally->compiles,
            tally->wrong, tally->failed);
     bool flat = usage_report("a client", before[0], usage_of(clients[0]), 3);
-    flat &= usage_report("the daemon", before[1], usage_of((pid_t)state_await(&arena).pid), 16);
+    flat &=
+        usage_report("the daemon", before[1], usage_of((pid_t)daemon_status_await(&arena).pid), 16);
     for (unsigned i = 0; i < count; i++)
         need(kill(clients[i], SIGKILL) == 0 && waitpid(clients[i], NULL, 0) > 0,
              "a client died by itself");
     fflush(stdout);
-    _Exit(!flat || tally->wrong || tally->failed); /* NVRTC leaks. */
+    _Exit(!flat || tally->wrong || tally->failed); /* Skips the leak check: NVRTC leaks. */
 }

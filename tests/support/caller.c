@@ -1,9 +1,9 @@
-/* A program that knows nothing of kcache. It makes a seeded sequence of NVRTC calls, right and
- * wrong, and prints all that they return, for tests/system/exec.c to compare.
+/* A program that calls NVRTC and knows nothing of kcache. It makes a seeded sequence of valid and
+ * invalid calls. It prints all that they return, for tests/system/exec.c to compare.
  *
  * Usage: caller LIBRARY FIRST_SEED COUNT [threads]
  *        caller LIBRARY one NAME SOURCE [OPTION...]
- * It opens LIBRARY, unless it is built with LINKED. */
+ * The calls go through dlsym on LIBRARY, or directly to NVRTC if LINKED is defined. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -13,7 +13,7 @@
 #include <string.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
-#define PICK(array) array[below(run, COUNT_OF(array))]
+#define PICK(array) array[random_below(run, COUNT_OF(array))]
 
 typedef int function(const void *, ...);
 
@@ -35,10 +35,10 @@ struct run {
     char *text;
     size_t size;
     void *program;
-    const char *lowered; /* Must stay good until the program is destroyed. */
+    const char *lowered; /* A lowered name, which must stay valid as long as the program. */
 };
 
-static size_t below(struct run *run, size_t bound)
+static size_t random_below(struct run *run, size_t bound)
 {
     run->state = run->state * 6364136223846793005U + 1442695040888963407U;
     return (size_t)(run->state >> 33) % bound;
@@ -84,7 +84,8 @@ static void compile_call(struct run *run)
         {"-arch=80"},
         {"-arch=sm_80", "-std=c++1"},
     };
-    const char **options = choices[below(run, 2) ? below(run, 5) : below(run, COUNT_OF(choices))];
+    const char **options =
+        choices[random_below(run, 2) ? random_below(run, 5) : random_below(run, COUNT_OF(choices))];
     int count = 0;
     while (count < 3 && options[count])
         count++;
@@ -96,7 +97,7 @@ static void random_call(struct run *run)
     static const char *const expressions[] = {"t<1>", "t<2>", "t< 1 >", "&v"};
     const char *name = NULL;
     size_t size = 0;
-    switch (below(run, 12)) {
+    switch (random_below(run, 12)) {
     case 0:
         fprintf(run->out, "add: %d\n",
                 NVRTC(nvrtcAddNameExpression)(run->program, PICK(expressions)));
@@ -136,13 +137,14 @@ static void *sequence_run(void *argument)
     static const char *const names[] = {"a.cu", NULL, "", "dir/b.cu"};
     struct run *run = argument;
     char source[512];
-    /* NVRTC 12.0 numbers the calls in its PTX from the start of the process, so it gets none. */
+    /* NVRTC 12.0 numbers the calls in its PTX from the start of the process. So for that release
+     * the source turns off assert, which would be a call. */
     snprintf(source, sizeof source,
              "#if __CUDACC_VER_MAJOR__ == 12 && !__CUDACC_VER_MINOR__\n#undef assert\n#define "
              "assert(p)\n#endif\n"
              "__device__ int v; template <int M> __global__ void t() { v = M; }\n"
              "extern \"C\" __global__ void k(int *p) { assert(p); *p = %zu; }%s",
-             below(run, 3), PICK(endings));
+             random_below(run, 3), PICK(endings));
     run->out = open_memstream(&run->text, &run->size);
     fprintf(run->out, "create: %d\n",
             NVRTC(nvrtcCreateProgram)(&run->program, source, PICK(names), 1,
@@ -150,13 +152,13 @@ static void *sequence_run(void *argument)
     memset(source, 0, sizeof source);
 
     NVRTC(nvrtcAddNameExpression)(run->program, "t<1>");
-    if (below(run, 3) == 0)
+    if (random_below(run, 3) == 0)
         random_call(run);
-    for (bool again = true; again; again = below(run, 10) == 0) {
+    for (bool again = true; again; again = random_below(run, 10) == 0) {
         run->lowered = NULL;
         compile_call(run);
         outputs_print(run);
-        for (size_t i = below(run, 4); i > 0; i--)
+        for (size_t i = random_below(run, 4); i > 0; i--)
             random_call(run);
     }
     fprintf(run->out, "kept: %s\n", run->lowered ? run->lowered : "-");
@@ -166,7 +168,7 @@ static void *sequence_run(void *argument)
     return NULL;
 }
 
-static int one_run(int count, char **words)
+static int single_compile_run(int count, char **words)
 {
     struct run *run = &(struct run){.out = stdout};
     NVRTC(nvrtcCreateProgram)(&run->program, words[1], words[0], 0, NULL, NULL);
@@ -188,7 +190,7 @@ int main(int argc, char **argv)
     if (!library)
         return 100;
     if (strcmp(argv[2], "one") == 0)
-        return one_run(argc - 3, argv + 3);
+        return single_compile_run(argc - 3, argv + 3);
 
     static struct run runs[100];
     pthread_t threads[COUNT_OF(runs)];

@@ -1,4 +1,5 @@
-/* Compiling through the library, in a line. Artifacts and errors live as long as the test. */
+/* One-line helpers that compile through libkcache and check the result. Artifacts and errors live
+ * until the test ends, so the caller frees nothing. */
 #pragma once
 
 #include "kcache.h"
@@ -7,10 +8,10 @@
 #define COMPILED KCACHE_OUTCOME_COMPILED
 #define HIT KCACHE_OUTCOME_HIT
 
-/* A kernel that stores VALUE, which then shows in its PTX. */
+/* A kernel that stores the macro VALUE. The value shows in the PTX, where assert_value finds it. */
 #define PROBE "extern \"C\" __global__ void probe(int *out) { *out = VALUE; }\n"
 
-/* Keeps NVRTC's front end busy for far longer than any test waits. */
+/* A source that keeps NVRTC's front end busy for far longer than any test waits. */
 #define ENDLESS                                                                                    \
     "template <int depth, long at> struct Tree {\n"                                                \
     "    enum { sum = Tree<depth - 1, 2 * at>::sum ^ Tree<depth - 1, 2 * at + 1>::sum };\n"        \
@@ -23,19 +24,20 @@
 #define OPTIONS(...) LIST_MEMBERS(options, option_count, __VA_ARGS__)
 #define NAMES(...) LIST_MEMBERS(names, name_count, __VA_ARGS__)
 
-/* Sets the size, and sm_80 if no architecture is named. */
+/* Sets the request's `size`. Also sets its architecture to sm_80 if it names none. */
 kcache_request request_complete(kcache_request request);
 
-/* Each fails the test unless the request ends that way. */
+/* These compile a request, and fail the test unless it ends with `outcome` or `status`. */
 #define COMPILE(outcome, ...) compile_expect(outcome, (kcache_request){__VA_ARGS__})
 #define REFUSED(status, ...) compile_refused(status, (kcache_request){__VA_ARGS__})
 const kcache_artifact *compile_expect(kcache_outcome outcome, kcache_request request);
 const kcache_error *compile_refused(kcache_status status, kcache_request request);
 
-/* With any outcome. */
+/* Compiles a request that must succeed, with any outcome. */
 const kcache_artifact *compile_any(kcache_request request);
 
-/* Fails the test unless a call that was given `error` ended with `expected`. Gives the message. */
+/* Checks the `status` and `error` that a library call returned, and fails the test unless the
+ * status is `expected`. Returns the error's message. */
 const char *call_expect(kcache_status expected, kcache_status status, kcache_error **error);
 
 #define assert_value(artifact, value)                                                              \
@@ -43,11 +45,12 @@ const char *call_expect(kcache_status expected, kcache_status status, kcache_err
 
 struct bytes cubin_of(const kcache_artifact *artifact);
 
-/* Returns once the file is old enough for its signature to be trusted. */
+/* Waits until the file is old enough for its stat hash to be trusted. */
 void file_await_settled(const char *path);
 
-/* One of the folders in KCACHE_TEST_TOOLKITS, counted from 1. */
+/* Returns one of the folders in KCACHE_TEST_TOOLKITS. `index` counts from 1. */
 const char *toolkit_at(int index);
 
-/* A probe of `number` that cannot be compressed below about `kibibytes`. */
+/* Returns PROBE with `number` as its VALUE, padded so that the source cannot be compressed below
+ * about `kibibytes`. */
 const char *bulky_source(int number, size_t kibibytes);

@@ -1,13 +1,14 @@
-/* A store or a bundle, opened behind the daemon's back. SQL may call flip(blob) to flip a bit. */
+/* Runs SQL directly on a store or a bundle, without the daemon. The SQL may call flip(blob), which
+ * returns the blob with one bit flipped. */
 #pragma once
 
 #include "lib/base/text.h"
 
-/* Returns the first column of the first row, or else the rows changed. */
+/* Returns the first column of the first row. If there is no row, returns how many rows changed. */
 long long database_query(const char *path, const char *query);
 
-/* Of the test's own store, having stopped its daemon. */
+/* Stops the test's daemon, and then runs database_query on the test's store. */
 long long store_query(const char *query);
 
-/* The file's bytes, and then each of its blobs as it is when unpacked. */
+/* Returns the file's bytes, followed by each of its compressed blobs in decompressed form. */
 struct bytes database_content(const char *path);

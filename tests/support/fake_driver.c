@@ -22,13 +22,13 @@ enum {
 
 struct CUctx_st {
     int device;
-    uint64_t id; /* 0 while it does not live. */
+    uint64_t id; /* 0 until the context is created, and after it is destroyed. */
 };
 
 struct CUfunc_st {
     struct CUmod_st *module;
     char name[128];
-    int dynamic_shared; /* 0: the default. */
+    int dynamic_shared; /* The limit on dynamic shared memory, or 0 for the default. */
     bool large_clusters;
 };
 
@@ -44,17 +44,17 @@ struct CUlib_st {
     struct CUmod_st modules[MAX_CONTEXTS];
 };
 
-/* The first of them are the primary ones. */
+/* The first MAX_GPUS contexts are the primary contexts. */
 static struct CUctx_st contexts[MAX_CONTEXTS];
 static int capabilities[MAX_GPUS];
 static int gpu_count;
 static uint64_t last_id;
-static _Thread_local cu_context current, pushed_over;
-static char intercepted[16];
-static size_t intercepted_size;
-static void *waited;
+static _Thread_local cu_context current, previous_context;
+static char captured_argument[16];
+static size_t captured_size;
+static void *synchronised_stream;
 
-static cu_context context_revive(int index, int device)
+static cu_context context_ensure(int index, int device)
 {
     if (!contexts[index].id)
         contexts[index] = (struct CUctx_st){device, ++last_id};
@@ -63,12 +63,12 @@ static cu_context context_revive(int index, int device)
 
 static void context_use(int device)
 {
-    current = context_revive(device, device);
+    current = context_ensure(device, device);
 }
 
 static void context_create(int device)
 {
-    current = context_revive(MAX_GPUS + device, device);
+    current = context_ensure(MAX_GPUS + device, device);
 }
 
 static void context_destroy(void)
@@ -80,7 +80,7 @@ static void context_destroy(void)
 EXPORTED struct fake_driver fake_driver = {
     .use = context_use, .create = context_create, .destroy = context_destroy};
 
-/* Declared from the library's own table, so that the two cannot drift apart. */
+/* The functions are declared from libkcache's own table, so the signatures cannot drift apart. */
 #define X(member, symbol, ...) EXPORTED int symbol(__VA_ARGS__);
 DRIVER_FUNCTIONS(X)
 
@@ -137,7 +137,7 @@ int cuDeviceGetAttribute(int *value, int attribute, int device)
 int cuDevicePrimaryCtxRetain(cu_context *context, int device)
 {
     __atomic_add_fetch(&fake_driver.primary_retains, 1, __ATOMIC_RELAXED);
-    *context = context_revive(device, device);
+    *context = context_ensure(device, device);
     return CU_SUCCESS;
 }
 
@@ -162,14 +162,14 @@ int cuCtxSetCurrent(cu_context context)
 
 int cuCtxPushCurrent_v2(cu_context context)
 {
-    pushed_over = current;
+    previous_context = current;
     return cuCtxSetCurrent(context);
 }
 
 int cuCtxPopCurrent_v2(cu_context *context)
 {
     *context = current;
-    return cuCtxSetCurrent(pushed_over);
+    return cuCtxSetCurrent(previous_context);
 }
 
 int cuCtxGetDevice(int *device)
@@ -196,7 +196,7 @@ static int module_fill(struct CUmod_st *module, const unsigned char *code)
     return arch / 10 == capability / 10 && arch <= capability ? CU_SUCCESS : NO_BINARY_FOR_GPU;
 }
 
-/* The real driver may do anything with a module that is not of the current context. */
+/* Aborts if the module belongs to another context, because the real driver may then do anything. */
 static void module_check(const struct CUmod_st *module)
 {
     if (!current || module->context != current->id)
@@ -268,7 +268,7 @@ int cuModuleGetGlobal_v2(void **address, size_t *size, struct CUmod_st *module, 
 int cuFuncGetAttribute(int *value, int attribute, struct CUfunc_st *function)
 {
     int dynamic = function->dynamic_shared;
-    *value = attribute != CU_KERNEL_MAX_DYNAMIC_SHARED ? 1024 /* Threads, and static bytes. */
+    *value = attribute != CU_KERNEL_MAX_DYNAMIC_SHARED ? 1024 /* Max threads, or static bytes. */
              : dynamic                                 ? dynamic
                                                        : DEFAULT_SHARED - STATIC_SHARED;
     return CU_SUCCESS;
@@ -286,8 +286,8 @@ int cuFuncSetAttribute(struct CUfunc_st *function, int attribute, int value)
 int cuLaunchKernelEx(const struct cu_launch *config, struct CUfunc_st *kernel, void **arguments,
                      void **extra)
 {
-    if (intercepted_size)
-        memcpy(intercepted, arguments[0], intercepted_size);
+    if (captured_size)
+        memcpy(captured_argument, arguments[0], captured_size);
     module_check(kernel->module);
     int allowed;
     cuFuncGetAttribute(&allowed, CU_KERNEL_MAX_DYNAMIC_SHARED, kernel);
@@ -309,7 +309,7 @@ int cuLaunchKernelEx(const struct cu_launch *config, struct CUfunc_st *kernel, v
     return CU_SUCCESS;
 }
 
-/* For the Python tests, which would otherwise have to repeat the struct. */
+/* These accessors save the Python tests from declaring struct fake_driver again. */
 
 EXPORTED void fake_capture(size_t size);
 EXPORTED const void *fake_argument(void);
@@ -317,15 +317,15 @@ EXPORTED const void *fake_stream(void);
 EXPORTED const void *fake_waited(void);
 EXPORTED int cuStreamSynchronize(void *stream);
 
-/* Later launches keep this much of their first argument. */
+/* Makes later launches record the first `size` bytes of their first argument. */
 void fake_capture(size_t size)
 {
-    intercepted_size = size;
+    captured_size = size;
 }
 
 const void *fake_argument(void)
 {
-    return intercepted;
+    return captured_argument;
 }
 
 const void *fake_stream(void)
@@ -335,11 +335,11 @@ const void *fake_stream(void)
 
 const void *fake_waited(void)
 {
-    return waited;
+    return synchronised_stream;
 }
 
 int cuStreamSynchronize(void *stream)
 {
-    waited = stream;
+    synchronised_stream = stream;
     return CU_SUCCESS;
 }

@@ -1,16 +1,17 @@
-/* A double of libcuda.so.1, for machines with no GPU. It runs no code: it keeps the rules that the
- * library must follow, and records the last launch. tests/gpu runs the same ground on a real one.
+/* A test double of libcuda.so.1, for machines with no GPU. It runs no kernels. It enforces the
+ * rules that libkcache must follow, and records the last launch. tests/gpu covers the same features
+ * with a real driver.
  *
- * FAKE_GPUS lists its GPUs, as in "90,80". With FAKE_OLD_DRIVER set, it refuses all PTX. With
- * FAKE_SLOW_START set, cuInit takes half a minute. */
+ * FAKE_GPUS lists the GPUs, as in "90,80". With FAKE_OLD_DRIVER set, the double refuses all PTX.
+ * With FAKE_SLOW_START set, cuInit takes half a minute. */
 #pragma once
 
 #include "client/gpu/driver.h"
 
 struct fake_driver {
     bool initialised;
-    int libraries, modules; /* Loaded, and not unloaded. */
-    int primary_retains;    /* Less the releases. */
+    int libraries, modules; /* How many are loaded now. */
+    int primary_retains;    /* Retains minus releases. */
 
     struct {
         int device;
@@ -20,8 +21,9 @@ struct fake_driver {
         struct cu_launch_attribute attributes[4];
     } launch;
 
-    /* Each makes a context on this GPU current in the calling thread: the primary, or another. */
+    /* These make a context on `device` current in the calling thread. `use` takes the primary
+     * context, and `create` takes a separate context. */
     void (*use)(int device);
     void (*create)(int device);
-    void (*destroy)(void); /* The current one, of either kind. */
+    void (*destroy)(void); /* Destroys the current context, of either kind. */
 };

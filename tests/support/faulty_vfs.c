@@ -8,15 +8,16 @@ struct vfs_fault vfs_fault = {-1};
 static sqlite3_vfs *real_vfs;
 static sqlite3_vfs our_vfs;
 
-/* The database has other methods than its journals. Each file gets a copy of its own kind's. */
-static struct kind {
+/* SQLite uses different method tables for a database and for its journals. So each real table gets
+ * its own patched copy. */
+static struct method_table {
     sqlite3_io_methods ours;
     const sqlite3_io_methods *real;
-} kinds[4];
+} method_tables[4];
 
-#define REAL(file) (((const struct kind *)(file)->pMethods)->real)
+#define REAL(file) (((const struct method_table *)(file)->pMethods)->real)
 
-static bool fails(void)
+static bool call_should_fail(void)
 {
     bool due = vfs_fault.left == 0;
     vfs_fault.struck |= due;
@@ -27,14 +28,14 @@ static bool fails(void)
 
 static int file_read(sqlite3_file *file, void *data, int size, sqlite3_int64 offset)
 {
-    return !vfs_fault.full && fails() ? SQLITE_IOERR_READ
-                                      : REAL(file)->xRead(file, data, size, offset);
+    return !vfs_fault.full && call_should_fail() ? SQLITE_IOERR_READ
+                                                 : REAL(file)->xRead(file, data, size, offset);
 }
 
-/* Half of it gets there. */
+/* A write that fails still writes half of its data. */
 static int file_write(sqlite3_file *file, const void *data, int size, sqlite3_int64 offset)
 {
-    if (!fails())
+    if (!call_should_fail())
         return REAL(file)->xWrite(file, data, size, offset);
     REAL(file)->xWrite(file, data, size / 2, offset);
     return vfs_fault.full ? SQLITE_FULL : SQLITE_IOERR_WRITE;
@@ -42,52 +43,54 @@ static int file_write(sqlite3_file *file, const void *data, int size, sqlite3_in
 
 static int file_truncate(sqlite3_file *file, sqlite3_int64 size)
 {
-    return fails() ? SQLITE_IOERR_TRUNCATE : REAL(file)->xTruncate(file, size);
+    return call_should_fail() ? SQLITE_IOERR_TRUNCATE : REAL(file)->xTruncate(file, size);
 }
 
-/* No power is cut here, and the real thing would take most of the test's time. */
+/* Never syncs. The tests cut no power, and real syncs would take most of their time. */
 static int file_sync(sqlite3_file *file, int flags)
 {
     (void)file;
     (void)flags;
-    return fails() ? SQLITE_IOERR_FSYNC : SQLITE_OK;
+    return call_should_fail() ? SQLITE_IOERR_FSYNC : SQLITE_OK;
 }
 
 static int file_size(sqlite3_file *file, sqlite3_int64 *size)
 {
-    return fails() ? SQLITE_IOERR_FSTAT : REAL(file)->xFileSize(file, size);
+    return call_should_fail() ? SQLITE_IOERR_FSTAT : REAL(file)->xFileSize(file, size);
 }
 
 static int file_lock(sqlite3_file *file, int level)
 {
-    return fails() ? SQLITE_IOERR_LOCK : REAL(file)->xLock(file, level);
+    return call_should_fail() ? SQLITE_IOERR_LOCK : REAL(file)->xLock(file, level);
 }
 
 static int file_map(sqlite3_file *file, int region, int size, int extend, void volatile **place)
 {
-    return fails() ? SQLITE_IOERR_SHMMAP : REAL(file)->xShmMap(file, region, size, extend, place);
+    return call_should_fail() ? SQLITE_IOERR_SHMMAP
+                              : REAL(file)->xShmMap(file, region, size, extend, place);
 }
 
 static int vfs_open(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int flags, int *out)
 {
     (void)vfs;
     file->pMethods = NULL;
-    int result = fails() ? SQLITE_CANTOPEN : real_vfs->xOpen(real_vfs, name, file, flags, out);
+    int result =
+        call_should_fail() ? SQLITE_CANTOPEN : real_vfs->xOpen(real_vfs, name, file, flags, out);
     if (!file->pMethods)
         return result;
-    struct kind *kind = kinds;
-    while (kind->real && kind->real != file->pMethods)
-        kind++;
-    *kind = (struct kind){*file->pMethods, file->pMethods};
-    kind->ours.xRead = file_read;
-    kind->ours.xWrite = file_write;
-    kind->ours.xTruncate = file_truncate;
-    kind->ours.xSync = file_sync;
-    kind->ours.xFileSize = file_size;
-    kind->ours.xLock = file_lock;
-    if (kind->real->xShmMap)
-        kind->ours.xShmMap = file_map;
-    file->pMethods = &kind->ours;
+    struct method_table *method_table = method_tables;
+    while (method_table->real && method_table->real != file->pMethods)
+        method_table++;
+    *method_table = (struct method_table){*file->pMethods, file->pMethods};
+    method_table->ours.xRead = file_read;
+    method_table->ours.xWrite = file_write;
+    method_table->ours.xTruncate = file_truncate;
+    method_table->ours.xSync = file_sync;
+    method_table->ours.xFileSize = file_size;
+    method_table->ours.xLock = file_lock;
+    if (method_table->real->xShmMap)
+        method_table->ours.xShmMap = file_map;
+    file->pMethods = &method_table->ours;
     return result;
 }
 
@@ -95,7 +98,7 @@ static int vfs_delete(sqlite3_vfs *vfs, const char *name, int sync)
 {
     (void)vfs;
     (void)sync;
-    return fails() ? SQLITE_IOERR_DELETE : real_vfs->xDelete(real_vfs, name, false);
+    return call_should_fail() ? SQLITE_IOERR_DELETE : real_vfs->xDelete(real_vfs, name, false);
 }
 
 void faulty_vfs_install(void)

@@ -1,5 +1,6 @@
-/* The real NVRTC, loaded from real.so beside this library, with one function more. Under the name
- * libfile_probe.so, a compile also opens a file by a call that kcache does not serve. */
+/* A stand-in for an NVRTC release that kcache does not know. It forwards to the real NVRTC, which
+ * it loads from real.so in its own folder, and it exports one extra function. If this library is
+ * named libfile_probe.so, each compile also opens a file by a call that kcache does not serve. */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -10,18 +11,18 @@
 typedef size_t word;
 typedef word function(word, word, word, word, word, word);
 
-static void *real;
-static int pries;
+static void *nvrtc_library;
+static int opens_file;
 
-__attribute__((constructor)) static void real_load(void)
+__attribute__((constructor)) static void nvrtc_library_load(void)
 {
     Dl_info self;
     char path[PATH_MAX];
-    dladdr(&real, &self);
+    dladdr(&nvrtc_library, &self);
     snprintf(path, sizeof path, "%.*s/real.so",
              (int)(strrchr(self.dli_fname, '/') - self.dli_fname), self.dli_fname);
-    pries = strstr(self.dli_fname, "libfile_probe") != NULL;
-    real = dlopen(path, RTLD_NOW);
+    opens_file = strstr(self.dli_fname, "libfile_probe") != NULL;
+    nvrtc_library = dlopen(path, RTLD_NOW);
 }
 
 #define FORWARD(name, first)                                                                       \
@@ -29,11 +30,11 @@ __attribute__((constructor)) static void real_load(void)
     word name(word a, word b, word c, word d, word e, word f)                                      \
     {                                                                                              \
         (void)(first);                                                                             \
-        return ((function *)dlsym(real, #name))(a, b, c, d, e, f);                                 \
+        return ((function *)dlsym(nvrtc_library, #name))(a, b, c, d, e, f);                        \
     }
 #define FORWARD_OUTPUT(name) FORWARD(name, 0) FORWARD(name##Size, 0)
 
-FORWARD(nvrtcCompileProgram, pries &&close(open("/etc/passwd", O_RDONLY | O_CLOEXEC)))
+FORWARD(nvrtcCompileProgram, opens_file &&close(open("/etc/passwd", O_RDONLY | O_CLOEXEC)))
 FORWARD(nvrtcVersion, 0)
 FORWARD(nvrtcGetNumSupportedArchs, 0)
 FORWARD(nvrtcGetSupportedArchs, 0)
@@ -47,9 +48,10 @@ FORWARD_OUTPUT(nvrtcGetPTX)
 FORWARD_OUTPUT(nvrtcGetCUBIN)
 FORWARD_OUTPUT(nvrtcGetLTOIR)
 
-/* As a later release might have. Its answer shows whether the real program was compiled. */
+/* Stands for a function that a later release might add. Its answer shows whether NVRTC really
+ * compiled the program. */
 __attribute__((visibility("default"))) function nvrtcGetFutureSize;
 word nvrtcGetFutureSize(word a, word b, word c, word d, word e, word f)
 {
-    return ((function *)dlsym(real, "nvrtcGetPTXSize"))(a, b, c, d, e, f);
+    return ((function *)dlsym(nvrtc_library, "nvrtcGetPTXSize"))(a, b, c, d, e, f);
 }

@@ -13,7 +13,7 @@ struct manual_client *manual_submit(kcache_request request)
         plan_make(&manual->plan, &planning, &(struct job_spec){.request = request}, NULL, &error),
         "%s", error.text);
 
-    /* An idle connection may be to a daemon that the test has stopped since. */
+    /* Insists on a new connection, because an idle one may lead to a daemon that has stopped. */
     do {
         manual_vanish(manual);
         manual->connection = connection_take(planning.client, ROUTE_SHARED, 0, &error);
@@ -24,7 +24,7 @@ struct manual_client *manual_submit(kcache_request request)
     return manual;
 }
 
-/* Answers the question that is open, if any, and takes the next message. */
+/* Answers the pending file request, if any. Then receives the next message and returns its type. */
 static unsigned manual_step(struct manual_client *manual, union message *message)
 {
     struct channel *channel = &manual->connection->channel;

@@ -1,5 +1,5 @@
-/* A client driven by hand, one message at a time. While it holds back a file, its compile stands
- * still, which gives a test a barrier in the middle of one. */
+/* A client that a test drives by hand, one message at a time. A compile pauses while the client
+ * holds back a file reply, which gives the test a barrier in the middle of the compile. */
 #pragma once
 
 #include "client/compile/plan.h"
@@ -9,20 +9,20 @@
 struct manual_client {
     struct plan plan;
     struct connection *connection;
-    struct file_request asked; /* What the daemon is waiting for. Its path is NULL if nothing. */
+    struct file_request asked; /* The pending file request. Its path is NULL if there is none. */
     size_t questions;
 };
 
 /* Submits the request, with no lookup first. */
 struct manual_client *manual_submit(kcache_request request);
 
-/* Supplies files until the one whose path ends in `name` is asked for, and holds that back. */
+/* Answers file requests until one has a path that ends in `name`. Leaves that request pending. */
 void manual_hold_at(struct manual_client *manual, const char *name);
 
-/* Supplies whatever is asked for, until the answer or a failure comes. */
+/* Answers every file request, until the daemon sends its answer or a failure. */
 struct answer manual_finish(struct manual_client *manual);
 
-/* Leaves without a word, as a killed process does. */
+/* Closes the connection with no message, as a killed process does. */
 void manual_vanish(struct manual_client *manual);
 
 const char *answer_ptx(const struct answer *answer);

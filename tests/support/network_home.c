@@ -1,5 +1,5 @@
-/* Preloaded, this has the kernel seem to say that any folder named nfs is on NFS. Few machines that
- * run tests can mount the real thing. */
+/* A library to preload, which makes statfs report NFS for any path that contains "/nfs". Few
+ * machines that run tests can mount a real NFS share. */
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
@@ -7,10 +7,10 @@
 
 #define NFS_MAGIC 0x6969
 
-__attribute__((visibility("default"))) int ours(const char *path,
-                                                struct statfs *status) __asm__("statfs");
+__attribute__((visibility("default"))) int fake_statfs(const char *path,
+                                                       struct statfs *status) __asm__("statfs");
 
-int ours(const char *path, struct statfs *status)
+int fake_statfs(const char *path, struct statfs *status)
 {
     int result = (int)syscall(SYS_statfs, path, status);
     if (result == 0 && strstr(path, "/nfs"))

@@ -1,4 +1,4 @@
-/* NVRTC called directly, in this process: what kcache is compared with. */
+/* Calls NVRTC directly in this process, to get the results that kcache's are compared with. */
 #pragma once
 
 #include "kcache.h"
@@ -10,12 +10,13 @@ struct plain_result {
     struct bytes cubin, ltoir;
 };
 
-/* Uses the toolchain that kcache would. The request's path is the program's name, and is read if it
- * has no source. With `toolkit`, the toolkit's headers are added to the search path. */
+/* Compiles with the toolchain that kcache would use. The request's path is the program's name. If
+ * the request has no source, the file at that path is read. With `toolkit`, the toolkit's headers
+ * are added to the search path. The result lives in `arena`. */
 struct plain_result plain_compile(struct arena *arena, const kcache_request *request, bool toolkit);
 
-/* The same with the toolkit's headers, and with NVRTC's own cache left on. */
+/* Works like plain_compile with `toolkit`, but leaves NVRTC's own cache on. */
 struct plain_result plain_compile_cached(struct arena *arena, const kcache_request *request);
 
-/* The -I options for the toolkit's headers. */
+/* Returns the -I options for the toolkit's headers. */
 struct texts plain_toolkit_options(struct arena *arena);

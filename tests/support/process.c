@@ -149,7 +149,7 @@ long long process_figure(pid_t pid, const char *name)
     return strtoll(line + strlen(name) + 2, NULL, 10);
 }
 
-/* A zombie counts: it is for init to reap, and a container's may never do so. */
+/* A zombie counts as gone. Only init can reap it, and a container's init may never do so. */
 bool process_is_gone(pid_t pid)
 {
     char line[512] = "";

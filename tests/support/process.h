@@ -1,4 +1,5 @@
-/* Running programs, the kcache command above all, and reading what they print. */
+/* Runs programs for tests, mostly the kcache command, and parses what they print. All results live
+ * until the test ends. */
 #pragma once
 
 #include "tests/support/test.h"
@@ -9,8 +10,8 @@ struct process {
     pid_t pid;
     int out_fd, err_fd;
 
-    /* Once finished. */
-    int status; /* 128 and the signal, if one ended it. */
+    /* process_finish sets the members below. */
+    int status; /* The exit status, or 128 plus the signal that ended the process. */
     const char *out, *err;
     size_t out_size;
 };
@@ -25,10 +26,10 @@ struct process process_expect(int status, const char *const *words);
 #define KCACHE(status, ...) process_expect(status, WORDS("kcache", __VA_ARGS__))
 #define SHELL(line) process_expect(0, WORDS("sh", "-ec", line))
 
-/* The JSON objects in `text`, one a line. They live as long as the test. */
+/* Returns an array of the JSON objects in `text`, which has one on each line. */
 json_t *json_lines(const char *text);
 
-/* The one object that a command prints. */
+/* Runs a command with --json, and returns the single object that it prints. */
 #define KCACHE_JSON(command, ...) json_only(KCACHE(0, command, "--json", __VA_ARGS__).out)
 json_t *json_only(const char *text);
 
@@ -40,15 +41,16 @@ json_t *stats_now(void);
 json_t *status_now(void);
 #define counted(name) number_field(stats_now(), name)
 
-/* Starts a daemon in the foreground with these words, and returns once `kcache status` finds it. */
+/* Runs the command line `words`, which must start a daemon in the foreground. Returns once `kcache
+ * status` finds the daemon. */
 struct process daemon_start(const char *const *words);
 pid_t daemon_pid(void);
 pid_t only_worker(void);
 
-/* How many of the JSON lines in `text` have this outcome. */
+/* Counts the JSON lines in `text` that have this outcome. */
 size_t outcomes_count(const char *text, const char *outcome);
 
-/* A line of /proc/PID/status, such as "VmRSS", as a number. */
+/* Returns the number in a field of /proc/PID/status, such as "VmRSS". */
 long long process_figure(pid_t pid, const char *name);
 
 bool process_is_gone(pid_t pid);

@@ -1,9 +1,9 @@
-/* Servers on loopback, which end with the test that started them. */
+/* Starts servers on the loopback address. Each server ends with the test that started it. */
 #pragma once
 
 #include "tests/support/test.h"
 
-/* Listens on a free port, and gives that. */
+/* Listens on a free port. Stores its number in `port`, and returns the socket. */
 int port_listen(int *port);
 int port_find(void);
 

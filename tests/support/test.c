@@ -14,7 +14,8 @@
 
 #define TIME_LIMIT_SECONDS 240
 
-/* GCC's sanitizers guess where a loaded library's thread-local storage is, and crash if wrong. */
+/* GCC's sanitizers guess where a loaded library's thread-local storage is, and crash on a wrong
+ * guess. This option turns the guessing off. */
 #define TLS_OPTION "intercept_tls_get_addr=0"
 
 struct arena scratch;
@@ -93,7 +94,7 @@ static void sandbox_enter(void)
     setenv("KCACHE_DIR", in_sandbox("cache"), true);
     setenv("PATH", FORMAT("%s:%s", in_build("bin"), getenv("PATH")), true);
 
-    /* A daemon's reports would otherwise go unseen. */
+    /* Sanitizer reports go to files, because a daemon's reports would otherwise go unseen. */
     const char *options = FORMAT("log_path=%s:handle_segv=0:" TLS_OPTION, in_sandbox("report"));
     setenv("ASAN_OPTIONS", options, true);
     setenv("UBSAN_OPTIONS", options, true);
@@ -102,8 +103,8 @@ static void sandbox_enter(void)
            true);
 }
 
-/* A process that is killed during its last check for leaks leaves a report with no finding in it,
- * such as "Unable to get registers from thread". */
+/* Fails the test only if the report has a finding. A process that is killed during its last check
+ * for leaks leaves a report without one, such as "Unable to get registers from thread". */
 static void report_check(const char *path)
 {
     const char *report = (const char *)file_read(path).data;
@@ -140,16 +141,16 @@ __attribute__((weak)) const char *tests_skip_reason(void)
 }
 
 __attribute__((visibility("default"))) const char *
-own_options(void) __asm__("__asan_default_options");
-__attribute__((no_sanitize_address)) const char *own_options(void)
+asan_options(void) __asm__("__asan_default_options");
+__attribute__((no_sanitize_address)) const char *asan_options(void)
 {
     return TLS_OPTION;
 }
 
-/* For the tests that call NVRTC themselves. */
+/* Suppresses the leaks in NVIDIA's libraries, for the tests that call NVRTC themselves. */
 __attribute__((visibility("default"))) const char *
-leaks_known(void) __asm__("__lsan_default_suppressions");
-const char *leaks_known(void)
+lsan_suppressions(void) __asm__("__lsan_default_suppressions");
+const char *lsan_suppressions(void)
 {
     return "leak:libnvrtc\nleak:libnvJitLink\n";
 }

@@ -1,5 +1,5 @@
-/* Tests register themselves, and support/test.c runs them under Check. Each runs in a process and a
- * folder of its own, with a cache of its own; CK_RUN_CASE=name runs just one. */
+/* The test harness, which is built on the Check library. Tests register themselves, and test.c runs
+ * them. Each test has its own process, folder and cache. CK_RUN_CASE=name runs a single test. */
 #pragma once
 
 #include "lib/base/arena.h"
@@ -11,7 +11,7 @@
 
 #define EXIT_SKIPPED 77
 
-/* The body runs `count` times, with `row` from 0. */
+/* Defines a test whose body runs `count` times. `row` numbers the runs from 0. */
 #define TEST_ROWS(name, count)                                                                     \
     static void name(int row);                                                                     \
     __attribute__((constructor)) static void name##_register(void)                                 \
@@ -25,7 +25,8 @@
 
 void test_register(const TTest *test, int rows);
 
-/* A program may define this, to give a reason why none of its tests can run here, or NULL. */
+/* A test program may define this function. It returns the reason why none of the program's tests
+ * can run here, or NULL if they can. */
 const char *tests_skip_reason(void);
 
 #define assert_contains(text, part)                                                                \
@@ -33,28 +34,28 @@ const char *tests_skip_reason(void);
 #define assert_lacks(text, part)                                                                   \
     ck_assert_msg(!strstr(text, part), "'%s' is in:\n%.1500s", part, text)
 
-/* Waits for what another process is bound to bring about. The test's time limit ends a hang. */
+/* Polls until another process makes `condition` true. The test's time limit ends a hang. */
 #define AWAIT(condition)                                                                           \
     while (!(condition))                                                                           \
     usleep(1000)
 
 #define WORDS(...) ((const char *[]){__VA_ARGS__, NULL})
 
-/* Lives as long as the test. */
+/* This arena lives until the test ends. */
 extern struct arena scratch;
 #define FORMAT(...) arena_format(&scratch, __VA_ARGS__)
 
-/* Absolute paths into the source tree, the build tree and the test's own folder. */
+/* These return absolute paths in the source tree, the build tree and the test's own folder. */
 const char *in_source(const char *path);
 const char *in_build(const char *path);
 const char *in_sandbox(const char *path);
 
-/* These make the folders on the way. */
+/* These create any missing parent folders. */
 void file_write(const char *path, const char *text);
 void file_write_bytes(const char *path, struct bytes content);
 void file_link(const char *target, const char *path);
 struct bytes file_read(const char *path);
 bool file_exists(const char *path);
 
-/* A seeded generator that gives the same numbers everywhere. */
+/* Returns a pseudo-random number below `bound`. A seed gives the same numbers on every machine. */
 unsigned random_below(uint64_t *state, unsigned bound);

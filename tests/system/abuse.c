@@ -1,4 +1,5 @@
-/* Clients that stall, flood, never read or send garbage, while another goes about its work. */
+/* Tests that the daemon serves normal clients while others stall, flood, never read or send
+ * garbage. */
 #include "client/transport/connect.h"
 #include "lib/base/reader.h"
 #include "lib/base/socket.h"
@@ -11,7 +12,7 @@
 
 #define SMALL .source = "#define VALUE 101\n" PROBE
 
-static struct channel rogue_connect(void)
+static struct channel raw_connect(void)
 {
     struct channel channel;
     struct welcome welcome;
@@ -24,7 +25,8 @@ static struct channel rogue_connect(void)
     return channel;
 }
 
-/* By the shared daemon itself, and not by a private one. */
+/* Checks that a hit and a miss are served. The counter proves that the shared daemon served the
+ * hit, and not a private daemon. */
 static void service_check(int number)
 {
     long long hits = counted("hits");
@@ -45,7 +47,7 @@ TEST_ROWS(client_that_floods_and_never_reads_is_held_back_and_delays_nobody, 3)
 {
     struct submission submission = submission_of((kcache_request){SMALL});
     long long before = process_figure(daemon_pid(), "VmRSS");
-    struct channel rogue = rogue_connect();
+    struct channel rogue = raw_connect();
     struct error error;
     size_t sent = 0;
     do {
@@ -59,7 +61,7 @@ TEST_ROWS(client_that_floods_and_never_reads_is_held_back_and_delays_nobody, 3)
     } while (channel_flush(&rogue, 500, &error) && sent < 10000000);
     ck_assert_int_eq(error.status, STATUS_HUNG);
     service_check(1);
-#ifndef __SANITIZE_ADDRESS__ /* It keeps what is freed. */
+#ifndef __SANITIZE_ADDRESS__ /* ASan holds on to freed memory. */
     ck_assert_int_lt(process_figure(daemon_pid(), "VmRSS"), before + 16 * (long long)KIB);
 #endif
     ck_assert_int_gt(before, 0);
@@ -69,7 +71,7 @@ TEST_ROWS(client_that_floods_and_never_reads_is_held_back_and_delays_nobody, 3)
 TEST(flood_of_compiles_is_refused_past_a_bound_and_ends_with_its_client)
 {
     struct submission submission = submission_of((kcache_request){SMALL});
-    struct channel rogue = rogue_connect();
+    struct channel rogue = raw_connect();
     for (uint32_t i = 0; i < 1100; i++) {
         submission.request =
             record_encode(&scratch, &request_schema, &(struct request){FORMAT("k%u", i), ENDLESS});
@@ -87,7 +89,7 @@ TEST(flood_of_compiles_is_refused_past_a_bound_and_ends_with_its_client)
     service_check(1);
 }
 
-TEST(batch_larger_than_that_bound_is_still_served_in_full)
+TEST(batch_larger_than_the_bound_on_pending_compiles_is_served_in_full)
 {
     enum {
         COUNT = 1500
@@ -115,7 +117,7 @@ static const struct {
 
 static struct channel head_send(unsigned type, size_t size)
 {
-    struct channel rogue = rogue_connect();
+    struct channel rogue = raw_connect();
     struct error error;
     frame_append(&rogue.output, &(struct frame){type});
     number_put(rogue.output.data + 8, size, 4);
@@ -148,7 +150,7 @@ TEST(clients_that_stall_in_mid_frame_delay_nobody_and_share_one_budget)
         channel_release(&rogues[i]);
 }
 
-TEST(many_small_frames_that_stall_share_a_budget_too)
+TEST(many_small_frames_that_stall_share_one_memory_budget)
 {
     COMPILE(COMPILED, SMALL);
     struct channel rogues[65];
@@ -171,7 +173,7 @@ TEST_ROWS(valid_messages_with_flipped_bits_harm_nothing, 4)
     COMPILE(COMPILED, SMALL);
     pid_t daemon = daemon_pid();
     uint64_t state = (uint64_t)row;
-    struct channel rogue = rogue_connect();
+    struct channel rogue = raw_connect();
     const struct bytes bodies[] = {record_encode(&scratch, &submission_schema, &submission),
                                    record_encode(&scratch, &query_schema, &submission.query),
                                    bytes_of("", 0)};
@@ -193,7 +195,7 @@ TEST_ROWS(valid_messages_with_flipped_bits_harm_nothing, 4)
     KCACHE(0, "verify");
 }
 
-TEST(daemon_that_is_short_of_descriptors_sheds_idle_clients_and_goes_on)
+TEST(daemon_that_is_short_of_descriptors_drops_idle_clients_and_goes_on)
 {
     struct process daemon = daemon_start(WORDS("sh", "-c", "ulimit -n 96 && exec kcached"));
     COMPILE(COMPILED, SMALL);
@@ -211,7 +213,7 @@ TEST_ROWS(application_that_is_out_of_descriptors_gets_an_error_and_then_recovers
         request_complete((kcache_request){.source = "#include \"v.h\"\n" PROBE});
     struct error error;
     client_resolve(NULL, &error);
-    if (row) /* Otherwise it has yet to open NVRTC, which must not be taken for missing. */
+    if (row) /* In row 0, NVRTC is not open yet, and must not be reported as missing. */
         compile_any(request);
     file_write("v.h", "#define VALUE 102\n");
     struct rlimit before;

@@ -1,4 +1,5 @@
-/* Fails each of the library's allocations in turn. The linker sends them all through here. */
+/* Tests libkcache by failing each of its allocations in turn. The linker redirects all of them to
+ * the wrappers in this file. */
 #include "tests/support/compile.h"
 
 #include <dlfcn.h>
@@ -13,11 +14,11 @@ void *our_calloc(size_t count, size_t size) __asm__("__wrap_calloc");
 void *our_realloc(void *block, size_t size) __asm__("__wrap_realloc");
 
 static struct {
-    long left; /* Before the one that fails. Negative: none will. */
+    long left; /* How many allocations succeed before the failure. If negative, none fails. */
     bool lasting, struck;
 } fault = {-1};
 
-static bool fails(void)
+static bool allocation_should_fail(void)
 {
     bool due = fault.left == 0;
     fault.struck |= due;
@@ -30,17 +31,17 @@ static bool fails(void)
 
 void *our_malloc(size_t size)
 {
-    return fails() ? NULL : real_malloc(size);
+    return allocation_should_fail() ? NULL : real_malloc(size);
 }
 
 void *our_calloc(size_t count, size_t size)
 {
-    return fails() ? NULL : real_calloc(count, size);
+    return allocation_should_fail() ? NULL : real_calloc(count, size);
 }
 
 void *our_realloc(void *block, size_t size)
 {
-    return fails() ? NULL : real_realloc(block, size);
+    return allocation_should_fail() ? NULL : real_realloc(block, size);
 }
 
 enum journey {
@@ -85,7 +86,7 @@ TEST_ROWS(each_failed_allocation_gives_the_right_kernel_or_says_out_of_memory, 2
     setenv("FAKE_GPUS", "80", true);
     ck_assert_ptr_nonnull(dlopen(in_build("tests/fake/libcuda.so.1"), RTLD_NOW));
     file_write("p/k.cu", "#include <stdint.h>\n#include <v.h>\n#warning noted\n" PROBE);
-    /* Large enough that the arenas need more blocks at many points. */
+    /* The header and an option are padded, so that the arenas need new blocks at many points. */
     file_write("p/i/v.h", FORMAT("%5000s#define VALUE 101\n", ""));
     kcache_request request = request_complete(
         (kcache_request){.path = "p/k.cu",

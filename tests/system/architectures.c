@@ -1,4 +1,4 @@
-/* Which code runs on which GPU. NVIDIA's own tools are the oracle. */
+/* Tests kcache's rules for which code runs on which GPU. NVIDIA's own tools are the oracle. */
 #include "lib/base/path.h"
 #include "lib/cuda/arch.h"
 #include "tests/support/compile.h"
@@ -66,7 +66,8 @@ TEST(rules_agree_with_ptxas_and_nvlink_for_every_pair_of_architectures)
     }
 }
 
-/* What verify says that the GPU gets, which a fetch must agree with. */
+/* Returns the kind of code that `kcache verify` says the GPU gets, and checks that a fetch
+ * agrees. */
 static const char *gets(const char *gpu)
 {
     KCACHE(0, "export", "bundle");
@@ -100,7 +101,7 @@ TEST(ptx_for_a_family_is_served_only_within_it)
     ck_assert_str_eq(gets("120"), "nothing");
 }
 
-TEST(cubin_alone_does_not_hide_older_ptx_that_would_run)
+TEST(newer_entry_with_only_a_cubin_does_not_hide_older_ptx_that_would_run)
 {
     nvcc("-c -arch=sm_80 -o 80.o");
     nvcc("-c -gencode arch=compute_90,code=sm_90 -o 90.o");

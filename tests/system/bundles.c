@@ -1,4 +1,4 @@
-/* Export, verify and import, and bundles as seeds. */
+/* Tests exporting, verifying and importing bundles, and serving them as seeds. */
 #include "tests/support/database.h"
 #include "tests/support/farm.h"
 
@@ -69,7 +69,7 @@ TEST(stripped_bundle_holds_no_source_ptx_log_or_path)
     assert_contains(KCACHE(1, "get", "@k", "--emit", "source").err, "stripped");
 }
 
-TEST(entry_without_its_ptx_is_no_hit_where_nvrtc_would_give_more)
+TEST(entry_stripped_of_its_ptx_is_served_only_in_cached_only_mode)
 {
     bundle_make("ptx");
     KCACHE(0, "import", "b.kcache");
@@ -152,7 +152,7 @@ TEST(seed_is_served_in_place_with_no_file_made_beside_it)
     ck_assert_int_eq(number_field(json_object_get(stats_now(), "hit_sources"), "seed"), 3);
     assert_contains(KCACHE(1, "rm", "@k-1", "-a", "80").err, "it is in a seed");
 
-    /* The same daemon, for a job that names no seed. */
+    /* The same daemon does not use the seed for a client that names no seed. */
     unsetenv("KCACHE_SEEDS");
     ck_assert_str_eq(project_outcome(100), "compiled");
 }

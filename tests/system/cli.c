@@ -1,4 +1,4 @@
-/* The kcache command. */
+/* Tests the kcache command: its help, output, errors and exit statuses. */
 #include "lib/base/path.h"
 #include "tests/support/compile.h"
 
@@ -136,7 +136,7 @@ TEST(show_describes_kernels_options_toolchain_and_dependencies)
         assert_contains(text, parts[i]);
 }
 
-TEST(show_says_unknown_for_what_ptx_cannot_tell)
+TEST(show_says_unknown_for_figures_that_ptx_lacks)
 {
     file_write("k.cu", "struct Big { double d[5]; }; namespace n { __constant__ int c[2]; }\n"
                        "__global__ void k(Big big, char c, int *out) { *out = n::c[c]; }\n");
@@ -170,7 +170,7 @@ TEST(get_writes_each_part)
     assert_contains(sass.status ? sass.err : sass.out, sass.status ? "needs nvdisasm" : "EXIT");
 }
 
-TEST(file_names_the_entry_that_it_last_gave)
+TEST(source_path_selects_the_entry_that_was_last_served_for_it)
 {
     file_write("k.cu", "#include \"v.h\"\n" PROBE);
     for (int step = 0; step < 3; step++) {
@@ -186,7 +186,7 @@ TEST(source_without_kernels_gets_a_warning)
                     "a template needs -k");
 }
 
-TEST(ambiguous_prefix_is_refused)
+TEST(ambiguous_key_prefix_is_refused)
 {
     const char *first[16] = {0};
     for (int i = 0;; i++) {
@@ -227,7 +227,7 @@ TEST(status_and_stop_start_no_daemon)
     AWAIT(process_is_gone((pid_t)number_field(status, "pid")));
 }
 
-TEST(hostile_name_stays_text)
+TEST(control_characters_in_a_file_name_are_escaped)
 {
     const char *name = "caf\xc3\xa9 \x1b[2J\"'\xff.cu";
     file_write(name, "#define VALUE 1\n" PROBE);
@@ -250,7 +250,7 @@ TEST(bad_setting_is_named)
     assert_contains(KCACHE(1, "doctor").out, "KCACHE_MAX_SIZE is 'lots'");
 }
 
-TEST(doctor_checks_everything_and_says_how_to_mend)
+TEST(doctor_checks_everything_and_says_how_to_fix_each_fault)
 {
     const char *report = KCACHE(0, "doctor").out;
     const char *const checks[] = {"nvrtc", "driver", "gpu", "socket", "store", "filesystem"};

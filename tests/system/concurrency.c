@@ -1,4 +1,4 @@
-/* Many processes, threads and compiles at once. This is the suite that runs under TSan. */
+/* Tests many processes, threads and compiles at once. This is the suite that runs under TSan. */
 #include "tests/support/manual_client.h"
 
 #include <errno.h>
@@ -38,7 +38,7 @@ TEST(sixty_four_cold_processes_make_one_daemon_and_one_compile)
     ck_assert_str_eq(SHELL("grep -c serves cache/daemon.log").out, "1\n");
 }
 
-TEST(same_source_with_different_headers_gets_each_its_own_code)
+TEST(clients_with_the_same_source_and_different_headers_each_get_their_own_code)
 {
     const char *const projects[] = {"a", "b", "c", "d"};
     const char *const values[] = {"101", "202", "101", "oops"};
@@ -88,7 +88,7 @@ TEST(failure_of_a_shared_compile_is_checked_against_each_clients_files)
     assert_contains(second.out, ", 202;");
 }
 
-TEST_ROWS(compile_restarts_with_another_client_if_the_supplier_leaves_or_stalls, 2)
+TEST_ROWS(compile_restarts_with_another_client_if_the_leader_leaves_or_stalls, 2)
 {
     file_write("k.cu", HEADED);
     file_write("v.h", "#define VALUE 101\n");
@@ -117,7 +117,7 @@ TEST(misses_compile_in_parallel)
     AWAIT(number_field(status_now(), "compiling") == 0);
 }
 
-TEST(crash_fails_its_own_request_alone)
+TEST(worker_crash_fails_only_its_own_request)
 {
     setenv("KCACHE_WORKERS", "2", true);
     file_write("v.h", "#define VALUE 101\n");
@@ -145,7 +145,8 @@ TEST(killed_worker_is_replaced_and_the_request_succeeds)
     ck_assert_uint_eq(manual_finish(manual).outcome, OUTCOME_COMPILED);
 }
 
-/* The next worker begins by asking for a.h, when the client has yet to send b.h. */
+/* The replacement worker starts by asking for a.h, while the client still owes its reply for
+ * b.h. */
 TEST_ROWS(reply_to_a_lost_worker_is_not_taken_for_another_file, 2)
 {
     setenv("KCACHE_WORKERS", "2", true);
@@ -157,14 +158,14 @@ TEST_ROWS(reply_to_a_lost_worker_is_not_taken_for_another_file, 2)
     pid_t worker = only_worker();
     kill(worker, row ? SIGSTOP : SIGKILL);
     AWAIT(process_is_gone(worker));
-    COMPILE(COMPILED, .source = PROBE, OPTIONS("-DVALUE=1")); /* Time for another to begin. */
+    COMPILE(COMPILED, .source = PROBE, OPTIONS("-DVALUE=1")); /* Lets a new worker start. */
 
     struct answer answer = manual_finish(manual);
     assert_contains(answer_ptx(&answer), ", 101;");
     assert_value(COMPILE(HIT, .source = request.source), 101);
 }
 
-TEST(timeout_fails_its_own_request_alone)
+TEST(timeout_fails_only_its_own_request)
 {
     kcache_request requests[] = {
         request_complete((kcache_request){.source = ENDLESS, .timeout_ms = 300}),
@@ -179,7 +180,7 @@ TEST(timeout_fails_its_own_request_alone)
     kcache_artifact_free(artifacts[1]);
 }
 
-TEST(timeout_does_not_fail_those_that_waited_with_other_headers)
+TEST(timeout_does_not_fail_waiting_requests_that_have_other_headers)
 {
     const char *const folders[] = {"endless", "fine", "endless"};
     file_write("endless/v.h", ENDLESS);
@@ -194,7 +195,7 @@ TEST(timeout_does_not_fail_those_that_waited_with_other_headers)
     ck_assert_int_eq(number_field(status_now(), "compiling"), 1);
     ck_assert_uint_eq(manual_finish(manuals[0]).failure.status, STATUS_TIMEOUT);
 
-    /* They do not wait for each other to run out of time in turn. */
+    /* The other two requests now compile at once, so neither waits for the other's timeout. */
     ck_assert_int_eq(number_field(status_now(), "compiling"), 2);
     struct answer answer = manual_finish(manuals[1]);
     assert_contains(answer_ptx(&answer), ", 101;");
@@ -217,14 +218,14 @@ TEST_ROWS(request_does_not_wait_under_a_longer_timeout_than_its_own, 2)
 {
     setenv("KCACHE_WORKERS", "2", true);
     setenv("KCACHE_COMPILE_TIMEOUT", "60s", true);
-    struct manual_client *patient = manual_submit((kcache_request){.source = ENDLESS});
+    struct manual_client *long_timeout = manual_submit((kcache_request){.source = ENDLESS});
     await_waiting(1);
-    struct manual_client *hasty =
+    struct manual_client *short_timeout =
         manual_submit((kcache_request){.source = ENDLESS, .timeout_ms = 1000});
     await_waiting(2);
     if (row)
-        manual_vanish(patient);
-    struct failure failure = manual_finish(hasty).failure;
+        manual_vanish(long_timeout);
+    struct failure failure = manual_finish(short_timeout).failure;
     assert_contains(failure.text, "stopped after 1 s");
     ck_assert_int_eq(number_field(status_now(), "compiling"), !row);
 }

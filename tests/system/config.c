@@ -1,4 +1,4 @@
-/* Settings: where each comes from, and changing them under a running daemon. */
+/* Tests where each setting comes from, and what a change does to a running daemon. */
 #include "tests/support/compile.h"
 
 #include <signal.h>
@@ -22,21 +22,22 @@ TEST(flag_outranks_the_environment_which_outranks_the_file)
                      3LL << 30);
 }
 
-static const char *const savings[] = {
+static const char *const file_styles[] = {
     "seeds = é b\n",
     "\xef\xbb\xbfseeds=é b\r\nworkers=\r\n",
     "# comment\r[kcache]\r\t SEEDS \t= \"é b\" ; why",
     "seeds = x\nKCACHE_SEEDS = é b  # later lines win\n\n",
 };
 
-TEST_ROWS(file_as_people_save_it_means_the_same_and_its_paths_are_relative_to_it, COUNT_OF(savings))
+TEST_ROWS(config_file_means_the_same_in_any_style_and_paths_are_relative_to_it,
+          COUNT_OF(file_styles))
 {
-    file_write("etc/config", savings[row]);
+    file_write("etc/config", file_styles[row]);
     setenv("KCACHE_CONFIG", "etc/config", true);
     ck_assert_str_eq(setting_of("seeds", NULL), FORMAT("%s from file", in_sandbox("etc/é b")));
 }
 
-TEST(bad_value_or_unknown_key_is_named_and_can_be_mended)
+TEST(bad_value_or_unknown_key_is_named_and_can_be_corrected)
 {
     file_write("config", "# mine\nmax_sise = 1G\nworkers = many\n");
     assert_contains(KCACHE(1, "ls").err,

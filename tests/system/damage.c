@@ -1,4 +1,4 @@
-/* A store that is damaged or deleted, and verify and gc. */
+/* Tests recovery from a damaged or deleted store, and the verify and gc commands. */
 #include "client/transport/route.h"
 #include "tests/support/compile.h"
 #include "tests/support/database.h"
@@ -7,18 +7,18 @@
 
 #define NUMBERED(n) .source = "#define VALUE " #n "\n" PROBE
 
-static const char *const wrecks[] = {
+static const char *const damage_commands[] = {
     "yes 'not a database' | head -n 10 >$f",
     "dd if=/dev/urandom of=$f bs=4096 seek=1 count=200 conv=notrunc",
     "truncate -s 10000 $f",
     "printf XXXX | dd of=$f bs=1 seek=68 conv=notrunc",
 };
 
-TEST_ROWS(damaged_database_is_set_aside_and_service_goes_on, COUNT_OF(wrecks))
+TEST_ROWS(damaged_database_is_set_aside_and_service_goes_on, COUNT_OF(damage_commands))
 {
     COMPILE(COMPILED, NUMBERED(101));
     KCACHE(0, "stop");
-    SHELL(FORMAT("f=cache/store.db; %s", wrecks[row]));
+    SHELL(FORMAT("f=cache/store.db; %s", damage_commands[row]));
     struct bytes wreck = file_read("cache/store.db");
     assert_value(COMPILE(COMPILED, NUMBERED(101)), 101);
     COMPILE(HIT, NUMBERED(101));
@@ -45,7 +45,7 @@ TEST_ROWS(caching_resumes_when_files_are_deleted_under_the_daemon, COUNT_OF(remo
     KCACHE(0, "verify", "--repair");
 }
 
-TEST(verify_finds_a_damaged_header_that_no_hit_would_and_repair_drops_it)
+TEST(verify_finds_a_damaged_header_that_hits_never_read_and_repair_drops_it)
 {
     file_write("v.h", FORMAT("%100000s#define VALUE 101\n", ""));
     const char *key = kcache_artifact_key(COMPILE(COMPILED, .source = "#include \"v.h\"\n" PROBE));

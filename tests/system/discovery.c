@@ -1,5 +1,5 @@
-/* Finding NVRTC, and noticing that it has been replaced. The toolkits here are copies of the real
- * one, laid out as each kind of installation is. */
+/* Tests how kcache finds NVRTC, and notices that NVRTC has been replaced. The toolkits here are
+ * copies of the installed toolkit, in the layout of each kind of installation. */
 #include "client/client.h"
 #include "lib/base/hash.h"
 #include "tests/support/compile.h"
@@ -23,14 +23,15 @@ static const char *library_name(void)
     return FORMAT("libnvrtc.so.%ld", strtol(installed()->version, NULL, 10));
 }
 
-/* A hard link would change the installed library's ctime, under the tests that are using it. */
+/* Copies NVRTC into `folder`. A hard link would change the installed library's ctime while other
+ * tests are using it. */
 static void toolkit_place(const char *folder)
 {
     SHELL(FORMAT("mkdir -p '%s'; cp '%s' '%s'; cp '%s' '%s/%s'", folder, installed()->builtins,
                  folder, installed()->library, folder, library_name()));
 }
 
-/* Makes the builtins in `folder` another build of the same version, as an update would. */
+/* Changes the build ID of the builtins library in `folder`, as an update within a version would. */
 static void builtins_rebuild(const char *folder)
 {
     const char *path = FORMAT("%s/%s", folder, text_base_name(installed()->builtins));
@@ -44,7 +45,7 @@ static void builtins_rebuild(const char *folder)
     ck_assert_int_eq(rename("new.so", path), 0);
 }
 
-TEST(places_are_searched_in_the_documented_order)
+TEST(nvrtc_is_searched_for_in_the_documented_order)
 {
     static const struct {
         const char *variable, *root, *folder;
@@ -67,7 +68,7 @@ TEST(places_are_searched_in_the_documented_order)
     }
 }
 
-TEST(wheel_uses_the_builtins_beside_it_and_its_siblings_headers)
+TEST(nvrtc_from_a_wheel_uses_its_own_builtins_and_the_headers_of_sibling_wheels)
 {
     toolkit_place("site/nvidia/cuda_nvrtc/lib");
     file_write("site/nvidia/cuda_runtime/include/runtime.h", "#include <sub/cccl.h>\n");
@@ -110,9 +111,9 @@ TEST(broken_toolkit_is_named)
                     "text.so is not a 64-bit shared library");
 }
 
-/* tests/support/file_probe.c is the real NVRTC, but for opening a file that no manifest would list.
- */
-TEST(toolchain_that_reads_behind_our_back_is_never_cached)
+/* tests/support/file_probe.c behaves like NVRTC, but also opens a file that no manifest would
+ * list. */
+TEST(compile_that_reads_a_file_by_an_untracked_call_is_never_cached)
 {
     toolkit_place("kit/lib");
     SHELL(FORMAT("cp '%s' kit/lib/libfile_probe.so; mv kit/lib/%s kit/lib/real.so",

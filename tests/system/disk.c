@@ -1,4 +1,5 @@
-/* Real file systems that are full or read-only, in a mount namespace of the test's own. */
+/* Tests kcache on real file systems that are full or read-only. Each test mounts them in its own
+ * mount namespace. */
 #include "tests/support/farm.h"
 
 #include <sched.h>
@@ -52,7 +53,7 @@ TEST(kernel_compiles_on_a_read_only_disk_and_caching_resumes_when_it_is_writable
     ck_assert_int_eq(counted("entries"), 1);
 }
 
-TEST(bundle_on_a_read_only_mount_is_served_and_one_that_does_not_fit_leaves_the_old)
+TEST(export_that_does_not_fit_keeps_the_old_bundle_and_a_read_only_seed_is_served)
 {
     ck_assert(unshare(CLONE_NEWNS) == 0);
     SHELL("mkdir mount && mount -t tmpfs -o size=400k none mount");

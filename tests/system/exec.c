@@ -1,4 +1,4 @@
-/* kcache exec, on a program that knows nothing of kcache. */
+/* Tests `kcache exec` on a program that knows nothing of kcache. */
 #include "client/client.h"
 #include "tests/support/compile.h"
 
@@ -15,7 +15,7 @@ static const struct toolchain *toolchain(void)
     const struct toolchain *found = client_toolchain(client_resolve(NULL, &error), &error);
     ck_assert_msg(found, "%s", error.text);
 
-    /* What a framework does before it opens NVRTC, one way or another. */
+    /* Lets NVRTC find its builtins library. Every framework arranges that before it opens NVRTC. */
     setenv(
         "LD_LIBRARY_PATH",
         FORMAT("%s:%s", path_folder(&scratch, found->library), path_folder(&scratch, found->path)),
@@ -31,14 +31,14 @@ static void outputs_compare(const char *plain, const char *hooked)
 }
 
 static const struct {
-    int toolkit; /* In KCACHE_TEST_TOOLKITS, from 1. */
+    int toolkit; /* An index into KCACHE_TEST_TOOLKITS from 1, or 0 for the installed toolkit. */
     bool linked, threaded;
 } ways[] = {{0, false, false}, {0, true, false}, {0, false, true},
             {1, false, false}, {2, true, false}, {3, false, false}};
 
-TEST_ROWS(program_cannot_tell_the_difference_cold_or_warm, COUNT_OF(ways))
+TEST_ROWS(hooked_program_prints_the_same_as_with_plain_nvrtc_cold_or_warm, COUNT_OF(ways))
 {
-    /* Without the other releases, their rows try more seeds on this one. */
+    /* If the other releases are absent, their rows try more random seeds on the installed one. */
     if (ways[row].toolkit && getenv("KCACHE_TEST_TOOLKITS"))
         setenv("KCACHE_NVRTC", toolkit_at(ways[row].toolkit), true);
     const char *library = toolchain()->library;
@@ -83,7 +83,7 @@ TEST(intercepted_compile_is_an_ordinary_entry_and_its_miss_is_explained)
                     "[header: v.h changed]");
 }
 
-TEST(name_in_the_temporary_folder_hits_from_another_and_pch_is_dropped)
+TEST(source_hits_from_another_temporary_folder_and_the_pch_option_is_dropped)
 {
     setenv("TMPDIR", in_sandbox("temporary"), true);
     for (int warm = 0; warm < 2; warm++) {
@@ -110,7 +110,7 @@ TEST_ROWS(moved_include_folder_hits_only_if_relocatable, 2)
     ck_assert_int_eq(counted("hits"), row);
 }
 
-TEST(what_cannot_be_reproduced_goes_to_nvrtc_and_is_counted)
+TEST(uncacheable_compile_goes_to_nvrtc_and_is_counted)
 {
     assert_contains(
         KCACHE(0, "exec", "--summary", SINGLE("k.cu", KERNEL, "-arch=sm_80", "--time=t.csv")).err,
@@ -133,7 +133,7 @@ TEST(what_cannot_be_reproduced_goes_to_nvrtc_and_is_counted)
                     "bypassed k.cu - - [daemon: ");
 }
 
-TEST(function_of_a_later_nvrtc_gets_a_program_that_is_really_compiled)
+TEST(unknown_nvrtc_function_gets_a_program_that_nvrtc_really_compiled)
 {
     SHELL(FORMAT("cp '%s' libfuture.so; cp '%s' .; ln -s '%s' real.so",
                  in_build("tests/libfile_probe.so"), toolchain()->builtins, toolchain()->library));
@@ -173,7 +173,7 @@ TEST(empty_source_is_cached_like_any_other)
     ck_assert_int_eq(counted("hits"), 1);
 }
 
-TEST(children_are_covered_and_so_is_a_shell_given_the_printed_variables)
+TEST(hook_reaches_child_processes_and_a_shell_that_sets_the_printed_variables)
 {
     const char *line = FORMAT("'%s' '%s' one k.cu '%s' -arch=sm_80", in_build("tests/caller"),
                               toolchain()->library, KERNEL);
@@ -214,7 +214,7 @@ TEST_ROWS(signal_reaches_the_program, 2)
     ck_assert_str_eq(run.err, row ? "kcache: saw no NVRTC call\n" : "");
 }
 
-TEST(summary_is_not_written_to_another_file_that_its_path_has_come_to_name)
+TEST(summary_is_not_written_if_its_path_now_names_another_file)
 {
     file_write("other", "");
     setenv("KCACHE_EXEC_SUMMARY", "1:other", true);

@@ -1,5 +1,5 @@
-/* What a release of format 1 wrote and said, as tests/formats/freeze.py kept it. Its NVRTC need not
- * be here. */
+/* Tests compatibility with the files and messages of format 1, which tests/formats/freeze.py
+ * recorded. The NVRTC that made them need not be installed. */
 #include "lib/base/socket.h"
 #include "tests/support/database.h"
 #include "tests/support/farm.h"
@@ -36,7 +36,7 @@ static const struct holder {
     {"remote", "KCACHE_REMOTE", "remote"},
 };
 
-TEST_ROWS(what_was_stored_opens_whole, COUNT_OF(holders))
+TEST_ROWS(store_bundle_seed_and_remote_of_format_1_are_still_served, COUNT_OF(holders))
 {
     const struct holder *holder = &holders[row];
     fixtures_copy();
@@ -77,7 +77,7 @@ static const struct exchange {
 };
 
 struct turn {
-    bool is_clients;
+    bool is_from_client;
     struct frame frame;
     union message message;
 };
@@ -90,10 +90,11 @@ static union message message_of(const struct frame *frame)
     return message;
 }
 
-/* Every field must still be known, under the same tag and with the same type. */
+/* Takes the next frame from the recording. Every field of the frame must still be known, under the
+ * same tag and with the same type. */
 static struct turn turn_take(struct bytes *recording)
 {
-    struct turn turn = {.is_clients = recording->data[0] == '>'};
+    struct turn turn = {.is_from_client = recording->data[0] == '>'};
     size_t size;
     ck_assert_int_eq(
         frame_scan(bytes_of(recording->data + 1, recording->size - 1), &turn.frame, &size),
@@ -105,7 +106,7 @@ static struct turn turn_take(struct bytes *recording)
     return turn;
 }
 
-/* The other side's next frame, which must be of the type that was recorded. */
+/* Receives the peer's next frame, which must be of the type that was recorded. */
 static struct frame frame_expect(struct channel *channel, const struct turn *turn)
 {
     struct frame frame;
@@ -153,7 +154,7 @@ TEST_ROWS(daemon_serves_the_recorded_client, COUNT_OF(exchanges))
     channel_init(&channel, socket_connect_to("cache/socket"));
     for (struct bytes recording = file_read(exchanges[row].file); recording.size;) {
         struct turn turn = turn_take(&recording);
-        if (!turn.is_clients) {
+        if (!turn.is_from_client) {
             struct frame frame = frame_expect(&channel, &turn);
             union message reply = message_of(&frame);
             replies_compare(frame.type, &reply, &turn.message);
@@ -183,7 +184,7 @@ TEST_ROWS(client_is_served_by_the_recorded_daemon, COUNT_OF(exchanges))
     channel_init(&channel, accept4(listener.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
     for (struct bytes recording = file_read(exchange->file); recording.size;) {
         struct turn turn = turn_take(&recording);
-        if (turn.is_clients)
+        if (turn.is_from_client)
             id = frame_expect(&channel, &turn).id;
         else
             frame_append(&channel.output, &(struct frame){turn.frame.type, id, turn.frame.body});

@@ -1,4 +1,5 @@
-/* The library must do no harm to the program that it is in, and be bound by no other program. */
+/* Tests that libkcache does no harm to its host program, and that the resource limits of another
+ * program do not restrict it. */
 #include "lib/base/sanitizer.h"
 #include "tests/support/manual_client.h"
 
@@ -143,7 +144,7 @@ static const char *const restrictions[] = {"ulimit -t 1;",      "ulimit -f 64;",
                                            "ulimit -n 40;",     "nice -n 19",    "ulimit -S -t 1;",
                                            "ulimit -S -s 256;", "taskset -c 0"};
 
-TEST_ROWS(daemon_ends_up_as_free_as_its_freest_client, COUNT_OF(restrictions))
+TEST_ROWS(daemon_is_replaced_for_a_client_with_looser_resource_limits, COUNT_OF(restrictions))
 {
 
     process_run(WORDS("bash", "-c", FORMAT("%s kcache ls", restrictions[row])));
@@ -153,7 +154,7 @@ TEST_ROWS(daemon_ends_up_as_free_as_its_freest_client, COUNT_OF(restrictions))
     const char *daemons = SHELL(FORMAT(FACTS, pid, pid, pid)).out;
     assert_contains(KCACHE(0, "doctor").out, "ok       inherited");
 
-    /* A client with more limits leaves it be. */
+    /* A client with tighter limits does not replace the daemon. */
     process_run(WORDS("bash", "-c", FORMAT("%s kcache ls", restrictions[row])));
     ck_assert_int_eq(daemon_pid(), pid);
     KCACHE(0, "stop");
@@ -163,7 +164,7 @@ TEST_ROWS(daemon_ends_up_as_free_as_its_freest_client, COUNT_OF(restrictions))
 }
 
 #if !SANITIZED /* A sanitizer needs far more address space. */
-TEST(compile_that_a_limited_daemon_fails_is_made_privately_and_cached)
+TEST(compile_that_fails_under_the_daemons_ulimit_runs_privately_and_is_cached)
 {
     file_write("k.cu", "#define VALUE 1\n" PROBE);
     struct process daemon =

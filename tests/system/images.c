@@ -1,4 +1,4 @@
-/* Headers on file systems whose times are not a clock's, as in Apptainer's images. */
+/* Tests headers in file system images that have fixed timestamps, as Apptainer's images do. */
 #include "lib/base/path.h"
 #include "tests/support/compile.h"
 #include "tests/support/database.h"
@@ -44,7 +44,7 @@ static void mounts_unshare(void)
     ck_assert(unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0);
 }
 
-TEST_ROWS(second_image_with_the_same_status_does_not_get_the_firsts_kernel, COUNT_OF(kinds))
+TEST_ROWS(changed_header_with_the_same_stat_in_a_second_image_is_a_miss, COUNT_OF(kinds))
 {
     mounts_unshare();
     file_write("k.cu", "#include <v.h>\n" PROBE);
@@ -53,8 +53,8 @@ TEST_ROWS(second_image_with_the_same_status_does_not_get_the_firsts_kernel, COUN
         image_mount(row, values[i]);
         KCACHE(0, "compile", "k.cu", "-a", "80", "-Imnt", "-o", "k.ptx");
         assert_contains((const char *)file_read("k.ptx").data, FORMAT(", %d;", values[i]));
-        /* Other mounts come and go meanwhile, so the status may differ. It must not be relied on.
-         */
+        /* The stat cache must stay empty. The hits alone would not prove that, because unrelated
+         * mounts can make stat differ between the images by chance. */
         ck_assert_int_eq(
             store_query("SELECT count(*) FROM memos WHERE memo != zeroblob(length(memo))"), 0);
     }

@@ -1,4 +1,4 @@
-/* Taking in what nvcc built. */
+/* Tests `kcache add`, which imports device code from the files that nvcc builds. */
 #include "daemon/worker/binary/container.h"
 #include "daemon/worker/binary/fatbin.h"
 #include "daemon/worker/binary/symbols.h"
@@ -47,7 +47,7 @@ TEST_ROWS(kernel_is_found_in_each_kind_of_file, COUNT_OF(builds))
                     "cannot take in cut for sm_90: it is cut short");
 }
 
-TEST(executable_is_never_run_and_its_modules_are_told_apart)
+TEST(added_executable_is_never_run_and_its_modules_are_kept_apart)
 {
     file_write("a.cu", "static __global__ void twin() {}\n__global__ void over(int *) {}\n"
                        "template <int> __global__ void same() {}\nvoid a() { twin<<<1, 1>>>(); "
@@ -104,7 +104,7 @@ TEST(module_that_is_left_out_or_unlinked_gets_a_note)
     ck_assert_str_eq(KCACHE(0, "add", "e.so", "-a", "90").err, "");
 }
 
-TEST(foreign_file_gets_a_clear_error)
+TEST(file_of_the_wrong_kind_gets_a_clear_error)
 {
     file_write("empty", "");
     file_write("picture", "\x89PNG\r\n");
@@ -124,7 +124,7 @@ TEST(relocatable_object_and_archive_can_be_linked)
     KCACHE(0, "link", "-a", "90", in_source("examples/plugins/apply.cu"), "plugin.a");
 }
 
-TEST(damage_anywhere_in_a_file_is_survived)
+TEST(readers_survive_damage_anywhere_in_an_object_file)
 {
     nvcc("-arch=sm_90 -c e.cu");
     struct bytes file = file_read("e.o");

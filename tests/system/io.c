@@ -1,4 +1,5 @@
-/* Fails each of SQLite's I/O calls in turn, over a cycle of storing, evicting and importing. */
+/* Tests the store by failing each of SQLite's I/O calls in turn, over a cycle of storing, evicting
+ * and importing. */
 #include "daemon/store/store.h"
 #include "proto/limits.h"
 #include "tests/support/compile.h"
@@ -8,9 +9,9 @@
 #define OWNER 7
 #define STORED 4
 #define IMPORTED 2
-#define PARCELS (STORED + IMPORTED)
+#define ENTRY_COUNT (STORED + IMPORTED)
 
-static struct packed_entry parcels[PARCELS];
+static struct packed_entry parcels[ENTRY_COUNT];
 static const struct scope own = {OWNER};
 
 static struct store *store_at(enum store_role role, const char *name)
@@ -19,13 +20,14 @@ static struct store *store_at(enum store_role role, const char *name)
                                              role == STORE_CACHE ? 256 * KIB : INT64_MAX});
 }
 
-/* Real entries, which share a header. The last few stay in a bundle. */
-static void parcels_make(void)
+/* Compiles real entries that share a header, and packs them. Also exports them to a bundle, from
+ * which each cycle imports the last IMPORTED entries. */
+static void entries_make(void)
 {
-    struct hash keys[PARCELS];
+    struct hash keys[ENTRY_COUNT];
     struct error error;
     file_write("shared.h", "// Both a blob and a dependency.\n");
-    for (int i = 0; i < PARCELS; i++) {
+    for (int i = 0; i < ENTRY_COUNT; i++) {
         const char *source = FORMAT("#include \"shared.h\"\n%s", bulky_source(i, 24));
         hash_parse(kcache_artifact_key(COMPILE(COMPILED, .source = source,
                                                .label = i % STORED ? NULL : FORMAT("l%d", i))),
@@ -33,13 +35,14 @@ static void parcels_make(void)
     }
     KCACHE(0, "export", "bundle");
     struct store *bundle = store_at(STORE_BUNDLE, "bundle");
-    for (int i = 0; i < PARCELS; i++)
+    for (int i = 0; i < ENTRY_COUNT; i++)
         ck_assert(scope_pack(bundle, &scratch, &(struct scope){OWNER_SHARED},
                              &(struct pack){keys[i]}, &parcels[i], &error));
     store_free(bundle);
 }
 
-/* As the daemon's writer does. Says whether the deposit was acknowledged. */
+/* Puts an entry and then evicts, as the daemon's writer thread does. Returns whether the put was
+ * acknowledged. */
 static bool packed_entry_keep(struct store *store, struct arena *arena,
                               const struct packed_entry *packed)
 {
@@ -59,7 +62,7 @@ static void cycle_run(struct store *store, struct arena *arena, bool *acknowledg
     for (int i = 0; i < STORED; i++)
         acknowledged[i] = packed_entry_keep(store, arena, &parcels[i]);
     struct store *bundle = store_at(STORE_BUNDLE, "bundle");
-    for (int i = STORED; i < PARCELS; i++) {
+    for (int i = STORED; i < ENTRY_COUNT; i++) {
         struct packed_entry packed;
         acknowledged[i] = scope_pack(bundle, arena, &(struct scope){OWNER_SHARED},
                                      &(struct pack){parcels[i].key}, &packed, &error) &&
@@ -80,7 +83,7 @@ static void store_check(struct store *store, struct arena *arena, const bool *ac
     ck_assert(store_verify(store, arena, OWNER, true, &findings, &error));
     ck_assert_msg(!findings.report.faults.count, "call %ld: %s", nth,
                   findings.report.faults.items[0].value);
-    for (int i = 0; i < PARCELS; i += STORED) {
+    for (int i = 0; i < ENTRY_COUNT; i += STORED) {
         struct search search = {
             {&(struct query){.arch = "sm_80", .build = "", .label = FORMAT("l%d", i)},
              &(struct rejections){0}}};
@@ -96,12 +99,12 @@ static void store_check(struct store *store, struct arena *arena, const bool *ac
 
 TEST_ROWS(store_is_consistent_whichever_call_fails, 3)
 {
-    parcels_make();
+    entries_make();
     faulty_vfs_install();
     long nth = 0;
     for (bool struck = true; struck; nth++) {
         struct arena arena = {0};
-        bool acknowledged[PARCELS];
+        bool acknowledged[ENTRY_COUNT];
         vfs_fault = (struct vfs_fault){nth, .lasting = row > 0, .full = row > 1};
         struct store *store = store_at(STORE_CACHE, "trial.db");
         cycle_run(store, &arena, acknowledged);
@@ -139,9 +142,9 @@ TEST_ROWS(store_is_consistent_whichever_call_fails, 3)
     ck_assert_int_gt(nth, 300);
 }
 
-TEST(repair_takes_no_failed_read_for_damage)
+TEST(repair_does_not_mistake_a_failed_read_for_damage)
 {
-    parcels_make();
+    entries_make();
     faulty_vfs_install();
     struct store *store = store_at(STORE_CACHE, "audited.db");
     ck_assert(packed_entry_keep(store, &scratch, &parcels[0]));

@@ -1,4 +1,4 @@
-/* Processes that die or stop, deadlines, and the memory cap. */
+/* Tests processes that are killed or stopped, deadlines, and the cap on a compile's memory. */
 #include "tests/support/manual_client.h"
 
 #include <signal.h>
@@ -34,7 +34,7 @@ TEST(others_get_their_kernel_when_the_process_that_began_the_compile_is_killed)
     assert_contains(process_finish(other).out, ", 101;");
 }
 
-TEST(worker_dies_with_its_daemon_and_acknowledged_entries_do_not)
+TEST(worker_dies_with_its_daemon_and_acknowledged_entries_survive)
 {
     COMPILE(COMPILED, NUMBERED(1), .label = "one");
     manual_submit((kcache_request){.source = ENDLESS});
@@ -50,7 +50,7 @@ TEST_ROWS(stopped_daemon_is_noticed_once_and_the_kernel_compiles_privately, 2)
 {
     setenv("KCACHE_DAEMON_TIMEOUT", "1s", true);
     setenv("KCACHE_LOG", "log", true);
-    if (row) /* With a connection open already. */
+    if (row) /* The client already has an open connection. */
         COMPILE(COMPILED, NUMBERED(1));
     counted("hits");
     pid_t daemon = daemon_pid();
@@ -113,7 +113,7 @@ TEST(deadline_holds_against_a_stopped_daemon)
     COMPILE(COMPILED, NUMBERED(1));
 }
 
-TEST(compile_that_eats_memory_is_told_which_setting_to_raise_and_the_rest_go_on)
+TEST(compile_past_the_memory_cap_names_the_setting_and_later_compiles_work)
 {
     file_write("hungry.cu", ENDLESS);
     assert_contains(
@@ -122,7 +122,7 @@ TEST(compile_that_eats_memory_is_told_which_setting_to_raise_and_the_rest_go_on)
     COMPILE(COMPILED, NUMBERED(1));
 }
 
-TEST(memory_that_earlier_compiles_left_in_a_worker_fails_no_later_one)
+TEST(memory_that_earlier_compiles_left_in_a_worker_fails_no_later_compile)
 {
     file_write("k.cu", PROBE);
     KCACHE(0, "compile", "k.cu", "-a", "80", "-DVALUE=1");
@@ -142,7 +142,7 @@ TEST(memory_that_earlier_compiles_left_in_a_worker_fails_no_later_one)
     assert_contains(answer_ptx(&answer), ", 101;");
 }
 
-TEST(worker_that_is_killed_again_and_again_gives_way_to_a_private_one)
+TEST(worker_killed_three_times_gives_the_error_that_starts_a_private_daemon)
 {
     file_write("v.h", "#define VALUE 101\n");
     struct manual_client *manual = manual_submit((kcache_request){HEADED});
@@ -159,7 +159,7 @@ TEST_ROWS(pipe_or_device_in_an_include_hangs_nothing, 4)
 {
     SHELL("mkfifo pipe.h");
     const char *source = row % 2 ? "#include \"/dev/zero\"\n" : "#include \"pipe.h\"\n";
-    /* The second option makes it compile uncached, and so see the real disk. */
+    /* With --time the compile is uncached, so NVRTC reads the real disk. */
     const kcache_error *error = REFUSED(KCACHE_ERROR_COMPILE, .source = source,
                                         OPTIONS("-I.", row / 2 ? "--time=-" : "-w"));
     assert_contains(kcache_error_log(error), "open source file");

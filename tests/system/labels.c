@@ -1,4 +1,4 @@
-/* PTX from another compiler, and labels. */
+/* Tests labels, and assembling PTX that another compiler made. */
 #include "proto/entry.h"
 #include "tests/support/compile.h"
 #include "tests/support/database.h"
@@ -36,7 +36,7 @@ TEST(ptx_is_assembled_once_and_its_kernels_are_listed)
                      (const char *)file_read(SQUARE).data);
 }
 
-TEST(ptx_as_people_save_it_gives_the_same_code)
+TEST(ptx_with_a_byte_order_mark_and_crlf_gives_the_same_code)
 {
     const char *text = (const char *)file_read(SQUARE).data;
     struct bytes expected = cubin_of(COMPILE(COMPILED, .source = text));
@@ -122,7 +122,7 @@ TEST(fetch_checks_no_file_and_no_toolchain)
     assert_contains(KCACHE(0, "get", "@shipped", "--emit", "ptx").out, ", 101;");
 }
 
-TEST(label_that_cannot_be_meant_is_refused)
+TEST(invalid_label_is_refused)
 {
     REFUSED(KCACHE_ERROR_INVALID, .source = PROBE, .label = "@x");
     REFUSED(KCACHE_ERROR_INVALID, .source = PROBE, .label = FORMAT("%2000s", "x"));
@@ -157,7 +157,7 @@ static const char *fetched_ptx(kcache_client_options options)
     return text;
 }
 
-TEST(label_that_building_a_bundle_left_ranks_below_the_seeds)
+TEST(label_left_over_from_building_a_bundle_ranks_below_the_seeds)
 {
     checkouts_build();
     KCACHE(0, "stop");
@@ -170,8 +170,8 @@ TEST(label_that_building_a_bundle_left_ranks_below_the_seeds)
                in_sandbox("v1.kcache")));
     assert_contains(KCACHE(0, "get", "@k", "--emit=ptx", "--set=seeds=v1.kcache").out, ", 101;");
 
-    /* It is still the user's own to remove, and a label that is asked for outright is no leftover.
-     */
+    /* The user can still remove the leftover label. A prewarm that writes no bundle then sets an
+     * ordinary label, which ranks above the seeds. */
     KCACHE(0, "rm", "@k", "--set=seeds=v1.kcache");
     KCACHE(0, "prewarm", "v2/m.yaml", "-o", "v2.kcache");
     KCACHE(0, "prewarm", "v2/m.yaml");
@@ -180,7 +180,7 @@ TEST(label_that_building_a_bundle_left_ranks_below_the_seeds)
                     "[from: the user's store] [hides: another entry with this label in the seed");
 }
 
-TEST(leftover_label_stays_one_through_a_salvage_and_not_through_an_export)
+TEST(leftover_label_keeps_its_low_rank_through_a_salvage_but_not_an_export)
 {
     checkouts_build();
     long long page = store_query("SELECT rootpage FROM sqlite_master WHERE name = 'uses'");

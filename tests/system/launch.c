@@ -1,4 +1,4 @@
-/* Loading and launching, against the driver's double. tests/gpu does it for real. */
+/* Tests loading and launching against the fake driver. tests/gpu does the same on a real GPU. */
 #include "proto/entry.h"
 #include "tests/support/compile.h"
 #include "tests/support/fake_driver.h"
@@ -102,7 +102,7 @@ TEST(kernel_runs_in_the_current_context_or_else_the_primary_one)
     ck_assert_int_eq(driver->primary_retains, 1);
 }
 
-TEST_ROWS(context_that_has_gone_is_neither_launched_in_nor_unloaded_from, 2)
+TEST_ROWS(destroyed_context_is_never_used_for_a_launch_or_an_unload, 2)
 {
     struct fake_driver *driver = gpus_fake("90");
     kcache_kernel *kernel = kernel_for("sm_90");
@@ -209,7 +209,7 @@ TEST(parameter_types_come_from_the_name_or_else_from_the_ptx)
     }
 }
 
-TEST(mistake_in_a_name_or_a_shape_is_explained)
+TEST(mistake_in_a_kernel_name_or_in_launch_dimensions_is_explained)
 {
     gpus_fake("90");
     kcache_kernel *kernel = kernel_for("sm_90");
@@ -224,7 +224,7 @@ TEST(mistake_in_a_name_or_a_shape_is_explained)
     ck_assert_str_eq(address, "_ZN1n7counterE");
 }
 
-TEST(missing_driver_or_gpu_is_named_with_its_remedy)
+TEST(error_for_a_missing_driver_or_gpu_names_the_fix)
 {
     setenv("CUDA_VISIBLE_DEVICES", "", true);
     const kcache_artifact *artifact = COMPILE(COMPILED, .source = SOURCE);

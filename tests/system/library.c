@@ -1,4 +1,4 @@
-/* libkcache's own promises: NVRTC's bytes, names, logs, batches, errors and limits. */
+/* Tests libkcache's API: output identical to NVRTC's, names, logs, batches, errors and limits. */
 #include "proto/limits.h"
 #include "tests/support/compile.h"
 #include "tests/support/plain.h"
@@ -28,7 +28,7 @@ TEST_ROWS(raw_sample_kernel_is_what_nvrtc_gives, COUNT_OF(samples))
         ck_assert(bytes_equal(cubin_of(artifact), plain.cubin));
         ck_assert_str_eq(kcache_artifact_log(artifact), plain.log);
         ck_assert_ptr_nonnull(kcache_artifact_kernel(artifact, 0));
-        KCACHE(0, "stop"); /* So that the hit comes from the disk. */
+        KCACHE(0, "stop"); /* Makes the hit come from the disk. */
     }
 }
 
@@ -76,7 +76,7 @@ TEST(compile_error_has_the_users_paths_and_is_not_stored)
     ck_assert_int_eq(counted("failures"), 2);
 }
 
-TEST(batch_gives_each_request_its_own_end)
+TEST(batch_gives_each_request_its_own_artifact_or_error)
 {
     COMPILE(COMPILED, .source = PROBE, OPTIONS("-DVALUE=100"));
     kcache_request requests[] = {
@@ -155,7 +155,7 @@ static const struct {
     {{.source = "int x;", .flags = 1 << 20}, KCACHE_ERROR_INVALID, "flags", "unknown"},
 };
 
-TEST_ROWS(mistake_gets_its_cause_and_its_remedy, COUNT_OF(mistakes))
+TEST_ROWS(error_for_a_bad_request_names_the_cause_and_the_fix, COUNT_OF(mistakes))
 {
     const char *message =
         kcache_error_message(compile_refused(mistakes[row].status, mistakes[row].request));
@@ -172,7 +172,7 @@ TEST(header_past_the_limit_is_refused_unread)
         "huge.h is larger than the limit of 64 MiB");
 }
 
-TEST(missing_nvrtc_is_named_with_its_remedy)
+TEST(error_for_a_missing_nvrtc_names_the_path_and_the_fix)
 {
     setenv("KCACHE_NVRTC", "/nowhere", true);
     assert_contains(kcache_error_message(REFUSED(KCACHE_ERROR_TOOLCHAIN, .source = PROBE)),
@@ -238,7 +238,7 @@ static int cancel_when_compiling(void *context)
     return number_field(status_now(), "compiling") > 0;
 }
 
-TEST(cancelled_call_ends_and_takes_its_compile_with_it)
+TEST(cancelled_call_returns_and_its_compile_is_stopped)
 {
     kcache_client *client;
     kcache_client_options options = {.size = sizeof options, .cancelled = cancel_when_compiling};

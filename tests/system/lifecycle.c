@@ -1,4 +1,4 @@
-/* How the daemon starts and ends. */
+/* Tests how the daemon starts and ends. */
 #include "client/transport/connect.h"
 #include "lib/base/socket.h"
 #include "tests/support/manual_client.h"
@@ -15,7 +15,7 @@ static bool is_running(void)
     return json_is_true(json_object_get(status_now(), "running"));
 }
 
-TEST(daemon_holds_nothing_of_its_starters)
+TEST(daemon_keeps_no_descriptor_folder_or_session_of_the_process_that_started_it)
 {
     int ends[2];
     ck_assert_int_eq(pipe(ends), 0);
@@ -30,7 +30,7 @@ TEST(daemon_holds_nothing_of_its_starters)
     ck_assert_int_ne(getsid(pid), getsid(0));
 }
 
-TEST(folder_longer_than_a_socket_address_works)
+TEST(cache_folder_may_have_a_longer_path_than_a_socket_address_holds)
 {
     const char *folder = in_sandbox(FORMAT("%0200d/%0200d", 1, 2));
     setenv("KCACHE_DIR", folder, true);
@@ -81,7 +81,7 @@ TEST_ROWS(daemon_exits_when_its_folder_is_deleted_or_moved, 2)
     COMPILE(COMPILED, SMALL);
 }
 
-TEST(daemon_started_by_manual_logs_to_stderr_and_stops_on_sigterm)
+TEST(daemon_started_by_hand_logs_to_stderr_and_stops_on_sigterm)
 {
     struct process daemon = process_start(WORDS("kcached"));
     AWAIT(is_running());
@@ -153,7 +153,7 @@ TEST(folder_and_socket_are_private)
     }
 }
 
-TEST(garbage_ends_its_connection_and_an_unknown_message_only_itself)
+TEST(garbage_closes_the_connection_but_an_unknown_message_only_gets_an_error)
 {
     COMPILE(COMPILED, SMALL);
     struct channel channel;

@@ -1,10 +1,10 @@
-/* Linking plugins. */
+/* Tests linking device code, with `kcache link` and with kcache_link. */
 #include "tests/support/compile.h"
 
 #define PLUGIN(name) in_source("examples/plugins/" name)
 #define LINK(status, ...) KCACHE(status, "link", "-a", "80", __VA_ARGS__)
 
-/* Of the instructions alone: a cubin also records its options. */
+/* This command checksums only the instructions, because a cubin also records its options. */
 #define CODE_SUM "readelf -x .text._Z1kPf %s.cubin 2>/dev/null | cksum"
 
 static void plugins_copy(void)
@@ -98,7 +98,7 @@ TEST_ROWS(floating_point_option_reaches_an_optimised_link, COUNT_OF(roundings))
     ck_assert_str_ne(SHELL(FORMAT(CODE_SUM, "usual")).out, SHELL(FORMAT(CODE_SUM, "other")).out);
 }
 
-TEST(fmad_reaches_the_assembler)
+TEST(fmad_option_reaches_the_assembler)
 {
     file_write(
         "k.ptx",

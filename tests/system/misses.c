@@ -1,4 +1,5 @@
-/* Every miss is explained: kcache why, the counts by cause, KCACHE_LOG, and cached-only mode. */
+/* Tests that every miss is explained: by `kcache why`, by the counts of causes, by KCACHE_LOG, and
+ * by the errors of cached-only mode. */
 #include "tests/support/compile.h"
 
 #include <stdlib.h>
@@ -117,7 +118,7 @@ TEST_ROWS(cached_only_serves_a_hit_and_names_what_is_missing, COUNT_OF(cached_on
     ck_assert_uint_eq(json_array_size(json_object_get(status_now(), "workers")), 0);
 }
 
-TEST(toolkit_headers_are_taken_on_trust_where_there_is_no_toolkit)
+TEST(toolkit_headers_are_not_checked_where_there_is_no_toolkit)
 {
     KCACHE(0, "compile", in_source("kernels/half.cu"), "-a", "80");
     setenv("KCACHE_NVRTC", "none", true);

@@ -1,4 +1,5 @@
-/* Containers that share a cache folder, and whose daemon one of them started. */
+/* Tests containers that share a cache folder, where the daemon sees other mounts than its
+ * client. */
 #include "client/client.h"
 #include "lib/base/sanitizer.h"
 #include "tests/support/farm.h"
@@ -35,7 +36,7 @@ TEST(compile_is_cached_although_the_daemon_cannot_see_the_toolkit)
     ck_assert_int_eq(counted("compiles"), 0);
 }
 
-TEST(seed_is_the_clients_own_although_the_daemon_has_another_at_that_path)
+TEST(client_gets_its_own_seed_although_the_daemon_sees_another_file_at_that_path)
 {
     for (int base = 100; base <= 200; base += 100) {
         project_write(base);

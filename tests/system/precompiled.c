@@ -1,4 +1,5 @@
-/* Misses that share their leading includes. Each result is held to plain NVRTC's. */
+/* Tests precompiled headers, which speed up misses that share their leading includes (the prefix).
+ * The results must equal plain NVRTC's. */
 #include "client/client.h"
 #include "tests/support/manual_client.h"
 #include "tests/support/plain.h"
@@ -17,7 +18,8 @@ const char *tests_skip_reason(void)
     return able ? NULL : "precompiled headers need NVRTC 12.8";
 }
 
-/* Compiles a raw request that is new, and says whether a precompiled header was used. */
+/* Compiles a new raw request, and checks the result against plain NVRTC's. Returns whether a
+ * precompiled header was used. */
 static bool is_precompiled(const char *source, const char *option)
 {
     struct texts options = plain_toolkit_options(&scratch);
@@ -46,7 +48,7 @@ static bool is_precompiled(const char *source, const char *option)
     return counted("precompiled") > before;
 }
 
-TEST_ROWS(variants_of_a_cub_kernel_use_one_from_the_second_on_and_keep_their_keys, 2)
+TEST_ROWS(later_variants_of_a_cub_kernel_use_a_precompiled_header_and_keep_their_keys, 2)
 {
     if (row && getenv("KCACHE_TEST_TOOLKITS"))
         setenv("KCACHE_NVRTC", toolkit_at(2), true);
@@ -67,7 +69,7 @@ TEST_ROWS(variants_of_a_cub_kernel_use_one_from_the_second_on_and_keep_their_key
     ck_assert(bytes_equal(cubin_of(plain), cubin_of(last)));
 }
 
-TEST_ROWS(header_that_changes_is_never_taken_from_one, 2)
+TEST_ROWS(changed_header_is_never_taken_from_a_precompiled_header, 2)
 {
     const char *source = "#include \"all.h\"\n" PROBE;
     file_write("all.h",
@@ -84,7 +86,7 @@ TEST_ROWS(header_that_changes_is_never_taken_from_one, 2)
     }
 }
 
-TEST(own_header_that_is_edited_each_time_still_leaves_the_toolkits_precompiled)
+TEST(toolkit_headers_stay_precompiled_while_the_users_header_keeps_changing)
 {
     for (int i = 0; i < 4; i++) {
         file_write("v.h", FORMAT("#define VALUE %d\n", i));
@@ -92,7 +94,7 @@ TEST(own_header_that_is_edited_each_time_still_leaves_the_toolkits_precompiled)
     }
 }
 
-TEST(headers_that_another_prefix_read_take_one_question_unless_one_has_changed)
+TEST(headers_that_another_prefix_read_are_confirmed_at_once_unless_one_changed)
 {
     enum {
         HEADERS = 100
@@ -118,7 +120,7 @@ TEST(headers_that_another_prefix_read_take_one_question_unless_one_has_changed)
     assert_value(COMPILE(COMPILED, .source = FORMAT("#define TURN 3\n%s" PROBE, includes)), 102);
 }
 
-static const char *const users[] = {
+static const char *const define_uses[] = {
     "enum { VALUE = KNOB };\n",
     "#if KNOB > 1\n#define VALUE 2\n#else\n#define VALUE 1\n#endif\n",
     ("#define GLUE(a, b) a##b\n#define Q(x) #x\n#define QUOTE(x) Q(x)\n"
@@ -128,14 +130,14 @@ static const char *const users[] = {
     "#warning noted\n#define VALUE KNOB\n",
 };
 
-TEST_ROWS(define_that_the_headers_use_or_a_warning_in_them_rules_one_out, COUNT_OF(users))
+TEST_ROWS(headers_that_warn_or_use_a_changing_define_are_not_precompiled, COUNT_OF(define_uses))
 {
-    file_write("all.h", FORMAT(HEAVY "%s", users[row]));
+    file_write("all.h", FORMAT(HEAVY "%s", define_uses[row]));
     for (int i = 0; i < 4; i++)
         ck_assert(!is_precompiled("#include \"all.h\"\n" PROBE, FORMAT("-DKNOB=%d", i)));
 }
 
-static const char *const meddlers[][2] = {
+static const char *const redefinitions[][2] = {
     {"#undef KNOB\n#define KNOB OTHER\n", ""},
     {"#undef KNOB\n#define KNOB (2 * OTHER)\n", ""},
     {"#undef KNOB\n#define KNOB 1 + OTHER\n", ""},
@@ -148,11 +150,12 @@ static const char *const meddlers[][2] = {
 };
 
 TEST_ROWS(defines_that_are_redefined_and_sources_that_are_read_twice_give_nvrtcs_code,
-          COUNT_OF(meddlers))
+          COUNT_OF(redefinitions))
 {
-    file_write("all.h", FORMAT("#pragma once\n" HEAVY "%s", meddlers[row][0]));
-    const char *source = FORMAT(
-        "#include \"all.h\"\n;\n%s__global__ void k(int *p) { *p = KNOB; }\n", meddlers[row][1]);
+    file_write("all.h", FORMAT("#pragma once\n" HEAVY "%s", redefinitions[row][0]));
+    const char *source =
+        FORMAT("#include \"all.h\"\n;\n%s__global__ void k(int *p) { *p = KNOB; }\n",
+               redefinitions[row][1]);
     for (int i = 0; i < 3; i++)
         is_precompiled(source, FORMAT("-DKNOB=%d", i));
 }
@@ -173,7 +176,7 @@ static const struct {
     {"__global__ void k(int *p) { *p = 2 + __LINE__; }", true},
 };
 
-TEST(order_of_templates_private_names_errors_and_warnings_are_all_nvrtcs)
+TEST(template_order_private_names_errors_and_warnings_all_match_plain_nvrtc)
 {
     file_write(
         "all.h",
@@ -203,7 +206,8 @@ static const struct {
     {":", "lib/../lib/./tile.h", true},
 };
 
-TEST_ROWS(header_that_the_rest_reaches_again_through_a_link_is_read_once, COUNT_OF(second_paths))
+TEST_ROWS(header_included_again_through_a_link_after_the_prefix_is_read_once,
+          COUNT_OF(second_paths))
 {
     file_write("lib/tile.h", TILE_HEADER);
     SHELL(second_paths[row].setup);
@@ -214,7 +218,7 @@ TEST_ROWS(header_that_the_rest_reaches_again_through_a_link_is_read_once, COUNT_
                          i && second_paths[row].precompiled);
 }
 
-TEST(link_that_was_skipped_in_the_prefix_is_skipped_in_the_rest)
+TEST(linked_header_that_was_skipped_in_the_prefix_is_also_skipped_after_it)
 {
     file_write("lib/tile.h", TILE_HEADER);
     file_link("lib/tile.h", "old.h");
@@ -224,7 +228,7 @@ TEST(link_that_was_skipped_in_the_prefix_is_skipped_in_the_rest)
     is_precompiled(FORMAT("%s#include \"old.h\"\n" PROBE, prefix), "-DTURN=2");
 }
 
-TEST_ROWS(private_names_come_from_the_prefixs_symbol_whatever_the_rest_defines, 2)
+TEST_ROWS(private_names_come_from_a_symbol_in_the_prefix_whatever_follows_it, 2)
 {
     file_write("all.h", FORMAT(HEAVY "%s void f_7() {}\nnamespace { __device__ int hidden; }\n",
                                row ? "extern \"C\" __global__" : "__global__"));
@@ -243,8 +247,9 @@ static void daemon_call(enum message_type type, const void *request, enum messag
                   "%s", error.text);
 }
 
-/* Replaces the entry with one as release 1 could have stored it: no revision, and 2000 for 1000. */
-static struct packed_entry entry_spoil(const kcache_artifact *right)
+/* Replaces the entry with a wrong one that release 1 could have stored. The wrong entry has no
+ * revision, and its PTX has 2000 in place of 1000. */
+static struct packed_entry entry_replace_with_wrong(const kcache_artifact *right)
 {
     struct pack pack = {0};
     struct packed_entry packed;
@@ -266,7 +271,8 @@ TEST(entry_that_release_1_may_have_got_wrong_is_compiled_again_and_keeps_its_lab
     file_write("tile.h", TILE_HEADER);
     file_link("tile.h", "old.h");
     file_write("k.cu", "#include \"tile.h\"\n;\n#include \"old.h\"\n" PROBE);
-    struct packed_entry wrong = entry_spoil(COMPILE(COMPILED, .path = "k.cu", .label = "k"));
+    struct packed_entry wrong =
+        entry_replace_with_wrong(COMPILE(COMPILED, .path = "k.cu", .label = "k"));
     assert_contains(KCACHE(0, "get", "@k", "--emit", "ptx").out, ", 2000;");
     assert_contains(KCACHE(0, "why", "k.cu", "-a", "80").out, "outdated: kcache 1.0 made");
     KCACHE(0, "export", "old.kcache");
@@ -285,6 +291,6 @@ TEST_ROWS(entry_of_release_1_that_had_no_link_or_no_pragma_is_still_served, 2)
     file_link("tile.h", "old.h");
     file_write("k.cu", FORMAT("#include \"tile.h\"\n;\n#include \"%s\"\n" PROBE,
                               row ? "./tile.h" : "old.h"));
-    entry_spoil(COMPILE(COMPILED, .path = "k.cu"));
+    entry_replace_with_wrong(COMPILE(COMPILED, .path = "k.cu"));
     COMPILE(HIT, .path = "k.cu");
 }

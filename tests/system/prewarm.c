@@ -1,4 +1,4 @@
-/* kcache prewarm, from a manifest and from the cache. */
+/* Tests `kcache prewarm`, from a prewarm manifest and from the cache. */
 #include "client/client.h"
 #include "lib/base/sanitizer.h"
 #include "tests/support/farm.h"
@@ -121,7 +121,7 @@ TEST(waiting_application_goes_ahead_of_prewarm_work)
     process_finish(run);
 }
 
-TEST(terminal_gets_a_bar_with_the_time_left)
+TEST(terminal_gets_a_progress_bar_with_the_time_left)
 {
     project_write(100);
     file_write("project/k.cu", "#include <cuda_fp16.h>\n#include <v.h>\n" PROBE);
@@ -134,7 +134,7 @@ TEST(terminal_gets_a_bar_with_the_time_left)
     assert_lacks(PREWARM(0, "-j1").err, "\r");
 }
 
-TEST(labelled_entries_outlast_the_limit_and_the_user_is_told)
+TEST(labelled_entries_are_kept_past_the_size_limit_and_the_user_is_told)
 {
     setenv("KCACHE_MAX_SIZE", "512K", true);
     COMPILE(COMPILED, .source = bulky_source(1, 60), .label = "oldest");
@@ -216,7 +216,7 @@ TEST(run_under_exec_prewarms_other_gpus_for_its_own_nvrtc)
 }
 #endif
 
-TEST(rebuilt_label_follows_its_original_in_any_shard_and_spares_one_set_outright)
+TEST(rebuilt_label_follows_its_original_in_any_shard_unless_it_was_set_directly)
 {
     for (int base = 100; base <= 200; base += 100) {
         project_write(base);

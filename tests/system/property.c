@@ -1,7 +1,7 @@
-/* Random trees of headers under random changes: kcache must give what NVRTC gives, and must hit
- * whenever the tree is as it has been before.
+/* A property test that makes random changes to random trees of headers. kcache must give the same
+ * code as NVRTC, and must hit whenever the tree returns to an earlier state.
  *
- * Built with IN_PID_NAMESPACE, the daemon runs as in a container, where its workers have small
+ * If IN_PID_NAMESPACE is defined, the daemon runs as in a container, where its workers have small
  * pids. */
 #include "tests/support/compile.h"
 #include "tests/support/plain.h"
@@ -26,13 +26,14 @@ const char *tests_skip_reason(void)
     return IN_PID_NAMESPACE && geteuid() != 0 ? "they need root, to make a pid namespace" : NULL;
 }
 
-/* 0 is nothing, a positive number is a file's variant, and -(1 + f) is a link to the file of the
- * same name in folder f. */
+/* Each slot describes one path. 0 means no file. A positive number is the variant of a regular
+ * file. -(1 + f) is a symbolic link to the file of the same name in folder f. */
 struct tree {
     int slots[FOLDERS][HEADERS];
 };
 
-/* A header adds to a sum, and includes later ones, in ways that its variant picks. */
+/* Returns the text of a header, which adds a term to a sum and may include later headers. The
+ * variant picks the term and the includes. */
 static const char *header_text(int name, int variant)
 {
     uint64_t state = (uint64_t)name * 1000 + (uint64_t)variant;
@@ -73,7 +74,8 @@ static void tree_change(const char *project, struct tree *tree, const struct tre
                 slot_write(project, tree, folder, name);
 }
 
-/* An edit, an addition, a deletion, a link, or a move to another folder. */
+/* Makes one random change: an edit, an addition, a deletion, a link, or a move to another
+ * folder. */
 static struct tree tree_mutate(struct tree tree, uint64_t *state)
 {
     unsigned name = random_below(state, HEADERS);
@@ -96,7 +98,8 @@ static struct tree tree_mutate(struct tree tree, uint64_t *state)
     return tree;
 }
 
-/* Returns the outcome, or 0 if neither compiles it. */
+/* Compiles the project with kcache and with plain NVRTC, and compares the code. Returns kcache's
+ * outcome, or 0 if both refuse the source. */
 static int step_check(const char *project, bool raw, int step, int knob)
 {
     const char *options[] = {FORMAT("-I%s/first", project), FORMAT("-I%s/second/deep", project),
@@ -120,8 +123,9 @@ static int step_check(const char *project, bool raw, int step, int knob)
     return (int)kcache_artifact_outcome(artifact);
 }
 
-/* The sum comes first. With `again`, the source then reaches each header once more, by each folder,
- * and so by any link to it. The rest has a symbol with many parameters, and a private name. */
+/* Writes the source, which starts by summing the headers' terms. With `again`, the source then
+ * includes the last two headers once more from each folder, and so through any link to them. The
+ * source also has a symbol with many parameters, and a name in an anonymous namespace. */
 static void project_write(const char *project, bool prefixed, bool again)
 {
     const char *sum =
@@ -143,9 +147,10 @@ static void project_write(const char *project, bool prefixed, bool again)
                       prefixed ? "#include \"sum.h\"\n" : sum, rest));
 }
 
-/* In the later rows the headers are a prefix that is worth precompiling, and some states are
- * compiled again with another define. In the last ones, links cross the end of that prefix. */
-TEST_ROWS(bytes_are_nvrtcs_and_an_earlier_state_hits, IN_PID_NAMESPACE ? 2 : 6 * SEEDS)
+/* In the `prefixed` rows, the headers form a prefix that is worth precompiling, and some states are
+ * compiled again with another define. In the `again` rows, the source also reaches headers of the
+ * prefix through links, after the prefix has ended. */
+TEST_ROWS(code_matches_plain_nvrtc_and_an_earlier_state_hits, IN_PID_NAMESPACE ? 2 : 6 * SEEDS)
 {
     bool prefixed = IN_PID_NAMESPACE || row >= 2 * SEEDS;
     bool again = row >= 4 * SEEDS;

@@ -1,4 +1,5 @@
-/* The remote tier's logic, on a folder, and remotes that misbehave. servers.c has the real ones. */
+/* Tests the remote tier with a folder as the remote, and with HTTP servers that misbehave.
+ * servers.c tests real servers. */
 #include "client/client.h"
 #include "lib/base/sanitizer.h"
 #include "tests/support/farm.h"
@@ -34,17 +35,17 @@ TEST(remote_entry_is_checked_against_the_headers_and_kept)
     ck_assert_str_eq(project_outcome(100), "remote");
     ck_assert_str_eq(project_outcome(100), "hit");
     project_write(200);
-    ck_assert_str_eq(project_outcome(200), "hit"); /* The newest came first, and was kept too. */
+    ck_assert_str_eq(project_outcome(200), "hit"); /* Fetched first as the newest, and kept. */
     ck_assert_int_eq(counted("hits"), 3);
     ck_assert_int_eq(counted("misses") + counted("uploads"), 0);
     KCACHE(3, "get", "@k-1");
 }
 
-TEST(variant_that_a_race_lost_is_back_after_one_compile)
+TEST(entry_that_a_race_dropped_from_the_index_is_back_after_one_compile)
 {
     remote_fill(100, "b");
-    SHELL(
-        "rm -r remote/v1/index"); /* The second machine read the index before the first wrote it. */
+    /* Simulates a second machine that read the index before the first machine wrote it. */
+    SHELL("rm -r remote/v1/index");
     remote_fill(200, "c");
     remote_fill(100, "d");
     ck_assert_str_eq(project_outcome(100), "remote");
@@ -52,7 +53,7 @@ TEST(variant_that_a_race_lost_is_back_after_one_compile)
     ck_assert_str_eq(project_outcome(200), "remote");
 }
 
-static const char *const mishaps[] = {
+static const char *const damage_commands[] = {
     "rm -r remote/v1/entry",
     "for f in remote/v1/entry/*/*; do truncate -s -1 $f; done",
     "for f in remote/v1/index/*/*; do echo '<html>' >$f; done",
@@ -60,10 +61,11 @@ static const char *const mishaps[] = {
     "for f in remote/v1/index/*/*; do rm $f; mkfifo $f; done",
 };
 
-TEST_ROWS(object_that_expired_or_is_garbage_costs_a_compile_which_replaces_it, COUNT_OF(mishaps))
+TEST_ROWS(object_that_expired_or_is_garbage_costs_a_compile_which_replaces_it,
+          COUNT_OF(damage_commands))
 {
     remote_fill(100, "b");
-    SHELL(mishaps[row]);
+    SHELL(damage_commands[row]);
     remote_fill(100, "c");
     ck_assert_str_eq(project_outcome(100), "remote");
 }
@@ -86,7 +88,7 @@ TEST(prewarm_uploads_what_was_cached_already_unless_the_remote_is_read_only)
                     "remote");
 }
 
-TEST(stripped_seed_does_not_replace_the_remotes_entry_and_a_missing_mount_is_told)
+TEST(stripped_seed_does_not_replace_a_remote_entry_and_a_missing_folder_is_reported)
 {
     project_write(100);
     KCACHE(0, "prewarm", "project/m.yaml", "--set=remote=remote", "--strip=source", "-o", "b");
@@ -114,9 +116,9 @@ TEST(prewarm_reports_uploads_that_failed_and_tries_again_when_rerun)
 
 static struct {
     int listener;
-    const char *reply; /* To every request. NULL: it never answers. */
+    const char *reply; /* The reply to every request. If NULL, the server never answers. */
     _Atomic int gets;
-    _Atomic int failures; /* If not 0, all but so many requests are answered with 404. */
+    _Atomic int failures; /* If not 0, only this many GETs get `reply`, and the rest get 404. */
 } rogue;
 
 static void *rogue_run(void *unused)
@@ -174,14 +176,15 @@ TEST_ROWS(bad_remote_fails_three_fetches_and_is_then_left_alone, COUNT_OF(rogues
     assert_contains(KCACHE(1, "doctor").out, "error    remote");
 }
 
-static const char *const hiccups[] = {"", "HTTP/1.0 503 Busy\r\n\r\n",
-                                      "HTTP/1.0 429 Slow Down\r\n\r\n",
-                                      "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\ncut"};
+static const char *const transient_failures[] = {
+    "", "HTTP/1.0 503 Busy\r\n\r\n", "HTTP/1.0 429 Slow Down\r\n\r\n",
+    "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\ncut"};
 
-TEST_ROWS(get_that_meets_a_busy_server_or_a_dropped_connection_is_repeated, COUNT_OF(hiccups))
+TEST_ROWS(get_that_meets_a_busy_server_or_a_dropped_connection_is_repeated,
+          COUNT_OF(transient_failures))
 {
     rogue.failures = 2;
-    rogue_start(hiccups[row]);
+    rogue_start(transient_failures[row]);
     setenv("KCACHE_REMOTE_READ_ONLY", "1", true);
     COMPILE(COMPILED, .source = "#define VALUE 1\n" PROBE);
     ck_assert_int_eq(rogue.gets, 3);
@@ -200,7 +203,7 @@ TEST(cached_only_request_tries_the_remote_during_a_back_off)
     assert_contains(KCACHE(0, "compile", PROJECT_COMPILE, "--cached-only").out, "remote");
 }
 
-TEST_ROWS(stop_and_sigterm_wait_for_uploads_only_so_long, 2)
+TEST_ROWS(stop_and_sigterm_wait_a_limited_time_for_uploads, 2)
 {
     project_write(100);
     struct process daemon = daemon_start(WORDS("kcached"));
@@ -237,7 +240,7 @@ TEST(address_with_a_password_is_refused_without_quoting_it)
 }
 
 #if !SANITIZED
-TEST(exec_returns_only_when_its_uploads_are_there)
+TEST(exec_returns_only_when_its_uploads_have_finished)
 {
     struct error error;
     const char *library = client_toolchain(client_resolve(NULL, &error), &error)->library;

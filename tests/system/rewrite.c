@@ -1,4 +1,4 @@
-/* Files written for nvcc, and projects that move. */
+/* Tests the rewrite, which lets files written for nvcc compile, and lets a moved project hit. */
 #include "client/client.h"
 #include "tests/support/compile.h"
 #include "tests/support/plain.h"
@@ -68,13 +68,13 @@ TEST(ndebug_in_the_source_turns_assert_off)
     assert_lacks(ptx, ", 111;");
 }
 
-TEST(users_own_header_wins_over_ours)
+TEST(users_own_header_wins_over_kcaches_standard_header)
 {
     file_write("inc/stdint.h", "#define VALUE 101\n");
     assert_value(COMPILE(COMPILED, .source = "#include <stdint.h>\n" PROBE, OPTIONS("-Iinc")), 101);
 }
 
-TEST(header_with_the_sources_own_name_is_not_taken_for_it)
+TEST(header_with_the_same_name_as_the_source_is_not_mistaken_for_the_source)
 {
     file_write("app/gemm.cu", "#include <gemm.cu>\n" PROBE);
     file_write("lib/gemm.cu", "#define VALUE 101\n");
@@ -134,7 +134,7 @@ static const char *const host_files[] = {
     "__host__ void setup() {}",
 };
 
-TEST_ROWS(host_code_gets_a_hint_that_points_to_add, COUNT_OF(host_files))
+TEST_ROWS(host_code_gets_a_hint_to_use_kcache_add, COUNT_OF(host_files))
 {
     assert_contains(kcache_error_message(REFUSED(KCACHE_ERROR_COMPILE, .source = host_files[row])),
                     "`kcache add`");

@@ -1,4 +1,4 @@
-/* The remote tier against real servers: nginx for HTTP, and SeaweedFS for S3. */
+/* Tests the remote tier against real servers: nginx for HTTP, and SeaweedFS for S3. */
 #include "lib/base/path.h"
 #include "tests/support/farm.h"
 #include "tests/support/server.h"
@@ -17,7 +17,7 @@ const char *tests_skip_reason(void)
     return NULL;
 }
 
-/* `guard` is a directive that refuses a request. Gives the port. */
+/* Starts nginx, and returns its port. `guard` holds nginx directives that refuse some requests. */
 static int nginx_start(const char *guard, bool tls)
 {
     int port = port_find();
@@ -86,7 +86,7 @@ static void s3_start(void)
     server_start(words.items);
     port_await(port);
 
-    /* The bucket, and then an object, which has it make its volumes. */
+    /* Creates the bucket, and then an object, which makes SeaweedFS create its volumes. */
     const char *const paths[] = {"kernels", "kernels/ready"};
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         AWAIT(!process_run(WORDS("curl", "-sf", "-XPUT", "-d", i ? "x" : "", "--aws-sigv4",
@@ -99,7 +99,8 @@ static void s3_start(void)
     setenv("AWS_SECRET_ACCESS_KEY", SECRET, true);
 }
 
-/* In the commands' output, the logs, the store, and what /proc shows of the daemon's processes. */
+/* Checks that the secret is absent from the commands' output, the logs, the store, and what /proc
+ * shows of the daemon's processes. */
 static void secret_assert_hidden(void)
 {
     const char *script = FORMAT(
@@ -120,7 +121,7 @@ TEST(machine_with_no_toolkit_serves_all_from_nginx_over_tls)
     fleet_prove("remote");
 }
 
-TEST(machine_with_no_toolkit_serves_all_from_s3_and_wrong_credentials_are_told)
+TEST(machine_with_no_toolkit_serves_all_from_s3_and_wrong_credentials_are_reported)
 {
     s3_start();
     setenv("KCACHE_REMOTE_TIMEOUT", "30s", true);

@@ -1,4 +1,4 @@
-/* Under systemd, and as Prometheus sees it. */
+/* Tests the daemon as a service: under systemd, and through its Prometheus metrics. */
 #include "lib/base/path.h"
 #include "lib/base/sanitizer.h"
 #include "tests/support/manual_client.h"
@@ -29,7 +29,7 @@ static void notice_await(int fd, const char *expected)
     }
 }
 
-TEST(daemon_is_activated_by_its_socket_and_tells_systemd_how_it_is)
+TEST(daemon_is_activated_by_its_socket_and_reports_its_state_to_systemd)
 {
     struct sockaddr_un address = {AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "%s", in_sandbox("notify"));

@@ -1,4 +1,5 @@
-/* Never stale, and no needless miss: what a change to the files does to a request. */
+/* Tests what a change to the files does to a request. A stale entry must never be served, and a
+ * change that does not matter must not cause a miss. */
 #include "tests/support/manual_client.h"
 #include "tests/support/plain.h"
 
@@ -7,7 +8,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-/* Each of these runs rewritten, and then raw. */
+/* Defines a test that runs twice: with a rewritten request, and then with a raw request. */
 #define TEST_BOTH(name) TEST_ROWS(name, 2)
 #define REQUEST .path = "k.cu", .flags = row ? KCACHE_RAW : 0
 
@@ -32,7 +33,7 @@ TEST_BOTH(edited_header_with_same_size_and_mtime_is_a_miss)
 {
     file_write("k.cu", "#include \"a.h\"\n" PROBE);
     file_write("a.h", "#define VALUE 101\n");
-    file_await_settled("a.h"); /* So that the hit below goes by the signature alone. */
+    file_await_settled("a.h"); /* Makes the hit below rely on the stat hash alone. */
     COMPILE(COMPILED, REQUEST);
     COMPILE(HIT, REQUEST);
 
@@ -166,7 +167,7 @@ TEST(header_edited_during_the_compile_does_not_mislabel_the_entry)
     assert_value(COMPILE(HIT, .path = "k.cu"), 101);
 }
 
-TEST(variable_that_reaches_the_output_is_part_of_the_request)
+TEST(environment_variable_that_affects_the_output_is_part_of_the_request)
 {
     COMPILE(COMPILED, .source = PROBE, OPTIONS("-DVALUE=1", "-dlto"));
     setenv("LLVM_OVERRIDE_PRODUCER", "another", true);
@@ -175,7 +176,7 @@ TEST(variable_that_reaches_the_output_is_part_of_the_request)
     ck_assert_ptr_nonnull(kcache_artifact_ltoir(artifact, NULL));
 }
 
-TEST(working_folder_counts_only_where_it_reaches_the_output)
+TEST(working_folder_causes_a_miss_only_where_it_affects_the_output)
 {
     file_write("a/k.cu", PROBE);
     file_write("b/k.cu", PROBE);
@@ -189,7 +190,7 @@ TEST(working_folder_counts_only_where_it_reaches_the_output)
     }
 }
 
-TEST(signatures_are_refreshed_after_a_rehash)
+TEST(stat_cache_is_refreshed_after_a_header_is_hashed_again)
 {
     file_write("k.cu", "#include \"a.h\"\n" PROBE);
     file_write("a.h", "#define VALUE 101\n");

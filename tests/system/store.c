@@ -1,4 +1,4 @@
-/* The store on disk: damage, the size limit, and its schema. */
+/* Tests the store on disk: damaged entries, the size limit, and the schema. */
 #include "tests/support/compile.h"
 #include "tests/support/database.h"
 
@@ -43,7 +43,7 @@ static long long folder_bytes(void)
     return strtoll(SHELL("cat cache/store.db* cache/daemon.log | wc -c").out, NULL, 10);
 }
 
-TEST(bytes_on_disk_stay_within_the_limit_and_the_min_recently_used_go)
+TEST(store_stays_within_its_limit_by_evicting_the_least_recently_used)
 {
     setenv("KCACHE_MAX_SIZE", "1M", true);
     const char *favourite = bulky_source(0, 50);

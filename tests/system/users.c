@@ -1,4 +1,4 @@
-/* A system daemon and its users, each with a real uid that has no passwd entry. */
+/* Tests a system daemon that serves several users. Each user is a real uid with no passwd entry. */
 #include "tests/support/farm.h"
 #include "tests/support/manual_client.h"
 
@@ -23,7 +23,8 @@ const char *tests_skip_reason(void)
     return geteuid() == 0 ? NULL : "they need root, to become other users";
 }
 
-/* The build tree may be where only root can go. */
+/* Makes the users' home folders. Also copies the programs, because the build tree may be readable
+ * only by root. */
 static void users_prepare(void)
 {
     SHELL(FORMAT("cp -r '%s' bin; mkdir -m 755 run; chown " DAEMON " run; chmod 777 .; chmod +t .;"
@@ -74,7 +75,7 @@ TEST(user_cannot_list_read_remove_or_affect_anothers_entries)
     assert_contains(AS(FIRST, 0, "stats", "--prometheus").out, "kcache_compiles_total 1\n");
 }
 
-TEST(user_cannot_stop_or_reconfigure_the_daemon_or_manual_it_a_path)
+TEST(user_cannot_stop_or_reconfigure_the_daemon_or_give_it_a_path)
 {
     struct process daemon = system_start("workers=1");
     assert_contains(AS(FIRST, 1, "stop").err, "only root and the daemon's own user");
@@ -255,7 +256,7 @@ TEST(client_in_a_container_with_only_the_socket_mounted_works)
         "inner;"
         "for i in 1 2; do setpriv --reuid=" FIRST
         " kcache compile project/k.cu -Iproject/include -DN=1 -a 80 --set socket=socket; done";
-    /* Looking for leaks needs a /proc of the container's own. */
+    /* The leak check would need the container to have its own /proc. */
     setenv("ASAN_OPTIONS", FORMAT("%s:detect_leaks=0", getenv("ASAN_OPTIONS")), true);
     struct process run = process_expect(
         0, WORDS("unshare", "--mount", "--pid", "--net", "--ipc", "--fork", "sh", "-ec", script));
@@ -288,8 +289,9 @@ TEST(no_include_or_option_reads_or_writes_a_file_as_the_daemons_user)
     ck_assert_str_eq((const char *)file_read(secret).data, "#error SECRETWORD\n");
 }
 
-/* Root is not the daemon's user either, so it stands for a client that ignores the rules. */
-TEST_ROWS(submission_made_by_manual_cannot_choose_a_library_a_variable_or_such_an_option, 4)
+/* The test runs as root, which is not the daemon's user. So the test can play a client that ignores
+ * the rules. */
+TEST_ROWS(handmade_submission_cannot_choose_a_library_a_variable_or_an_uncached_compile, 4)
 {
     system_start("workers=1");
     struct manual_client *manual =

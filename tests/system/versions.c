@@ -1,10 +1,11 @@
-/* Other releases of NVRTC. KCACHE_TEST_TOOLKITS lists their folders, separated by colons. */
+/* Tests kcache with other releases of NVRTC. KCACHE_TEST_TOOLKITS lists their folders, separated by
+ * colons. */
 #include "tests/support/compile.h"
 #include "tests/support/plain.h"
 
 #include <stdlib.h>
 
-#define TOOLKITS 4 /* The installed one, and three more. */
+#define TOOLKITS 4 /* The installed toolkit, and three more. */
 
 const char *tests_skip_reason(void)
 {
@@ -18,7 +19,7 @@ static void toolkit_use(int index)
         setenv("KCACHE_NVRTC", toolkit_at(index), true);
 }
 
-TEST_ROWS(headers_are_tracked_and_the_bytes_are_nvrtcs, TOOLKITS)
+TEST_ROWS(headers_are_tracked_and_the_cubin_matches_plain_nvrtc, TOOLKITS)
 {
     toolkit_use(row);
     file_write("src/k.cu",
@@ -77,7 +78,7 @@ TEST_ROWS(show_agrees_with_ptxas, 2 * TOOLKITS)
     assert_contains(KCACHE(0, "show", "k.cu").out, "8, 1, 300 bytes");
 }
 
-TEST_ROWS(each_release_links_with_its_own_nvjitlink_or_names_the_lack, TOOLKITS)
+TEST_ROWS(each_release_links_with_its_own_nvjitlink_or_says_that_it_has_none, TOOLKITS)
 {
     toolkit_use(row);
     KCACHE(0, "compile", in_source("examples/plugins/double.cu"), "-a", "compute_80", "-o",

@@ -1,4 +1,4 @@
-/* How many workers a container may run. */
+/* Tests how a cgroup's limits decide the number of workers. */
 #include "daemon/pool/capacity.h"
 
 #include "tests/support/test.h"
@@ -14,7 +14,7 @@ TEST(tightest_limit_of_the_cgroup_or_its_ancestors_counts)
     ck_assert_uint_eq(capacity_within("cg", "/job/step", 64), 3);
 }
 
-TEST(there_is_always_one_worker)
+TEST(there_is_always_at_least_one_worker)
 {
     file_write("cg/cpu/cpu.cfs_quota_us", "5000\n");
     file_write("cg/cpu/cpu.cfs_period_us", "100000\n");

@@ -1,4 +1,4 @@
-/* The HTTP remote with a libcurl that refuses an option, as old ones do. */
+/* Tests the HTTP remote with a libcurl that refuses an option, as old releases of libcurl do. */
 #include "daemon/remote/storage.h"
 #include "tests/support/server.h"
 
@@ -7,10 +7,10 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-static int options_left; /* Before the one that is refused. */
+static int options_left; /* How many options are accepted before the refusal. */
 static CURLoption refused;
 
-/* The linker's names for a function that it wraps. Every option's value fits in a word. */
+/* The linker redirects curl_easy_setopt to our_setopt. Every option's value fits in a word. */
 CURLcode real_setopt(CURL *curl, CURLoption option, ...) __asm__("__real_curl_easy_setopt");
 CURLcode our_setopt(CURL *curl, CURLoption option, ...) __asm__("__wrap_curl_easy_setopt");
 CURLcode our_setopt(CURL *curl, CURLoption option, ...)

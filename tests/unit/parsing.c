@@ -1,4 +1,4 @@
-/* What people type: architectures, settings, options and kernel names. */
+/* Tests the parsing of what people type: architectures, settings, options and kernel names. */
 #include "client/kernel_lookup.h"
 #include "lib/config/settings.h"
 #include "lib/cuda/arch.h"
@@ -52,7 +52,7 @@ TEST_ROWS(code_runs_only_where_its_suffix_allows, COUNT_OF(reach))
 
 static const struct {
     const char *variable, *text;
-    uint64_t amount; /* 0: refused. */
+    uint64_t amount; /* 0 if the text must be refused. */
 } amounts[] = {
     {"KCACHE_MAX_SIZE", "500M", 500 << 20},
     {"KCACHE_MAX_SIZE", "10 GiB", 10ULL << 30},

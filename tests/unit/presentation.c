@@ -1,4 +1,4 @@
-/* Text on its way to people: escapes, diffs and logs. */
+/* Tests how text is prepared for people to read: escapes, diffs and logs. */
 #include "client/cli/output/diff.h"
 #include "client/compile/path_map.h"
 #include "lib/base/printable.h"

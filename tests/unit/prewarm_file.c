@@ -1,4 +1,4 @@
-/* What a prewarm manifest multiplies out to, and what is said of a wrong one. */
+/* Tests the combinations that a prewarm manifest expands to, and the errors for its mistakes. */
 #include "client/cli/prewarm/prewarm_file.h"
 
 #include "tests/support/test.h"
@@ -21,7 +21,7 @@ static const char *expansion_of(struct bytes content)
     return text;
 }
 
-TEST(lists_multiply_and_a_kernel_has_its_own_say)
+TEST(lists_expand_to_every_combination_and_a_kernel_overrides_the_defaults)
 {
     ck_assert_str_eq(
         expansion_of(bytes_of_text("archs: [sm_80, sm_90]\n"
@@ -41,29 +41,29 @@ TEST(lists_multiply_and_a_kernel_has_its_own_say)
         "b.cu sm_90a -std=c++17 -G -w -DFAST -DT=half @\n");
 }
 
-#define SAVED(text)                                                                                \
+#define BYTES(text)                                                                                \
     {                                                                                              \
         (const uint8_t *)(text), sizeof(text) - 1                                                  \
     }
 
 static const struct bytes savings[] = {
-    SAVED("archs: [sm_90]\nkernels:\n  - source: é k.cu\n"),
-    SAVED("\xef\xbb\xbf"
+    BYTES("archs: [sm_90]\nkernels:\n  - source: é k.cu\n"),
+    BYTES("\xef\xbb\xbf"
           "archs: [sm_90]\r\nkernels:\r\n  - source: é k.cu\r\n"),
-    SAVED("archs: [sm_90]\rkernels:\r  - source: é k.cu"),
-    SAVED("# Café\n---\nArchs: SM_90  # here\n\nKERNELS:  \n- Source: 'é k.cu'  \n...\n"),
-    SAVED("{\n\t\"archs\": [90, 9.0],\n\t\"kernels\": [{\"source\": \"\\u00e9 k.cu\"},]\n}"),
-    SAVED("kernels:\n  - <<: &base {archs: 90, source: x.cu}\n    source: é k.cu\n"),
-    SAVED("\xff\xfe{\0k\0e\0r\0n\0e\0l\0s\0:\0 \0[\0\xe9\0 \0k\0.\0c\0u\0]\0,\0a\0r\0c\0h\0s\0:\0 "
+    BYTES("archs: [sm_90]\rkernels:\r  - source: é k.cu"),
+    BYTES("# Café\n---\nArchs: SM_90  # here\n\nKERNELS:  \n- Source: 'é k.cu'  \n...\n"),
+    BYTES("{\n\t\"archs\": [90, 9.0],\n\t\"kernels\": [{\"source\": \"\\u00e9 k.cu\"},]\n}"),
+    BYTES("kernels:\n  - <<: &base {archs: 90, source: x.cu}\n    source: é k.cu\n"),
+    BYTES("\xff\xfe{\0k\0e\0r\0n\0e\0l\0s\0:\0 \0[\0\xe9\0 \0k\0.\0c\0u\0]\0,\0a\0r\0c\0h\0s\0:\0 "
           "\0\x39\0\x30\0}\0"),
 };
 
-TEST_ROWS(manifest_as_people_save_it_means_the_same, COUNT_OF(savings))
+TEST_ROWS(prewarm_manifest_means_the_same_in_any_encoding_or_style, COUNT_OF(savings))
 {
     ck_assert_str_eq(expansion_of(savings[row]), "é k.cu sm_90 @\n");
 }
 
-TEST(json_with_a_character_in_two_halves_is_read)
+TEST(json_with_a_surrogate_pair_is_read)
 {
     ck_assert_str_eq(expansion_of(bytes_of_text(
                          "{\"archs\": 90, \"kernels\": [\"\\ud83d\\ude00\\\\ud83d.cu\"]}")),
@@ -100,7 +100,7 @@ static const struct {
     {"[[[[[[[[[[[[[[[[[[[[", "m:1:", "limit of 16 levels"},
 };
 
-TEST_ROWS(mistake_in_a_manifest_gets_its_line_and_a_suggestion, COUNT_OF(mistakes))
+TEST_ROWS(mistake_in_a_prewarm_manifest_gets_its_line_and_a_suggestion, COUNT_OF(mistakes))
 {
     const char *message = expansion_of(bytes_of_text(mistakes[row].text));
     assert_contains(message, mistakes[row].place);

@@ -1,4 +1,5 @@
-/* Errands, in an order of events that a whole daemon cannot be held to. */
+/* Tests the daemon's remote client with an order of events that a test cannot force on a whole
+ * daemon. */
 #include "daemon/pool/remote_client.h"
 
 #include "tests/support/test.h"

@@ -1,4 +1,4 @@
-/* The daemon's frames over a socket. */
+/* Tests the daemon's stream, which carries frames over a socket. */
 #include "daemon/stream.h"
 
 #include "tests/support/test.h"
@@ -8,7 +8,7 @@ static void on_closed(struct stream *stream)
     ++*(int *)stream->pipe.loop->data;
 }
 
-/* A worker's link may close some time before the pool hears that the worker has exited. */
+/* A worker's stream may close some time before the pool learns that the worker has exited. */
 TEST(stream_that_has_closed_keeps_nothing_that_is_sent_to_it)
 {
     int closings = 0;

@@ -1,4 +1,4 @@
-/* Records and frames. */
+/* Tests the encoding and decoding of records and frames. */
 #include "lib/base/reader.h"
 #include "proto/frame.h"
 #include "proto/limits.h"
@@ -116,7 +116,7 @@ TEST(list_past_its_limit_is_refused)
     ck_assert_int_eq(error.status, STATUS_LIMIT);
 }
 
-TEST(digest_tells_where_one_option_ends)
+TEST(options_that_are_split_differently_encode_differently)
 {
     struct request one = {.options = {(const char *[]){"-DA", "B"}, 2}};
     struct request other = {.options = {(const char *[]){"-D", "AB"}, 2}};
