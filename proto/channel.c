@@ -11,8 +11,8 @@
 
 #define READ_BYTES (64 * KIB)
 
-/* A hit's answer comes sooner than a sleeping thread can be woken, so look for it this long before
- * sleeping. Each look yields, in case the other side needs this very core. */
+/* A hit's answer arrives sooner than a sleeping thread can be woken, so the channel polls for this
+ * long before it sleeps. Each poll yields the CPU, in case the peer needs the same core. */
 #define SPIN_MICROSECONDS 100
 
 enum progress {
@@ -132,7 +132,7 @@ enum channel_wait channel_receive(struct channel *channel, int milliseconds, str
             return CHANNEL_LOST;
         }
 
-        /* A peer that closed may have said why first, so a failed write still allows a read. */
+        /* The peer may have sent an error before it closed, so read even if the write failed. */
         enum progress wrote = output_write(channel, error);
         enum progress read = input_read(channel, size, error);
         if (read == PROGRESS_LOST || (wrote == PROGRESS_LOST && read == PROGRESS_NONE))

@@ -1,7 +1,9 @@
-/* Frames over a socket, for a thread that can afford to wait: the library's and the worker's end.
+/* A channel sends and receives protocol frames over a socket, for a thread that may block. The
+ * library and the worker use channels. Only one thread at a time may use a channel.
  *
- * Sending only queues. The bytes go out while the caller waits for a frame, and input is read all
- * the while, so neither side can block the other however much is queued. One thread at a time. */
+ * channel_send only queues a frame. The queued bytes are written while the caller waits for a
+ * frame, and input is read at the same time. So the two ends cannot deadlock, however much is
+ * queued. */
 #pragma once
 
 #include "proto/frame.h"
@@ -10,7 +12,7 @@ struct channel {
     int fd;
     struct buffer input, output;
     size_t consumed, sent;
-    uint64_t received; /* In all. */
+    uint64_t received; /* The total number of bytes received. */
 };
 
 enum channel_wait {
@@ -25,13 +27,14 @@ void channel_release(struct channel *channel); /* Closes the socket. */
 void channel_send(struct channel *channel, enum message_type type, uint32_t id,
                   const void *message);
 
-/* Waits until all that is queued has been written, or none has been for so long. */
+/* Waits until all queued bytes are written. Fails if no byte can be written for `milliseconds`. */
 bool channel_flush(struct channel *channel, int milliseconds, struct error *error);
 
-/* Waits for the next frame, which stays valid until the next call. The time counts afresh whenever
- * bytes move; -1 is for ever. */
+/* Waits for the next frame, which stays valid until the next call. The timeout restarts whenever
+ * bytes are sent or received. A timeout of -1 means no timeout. */
 enum channel_wait channel_receive(struct channel *channel, int milliseconds, struct frame *frame,
                                   struct error *error);
 
-/* The same, for ever and through signals. False if the other end has gone. */
+/* Like channel_receive, but has no timeout and keeps waiting after a signal. Returns false if the
+ * connection is lost. */
 bool channel_await(struct channel *channel, struct frame *frame);

@@ -13,13 +13,13 @@ static const struct counter_breakdown breakdowns[] = {
 };
 
 static const char *const kinds[] = {
-    /* Of hits. */
+    /* The tiers that serve hits. */
     "seed", "remote",
-    /* Of misses. */
+    /* The causes of misses. */
     "new", "source", "name", "header", "shadow", "option", "expression", "arch", "toolchain",
     "folder", "environment", "evicted", "removed", "damaged", "input", "label", "stripped",
     "outdated",
-    /* Of bypasses, besides some of those above. */
+    /* The reasons for bypasses. A bypass may also use some of the kinds above. */
     "daemon", "function", "optix", "limit", "request"};
 
 const struct counter_breakdown *counter_breakdown(enum counter_id id)

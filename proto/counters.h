@@ -1,4 +1,5 @@
-/* The counters that `kcache stats` shows: one table for the daemon, the JSON and Prometheus. */
+/* Defines the counters that `kcache stats` shows. The daemon, the JSON output and the Prometheus
+ * output all use this one table. */
 #pragma once
 
 #include "proto/messages.h"
@@ -6,12 +7,12 @@
 /* Where a counter is shown, besides Prometheus. */
 enum counter_shown {
     SHOWN_NOWHERE,
-    SHOWN_IN_JSON,  /* The text has a sentence of its own for it, or nothing. */
-    SHOWN_AS_A_LINE /* In the JSON, and as a line of the text. */
+    SHOWN_IN_JSON,  /* In the JSON. The text omits the counter, or has a special sentence for it. */
+    SHOWN_AS_A_LINE /* In the JSON, and as a line of the text output. */
 };
 
-/* Each row holds: the counter; its name in the store, on the wire and in the JSON, which never
- * changes; where it is shown; its name in Prometheus; and the help for that. */
+/* Each row holds: the counter's id; its name in the store, on the wire and in the JSON, which never
+ * changes; where it is shown; its Prometheus name; and its Prometheus help text. */
 #define COUNTERS(X)                                                                                \
     X(HITS, "hits", IN_JSON, "hits_total", "Requests served with no compile.")                     \
     X(MISSES, "misses", AS_A_LINE, "misses_total", "Requests that found no entry.")                \
@@ -59,19 +60,21 @@ extern const struct counter_info counter_table[COUNTER_COUNT];
 struct counter_breakdown {
     enum counter_id counter;
     const char *json_name;
-    const char *metric, *metric_label, *help; /* NULL if Prometheus does not get it. */
+    /* NULL if the kinds are not exported to Prometheus. */
+    const char *metric, *metric_label, *help;
 };
 
-/* NULL for a counter that has no kinds. */
+/* Returns NULL for a counter that has no kinds. */
 const struct counter_breakdown *counter_breakdown(enum counter_id id);
 
-/* The kind, if it is a known one, or else "other". Clients name some kinds, and must not be able to
- * add rows to the store without end. */
+/* Returns `kind` if it is a known kind, and otherwise "other". Some kinds come from clients, which
+ * must not be able to add an unlimited number of rows to the store. */
 const char *counter_kind_check(const char *kind);
 
-/* If `name` is that of one kind of the counter, returns the kind. Otherwise returns NULL. */
+/* If `name` has the form "counter.kind" for this counter, returns the kind. Otherwise returns
+ * NULL. */
 const char *counter_kind_of(enum counter_id id, const char *name);
 
-/* A counter that is not in the list is zero. */
+/* These functions return 0 for a counter that is not in the list. */
 uint64_t counter_value(const struct counters *counters, enum counter_id id);
 uint64_t counter_value_by_name(const struct counters *counters, const char *name);

@@ -10,7 +10,7 @@
 #define MAX_PARAMETERS ((size_t)32768)
 #define MAX_IMAGES ((size_t)65536)
 #define MAX_VARIABLES ((size_t)16)
-/* The rewrite may turn one option into two, and adds a few. */
+/* The rewrite may turn each option into two, and adds a few options of its own. */
 #define MAX_OPTIONS (2 * LIMIT_OPTIONS + 16)
 
 const char *compiler_variables[] = {"LLVM_OVERRIDE_PRODUCER", "NV_NVVM_VERSION"};
@@ -123,7 +123,8 @@ unsigned artifact_rank(const struct artifact *artifact, unsigned gpu)
         unsigned rank = image_rank(artifact, image, true, gpu);
         if (!rank)
             rank = image_rank(artifact, image, false, gpu);
-        if (!rank && image->ltoir.size) /* LTO IR links for the GPUs that its PTX would run on. */
+        /* LTO IR can be linked for any GPU that could run PTX of the same architecture. */
+        if (!rank && image->ltoir.size)
             rank = code_rank(artifact->arch, false, gpu);
         any_runs |= rank > 0;
         worst = rank < worst ? rank : worst;

@@ -1,5 +1,6 @@
-/* The records that make up an entry: what was asked (request), what the compiler looked at
- * (manifest) and what came out (artifact). The same encodings are hashed, sent and stored. */
+/* Defines the three records that make up a cache entry. The request is the compiler's input, the
+ * manifest lists the paths that the compiler looked at, and the artifact is the output. The same
+ * encodings are hashed, sent and stored. */
 #pragma once
 
 #include "lib/base/hash.h"
@@ -9,40 +10,44 @@
 struct hashes LIST_OF(struct hash);
 struct contents LIST_OF(struct bytes);
 
-/* Paths that start this way are on no disk. The client knows what each stands for. */
+/* Paths with this prefix are virtual. The client knows what each virtual path stands for. */
 #define ROOT_PREFIX "/<"
 #define ROOT_TOOLKIT ROOT_PREFIX "cuda>"
 #define ROOT_STANDARD ROOT_PREFIX "kcache>"
-#define ROOT_INPUT_FORMAT ROOT_PREFIX "input%zu>" /* Of a link or an import, from 1. */
+/* An input of a link or an import, numbered from 1. */
+#define ROOT_INPUT_FORMAT ROOT_PREFIX "input%zu>"
 
-/* NVRTC's own name for a program that has none. */
+/* The name that NVRTC gives to an unnamed program. */
 #define DEFAULT_PROGRAM_NAME "default_program"
 
-/* Everything that the compiler is given, but for the architecture. The hash of its encoding is the
- * request's digest. All of its tags are critical: to skip a field is to compile something else. */
+/* A request holds everything that the compiler is given, except the architecture. The hash of its
+ * encoding is the request's digest. All of its tags are critical, because a reader that skipped a
+ * field would compile something else. */
 struct request {
     const char *name;
     const char *source;
-    struct pairs headers; /* In memory: include name, text. */
+    struct pairs headers; /* In-memory headers, as pairs of include name and text. */
     struct texts options;
     struct texts expressions;
-    const char *folder;       /* The working folder, only where it reaches the output. */
-    struct pairs environment; /* The variables that reach the output. */
-    uint64_t rewrite;         /* The version of the rewrite that made this, or 0 if raw. */
+    const char *folder;       /* The working folder, set only if it affects the output. */
+    struct pairs environment; /* The environment variables that affect the output. */
+    uint64_t rewrite;         /* The version of the rewrite, or 0 for a raw request. */
     uint64_t kind;            /* enum job_kind */
-    struct hashes inputs;     /* Of the code to link or import, which travels beside the request. */
-    struct pairs lowered;     /* The name expressions of what is linked, to be passed on. */
-    bool default_arch;        /* The architecture is NVRTC's default, and is not to be named. */
+    /* The hashes of the code to link or import. The code itself is sent beside the request. */
+    struct hashes inputs;
+    /* For a link: the inputs' name expressions and mangled names, to copy into the artifact. */
+    struct pairs lowered;
+    bool default_arch; /* The architecture is NVRTC's default, so NVRTC gets no -arch option. */
 };
 
-/* The variables that reach the output, besides PWD. */
+/* The names of the environment variables, other than PWD, that affect NVRTC's output. */
 extern const char *compiler_variables[2];
 
 enum path_kind {
     PATH_ABSENT = 0,
     PATH_FILE = 1,
     PATH_FOLDER = 2,
-    PATH_UNREADABLE = 3, /* Exists, but is not a regular file that the client may read. */
+    PATH_UNREADABLE = 3, /* The path exists, but is not a regular file that the client may read. */
 };
 
 /* One path that the compiler looked at, and what it found there. */
@@ -50,20 +55,21 @@ struct dependency {
     const char *path;
     uint64_t kind;
     struct hash content;
-    uint64_t same_as; /* 1 + the index of the first dependency that is this very file, or 0. */
+    /* 1 + the index of the first dependency that is this same file, or 0. */
+    uint64_t same_as;
 };
 struct dependencies LIST_OF(struct dependency);
 
 struct manifest {
-    struct dependencies dependencies; /* In the order of the first look at each. */
+    struct dependencies dependencies; /* In the order in which they were first looked at. */
 };
 
-/* What a kernel's parameter is. These are kcache_type in the public header. */
+/* The type of a kernel's parameter. These values match kcache_type in the public header. */
 enum parameter_type {
     TYPE_UNKNOWN = '?',
     TYPE_SIGNED = 'i',
     TYPE_UNSIGNED = 'u',
-    TYPE_INTEGER = 'n', /* Or a pointer: all that PTX tells. */
+    TYPE_INTEGER = 'n', /* An integer or a pointer, which PTX does not distinguish. */
     TYPE_BOOL = 'b',
     TYPE_FLOAT = 'f',
     TYPE_BFLOAT = 'B',
@@ -73,11 +79,11 @@ enum parameter_type {
 /* A kernel or a device variable. */
 struct symbol {
     const char *name;
-    const char *demangled;     /* Empty if the name is not mangled. */
-    bool has_parameters;       /* Whether `parameters` is known. */
-    bool has_resources;        /* Whether the last three are. */
-    struct numbers parameters; /* The size of each. */
-    const char *types;         /* One letter for each, or empty. */
+    const char *demangled; /* Empty if the name is not mangled. */
+    bool has_parameters;   /* Whether `parameters` is known. */
+    bool has_resources;    /* Whether `registers`, `stack_bytes` and `shared_bytes` are known. */
+    struct numbers parameters; /* The size of each parameter. */
+    const char *types;         /* An enum parameter_type letter for each parameter, or empty. */
     uint64_t registers;
     uint64_t stack_bytes;
     uint64_t shared_bytes;
@@ -91,7 +97,7 @@ struct image {
     struct bytes ltoir;
     struct symbols kernels;
     struct symbols variables;
-    const char *cubin_arch, *ptx_arch; /* Empty: the artifact's. */
+    const char *cubin_arch, *ptx_arch; /* If empty, the artifact's architecture applies. */
 };
 struct images LIST_OF(struct image);
 
@@ -99,39 +105,41 @@ struct artifact {
     struct hash digest;
     const char *name;
     const char *arch;
-    const char *build;     /* Identifies the toolchain: its libraries' build-ids. */
-    const char *toolchain; /* For people: "NVRTC 13.0". */
+    const char *build;     /* The build-ids of the toolchain's libraries. */
+    const char *toolchain; /* The toolchain's name for messages: "NVRTC 13.0". */
     uint64_t next_arch;    /* The next architecture after `arch` that the toolchain knows. */
     uint64_t compile_microseconds;
     const char *log;
-    uint64_t log_padding; /* NVRTC sometimes counts more than one NUL after its log. */
-    struct pairs lowered; /* Name expression, mangled name. */
+    uint64_t log_padding; /* The number of extra NULs that NVRTC counted in the log's size. */
+    struct pairs lowered; /* Pairs of name expression and mangled name. */
     struct images images;
-    uint64_t revision; /* The ARTIFACT_REVISION of the worker that made it. Release 1 wrote none. */
+    uint64_t revision; /* The worker's ARTIFACT_REVISION, or 0 if release 1 made the artifact. */
 };
 
-/* Goes up when a fault is fixed that made workers store wrong code, so that the entries which may
- * have that fault can be told from later ones with the same key. */
+/* Increase this number when you fix a bug that made workers store wrong code. Entries that may have
+ * the bug can then be told apart from later entries with the same key. */
 #define ARTIFACT_REVISION 1
 
 extern const struct schema pair_schema, request_schema, dependency_schema, manifest_schema,
     artifact_schema;
 
-/* The key of the entry that has this artifact, and a manifest with this hash. */
+/* Returns the key of the entry that has this artifact, and whose manifest has the hash
+ * `manifest`. */
 struct hash entry_key(const struct artifact *artifact, struct hash manifest);
 
-/* Whether the dependency is a file that the compile had already reached by a different path, such
- * as a symbolic or a hard link. Paths that differ only in "." and ".." do not count. */
+/* Returns true if the compile had already reached the dependency's file by a different path, such
+ * as a symbolic or a hard link. Paths that differ only in "." and ".." do not count as
+ * different. */
 bool dependency_is_link(struct arena *arena, const struct manifest *manifest,
                         const struct dependency *dependency);
 
-/* Whether two dependencies saw the same thing, wherever they looked. */
+/* Returns true if two dependencies have the same kind and content. Their paths are not compared. */
 static inline bool dependency_agrees(const struct dependency *a, const struct dependency *b)
 {
     return a->kind == b->kind && hash_equal(a->content, b->content);
 }
 
-/* What the image's cubin, or else its PTX, was made for. */
+/* Returns the architecture of the image's cubin if `of_cubin` is set, and otherwise of its PTX. */
 static inline const char *image_arch(const struct artifact *artifact, const struct image *image,
                                      bool of_cubin)
 {
@@ -139,12 +147,13 @@ static inline const char *image_arch(const struct artifact *artifact, const stru
     return text_is_empty(own) ? artifact->arch : own;
 }
 
-/* The arch_rank of the image's cubin, or else of its PTX, for a GPU. 0 if it has no such code. */
+/* Returns the arch_rank, for a GPU, of the image's cubin if `of_cubin` is set, and otherwise of its
+ * PTX. Returns 0 if the image has no such code. */
 unsigned image_rank(const struct artifact *artifact, const struct image *image, bool of_cubin,
                     unsigned gpu);
 
-/* How well the code that the artifact holds serves a GPU: the rank of its worst module. An artifact
- * of which only some modules run has the lowest rank but 0. */
+/* Ranks how well the artifact suits a GPU, by the rank of its worst module. Returns 1 if the GPU
+ * can run only some of the modules, and 0 if it can run none. */
 unsigned artifact_rank(const struct artifact *artifact, unsigned gpu);
 
 static inline const char *symbol_display_name(const struct symbol *symbol)

@@ -1,4 +1,5 @@
-/* Frames: a twelve-byte head (magic, message type, request id, body length) and a record. */
+/* Encodes and decodes frames, which carry the protocol's messages on a socket. A frame is a 12-byte
+ * head (magic, message type, request id, body length) followed by one record. */
 #pragma once
 
 #include "proto/messages.h"
@@ -14,21 +15,22 @@ struct frame {
 enum frame_scan {
     FRAME_COMPLETE,
     FRAME_PARTIAL,
-    FRAME_INVALID, /* Not this protocol, or past the limit. The stream cannot go on. */
+    FRAME_INVALID, /* The magic is wrong or the body is too long. The stream is unusable. */
 };
 
-/* Looks at the start of `input`. Unless it is invalid, `size` is how many bytes the frame takes,
- * as far as they tell. */
+/* Parses the frame at the start of `input`. Unless the frame is invalid, `*size` gets the size of
+ * the whole frame, or the size of a head if the head is still incomplete. */
 enum frame_scan frame_scan(struct bytes input, struct frame *frame, size_t *size);
 
 void frame_append(struct buffer *buffer, const struct frame *frame);
 void frame_append_message(struct buffer *buffer, enum message_type type, uint32_t id,
                           const void *message);
 
-/* `message` is the type's record, and borrows from the frame. */
+/* Decodes the body into `message`, which must be the struct for the frame's type. The message
+ * borrows from the frame. */
 bool frame_decode(struct arena *arena, const struct frame *frame, void *message,
                   struct error *error);
 
-/* The same, but `message` borrows from a copy of the frame in the arena. */
+/* Like frame_decode, but `message` borrows from a copy of the frame in the arena. */
 bool frame_decode_copy(struct arena *arena, const struct frame *frame, void *message,
                        struct error *error);

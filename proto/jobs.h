@@ -1,9 +1,10 @@
-/* The kinds of job: the ways in which an entry can be made. */
+/* Lists the kinds of job. A job is a way to make a cache entry, such as a compile or a link. */
 #pragma once
 
 enum {
-    JOB_NEEDS_NO_COMPILER = 1,   /* It runs even in cached-only mode. */
-    JOB_TAKES_COMPILED_CODE = 2, /* The user may not know its kernels, so the command lists them. */
+    JOB_NEEDS_NO_COMPILER = 1, /* The job runs even in cached-only mode. */
+    /* The user may not know which kernels the input has, so the `kcache` command lists them. */
+    JOB_TAKES_COMPILED_CODE = 2,
 };
 
 /* Each row holds: the kind's number in a request, which never changes; its name; the verb for it in

@@ -19,11 +19,11 @@ static enum entry_info_fit arch_fit(const struct entry_info *info,
     if (wanted->compatible)
         return ENTRY_INFO_OTHER_ARCH;
 
-    /* For a GPU that the toolchain does not know, this PTX is what a compile would give. */
-    bool stands_in =
+    /* For a GPU that the toolchain does not know, a compile would produce this same PTX. */
+    bool is_fallback_ptx =
         code.ptx_only && !code.suffix && code.number < gpu.number && gpu.number < info->next_arch;
-    return query->native && stands_in && !text_is_empty(query->build) ? ENTRY_INFO_EXACT
-                                                                      : ENTRY_INFO_UNFIT;
+    return query->native && is_fallback_ptx && !text_is_empty(query->build) ? ENTRY_INFO_EXACT
+                                                                            : ENTRY_INFO_UNFIT;
 }
 
 enum entry_info_fit entry_info_fit(const struct entry_info *info,
@@ -76,17 +76,17 @@ bool manifest_is_ruled_out(struct bytes manifest, const struct search_criteria *
     struct arena arena = {0};
     struct manifest decoded;
     struct error ignored;
-    bool out = !record_decode(&arena, &manifest_schema, manifest, &decoded, &ignored);
+    bool ruled_out = !record_decode(&arena, &manifest_schema, manifest, &decoded, &ignored);
     LIST_EACH (rejection, wanted->rejections) {
-        /* Another toolchain has other headers, and they are not checked. */
+        /* Another toolchain has different toolkit headers, so those headers are not checked. */
         if (wanted->query->any_build && text_after(rejection->seen.path, ROOT_TOOLKIT))
             continue;
-        for (size_t i = 0; !out && i < decoded.dependencies.count; i++) {
+        for (size_t i = 0; !ruled_out && i < decoded.dependencies.count; i++) {
             const struct dependency *dependency = &decoded.dependencies.items[i];
-            out = text_equal(dependency->path, rejection->seen.path) &&
-                  !dependency_agrees(dependency, &rejection->seen);
+            ruled_out = text_equal(dependency->path, rejection->seen.path) &&
+                        !dependency_agrees(dependency, &rejection->seen);
         }
     }
     arena_release(&arena);
-    return out;
+    return ruled_out;
 }

@@ -1,5 +1,5 @@
-/* The messages of the protocol, between client and daemon and between daemon and worker.
- * docs/protocol.md says who sends what, and when. */
+/* Defines the messages that the client, the daemon and the daemon's child processes exchange.
+ * docs/protocol.md says who sends each message, and when. */
 #pragma once
 
 #include "lib/base/inheritance.h"
@@ -13,35 +13,36 @@ struct nothing {
     bool unused;
 };
 
-/* A remote tier, and all that it takes to reach it. */
+/* The address of a remote, and everything that is needed to reach the remote. */
 struct remote_config {
-    const char *address; /* Empty: there is none. */
+    const char *address; /* Empty if there is no remote. */
     bool read_only;
     const char *token, *credentials;
     uint64_t fetch_milliseconds, drain_milliseconds;
-    struct pairs environment; /* AWS's variables, proxies and certificates. */
+    struct pairs environment; /* The variables for AWS, proxies and certificates. */
 };
 
-/* The settings that describe a job, and travel with its connection. */
+/* The first message on a connection. It holds the client's settings that apply to the whole
+ * connection. */
 struct hello {
-    uint64_t version; /* The newest that the client speaks. */
+    uint64_t version; /* The newest protocol version that the client speaks. */
     struct texts seeds;
     struct remote_config remote;
     bool shared; /* Work on the shared entries, rather than on the user's own. */
 };
 
 struct welcome {
-    uint64_t version;      /* The one in use. */
-    struct texts builds;   /* The toolchains that it has of its own. */
-    struct pairs settings; /* Its own: variable, value. */
+    uint64_t version;      /* The protocol version in use. */
+    struct texts builds;   /* The build-ids of the daemon's own toolchains. */
+    struct pairs settings; /* The daemon's settings, as pairs of variable and value. */
     struct inheritance inheritance;
-    bool on_demand; /* A client started it, and another may replace it. */
+    bool on_demand; /* A client started the daemon, and another client may replace the daemon. */
 };
 
 /* Asks whether the daemon has the same files at these paths as the client has. */
 struct file_check {
     struct texts paths;
-    struct numbers ids; /* The inheritance_file_id of each. */
+    struct numbers ids; /* The inheritance_file_id of each path. */
 };
 
 struct ping {
@@ -58,56 +59,62 @@ struct failure {
 /* Why a label is looked up. A daemon of release 1 takes each of these for LABEL_FETCH. */
 enum label_purpose {
     LABEL_FETCH = 0,
-    LABEL_FETCH_LOGGED = 1, /* The answer also says which other place has the label. */
+    LABEL_FETCH_LOGGED = 1, /* The answer also names any other place that has the label. */
     LABEL_INSPECT = 2,      /* No hit or miss is counted. */
-    LABEL_REMOVE = 3,       /* The same, and the user's own label always comes first. */
+    LABEL_REMOVE = 3,       /* Like LABEL_INSPECT, and the user's own label always comes first. */
 };
 
-/* Which entries would do. */
+/* Describes the entries that a client would accept. */
 struct query {
     struct hash digest;
     const char *arch;
-    const char *build; /* Empty: any toolchain. */
-    bool native;       /* `arch` is a real GPU's, so PTX will do if the toolchain predates it. */
-    const char *label; /* If set, in place of the digest, and any code that `arch` runs will do. */
-    bool any_build;    /* Failing an entry of `build`, another toolchain's will do. */
-    uint64_t purpose;  /* For a label: enum label_purpose. */
-    bool seeds_only;   /* For a label: look only in the seeds that the client named. */
+    const char *build; /* The toolchain's build-id, or empty for any toolchain. */
+    /* `arch` is a real GPU's, so PTX is accepted if the toolchain is older than the GPU. */
+    bool native;
+    /* If set, the label replaces the digest, and any code that `arch` can run is accepted. */
+    const char *label;
+    bool any_build;   /* If no entry was made by `build`, accept another toolchain's entry. */
+    uint64_t purpose; /* For a label: enum label_purpose. */
+    bool seeds_only;  /* For a label: look only in the seeds that the client named. */
 };
 
 /* An entry that the client checked, and found not to match its files. */
 struct rejection {
     struct hash key;
-    struct dependency seen; /* What it has at a path that differs. The path may be empty. */
+    struct dependency seen; /* The client's state of a path that differs. The path may be empty. */
 };
 struct rejections LIST_OF(struct rejection);
 
 enum submit_mode {
     SUBMIT_COMPILE = 0,
     SUBMIT_CACHED_ONLY = 1, /* Serve an entry, or explain the miss. */
-    SUBMIT_EXPLAIN = 2,     /* The same, but count nothing. */
-    SUBMIT_UNCACHED = 3,    /* Let the compiler at the real disk. Private daemons only. */
+    SUBMIT_EXPLAIN = 2,     /* Like SUBMIT_CACHED_ONLY, but no counter changes. */
+    SUBMIT_UNCACHED = 3,    /* The compiler may use the real disk. Private daemons only. */
 };
 
 struct submission {
-    struct query query; /* The daemon works the digest out for itself. */
+    struct query query; /* The daemon computes the digest itself. */
     struct bytes request;
     uint64_t mode;
-    const char *library; /* The toolchain's paths. */
+    const char *library; /* The paths of the toolchain's two libraries. */
     const char *builtins;
     uint64_t timeout_milliseconds;
-    const char *origin; /* The source file's absolute path, for people. */
+    const char *origin; /* The source file's absolute path, for display. */
     struct rejections rejections;
-    struct hash retract; /* The entry last served to this request was counted a hit, wrongly. */
-    bool counted;        /* This request has been counted a miss already. */
-    struct pair cause;   /* Kind and detail of the first rejection. */
-    bool compatible;     /* Failing an entry for the architecture, any that such a GPU can run. */
-    struct contents inputs; /* What the request has the hashes of. */
+    struct hash retract; /* The key of a rejected entry, whose hit the daemon must subtract. */
+    bool counted;        /* This request has already been counted as a miss. */
+    struct pair cause;   /* The kind and the detail of the first rejection. */
+    /* If no entry has the exact architecture, accept any code that the GPU can run. */
+    bool compatible;
+    struct contents inputs; /* The code whose hashes are in the request's `inputs`. */
     uint64_t retract_outcome;
-    const char *label; /* For what it compiles, so that nothing evicts that before a LABEL. */
-    bool background;   /* It waits behind others, and the client asks for the upload. */
+    /* The label to store with the compiled entry, so that the entry cannot be evicted before a
+     * LABEL message arrives. */
+    const char *label;
+    /* The job waits behind other jobs, and the client asks for the upload itself. */
+    bool background;
     uint64_t memory_bytes;
-    bool leftover; /* The label is one that ranks below the seeds: see struct packed_entry. */
+    bool leftover; /* The label ranks below the seeds. See struct packed_entry. */
 };
 
 enum outcome {
@@ -124,28 +131,29 @@ static inline bool outcome_is_hit(uint64_t outcome)
     return outcome == OUTCOME_HIT || outcome > OUTCOME_JOINED;
 }
 
-/* An entry, a failed compile, or (with no outcome) neither. Unless the client supplied the files
- * itself, it checks the manifest before it believes either. */
+/* An answer holds an entry or a failed compile. An answer with no outcome holds neither. The client
+ * checks the manifest before it trusts the answer, unless the job read that client's own files. */
 struct answer {
     uint64_t outcome;
     struct hash key;
     struct bytes artifact;
     struct bytes manifest;
-    struct bytes stat_cache; /* Eight bytes a dependency: the signature of its file, or zero. */
+    struct bytes stat_cache; /* Eight bytes for each dependency: its file's stat hash, or 0. */
     struct failure failure;
-    struct pairs reasons; /* Why this was a miss: kind, detail. */
-    struct hash nearest;  /* The entry that the reasons compare with. */
-    const char *unstored; /* Why a result could not be kept, if it could not. */
-    bool foreign;         /* It was made by another toolchain than the query's. */
-    const char *sandbox;  /* Of the worker that made it, as words: "seccomp landlock". */
+    struct pairs reasons; /* Why the request missed, as pairs of kind and detail. */
+    struct hash nearest;  /* The entry that `reasons` compares the request with. */
+    const char *unstored; /* Why the result could not be stored, or empty. */
+    bool foreign;         /* The entry was made by a different toolchain from the query's. */
+    const char *sandbox;  /* The worker's sandbox, such as "seccomp landlock". */
 
-    /* For a label: where it was found, and the next place that has it for another entry. Each is
-     * "own", "shared" or the path of a seed. */
+    /* For a label, `place` is where the label was found. `hidden_place` is the next place that has
+     * the same label on a different entry. Each is "own", "shared" or the path of a seed. */
     const char *place, *hidden_place;
     bool leftover; /* The label ranks below the seeds. */
 };
 
-/* A reason that tells of a seed or a remote that failed, rather than of the request. */
+/* Returns true if the reason reports a failed seed or remote, and says nothing about the
+ * request. */
 static inline bool reason_is_tier_error(const struct pair *reason)
 {
     return text_equal(reason->name, "seed") || text_equal(reason->name, "remote");
@@ -153,7 +161,8 @@ static inline bool reason_is_tier_error(const struct pair *reason)
 
 struct file_request {
     const char *path;
-    struct bytes manifest, stat_cache; /* In place of a path: is each of these still as it was? */
+    /* Sent in place of `path`, to ask whether all the files of a manifest are unchanged. */
+    struct bytes manifest, stat_cache;
 };
 
 struct file_reply {
@@ -161,8 +170,11 @@ struct file_reply {
     struct bytes content;
     uint64_t device, inode;
     uint64_t stat_hash;
-    struct failure failure; /* The file cannot be supplied, and the compile must fail. */
-    bool unchanged;         /* Of a manifest. It says nothing of a file whose signature is 0. */
+    /* If set, the client cannot send the file, and the compile must fail. */
+    struct failure failure;
+    /* The reply to a request that held a manifest. The reply does not cover a file whose stat hash
+     * is 0. */
+    bool unchanged;
 };
 
 struct stat_cache {
@@ -177,13 +189,14 @@ struct labelling {
     bool leftover; /* See struct packed_entry. */
 };
 
-/* What a worker made of a submission. */
+/* A worker's result for one submission. */
 struct job_result {
     struct answer answer;
     struct contents inputs; /* The content of each file in the manifest. */
     bool last;              /* The worker takes no more jobs. */
-    bool precompiled;       /* It used a precompiled header. */
-    bool has_pch;           /* It remembers what would speed a later compile up. */
+    bool precompiled;       /* The compile used a precompiled header. */
+    /* The worker holds a snapshot or a precompiled header that could speed up a later compile. */
+    bool has_pch;
 };
 
 enum sort_order {
@@ -195,7 +208,7 @@ enum sort_order {
     SORT_ARCH = 5,
 };
 
-/* Every condition that is set must hold. */
+/* Selects the entries to list. An entry must meet every condition that is set. */
 struct filter {
     const char *key_prefix;
     const char *name_pattern; /* A glob. */
@@ -206,7 +219,7 @@ struct filter {
     uint64_t order;
     bool reverse;
     uint64_t limit;
-    bool own; /* Neither shared entries nor those of seeds. */
+    bool own; /* Leave out shared entries and the entries of seeds. */
     const char *label_pattern;
 };
 
@@ -221,7 +234,7 @@ struct summary {
     uint64_t created; /* Microseconds since 1970. */
     uint64_t used;
     struct texts labels, tags;
-    const char *place; /* Empty for the user's own; else "shared", or a seed's path. */
+    const char *place; /* "shared", the path of a seed, or empty for the user's own entry. */
 };
 
 struct listing {
@@ -234,7 +247,7 @@ struct reference {
 
 struct pack {
     struct hash key;
-    bool bare; /* Without its headers. */
+    bool bare; /* Leave out the entry's headers. */
 };
 
 struct content {
@@ -256,7 +269,8 @@ struct counters {
 };
 
 struct gc_request {
-    uint64_t max_bytes, max_age; /* Each counts only with its flag. The age is in milliseconds. */
+    /* `max_bytes` applies only with `by_size`, and `max_age` only with `by_age`. */
+    uint64_t max_bytes, max_age; /* The age is in milliseconds. */
     bool by_size, by_age;
 };
 
@@ -264,25 +278,26 @@ struct verify_request {
     bool repair;
 };
 
-/* What a deposit, a sweep or an audit did. */
+/* The result of a put, a gc or a verify. */
 struct report {
-    uint64_t entries; /* Added, removed or checked. */
+    uint64_t entries; /* The number of entries added, removed or checked. */
     uint64_t bytes;
-    struct pairs faults; /* A key or "store", and what is wrong with it. */
+    struct pairs faults; /* Pairs of an entry's key, or "store", and what is wrong. */
 };
 
-/* An entry to put in the remote, under the architecture that it was asked for as. */
+/* Asks for an entry to be uploaded to the remote, under the architecture that was requested. */
 struct upload {
     struct hash key;
     const char *arch;
 };
 
-/* What the daemon asks of its remote helper. */
+/* A request from the daemon to its remote helper. */
 struct remote_request {
     struct query query;
     struct rejections rejections;
     bool compatible;
-    struct bytes packed; /* To publish under the query's architecture. Empty to fetch. */
+    /* A packed entry to upload under the query's architecture, or empty for a fetch. */
+    struct bytes packed;
 };
 
 #define OVERFULL_TEXT                                                                              \
@@ -292,7 +307,7 @@ struct remote_request {
 struct compile_status {
     const char *name, *arch;
     uint64_t milliseconds, waiters;
-    uint64_t worker; /* 0 while it is queued. */
+    uint64_t worker; /* The worker's pid, or 0 while the compile is queued. */
 };
 
 struct daemon_status {
@@ -301,21 +316,23 @@ struct daemon_status {
     const char *folder;
     struct numbers workers;
     uint64_t max_workers;
-    uint64_t compiling; /* Running or queued. */
-    uint64_t waiting;   /* Requests that wait for those. */
-    struct compile_statuses LIST_OF(struct compile_status) compiles; /* Of those, the user's own. */
+    uint64_t compiling; /* The number of compiles that are running or queued. */
+    uint64_t waiting;   /* The number of requests that wait for a compile. */
+    /* The running or queued compiles that belong to the user. */
+    struct compile_statuses LIST_OF(struct compile_status) compiles;
     uint64_t uploads;
-    const char *remote, *remote_error; /* Of this connection's. */
+    /* The address and the last error of this connection's remote. */
+    const char *remote, *remote_error;
     const char *store_error;
-    const char *set_aside; /* The newest store that was found damaged. */
-    bool overfull;         /* Labelled entries alone pass the limit. */
+    const char *set_aside; /* The path of the newest damaged store. */
+    bool overfull;         /* The labelled entries alone exceed the size limit. */
 };
 
 struct gpu {
     uint64_t capability;
 };
 
-/* Each message: its number on the wire, its name, and the record in its body. */
+/* Each row holds a message's number on the wire, its name, and the record in its body. */
 #define MESSAGES(X)                                                                                \
     X(1, HELLO, hello)                                                                             \
     X(2, FAILURE, failure)                                                                         \
@@ -374,15 +391,16 @@ union message {
 #undef X
 };
 
-/* NULL for a type that this release does not know. */
+/* Returns NULL for a message type that this release does not know. */
 const struct schema *message_schema(unsigned type);
 
 extern const struct schema query_schema, submission_schema, answer_schema, remote_config_schema,
     remote_request_schema;
 
-/* Refuses a filter whose patterns are past their limit. */
+/* Fails if one of the filter's patterns is longer than LIMIT_PATTERN_BYTES. */
 bool filter_check(const struct filter *filter, struct error *error);
 
-/* A failure borrows its text from the error. Raising one always returns false. */
+/* These functions convert between an error and a failure. The result of failure_of borrows its text
+ * from the error. failure_raise always returns false. */
 struct failure failure_of(const struct error *error);
 bool failure_raise(const struct failure *failure, struct error *error);

@@ -51,14 +51,14 @@ bool packed_entry_unpack(struct arena *arena, const struct packed_entry *packed,
         !record_decode(arena, &manifest_schema, packed->manifest, &unpacked->manifest, error) ||
         !record_decode(arena, &artifact_schema, packed->artifact, &unpacked->artifact, error))
         return false;
-    bool whole =
+    bool intact =
         unpacked->artifact.images.count &&
         hash_equal(entry_key(&unpacked->artifact, hash_of(packed->manifest)), packed->key) &&
         source_agrees(arena, packed, unpacked) && headers_agree(packed, &unpacked->manifest);
     if (arena->failed)
         return FAIL_MEMORY(error);
-    return whole || FAIL(error, STATUS_IO, "entry %s is damaged: its parts do not match its key",
-                         hash_format(packed->key).text);
+    return intact || FAIL(error, STATUS_IO, "entry %s is damaged: its parts do not match its key",
+                          hash_format(packed->key).text);
 }
 
 bool packed_entry_strip(struct arena *arena, struct packed_entry *packed, uint64_t lacks,

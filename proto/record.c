@@ -102,14 +102,14 @@ struct bytes record_encode(struct arena *arena, const struct schema *schema, con
     return buffer_finish(&buffer, arena);
 }
 
-static void texts_default(const struct schema *schema, uint8_t *record)
+static void text_fields_init(const struct schema *schema, uint8_t *record)
 {
     for (const struct field *field = schema->fields; field < schema->fields + schema->count;
          field++) {
         if (!field->max && field->type == FIELD_TEXT)
             *(const char **)(record + field->offset) = "";
         else if (!field->max && field->type == FIELD_RECORD)
-            texts_default(field->schema, record + field->offset);
+            text_fields_init(field->schema, record + field->offset);
     }
 }
 
@@ -140,7 +140,8 @@ static bool scalar_decode(enum field_type type, struct bytes bytes, void *value)
     return false;
 }
 
-/* Where the field's next value goes: its member, or a new item of its list. */
+/* Returns where the field's next value goes: the member itself, or a new item if the member is a
+ * list. */
 static void *value_place(struct arena *arena, const struct field *field, uint8_t *member,
                          struct error *error)
 {
@@ -169,12 +170,12 @@ static const struct field *field_find(const struct schema *schema, unsigned tag)
     return NULL;
 }
 
-/* No schema contains itself, so the input cannot drive this recursion deep. */
+/* No schema contains itself, so the input cannot cause deep recursion. */
 bool record_decode(struct arena *arena, const struct schema *schema, struct bytes bytes,
                    void *record, struct error *error)
 {
     memset(record, 0, schema->size);
-    texts_default(schema, record);
+    text_fields_init(schema, record);
 
     for (struct reader reader = reader_of(bytes); reader_has_more(&reader);) {
         unsigned tag = (unsigned)reader_number(&reader, 1);

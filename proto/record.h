@@ -1,8 +1,9 @@
-/* Records: C structs that a table of fields turns into bytes and back. See docs/protocol.md.
+/* Serializes C structs, called records, by following a table of their fields. docs/protocol.md
+ * gives the encoding.
  *
- * A decoded record borrows its text and bytes from the input, and its lists from the arena. Text is
- * never NULL after decoding. A field that is zero or empty is not written, so a new field leaves
- * the encoding, and with it the digest, of every record that does not use it as it was. */
+ * A decoded record borrows its text and bytes from the input, and its lists live in the arena. Text
+ * is never NULL after decoding. A field that is zero or empty is not written. So a new field
+ * changes neither the encoding nor the digest of a record that does not use the field. */
 #pragma once
 
 #include "lib/base/buffer.h"
@@ -10,7 +11,8 @@
 
 #include <stddef.h>
 
-/* A reader skips a field that it does not know, unless the tag is at least this. */
+/* A decoder skips an unknown field whose tag is below this value, and fails on any other unknown
+ * field. */
 #define TAG_CRITICAL 128
 
 enum field_type {
@@ -26,7 +28,7 @@ struct field {
     uint8_t tag;
     enum field_type type;
     size_t offset;
-    size_t max; /* Not zero: the member is a LIST_OF the type, with at most this many items. */
+    size_t max; /* If not 0, the member is a LIST_OF the type, with at most this many items. */
     const struct schema *schema;
 };
 

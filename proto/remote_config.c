@@ -3,9 +3,10 @@
 #include <fnmatch.h>
 #include <unistd.h>
 
-/* Jobs with the same site share a helper, its connections and its back-off, so a variable that
- * differs from one job to the next must stay out. */
-static bool is_needed(const struct remote_config *remote, const char *name)
+/* Returns true if the remote helper needs this environment variable. Clients with equal remote
+ * configs share a helper, its connections and its back-off. So a variable that differs from one
+ * batch job to the next must be left out. */
+static bool variable_is_needed(const struct remote_config *remote, const char *name)
 {
     static const char *const for_network[] = {"*_proxy", "SSL_CERT_*", "CURL_CA_BUNDLE"};
     static const char *const for_command[] = {"PATH", "HOME", "USER", "XDG_*_HOME", "VAULT_*"};
@@ -34,7 +35,7 @@ struct remote_config remote_config_of(const struct settings *settings, struct ar
         const char *name = arena_format(arena, "%.*s", (int)length, *each);
         const char *value = *each + length + ((*each)[length] == '=');
         bool is_path = text_ends_with(name, "_FILE") || text_ends_with(name, "_CA_BUNDLE");
-        if (*value && is_needed(&remote, name))
+        if (*value && variable_is_needed(&remote, name))
             LIST_PUSH(arena, &remote.environment,
                       {name, (is_path ? path_expand : arena_text)(arena, value)});
     }

@@ -89,17 +89,17 @@ const char *arena_text(struct arena *arena, const char *text)
 
 const char *arena_format(struct arena *arena, const char *format, ...)
 {
-    char brief[256];
+    char on_stack[256];
     va_list arguments;
     va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(brief, sizeof brief, format, arguments) + 1;
+    size_t size = (size_t)vsnprintf(on_stack, sizeof on_stack, format, arguments) + 1;
     va_end(arguments);
 
     char *text = size ? arena_reserve(arena, size) : NULL;
     if (!text)
         return "";
-    if (size <= sizeof brief)
-        return memcpy(text, brief, size);
+    if (size <= sizeof on_stack)
+        return memcpy(text, on_stack, size);
     va_start(arguments, format);
     vsnprintf(text, size, format, arguments);
     va_end(arguments);
@@ -124,7 +124,7 @@ bool list_grow(struct arena *arena, void *list, size_t item_size)
     return true;
 }
 
-static int text_order(const void *a, const void *b)
+static int text_compare(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
@@ -134,7 +134,7 @@ const char *texts_sort_unique(struct texts *texts)
     const char *repeated = NULL;
     size_t kept = texts->count > 0;
     if (kept)
-        qsort(texts->items, texts->count, sizeof *texts->items, text_order);
+        qsort(texts->items, texts->count, sizeof *texts->items, text_compare);
     for (size_t i = 1; i < texts->count; i++) {
         if (text_equal(texts->items[i], texts->items[kept - 1]))
             repeated = texts->items[i];

@@ -1,7 +1,9 @@
-/* An arena owns everything that one job allocates, and frees it at once. A zeroed arena is empty.
+/* An arena is an allocator that owns everything allocated from it, and frees it all at once. A
+ * zeroed arena is empty. Only one thread at a time may use an arena.
  *
- * Failure is sticky. The functions that return text return "" and a list stays as it was, so a run
- * of them needs one look at `failed`, at its end. One thread at a time. */
+ * A failed allocation sets `failed`, which stays set. A function that returns text then returns "",
+ * and a list is left unchanged. So a caller may make many calls and check `failed` once at the
+ * end. */
 #pragma once
 
 #include "lib/base/text.h"
@@ -15,17 +17,18 @@ struct arena {
 
 void arena_release(struct arena *arena);
 
-/* Aligned for any type, or NULL. */
-void *arena_new(struct arena *arena, size_t count, size_t size); /* Zeroed. */
-void *arena_reserve(struct arena *arena, size_t size);           /* Not zeroed. */
+/* These functions return memory that is aligned for any type, or NULL on failure. */
+void *arena_new(struct arena *arena, size_t count, size_t size); /* The memory is zeroed. */
+void *arena_reserve(struct arena *arena, size_t size);           /* The memory is not zeroed. */
 
-/* A copy, followed by a NUL that its size does not count. */
+/* Returns a copy of the bytes. A NUL follows the copy, and is not counted in its size. */
 struct bytes arena_copy(struct arena *arena, struct bytes bytes);
 const char *arena_text(struct arena *arena, const char *text);
 const char *arena_format(struct arena *arena, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Growable arrays in an arena: `struct texts LIST_OF(const char *);`. Zeroed is empty. */
+/* Declares a growable array that lives in an arena: `struct texts LIST_OF(const char *);`. A zeroed
+ * list is empty. */
 #define LIST_OF(type)                                                                              \
     {                                                                                              \
         type *items;                                                                               \
@@ -63,7 +66,8 @@ static inline bool texts_contain(const struct texts *texts, const char *text)
     return false;
 }
 
-/* In the order of their bytes, and each once. Returns one that was there twice, or NULL. */
+/* Sorts the texts in byte order and removes duplicates. Returns a text that was duplicated, or NULL
+ * if there were no duplicates. */
 const char *texts_sort_unique(struct texts *texts);
 
 /* Makes room for one more item in any LIST_OF. */

@@ -5,8 +5,8 @@
 
 #include <stdlib.h>
 
-#define SMALLEST_BYTES ((size_t)512)
-#define KEPT_BYTES (2 * MIB)
+#define MIN_CAPACITY ((size_t)512)
+#define MAX_EMPTY_CAPACITY (2 * MIB)
 
 void buffer_release(struct buffer *buffer)
 {
@@ -19,9 +19,9 @@ uint8_t *buffer_reserve(struct buffer *buffer, size_t size)
     if (buffer->failed)
         return NULL;
     if (!buffer->data || size > buffer->capacity - buffer->size) {
-        size_t capacity = buffer->capacity ? buffer->capacity * 2 : SMALLEST_BYTES;
+        size_t capacity = buffer->capacity ? buffer->capacity * 2 : MIN_CAPACITY;
         if (capacity < buffer->size + size)
-            capacity = buffer->size + size + SMALLEST_BYTES;
+            capacity = buffer->size + size + MIN_CAPACITY;
         uint8_t *data = memory_resize(buffer->data, capacity);
         if (!data) {
             buffer->failed = true;
@@ -52,7 +52,7 @@ void buffer_consume(struct buffer *buffer, size_t size)
     buffer->size -= size;
     if (buffer->size && size)
         memmove(buffer->data, buffer->data + size, buffer->size);
-    else if (!buffer->size && buffer->capacity > KEPT_BYTES)
+    else if (!buffer->size && buffer->capacity > MAX_EMPTY_CAPACITY)
         buffer_release(buffer);
 }
 

@@ -1,4 +1,5 @@
-/* Time, in microseconds. */
+/* Reads the clocks and computes deadlines. Times are in microseconds unless a name says
+ * otherwise. */
 #pragma once
 
 #include <stdint.h>
@@ -12,7 +13,7 @@ static inline uint64_t microseconds_of(struct timespec time)
     return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec / 1000;
 }
 
-/* For measuring: never jumps. */
+/* Reads the monotonic clock, which never jumps. Use this clock to measure durations. */
 static inline uint64_t clock_microseconds(void)
 {
     struct timespec now;
@@ -20,7 +21,7 @@ static inline uint64_t clock_microseconds(void)
     return microseconds_of(now);
 }
 
-/* A deadline is a reading of that clock, or 0 for none. */
+/* Returns a deadline. A deadline is a reading of the monotonic clock, and 0 means no deadline. */
 static inline uint64_t deadline_after(uint64_t milliseconds)
 {
     return milliseconds < UINT64_MAX / 2 / MILLISECOND
@@ -28,7 +29,7 @@ static inline uint64_t deadline_after(uint64_t milliseconds)
                : UINT64_MAX / 2;
 }
 
-/* As poll takes it: rounded up, and -1 for no deadline. */
+/* Returns the time left as a timeout for poll: rounded up, or -1 if there is no deadline. */
 static inline int milliseconds_until(uint64_t deadline)
 {
     if (!deadline)
@@ -38,7 +39,7 @@ static inline int milliseconds_until(uint64_t deadline)
     return left < INT32_MAX ? (int)left : INT32_MAX;
 }
 
-/* Since 1970. */
+/* Returns the wall-clock time, in microseconds since 1970. */
 static inline uint64_t clock_date(void)
 {
     struct timespec now;

@@ -6,7 +6,7 @@
 
 void error_set(struct error *error, enum status status, const char *format, ...)
 {
-    /* Formatted aside first, so that a caller may quote the old text in the new one. */
+    /* Format into a temporary buffer, so that a caller may quote the old text in the new text. */
     char text[sizeof error->text];
     va_list arguments;
     va_start(arguments, format);

@@ -4,7 +4,8 @@
 
 #include <stdbool.h>
 
-/* These numbers travel on the wire and are kcache_status in the public header. Append only. */
+/* These numbers are sent on the wire, and match kcache_status in the public header. Add new values,
+ * but never change an existing one. */
 enum status {
     STATUS_OK = 0,
     STATUS_INVALID = 1,
@@ -21,12 +22,13 @@ enum status {
     STATUS_MEMORY = 12,
     STATUS_CANCELLED = 13,
 
-    /* Instructions to the client library. An application never sees them. */
+    /* The remaining statuses are instructions to the client library. An application never sees
+     * them. */
     STATUS_RETRY = 100,       /* Send the request again. */
     STATUS_UNTRACKED = 101,   /* The compiler used a file that cannot be tracked. */
     STATUS_UNSUPPORTED = 102, /* The daemon does not know this message or one of its fields. */
-    STATUS_BUSY = 103,        /* Send it again when others on this connection have been answered. */
-    STATUS_HUNG = 104,        /* The daemon is there, but silent. */
+    STATUS_BUSY = 103,        /* Resend once other requests on this connection are answered. */
+    STATUS_HUNG = 104,        /* The daemon exists, but does not respond. */
 };
 
 struct error {
@@ -37,9 +39,10 @@ struct error {
 void error_set(struct error *error, enum status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* The C library's sentence for an errno value. Unlike strerror, safe on any thread. */
+/* Returns the C library's message for an errno value. Unlike strerror, this is thread-safe. */
 const char *error_describe(int number);
 
-/* For `return FAIL(...)`. A macro, so that analysers see the false. */
+/* Sets the error and evaluates to false, for `return FAIL(...)`. FAIL is a macro so that static
+ * analysers can see the result. */
 #define FAIL(error, ...) (error_set(error, __VA_ARGS__), false)
 #define FAIL_MEMORY(error) FAIL(error, STATUS_MEMORY, "out of memory")

@@ -13,7 +13,8 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-/* File times move in ticks: a few milliseconds if they have fractions, else up to two seconds. */
+/* File times advance in ticks. A tick is a few milliseconds if the times have fractions of a
+ * second, and otherwise up to two seconds. */
 #define FINE_TICK_MICROSECONDS (50 * MILLISECOND)
 #define COARSE_TICK_MICROSECONDS (3 * SECOND)
 
@@ -35,8 +36,8 @@ static bool is_settled(const struct stat *status, uint64_t now)
     return microseconds_of(status->st_ctim) + tick < now;
 }
 
-/* Opening a FIFO without blocking succeeds before it has a writer, and a read would then find its
- * end. poll waits for the writer. */
+/* Waits until `fd` is readable. A non-blocking open of a FIFO succeeds before the FIFO has a
+ * writer, and a read would then report end of file. poll waits for the writer. */
 static bool input_await(int fd, const struct wait_limit *wait, const char *path,
                         struct error *error)
 {
@@ -46,7 +47,8 @@ static bool input_await(int fd, const struct wait_limit *wait, const char *path,
     return wait_may_continue(wait, path, error);
 }
 
-/* Stops one byte past the limit. A file's size is only a hint: it may grow, or be a pipe. */
+/* Reads to the end of the file, or to one byte past the limit. The size from stat is only a hint,
+ * because the file may grow or may be a pipe. */
 static bool content_read(struct arena *arena, int fd, const char *path, size_t limit,
                          const struct wait_limit *wait, struct loaded_file *file,
                          struct error *error)
@@ -92,11 +94,12 @@ bool file_load(struct arena *arena, const char *path, size_t limit, const struct
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     bool opened = fd >= 0 && fstat(fd, &file->status) == 0;
     size_t size = (size_t)file->status.st_size;
-    bool whole = opened && size <= limit && content_read(arena, fd, path, limit, wait, file, error);
+    bool loaded =
+        opened && size <= limit && content_read(arena, fd, path, limit, wait, file, error);
     int cause = errno;
 
-    /* Files in /proc have no size, and times that mean nothing. */
-    file->settled = whole && file->content.size == size && is_settled(&file->status, now) &&
+    /* The size check excludes files in /proc, which report a size of 0 and meaningless times. */
+    file->settled = loaded && file->content.size == size && is_settled(&file->status, now) &&
                     fstat(fd, &after) == 0 && file_stamp(&after) == file_stamp(&file->status);
     file->has_real_times = file->settled && file_system_has_real_times(fd, &file->status);
     if (fd >= 0)
@@ -105,13 +108,13 @@ bool file_load(struct arena *arena, const char *path, size_t limit, const struct
     if (size > limit || file->content.size > limit)
         return FAIL(error, STATUS_LIMIT, "%s is larger than the limit of %zu MiB", path,
                     limit / MIB);
-    if (!whole && cause == ENOENT)
+    if (!loaded && cause == ENOENT)
         error_set(error, STATUS_NOT_FOUND, "cannot read %s: no such file; check the path", path);
-    else if (!whole && cause != ECANCELED)
+    else if (!loaded && cause != ECANCELED)
         error_set(error, cause == ENOMEM ? STATUS_MEMORY : STATUS_IO, "cannot read %s: %s", path,
                   error_describe(cause));
     errno = cause;
-    return whole;
+    return loaded;
 }
 
 bool file_write_all(int fd, struct bytes content)
@@ -159,15 +162,17 @@ struct bytes bytes_unmarked(struct bytes text)
 
 const char *text_unmarked(const char *text)
 {
-    size_t length = strnlen(text, 64); /* Marks are at the start, so the end does not matter. */
+    /* A byte-order mark is at the start, so the rest of the text need not be measured. */
+    size_t length = strnlen(text, 64);
     return (const char *)bytes_unmarked(bytes_of(text, length)).data;
 }
 
 bool text_encoding_check(struct bytes text, const char *name, struct error *error)
 {
-    bool marked = bytes_start_with(text, "\xff\xfe") || bytes_start_with(text, "\xfe\xff");
-    bool spaced = text.size >= 4 && (!text.data[0] != !text.data[1]) &&
-                  (!text.data[0] == !text.data[2]) && (!text.data[1] == !text.data[3]);
-    return !(marked || spaced) ||
+    bool has_byte_order_mark =
+        bytes_start_with(text, "\xff\xfe") || bytes_start_with(text, "\xfe\xff");
+    bool has_alternate_nuls = text.size >= 4 && (!text.data[0] != !text.data[1]) &&
+                              (!text.data[0] == !text.data[2]) && (!text.data[1] == !text.data[3]);
+    return !(has_byte_order_mark || has_alternate_nuls) ||
            FAIL(error, STATUS_INVALID, "%s is saved as UTF-16 or UTF-32: save it as UTF-8", name);
 }

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-/* Inlined, so that libkcache needs nothing but libc. */
+/* xxHash is inlined so that libkcache needs nothing but libc. */
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 

@@ -1,5 +1,5 @@
-/* XXH3-128, for keys and checksums. It does not resist deliberate collisions, which is why
- * everything that is found by hash also belongs to one user. */
+/* Computes the XXH3-128 hashes that serve as keys and checksums. XXH3 does not resist deliberate
+ * collisions, so everything that is looked up by hash also belongs to a single user. */
 #pragma once
 
 #include "lib/base/text.h"
@@ -17,10 +17,10 @@ uint64_t hash_short_of(struct bytes bytes);
 
 struct hash_text hash_format(struct hash hash);
 
-/* Reads up to 32 hex digits, in either case, and sets the digits that are missing to `fill`. */
+/* Parses up to 32 hex digits, in upper or lower case. Missing digits get the value `fill`. */
 bool hash_parse(const char *text, unsigned fill, struct hash *hash);
 
-/* Writes two digits a byte and a NUL. */
+/* Writes two hex digits for each byte, and then a NUL. */
 void hex_format(struct bytes bytes, char *text);
 
 static inline bool hash_equal(struct hash a, struct hash b)

@@ -9,8 +9,8 @@
 
 static const struct {
     __rlimit_resource_t resource;
-    char flag;     /* Of ulimit. */
-    rlim_t unit;   /* Of ulimit's numbers. */
+    char flag;     /* The ulimit option for the resource. */
+    rlim_t unit;   /* The unit in which ulimit counts the resource. */
     rlim_t enough; /* A limit of this or more does no harm. */
 } resources[] = {
     {RLIMIT_AS, 'v', KIB, RLIM_INFINITY},
@@ -51,8 +51,8 @@ struct inheritance inheritance_measure(struct arena *arena)
 
 void inheritance_shed(void)
 {
-    /* The soft limit of the stack sets the size of each thread's stack and the layout of memory, so
-     * it is only brought up to the usual value. NVRTC raises it further for itself. */
+    /* The soft stack limit sets the size of each thread's stack and the layout of memory, so it is
+     * raised only to the usual value. NVRTC raises the limit further for itself. */
     const rlim_t usual_stack = 8 * MIB;
     for (size_t i = 0; i < COUNT_OF(resources); i++) {
         struct rlimit limit;
@@ -65,7 +65,7 @@ void inheritance_shed(void)
             setrlimit(resources[i].resource, &(struct rlimit){wanted, limit.rlim_max});
     }
 
-    /* The kernel keeps, of these cores, the ones that the cgroup allows. */
+    /* Ask for every core. The kernel narrows the set to the cores that the cgroup allows. */
     cpu_set_t cores;
     memset(&cores, 0xff, sizeof cores);
     sched_setaffinity(0, sizeof cores, &cores);

@@ -12,7 +12,7 @@ void memory_failure_is_fatal(void)
     failure_is_fatal = true;
 }
 
-static void *checked(void *block)
+static void *allocation_check(void *block)
 {
     if (!block && failure_is_fatal) {
         fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
@@ -23,10 +23,10 @@ static void *checked(void *block)
 
 void *memory_new(size_t size)
 {
-    return checked(calloc(1, size ? size : 1));
+    return allocation_check(calloc(1, size ? size : 1));
 }
 
 void *memory_resize(void *block, size_t size)
 {
-    return checked(realloc(block, size ? size : 1));
+    return allocation_check(realloc(block, size ? size : 1));
 }

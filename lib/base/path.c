@@ -38,7 +38,7 @@ const char *path_normalize(struct arena *arena, const char *path)
     if (!result)
         return "";
     size_t size = 0;
-    size_t depth = 0; /* How many names a ".." could cancel. */
+    size_t depth = 0; /* The number of names that a ".." could cancel. */
     while (*(path += strspn(path, "/"))) {
         struct bytes name = bytes_of(path, strcspn(path, "/"));
         bool up = bytes_equal(name, bytes_of_text(".."));
@@ -60,7 +60,7 @@ const char *path_normalize(struct arena *arena, const char *path)
 
 const char *path_expand(struct arena *arena, const char *path)
 {
-    /* Dockerfiles and unit files leave the tilde for the program. */
+    /* Dockerfiles and systemd unit files do not expand the tilde, so the program must. */
     const char *home = secure_getenv("HOME");
     if (text_after(path, "~/") && !text_is_empty(home))
         path = arena_format(arena, "%s%s", home, path + 1);

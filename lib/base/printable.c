@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-/* The length of the character that starts here, or 0 if it is not well-formed UTF-8. */
+/* Decodes the UTF-8 character at `text`. Returns its length, or 0 if it is malformed. */
 static size_t character_read(const uint8_t *text, uint32_t *code)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -26,8 +26,8 @@ static size_t character_read(const uint8_t *text, uint32_t *code)
     return *code >= smallest[length] && *code <= 0x10ffff && !surrogate ? length : 0;
 }
 
-/* `allowed` lists the control characters that stay, or is NULL for all of them. */
-static const char *escape(struct arena *arena, const char *text, const char *allowed)
+/* `allowed` lists the control characters to keep. NULL keeps them all. */
+static const char *text_escape(struct arena *arena, const char *text, const char *allowed)
 {
     struct buffer result = {0};
     while (*text) {
@@ -50,17 +50,17 @@ static const char *escape(struct arena *arena, const char *text, const char *all
 
 const char *printable_line(struct arena *arena, const char *text)
 {
-    return escape(arena, text, "");
+    return text_escape(arena, text, "");
 }
 
 const char *printable_lines(struct arena *arena, const char *text)
 {
-    return escape(arena, text, "\t\n");
+    return text_escape(arena, text, "\t\n");
 }
 
 const char *printable_utf8(struct arena *arena, const char *text)
 {
-    return escape(arena, text, NULL);
+    return text_escape(arena, text, NULL);
 }
 
 struct date_text printable_date(uint64_t microseconds)

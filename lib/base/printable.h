@@ -1,15 +1,17 @@
-/* Users' text, made safe for a terminal or a log: names and paths may hold any byte. */
+/* Makes text safe to print to a terminal or a log, and formats dates. Escaping is needed because a
+ * user's names and paths may hold any byte. */
 #pragma once
 
 #include "lib/base/arena.h"
 
-/* Control characters, and bytes that are not UTF-8, become \xNN. */
+/* Replaces control characters, and bytes that are not valid UTF-8, with \xNN. */
 const char *printable_line(struct arena *arena, const char *text);
 
-/* The same, but tabs and line ends stay. */
+/* Like printable_line, but keeps tabs and line ends. */
 const char *printable_lines(struct arena *arena, const char *text);
 
-/* Only what is not UTF-8 changes: for JSON, which has its own escapes for the rest. */
+/* Escapes only the bytes that are not valid UTF-8. This suits JSON, which has its own escapes for
+ * control characters. */
 const char *printable_utf8(struct arena *arena, const char *text);
 
 struct date_text {

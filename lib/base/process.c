@@ -46,5 +46,5 @@ bool helper_begin(int argc, char **argv)
     }
     memory_failure_is_fatal();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    return getppid() == daemon; /* It may have died before that took effect. */
+    return getppid() == daemon; /* The daemon may have died before prctl took effect. */
 }

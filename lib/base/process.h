@@ -1,20 +1,21 @@
-/* What kcache's programs have in common when one of them starts another. */
+/* Provides what kcache's programs need to start one another, and looks up users. */
 #pragma once
 
 #include "lib/base/arena.h"
 
 #include <sys/types.h>
 
-/* A program started by the library or the daemon finds its starter on this descriptor. */
+/* A program that the library or the daemon starts has a socket to its parent on this descriptor. */
 #define STARTER_FD 3
 
-/* Our programs outlive or serve others than their starter, so of its environment they get only what
- * the loader and the sanitizers need. This adds that, and the NULL. */
+/* Completes a child's environment by adding the variables that the loader and the sanitizers need,
+ * and the final NULL. The child inherits no other variable, because it may outlive its parent or
+ * serve other processes. */
 char *const *environment_finish(struct arena *arena, struct texts variables);
 
-/* From a name or a number. */
+/* Finds a uid from a user name or a decimal number. */
 bool user_find(const char *name, uid_t *user);
 
-/* The start of a program that only kcached runs, and that must not outlive it. False, having said
- * so, if somebody ran it by hand. */
+/* Sets up a helper program, which only kcached may start and which must not outlive kcached. If
+ * somebody ran the program by hand, prints a message and returns false. */
 bool helper_begin(int argc, char **argv);

@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 struct unit {
-    const char *names; /* Each between two bars. */
+    const char *names; /* The unit's spellings, each between two '|' characters. */
     uint64_t scale;
 };
 
@@ -47,7 +47,8 @@ const char *text_trim(struct arena *arena, const char *text)
     return arena_format(arena, "%.*s", (int)length, text);
 }
 
-/* Not strtod: the application's locale may want a comma. Returns what follows the number. */
+/* Parses a decimal number, and returns the text after it, or NULL. strtod is avoided because the
+ * application's locale may use a decimal comma. */
 static const char *decimal_parse(const char *text, double *number)
 {
     if (!isdigit((unsigned char)*text))

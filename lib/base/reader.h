@@ -1,5 +1,5 @@
-/* The bounded reader that all parsing goes through. A read past the end gives zeros and sets
- * `failed`, which stays set. Numbers are little-endian. */
+/* Reads binary data with bounds checks. All binary parsing goes through this reader. A read past
+ * the end gives zeros and sets `failed`, which stays set. Numbers are little-endian. */
 #pragma once
 
 #include "lib/base/text.h"
@@ -31,7 +31,7 @@ static inline struct bytes reader_take(struct reader *reader, uint64_t size)
     return taken;
 }
 
-/* A number of `size` bytes, eight at most. */
+/* Reads a number of `size` bytes. `size` is at most 8. */
 static inline uint64_t reader_number(struct reader *reader, size_t size)
 {
     struct bytes taken = reader_take(reader, size);
@@ -41,7 +41,7 @@ static inline uint64_t reader_number(struct reader *reader, size_t size)
     return value;
 }
 
-/* The other direction. */
+/* Writes `value` as a little-endian number of `size` bytes. */
 static inline void number_put(uint8_t *place, uint64_t value, size_t size)
 {
     for (size_t i = 0; i < size; i++)

@@ -1,5 +1,6 @@
-/* Whether this is a build for ASan or TSan. Their runtimes must be the first library loaded, which
- * rules out preloading the hook, and can report nothing from a confined worker. */
+/* Defines SANITIZED, which is 1 in an ASan or TSan build. A sanitizer's runtime must be the first
+ * library loaded, which rules out preloading the hook. The runtime also cannot report anything from
+ * a sandboxed worker. */
 #pragma once
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)

@@ -1,4 +1,4 @@
-/* Units of size. */
+/* Defines units for sizes in bytes. */
 #pragma once
 
 #include <stddef.h>

@@ -18,7 +18,8 @@ static void close_keeping_errno(int fd)
     errno = saved;
 }
 
-/* A long path is reached through a descriptor of its folder, which the caller closes. */
+/* A path that is too long for the address is reached through a descriptor of its folder. The caller
+ * closes that descriptor, `*folder_fd`. */
 static bool address_fill(struct sockaddr_un *address, const char *path, int *folder_fd)
 {
     const size_t room = sizeof address->sun_path;

@@ -1,17 +1,17 @@
-/* Where a daemon listens, and how either side reaches that socket. */
+/* Opens the Unix sockets over which clients and the daemon talk, and identifies a socket's peer. */
 #pragma once
 
 #include "lib/base/arena.h"
 
 #include <sys/types.h>
 
-/* Each returns a non-blocking, close-on-exec socket, or -1 with errno set. The path may be longer
- * than a socket address holds. */
+/* These functions return a non-blocking, close-on-exec socket, or -1 with errno set. The path may
+ * be too long for a sockaddr_un. */
 int socket_connect_to(const char *path);
 int socket_listen(const char *path);
 
-/* An application may have closed its standard descriptors, and go on writing to their numbers.
- * Returns `fd`, or a replacement for it above those. */
+/* Moves `fd` above descriptor 2 if necessary, and returns the descriptor to use. An application may
+ * have closed its standard descriptors and still write to their numbers. */
 int descriptor_raise(int fd);
 
 bool socket_peer(int fd, uid_t *uid, pid_t *pid);

@@ -2,22 +2,23 @@
 
 #include <ctype.h>
 
-#define LONGEST_WORD 64
-#define LISTED_WORDS 12
+#define MAX_WORD_LENGTH 64
+#define MAX_LISTED_WORDS 12
 
 static size_t min_of(size_t a, size_t b)
 {
     return a < b ? a : b;
 }
 
-/* How many letters must be added, dropped or changed, whatever their case. */
-static size_t distance_between(const char *a, const char *b)
+/* Returns the number of letters that must be added, dropped or changed to turn `a` into `b`. Letter
+ * case is ignored. */
+static size_t edit_distance(const char *a, const char *b)
 {
-    size_t row[LONGEST_WORD + 1];
-    size_t width = strnlen(b, LONGEST_WORD);
+    size_t row[MAX_WORD_LENGTH + 1];
+    size_t width = strnlen(b, MAX_WORD_LENGTH);
     for (size_t j = 0; j <= width; j++)
         row[j] = j;
-    for (size_t i = 0; a[i] && i < LONGEST_WORD; i++) {
+    for (size_t i = 0; a[i] && i < MAX_WORD_LENGTH; i++) {
         size_t diagonal = row[0]++;
         for (size_t j = 1; j <= width; j++) {
             bool differs = tolower((unsigned char)a[i]) != tolower((unsigned char)b[j - 1]);
@@ -34,7 +35,7 @@ const char *spelling_suggest(struct arena *arena, const char *typed, const struc
     const char *nearest = NULL;
     size_t min = strlen(typed) / 3 + 2;
     LIST_EACH (word, words) {
-        size_t distance = distance_between(typed, *word);
+        size_t distance = edit_distance(typed, *word);
         if (distance < min) {
             min = distance;
             nearest = *word;
@@ -44,8 +45,8 @@ const char *spelling_suggest(struct arena *arena, const char *typed, const struc
         return arena_format(arena, "did you mean '%s'?", nearest);
 
     const char *list = "";
-    for (size_t i = 0; i < words->count && i <= LISTED_WORDS; i++)
+    for (size_t i = 0; i < words->count && i <= MAX_LISTED_WORDS; i++)
         list = arena_format(arena, "%s%s %s", list, i ? "," : "",
-                            i < LISTED_WORDS ? words->items[i] : "...");
+                            i < MAX_LISTED_WORDS ? words->items[i] : "...");
     return *list ? arena_format(arena, "expected one of:%s", list) : "there are none";
 }

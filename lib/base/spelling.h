@@ -1,7 +1,8 @@
-/* Suggestions for a word that was mistyped. */
+/* Suggests a correction for a mistyped word. */
 #pragma once
 
 #include "lib/base/arena.h"
 
-/* "did you mean 'x'?" if one of the words is near, or else "expected one of: ..." */
+/* Returns "did you mean 'x'?" if one of `words` is close to `typed`. Otherwise returns "expected
+ * one of: ...". */
 const char *spelling_suggest(struct arena *arena, const char *typed, const struct texts *words);

@@ -1,4 +1,4 @@
-/* Borrowed bytes and C strings. */
+/* Provides small functions on C strings and byte ranges. A struct bytes does not own its data. */
 #pragma once
 
 #include <stdbool.h>
@@ -48,7 +48,7 @@ static inline bool text_is_empty(const char *text)
     return !text || !*text;
 }
 
-/* What follows `prefix` in `text`, or NULL if it does not start that way. */
+/* Returns the part of `text` after `prefix`, or NULL if `text` does not start with `prefix`. */
 static inline const char *text_after(const char *text, const char *prefix)
 {
     size_t length = strlen(prefix);
@@ -64,7 +64,7 @@ static inline bool text_ends_with(const char *text, const char *suffix)
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* The last component of a path. */
+/* Returns the last component of a path. */
 static inline const char *text_base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

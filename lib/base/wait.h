@@ -1,4 +1,4 @@
-/* What ends a wait before its event comes: a deadline, or the application's cancellation. */
+/* Limits a blocking wait by a deadline, or by the application's cancellation callback. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -7,17 +7,19 @@
 
 #define CANCEL_POLL_MILLISECONDS 100
 
-/* Zeroed, it lets a wait go on for ever. */
+/* A zeroed wait_limit never ends a wait. */
 struct wait_limit {
-    uint64_t deadline; /* A reading of clock_microseconds, or 0. */
+    uint64_t deadline; /* A reading of clock_microseconds, or 0 for no deadline. */
     int (*cancelled)(void *context);
     void *context;
 };
 
 #define WAIT_FOREVER (&(struct wait_limit){0})
 
-/* How long to sleep before the next wait_may_continue, as poll takes it. */
+/* Returns how long the caller may sleep before it calls wait_may_continue, as a timeout for
+ * poll. */
 int wait_milliseconds(const struct wait_limit *limit);
 
-/* False, with STATUS_TIMEOUT or STATUS_CANCELLED, if the wait for `what` must end. */
+/* Fails with STATUS_TIMEOUT or STATUS_CANCELLED if the wait must end. `what` names the thing waited
+ * for in the error message. */
 bool wait_may_continue(const struct wait_limit *limit, const char *what, struct error *error);

@@ -9,11 +9,11 @@
 
 struct mount_info {
     bool writable;
-    const char *network; /* The file system's name, or NULL for a local one. */
+    const char *network; /* The name of the network file system, or NULL if it is local. */
 };
 
-/* Of the folder, or of the nearest above it that exists. */
-static struct mount_info mount_info_under(struct arena *arena, const char *folder)
+/* Inspects the folder, or its nearest existing parent if the folder does not exist. */
+static struct mount_info mount_info_read(struct arena *arena, const char *folder)
 {
     static const struct {
         uint32_t magic;
@@ -33,16 +33,17 @@ static struct mount_info mount_info_under(struct arena *arena, const char *folde
     return mount;
 }
 
-/* Not TMPDIR: a scheduler gives each job its own, and they would share nothing. */
-static const char *folder_local(struct arena *arena, const char *meant)
+/* Returns a local folder to use in place of `intended`. TMPDIR is not used, because a batch
+ * scheduler gives each job its own TMPDIR, and the jobs would then share no store. */
+static const char *local_folder_choose(struct arena *arena, const char *intended)
 {
     static const char *const parents[] = {"/var/tmp", "/tmp", "/dev/shm"};
     const char *name = arena_format(arena, "kcache-%u-%.8s", (unsigned)geteuid(),
-                                    hash_format(hash_of(bytes_of_text(meant))).text);
+                                    hash_format(hash_of(bytes_of_text(intended))).text);
     const char *folder = "";
     for (size_t i = 0; i < COUNT_OF(parents); i++) {
         folder = arena_format(arena, "%s/%s", parents[i], name);
-        struct mount_info mount = mount_info_under(arena, folder);
+        struct mount_info mount = mount_info_read(arena, folder);
         if (mount.writable && !mount.network && access(parents[i], F_OK) == 0)
             break;
     }
@@ -51,21 +52,21 @@ static const char *folder_local(struct arena *arena, const char *meant)
 
 struct cache_dir cache_dir_choose(struct arena *arena, const char *named)
 {
-    const char *meant = named;
+    const char *intended = named;
     if (!*named) {
         const char *caches = path_of_user(arena, "XDG_CACHE_HOME", ".cache");
         if (!caches)
-            return (struct cache_dir){folder_local(arena, ""), "", "HOME is not set"};
-        meant = arena_format(arena, "%s/kcache", caches);
+            return (struct cache_dir){local_folder_choose(arena, ""), "", "HOME is not set"};
+        intended = arena_format(arena, "%s/kcache", caches);
     }
 
-    struct mount_info mount = mount_info_under(arena, meant);
+    struct mount_info mount = mount_info_read(arena, intended);
     if (mount.network)
         return (struct cache_dir){
-            folder_local(arena, meant), meant,
-            arena_format(arena, "%s is on %s, where a store is unsafe", meant, mount.network)};
+            local_folder_choose(arena, intended), intended,
+            arena_format(arena, "%s is on %s, where a store is unsafe", intended, mount.network)};
     if (!mount.writable && !*named)
-        return (struct cache_dir){folder_local(arena, meant), "",
-                                  arena_format(arena, "%s cannot be written to", meant)};
-    return (struct cache_dir){meant, "", ""};
+        return (struct cache_dir){local_folder_choose(arena, intended), "",
+                                  arena_format(arena, "%s cannot be written to", intended)};
+    return (struct cache_dir){intended, "", ""};
 }

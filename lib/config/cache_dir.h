@@ -1,14 +1,17 @@
-/* Where a user's store goes. */
+/* Chooses the folder that holds a user's store. */
 #pragma once
 
 #include "lib/base/arena.h"
 
 struct cache_dir {
     const char *folder;
-    const char *shared; /* If not empty, the folder that was meant, which other hosts may use. */
-    const char *note;   /* If not empty, why it is not the folder that was meant. */
+    /* The intended folder if it is on a network file system, where other hosts may use it too.
+     * Otherwise empty. */
+    const char *shared;
+    const char *note; /* Why `folder` is not the intended folder, or empty. */
 };
 
-/* `named` may be empty. SQLite's WAL is unsafe on a network file system, so a folder on one, like a
- * default that cannot be written to, gives way to one on a local disk. */
+/* `named` is the configured folder, or empty for the default. A folder on a network file system is
+ * replaced by a folder on a local disk, because SQLite's WAL is unsafe over a network. A default
+ * folder that is not writable is replaced in the same way. */
 struct cache_dir cache_dir_choose(struct arena *arena, const char *named);

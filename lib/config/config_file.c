@@ -17,7 +17,9 @@ const char *config_path(struct arena *arena)
     return folder ? arena_format(arena, "%s/kcache/config", folder) : "";
 }
 
-/* Within quotes, or else up to a comment. A value that only starts with a quote is a command. */
+/* Returns the text between the quotes if the whole value is quoted, and otherwise the text up to
+ * any comment. A value that only starts with a quoted part is a shell command, and keeps its
+ * quotes. */
 static const char *value_read(struct arena *arena, const char *text)
 {
     text += strspn(text, " \t");
@@ -34,7 +36,7 @@ static const char *value_read(struct arena *arena, const char *text)
 static bool line_parse(struct arena *arena, struct config_line *line)
 {
     const char *text = line->text + strspn(line->text, " \t");
-    if (strchr("#;[", *text)) /* Habit brings a [section], which changes nothing. */
+    if (strchr("#;[", *text)) /* A [section] line is accepted and ignored. */
         return true;
     size_t length = strcspn(text, "=");
     if (!length || !text[length])
@@ -54,7 +56,8 @@ bool config_parse(struct arena *arena, const char *path, struct bytes content,
     while (*text && !arena->failed) {
         size_t length = strcspn(text, "\r\n");
         struct config_line line = {arena_format(arena, "%.*s", (int)length, text)};
-        if (!line_parse(arena, &line)) /* The line is not quoted: it may hold a secret. */
+        /* The error does not quote the line, which may hold a secret. */
+        if (!line_parse(arena, &line))
             return FAIL(error, STATUS_INVALID, "line %zu of %s is not of the form key = value",
                         lines->count + 1, path);
         LIST_PUSH(arena, lines, line);
@@ -72,7 +75,8 @@ bool config_read(struct arena *arena, const char *path, struct config_lines *lin
     if (file_load(arena, path, MIB, NULL, &file, error))
         return config_parse(arena, path, file.content, lines, error);
 
-    /* A home that cannot be entered, as after su, holds no settings of this user's. */
+    /* A file that stat cannot reach counts as missing. For example, after su, HOME may be a folder
+     * that this user cannot enter. */
     struct stat status;
     return error->status != STATUS_MEMORY && stat(path, &status) != 0;
 }

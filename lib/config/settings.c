@@ -11,7 +11,7 @@
 #include <strings.h>
 
 #define PREFIX "KCACHE_"
-#define MIN_BYTES (256 * KIB)
+#define MIN_SIZE_BYTES (256 * KIB)
 
 _Static_assert((int)HOLDS_COUNT == (int)QUANTITY_COUNT && (int)HOLDS_SIZE == (int)QUANTITY_SIZE &&
                    (int)HOLDS_DURATION == (int)QUANTITY_DURATION &&
@@ -25,7 +25,7 @@ const struct setting setting_table[SETTING_TOTAL] = {
 #undef X
 };
 
-static const char *key_spell(struct arena *arena, const char *text)
+static const char *key_normalize(struct arena *arena, const char *text)
 {
     if (strncasecmp(text, PREFIX, strlen(PREFIX)) == 0)
         text += strlen(PREFIX);
@@ -37,13 +37,13 @@ static const char *key_spell(struct arena *arena, const char *text)
 
 const char *setting_key(struct arena *arena, enum setting_name name)
 {
-    return key_spell(arena, setting_table[name].variable);
+    return key_normalize(arena, setting_table[name].variable);
 }
 
 bool setting_find(struct arena *arena, const char *key, enum setting_name *name,
                   struct error *error)
 {
-    const char *wanted = key_spell(arena, key);
+    const char *wanted = key_normalize(arena, key);
     struct texts keys = {0};
     for (*name = 0; *name < SETTING_TOTAL; (*name)++) {
         const char *own = setting_key(arena, *name);
@@ -63,13 +63,13 @@ static const char *path_read(struct arena *arena, const char *base, const char *
     return path_expand(arena, relative ? arena_format(arena, "%s/%s", base, path) : path);
 }
 
-/* What is refused is not quoted, since it may hold a password. */
+/* An error does not quote the address, because the address may hold a password. */
 static bool address_read(struct arena *arena, const char *source, const char *base,
                          const char *text, const char **address, struct error *error)
 {
     const char *rest = strstr(text, "://");
     const char *scheme =
-        key_spell(arena, arena_format(arena, "%.*s", rest ? (int)(rest - text) : 0, text));
+        key_normalize(arena, arena_format(arena, "%.*s", rest ? (int)(rest - text) : 0, text));
     if (!rest || text_equal(scheme, "file")) {
         *address = path_read(arena, base, rest ? rest + strlen("://") : text);
         return true;
@@ -100,7 +100,7 @@ static bool amount_read(struct arena *arena, const struct setting *setting, cons
         *(bool *)member = amount;
     else
         *(uint64_t *)member = amount;
-    return setting->type != HOLDS_SIZE || amount >= MIN_BYTES ||
+    return setting->type != HOLDS_SIZE || amount >= MIN_SIZE_BYTES ||
            FAIL(error, STATUS_INVALID,
                 "%s is '%s', but must be a size of 256K or more, such as 500M or 10 GiB", source,
                 text);
@@ -126,7 +126,7 @@ bool setting_set(struct settings *settings, struct arena *arena, enum setting_na
     const char **own = member;
     bool read = true;
     if (name == SETTING_CHECK) {
-        text = *own = key_spell(arena, text_trim(arena, text));
+        text = *own = key_normalize(arena, text_trim(arena, text));
         read = text_equal(text, "stat") || text_equal(text, "content") ||
                FAIL(error, STATUS_INVALID, "%s is '%s', but must be stat or content", source, text);
     } else if (setting->type == HOLDS_TEXT) {
@@ -147,10 +147,10 @@ bool setting_set(struct settings *settings, struct arena *arena, enum setting_na
     return arena->failed ? FAIL_MEMORY(error) : read;
 }
 
-/* An empty value is none, as an empty variable is in a Dockerfile or a CI job. */
-static bool setting_take(struct settings *settings, struct arena *arena, enum setting_name name,
-                         enum origin origin, const char *source, const char *text,
-                         struct error *error)
+/* An empty value counts as unset, as an empty variable does in a Dockerfile or a CI job. */
+static bool setting_override(struct settings *settings, struct arena *arena, enum setting_name name,
+                             enum origin origin, const char *source, const char *text,
+                             struct error *error)
 {
     if (text_is_empty(text))
         return true;
@@ -159,7 +159,7 @@ static bool setting_take(struct settings *settings, struct arena *arena, enum se
     return setting_set(settings, arena, name, source, base, text, error);
 }
 
-/* A key that is unknown may be a later release's, and must not stop a program. */
+/* An unknown key is not an error, because it may belong to a later release. */
 static bool config_file_load(struct settings *settings, struct arena *arena, struct error *error)
 {
     struct config_lines lines;
@@ -175,17 +175,17 @@ static bool config_file_load(struct settings *settings, struct arena *arena, str
         if (!setting_find(arena, line->key, &name, error))
             LIST_PUSH(arena, &settings->unknown_keys,
                       arena_format(arena, "%s, %s", place, error->text));
-        else if (!setting_take(settings, arena, name, ORIGIN_FILE,
-                               arena_format(arena, "%s, %s,", line->key, place), line->value,
-                               error))
+        else if (!setting_override(settings, arena, name, ORIGIN_FILE,
+                                   arena_format(arena, "%s, %s,", line->key, place), line->value,
+                                   error))
             return false;
     }
     return true;
 }
 
-static void places_settle(struct settings *settings, struct arena *arena)
+static void locations_resolve(struct settings *settings, struct arena *arena)
 {
-    /* A folder that is named more closely outranks a socket. */
+    /* A folder overrides a socket that came from a source of lower precedence. */
     if (settings->values[SETTING_DIR].origin > settings->values[SETTING_SOCKET].origin) {
         settings->socket = "";
         settings->values[SETTING_SOCKET] = (struct setting_value){""};
@@ -208,22 +208,23 @@ bool settings_load(struct settings *settings, struct arena *arena, const struct 
     read = read && config_file_load(settings, arena, error);
     for (enum setting_name name = 0; read && name < SETTING_TOTAL; name++) {
         const char *variable = setting_table[name].variable;
-        read = setting_take(settings, arena, name, ORIGIN_ENVIRONMENT, variable,
-                            secure_getenv(variable), error);
+        read = setting_override(settings, arena, name, ORIGIN_ENVIRONMENT, variable,
+                                secure_getenv(variable), error);
     }
     for (size_t i = 0; read && flags && i < flags->count; i++) {
         const struct pair *flag = &flags->items[i];
         enum setting_name name;
         read = setting_find(arena, flag->name, &name, error) &&
-               setting_take(settings, arena, name, ORIGIN_FLAG, flag->name, flag->value, error);
+               setting_override(settings, arena, name, ORIGIN_FLAG, flag->name, flag->value, error);
     }
     if (read)
-        places_settle(settings, arena);
+        locations_resolve(settings, arena);
     return arena->failed ? FAIL_MEMORY(error) : read;
 }
 
-/* However each was written. */
-static bool value_agrees(const struct settings *settings, struct arena *arena,
+/* Returns true if `text` means the setting's current value. Quantities are compared by amount, so
+ * "1h" equals "60m". */
+static bool value_equals(const struct settings *settings, struct arena *arena,
                          enum setting_name name, const char *text)
 {
     const struct setting *setting = &setting_table[name];
@@ -246,7 +247,7 @@ struct texts settings_warnings(const struct settings *settings, struct arena *ar
         for (enum setting_name name = 0; name < SETTING_TOTAL; name++)
             if (settings->values[name].origin &&
                 text_equal(setting_table[name].variable, theirs->name) &&
-                !value_agrees(settings, arena, name, theirs->value))
+                !value_equals(settings, arena, name, theirs->value))
                 LIST_PUSH(
                     arena, &warnings,
                     arena_format(

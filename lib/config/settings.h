@@ -1,13 +1,14 @@
-/* The settings: one table, read from the config file, then the environment, then flags.
+/* Defines every setting in one table, and loads the settings' values. The environment overrides the
+ * config file, and flags override both.
  *
- * Client and daemon both read all of them, so that a bad value is reported to the person who set
- * it, not in the log of a daemon that never started. */
+ * The client and the daemon both read all settings. So a bad value is reported to the person who
+ * set it, and not in the log of a daemon that never started. */
 #pragma once
 
 #include "lib/base/error.h"
 #include "lib/base/path.h"
 
-/* Each setting: its name, type, member, traits, default and help. */
+/* Each row holds a setting's name, type, member of struct settings, traits, default and help. */
 #define SETTINGS(X)                                                                                \
     X(DIR, PATH, folder, 0, "", "the store's folder (default $XDG_CACHE_HOME/kcache)")             \
     X(SOCKET, PATH, socket, 0, "", "use the daemon at this socket; start none")                    \
@@ -64,7 +65,7 @@ enum setting_type {
 };
 
 enum {
-    TRAIT_DAEMON = 1, /* It belongs to the daemon, and does not travel with a request. */
+    TRAIT_DAEMON = 1, /* The setting belongs to the daemon, and is not sent with a request. */
     TRAIT_SECRET = 2,
 };
 
@@ -83,10 +84,10 @@ enum origin {
     ORIGIN_DEFAULT,
     ORIGIN_FILE,
     ORIGIN_ENVIRONMENT,
-    ORIGIN_FLAG, /* Or an application's option. */
+    ORIGIN_FLAG, /* A command-line flag, or an application's client option. */
 };
 
-/* Text that is not set is empty, and paths are absolute. */
+/* The loaded settings. A string that is not set is empty. Paths are absolute. */
 struct settings {
     const char *folder, *socket, *system_socket, *nvrtc, *log;
     const char *remote, *remote_token, *remote_credentials;
@@ -104,30 +105,31 @@ struct settings {
         enum origin origin;
     } values[SETTING_TOTAL];
     const char *file;          /* The config file, whether or not it exists. */
-    const char *moved;         /* Why the store is not in the folder that was meant, or empty. */
-    struct texts unknown_keys; /* A sentence for each key in the file that is no setting. */
+    const char *moved;         /* Why the store is not in the intended folder, or empty. */
+    struct texts unknown_keys; /* A warning for each unknown key in the config file. */
 };
 
-/* `flags` pairs the names of settings with values, and may be NULL. */
+/* Loads every setting, allocating from the arena. `flags` pairs the names of settings with values,
+ * and may be NULL. */
 bool settings_load(struct settings *settings, struct arena *arena, const struct pairs *flags,
                    struct error *error);
 
-/* Sets one. `source` is what an error calls it, and a relative path starts from `base`, if that is
- * not NULL. */
+/* Parses `text` and sets one setting. `source` names the value in an error message. A relative path
+ * starts from `base`, or from the working folder if `base` is NULL. */
 bool setting_set(struct settings *settings, struct arena *arena, enum setting_name name,
                  const char *source, const char *base, const char *text, struct error *error);
 
-/* Takes max_size, max-size or KCACHE_MAX_SIZE. */
+/* Finds a setting by any spelling of its key: max_size, max-size or KCACHE_MAX_SIZE. */
 bool setting_find(struct arena *arena, const char *key, enum setting_name *name,
                   struct error *error);
 
-/* As the config file spells it: max_size. */
+/* Returns the setting's key as the config file spells it, such as max_size. */
 const char *setting_key(struct arena *arena, enum setting_name name);
 
-/* A sentence for each thing that was set to no effect. `running` is a daemon's own settings, or
- * NULL. */
+/* Returns a warning for each unknown key, and for each setting that has no effect because the
+ * running daemon has another value. `running` holds that daemon's settings, or is NULL. */
 struct texts settings_warnings(const struct settings *settings, struct arena *arena,
                                const struct pairs *running);
 
-/* The socket that was named, or else the one in the folder. */
+/* Returns the configured socket, or else the socket in the store's folder. */
 const char *settings_socket(const struct settings *settings, struct arena *arena);

@@ -58,7 +58,7 @@ struct arch_text arch_format(struct arch arch)
     return result;
 }
 
-/* The Tegra parts share a major version with desktop GPUs, but not their machine code. */
+/* Tegra GPUs share a major version with desktop GPUs, but have different machine code. */
 static bool is_tegra(unsigned number)
 {
     return number == 53 || number == 62 || number == 72 || number == 87 || number == 88 ||

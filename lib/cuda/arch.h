@@ -1,4 +1,4 @@
-/* GPU architectures: how people spell them, and whose code runs where. */
+/* Parses and formats the names of GPU architectures, and decides which code runs on which GPU. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -6,23 +6,24 @@
 struct arch {
     unsigned number; /* 90 for compute capability 9.0. */
     char suffix;     /* 'a' for this GPU alone, 'f' for its family, or 0. */
-    bool ptx_only;   /* compute_90 rather than sm_90. */
+    bool ptx_only;   /* True for compute_90, and false for sm_90. */
 };
 
 struct arch_text {
     char text[24];
 };
 
-/* Takes sm_90, sm90, 90, 9.0 and compute_90, with or without a suffix, in any letter case. */
+/* Accepts sm_90, sm90, 90, 9.0 and compute_90, with or without a suffix, in any letter case. */
 bool arch_parse(const char *text, struct arch *arch, struct error *error);
 
-/* NVRTC's spelling, which is the one on the wire and in the store. */
+/* Returns NVRTC's spelling of the architecture, which the protocol and the store also use. */
 struct arch_text arch_format(struct arch arch);
 
-/* Whether a GPU of this compute capability runs the code: PTX if `code.ptx_only` is set, and
- * otherwise a cubin. All of NVIDIA's compatibility rules are in this function. */
+/* Returns true if a GPU of compute capability `gpu` can run the code. The code is PTX if
+ * `code.ptx_only` is set, and otherwise a cubin. All of NVIDIA's compatibility rules are in this
+ * function. */
 bool arch_runs(struct arch code, unsigned gpu);
 
-/* How well the code serves a GPU: 0 is not at all, any cubin beats any PTX, and newer beats older.
- */
+/* Ranks how well the code suits a GPU. The rank is 0 if the GPU cannot run the code. Any cubin
+ * ranks above any PTX, and a newer architecture ranks above an older one. */
 unsigned arch_rank(struct arch code, unsigned gpu);

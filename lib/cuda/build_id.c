@@ -13,14 +13,14 @@ static bool read_at(int fd, void *data, size_t size, uint64_t offset)
     return pread(fd, data, size, (off_t)offset) == (ssize_t)size;
 }
 
-static struct bytes padded_take(struct reader *reader, uint64_t size)
+static struct bytes note_field_take(struct reader *reader, uint64_t size)
 {
     struct bytes taken = reader_take(reader, size);
     reader_take(reader, -size % 4);
     return taken;
 }
 
-static bool notes_search(int fd, const Elf64_Phdr *segment, char *text)
+static bool segment_build_id_find(int fd, const Elf64_Phdr *segment, char *text)
 {
     uint8_t notes[1024];
     size_t size = segment->p_filesz < sizeof notes ? segment->p_filesz : sizeof notes;
@@ -31,8 +31,8 @@ static bool notes_search(int fd, const Elf64_Phdr *segment, char *text)
         uint64_t name_size = reader_number(&reader, 4);
         uint64_t value_size = reader_number(&reader, 4);
         uint64_t type = reader_number(&reader, 4);
-        struct bytes name = padded_take(&reader, name_size);
-        struct bytes value = padded_take(&reader, value_size);
+        struct bytes name = note_field_take(&reader, name_size);
+        struct bytes value = note_field_take(&reader, value_size);
         if (type == NT_GNU_BUILD_ID && bytes_equal(name, bytes_of("GNU", sizeof "GNU")) &&
             value.size && value.size <= BUILD_ID_MAX_BYTES) {
             hex_format(value, text);
@@ -42,7 +42,7 @@ static bool notes_search(int fd, const Elf64_Phdr *segment, char *text)
     return false;
 }
 
-static bool file_search(int fd, char *text)
+static bool elf_build_id_find(int fd, char *text)
 {
     Elf64_Ehdr header;
     if (!read_at(fd, &header, sizeof header, 0) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
@@ -52,7 +52,7 @@ static bool file_search(int fd, char *text)
         Elf64_Phdr segment;
         if (!read_at(fd, &segment, sizeof segment, header.e_phoff + i * sizeof segment))
             return false;
-        if (segment.p_type == PT_NOTE && notes_search(fd, &segment, text))
+        if (segment.p_type == PT_NOTE && segment_build_id_find(fd, &segment, text))
             return true;
     }
     return false;
@@ -62,11 +62,11 @@ static bool library_read(const char *path, char *text, struct error *error)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0) {
-        bool passing = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
-        return FAIL(error, passing ? STATUS_IO : STATUS_TOOLCHAIN, "cannot open %s: %s", path,
+        bool transient = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+        return FAIL(error, transient ? STATUS_IO : STATUS_TOOLCHAIN, "cannot open %s: %s", path,
                     error_describe(errno));
     }
-    bool found = file_search(fd, text);
+    bool found = elf_build_id_find(fd, text);
     close(fd);
     return found || FAIL(error, STATUS_TOOLCHAIN,
                          "%s is not a 64-bit shared library with a build-id: reinstall it, or set "

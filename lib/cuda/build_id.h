@@ -1,5 +1,6 @@
-/* A toolchain's identity is the GNU build-id of each of its libraries, joined by '+'. It is read
- * from the files, so a client learns it without loading them, and a worker checks it. */
+/* Identifies a toolchain by the GNU build-ids of its libraries, joined by '+'. The ids are read
+ * from the files, so a client learns the identity without loading the libraries. A worker verifies
+ * the identity that the client sent. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -12,5 +13,5 @@ struct build_id {
     char text[2 * (2 * BUILD_ID_MAX_BYTES + 1)];
 };
 
-/* `second` may be empty. */
+/* `first` and `second` are paths of libraries. `second` may be empty. */
 bool build_id_read(const char *first, const char *second, struct build_id *id, struct error *error);

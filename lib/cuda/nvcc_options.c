@@ -15,7 +15,7 @@ enum flag_role {
     FLAG_WARNINGS_AS_ERRORS,
 };
 
-/* Rows with attached values come last, or -l would take -link. */
+/* Rows with attached values come last, because -l would otherwise match a flag such as -link. */
 static const struct option_row nvcc_flags[] = {
     {"generate-code", "gencode", VALUE_NEEDED, FLAG_GENCODE},
     {"expt-relaxed-constexpr", "expt-relaxed-constexpr", VALUE_NONE, FLAG_RELAXED_CONSTEXPR},
@@ -63,7 +63,8 @@ static const struct option_row nvcc_flags[] = {
     {0},
 };
 
-/* nvcc takes a list, "a,b", wherever NVRTC takes one value. */
+/* Appends one option for each value, because nvcc accepts a list ("a,b") wherever NVRTC accepts a
+ * single value. */
 static void values_push(struct arena *arena, struct texts *options, const char *prefix,
                         const char *values, const char *separators)
 {
@@ -74,8 +75,9 @@ static void values_push(struct arena *arena, struct texts *options, const char *
     }
 }
 
-/* nvcc reads -DA=1,B=2 as two macros, and NVRTC reads -DT=pair<a,b> and -DL=1,2 as one. A comma
- * ends a definition only where NVRTC's reading could not have been meant. */
+/* Returns the length of the first macro definition in `text`. nvcc reads -DA=1,B=2 as two macros,
+ * whereas NVRTC reads each of -DT=pair<a,b> and -DL=1,2 as one macro. A comma ends a definition
+ * only where the user cannot have meant NVRTC's reading. */
 static size_t definition_length(const char *text)
 {
     bool has_value = false;
@@ -107,8 +109,8 @@ static void definitions_push(struct arena *arena, struct texts *options, const c
 
 static void folders_push(struct arena *arena, struct texts *options, const char *list)
 {
-    bool is_one = !strchr(list, ',') || access(list, F_OK) == 0;
-    values_push(arena, options, "-I", list, is_one ? "" : ",");
+    bool is_one_folder = !strchr(list, ',') || access(list, F_OK) == 0;
+    values_push(arena, options, "-I", list, is_one_folder ? "" : ",");
 }
 
 static void nvrtc_option_push(struct arena *arena, struct translation *result,
@@ -131,7 +133,8 @@ static void nvrtc_option_push(struct arena *arena, struct translation *result,
                                use.value ? use.value : ""));
 }
 
-/* From "arch=compute_90,code=[sm_90,compute_90]": the real GPU if one is named, else the PTX. */
+/* Picks the architecture from a value such as "arch=compute_90,code=[sm_90,compute_90]". Returns
+ * the first sm_ name if there is one, and otherwise the first compute_ name. */
 static const char *gencode_arch(struct arena *arena, const char *value)
 {
     const char *name = strstr(value, "sm_");
@@ -193,7 +196,7 @@ struct translation nvcc_translate(struct arena *arena, const struct texts *argum
             LIST_PUSH(arena, &result.options, arguments->items[i]);
         i += use.count;
     }
-    if (result.code) { /* -arch then names only the PTX on the way to it. */
+    if (result.code) { /* With -code, -arch names only the intermediate PTX. */
         result.archs.count = 0;
         LIST_PUSH(arena, &result.archs, result.code);
     }

@@ -1,16 +1,16 @@
-/* nvcc's flags, for NVRTC: translated where it has a counterpart, and dropped where they concern
- * only the host. Part of the rewrite. */
+/* Translates nvcc's flags into NVRTC's options, as part of the rewrite of a request. Flags that
+ * concern only host code are dropped. */
 #pragma once
 
 #include "lib/base/arena.h"
 
 struct translation {
     struct texts options;
-    struct texts archs;   /* What -arch and -gencode named, as they spelled it. */
-    const char *code;     /* What -code named, or NULL. */
-    struct texts dropped; /* For a note to the user. */
+    struct texts archs;   /* The architectures from -arch and -gencode, as the user spelled them. */
+    const char *code;     /* The architecture from -code, or NULL. */
+    struct texts dropped; /* The dropped flags, for a note to the user. */
 };
 
-/* Options that are NVRTC's already come out in one spelling, so that "-I x" and "-Ix" are the same
- * request. Unknown ones pass through, for NVRTC to judge. */
+/* NVRTC's own options are normalized to one spelling, so that "-I x" and "-Ix" make the same
+ * request. Unknown options pass through, for NVRTC to accept or reject. */
 struct translation nvcc_translate(struct arena *arena, const struct texts *arguments);

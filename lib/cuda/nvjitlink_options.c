@@ -1,7 +1,8 @@
 #include "lib/cuda/nvjitlink_options.h"
 
-/* Each row matches the start of an option. LTO IR does not record how it was to round, so the rows
- * for LTO tell the link again. A row with no spelling only keeps the option in the request. */
+/* Each row matches the start of an option. LTO IR does not record its floating-point options, so
+ * the `for_lto` rows pass those options to the linker again. A row with no `linker` spelling only
+ * keeps the option in the request. */
 static const struct {
     const char *nvrtc, *linker;
     bool for_lto;

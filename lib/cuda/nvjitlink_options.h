@@ -1,13 +1,14 @@
-/* Which of NVRTC's options matter to nvJitLink, and how nvJitLink spells them. */
+/* Translates NVRTC's options into nvJitLink's options. */
 #pragma once
 
 #include "lib/base/arena.h"
 
 #define RELOCATABLE_OPTION "--relocatable-device-code=true"
 
-/* Whether the option is kept in a request to assemble, link or import. */
+/* Returns true if the option is kept in a request to assemble, link or import. */
 bool nvjitlink_option_applies(const char *option);
 
-/* Appends nvJitLink's spelling of an option, which may be none or several options. */
+/* Appends the nvJitLink options that correspond to one NVRTC option. There may be none or
+ * several. */
 void nvjitlink_option_translate(struct arena *arena, const char *option, bool has_lto,
                                 struct texts *options);

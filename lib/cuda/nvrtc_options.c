@@ -55,8 +55,8 @@ static const struct option_row nvrtc_options[] = {
     {0},
 };
 
-/* What may be passed on to ptxas and to the front end. None names a file, but for sys_include,
- * whose headers are read as any others are. */
+/* These options may be passed on to ptxas and to the front end. Only sys_include names a path, and
+ * the headers under that path are tracked like any other headers. */
 static const char *const ptxas_options[] = {
     "allow-expensive-optimizations",
     "def-load-cache",
@@ -96,7 +96,8 @@ static const char *const front_end_options[] = {
     "extended-lambda", "promote_warnings", "sys_include",   NULL,
 };
 
-/* What follows the row's name in `argument`, or NULL if that is another option. */
+/* Returns the part of `argument` after the row's name, or NULL if `argument` is a different
+ * option. */
 static const char *name_match(const struct option_row *row, const char *argument)
 {
     const char *rest = text_after(argument, "--");
@@ -137,7 +138,8 @@ struct option_use option_match(const struct option_row *table, const struct text
 static bool word_is_listed(const char *word, size_t length, const char *const *names)
 {
     size_t dashes = strspn(word, "-");
-    if (!dashes) /* The value of the word before it, where that is a plain one. */
+    /* A word with no dash is the previous option's value. Only a number is accepted. */
+    if (!dashes)
         return isdigit((unsigned char)*word);
     for (; *names; names++) {
         const char *rest = text_after(word + dashes, *names);

@@ -1,9 +1,9 @@
-/* Scanning CUDA C++ and PTX source text. */
+/* Scans CUDA C++ and PTX source text. */
 #pragma once
 
 #include "lib/base/text.h"
 
-/* Past white space and comments, as C and PTX have them. */
+/* Returns the text after any leading white space and comments. C and PTX comments are alike. */
 static inline const char *comments_skip(const char *text)
 {
     for (;;) {
@@ -19,7 +19,7 @@ static inline const char *comments_skip(const char *text)
     }
 }
 
-/* Whether text, from after any byte-order mark, is PTX rather than C++. */
+/* Returns true if the text is PTX rather than C++. The caller removes any byte-order mark first. */
 static inline bool text_is_ptx(const char *text)
 {
     return text_after(comments_skip(text), ".version");

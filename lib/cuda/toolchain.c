@@ -28,12 +28,13 @@
     "install CUDA 12 or later, or conda-forge's cuda-nvrtc, or the nvidia-cuda-nvrtc wheel; or "   \
     "set KCACHE_NVRTC to a toolkit's folder"
 
-static bool exists(const char *path)
+static bool path_exists(const char *path)
 {
     return access(path, F_OK) == 0;
 }
 
-/* NVRTC in a toolkit, a conda environment, a prefix, or a folder of wheels. */
+/* Returns the path of NVRTC under `folder`, or NULL. The folder may be a toolkit, a conda
+ * environment, an install prefix or a folder of wheels. */
 static const char *folder_search(struct arena *arena, const char *folder)
 {
     static const char *const places[] = {
@@ -50,14 +51,14 @@ static const char *folder_search(struct arena *arena, const char *folder)
     for (size_t i = 0; !text_is_empty(folder) && i < COUNT_OF(places); i++) {
         for (int major = NEWEST_MAJOR; major >= OLDEST_MAJOR; major--) {
             const char *path = arena_format(arena, "%s%s/libnvrtc.so.%d", folder, places[i], major);
-            if (exists(path))
+            if (path_exists(path))
                 return path;
         }
     }
     return NULL;
 }
 
-static int version_order(const void *a, const void *b)
+static int version_compare_descending(const void *a, const void *b)
 {
     return strverscmp(*(char *const *)b, *(char *const *)a);
 }
@@ -77,7 +78,8 @@ static const char *pattern_search(struct arena *arena, const char *prefix, const
     glob_t matches = {0};
     const char *found = NULL;
     if (glob(buffer_finish_text(&quoted, arena), GLOB_NOSORT, NULL, &matches) == 0) {
-        qsort(matches.gl_pathv, matches.gl_pathc, sizeof *matches.gl_pathv, version_order);
+        qsort(matches.gl_pathv, matches.gl_pathc, sizeof *matches.gl_pathv,
+              version_compare_descending);
         for (size_t i = 0; i < matches.gl_pathc && !found; i++)
             found = folder_search(arena, matches.gl_pathv[i]);
     }
@@ -85,8 +87,9 @@ static const char *pattern_search(struct arena *arena, const char *prefix, const
     return found;
 }
 
-/* If this code is in our wheel, NVIDIA's lie beside it, whether or not their Python is on PATH. */
-static const char *siblings_search(struct arena *arena)
+/* If this code was loaded from kcache's wheel, searches NVIDIA's wheels in the same environment.
+ * This works even if that environment's Python is not on PATH. */
+static const char *sibling_wheels_search(struct arena *arena)
 {
     static const char marker[] = "/kcache/_native/";
     Dl_info self;
@@ -99,7 +102,7 @@ static const char *siblings_search(struct arena *arena)
 
 static const char *wheels_search(struct arena *arena)
 {
-    const char *found = siblings_search(arena);
+    const char *found = sibling_wheels_search(arena);
     struct texts folders = text_split(arena, secure_getenv("PYTHONPATH"), ":");
     LIST_EACH (folder, &folders)
         if (!found)
@@ -120,16 +123,17 @@ static const char *wheels_search(struct arena *arena)
     return found;
 }
 
-static bool found_by(struct toolchain *toolchain, const char *source, const char *path)
+static bool library_record(struct toolchain *toolchain, const char *source, const char *path)
 {
     toolchain->found_by = source;
     toolchain->path = path ? path_absolute(&toolchain->arena, path) : NULL;
     return path;
 }
 
-static bool found_by_variable(struct toolchain *toolchain, const char *variable)
+static bool variable_search(struct toolchain *toolchain, const char *variable)
 {
-    return found_by(toolchain, variable, folder_search(&toolchain->arena, secure_getenv(variable)));
+    return library_record(toolchain, variable,
+                          folder_search(&toolchain->arena, secure_getenv(variable)));
 }
 
 static bool library_find(struct toolchain *toolchain, const char *named, struct error *error)
@@ -140,25 +144,28 @@ static bool library_find(struct toolchain *toolchain, const char *named, struct 
     if (*named) {
         struct stat status;
         bool is_file = stat(named, &status) == 0 && !S_ISDIR(status.st_mode);
-        return found_by(toolchain, "KCACHE_NVRTC", is_file ? named : folder_search(arena, named)) ||
+        return library_record(toolchain, "KCACHE_NVRTC",
+                              is_file ? named : folder_search(arena, named)) ||
                FAIL(error, STATUS_TOOLCHAIN,
                     "there is no NVRTC at %s: set KCACHE_NVRTC to libnvrtc.so, or to the folder of "
                     "a toolkit (CUDA 12 or later), or unset it",
                     named);
     }
-    return found_by_variable(toolchain, "CUDA_HOME") || found_by_variable(toolchain, "CUDA_PATH") ||
-           found_by_variable(toolchain, "CONDA_PREFIX") ||
-           found_by(toolchain, "a Python wheel", wheels_search(arena)) ||
-           found_by(toolchain, "the default folder", folder_search(arena, "/usr/local/cuda")) ||
-           found_by(toolchain, "the default folder",
-                    pattern_search(arena, "/usr/local", "/cuda-*")) ||
-           found_by(toolchain, "the distribution", folder_search(arena, "/opt/cuda")) ||
-           found_by(toolchain, "the distribution", folder_search(arena, "/usr")) ||
+    return variable_search(toolchain, "CUDA_HOME") || variable_search(toolchain, "CUDA_PATH") ||
+           variable_search(toolchain, "CONDA_PREFIX") ||
+           library_record(toolchain, "a Python wheel", wheels_search(arena)) ||
+           library_record(toolchain, "the default folder",
+                          folder_search(arena, "/usr/local/cuda")) ||
+           library_record(toolchain, "the default folder",
+                          pattern_search(arena, "/usr/local", "/cuda-*")) ||
+           library_record(toolchain, "the distribution", folder_search(arena, "/opt/cuda")) ||
+           library_record(toolchain, "the distribution", folder_search(arena, "/usr")) ||
            FAIL(error, STATUS_TOOLCHAIN, "cannot find NVRTC: " INSTALL_ADVICE);
 }
 
-/* The builtins library has NVRTC's major and minor version in its name. Where the library's own
- * name leaves one open, the highest is taken; the worker finds out if that was wrong. */
+/* Finds the builtins library, whose name holds NVRTC's major and minor version. If NVRTC's file
+ * name omits either number, the highest version present is chosen. The worker detects a wrong
+ * choice. */
 static bool builtins_search(struct toolchain *toolchain, const char *folder)
 {
     const char *name = text_base_name(toolchain->library);
@@ -175,7 +182,7 @@ static bool builtins_search(struct toolchain *toolchain, const char *folder)
                 continue;
             snprintf(path, sizeof path, "%s/libnvrtc-builtins%s.so.%ld.%ld", folder,
                      strstr(name, ".alt.") ? ".alt" : "", major, minor);
-            if (exists(path)) {
+            if (path_exists(path)) {
                 toolchain->builtins = arena_text(&toolchain->arena, path);
                 toolchain->version = arena_format(&toolchain->arena, "%ld.%ld", major, minor);
                 return true;
@@ -194,18 +201,18 @@ static void includes_find(struct toolchain *toolchain, const char *library_folde
         for (size_t i = 0; i < COUNT_OF(wheels); i++) {
             const char *folder =
                 arena_format(arena, "%s/%s/include", path_folder(arena, prefix), wheels[i]);
-            if (exists(folder))
+            if (path_exists(folder))
                 LIST_PUSH(arena, &toolchain->includes, folder);
         }
         return;
     }
     if (text_ends_with(library_folder, "/lib/" TRIPLET))
         prefix = path_folder(arena, prefix);
-    if (exists(arena_format(arena, "%s/include/cuda_fp16.h", prefix)))
+    if (path_exists(arena_format(arena, "%s/include/cuda_fp16.h", prefix)))
         LIST_PUSH(arena, &toolchain->includes, arena_format(arena, "%s/include", prefix));
 }
 
-static uint64_t stamp_take(const struct toolchain *toolchain)
+static uint64_t libraries_stat_hash(const struct toolchain *toolchain)
 {
     struct stat library;
     struct stat builtins;
@@ -232,8 +239,9 @@ static bool toolchain_find(struct toolchain *toolchain, const char *named, struc
     for (size_t i = 0; i < COUNT_OF(folders) && !toolchain->includes.count; i++)
         includes_find(toolchain, folders[i]);
 
-    /* Stamped first: a replacement between these two steps is then noticed next time. */
-    toolchain->stamp = stamp_take(toolchain);
+    /* Take the stat hash before reading the build-ids. If a library is replaced between the two
+     * steps, the next toolchain_is_current then notices. */
+    toolchain->stamp = libraries_stat_hash(toolchain);
     return build_id_read(toolchain->library, toolchain->builtins, &toolchain->build, error);
 }
 
@@ -251,7 +259,7 @@ struct toolchain *toolchain_new(const char *named, struct error *error)
 
 bool toolchain_is_current(const struct toolchain *toolchain)
 {
-    return toolchain->stamp && toolchain->stamp == stamp_take(toolchain);
+    return toolchain->stamp && toolchain->stamp == libraries_stat_hash(toolchain);
 }
 
 bool toolchain_linker(const struct toolchain *toolchain, struct arena *arena, const char **library,
@@ -264,7 +272,7 @@ bool toolchain_linker(const struct toolchain *toolchain, struct arena *arena, co
             arena_format(arena, "%s%s/libnvJitLink.so.%ld", path_folder(arena, neighbours[i % 2]),
                          places[i / 2], strtol(toolchain->version, NULL, 10));
         struct build_id id;
-        if (!exists(*library))
+        if (!path_exists(*library))
             continue;
         if (!build_id_read(*library, "", &id, error))
             return false;
