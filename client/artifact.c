@@ -89,7 +89,7 @@ void artifact_restrict(struct artifact *artifact, const char *arch)
     }
 }
 
-kcache_artifact *artifact_hold(const kcache_artifact *artifact)
+kcache_artifact *artifact_retain(const kcache_artifact *artifact)
 {
     kcache_artifact *held = (kcache_artifact *)artifact;
     __atomic_add_fetch(&held->holders, 1, __ATOMIC_RELAXED);
@@ -120,7 +120,7 @@ static bool artifact_select(const kcache_artifact *whole, const char *kernel,
                                    .outcome = whole->outcome,
                                    .log = whole->log,
                                    .holders = 1,
-                                   .whole = artifact_hold(whole)};
+                                   .whole = artifact_retain(whole)};
     (*selected)->record.images = (struct images){&whole->record.images.items[found.image], 1, 0};
     return true;
 }

@@ -25,4 +25,4 @@ kcache_artifact *artifact_new(const struct answer *answer, struct error *error);
 void artifact_restrict(struct artifact *artifact, const char *arch);
 
 /* Adds a reference, which kcache_artifact_free drops. */
-kcache_artifact *artifact_hold(const kcache_artifact *artifact);
+kcache_artifact *artifact_retain(const kcache_artifact *artifact);

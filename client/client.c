@@ -99,16 +99,16 @@ kcache_client *client_resolve(kcache_client *client, struct error *error)
 
 const struct toolchain *client_toolchain(kcache_client *client, struct error *error)
 {
-    library_lock();
+    global_lock();
     struct toolchain *toolchain = client->toolchains;
-    library_unlock();
+    global_unlock();
     if (toolchain && toolchain_is_current(toolchain))
         return toolchain;
     if (!(toolchain = toolchain_new(client->settings.nvrtc, error)))
         return NULL;
-    library_lock();
+    global_lock();
     toolchain->older = client->toolchains;
     client->toolchains = toolchain;
-    library_unlock();
+    global_unlock();
     return toolchain;
 }

@@ -58,7 +58,7 @@ static void starter_detach(void)
 
 static void process_prepare(void)
 {
-    memory_failure_is_fatal();
+    memory_failure_set_fatal();
     self.store.mode = 0666 & ~umask(0077);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
@@ -168,7 +168,7 @@ static int daemon_run(struct server *server)
     if (server->mode == MODE_ON_DEMAND || server->mode == MODE_PRIVATE)
         starter_detach();
     if (server->mode == MODE_ON_DEMAND)
-        inheritance_shed();
+        process_limits_reset();
     process_prepare();
 
     struct error error;

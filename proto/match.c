@@ -32,7 +32,7 @@ enum entry_info_fit entry_info_fit(const struct entry_info *info,
     const struct query *query = wanted->query;
     bool foreign = build_is_foreign(info->build, query);
     bool strict = !wanted->compatible && !query->any_build && !text_is_empty(query->build);
-    if ((foreign && !query->any_build) || (strict && (info->lacks & LACKS_OUTPUT)))
+    if ((foreign && !query->any_build) || (strict && (info->lacks & STRIPPED_OUTPUT)))
         return ENTRY_INFO_UNFIT;
     LIST_EACH (rejection, wanted->rejections)
         if (hash_equal(rejection->key, info->key))
@@ -52,8 +52,8 @@ uint64_t entry_info_rank(const struct entry_info *info, const struct artifact *a
     return rank ? 2 * rank + !build_is_foreign(info->build, wanted->query) : 0;
 }
 
-struct hashes links_in_doubt(struct arena *arena, const struct artifact *artifact,
-                             struct bytes manifest)
+struct hashes artifact_suspect_links(struct arena *arena, const struct artifact *artifact,
+                                     struct bytes manifest)
 {
     struct hashes links = {0};
     struct manifest decoded;

@@ -35,8 +35,8 @@ uint64_t entry_info_rank(const struct entry_info *info, const struct artifact *a
  * source reached the header again through a link. If the artifact may have that bug, returns the
  * content hash of each file that the manifest reaches through a link. Such an entry is not served
  * to a request for its source, unless none of those files uses the pragma. */
-struct hashes links_in_doubt(struct arena *arena, const struct artifact *artifact,
-                             struct bytes manifest);
+struct hashes artifact_suspect_links(struct arena *arena, const struct artifact *artifact,
+                                     struct bytes manifest);
 
 #define OUTDATED_TEXT                                                                              \
     "kcache 1.0 made its entry, and may have read a header twice that has two paths"

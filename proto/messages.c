@@ -227,7 +227,7 @@ SCHEMA(daemon_status,
     ONE(daemon_status, 10, TEXT, remote),
     ONE(daemon_status, 11, TEXT, remote_error),
     ONE(daemon_status, 12, TEXT, store_error),
-    ONE(daemon_status, 13, TEXT, set_aside),
+    ONE(daemon_status, 13, TEXT, damaged_path),
     ONE(daemon_status, 14, FLAG, overfull));
 
 SCHEMA(labelling,

@@ -324,8 +324,8 @@ struct daemon_status {
     /* The address and the last error of this connection's remote. */
     const char *remote, *remote_error;
     const char *store_error;
-    const char *set_aside; /* The path of the newest damaged store. */
-    bool overfull;         /* The labelled entries alone exceed the size limit. */
+    const char *damaged_path; /* The path of the newest damaged store. */
+    bool overfull;            /* The labelled entries alone exceed the size limit. */
 };
 
 struct gpu {

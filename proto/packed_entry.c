@@ -24,7 +24,7 @@ SCHEMA(packed_entry,
 static bool headers_agree(const struct packed_entry *packed, const struct manifest *manifest)
 {
     size_t count = 0;
-    if (!(packed->lacks & LACKS_HEADERS))
+    if (!(packed->lacks & STRIPPED_HEADERS))
         LIST_EACH (dependency, &manifest->dependencies)
             if (dependency->kind == PATH_FILE &&
                 (count == packed->headers.count ||
@@ -36,7 +36,7 @@ static bool headers_agree(const struct packed_entry *packed, const struct manife
 static bool source_agrees(struct arena *arena, const struct packed_entry *packed,
                           struct unpacked_entry *unpacked)
 {
-    if (packed->lacks & LACKS_SOURCE)
+    if (packed->lacks & STRIPPED_SOURCE)
         return !packed->source.size;
     unpacked->request.source = (const char *)arena_copy(arena, packed->source).data;
     return hash_equal(hash_of(packed->source), packed->source_hash) &&
@@ -68,20 +68,20 @@ bool packed_entry_strip(struct arena *arena, struct packed_entry *packed, uint64
     if (!packed_entry_unpack(arena, packed, &parts, error))
         return false;
     packed->lacks |= lacks;
-    if (lacks & LACKS_HEADERS)
+    if (lacks & STRIPPED_HEADERS)
         packed->headers = (struct contents){0};
-    if (lacks & LACKS_SOURCE) {
+    if (lacks & STRIPPED_SOURCE) {
         LIST_EACH (header, &parts.request.headers)
             header->value = NULL;
         parts.request.source = packed->origin = packed->library = NULL;
         packed->source.size = 0;
         packed->request = record_encode(arena, &request_schema, &parts.request);
     }
-    if (lacks & LACKS_LOG) {
+    if (lacks & STRIPPED_LOG) {
         parts.artifact.log = NULL;
         parts.artifact.log_padding = 0;
     }
-    for (size_t i = 0; (lacks & LACKS_PTX) && i < parts.artifact.images.count; i++) {
+    for (size_t i = 0; (lacks & STRIPPED_PTX) && i < parts.artifact.images.count; i++) {
         struct image *image = &parts.artifact.images.items[i];
         image->ptx = NULL;
         if (!image->cubin.size && !image->ltoir.size)
@@ -91,7 +91,7 @@ bool packed_entry_strip(struct arena *arena, struct packed_entry *packed, uint64
                 "leave the entry out",
                 parts.artifact.name, parts.artifact.arch);
     }
-    if (lacks & LACKS_OUTPUT)
+    if (lacks & STRIPPED_OUTPUT)
         packed->artifact = record_encode(arena, &artifact_schema, &parts.artifact);
     return !arena->failed || FAIL_MEMORY(error);
 }

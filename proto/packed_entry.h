@@ -7,11 +7,12 @@
 /* These flags say which parts were stripped from an entry. Of two copies of an entry, the copy with
  * the smaller sum of flags is preferred. */
 enum {
-    LACKS_HEADERS = 1,
-    LACKS_SOURCE = 2, /* The source, and the text of the in-memory headers. */
-    LACKS_LOG = 4,
-    LACKS_PTX = 8,
-    LACKS_OUTPUT = LACKS_LOG | LACKS_PTX, /* With either flag, part of NVRTC's output is missing. */
+    STRIPPED_HEADERS = 1,
+    STRIPPED_SOURCE = 2, /* The source, and the text of the in-memory headers. */
+    STRIPPED_LOG = 4,
+    STRIPPED_PTX = 8,
+    STRIPPED_OUTPUT =
+        STRIPPED_LOG | STRIPPED_PTX, /* With either flag, part of NVRTC's output is missing. */
 };
 
 struct packed_entry {

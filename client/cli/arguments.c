@@ -81,7 +81,7 @@ bool arguments_parse(struct arena *arena, const struct texts *words, uint64_t ac
                      struct arguments *arguments, const char **problem)
 {
     const struct option_row *rows = rows_make(arena, accepted);
-    bool passes = accepted & TAKES(PASSED);
+    bool passes = accepted & TAKES(COMPILER_OPTIONS);
     size_t i = 0;
     while (i < words->count && !text_equal(words->items[i], "--")) {
         const char *word = words->items[i];

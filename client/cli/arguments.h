@@ -39,7 +39,7 @@ enum flag {
     FLAG_SET,
     FLAG_JSON,
     FLAG_HELP,
-    FLAG_PASSED,  /* Not a flag: the command passes everything after "--" to the compiler. */
+    FLAG_COMPILER_OPTIONS, /* Not a flag: the words after "--" go to the compiler. */
     FLAG_PROGRAM, /* Not a flag: the first operand and all later words are a program to run. */
     FLAG_COUNT,
 };

@@ -14,11 +14,11 @@ static int strip_flag_parse(struct command *command, uint64_t *lacks)
     static const struct {
         const char *name;
         uint64_t lacks;
-    } parts[] = {{"source", LACKS_SOURCE | LACKS_HEADERS},
-                 {"sources", LACKS_SOURCE | LACKS_HEADERS},
-                 {"ptx", LACKS_PTX},
-                 {"logs", LACKS_LOG},
-                 {"log", LACKS_LOG}};
+    } parts[] = {{"source", STRIPPED_SOURCE | STRIPPED_HEADERS},
+                 {"sources", STRIPPED_SOURCE | STRIPPED_HEADERS},
+                 {"ptx", STRIPPED_PTX},
+                 {"logs", STRIPPED_LOG},
+                 {"log", STRIPPED_LOG}};
     LIST_EACH (name, &command->arguments.values[FLAG_STRIP]) {
         size_t i = 0;
         while (i < COUNT_OF(parts) && strcasecmp(*name, parts[i].name) != 0)
@@ -67,20 +67,20 @@ bool bundle_add(struct bundle *bundle, struct arena *arena, struct hash key,
 {
     struct report report;
     if (!connection_call(bundle->connection->client, ROUTE_SHARED, MESSAGE_PACK,
-                         &(struct pack){key, bundle->lacks & LACKS_HEADERS}, arena,
+                         &(struct pack){key, bundle->lacks & STRIPPED_HEADERS}, arena,
                          MESSAGE_PACKED_ENTRY, packed, error) ||
         (bundle->lacks && !packed_entry_strip(arena, packed, bundle->lacks, error)))
         return false;
     struct artifact artifact;
-    if ((bundle->lacks & LACKS_SOURCE) && !bundle->warned &&
+    if ((bundle->lacks & STRIPPED_SOURCE) && !bundle->warned &&
         record_decode(arena, &artifact_schema, packed->artifact, &artifact, error) &&
         (bundle->warned = *artifact.log))
         output_warning("the log of %s may quote its source: strip logs too", artifact.name);
     packed->labels = *labels;
     packed->leftovers = (struct texts){0};
     packed->library = NULL;
-    if (!connection_ask(bundle->connection, MESSAGE_PUT, packed, arena, MESSAGE_REPORT, &report,
-                        error))
+    if (!connection_request(bundle->connection, MESSAGE_PUT, packed, arena, MESSAGE_REPORT, &report,
+                            error))
         return false;
     bundle->entries += report.entries;
     return true;
@@ -88,16 +88,17 @@ bool bundle_add(struct bundle *bundle, struct arena *arena, struct hash key,
 
 bool bundle_finish(struct bundle *bundle, struct error *error)
 {
-    return connection_ask(bundle->connection, MESSAGE_FINISH_BUNDLE, NULL,
-                          &bundle->connection->arena, MESSAGE_DONE, &(struct nothing){0}, error);
+    return connection_request(bundle->connection, MESSAGE_FINISH_BUNDLE, NULL,
+                              &bundle->connection->arena, MESSAGE_DONE, &(struct nothing){0},
+                              error);
 }
 
 void bundle_release(struct bundle *bundle)
 {
     struct error ignored; /* The daemon's only reply is to close the connection. */
     if (bundle->connection)
-        connection_ask(bundle->connection, MESSAGE_STOP, NULL, &bundle->connection->arena,
-                       MESSAGE_DONE, &(struct nothing){0}, &ignored);
+        connection_request(bundle->connection, MESSAGE_STOP, NULL, &bundle->connection->arena,
+                           MESSAGE_DONE, &(struct nothing){0}, &ignored);
     connections_free(bundle->connection);
 }
 
@@ -105,8 +106,9 @@ struct connection *bundle_verify(struct command *command, const char *path, stru
                                  struct error *error)
 {
     struct connection *bundle = connection_to_bundle(command->client, path, false, error);
-    if (!bundle || connection_ask(bundle, MESSAGE_VERIFY_REQUEST, &(struct verify_request){false},
-                                  &command->arena, MESSAGE_REPORT, report, error))
+    if (!bundle ||
+        connection_request(bundle, MESSAGE_VERIFY_REQUEST, &(struct verify_request){false},
+                           &command->arena, MESSAGE_REPORT, report, error))
         return bundle;
     connections_free(bundle);
     return NULL;

@@ -7,7 +7,7 @@
 
 struct bundle {
     struct connection *connection;
-    uint64_t lacks; /* The parts that --strip leaves out, as LACKS_ bits. */
+    uint64_t lacks; /* The parts that --strip leaves out, as STRIPPED_ bits. */
     size_t entries;
     bool warned;
 };

@@ -3,7 +3,7 @@
 #define ANY SIZE_MAX
 #define REQUEST_FLAGS                                                                              \
     (TAKES(ARCH) | TAKES(INCLUDE) | TAKES(DEFINE) | TAKES(KERNEL) | TAKES(CACHED_ONLY) |           \
-     TAKES(RAW) | TAKES(PASSED))
+     TAKES(RAW) | TAKES(COMPILER_OPTIONS))
 #define ENTRY_HELP                                                                                 \
     "ENTRY is a key, a unique prefix of one, @label, or a source file (its latest entry).\n"
 

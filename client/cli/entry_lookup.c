@@ -8,7 +8,7 @@
 #include "lib/cuda/arch.h"
 #include "proto/limits.h"
 
-bool arch_selected(struct command *command, const char **arch, struct error *error)
+bool arch_flag_parse(struct command *command, const char **arch, struct error *error)
 {
     struct targets targets;
     if (!targets_resolve(&command->arena, &command->arguments.values[FLAG_ARCH], &targets, error))
@@ -38,7 +38,7 @@ static bool file_entries_list(struct command *command, const char *path, struct 
     struct filter by_text = filter;
     by_path.origin = path_resolve(&command->arena, path);
     if (readable)
-        by_text.source = hash_of(bytes_unmarked(file.content));
+        by_text.source = hash_of(bytes_skip_bom(file.content));
     struct filter by_both = by_path;
     by_both.source = by_text.source;
 
@@ -117,7 +117,7 @@ bool entry_select(struct command *command, const char *text, struct entry *entry
     struct hash ignored;
     if (!*text)
         return FAIL(error, STATUS_INVALID, "an empty word names no entry");
-    if (!arch_selected(command, &filter.arch, error))
+    if (!arch_flag_parse(command, &filter.arch, error))
         return false;
 
     if (text[0] == '@')
@@ -148,7 +148,7 @@ bool entry_fetch(struct command *command, struct entry *entry, struct error *err
     struct packed_entry packed = {0};
     const char *arch;
     bool fetched =
-        arch_selected(command, &arch, error) &&
+        arch_flag_parse(command, &arch, error) &&
         command_call(command, MESSAGE_PACK, &(struct pack){entry->summary.key, true},
                      MESSAGE_PACKED_ENTRY, &packed, error) &&
         record_decode(arena, &request_schema, packed.request, &entry->request, error) &&

@@ -18,7 +18,7 @@ struct entry {
 
 /* Sets `arch` to the architecture that -a names, in NVRTC's spelling, or to "" without -a. Fails if
  * -a names several. */
-bool arch_selected(struct command *command, const char **arch, struct error *error);
+bool arch_flag_parse(struct command *command, const char **arch, struct error *error);
 
 /* Finds the entry that `text` names, for the architecture that -a names, if any. If there is no
  * such entry, the status is STATUS_NOT_CACHED. */

@@ -109,7 +109,7 @@ static int command_line_run(struct command *command, struct texts words)
 
 int main(int argc, char **argv)
 {
-    memory_failure_is_fatal();
+    memory_failure_set_fatal();
     if (argc < 2) {
         overview_print(stderr);
         return EXIT_USAGE;

@@ -16,8 +16,9 @@ static const char *request_output_path(struct command *command,
                                        const struct pending_request *pending)
 {
     const struct job_spec *spec = &pending->spec;
-    return emit_path(command, spec->titles.count ? spec->titles.items[0] : spec->request.path,
-                     spec->request.arch, spec->request.label);
+    return output_path_expand(command,
+                              spec->titles.count ? spec->titles.items[0] : spec->request.path,
+                              spec->request.arch, spec->request.label);
 }
 
 /* This runs before anything is compiled, so that a bad -o wastes no work. */
@@ -47,7 +48,7 @@ static bool request_emit(struct command *command, const struct pending_request *
     const struct artifact *artifact = &pending->artifact->record;
     struct bytes code;
     return part_code(artifact, artifact->images.items, part, &code, error) &&
-           emit_write(command, request_output_path(command, pending), code, error);
+           output_write(command, request_output_path(command, pending), code, error);
 }
 
 static void request_print(struct arena *arena, const struct pending_request *pending)
@@ -110,7 +111,7 @@ int result_report(struct command *command, const struct pending_request *pending
                : output_error(&error);
 }
 
-int files_run(struct command *command, enum job_kind kind)
+int file_jobs_run(struct command *command, enum job_kind kind)
 {
     struct texts *options = &command->arguments.compiler;
     enum part part;

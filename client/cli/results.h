@@ -7,7 +7,7 @@
 /* The functions that return int print any error, and return an exit status. */
 
 /* Runs a job of this kind for each file and architecture on the command line. */
-int files_run(struct command *command, enum job_kind kind);
+int file_jobs_run(struct command *command, enum job_kind kind);
 
 /* Returns true if -o or --emit asks for code to be written. */
 bool output_is_wanted(const struct command *command);

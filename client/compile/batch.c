@@ -27,6 +27,8 @@ struct batch {
     bool cut_short; /* A request ended while its reply was still to come. */
 };
 
+/* A request is due if it is unfinished and belongs to the current route: a private daemon if
+ * `batch->privately` is set, and otherwise the shared daemon. */
 static bool request_is_due(const struct batch *batch, const struct pending_request *pending)
 {
     return pending->stage != STAGE_DONE && pending->privately == batch->privately;
@@ -110,7 +112,7 @@ static bool frame_handle(struct batch *batch, const struct frame *frame, struct 
         return true;
     bool expected = pending && pending->sent && request_is_due(batch, pending) &&
                     (frame->type == MESSAGE_FAILURE ||
-                     (pending->stage == STAGE_HAND_BACK ? frame->type == MESSAGE_PACKED_ENTRY
+                     (pending->stage == STAGE_COPY_TO_SHARED ? frame->type == MESSAGE_PACKED_ENTRY
                       : pending->stage >= STAGE_LABEL
                           ? frame->type == MESSAGE_DONE
                           : frame->type == MESSAGE_FILE_REQUEST || frame->type == MESSAGE_ANSWER));
@@ -210,7 +212,9 @@ static bool due_request_find(struct batch *batch)
     return false;
 }
 
-/* Returns false if requests are still due, and this route cannot finish them. */
+/* Runs the unfinished requests that belong to the current route, and reconnects if the daemon is
+ * lost. Returns false if the route fails before they finish. The caller must then call
+ * route_abandon. */
 static bool route_run(struct batch *batch, struct error *error)
 {
     enum route route = batch->privately ? ROUTE_PRIVATE : ROUTE_SHARED;

@@ -58,7 +58,7 @@ static void file_state_describe(struct file_state *state, const struct stat *sta
                                              : PATH_UNREADABLE; /* Never open a pipe or a device. */
     state->device = status->st_dev;
     state->inode = status->st_ino;
-    state->stamp = file_stamp(status);
+    state->stamp = file_stat_hash(status);
 }
 
 static struct file_state *file_state_cached(struct dependency_checker *checker, const char *path,
@@ -216,7 +216,7 @@ static struct bytes file_state_read(struct dependency_checker *checker, struct f
         state->kind = error->status == STATUS_LIMIT ? PATH_ERROR : kind_of_errno(errno);
 
     if (unmarked)
-        file.content = bytes_unmarked(file.content);
+        file.content = bytes_skip_bom(file.content);
     if (unmarked && state->kind == PATH_FILE && state->path &&
         !text_encoding_check(file.content, state->path, error))
         state->kind = PATH_ERROR;
@@ -245,7 +245,7 @@ struct file_reply dependency_read(struct arena *arena, const struct path_map *pa
     error_set(&error, state ? STATUS_IO : STATUS_MEMORY, "cannot look at %s: %s",
               state && state->path ? state->path : path, error_describe(state ? errno : ENOMEM));
     if (state && state->kind == PATH_FILE)
-        file_reply.content = file_state_read(&checker, state, arena, paths->drop_marks, &error);
+        file_reply.content = file_state_read(&checker, state, arena, paths->strip_bom, &error);
 
     if (!state || state->kind == PATH_ERROR) {
         file_reply.failure = (struct failure){error.status, arena_text(arena, error.text), ""};
@@ -265,7 +265,7 @@ static struct dependency dependency_observe(struct dependency_checker *checker,
                                             const struct path_map *paths, struct file_state *state,
                                             const struct dependency *then, uint64_t *stat_hash)
 {
-    bool unmarked = paths->drop_marks;
+    bool unmarked = paths->strip_bom;
     struct dependency now = {.path = then->path, .kind = state->kind};
     if (state->kind != PATH_FILE)
         return now;

@@ -71,10 +71,10 @@ void failure_describe(struct plan *plan, const struct plan_context *planning, co
 {
 
     if (cause->status != STATUS_COMPILE || plan->request.kind != JOB_COMPILE) {
-        error_set(
-            error, cause->status, "cannot %s %s for %s: %s", job_kinds[plan->request.kind].verb,
-            plan->title, plan->submission.query.arch,
-            path_map_map_log(&plan->arena, &plan->paths, "", &(struct manifest){0}, cause->text));
+        error_set(error, cause->status, "cannot %s %s for %s: %s",
+                  job_kinds[plan->request.kind].verb, plan->title, plan->submission.query.arch,
+                  path_map_translate_log(&plan->arena, &plan->paths, "", &(struct manifest){0},
+                                         cause->text));
         return;
     }
     struct bytes line = first_error(log);

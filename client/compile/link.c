@@ -53,7 +53,7 @@ static kcache_request part_request(struct link_job *job, const kcache_request *i
     request.flags |= common->flags & KCACHE_CACHED_ONLY;
     request.timeout_ms = request.timeout_ms ? request.timeout_ms : common->timeout_ms;
 
-    bool is_ptx = text_is_ptx(text_unmarked(request.source));
+    bool is_ptx = text_is_ptx(text_skip_bom(request.source));
     struct texts options = texts_join(arena, common->options, common->option_count, input->options,
                                       input->option_count);
     LIST_PUSH(arena, &options, lto && !is_ptx ? "-dlto" : "-rdc=true");

@@ -79,8 +79,9 @@ static bool is_relative_file_at(const char *log, const char *here, const char *p
     return false;
 }
 
-const char *path_map_map_log(struct arena *arena, const struct path_map *paths, const char *program,
-                             const struct manifest *manifest, const char *log)
+const char *path_map_translate_log(struct arena *arena, const struct path_map *paths,
+                                   const char *program, const struct manifest *manifest,
+                                   const char *log)
 {
     struct buffer mapped = {0};
     for (const char *here = log; *here;) {

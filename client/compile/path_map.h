@@ -25,7 +25,7 @@ struct path_map {
     struct root_list LIST_OF(struct root) list;
     bool has_fixed_names; /* The compiler was not given the real paths. */
     bool checks_content;  /* Every file is read, even if its stat hash matches. */
-    bool drop_marks;      /* Files lose their byte-order marks. */
+    bool strip_bom;       /* Files lose their byte-order marks. */
     /* The toolkit's headers are not checked, because another toolchain made the entry. */
     bool trusts_toolkit;
     const struct recording *recording;
@@ -44,5 +44,6 @@ const char *path_map_show(struct arena *arena, const struct path_map *paths, con
 
 /* Returns the compiler's log with the user's own paths in it. `program` is the name that the
  * compiler had for the source. */
-const char *path_map_map_log(struct arena *arena, const struct path_map *paths, const char *program,
-                             const struct manifest *manifest, const char *log);
+const char *path_map_translate_log(struct arena *arena, const struct path_map *paths,
+                                   const char *program, const struct manifest *manifest,
+                                   const char *log);

@@ -57,7 +57,7 @@ static bool rebuild_prepare(struct plan *plan, struct plan_context *planning,
         planning = &own;
     plan->request = spec->recording->parts.request;
     plan->paths.recording = spec->recording;
-    plan->paths.drop_marks = plan->request.rewrite;
+    plan->paths.strip_bom = plan->request.rewrite;
     plan->submission.origin = spec->recording->packed->origin;
     if (!plan_arch_choose(plan, planning->client, spec->request.arch, &(struct texts){0}, error) ||
         !plan_toolchain_choose(plan, planning, error))

@@ -72,7 +72,7 @@ void request_send(struct pending_request *pending, struct batch_context *context
     struct channel *channel = context->channel;
     if (pending->stage == STAGE_LOOKUP) {
         channel_send(channel, MESSAGE_LOOKUP, id, &submission->query);
-    } else if (pending->stage == STAGE_HAND_BACK) {
+    } else if (pending->stage == STAGE_COPY_TO_SHARED) {
         channel_send(channel, MESSAGE_PACK, id, &(struct pack){pending->key});
     } else if (pending->stage == STAGE_LABEL) {
         channel_send(channel, MESSAGE_LABEL, id,
@@ -95,10 +95,10 @@ static void stage_advance(struct pending_request *pending, const struct batch_co
     const struct job_spec *spec = &pending->spec;
     bool storable = pending->artifact && !pending->plan.uncacheable && !context->explain;
     bool labels = !text_is_empty(spec->request.label) && !spec->by_label;
-    if (storable && pending->stage < STAGE_HAND_BACK && pending->hands_back && !spec->by_label &&
-        (labels || pending->artifact->outcome != KCACHE_OUTCOME_SEED))
-        pending->stage = STAGE_HAND_BACK;
-    else if (storable && pending->stage < STAGE_LABEL && labels && !pending->hands_back)
+    if (storable && pending->stage < STAGE_COPY_TO_SHARED && pending->copies_to_shared &&
+        !spec->by_label && (labels || pending->artifact->outcome != KCACHE_OUTCOME_SEED))
+        pending->stage = STAGE_COPY_TO_SHARED;
+    else if (storable && pending->stage < STAGE_LABEL && labels && !pending->copies_to_shared)
         pending->stage = STAGE_LABEL;
     else if (storable && pending->stage < STAGE_UPLOAD && spec->prewarm && !pending->fallback &&
              pending->artifact->outcome != KCACHE_OUTCOME_REMOTE)
@@ -110,7 +110,8 @@ static void stage_advance(struct pending_request *pending, const struct batch_co
 /* A failed label or upload only causes a later miss, so the caller still gets the kernel. */
 static void follow_up_fail(struct pending_request *pending, const char *problem)
 {
-    const char **place = pending->stage == STAGE_UPLOAD ? &pending->unuploaded : &pending->fallback;
+    const char **place =
+        pending->stage == STAGE_UPLOAD ? &pending->upload_error : &pending->fallback;
     if (!*place)
         *place = arena_text(&pending->plan.arena, problem);
     pending->stage = STAGE_DONE;
@@ -146,7 +147,7 @@ static void packed_entry_hand_back(struct pending_request *pending, struct batch
 static void request_go_private(struct pending_request *pending, const kcache_client *client,
                                const char *reason)
 {
-    pending->privately = pending->hands_back = true;
+    pending->privately = pending->copies_to_shared = true;
     if (reason)
         log_note(&client->settings, "%s goes to a private daemon: %s", pending->plan.title, reason);
 }
@@ -165,7 +166,7 @@ void request_abandon(struct pending_request *pending, const kcache_client *clien
         client->settings.seeds.count || *client->remote.address;
     bool final = error->status == STATUS_CANCELLED || error->status == STATUS_MEMORY ||
                  error->status == STATUS_TIMEOUT || error->status == STATUS_INVALID;
-    if (pending->stage >= STAGE_HAND_BACK) {
+    if (pending->stage >= STAGE_COPY_TO_SHARED) {
         follow_up_fail(pending, error->text);
     } else if (final || !private_can_serve || !may_go_private(pending)) {
         request_fail(pending, error);
@@ -287,7 +288,7 @@ static const char *log_map(struct pending_request *pending, const struct manifes
     struct plan *plan = &pending->plan;
     if (!*log && !*plan->notes)
         return "";
-    log = path_map_map_log(&plan->arena, &plan->paths, plan->request.name, manifest, log);
+    log = path_map_translate_log(&plan->arena, &plan->paths, plan->request.name, manifest, log);
     return arena_format(&plan->arena, "%s%s", plan->notes, log);
 }
 
@@ -350,9 +351,9 @@ static void answer_handle(struct pending_request *pending, struct batch_context 
 void request_receive(struct pending_request *pending, struct batch_context *context,
                      struct arena *scratch, unsigned type, const union message *reply)
 {
-    if (pending->stage >= STAGE_HAND_BACK && type == MESSAGE_FAILURE)
+    if (pending->stage >= STAGE_COPY_TO_SHARED && type == MESSAGE_FAILURE)
         follow_up_fail(pending, reply->as_FAILURE.text);
-    else if (pending->stage == STAGE_HAND_BACK)
+    else if (pending->stage == STAGE_COPY_TO_SHARED)
         packed_entry_hand_back(pending, context, scratch, reply->as_PACKED_ENTRY);
     else if (pending->stage >= STAGE_LABEL)
         stage_advance(pending, context);

@@ -12,7 +12,7 @@ enum stage {
     STAGE_LOOKUP,
     STAGE_SUBMIT,
     /* The entry is copied from the private daemon that made it to the shared store. */
-    STAGE_HAND_BACK,
+    STAGE_COPY_TO_SHARED,
     STAGE_LABEL,
     STAGE_UPLOAD,
     STAGE_DONE,
@@ -26,7 +26,7 @@ struct pending_request {
     struct arena arena; /* Outlives the plan, which may be made more than once. */
     struct plan plan;
     /* The request went to a private daemon, but the shared daemon can store the result. */
-    bool hands_back;
+    bool copies_to_shared;
     enum stage stage;
     unsigned retries;
     bool sent; /* A reply is awaited. */
@@ -43,7 +43,7 @@ struct pending_request {
     const char *fallback;             /* Why the shared store does not have the result, or NULL. */
     const char *sandbox;              /* The sandbox of the worker, if a worker ran. */
     /* For a prewarmed request, why the upload to the remote failed, or NULL. */
-    const char *unuploaded;
+    const char *upload_error;
 };
 
 /* The state that the requests of a batch share. */

@@ -108,10 +108,10 @@ void rewrite_apply(struct plan *plan, const struct toolchain *toolchain,
 {
     struct request *request = &plan->request;
     request->rewrite = REWRITE_VERSION;
-    request->source = text_unmarked(request->source);
+    request->source = text_skip_bom(request->source);
     LIST_EACH (header, &request->headers)
-        header->value = text_unmarked(header->value);
-    plan->paths.drop_marks = true;
+        header->value = text_skip_bom(header->value);
+    plan->paths.strip_bom = true;
 
     const struct texts *toolkit = toolchain ? &toolchain->includes : &(struct texts){0};
     toolkit_options_drop(plan, toolkit);
@@ -142,7 +142,7 @@ void rewrite_code(struct plan *plan)
     if (request->source) {
         path_map_add(&plan->arena, &plan->paths,
                      arena_format(&plan->arena, ROOT_INPUT_FORMAT, (size_t)1), plan->title);
-        request->source = text_unmarked(request->source);
+        request->source = text_skip_bom(request->source);
     }
     *request = (struct request){
         .name = text_base_name(request->name),

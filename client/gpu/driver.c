@@ -39,17 +39,20 @@ static bool driver_open(int flags, struct error *error)
     struct driver found;
     for (size_t i = 0; i < COUNT_OF(imports); i++) {
         void *function = dlsym(handle, imports[i].symbol);
-        if (!function)
+        if (!function) {
+            dlclose(handle);
             return FAIL(error, STATUS_DRIVER,
-                        "the CUDA driver has no %s: upgrade it to release 525 (CUDA 12.0) or later",
+                        "the CUDA driver has no %s: upgrade it to release 525 or later for CUDA "
+                        "12, or 580 for CUDA 13",
                         imports[i].symbol);
+        }
         memcpy((char *)&found + imports[i].offset, &function, sizeof function);
     }
-    library_lock();
+    global_lock();
     if (!opened)
         functions = found;
     __atomic_store_n(&opened, true, __ATOMIC_RELEASE);
-    library_unlock();
+    global_unlock();
     return true;
 }
 

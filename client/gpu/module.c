@@ -28,7 +28,7 @@ static bool module_load(const kcache_artifact *artifact, kcache_module **result,
     if (!module)
         return FAIL_MEMORY(error);
     module->modules = (struct context_modules){driver, &artifact->record};
-    module->artifact = artifact_hold(artifact);
+    module->artifact = artifact_retain(artifact);
     pthread_mutex_init(&module->lock, NULL);
 
     /* If the artifact has several images, each image is loaded only when it is first used. */

@@ -140,8 +140,8 @@ typedef struct kcache_request {
      * architecture loses this label. */
     const char *label;
     /* If set, the call gives up on this request with KCACHE_ERROR_TIMEOUT this many milliseconds
-     * after the call began, whatever it is waiting for. The request's compile is stopped, unless
-     * another request waits for that compile. */
+     * after it began the request, whatever it is waiting for. The request's compile is stopped,
+     * unless another request waits for that compile. */
     uint64_t deadline_ms;
 } kcache_request;
 

@@ -55,7 +55,7 @@ struct connection *idle_take(struct connection **idle, bool is_private)
 {
     pid_t pid = getpid();
     struct connection *inherited = NULL;
-    library_lock();
+    global_lock();
     if (*idle && (*idle)->pid != pid) {
         inherited = *idle;
         *idle = NULL;
@@ -68,7 +68,7 @@ struct connection *idle_take(struct connection **idle, bool is_private)
         *place = connection->next;
         connection->next = NULL;
     }
-    library_unlock();
+    global_unlock();
     connections_free(inherited);
     if (!connection || descriptor_is_ours(connection))
         return connection;
@@ -79,8 +79,8 @@ struct connection *idle_take(struct connection **idle, bool is_private)
 void idle_put(struct connection **idle, struct connection *connection)
 {
     connection->reused = true;
-    library_lock();
+    global_lock();
     connection->next = *idle;
     *idle = connection;
-    library_unlock();
+    global_unlock();
 }

@@ -4,19 +4,19 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-void library_lock(void)
+void global_lock(void)
 {
     pthread_mutex_lock(&lock);
 }
 
-void library_unlock(void)
+void global_unlock(void)
 {
     pthread_mutex_unlock(&lock);
 }
 
 static void fork_guard(void)
 {
-    pthread_atfork(library_lock, library_unlock, library_unlock);
+    pthread_atfork(global_lock, global_unlock, global_unlock);
 }
 
 void library_lock_prepare(void)

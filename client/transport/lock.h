@@ -3,8 +3,8 @@
  * consistent state. */
 #pragma once
 
-void library_lock(void);
-void library_unlock(void);
+void global_lock(void);
+void global_unlock(void);
 
 /* Call before the lock is first needed by more than one thread. Later calls do nothing. */
 void library_lock_prepare(void);

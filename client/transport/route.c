@@ -1,7 +1,7 @@
 #include "client/transport/route.h"
 
 #include "client/transport/connect.h"
-#include "client/transport/handover.h"
+#include "client/transport/inherited_limits.h"
 #include "lib/base/clock.h"
 
 #include <stdatomic.h>
@@ -114,7 +114,7 @@ struct connection *connection_take(kcache_client *client, enum route route, uint
         bool may_replace =
             route == ROUTE_SHARED && !*client->settings.socket && attempt < MAX_ATTEMPTS / 2;
         if (connection && route != ROUTE_PRIVATE &&
-            !handover_settle(connection, may_replace, deadline)) {
+            !inherited_limits_check(connection, may_replace, deadline)) {
             connections_free(connection);
             connection = NULL;
             error_set(error, STATUS_DAEMON, "kcached went away as it was reached");
@@ -140,7 +140,7 @@ bool connection_call(kcache_client *client, enum route route, enum message_type 
         struct connection *connection = connection_take(client, route, 0, error);
         if (!connection)
             return false;
-        if (connection_ask(connection, type, request, arena, expected, reply, error)) {
+        if (connection_request(connection, type, request, arena, expected, reply, error)) {
             connection_return(connection);
             return true;
         }

@@ -69,9 +69,9 @@ bool connection_await(struct connection *connection, uint64_t deadline, struct a
     return reply_wait(connection, deadline, false, arena, expected, reply, error);
 }
 
-bool connection_ask(struct connection *connection, enum message_type type, const void *request,
-                    struct arena *arena, enum message_type expected, void *reply,
-                    struct error *error)
+bool connection_request(struct connection *connection, enum message_type type, const void *request,
+                        struct arena *arena, enum message_type expected, void *reply,
+                        struct error *error)
 {
     /* These requests may keep the store busy for a long time, so their pings do not check the
      * store. */

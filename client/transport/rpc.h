@@ -21,6 +21,6 @@ bool connection_await(struct connection *connection, uint64_t deadline, struct a
                       enum message_type expected, void *reply, struct error *error);
 
 /* Sends one request, and waits for its reply. */
-bool connection_ask(struct connection *connection, enum message_type type, const void *request,
-                    struct arena *arena, enum message_type expected, void *reply,
-                    struct error *error);
+bool connection_request(struct connection *connection, enum message_type type, const void *request,
+                        struct arena *arena, enum message_type expected, void *reply,
+                        struct error *error);

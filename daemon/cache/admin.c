@@ -41,7 +41,7 @@ STEP(remove)
     return store_remove(store, request->owner, &request->message.as_REMOVE, error);
 }
 
-STEP(mark)
+STEP(label_or_tag)
 {
     struct labelling *labelling = &request->message.as_LABEL;
     struct packed_entry marks = {.key = labelling->key};
@@ -52,7 +52,7 @@ STEP(mark)
     if (strlen(labelling->label) > LIMIT_LABEL_BYTES)
         return FAIL(error, STATUS_LIMIT, "a label or a tag has at most %zu bytes",
                     LIMIT_LABEL_BYTES);
-    return scope_mark(store, &request->peer->scope, &marks, error) ||
+    return scope_label(store, &request->peer->scope, &marks, error) ||
            (store_health(store)->overfull && error->status == STATUS_NOT_CACHED &&
             FAIL(error, STATUS_LIMIT, OVERFULL_TEXT));
 }
@@ -225,7 +225,7 @@ void admin_status(struct peer_request *request)
         .store_error = cache_state_is_stuck(&cache->state) ? "the disk is not responding"
                        : health->last_error.status         ? health->last_error.text
                                                            : "",
-        .set_aside = health->set_aside,
+        .damaged_path = health->damaged_path,
         .overfull = health->overfull,
     };
     flights_describe(cache, request->peer, &request->arena, &state);

@@ -396,7 +396,7 @@ void flights_describe(const struct cache *cache, const struct peer *peer, struct
             .name = own ? flight->name : arena_format(arena, "(of uid %u)", flight->job.user),
             .arch = flight->waiters ? flight->waiters->message.as_SUBMIT.query.arch : "",
             .milliseconds = (now - flight->since) / MILLISECOND,
-            .worker = job_pid(&flight->job),
+            .worker = pool_job_pid(&flight->job),
         };
         for (const struct peer_request *request = flight->waiters; request; request = request->next)
             compile_status.waiters++;

@@ -14,7 +14,7 @@
 struct repair {
     struct task task;
     struct cache *cache;
-    struct damaged_entry entry;
+    struct entry_ref entry;
 };
 
 static bool repair_work(struct task *task, struct store *store, struct error *error)
@@ -32,7 +32,7 @@ static void on_repaired(struct task *task, const struct error *error)
     free(repair);
 }
 
-static void repair_start(struct cache *cache, struct damaged_entry entry)
+static void repair_start(struct cache *cache, struct entry_ref entry)
 {
     struct repair *repair = memory_new(sizeof *repair);
     *repair = (struct repair){{.work = repair_work, .done = on_repaired}, cache, entry};
@@ -242,7 +242,7 @@ void stat_cache_accept(struct peer_request *request)
 {
     const struct stat_cache *stat_cache = &request->message.as_STAT_CACHE;
     memory_cache_set_stat_cache(&request->cache->state.memory, request->owner, stat_cache);
-    stats_stat_cache(&request->cache->state.stats, request->owner, stat_cache->key,
-                     stat_cache->stat_cache);
+    stats_set_stat_cache(&request->cache->state.stats, request->owner, stat_cache->key,
+                         stat_cache->stat_cache);
     request_free(request);
 }

@@ -154,7 +154,7 @@ static void neighbour_compare(struct comparison *comparison, const struct submis
                 arena,
                 "it was made by another build of %s than %s; KCACHE_ANY_NVRTC=1 accepts that",
                 neighbour->toolchain, submission->library));
-    if (!comparison->reasons.count && (neighbour->lacks & LACKS_OUTPUT))
+    if (!comparison->reasons.count && (neighbour->lacks & STRIPPED_OUTPUT))
         difference_add(
             comparison, 1, "stripped",
             "its PTX or its log was stripped, so it is served only by label, in cached-only "
@@ -186,7 +186,7 @@ bool miss_reason_make(struct store *store, struct arena *arena, const struct sco
     }
 
     struct request request;
-    struct neighbourhood near;
+    struct similar_entries near;
     if (!record_decode(arena, &request_schema, submission->request, &request, error))
         return false;
     struct hash source = hash_of(bytes_of_text(request.source));

@@ -95,7 +95,7 @@ static struct tier *tier_new(struct tiers *tiers, struct bytes remote)
     return tier;
 }
 
-struct tier *tier_hold(struct tiers *tiers, const struct remote_config *remote)
+struct tier *tier_ref(struct tiers *tiers, const struct remote_config *remote)
 {
     if (text_is_empty(remote->address))
         return NULL;
@@ -112,7 +112,7 @@ struct tier *tier_hold(struct tiers *tiers, const struct remote_config *remote)
     return tier;
 }
 
-void tier_drop(struct tier *tier)
+void tier_unref(struct tier *tier)
 {
     if (tier && --tier->holders == 0)
         tier_collect(tier);

@@ -27,9 +27,9 @@ void tiers_start(struct tiers *tiers, struct cache_state *state, const char *pro
                  bool shared_only);
 void tiers_stop(struct tiers *tiers);
 
-/* Returns NULL if the remote config has no address. Pair each tier_hold with a tier_drop. */
-struct tier *tier_hold(struct tiers *tiers, const struct remote_config *remote);
-void tier_drop(struct tier *tier);
+/* Returns NULL if the remote config has no address. Pair each tier_ref with a tier_drop. */
+struct tier *tier_ref(struct tiers *tiers, const struct remote_config *remote);
+void tier_unref(struct tier *tier);
 
 /* Puts the remote's address and its last error in the status. */
 void tier_describe(const struct tier *tier, struct daemon_status *state);

@@ -356,7 +356,7 @@ void pool_resize(struct pool *pool, size_t max)
     dispatch_schedule(pool);
 }
 
-uint64_t job_pid(const struct pool_job *job)
+uint64_t pool_job_pid(const struct pool_job *job)
 {
     return job->worker ? (uint64_t)job->worker->process.pid : 0;
 }

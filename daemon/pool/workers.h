@@ -68,5 +68,5 @@ void pool_file_reply(struct pool_job *job, const struct frame *file_reply);
 void pool_resize(struct pool *pool, size_t max);
 
 /* Returns the pid of the job's worker, or 0 while the job is queued. */
-uint64_t job_pid(const struct pool_job *job);
+uint64_t pool_job_pid(const struct pool_job *job);
 struct numbers pool_pids(const struct pool *pool, struct arena *arena);

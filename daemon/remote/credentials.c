@@ -1,5 +1,6 @@
 #include "daemon/remote/credentials.h"
 
+#include "lib/base/clock.h"
 #include "lib/base/quantity.h"
 #include "proto/limits.h"
 
@@ -26,10 +27,10 @@ static struct {
     unsigned generation;
 } cached = {PTHREAD_MUTEX_INITIALIZER};
 
-static bool output_read(int fd, struct buffer *output)
+static bool output_read(int fd, uint64_t deadline, struct buffer *output)
 {
     for (struct pollfd ready = {fd, POLLIN, 0}; output->size < OUTPUT_MAX_BYTES;) {
-        if (poll(&ready, 1, COMMAND_MILLISECONDS) <= 0)
+        if (poll(&ready, 1, milliseconds_until(deadline)) <= 0)
             return false;
         ssize_t got = read(fd, buffer_reserve(output, KIB), KIB);
         if (got <= 0)
@@ -55,17 +56,23 @@ static bool command_run(struct buffer *output, struct error *error)
     int result = posix_spawn(&pid, "/bin/sh", &actions, NULL, arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
-    bool finished = result == 0 && output_read(ends[0], output);
+    uint64_t deadline = deadline_after(COMMAND_MILLISECONDS);
+    bool finished = result == 0 && output_read(ends[0], deadline, output);
     close(ends[0]);
     if (result != 0)
         return FAIL(error, STATUS_IO, "cannot run " COMMAND ": %s", error_describe(result));
 
     int status = 0;
-    if (!finished)
+    /* The command may close its output and still not exit. */
+    while (finished && waitpid(pid, &status, WNOHANG) == 0) {
+        finished = milliseconds_until(deadline) > 0;
+        poll(NULL, 0, 1);
+    }
+    if (!finished) {
         kill(pid, SIGKILL);
-    waitpid(pid, &status, 0);
-    if (!finished)
+        waitpid(pid, &status, 0);
         return FAIL(error, STATUS_IO, COMMAND " took too long, or printed too much");
+    }
     return status == 0 ||
            FAIL(error, STATUS_IO, COMMAND " failed with status %d; run it by hand to see why",
                 WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));

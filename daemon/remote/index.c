@@ -49,7 +49,7 @@ static bool entry_download(struct storage *storage, struct arena *arena,
     struct entry_info actual = {info->key, artifact->arch, artifact->build, artifact->next_arch};
     if (!entry_info_rank(&actual, artifact, wanted))
         return FAIL(error, STATUS_NOT_FOUND, "it holds no code for this GPU");
-    if (links_in_doubt(arena, artifact, packed->manifest).count)
+    if (artifact_suspect_links(arena, artifact, packed->manifest).count)
         return FAIL(error, STATUS_NOT_FOUND, OUTDATED_TEXT);
     return !manifest_is_ruled_out(packed->manifest, wanted) ||
            FAIL(error, STATUS_NOT_FOUND, "it was made from other headers");
@@ -149,7 +149,7 @@ bool entry_publish(struct storage *storage, struct arena *arena,
         !record_decode(arena, &artifact_schema, packed.artifact, &artifact, error))
         return false;
     /* A stripped entry must not replace a complete entry. */
-    if (packed.lacks & (LACKS_OUTPUT | LACKS_SOURCE))
+    if (packed.lacks & (STRIPPED_OUTPUT | STRIPPED_SOURCE))
         return true;
 
     /* A get detects an unreachable remote sooner than a put would. */

@@ -101,7 +101,8 @@ static bool request_enqueue(const struct frame *frame)
     bool decoded = frame_decode_copy(&queued->arena, frame, &queued->message, &ignored);
 
     pthread_mutex_lock(&self.lock);
-    DL_APPEND(self.queue, queued);
+    if (decoded)
+        DL_APPEND(self.queue, queued);
     if (decoded && ++self.queued_count > self.threads && self.threads < MAX_THREADS)
         self.threads += pthread_create(&thread, NULL, thread_run, NULL) == 0;
     pthread_mutex_unlock(&self.lock);

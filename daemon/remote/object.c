@@ -85,5 +85,6 @@ bool entry_unwrap(struct arena *arena, struct bytes object, struct packed_entry 
     if (!record_unwrap(arena, object, OBJECT_MAX_BYTES, &packed_entry_schema, packed))
         return false;
     packed->labels = packed->tags = (struct texts){0};
-    return !(packed->lacks & LACKS_OUTPUT) && packed_entry_unpack(arena, packed, parts, &ignored);
+    return !(packed->lacks & STRIPPED_OUTPUT) &&
+           packed_entry_unpack(arena, packed, parts, &ignored);
 }

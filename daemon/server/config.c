@@ -57,7 +57,7 @@ struct daemon_config *daemon_config_new(enum mode mode, const struct pairs *flag
 {
     struct daemon_config *config = memory_new(sizeof *config);
     const struct settings *settings = &config->settings;
-    bool by_hand = mode == MODE_BY_HAND || mode == MODE_SYSTEM;
+    bool by_hand = mode == MODE_FOREGROUND || mode == MODE_SYSTEM;
     if (!settings_load(&config->settings, &config->arena, flags, error) ||
         (by_hand && !shared_resources_find(config, mode, error))) {
         daemon_config_free(config);

@@ -6,7 +6,7 @@
 #include "lib/config/settings.h"
 
 enum mode {
-    MODE_BY_HAND,
+    MODE_FOREGROUND,
     MODE_SYSTEM,    /* Started by hand or by systemd, and serves every user. */
     MODE_ON_DEMAND, /* Started by a client, which waits on STARTER_FD until it can connect. */
     MODE_PRIVATE,   /* Serves only the client on STARTER_FD, from memory or from a bundle. */

@@ -79,7 +79,7 @@ void server_stop(struct server *server, const char *reason)
     if (server->reason)
         return;
     server->reason = reason;
-    systemd_tell(&server->systemd, "STOPPING=1");
+    systemd_notify(&server->systemd, "STOPPING=1");
     if (!tiers->uploads) {
         server_halt(server, reason);
         return;
@@ -89,7 +89,7 @@ void server_stop(struct server *server, const char *reason)
     uv_timer_start(&server->drain, on_drain_ended, tiers->drain_milliseconds, 0);
 }
 
-void server_notice_departure(struct server *server)
+void server_on_session_closed(struct server *server)
 {
     if (server->sessions)
         return;
@@ -175,7 +175,8 @@ static void on_reloaded(struct task *task, const struct error *error)
         log_line(LOG_ERR, "the settings stay as they were: %s", error->text);
     else
         log_line(LOG_INFO, "read the settings again");
-    systemd_tell(&server->systemd, "READY=1");
+    if (!server->reason) /* A daemon that is stopping must not claim to be ready. */
+        systemd_notify(&server->systemd, "READY=1");
 
     if (reload->request && error) {
         request_fail(reload->request, error);
@@ -192,7 +193,8 @@ void server_reload(struct server *server, struct peer_request *request)
     char state[64];
     snprintf(state, sizeof state, "RELOADING=1\nMONOTONIC_USEC=%ju",
              (uintmax_t)clock_microseconds());
-    systemd_tell(&server->systemd, state);
+    if (!server->reason)
+        systemd_notify(&server->systemd, state);
     struct reload *reload = memory_new(sizeof *reload);
     *reload = (struct reload){{.work = reload_work, .done = on_reloaded}, server, request};
     db_thread_submit(server->cache.state.scanner, &reload->task);
@@ -214,7 +216,7 @@ static void on_watchdog(uv_timer_t *timer)
 {
     struct server *server = timer->data;
     if (!cache_state_is_stuck(&server->cache.state))
-        systemd_tell(&server->systemd, "WATCHDOG=1");
+        systemd_notify(&server->systemd, "WATCHDOG=1");
 }
 
 static void on_spin(uv_idle_t *spin)
@@ -302,7 +304,7 @@ bool server_start(struct server *server, int fd, struct error *error)
     if (server->mode == MODE_ON_DEMAND || server->mode == MODE_PRIVATE)
         adoption_watch(server);
     if (server->mode == MODE_PRIVATE) {
-        session_adopt(server, fd);
+        session_open_fd(server, fd);
         return true;
     }
 
@@ -320,7 +322,7 @@ bool server_start(struct server *server, int fd, struct error *error)
     uint64_t period = server->systemd.watchdog_microseconds / MILLISECOND / 3;
     if (period)
         uv_timer_start(&server->watchdog, on_watchdog, period, period);
-    systemd_tell(&server->systemd, "READY=1");
+    systemd_notify(&server->systemd, "READY=1");
     lockfile_watch(server);
     lockfile_check(server);
     return true;

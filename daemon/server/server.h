@@ -57,4 +57,4 @@ void server_reload(struct server *server, struct peer_request *request);
 void server_spin(struct server *server);
 
 /* Call this after a session has closed and has been removed from `sessions`. */
-void server_notice_departure(struct server *server);
+void server_on_session_closed(struct server *server);

@@ -45,7 +45,7 @@ static void peer_hold(struct peer *peer, bool held)
 static void peer_release(struct peer *peer)
 {
     struct session *session = CONTAINER_OF(peer, struct session, peer);
-    tier_drop(peer->tier);
+    tier_unref(peer->tier);
     arena_release(&session->arena);
     free(session);
 }
@@ -86,8 +86,8 @@ static void scope_set(struct session *session, const struct hello *hello)
         LIST_EACH (seed, lists[i])
             LIST_PUSH(&session->arena, &peer->scope.seeds, arena_text(&session->arena, *seed));
     peer->scope.named_seeds = hello->seeds.count;
-    peer->tier = tier_hold(&server->cache.tiers,
-                           *hello->remote.address ? &hello->remote : &server->config->remote);
+    peer->tier = tier_ref(&server->cache.tiers,
+                          *hello->remote.address ? &hello->remote : &server->config->remote);
 }
 
 static void hello_answer(struct session *session, const struct frame *frame)
@@ -193,7 +193,7 @@ static void on_closed(struct stream *stream)
     session_uncount(session);
     DL_DELETE(server->sessions, session);
     cache_leave(&server->cache, &session->peer);
-    server_notice_departure(server);
+    server_on_session_closed(server);
 }
 
 static struct session *session_new(struct server *server)
@@ -282,7 +282,7 @@ void session_accept(struct server *server)
     session_start(session, uv_accept(listener, stream_handle(&session->stream)) == 0);
 }
 
-void session_adopt(struct server *server, int fd)
+void session_open_fd(struct server *server, int fd)
 {
     struct session *session = session_new(server);
     session_start(session, uv_pipe_open(&session->stream.pipe, fd) == 0);

@@ -6,7 +6,7 @@
 #include "daemon/server/server.h"
 
 void session_accept(struct server *server);
-void session_adopt(struct server *server, int fd);
+void session_open_fd(struct server *server, int fd);
 
 void sessions_close(struct server *server);
 

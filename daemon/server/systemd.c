@@ -31,7 +31,7 @@ bool systemd_find(struct systemd *systemd, struct error *error)
                 "the socket unit must have one ListenStream, with a path, and Accept=no");
 }
 
-void systemd_tell(const struct systemd *systemd, const char *state)
+void systemd_notify(const struct systemd *systemd, const char *state)
 {
     if (systemd->notify)
         systemd->notify(false, state);

@@ -15,4 +15,4 @@ struct systemd {
 bool systemd_find(struct systemd *systemd, struct error *error);
 
 /* "READY=1" and the like. Does nothing without systemd. */
-void systemd_tell(const struct systemd *systemd, const char *state);
+void systemd_notify(const struct systemd *systemd, const char *state);

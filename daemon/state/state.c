@@ -9,8 +9,8 @@ static void health_log(const struct store_health *health)
 {
     if (health->last_error.status)
         log_line(LOG_ERR, "%s; kernels still compile, but are not kept", health->last_error.text);
-    if (*health->set_aside)
-        log_line(LOG_WARNING, "a damaged store was set aside as %s", health->set_aside);
+    if (*health->damaged_path)
+        log_line(LOG_WARNING, "a damaged store was set aside as %s", health->damaged_path);
 }
 
 static void on_reopened(struct db_thread *writer)
@@ -53,6 +53,6 @@ void cache_state_release(struct cache_state *state)
 
 bool cache_state_is_stuck(const struct cache_state *state)
 {
-    return store_silence(state->reader->store) > STUCK_MICROSECONDS ||
-           store_silence(state->writer->store) > STUCK_MICROSECONDS;
+    return store_stalled_microseconds(state->reader->store) > STUCK_MICROSECONDS ||
+           store_stalled_microseconds(state->writer->store) > STUCK_MICROSECONDS;
 }

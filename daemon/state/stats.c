@@ -115,7 +115,8 @@ void stats_count(struct stats *stats, uid_t owner, enum counter_id id)
     counter_add(stats, owner, counter_table[id].name, 1);
 }
 
-void stats_stat_cache(struct stats *stats, uid_t owner, struct hash key, struct bytes stat_cache)
+void stats_set_stat_cache(struct stats *stats, uid_t owner, struct hash key,
+                          struct bytes stat_cache)
 {
     /* Stat caches past the limit are dropped. They only save time, and a client may send any number
      * of them. */

@@ -29,7 +29,8 @@ void stats_count(struct stats *stats, uid_t owner, enum counter_id id);
 /* Counts both "name" and "name.kind". */
 void stats_count_by(struct stats *stats, uid_t owner, enum counter_id id, const char *kind,
                     int amount);
-void stats_stat_cache(struct stats *stats, uid_t owner, struct hash key, struct bytes stat_cache);
+void stats_set_stat_cache(struct stats *stats, uid_t owner, struct hash key,
+                          struct bytes stat_cache);
 
 /* Queues the batch's write now, so that the writer's next task sees the statistics. */
 void stats_flush(struct stats *stats);

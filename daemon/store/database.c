@@ -46,7 +46,7 @@ static uint64_t identity_compute(const struct store *store)
 {
     struct stat status;
     if (store->options.role == STORE_BUNDLE)
-        return file_stat(store, "", &status) ? file_stamp(&status) : 0;
+        return file_stat(store, "", &status) ? file_stat_hash(&status) : 0;
     uint64_t inodes[COUNT_OF(suffixes)] = {0};
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)
         if (file_stat(store, suffixes[i], &status))
@@ -135,7 +135,7 @@ static bool database_connect(struct store *store, struct arena *arena, struct er
  * connection does this check. */
 static void schema_check_if_doubted(struct store *store)
 {
-    if (store == store->first && atomic_exchange(&store->doubted, false) &&
+    if (store == store->first && atomic_exchange(&store->needs_schema_check, false) &&
         schema_is_damaged(store))
         store->damaged = true;
 }
@@ -176,7 +176,7 @@ static void damaged_db_find(struct store *store)
             newest = arena_text(&arena, item->d_name);
     if (listing)
         closedir(listing);
-    snprintf(store->health.set_aside, sizeof store->health.set_aside, "%s",
+    snprintf(store->health.damaged_path, sizeof store->health.damaged_path, "%s",
              *newest ? arena_format(&arena, "%s/%s", folder, newest) : "");
     arena_release(&arena);
 }
@@ -184,12 +184,12 @@ static void damaged_db_find(struct store *store)
 void damaged_db_retire(struct store *store)
 {
     struct arena arena = {0};
-    const char *path = store->health.set_aside;
+    const char *path = store->health.damaged_path;
     bool moved = files_rename(&arena, path, arena_format(&arena, "%s.salvaged", path));
     arena_release(&arena);
     damaged_db_find(store);
     if (!moved)
-        store->health.set_aside[0] = '\0';
+        store->health.damaged_path[0] = '\0';
 }
 
 static void cache_open(struct store *store)
@@ -324,7 +324,7 @@ void store_leave(struct store *store)
     store->heartbeat = 0;
 }
 
-uint64_t store_silence(const struct store *store)
+uint64_t store_stalled_microseconds(const struct store *store)
 {
     uint64_t heartbeat = store->heartbeat;
     return heartbeat ? clock_microseconds() - heartbeat : 0;

@@ -13,8 +13,8 @@ bool store_is_current(const struct store *store);
  * connection's thread. */
 void store_reopen(struct store *first);
 
-/* Marks the damaged database in `health.set_aside` as salvaged by renaming it. Then sets
- * `health.set_aside` to the next damaged database, if there is one. */
+/* Marks the damaged database in `health.damaged_path` as salvaged by renaming it. Then sets
+ * `health.damaged_path` to the next damaged database, if there is one. */
 void damaged_db_retire(struct store *store);
 
 /* store_disk_bytes returns the total size of the database, its write-ahead log and the log's index.

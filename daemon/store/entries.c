@@ -69,7 +69,7 @@ static void entry_write(struct store *store, uid_t owner, const struct packed_en
     RUN(store, "DELETE FROM uses WHERE entry = ?", NUMBER(id));
     for (size_t i = 0; i < COUNT_OF(blobs); i++)
         blob_attach(store, owner, id, hashes[i], blobs[i]);
-    if (!(packed->lacks & LACKS_SOURCE))
+    if (!(packed->lacks & STRIPPED_SOURCE))
         blob_attach(store, owner, id, packed->source_hash, packed->source);
     LIST_EACH (header, &packed->headers)
         blob_attach(store, owner, id, hash_of(*header), *header);
@@ -100,8 +100,8 @@ static bool entry_is_wanted(struct store *store, struct arena *arena, uid_t owne
     if (!blob_read(store, arena, owner, hash, &encoded) ||
         !record_decode(arena, &artifact_schema, encoded, &stored, &ignored))
         return stored_has_less;
-    bool stored_is_doubtful = links_in_doubt(arena, &stored, packed->manifest).count;
-    bool new_is_doubtful = links_in_doubt(arena, artifact, packed->manifest).count;
+    bool stored_is_doubtful = artifact_suspect_links(arena, &stored, packed->manifest).count;
+    bool new_is_doubtful = artifact_suspect_links(arena, artifact, packed->manifest).count;
     return stored_is_doubtful == new_is_doubtful ? stored_has_less : stored_is_doubtful;
 }
 
@@ -117,20 +117,20 @@ bool store_put(struct store *store, uid_t owner, const struct packed_entry *pack
         *added = entry_is_wanted(store, &arena, owner, packed, &artifact);
         if (*added)
             entry_write(store, owner, packed, &artifact, stat_cache);
-        marks_write(store, owner, entry_id(store, owner, packed->key), packed);
+        labels_and_tags_write(store, owner, entry_id(store, owner, packed->key), packed);
         stored = sql_end(store, error);
     }
     arena_release(&arena);
     return stored;
 }
 
-bool entry_mark(struct store *store, uid_t owner, const struct packed_entry *marks,
-                struct error *error)
+bool entry_label(struct store *store, uid_t owner, const struct packed_entry *marks,
+                 struct error *error)
 {
     sql_begin_writing(store);
     uint64_t id = entry_id(store, owner, marks->key);
     if (id)
-        marks_write(store, owner, id, marks);
+        labels_and_tags_write(store, owner, id, marks);
     return sql_end(store, error) &&
            (id || FAIL(error, STATUS_NOT_CACHED, "the store could not keep the entry"));
 }
@@ -177,7 +177,7 @@ bool store_remove(struct store *store, uid_t owner, const struct removal *remova
     return true;
 }
 
-bool store_repair(struct store *store, const struct damaged_entry *entry, struct error *error)
+bool store_repair(struct store *store, const struct entry_ref *entry, struct error *error)
 {
     uid_t owner = entry->owner;
     struct arena arena = {0};

@@ -11,16 +11,16 @@ void entry_delete(struct store *store, uint64_t id, const char *removal_reason);
 
 /* Adds the labels and tags in `marks` to the entry whose key is `marks->key`. Fails with
  * STATUS_NOT_CACHED if there is no such entry. */
-bool entry_mark(struct store *store, uid_t owner, const struct packed_entry *marks,
-                struct error *error);
+bool entry_label(struct store *store, uid_t owner, const struct packed_entry *marks,
+                 struct error *error);
 
 /* These functions do the work of scope_search, scope_neighbours and scope_list for one owner in one
  * database. They add to the results that the caller has already collected. */
 bool entries_search(struct store *store, struct arena *arena, uid_t owner, struct search *search,
                     struct error *error);
-bool entries_near(struct store *store, struct arena *arena, uid_t owner,
-                  const struct similarity_query *similar, struct neighbourhood *found,
-                  struct error *error);
+bool entries_find_similar(struct store *store, struct arena *arena, uid_t owner,
+                          const struct similarity_query *similar, struct similar_entries *found,
+                          struct error *error);
 bool entries_list(struct store *store, struct arena *arena, uid_t owner,
                   const struct filter *filter, struct listing *listing, struct error *error);
 

@@ -54,7 +54,8 @@ static void leftover_set(struct store *store, uint64_t id, const char *label, bo
     }
 }
 
-void marks_write(struct store *store, uid_t owner, uint64_t id, const struct packed_entry *marks)
+void labels_and_tags_write(struct store *store, uid_t owner, uint64_t id,
+                           const struct packed_entry *marks)
 {
     LIST_EACH (label, &marks->labels) {
         uint64_t checksum = label_checksum(*label, marks->key);

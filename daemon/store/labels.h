@@ -12,6 +12,7 @@
 uint64_t label_checksum(const char *label, struct hash key);
 
 /* Adds the labels and tags in `marks` to the entry with the row id `id`. */
-void marks_write(struct store *store, uid_t owner, uint64_t id, const struct packed_entry *marks);
+void labels_and_tags_write(struct store *store, uid_t owner, uint64_t id,
+                           const struct packed_entry *marks);
 
 bool label_is_leftover(struct store *store, uid_t owner, const char *label, const char *arch);

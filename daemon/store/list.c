@@ -123,7 +123,7 @@ static bool packed_entry_read(struct store *store, struct arena *arena, uid_t ow
     *packed = (struct packed_entry){
         .key = packing->key,
         .source_hash = column_hash(row, 4),
-        .lacks = column_number(row, 5) | (packing->bare ? LACKS_HEADERS : 0),
+        .lacks = column_number(row, 5) | (packing->bare ? STRIPPED_HEADERS : 0),
         .origin = column_text(arena, row, 6),
         .library = column_text(arena, row, 7),
         .labels = names_list(store, arena, LABELS, id),
@@ -136,9 +136,9 @@ static bool packed_entry_read(struct store *store, struct arena *arena, uid_t ow
            blob_read(store, arena, owner, column_hash(row, 1), &packed->request) &&
            blob_read(store, arena, owner, column_hash(row, 2), &packed->manifest) &&
            blob_read(store, arena, owner, column_hash(row, 3), &packed->artifact) &&
-           ((packed->lacks & LACKS_SOURCE) ||
+           ((packed->lacks & STRIPPED_SOURCE) ||
             blob_read(store, arena, owner, packed->source_hash, &packed->source)) &&
-           ((packed->lacks & LACKS_HEADERS) || headers_read(store, arena, owner, packed));
+           ((packed->lacks & STRIPPED_HEADERS) || headers_read(store, arena, owner, packed));
 }
 
 bool entry_pack(struct store *store, struct arena *arena, uid_t owner, const struct pack *packing,

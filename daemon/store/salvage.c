@@ -69,8 +69,8 @@ static bool damaged_db_salvage(struct store *store, struct arena *arena, struct 
 {
     size_t count = 0;
     struct store *damaged_db = store_new(
-        &(struct store_options){.role = STORE_DAMAGED_DB, .path = store->health.set_aside});
-    struct damaged_entry entry;
+        &(struct store_options){.role = STORE_DAMAGED_DB, .path = store->health.damaged_path});
+    struct entry_ref entry;
     bool ok = true;
     bool readable = damaged_db->database;
     damaged_db_prepare(damaged_db);
@@ -91,9 +91,9 @@ static bool damaged_db_salvage(struct store *store, struct arena *arena, struct 
     store_free(damaged_db);
     LIST_PUSH(arena, &report->faults,
               {"store", readable ? arena_format(arena, "took %zu sound entries back from %s", count,
-                                                store->health.set_aside)
+                                                store->health.damaged_path)
                                  : arena_format(arena, "nothing could be read from %s",
-                                                store->health.set_aside)});
+                                                store->health.damaged_path)});
     return ok;
 }
 
@@ -108,7 +108,7 @@ bool store_repair_all(struct store *store, struct arena *arena, bool whole,
         if (!findings->broken && !store_repair(store, entry, error))
             return false;
 
-    while (whole && *store->health.set_aside) {
+    while (whole && *store->health.damaged_path) {
         if (!damaged_db_salvage(store, arena, &findings->report, error))
             return false;
         damaged_db_retire(store);

@@ -120,12 +120,12 @@ bool scope_search(struct store *store, struct arena *arena, const struct scope *
 }
 
 bool scope_neighbours(struct store *store, struct arena *arena, const struct scope *scope,
-                      const struct similarity_query *similar, struct neighbourhood *found,
+                      const struct similarity_query *similar, struct similar_entries *found,
                       struct error *error)
 {
-    *found = (struct neighbourhood){.removal_reason = ""};
+    *found = (struct similar_entries){.removal_reason = ""};
     PLACE_EACH (place, store, scope)
-        if (!entries_near(place.store, arena, place.owner, similar, found, error) &&
+        if (!entries_find_similar(place.store, arena, place.owner, similar, found, error) &&
             place.store == store)
             return false;
     return true;
@@ -180,10 +180,10 @@ bool scope_input(struct store *store, struct arena *arena, const struct scope *s
     return false;
 }
 
-bool scope_mark(struct store *store, const struct scope *scope, const struct packed_entry *marks,
-                struct error *error)
+bool scope_label(struct store *store, const struct scope *scope, const struct packed_entry *marks,
+                 struct error *error)
 {
-    if (entry_mark(store, scope->owner, marks, error))
+    if (entry_label(store, scope->owner, marks, error))
         return true;
     struct arena arena = {0};
     struct packed_entry packed;

@@ -91,12 +91,13 @@ static enum verdict candidate_manifest_read(struct store *store, struct arena *a
     return verdict;
 }
 
-/* Returns true if the entry may have read a `#pragma once` header twice (see links_in_doubt). A
- * header that was stripped from the entry is assumed to have the pragma. */
+/* Returns true if the entry may have read a `#pragma once` header twice (see
+ * artifact_suspect_links). A header that was stripped from the entry is assumed to have the pragma.
+ */
 static bool is_outdated(struct store *store, struct arena *arena, uid_t owner,
                         const struct artifact *artifact, struct bytes manifest)
 {
-    struct hashes links = links_in_doubt(arena, artifact, manifest);
+    struct hashes links = artifact_suspect_links(arena, artifact, manifest);
     struct bytes text;
     LIST_EACH (link, &links)
         if (!blob_read(store, arena, owner, *link, &text) ||
@@ -199,9 +200,9 @@ bool entries_search(struct store *store, struct arena *arena, uid_t owner, struc
     return sql_end(store, error);
 }
 
-bool entries_near(struct store *store, struct arena *arena, uid_t owner,
-                  const struct similarity_query *similar, struct neighbourhood *found,
-                  struct error *error)
+bool entries_find_similar(struct store *store, struct arena *arena, uid_t owner,
+                          const struct similarity_query *similar, struct similar_entries *found,
+                          struct error *error)
 {
     const struct query *query = similar->query;
     sql_begin_reading(store);

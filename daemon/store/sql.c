@@ -25,7 +25,7 @@ static bool result_check(struct store *store, int result)
     if (corrupt)
         store->first->damaged = true;
     if (result == SQLITE_ERROR)
-        store->first->doubted = true;
+        store->first->needs_schema_check = true;
     if (result == SQLITE_READONLY || sqlite3_extended_errcode(store->database) == SQLITE_IOERR_READ)
         store->first->stale = true;
     return false;

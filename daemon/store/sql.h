@@ -35,9 +35,9 @@ struct store {
     _Atomic uint64_t heartbeat; /* The time of the latest progress, or 0 while idle. */
     /* Any connection may set these flags on the first connection, which acts on them in
      * store_enter. `damaged` sets the database aside, `stale` only reopens the database, and
-     * `doubted` checks the schema. */
+     * `needs_schema_check` checks the schema. */
     _Atomic bool damaged, stale;
-    _Atomic bool doubted;
+    _Atomic bool needs_schema_check;
 };
 
 #define BUSY_MILLISECONDS 5000

@@ -54,7 +54,7 @@ void store_leave(struct store *store);
 
 /* Returns the microseconds since the current work last made progress, or 0 if the store is idle.
  * Any thread may call this. */
-uint64_t store_silence(const struct store *store);
+uint64_t store_stalled_microseconds(const struct store *store);
 
 /* Sets the size limit, which the next store_trim enforces. Any thread may call this. */
 void store_set_limit(struct store *store, uint64_t max_bytes);
@@ -62,9 +62,9 @@ void store_set_limit(struct store *store, uint64_t max_bytes);
 bool store_finish_bundle(struct store *store, struct error *error);
 
 struct store_health {
-    struct error last_error;  /* Why the last write failed, if it did. */
-    char set_aside[PATH_MAX]; /* The newest damaged database not yet salvaged. */
-    bool overfull;            /* Labelled entries alone exceed the limit. */
+    struct error last_error;     /* Why the last write failed, if it did. */
+    char damaged_path[PATH_MAX]; /* The newest damaged database not yet salvaged. */
+    bool overfull;               /* Labelled entries alone exceed the limit. */
 };
 
 const struct store_health *store_health(const struct store *store);
@@ -80,11 +80,11 @@ struct scope {
     size_t named_seeds;
 };
 
-struct damaged_entry {
+struct entry_ref {
     uid_t owner;
     struct hash key;
 };
-struct damaged_entries LIST_OF(struct damaged_entry);
+struct damaged_entries LIST_OF(struct entry_ref);
 
 struct search {
     struct search_criteria wanted;
@@ -108,7 +108,7 @@ struct neighbour {
     struct request request; /* The request, without its source. */
 };
 
-struct neighbourhood {
+struct similar_entries {
     struct neighbours LIST_OF(struct neighbour) entries;
     const char *removal_reason; /* Why an entry for this exact query was removed, or "". */
 };
@@ -121,7 +121,7 @@ struct similarity_query {
 
 /* Finds the newest few entries that share a digest, a name or a source with a request. */
 bool scope_neighbours(struct store *store, struct arena *arena, const struct scope *scope,
-                      const struct similarity_query *similar, struct neighbourhood *found,
+                      const struct similarity_query *similar, struct similar_entries *found,
                       struct error *error);
 
 bool scope_list(struct store *store, struct arena *arena, const struct scope *scope,
@@ -133,8 +133,8 @@ bool scope_input(struct store *store, struct arena *arena, const struct scope *s
 
 /* Adds labels and tags to an entry. A shared entry or a seed's entry is first copied into the
  * owner's own entries. */
-bool scope_mark(struct store *store, const struct scope *scope, const struct packed_entry *marks,
-                struct error *error);
+bool scope_label(struct store *store, const struct scope *scope, const struct packed_entry *marks,
+                 struct error *error);
 
 /* Adding and removing entries (entries.c, eviction.c). */
 
@@ -147,7 +147,7 @@ bool store_remove(struct store *store, uid_t owner, const struct removal *remova
                   struct error *error);
 
 /* Removes a damaged entry, and every entry that shares a damaged blob with it. */
-bool store_repair(struct store *store, const struct damaged_entry *entry, struct error *error);
+bool store_repair(struct store *store, const struct entry_ref *entry, struct error *error);
 
 /* Evicts entries until the files on disk are within the limit, and lists the evicted keys. */
 bool store_trim(struct store *store, struct arena *arena, struct hashes *evicted,

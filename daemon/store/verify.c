@@ -4,7 +4,7 @@
 #include "daemon/store/entries.h"
 #include "daemon/store/schema.h"
 
-bool entry_next(struct store *store, uint64_t *id, struct damaged_entry *entry)
+bool entry_next(struct store *store, uint64_t *id, struct entry_ref *entry)
 {
     struct error ignored;
     for (unsigned lost = 0; store->database && lost < MAX_LOST_ROWS; lost++, (*id)++) {
@@ -14,7 +14,7 @@ bool entry_next(struct store *store, uint64_t *id, struct damaged_entry *entry)
         bool found = sql_row(store, row) && column_number(row, 0) > *id;
         if (found) {
             *id = column_number(row, 0);
-            *entry = (struct damaged_entry){(uid_t)column_number(row, 1), column_hash(row, 2)};
+            *entry = (struct entry_ref){(uid_t)column_number(row, 1), column_hash(row, 2)};
         }
         if (sql_end(store, &ignored))
             return found;
@@ -34,8 +34,7 @@ static bool row_agrees(struct store *store, uint64_t id, const struct artifact *
 }
 
 bool entry_check(struct store *store, struct arena *arena, uint64_t id,
-                 const struct damaged_entry *entry, struct packed_entry *packed,
-                 struct error *error)
+                 const struct entry_ref *entry, struct packed_entry *packed, struct error *error)
 {
     struct unpacked_entry parts;
     return entry_pack(store, arena, entry->owner, &(struct pack){entry->key}, packed, error) &&
@@ -82,7 +81,7 @@ bool store_verify(struct store *store, struct arena *arena, uid_t owner, bool wh
             return false;
     }
 
-    struct damaged_entry entry;
+    struct entry_ref entry;
     for (uint64_t id = 0; entry_next(store, &id, &entry);) {
         struct arena scratch = {0};
         struct packed_entry packed;

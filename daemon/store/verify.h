@@ -9,9 +9,8 @@
 
 /* Advances to the entry after the row `id`. Each step is a separate transaction, so that the
  * iteration blocks no other work and can skip damaged rows. */
-bool entry_next(struct store *store, uint64_t *id, struct damaged_entry *entry);
+bool entry_next(struct store *store, uint64_t *id, struct entry_ref *entry);
 
 /* Reads the entry into `packed`. Fails unless all of the entry's parts are consistent. */
 bool entry_check(struct store *store, struct arena *arena, uint64_t id,
-                 const struct damaged_entry *entry, struct packed_entry *packed,
-                 struct error *error);
+                 const struct entry_ref *entry, struct packed_entry *packed, struct error *error);

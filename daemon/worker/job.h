@@ -14,7 +14,7 @@ struct job {
     struct vfs vfs;
     struct artifact artifact; /* On failure, only the artifact's log is valid. */
     struct error error;
-    bool made_header; /* The last attempt created a precompiled header. */
+    bool made_pch;    /* The last attempt created a precompiled header. */
     bool precompiled; /* The job used a precompiled header. */
     bool must_exit;   /* This worker must exit after the job. */
 };

@@ -24,8 +24,8 @@ static void *library_load(const char *path, struct error *error)
     return handle;
 }
 
-bool library_open(const struct submission *submission, const struct import *imports, void *table,
-                  struct error *error)
+bool library_open(const struct submission *submission, const struct library_symbol *imports,
+                  void *table, struct error *error)
 {
     if (!build_confirm(submission, error))
         return false;

@@ -4,7 +4,7 @@
 
 #include "proto/messages.h"
 
-struct import {
+struct library_symbol {
     const char *name;
     size_t offset;        /* The offset of the function pointer in the caller's table. */
     const char *old_name; /* The function's name in older releases, or NULL. */
@@ -14,8 +14,8 @@ struct import {
 /* Loads the submission's library, and checks that it is the build that the client saw. Then fills
  * `table` with the imported functions, and applies the sandbox. `imports` ends with a zeroed
  * row. */
-bool library_open(const struct submission *submission, const struct import *imports, void *table,
-                  struct error *error);
+bool library_open(const struct submission *submission, const struct library_symbol *imports,
+                  void *table, struct error *error);
 
 /* NVRTC and nvJitLink both return each output through a pair of functions, which return 0 for
  * success. */

@@ -20,7 +20,7 @@
 
 #define PIPE_FIRST_BYTES (64 * KIB)
 
-uint64_t file_stamp(const struct stat *status)
+uint64_t file_stat_hash(const struct stat *status)
 {
     const int64_t parts[] = {
         (int64_t)status->st_dev, (int64_t)status->st_ino, status->st_size,
@@ -100,7 +100,8 @@ bool file_load(struct arena *arena, const char *path, size_t limit, const struct
 
     /* The size check excludes files in /proc, which report a size of 0 and meaningless times. */
     file->settled = loaded && file->content.size == size && is_settled(&file->status, now) &&
-                    fstat(fd, &after) == 0 && file_stamp(&after) == file_stamp(&file->status);
+                    fstat(fd, &after) == 0 &&
+                    file_stat_hash(&after) == file_stat_hash(&file->status);
     file->has_real_times = file->settled && file_system_has_real_times(fd, &file->status);
     if (fd >= 0)
         close(fd);
@@ -152,7 +153,7 @@ bool file_replace(const char *path, struct bytes content, mode_t mode)
     return false;
 }
 
-struct bytes bytes_unmarked(struct bytes text)
+struct bytes bytes_skip_bom(struct bytes text)
 {
     static const char mark[] = BYTE_ORDER_MARK;
     while (bytes_start_with(text, mark))
@@ -160,11 +161,11 @@ struct bytes bytes_unmarked(struct bytes text)
     return text;
 }
 
-const char *text_unmarked(const char *text)
+const char *text_skip_bom(const char *text)
 {
     /* A byte-order mark is at the start, so the rest of the text need not be measured. */
     size_t length = strnlen(text, 64);
-    return (const char *)bytes_unmarked(bytes_of(text, length)).data;
+    return (const char *)bytes_skip_bom(bytes_of(text, length)).data;
 }
 
 bool text_encoding_check(struct bytes text, const char *name, struct error *error)

@@ -10,7 +10,7 @@
 
 /* Returns a file's stat hash: a hash of its device, inode, size, mtime and ctime. The ctime is
  * included because no edit can restore it. */
-uint64_t file_stamp(const struct stat *status);
+uint64_t file_stat_hash(const struct stat *status);
 
 struct loaded_file {
     struct bytes content; /* Followed by a NUL. */
@@ -38,8 +38,8 @@ bool file_replace(const char *path, struct bytes content, mode_t mode);
 bool file_write_all(int fd, struct bytes content);
 
 /* These functions return the text without any leading UTF-8 byte-order mark. */
-struct bytes bytes_unmarked(struct bytes text);
-const char *text_unmarked(const char *text);
+struct bytes bytes_skip_bom(struct bytes text);
+const char *text_skip_bom(const char *text);
 
 /* Fails if the first bytes show that the text is UTF-16 or UTF-32. */
 bool text_encoding_check(struct bytes text, const char *name, struct error *error);

@@ -49,7 +49,7 @@ struct inheritance inheritance_measure(struct arena *arena)
     return inheritance;
 }
 
-void inheritance_shed(void)
+void process_limits_reset(void)
 {
     /* The soft stack limit sets the size of each thread's stack and the layout of memory, so it is
      * raised only to the usual value. NVRTC raises the limit further for itself. */

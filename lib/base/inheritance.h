@@ -24,7 +24,7 @@ uint64_t inheritance_mounts(void);
 
 /* Resets the inherited settings that need no privilege to reset: soft limits, CPU affinity and the
  * scheduling policy. */
-void inheritance_shed(void);
+void process_limits_reset(void);
 
 /* Returns true if any limit of `a` is lower than the same limit of `b`. */
 bool inheritance_is_tighter(const struct inheritance *a, const struct inheritance *b);

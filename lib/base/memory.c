@@ -7,7 +7,7 @@
 
 static bool failure_is_fatal;
 
-void memory_failure_is_fatal(void)
+void memory_failure_set_fatal(void)
 {
     failure_is_fatal = true;
 }

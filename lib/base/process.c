@@ -44,7 +44,7 @@ bool helper_begin(int argc, char **argv)
         fprintf(stderr, "%s is started by kcached, and is of no use by hand\n", argv[0]);
         return false;
     }
-    memory_failure_is_fatal();
+    memory_failure_set_fatal();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     return getppid() == daemon; /* The daemon may have died before prctl took effect. */
 }

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-struct unit {
+struct fatbin_module {
     const char *names; /* The unit's spellings, each between two '|' characters. */
     uint64_t scale;
 };
@@ -10,7 +10,7 @@ struct unit {
 struct quantity {
     const char *example;
     uint64_t min, max;
-    struct unit units[7];
+    struct fatbin_module units[7];
 };
 
 #define MAX_AMOUNT ((uint64_t)1 << 60)
@@ -75,7 +75,7 @@ static bool amount_read(struct arena *arena, enum quantity_kind type, const char
         return false;
 
     const char *name = arena_format(arena, "|%s|", text_trim(arena, suffix));
-    for (const struct unit *unit = quantity->units; unit->names; unit++) {
+    for (const struct fatbin_module *unit = quantity->units; unit->names; unit++) {
         double scaled = number * (double)unit->scale + 0.5;
         if (strcasestr(unit->names, name) && scaled < (double)quantity->max + 1) {
             *amount = (uint64_t)scaled;

@@ -52,7 +52,7 @@ bool config_parse(struct arena *arena, const char *path, struct bytes content,
     *lines = (struct config_lines){0};
     if (!text_encoding_check(content, path, error))
         return false;
-    const char *text = (const char *)arena_copy(arena, bytes_unmarked(content)).data;
+    const char *text = (const char *)arena_copy(arena, bytes_skip_bom(content)).data;
     while (*text && !arena->failed) {
         size_t length = strcspn(text, "\r\n");
         struct config_line line = {arena_format(arena, "%.*s", (int)length, text)};

@@ -13,14 +13,15 @@
 #define PREFIX "KCACHE_"
 #define MIN_SIZE_BYTES (256 * KIB)
 
-_Static_assert((int)HOLDS_COUNT == (int)QUANTITY_COUNT && (int)HOLDS_SIZE == (int)QUANTITY_SIZE &&
-                   (int)HOLDS_DURATION == (int)QUANTITY_DURATION &&
-                   (int)HOLDS_SWITCH == (int)QUANTITY_SWITCH,
+_Static_assert((int)SETTING_TYPE_COUNT == (int)QUANTITY_COUNT &&
+                   (int)SETTING_TYPE_SIZE == (int)QUANTITY_SIZE &&
+                   (int)SETTING_TYPE_DURATION == (int)QUANTITY_DURATION &&
+                   (int)SETTING_TYPE_SWITCH == (int)QUANTITY_SWITCH,
                "the first types are the quantities");
 
 const struct setting setting_table[SETTING_TOTAL] = {
 #define X(name, type, member, traits, fallback, help)                                              \
-    {PREFIX #name, HOLDS_##type, traits, offsetof(struct settings, member), fallback, help},
+    {PREFIX #name, SETTING_TYPE_##type, traits, offsetof(struct settings, member), fallback, help},
     SETTINGS(X)
 #undef X
 };
@@ -96,11 +97,11 @@ static bool amount_read(struct arena *arena, const struct setting *setting, cons
     uint64_t amount;
     if (!quantity_parse(arena, (enum quantity_kind)setting->type, source, text, &amount, error))
         return false;
-    if (setting->type == HOLDS_SWITCH)
+    if (setting->type == SETTING_TYPE_SWITCH)
         *(bool *)member = amount;
     else
         *(uint64_t *)member = amount;
-    return setting->type != HOLDS_SIZE || amount >= MIN_SIZE_BYTES ||
+    return setting->type != SETTING_TYPE_SIZE || amount >= MIN_SIZE_BYTES ||
            FAIL(error, STATUS_INVALID,
                 "%s is '%s', but must be a size of 256K or more, such as 500M or 10 GiB", source,
                 text);
@@ -129,14 +130,14 @@ bool setting_set(struct settings *settings, struct arena *arena, enum setting_na
         text = *own = key_normalize(arena, text_trim(arena, text));
         read = text_equal(text, "stat") || text_equal(text, "content") ||
                FAIL(error, STATUS_INVALID, "%s is '%s', but must be stat or content", source, text);
-    } else if (setting->type == HOLDS_TEXT) {
+    } else if (setting->type == SETTING_TYPE_TEXT) {
         text = *own = arena_text(arena, text);
-    } else if (setting->type == HOLDS_PATH) {
+    } else if (setting->type == SETTING_TYPE_PATH) {
         const char *word = name == SETTING_NVRTC ? "none" : name == SETTING_LOG ? "stderr" : "";
         text = *own = strcasecmp(text, word) == 0 ? word : path_read(arena, base, text);
-    } else if (setting->type == HOLDS_PATHS) {
+    } else if (setting->type == SETTING_TYPE_PATHS) {
         text = paths_read(arena, base, text, member);
-    } else if (setting->type == HOLDS_ADDRESS) {
+    } else if (setting->type == SETTING_TYPE_ADDRESS) {
         read = address_read(arena, source, base, text_trim(arena, text), own, error);
         text = *own;
     } else {
@@ -230,7 +231,7 @@ static bool value_equals(const struct settings *settings, struct arena *arena,
     const struct setting *setting = &setting_table[name];
     uint64_t amount;
     struct error ignored;
-    if (setting->type >= HOLDS_SWITCH)
+    if (setting->type >= SETTING_TYPE_SWITCH)
         return text_equal(settings->values[name].text, text);
     return quantity_parse(arena, (enum quantity_kind)setting->type, "", text, &amount, &ignored) &&
            memcmp((const char *)settings + setting->offset, &amount, sizeof amount) == 0;

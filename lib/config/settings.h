@@ -54,14 +54,14 @@ enum setting_name {
 };
 
 enum setting_type {
-    HOLDS_COUNT,
-    HOLDS_SIZE,
-    HOLDS_DURATION,
-    HOLDS_SWITCH,
-    HOLDS_TEXT,
-    HOLDS_PATH,
-    HOLDS_PATHS,
-    HOLDS_ADDRESS, /* A URL, or else a path. */
+    SETTING_TYPE_COUNT,
+    SETTING_TYPE_SIZE,
+    SETTING_TYPE_DURATION,
+    SETTING_TYPE_SWITCH,
+    SETTING_TYPE_TEXT,
+    SETTING_TYPE_PATH,
+    SETTING_TYPE_PATHS,
+    SETTING_TYPE_ADDRESS, /* A URL, or else a path. */
 };
 
 enum {

@@ -84,7 +84,9 @@ static size_t definition_length(const char *text)
     int depth = 0;
     const char *c = text;
     for (; *c; c++) {
-        depth += (strchr("([{<", *c) != NULL) - (strchr(")]}>", *c) != NULL);
+        /* A '<' that no '>' follows is a shift or a comparison. */
+        depth += strchr("([{", *c) || (*c == '<' && strchr(c, '>'));
+        depth -= depth > 0 && strchr(")]}>", *c);
         has_value |= *c == '=';
         if (*c == '"' && strchr(c + 1, '"'))
             c = strchr(c + 1, '"');

@@ -218,7 +218,7 @@ static uint64_t libraries_stat_hash(const struct toolchain *toolchain)
     struct stat builtins;
     if (stat(toolchain->path, &library) != 0 || stat(toolchain->builtins, &builtins) != 0)
         return 0;
-    return file_stamp(&library) ^ file_stamp(&builtins) << 1;
+    return file_stat_hash(&library) ^ file_stat_hash(&builtins) << 1;
 }
 
 static bool toolchain_find(struct toolchain *toolchain, const char *named, struct error *error)

@@ -12,7 +12,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct arena arena = {0};
-    memory_failure_is_fatal();
+    memory_failure_set_fatal();
     target_run(&arena, bytes_of(data, size));
     arena_release(&arena);
     return 0;

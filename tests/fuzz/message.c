@@ -25,7 +25,7 @@ void target_run(struct arena *arena, struct bytes input)
         return;
     if (schema == &packed_entry_schema) {
         packed_entry_strip(arena, &message.as_PACKED_ENTRY,
-                           LACKS_SOURCE | LACKS_HEADERS | LACKS_OUTPUT, &error);
+                           STRIPPED_SOURCE | STRIPPED_HEADERS | STRIPPED_OUTPUT, &error);
     } else if (schema == &submission_schema) {
         record_try(arena, &request_schema, message.as_SUBMIT.request, &parts.request);
     } else if (schema == &answer_schema) {

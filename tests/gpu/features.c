@@ -1,6 +1,6 @@
 /* Tests each feature of loading and launching, on a real GPU. */
 #include "client/gpu/driver.h"
-#include "tests/gpu/running.h"
+#include "tests/gpu/launch.h"
 
 #include <sys/wait.h>
 

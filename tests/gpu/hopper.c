@@ -1,5 +1,5 @@
 /* Tests the launch features that came with sm_90, on a real GPU. */
-#include "tests/gpu/running.h"
+#include "tests/gpu/launch.h"
 
 const char *tests_skip_reason(void)
 {

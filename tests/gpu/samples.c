@@ -1,5 +1,5 @@
 /* Runs each sample kernel on a real GPU, and checks its results against the CPU's. */
-#include "tests/gpu/running.h"
+#include "tests/gpu/launch.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -30,7 +30,7 @@ void machine_switch(const char *name)
     setenv("KCACHE_DIR", in_sandbox(name), true);
 }
 
-void fleet_prove(const char *outcome)
+void second_machine_check(const char *outcome)
 {
     SHELL(FORMAT("cp -r '%s' farm", in_source("kernels")));
     const char *out =

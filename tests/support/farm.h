@@ -21,4 +21,4 @@ void machine_switch(const char *name);
  * kernels, a CUB kernel among them. The second has no toolkit and keeps the project at another
  * path, and must serve every kernel with `outcome`. The outcomes "seed" and "hit" use a bundle. For
  * any other outcome, the caller must have set a remote. */
-void fleet_prove(const char *outcome);
+void second_machine_check(const char *outcome);

@@ -20,7 +20,7 @@ static struct method_table {
 static bool call_should_fail(void)
 {
     bool due = vfs_fault.left == 0;
-    vfs_fault.struck |= due;
+    vfs_fault.fired |= due;
     if (vfs_fault.left > 0 || (due && !vfs_fault.lasting))
         vfs_fault.left--;
     return due;

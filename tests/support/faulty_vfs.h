@@ -8,7 +8,7 @@ struct vfs_fault {
     long left;    /* How many calls succeed before the failure. If negative, no call fails. */
     bool lasting; /* Every later call fails too. */
     bool full;    /* Writes report a full disk and not an I/O error, and reads succeed. */
-    bool struck;
+    bool fired;
 };
 
 extern struct vfs_fault vfs_fault;

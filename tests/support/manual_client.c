@@ -15,7 +15,7 @@ struct manual_client *manual_submit(kcache_request request)
 
     /* Insists on a new connection, because an idle one may lead to a daemon that has stopped. */
     do {
-        manual_vanish(manual);
+        manual_disconnect(manual);
         manual->connection = connection_take(planning.client, ROUTE_SHARED, 0, &error);
     } while (manual->connection && manual->connection->reused);
     ck_assert_msg(manual->connection, "%s", error.text);
@@ -61,7 +61,7 @@ struct answer manual_finish(struct manual_client *manual)
                                   : (struct answer){.failure = message.as_FAILURE};
 }
 
-void manual_vanish(struct manual_client *manual)
+void manual_disconnect(struct manual_client *manual)
 {
     connections_free(manual->connection);
     manual->connection = NULL;

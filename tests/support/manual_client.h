@@ -23,6 +23,6 @@ void manual_hold_at(struct manual_client *manual, const char *name);
 struct answer manual_finish(struct manual_client *manual);
 
 /* Closes the connection with no message, as a killed process does. */
-void manual_vanish(struct manual_client *manual);
+void manual_disconnect(struct manual_client *manual);
 
 const char *answer_ptx(const struct answer *answer);

@@ -141,7 +141,7 @@ size_t outcomes_count(const char *text, const char *outcome)
     return count;
 }
 
-long long process_figure(pid_t pid, const char *name)
+long long process_status_field(pid_t pid, const char *name)
 {
     const char *line = strstr((const char *)file_read(FORMAT("/proc/%d/status", (int)pid)).data,
                               FORMAT("\n%s:", name));

@@ -51,6 +51,6 @@ pid_t only_worker(void);
 size_t outcomes_count(const char *text, const char *outcome);
 
 /* Returns the number in a field of /proc/PID/status, such as "VmRSS". */
-long long process_figure(pid_t pid, const char *name);
+long long process_status_field(pid_t pid, const char *name);
 
 bool process_is_gone(pid_t pid);

@@ -39,14 +39,14 @@ static struct submission submission_of(kcache_request request)
 {
     struct manual_client *manual = manual_submit(request);
     manual_finish(manual);
-    manual_vanish(manual);
+    manual_disconnect(manual);
     return manual->plan.submission;
 }
 
 TEST_ROWS(client_that_floods_and_never_reads_is_held_back_and_delays_nobody, 3)
 {
     struct submission submission = submission_of((kcache_request){SMALL});
-    long long before = process_figure(daemon_pid(), "VmRSS");
+    long long before = process_status_field(daemon_pid(), "VmRSS");
     struct channel rogue = raw_connect();
     struct error error;
     size_t sent = 0;
@@ -62,7 +62,7 @@ TEST_ROWS(client_that_floods_and_never_reads_is_held_back_and_delays_nobody, 3)
     ck_assert_int_eq(error.status, STATUS_HUNG);
     service_check(1);
 #ifndef __SANITIZE_ADDRESS__ /* ASan holds on to freed memory. */
-    ck_assert_int_lt(process_figure(daemon_pid(), "VmRSS"), before + 16 * (long long)KIB);
+    ck_assert_int_lt(process_status_field(daemon_pid(), "VmRSS"), before + 16 * (long long)KIB);
 #endif
     ck_assert_int_gt(before, 0);
     channel_release(&rogue);

@@ -15,13 +15,13 @@ void *our_realloc(void *block, size_t size) __asm__("__wrap_realloc");
 
 static struct {
     long left; /* How many allocations succeed before the failure. If negative, none fails. */
-    bool lasting, struck;
+    bool lasting, fired;
 } fault = {-1};
 
 static bool allocation_should_fail(void)
 {
     bool due = fault.left == 0;
-    fault.struck |= due;
+    fault.fired |= due;
     if (fault.left > 0 || (due && !fault.lasting))
         fault.left--;
     if (due)
@@ -98,7 +98,7 @@ TEST_ROWS(each_failed_allocation_gives_the_right_kernel_or_says_out_of_memory, 2
         KCACHE_OK);
 
     long nth = 0;
-    for (bool struck = true; struck; nth++) {
+    for (bool fired = true; fired; nth++) {
         kcache_artifact *artifact = NULL;
         kcache_error *error;
         if (journey == JOURNEY_MISS)
@@ -106,8 +106,8 @@ TEST_ROWS(each_failed_allocation_gives_the_right_kernel_or_says_out_of_memory, 2
         fault = (__typeof__(fault)){nth, row >= JOURNEY_COUNT, false};
         kcache_status status = journey_make(journey, &request, &artifact, &error);
         fault.left = -1;
-        struck = fault.struck;
-        ck_assert_msg(!status || (struck && status == KCACHE_ERROR_MEMORY), "allocation %ld: %s",
+        fired = fault.fired;
+        ck_assert_msg(!status || (fired && status == KCACHE_ERROR_MEMORY), "allocation %ld: %s",
                       nth, kcache_error_message(error));
         ck_assert(!artifact || bytes_equal(cubin_of(artifact), cubin_of(reference)));
         kcache_error_free(error);

@@ -13,7 +13,7 @@ static void bundle_make(const char *strip)
 
 TEST_ROWS(machine_with_no_toolkit_serves_all_of_a_bundle, 2)
 {
-    fleet_prove(row ? "seed" : "hit");
+    second_machine_check(row ? "seed" : "hit");
 }
 
 TEST(export_filters_by_architecture_and_label)

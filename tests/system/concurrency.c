@@ -97,7 +97,7 @@ TEST_ROWS(compile_restarts_with_another_client_if_the_leader_leaves_or_stalls, 2
     struct process second = compile_start("k.cu");
     if (row == 0) {
         await_waiting(2);
-        manual_vanish(first);
+        manual_disconnect(first);
     }
     second = process_finish(second);
     assert_contains(second.out, ", 101;");
@@ -224,7 +224,7 @@ TEST_ROWS(request_does_not_wait_under_a_longer_timeout_than_its_own, 2)
         manual_submit((kcache_request){.source = ENDLESS, .timeout_ms = 1000});
     await_waiting(2);
     if (row)
-        manual_vanish(long_timeout);
+        manual_disconnect(long_timeout);
     struct failure failure = manual_finish(short_timeout).failure;
     assert_contains(failure.text, "stopped after 1 s");
     ck_assert_int_eq(number_field(status_now(), "compiling"), !row);

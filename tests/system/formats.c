@@ -120,7 +120,7 @@ static void toolchain_replace(struct submission *old)
     struct manual_client *manual =
         manual_submit((kcache_request){.source = PROBE, OPTIONS("-DVALUE=0")});
     manual_finish(manual);
-    manual_vanish(manual);
+    manual_disconnect(manual);
     old->query.build = manual->plan.submission.query.build;
     old->library = manual->plan.submission.library;
     old->builtins = manual->plan.submission.builtins;

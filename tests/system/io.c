@@ -79,7 +79,7 @@ static void store_check(struct store *store, struct arena *arena, const bool *ac
     ck_assert_msg(packed_entry_keep(store, arena, &parcels[1]),
                   "call %ld: caching did not resume: %s", nth,
                   store_health(store)->last_error.text);
-    ck_assert_msg(!*store_health(store)->set_aside, "call %ld: the store was set aside", nth);
+    ck_assert_msg(!*store_health(store)->damaged_path, "call %ld: the store was set aside", nth);
     ck_assert(store_verify(store, arena, OWNER, true, &findings, &error));
     ck_assert_msg(!findings.report.faults.count, "call %ld: %s", nth,
                   findings.report.faults.items[0].value);
@@ -102,7 +102,7 @@ TEST_ROWS(store_is_consistent_whichever_call_fails, 3)
     entries_make();
     faulty_vfs_install();
     long nth = 0;
-    for (bool struck = true; struck; nth++) {
+    for (bool fired = true; fired; nth++) {
         struct arena arena = {0};
         bool acknowledged[ENTRY_COUNT];
         vfs_fault = (struct vfs_fault){nth, .lasting = row > 0, .full = row > 1};
@@ -110,7 +110,7 @@ TEST_ROWS(store_is_consistent_whichever_call_fails, 3)
         cycle_run(store, &arena, acknowledged);
         if (nth % 2) /* The daemon ends while the disk is still bad. */
             store_free(store);
-        struck = vfs_fault.struck;
+        fired = vfs_fault.fired;
         vfs_fault.left = -1;
         if (nth % 2)
             store = store_at(STORE_CACHE, "trial.db");
@@ -136,7 +136,7 @@ TEST_ROWS(store_is_consistent_whichever_call_fails, 3)
                                                           "WHERE id NOT IN (SELECT blob FROM "
                                                           "uses))"),
             1);
-        ck_assert(struck || database_query("trial.db", "SELECT " TOTAL("evictions")) > 0);
+        ck_assert(fired || database_query("trial.db", "SELECT " TOTAL("evictions")) > 0);
         unlink("trial.db");
     }
     ck_assert_int_gt(nth, 300);
@@ -151,7 +151,7 @@ TEST(repair_does_not_mistake_a_failed_read_for_damage)
     store_free(store);
 
     long call = 0;
-    for (bool struck = true; struck; call++) {
+    for (bool fired = true; fired; call++) {
         struct verify_result findings;
         struct error error;
         vfs_fault = (struct vfs_fault){.left = -1};
@@ -160,7 +160,7 @@ TEST(repair_does_not_mistake_a_failed_read_for_damage)
         bool audited = store_verify(store, &scratch, OWNER, true, &findings, &error);
         ck_assert_msg(!audited || !(findings.broken || findings.damaged_entries.count),
                       "call %ld: %s", call, findings.report.faults.items[0].value);
-        struck = vfs_fault.struck;
+        fired = vfs_fault.fired;
         vfs_fault.left = -1;
         store_free(store);
     }

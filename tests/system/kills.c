@@ -127,7 +127,7 @@ TEST(memory_that_earlier_compiles_left_in_a_worker_fails_no_later_compile)
     file_write("k.cu", PROBE);
     KCACHE(0, "compile", "k.cu", "-a", "80", "-DVALUE=1");
     pid_t worker = only_worker();
-    long long cap = process_figure(worker, "RssAnon") + 48LL * 1024;
+    long long cap = process_status_field(worker, "RssAnon") + 48LL * 1024;
     SHELL("yes '// A worker keeps the headers that a source begins with.' | head -c 24M >big.h");
     file_write("k.cu", "#include \"big.h\"\n" PROBE);
     for (int i = 0; i < 4; i++)

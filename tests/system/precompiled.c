@@ -114,7 +114,7 @@ TEST(headers_that_another_prefix_read_are_confirmed_at_once_unless_one_changed)
         struct answer answer = manual_finish(manual);
         assert_contains(answer_ptx(&answer), FORMAT(", %d;", 100 + turn / 2));
         ck_assert_int_eq(manual->questions < HEADERS, turn % 2);
-        manual_vanish(manual);
+        manual_disconnect(manual);
     }
     file_write(last, "#define VALUE 102\n");
     assert_value(COMPILE(COMPILED, .source = FORMAT("#define TURN 3\n%s" PROBE, includes)), 102);

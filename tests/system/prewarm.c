@@ -115,7 +115,7 @@ TEST(waiting_application_goes_ahead_of_prewarm_work)
     struct manual_client *application =
         manual_submit((kcache_request){.source = "#define VALUE 6\n" PROBE});
     AWAIT(number_field(status_now(), "compiling") == 2 + PROJECT_VARIANTS);
-    manual_vanish(holder);
+    manual_disconnect(holder);
     ck_assert_uint_eq(manual_finish(application).outcome, OUTCOME_COMPILED);
     kill(run.pid, SIGKILL);
     process_finish(run);

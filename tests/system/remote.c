@@ -22,7 +22,7 @@ TEST(machine_with_no_toolkit_serves_all_from_a_shared_folder)
 {
     SHELL("mkdir -m 2770 remote");
     setenv("KCACHE_REMOTE", "remote", true);
-    fleet_prove("remote");
+    second_machine_check("remote");
     ck_assert_str_eq(SHELL("find remote -type f ! -perm 660 -o -type d ! -perm 2770").out, "");
 }
 

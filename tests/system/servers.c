@@ -118,14 +118,14 @@ TEST(machine_with_no_toolkit_serves_all_from_nginx_over_tls)
 {
     http_start(true);
     setenv("SSL_CERT_FILE", in_sandbox("certificate.pem"), true);
-    fleet_prove("remote");
+    second_machine_check("remote");
 }
 
 TEST(machine_with_no_toolkit_serves_all_from_s3_and_wrong_credentials_are_reported)
 {
     s3_start();
     setenv("KCACHE_REMOTE_TIMEOUT", "30s", true);
-    fleet_prove("remote");
+    second_machine_check("remote");
 
     unsetenv("KCACHE_NVRTC");
     setenv("KCACHE_LOG", "client.log", true);

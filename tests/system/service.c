@@ -92,7 +92,7 @@ TEST(metrics_pass_promtool_and_status_lists_what_is_under_way)
     ck_assert(json_real_value(json_object_get(first, "seconds")) > 0);
     assert_contains(KCACHE(0, "status").out, "1 waiting  sm_80   later\\x1b.cu");
 #if !SANITIZED
-    ck_assert_int_eq(process_figure((pid_t)number_field(first, "worker"), "NoNewPrivs"), 1);
-    ck_assert_int_eq(process_figure((pid_t)number_field(first, "worker"), "Seccomp"), 2);
+    ck_assert_int_eq(process_status_field((pid_t)number_field(first, "worker"), "NoNewPrivs"), 1);
+    ck_assert_int_eq(process_status_field((pid_t)number_field(first, "worker"), "Seccomp"), 2);
 #endif
 }

@@ -116,6 +116,7 @@ static const struct {
     {"-Xptxas=-v,-O2 -lcudart", "--ptxas-options=-v --ptxas-options=-O2", "", "-lcudart"},
     {"--expt-relaxed-constexpr --bogus", "--device-as-default-execution-space --bogus", "", ""},
     {"-DA=1,B=2 -DC,D -Ione,two", "-DA=1 -DB=2 -DC -DD -Ione -Itwo", "", ""},
+    {"-DA=1<<4,B=2 -DC=8>>1,D=3", "-DA=1<<4 -DB=2 -DC=8>>1 -DD=3", "", ""},
     {"-DT=pair<a,b> -DL=1,2 -DF(a,b)=a,b==1", "-DT=pair<a,b> -DL=1,2 -DF(a,b)=a,b==1", "", ""},
     {"-code=sm_90 -arch=compute_90", "", "sm_90", ""},
     {"-Ofc=max -optix-ir", "--Ofast-compile=max -optix-ir", "", ""},

@@ -33,10 +33,10 @@ TEST(log_gets_real_paths_but_quoted_source_stays)
     struct path_map paths = {.base = "src/", .has_fixed_names = true, .list = {&root, 1}};
     struct dependency header = {"a.h", PATH_FILE};
     const char *log =
-        path_map_map_log(&scratch, &paths, "k.cu", &(struct manifest){{&header, 1}},
-                         "./a.h(2): error: x (declared at line 1 of /<include1>/b.h)\n"
-                         "  #include \"a.h\" // k.cu(3)\n"
-                         "1 error detected in the compilation of \"k.cu\".\n");
+        path_map_translate_log(&scratch, &paths, "k.cu", &(struct manifest){{&header, 1}},
+                               "./a.h(2): error: x (declared at line 1 of /<include1>/b.h)\n"
+                               "  #include \"a.h\" // k.cu(3)\n"
+                               "1 error detected in the compilation of \"k.cu\".\n");
     ck_assert_str_eq(log, "src/a.h(2): error: x (declared at line 1 of ../inc/b.h)\n"
                           "  #include \"a.h\" // k.cu(3)\n"
                           "1 error detected in the compilation of \"src/k.cu\".\n");

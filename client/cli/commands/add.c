@@ -3,5 +3,5 @@
 
 int add_run(struct command *command)
 {
-    return files_run(command, JOB_IMPORT);
+    return file_jobs_run(command, JOB_IMPORT);
 }

@@ -3,5 +3,5 @@
 
 int compile_run(struct command *command)
 {
-    return files_run(command, JOB_COMPILE);
+    return file_jobs_run(command, JOB_COMPILE);
 }

@@ -131,7 +131,7 @@ static bool file_rewrite(struct command *command, const char *path, const char *
     struct stat status = {.st_mode = 0600, .st_uid = (uid_t)-1, .st_gid = (gid_t)-1};
     stat(path, &status);
     umask(0077);
-    return emit_write(command, path, buffer_finish(&text, arena), error) &&
+    return output_write(command, path, buffer_finish(&text, arena), error) &&
            ((chmod(path, status.st_mode & 0777) == 0 &&
              (geteuid() != 0 || chown(path, status.st_uid, status.st_gid) == 0)) ||
             FAIL(error, STATUS_IO, "cannot restore the mode of %s: %s", path,
@@ -168,8 +168,8 @@ static int daemon_reload(struct command *command, enum setting_name name)
         output_warning("%s is set here, and outranks the file", setting_table[name].variable);
 
     struct connection *connection = connection_take(command->client, ROUTE_RUNNING, 0, &error);
-    if (connection && connection_ask(connection, MESSAGE_RELOAD, NULL, &connection->arena,
-                                     MESSAGE_WELCOME, &connection->welcome, &error)) {
+    if (connection && connection_request(connection, MESSAGE_RELOAD, NULL, &connection->arena,
+                                         MESSAGE_WELCOME, &connection->welcome, &error)) {
         connection_return(connection);
         return EXIT_OK;
     }

@@ -210,12 +210,12 @@ static void daemon_check(struct doctor *doctor)
         check_report(doctor, "store", HEALTH_ERROR,
                      arena_format(arena, "%s: run `kcache stop`, and move %s aside", error.text,
                                   state.folder));
-    if (*state.set_aside)
+    if (*state.damaged_path)
         check_report(
             doctor, "store", HEALTH_WARNING,
             arena_format(arena,
                          "a damaged one was set aside as %s: `kcache verify --repair` salvages it",
-                         state.set_aside));
+                         state.damaged_path));
     if (state.overfull)
         check_report(doctor, "store", HEALTH_WARNING, OVERFULL_TEXT);
     if (text_equal(state.folder, command->client->settings.folder)) {

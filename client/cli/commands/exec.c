@@ -167,8 +167,8 @@ static void uploads_await(struct command *command)
                           &error))
         output_warning("some uploads have not finished: %s",
                        error.status == STATUS_TIMEOUT ? "KCACHE_UPLOAD_WAIT ran out" : error.text);
-    else if (connection_ask(connection, MESSAGE_STATUS, NULL, &command->arena,
-                            MESSAGE_DAEMON_STATUS, &state, &error) &&
+    else if (connection_request(connection, MESSAGE_STATUS, NULL, &command->arena,
+                                MESSAGE_DAEMON_STATUS, &state, &error) &&
              *state.remote_error)
         output_warning("%s", state.remote_error);
     connections_free(connection);

@@ -97,7 +97,7 @@ static bool part_get(struct command *command, const struct entry *entry, enum pa
         return false;
     switch (part) {
     case PART_SOURCE:
-        if (entry->lacks & LACKS_SOURCE)
+        if (entry->lacks & STRIPPED_SOURCE)
             return FAIL(error, STATUS_NOT_FOUND, "the source of %s was stripped from its bundle",
                         artifact->name);
         return input_fetch(command, entry->summary.source, content, error) &&
@@ -147,8 +147,8 @@ static int entry_write(struct command *command, const char *name, const struct e
     struct error error;
     if (!part_get(command, entry, part, &content, &error))
         return output_error(&error);
-    const char *path = emit_path(command, entry->artifact.name, entry->artifact.arch,
-                                 *name == '@' ? name + 1 : NULL);
+    const char *path = output_path_expand(command, entry->artifact.name, entry->artifact.arch,
+                                          *name == '@' ? name + 1 : NULL);
     if (json_object_get(written, path))
         return output_usage(
             command, "several results would go to %s: use -o with {label}, or {name} and {arch}",
@@ -157,7 +157,7 @@ static int entry_write(struct command *command, const char *name, const struct e
     if (access(path, F_OK) == 0 && entry->summary.origin &&
         text_equal(path_resolve(&command->arena, path), entry->summary.origin))
         return output_usage(command, "-o would overwrite the source %s", path);
-    if (!emit_write(command, path, content, &error))
+    if (!output_write(command, path, content, &error))
         return output_error(&error);
     if (command->json)
         output_json(summary_json(&entry->summary));
@@ -171,7 +171,7 @@ static int labels_get(struct command *command, const struct texts *names, enum p
     struct pending_requests requests = {0};
     struct error error;
     const char *arch;
-    if (!arch_selected(command, &arch, &error))
+    if (!arch_flag_parse(command, &arch, &error))
         return output_error(&error);
     LIST_EACH (name, names)
         LIST_PUSH(&command->arena, &requests,
@@ -216,7 +216,7 @@ int get_run(struct command *command)
     int status = part_choose(command, PART_LOG, &part);
     if (status != EXIT_OK)
         return status;
-    bool to_stdout = text_equal(emit_path(command, "", "", NULL), "-");
+    bool to_stdout = text_equal(output_path_expand(command, "", "", NULL), "-");
     if (command->json && to_stdout)
         return output_usage(command, "the content and the JSON cannot share stdout: use -o");
     if (!operands_expand(command, &names, &error))

@@ -7,15 +7,15 @@ static bool entries_import(struct command *command, struct connection *bundle, u
                            struct error *error)
 {
     struct listing listing;
-    bool ok = connection_ask(bundle, MESSAGE_LIST,
-                             &(struct filter){.order = SORT_CREATED, .reverse = true},
-                             &command->arena, MESSAGE_LISTING, &listing, error);
+    bool ok = connection_request(bundle, MESSAGE_LIST,
+                                 &(struct filter){.order = SORT_CREATED, .reverse = true},
+                                 &command->arena, MESSAGE_LISTING, &listing, error);
     for (size_t i = 0; ok && i < listing.entries.count; i++) {
         struct arena arena = {0};
         struct packed_entry packed;
         struct report report = {0};
-        ok = connection_ask(bundle, MESSAGE_PACK, &(struct pack){listing.entries.items[i].key},
-                            &arena, MESSAGE_PACKED_ENTRY, &packed, error);
+        ok = connection_request(bundle, MESSAGE_PACK, &(struct pack){listing.entries.items[i].key},
+                                &arena, MESSAGE_PACKED_ENTRY, &packed, error);
         /* A bundle is not trusted to name a library that kcache would load. */
         packed.library = NULL;
         ok = ok && connection_call(command->client, ROUTE_SHARED, MESSAGE_PUT, &packed, &arena,

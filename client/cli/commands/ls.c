@@ -36,7 +36,7 @@ static int filter_make(struct command *command, struct filter *filter)
     if (name)
         filter->name_pattern =
             strpbrk(name, "*?[") ? name : arena_format(&command->arena, "*%s*", name);
-    if (!arch_selected(command, &filter->arch, &error))
+    if (!arch_flag_parse(command, &filter->arch, &error))
         return output_usage(command, "%s", error.text);
     if (order && !order_parse(order, &filter->order))
         return output_usage(

@@ -41,7 +41,7 @@ struct prewarm {
     struct bundle bundle;
     struct depfile depfile;
     struct progress_bar bar;
-    size_t compiled, skipped, unuploaded;
+    size_t compiled, skipped, upload_error;
     struct pairs failures; /* For each failure, its message and the compiler's log. */
     struct texts warnings; /* The warnings printed so far, so that none is repeated. */
 };
@@ -91,7 +91,7 @@ static bool request_keep(struct prewarm *run, struct pending_request *pending, s
     const char **label = &pending->spec.request.label;
     if (pending->fallback)
         return FAIL(error, STATUS_IO, "it compiled, but was not kept: %s", pending->fallback);
-    if (rebuild && !rebuild_mark(run->command, rebuild, pending, error))
+    if (rebuild && !rebuild_copy_labels_and_tags(run->command, rebuild, pending, error))
         return false;
     if (!run->bundle.connection || run->failures.count)
         return true;
@@ -148,7 +148,7 @@ static void request_print(struct prewarm *run, struct arena *arena,
         json_object_set_new(
             object, "options",
             json_texts(&(struct texts){(const char **)request->options, request->option_count, 0}));
-        json_object_set_new(object, "upload_error", json_text(pending->unuploaded));
+        json_object_set_new(object, "upload_error", json_text(pending->upload_error));
         if (run->dry_run && !failed) {
             json_object_set_new(object, "cached", json_boolean(pending->artifact));
             json_object_set_new(object, "outcome", json_null());
@@ -185,11 +185,11 @@ static void on_done(void *context, struct pending_request *pending)
     bool failed = !pending->artifact && !skipped &&
                   !(run->dry_run && pending->error.status == STATUS_NOT_CACHED);
     run->bar.done++;
-    run->bar.costly += !hit;
+    run->bar.non_hits += !hit;
     run->compiled += pending->artifact ? pending->artifact->outcome == KCACHE_OUTCOME_COMPILED
                                        : !failed && !skipped;
     run->skipped += skipped;
-    run->unuploaded += pending->unuploaded != NULL;
+    run->upload_error += pending->upload_error != NULL;
 
     if (failed)
         failure_record(run, pending);
@@ -202,8 +202,8 @@ static void on_done(void *context, struct pending_request *pending)
         request_print(run, &arena, pending, failed);
     if (pending->artifact && !hit)
         output_log(pending->log);
-    if (pending->unuploaded)
-        warning_print(run, pending->unuploaded);
+    if (pending->upload_error)
+        warning_print(run, pending->upload_error);
     LIST_EACH (reason, &pending->reasons)
         if (reason_is_tier_error(reason))
             warning_print(run, reason->value);
@@ -331,12 +331,12 @@ static int run_finish(struct prewarm *run)
                printable_line(arena, run->output));
     if (run->bundle.connection && !writes)
         output_warning("%s was not written", run->output);
-    if (run->unuploaded) {
+    if (run->upload_error) {
         error_set(&error, STATUS_IO, "%s could not be uploaded; a second run tries again",
-                  text_of_entries(arena, run->unuploaded));
+                  text_of_entries(arena, run->upload_error));
         output_error(&error);
     }
-    return run->failures.count || run->unuploaded ? EXIT_FAILED : EXIT_OK;
+    return run->failures.count || run->upload_error ? EXIT_FAILED : EXIT_OK;
 }
 
 static int requests_run(struct prewarm *run)

@@ -29,7 +29,7 @@ static void status_print_json(const struct settings *settings, const struct daem
         json_text_or_null(settings->moved), "remote", json_text_or_null(state->remote), "uploads",
         json_count(state->uploads), "remote_trouble", json_text_or_null(state->remote_error),
         "store_trouble", json_text_or_null(state->store_error), "set_aside",
-        json_text_or_null(state->set_aside), "overfull", state->overfull));
+        json_text_or_null(state->damaged_path), "overfull", state->overfull));
 }
 
 /* Prints nothing if `text` is empty. */
@@ -78,7 +78,7 @@ static void status_print(struct arena *arena, const struct settings *settings,
         work_print(arena, state);
     line_print(arena, "trouble", "", state->remote_error, "");
     line_print(arena, "trouble", "", state->store_error, "; kernels compile, but may not be kept");
-    line_print(arena, "trouble", "a damaged store was set aside as ", state->set_aside,
+    line_print(arena, "trouble", "a damaged store was set aside as ", state->damaged_path,
                "; `kcache verify --repair` salvages it");
     line_print(arena, "trouble", "", state->overfull ? OVERFULL_TEXT : "", "");
 }

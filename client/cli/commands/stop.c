@@ -42,8 +42,8 @@ int stop_run(struct command *command)
     bool running = connection || error.status == STATUS_HUNG;
     if (connection) {
         /* The only reply is that the connection closes, when the daemon's process exits. */
-        connection_ask(connection, MESSAGE_STOP, NULL, &command->arena, MESSAGE_DONE,
-                       &(struct nothing){0}, &error);
+        connection_request(connection, MESSAGE_STOP, NULL, &command->arena, MESSAGE_DONE,
+                           &(struct nothing){0}, &error);
         connections_free(connection);
     }
     if (error.status == STATUS_HUNG ? !hung_daemon_kill(command, &error)

@@ -36,10 +36,10 @@ static int store_verify(struct command *command)
     if (!command_call(command, MESSAGE_VERIFY_REQUEST, &verify, MESSAGE_REPORT, &report, &error) ||
         !command_call(command, MESSAGE_STATUS, NULL, MESSAGE_DAEMON_STATUS, &state, &error))
         return output_error(&error);
-    if (*state.set_aside && !verify.repair)
+    if (*state.damaged_path && !verify.repair)
         LIST_PUSH(&command->arena, &report.faults,
                   {"store", arena_format(&command->arena, "a damaged one was set aside as %s",
-                                         state.set_aside)});
+                                         state.damaged_path)});
     report_print(command, &report,
                  verify.repair ? "repaired" : "`kcache verify --repair` mends the damage");
     return report.faults.count && !verify.repair ? EXIT_FAILED : EXIT_OK;
@@ -69,8 +69,8 @@ static int label_verify(struct command *command, struct connection *bundle, cons
     struct artifact artifact = {0};
     struct error error;
     bool known =
-        connection_ask(bundle, MESSAGE_LOOKUP, &(struct query){.arch = arch, .label = label},
-                       &arena, MESSAGE_ANSWER, &answer, &error) &&
+        connection_request(bundle, MESSAGE_LOOKUP, &(struct query){.arch = arch, .label = label},
+                           &arena, MESSAGE_ANSWER, &answer, &error) &&
         (!answer.outcome ||
          record_decode(&arena, &artifact_schema, answer.artifact, &artifact, &error));
     const char *gets = known && answer.outcome ? code_kind(&artifact, arch) : "nothing";
@@ -93,8 +93,8 @@ static int labels_verify(struct command *command, struct connection *bundle,
 {
     struct listing listing;
     struct error error;
-    if (!connection_ask(bundle, MESSAGE_LIST, &(struct filter){0}, &command->arena, MESSAGE_LISTING,
-                        &listing, &error))
+    if (!connection_request(bundle, MESSAGE_LIST, &(struct filter){0}, &command->arena,
+                            MESSAGE_LISTING, &listing, &error))
         return output_error(&error);
     struct texts labels = {0};
     LIST_EACH (summary, &listing.entries)

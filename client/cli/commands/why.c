@@ -66,8 +66,8 @@ static struct reasons reasons_gather(struct command *command, const struct pendi
         LIST_EACH (cause, &pending->reasons) {
             struct reason reason = {*cause, NULL};
             if (text_equal(cause->name, "option"))
-                reason.cause.value =
-                    path_map_map_log(arena, &plan->paths, "", &(struct manifest){0}, cause->value);
+                reason.cause.value = path_map_translate_log(arena, &plan->paths, "",
+                                                            &(struct manifest){0}, cause->value);
             if (known && text_equal(cause->name, "source"))
                 reason.diff = input_diff(command, nearest.summary.source,
                                          bytes_of_text(plan->request.source));

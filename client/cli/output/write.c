@@ -57,8 +57,8 @@ static void label_append(struct buffer *path, const char *label)
                       1);
 }
 
-const char *emit_path(struct command *command, const char *name, const char *arch,
-                      const char *label)
+const char *output_path_expand(struct command *command, const char *name, const char *arch,
+                               const char *label)
 {
     const char *pattern = flag_value(&command->arguments, FLAG_OUTPUT);
     name = text_base_name(name);
@@ -87,8 +87,8 @@ static bool stream_write_and_close(FILE *stream, struct bytes content)
     return fclose(stream) == 0 && written;
 }
 
-bool emit_write(struct command *command, const char *path, struct bytes content,
-                struct error *error)
+bool output_write(struct command *command, const char *path, struct bytes content,
+                  struct error *error)
 {
     struct arena *arena = &command->arena;
     if (text_equal(path, "-")) {

@@ -24,10 +24,10 @@ bool part_code(const struct artifact *artifact, const struct image *image, enum 
 
 /* Returns the value of -o with {name}, {arch} and {label} filled in. {name} is `name` without its
  * folder and extension. The result "-" means stdout. `label` may be NULL. */
-const char *emit_path(struct command *command, const char *name, const char *arch,
-                      const char *label);
+const char *output_path_expand(struct command *command, const char *name, const char *arch,
+                               const char *label);
 
 /* Writes `content` to `path`, or to stdout for "-". A regular file appears whole or not at all. A
  * terminal gets only text, and only the characters that are safe to show. */
-bool emit_write(struct command *command, const char *path, struct bytes content,
-                struct error *error);
+bool output_write(struct command *command, const char *path, struct bytes content,
+                  struct error *error);

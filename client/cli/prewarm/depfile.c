@@ -50,7 +50,7 @@ bool depfile_write(struct depfile *depfile, struct command *command, const char 
         path_append(&rule, *each);
     }
     buffer_append_text(&rule, "\n");
-    return emit_write(command, path, buffer_finish(&rule, &command->arena), error);
+    return output_write(command, path, buffer_finish(&rule, &command->arena), error);
 }
 
 void depfile_release(struct depfile *depfile)

@@ -98,7 +98,7 @@ static bool lacks_headers(const struct rebuild *rebuild)
     LIST_EACH (dependency, &rebuild->recording.parts.manifest.dependencies)
         needs |= dependency->kind == PATH_FILE && !text_after(dependency->path, ROOT_TOOLKIT) &&
                  !text_after(dependency->path, ROOT_STANDARD);
-    return needs && (rebuild->packed.lacks & LACKS_HEADERS);
+    return needs && (rebuild->packed.lacks & STRIPPED_HEADERS);
 }
 
 bool rebuild_load(struct command *command, struct rebuilds *rebuilds, struct rebuild *rebuild,
@@ -114,10 +114,10 @@ bool rebuild_load(struct command *command, struct rebuilds *rebuilds, struct reb
         return false;
     const char *obstacle =
         request->inputs.count ? "it was linked or taken in, and its inputs are not stored"
-        : rebuild->packed.lacks & LACKS_SOURCE ? "its source was stripped"
-        : lacks_headers(rebuild)               ? "it came from the remote, which keeps no headers"
-        : request->default_arch ? "its program names no architecture, so it serves every GPU"
-                                : NULL;
+        : rebuild->packed.lacks & STRIPPED_SOURCE ? "its source was stripped"
+        : lacks_headers(rebuild) ? "it came from the remote, which keeps no headers"
+        : request->default_arch  ? "its program names no architecture, so it serves every GPU"
+                                 : NULL;
     if (obstacle)
         return FAIL(&pending->error, STATUS_NOT_FOUND, "%s", obstacle);
     recording->toolchain = original_toolchain_find(command, rebuilds, rebuild);
@@ -130,8 +130,8 @@ void rebuild_unload(struct rebuild *rebuild)
     arena_release(&rebuild->arena);
 }
 
-bool rebuild_mark(struct command *command, struct rebuild *rebuild,
-                  const struct pending_request *pending, struct error *error)
+bool rebuild_copy_labels_and_tags(struct command *command, struct rebuild *rebuild,
+                                  const struct pending_request *pending, struct error *error)
 {
     const struct texts own = {&(const char *){REBUILT_TAG},
                               pending->artifact->outcome != KCACHE_OUTCOME_HIT, 0};

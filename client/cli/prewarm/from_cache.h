@@ -38,5 +38,5 @@ bool rebuild_load(struct command *command, struct rebuilds *rebuilds, struct reb
 void rebuild_unload(struct rebuild *rebuild);
 
 /* Gives the new entry the tags and labels of the original entry. */
-bool rebuild_mark(struct command *command, struct rebuild *rebuild,
-                  const struct pending_request *pending, struct error *error);
+bool rebuild_copy_labels_and_tags(struct command *command, struct rebuild *rebuild,
+                                  const struct pending_request *pending, struct error *error);

@@ -29,7 +29,7 @@ void progress_draw(struct progress_bar *bar)
     /* A resumed run starts with hits, which say nothing about how long the rest will take. So the
      * estimate leaves hits out once any other request has finished. */
     struct arena arena = {0};
-    size_t samples = bar->costly ? bar->costly : bar->done;
+    size_t samples = bar->non_hits ? bar->non_hits : bar->done;
     const char *text = arena_format(&arena, "%zu/%zu", bar->done, bar->total);
     if (samples)
         text = arena_format(

@@ -7,7 +7,7 @@
 
 struct progress_bar {
     size_t total, done;
-    size_t costly; /* How many of the finished requests were not hits. */
+    size_t non_hits; /* How many of the finished requests were not hits. */
     uint64_t start, drawn_at;
     bool enabled, visible;
 };

@@ -208,7 +208,7 @@ static unsigned long surrogate_parse(const char *text, unsigned long first)
 static struct bytes surrogates_join(struct arena *arena, struct bytes content)
 {
     const char *text = (const char *)arena_copy(arena, content).data;
-    if (strlen(text) != content.size || *comments_skip(text_unmarked(text)) != '{')
+    if (strlen(text) != content.size || *comments_skip(text_skip_bom(text)) != '{')
         return content;
     struct buffer joined = {0};
     while (*text) {

@@ -40,7 +40,7 @@ static bool source_read(struct plan *plan, const struct job_spec *spec, struct e
         return false;
     /* NVRTC and nvcc end their PTX with a NUL, and people save it that way. */
     if (content.size && !content.data[content.size - 1] &&
-        text_is_ptx(text_unmarked((const char *)content.data)))
+        text_is_ptx(text_skip_bom((const char *)content.data)))
         content.size = strlen((const char *)content.data);
     if (!text_encoding_check(content, plan->title, error))
         return false;
@@ -49,7 +49,7 @@ static bool source_read(struct plan *plan, const struct job_spec *spec, struct e
                     "%s holds a NUL byte, so it is not source text; for compiled code, use "
                     "`kcache add`",
                     plan->title);
-    const char *text = (const char *)bytes_unmarked(content).data;
+    const char *text = (const char *)bytes_skip_bom(content).data;
     if (!text[strspn(text, " \t\r\n")] &&
         !spec->intercepted) /* CuPy compiles an empty source on purpose. */
         return FAIL(error, STATUS_INVALID, "%s is empty: put a __global__ function in it",

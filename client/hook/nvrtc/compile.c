@@ -87,7 +87,7 @@ static int program_pass_on(struct hooked_program *program, struct pair reason)
             daemon_tell(client, MESSAGE_BYPASS, &reason);
     }
     summary_add(SUMMARY_BYPASS, 0);
-    program->state = PROGRAM_PASSED_ON;
+    program->state = PROGRAM_BYPASSED;
     return LIBRARY_CALL(program->library, "nvrtcCompileProgram", program->handle,
                         program->options.count, (word)program->options.items);
 }

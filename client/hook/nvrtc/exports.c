@@ -93,7 +93,7 @@ static int compile_handle(const struct call *call)
         LIST_PUSH(&program->arena, &program->options, arena_text(&program->arena, options[i]));
     if (!program->arena.failed)
         return program_compile(program);
-    program->state = PROGRAM_PASSED_ON;
+    program->state = PROGRAM_BYPASSED;
     return forward(call, program);
 }
 
@@ -217,14 +217,14 @@ static nvrtc_function *const unknown_function_entries[MAX_UNKNOWN_FUNCTIONS] = {
 
 static nvrtc_function *unknown_function_for(nvrtc_function *function)
 {
-    library_lock();
+    global_lock();
     size_t index = 0;
     while (index < MAX_UNKNOWN_FUNCTIONS && unknown_functions[index] &&
            unknown_functions[index] != function)
         index++;
     if (index < MAX_UNKNOWN_FUNCTIONS && !unknown_functions[index])
         unknown_functions[index] = function;
-    library_unlock();
+    global_unlock();
     return index < MAX_UNKNOWN_FUNCTIONS ? unknown_function_entries[index] : function;
 }
 

@@ -30,7 +30,7 @@ struct nvrtc_library *library_holding(const void *function)
     if (!handle)
         return NULL;
 
-    library_lock();
+    global_lock();
     size_t index = 0;
     while (index < library_count && libraries[index].handle != handle)
         index++;
@@ -38,7 +38,7 @@ struct nvrtc_library *library_holding(const void *function)
     if (is_new)
         libraries[library_count++] =
             (struct nvrtc_library){index, handle, theirs.dli_fbase, theirs.dli_fname, NULL};
-    library_unlock();
+    global_unlock();
     if (!is_new)
         dlclose(handle);
     return index < MAX_LIBRARIES ? &libraries[index] : NULL;
@@ -87,10 +87,10 @@ bool library_contains(const void *code)
     if (!dladdr(code, &object))
         return false;
     bool found = false;
-    library_lock();
+    global_lock();
     for (size_t i = 0; i < library_count; i++)
         found |= libraries[i].base == object.dli_fbase;
-    library_unlock();
+    global_unlock();
     return found;
 }
 

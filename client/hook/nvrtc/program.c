@@ -30,10 +30,10 @@ void program_add(struct nvrtc_library *library, word handle, const char *source,
                   {names[i] ? arena_text(arena, names[i]) : NULL,
                    texts[i] ? arena_text(arena, texts[i]) : NULL});
 
-    library_lock();
+    global_lock();
     HASH_ADD(hh, programs, handle, sizeof handle, program);
     bool added = program->hh.tbl;
-    library_unlock();
+    global_unlock();
     if (!added)
         program_free(program);
 }
@@ -41,16 +41,16 @@ void program_add(struct nvrtc_library *library, word handle, const char *source,
 struct hooked_program *program_find(word handle)
 {
     struct hooked_program *program;
-    library_lock();
+    global_lock();
     HASH_FIND(hh, programs, &handle, sizeof handle, program);
-    library_unlock();
+    global_unlock();
     return program;
 }
 
 void program_remove(struct hooked_program *program)
 {
-    library_lock();
+    global_lock();
     HASH_DEL(programs, program);
-    library_unlock();
+    global_unlock();
     program_free(program);
 }

@@ -18,7 +18,7 @@
 enum program_state {
     PROGRAM_FRESH,
     PROGRAM_SERVED, /* The cache served the compile, and NVRTC's program is uncompiled. */
-    PROGRAM_PASSED_ON,
+    PROGRAM_BYPASSED,
 };
 
 struct hooked_program {

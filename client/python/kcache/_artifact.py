@@ -7,13 +7,13 @@ import itertools
 from typing import Any
 
 from ._errors import NotFoundError
-from ._library import Owner, call_for_handle, decode, encode, library
+from ._library import HandleOwner, call_for_handle, decode, encode, library
 from ._module import Module
 
 _OUTCOMES = {1: "compiled", 2: "hit", 3: "joined", 4: "seed", 5: "remote"}
 
 
-class Artifact(Owner):
+class Artifact(HandleOwner):
     """The compiled code and kernel names of one cache entry. Only `load` needs a GPU."""
 
     def __init__(self, handle: int) -> None:

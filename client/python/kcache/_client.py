@@ -16,8 +16,8 @@ from ._interrupts import CALLBACK, CONTEXT, Interruptible
 from ._library import (
     ClientOptions,
     LinkOptions,
-    Owner,
-    RawRequest,
+    HandleOwner,
+    CRequest,
     call_for_handle,
     encode,
     error_take,
@@ -99,14 +99,14 @@ def _c_request(
     cached_only: bool = False,
     timeout: float | None = None,
     deadline: float | None = None,
-) -> RawRequest:
+) -> CRequest:
     if isinstance(source, str):
         source = source.encode("utf-8", "surrogateescape")
     elif isinstance(source, os.PathLike):
         raise TypeError(f"the source is text: for a file, pass path={source!r}")
     headers = headers or {}
-    return RawRequest(
-        sizeof(RawRequest),
+    return CRequest(
+        sizeof(CRequest),
         _c_string(path),
         source,
         _c_string(arch),
@@ -124,9 +124,9 @@ def _c_request(
     )
 
 
-def _c_requests(requests: Iterable[Request]) -> ctypes.Array[RawRequest]:
+def _c_requests(requests: Iterable[Request]) -> ctypes.Array[CRequest]:
     c_requests = [_c_request(**vars(request)) for request in requests]
-    return (RawRequest * len(c_requests))(*c_requests)
+    return (CRequest * len(c_requests))(*c_requests)
 
 
 def _as_request(given: Request | Path | bytes) -> Request:
@@ -135,7 +135,7 @@ def _as_request(given: Request | Path | bytes) -> Request:
     return Request(source=given) if isinstance(given, bytes) else Request(path=given)
 
 
-class Client(Owner):
+class Client(HandleOwner):
     """A client of the cache. Its arguments override the settings in the environment.
 
     Module-level functions such as `kcache.compile` share one default client. A client may be used

@@ -35,7 +35,7 @@ class ClientOptions(ctypes.Structure):
     ]
 
 
-class RawRequest(ctypes.Structure):
+class CRequest(ctypes.Structure):
     _fields_ = [
         ("size", c_size_t),
         ("path", c_char_p),
@@ -185,7 +185,7 @@ def call_for_handle(function: Any, *arguments: object) -> int:
     return result.value or 0
 
 
-class Owner:
+class HandleOwner:
     """Owns a libkcache handle, and frees the handle when this object is garbage-collected.
 
     Copying and pickling are refused, because a copy would free the handle a second time.

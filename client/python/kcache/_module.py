@@ -10,7 +10,7 @@ from ctypes import byref, c_char_p, c_size_t, c_uint, c_void_p
 from typing import Union
 
 from ._arguments import Parameter, pack, stream_choose
-from ._library import LaunchOptions, Owner, call, call_for_handle, encode, library
+from ._library import LaunchOptions, HandleOwner, call, call_for_handle, encode, library
 
 Dimensions = Union[int, Sequence[int]]
 
@@ -30,7 +30,7 @@ def _dimensions(what: str, given: Dimensions) -> ctypes.Array[c_uint]:
     return (c_uint * 3)(*(_unsigned(what, size, 1) for size in sizes))
 
 
-class Module(Owner):
+class Module(HandleOwner):
     """Code that is loaded on a GPU, as returned by Artifact.load.
 
     Keep a reference to the module, or to one of its kernels, while a CUDA graph may still run them.

@@ -18,7 +18,7 @@ static bool truncation_raise(struct error *error)
 static void unit_add_one(struct arena *arena, struct units *units, struct arch arch,
                          struct bytes code)
 {
-    struct unit unit = {0};
+    struct fatbin_module unit = {0};
     LIST_PUSH(arena, &unit, {.arch = arch, .stored = code, .size = code.size});
     LIST_PUSH(arena, units, unit);
 }
@@ -56,7 +56,7 @@ static bool sections_read(struct arena *arena, Elf *elf, const GElf_Ehdr *header
 static bool elf_read(struct arena *arena, struct bytes file, struct units *units,
                      struct error *error)
 {
-    Elf *elf = elf_borrow(arena, file);
+    Elf *elf = elf_open_copy(arena, file);
     GElf_Ehdr header;
     struct cubin cubin;
     bool read = elf && gelf_getehdr(elf, &header);
@@ -130,7 +130,7 @@ bool container_read(struct arena *arena, struct bytes file, struct units *units,
                                          "holds no CUDA device code: was it built by nvcc?"));
 }
 
-const struct variant *unit_choose(const struct unit *unit, unsigned gpu, bool ptx)
+const struct variant *unit_choose(const struct fatbin_module *unit, unsigned gpu, bool ptx)
 {
     const struct variant *best = NULL;
     LIST_EACH (variant, unit) {

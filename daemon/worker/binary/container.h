@@ -11,7 +11,7 @@ bool container_read(struct arena *arena, struct bytes file, struct units *units,
 
 /* Returns the unit's best cubin for this GPU, or its best PTX if `ptx` is set. Returns NULL if the
  * GPU can run none. */
-const struct variant *unit_choose(const struct unit *unit, unsigned gpu, bool ptx);
+const struct variant *unit_choose(const struct fatbin_module *unit, unsigned gpu, bool ptx);
 
 /* Lists the units' architectures without duplicates, such as "sm_80, sm_90, compute_90". */
 const char *units_describe(struct arena *arena, const struct units *units);

@@ -226,7 +226,7 @@ static bool header_read(struct parser *parser, struct cubin *cubin)
            (size_t)header.e_phnum * header.e_phentsize <= parser->bytes.size - header.e_phoff;
 }
 
-Elf *elf_borrow(struct arena *arena, struct bytes bytes)
+Elf *elf_open_copy(struct arena *arena, struct bytes bytes)
 {
     elf_version(EV_CURRENT);
     return elf_memory((char *)arena_copy(arena, bytes).data, bytes.size);
@@ -238,7 +238,7 @@ bool cubin_read(struct arena *arena, struct bytes bytes, struct cubin *cubin)
     if (!bytes_start_with(bytes, ELFMAG))
         return false;
 
-    struct parser parser = {.arena = arena, .bytes = bytes, .elf = elf_borrow(arena, bytes)};
+    struct parser parser = {.arena = arena, .bytes = bytes, .elf = elf_open_copy(arena, bytes)};
     bool complete = parser.elf && header_read(&parser, cubin) && sections_index(&parser) &&
                     symbols_walk(&parser, cubin);
     elf_end(parser.elf);

@@ -22,4 +22,4 @@ bool cubin_read(struct arena *arena, struct bytes bytes, struct cubin *cubin);
 
 /* Opens any ELF file. The caller must call elf_end. The bytes are copied into the arena, because
  * libelf needs an aligned copy of its own. */
-Elf *elf_borrow(struct arena *arena, struct bytes bytes);
+Elf *elf_open_copy(struct arena *arena, struct bytes bytes);

@@ -20,7 +20,7 @@ enum {
     FLAG_FAMILY = 0x200000,
 };
 
-static bool entry_read(struct arena *arena, struct reader *reader, struct unit *unit)
+static bool entry_read(struct arena *arena, struct reader *reader, struct fatbin_module *unit)
 {
     uint64_t kind = reader_number(reader, 2);
     reader_take(reader, 2);
@@ -67,7 +67,7 @@ bool fatbins_read(struct arena *arena, struct bytes bytes, struct units *units)
         if (reader.failed)
             return false;
 
-        struct unit unit = {0};
+        struct fatbin_module unit = {0};
         while (reader_has_more(&entries))
             if (!entry_read(arena, &entries, &unit))
                 return false;

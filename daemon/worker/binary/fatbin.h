@@ -19,9 +19,9 @@ struct variant {
 };
 
 /* A unit holds all the variants of one source file. */
-struct unit LIST_OF(struct variant);
+struct fatbin_module LIST_OF(struct variant);
 
-struct units LIST_OF(struct unit);
+struct units LIST_OF(struct fatbin_module);
 
 #define FATBIN_MAGIC "\x50\xed\x55\xba"
 

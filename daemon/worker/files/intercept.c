@@ -37,7 +37,7 @@ void intercept_stop(void)
     current_vfs = NULL;
 }
 
-void intercept_lend(int fd)
+void intercept_set_pch_fd(int fd)
 {
     pch_fd = fd;
 }
@@ -68,7 +68,7 @@ static bool is_covered(const char *path)
 static const struct file_reply *path_lookup(const char *path, bool opening)
 {
     pthread_mutex_lock(&lock);
-    const struct file_reply *file_reply = vfs_look(current_vfs, path, opening);
+    const struct file_reply *file_reply = vfs_lookup(current_vfs, path, opening);
     pthread_mutex_unlock(&lock);
     return file_reply;
 }

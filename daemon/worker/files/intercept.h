@@ -13,4 +13,4 @@ void intercept_stop(void);
 /* Makes PRECOMPILED_PATH refer to the descriptor `fd`, until this function is called with -1.
  * Meanwhile the compiler may also create the temporary file that it needs for a precompiled header.
  * That file is kept in memory. The caller still owns `fd`. */
-void intercept_lend(int fd);
+void intercept_set_pch_fd(int fd);

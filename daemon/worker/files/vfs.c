@@ -150,7 +150,7 @@ static struct vfs_entry *vfs_entry_add(struct vfs *vfs, const char *path)
     return entry;
 }
 
-void vfs_recall(struct vfs *vfs, const char *path)
+void vfs_record(struct vfs *vfs, const char *path)
 {
     struct vfs_entry *entry;
     HASH_FIND(by_path, vfs->by_path, path, strlen(path), entry);
@@ -169,7 +169,7 @@ static const char *path_relative(const struct vfs *vfs, const char *path)
     return has_fixed_names(vfs->request) && text_after(path, "./") ? path + strlen("./") : path;
 }
 
-const struct file_reply *vfs_look(struct vfs *vfs, const char *path, bool opening)
+const struct file_reply *vfs_lookup(struct vfs *vfs, const char *path, bool opening)
 {
     const char *program = *vfs->request->name ? vfs->request->name : DEFAULT_PROGRAM_NAME;
     const char *relative = path_relative(vfs, path);

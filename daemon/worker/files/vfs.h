@@ -40,10 +40,10 @@ bool vfs_covers(const struct vfs *vfs, const char *path);
 
 /* Returns what is at `path`, and records the path in the manifest. `opening` is true for a read,
  * and false for a stat. */
-const struct file_reply *vfs_look(struct vfs *vfs, const char *path, bool opening);
+const struct file_reply *vfs_lookup(struct vfs *vfs, const char *path, bool opening);
 
 /* Records a path from an earlier compile's manifest, as if the compiler had looked at that path. */
-void vfs_recall(struct vfs *vfs, const char *path);
+void vfs_record(struct vfs *vfs, const char *path);
 
 /* Returns true if the compiler opened a file that meets two conditions. The file is among the first
  * `recalled` paths of the manifest, and the manifest lists the file under two different paths. */

@@ -44,7 +44,7 @@ static bool image_is_empty(const struct image *image)
     return !image->kernels.count && !image->variables.count;
 }
 
-static bool unit_may_have_code(struct job *job, const struct unit *unit)
+static bool unit_may_have_code(struct job *job, const struct fatbin_module *unit)
 {
     struct image image;
     const struct variant *any = unit->items;

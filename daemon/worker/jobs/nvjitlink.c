@@ -44,7 +44,7 @@ static struct linker {
     {"nvJitLink" #name, offsetof(struct linker, member), "__nvJitLink" #name "_12_0"}
 /* clang-format on */
 
-static const struct import imports[] = {
+static const struct library_symbol imports[] = {
     IMPORT(Create, create),
     IMPORT(Destroy, destroy),
     IMPORT(AddData, add),
@@ -223,8 +223,8 @@ bool nvjitlink_assemble(struct job *job)
 
 /* Adds the unit's best code to the link's inputs. A cubin that is not relocatable is an error,
  * because nvJitLink would silently ignore it. */
-static bool link_inputs_add_unit(struct job *job, const struct unit *unit, const char *name,
-                                 struct link_inputs *inputs)
+static bool link_inputs_add_unit(struct job *job, const struct fatbin_module *unit,
+                                 const char *name, struct link_inputs *inputs)
 {
     struct arena *arena = &job->arena;
     const struct variant *cubin = unit_choose(unit, job->arch.number, false);
@@ -252,7 +252,8 @@ static bool link_inputs_add_unit(struct job *job, const struct unit *unit, const
         return FAIL(&job->error, STATUS_INVALID, "%s is damaged: copy or build it again", name);
     else
         return FAIL(&job->error, STATUS_INVALID, "%s has code only for %s: build it for this GPU",
-                    name, units_describe(arena, &(struct units){(struct unit *)unit, 1, 0}));
+                    name,
+                    units_describe(arena, &(struct units){(struct fatbin_module *)unit, 1, 0}));
     return true;
 }
 

@@ -57,6 +57,6 @@ bool nvrtc_compile(struct job *job)
         return false;
     }
     if (result == NVRTC_SUCCESS && attempts == 1)
-        pch_note(job);
+        pch_record(job);
     return result == NVRTC_SUCCESS || result_raise(job, result);
 }

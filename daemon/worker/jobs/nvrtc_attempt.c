@@ -27,7 +27,7 @@ static struct nvrtc {
 
 #define AT(member) offsetof(struct nvrtc, member)
 
-static const struct import imports[] = {
+static const struct library_symbol imports[] = {
     {"nvrtcVersion", AT(version)},
     {"nvrtcGetNumSupportedArchs", AT(arch_count)},
     {"nvrtcGetSupportedArchs", AT(arch_list)},
@@ -169,7 +169,7 @@ int nvrtc_attempt(struct job *job, const struct attempt *attempt)
     job->artifact.log_padding = log.size ? log.size - strlen((const char *)log.data) - 1 : 0;
     if (result == NVRTC_SUCCESS)
         result = results_take(job, &attempt->expressions, program);
-    job->made_header = nvrtc.pch_status && nvrtc.pch_status(program) == NVRTC_SUCCESS;
+    job->made_pch = nvrtc.pch_status && nvrtc.pch_status(program) == NVRTC_SUCCESS;
     nvrtc.destroy(&program);
     return result;
 }

@@ -164,9 +164,9 @@ static bool prefix_compile(struct job *job, const struct candidate *candidate, s
     LIST_PUSH(arena, &attempt.options, arena_format(arena, "--%s-pch=" PRECOMPILED_PATH, pch_mode));
     LIST_PUSH(arena, &attempt.options, "--pch-messages=false");
     LIST_PUSH(arena, &attempt.options, "--instantiate-templates-in-pch=false");
-    intercept_lend(pch->fd);
+    intercept_set_pch_fd(pch->fd);
     bool compiled = nvrtc_attempt(job, &attempt) == 0;
-    intercept_lend(-1);
+    intercept_set_pch_fd(-1);
     return compiled && !*job->artifact.log && !vfs->error.status && !vfs->needs_padding &&
            vfs->saw_program;
 }
@@ -186,7 +186,7 @@ static bool pch_make(struct job *job, const struct candidate *candidate, uint64_
     pch->poisoned = poisoned;
     const char *rest = arena_format(&job->arena, "%s" MODULE_ID_PROBE,
                                     defines_check(&job->arena, &candidate->defines, poisoned));
-    off_t size = pch->fd && prefix_compile(job, candidate, &vfs, "create", rest) && job->made_header
+    off_t size = pch->fd && prefix_compile(job, candidate, &vfs, "create", rest) && job->made_pch
                      ? lseek(fd, 0, SEEK_END)
                      : 0;
     if (size > 0 && (size_t)size + vfs.input_bytes <= MAX_BYTES &&
@@ -241,7 +241,7 @@ static bool pch_use(struct job *job, const struct candidate *candidate)
                      source + candidate->length);
     struct vfs vfs = vfs_for_job(job);
     LIST_EACH (entry, &pch->snapshot.entries)
-        vfs_recall(&vfs, entry->path);
+        vfs_record(&vfs, entry->path);
 
     job->precompiled =
         prefix_compile(job, candidate, &vfs, "use", rest) && result_is_ordinary(job, pch, &vfs);
@@ -288,7 +288,7 @@ bool pch_try(struct job *job)
     return false;
 }
 
-void pch_note(struct job *job)
+void pch_record(struct job *job)
 {
     size_t bytes = job->vfs.input_bytes;
     LIST_EACH (header, &job->request.headers)

@@ -19,7 +19,7 @@ bool pch_try(struct job *job);
 
 /* Records the job's leading includes, so that a later job can precompile them. Call this after an
  * ordinary compile that needed no retry fix. */
-void pch_note(struct job *job);
+void pch_record(struct job *job);
 
 /* Returns true if this worker holds a precompiled header, or has recorded includes to
  * precompile. */

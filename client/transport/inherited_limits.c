@@ -1,4 +1,4 @@
-#include "client/transport/handover.h"
+#include "client/transport/inherited_limits.h"
 
 /* A replacement must loosen a limit or lower the niceness, and may tighten no limit. So two clients
  * cannot keep replacing each other's daemon. */
@@ -55,7 +55,7 @@ static bool mounts_check(struct connection *connection, uint64_t deadline)
     return false;
 }
 
-bool handover_settle(struct connection *connection, bool may_replace, uint64_t deadline)
+bool inherited_limits_check(struct connection *connection, bool may_replace, uint64_t deadline)
 {
     return limits_check(connection, may_replace, deadline) && mounts_check(connection, deadline);
 }

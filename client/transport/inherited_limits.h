@@ -11,4 +11,4 @@
 
 /* Checks a new connection to a shared daemon. Returns false if the caller should close the
  * connection and connect again. */
-bool handover_settle(struct connection *connection, bool may_replace, uint64_t deadline);
+bool inherited_limits_check(struct connection *connection, bool may_replace, uint64_t deadline);
