@@ -17,7 +17,7 @@ add_subdirectory(lib)
 add_subdirectory(client)
 add_subdirectory(daemon)
 # Whoever builds against the library or the command needs the programs that they start.
-add_dependencies(kcache_cli kcached kcache-worker kcache-remote)
+add_dependencies(kcache_cli kcached kcache-worker kcache-remote kcache-nvcc kcache-trace)
 add_dependencies(kcache kcache_cli)
 add_dependencies(kcache_static kcache_cli)
 include(cmake/kcacheBundle.cmake)

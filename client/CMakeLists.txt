@@ -36,10 +36,27 @@ target_link_libraries(kcache_static INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(kcache_static PROPERTIES OUTPUT_NAME kcache EXPORT_NAME static LINKER_LANGUAGE C
     ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 
+# The code that runs nvcc and ptxas is in the command, the hook and kcache-nvcc, but not the library.
+kcache_sources(sources tools)
+add_library(kcache_tools STATIC ${sources})
+target_link_libraries(kcache_tools PUBLIC kcache_build)
+target_include_directories(kcache_tools PUBLIC include)
+target_compile_definitions(kcache_tools PRIVATE "KCACHE_BIN_TO_LIB=\"${KCACHE_BIN_TO_LIB}\"")
+
+add_executable(kcache-nvcc tools/helper/main.c)
+target_link_libraries(kcache-nvcc PRIVATE kcache_tools kcache_client kcache_code kcache_common)
+
+# This library is loaded into compilers, which have no sanitizer's runtime.
+kcache_sources(sources trace)
+add_library(kcache-trace MODULE ${sources})
+target_link_libraries(kcache-trace PRIVATE kcache_build ${CMAKE_DL_LIBS})
+target_compile_options(kcache-trace PRIVATE -fno-sanitize=all)
+target_link_options(kcache-trace PRIVATE -fno-sanitize=all)
+
 kcache_sources(sources cli cli/commands cli/output cli/prewarm)
 add_executable(kcache_cli ${sources})
 target_link_libraries(kcache_cli
-    PRIVATE kcache_client kcache_common PkgConfig::jansson PkgConfig::yaml-0.1)
+    PRIVATE kcache_tools kcache_client kcache_common PkgConfig::jansson PkgConfig::yaml-0.1)
 set_target_properties(kcache_cli PROPERTIES OUTPUT_NAME kcache EXPORT_NAME cli)
 add_executable(kcache::cli ALIAS kcache_cli)
 set_source_files_properties(cli/commands/exec.c PROPERTIES COMPILE_DEFINITIONS
@@ -48,11 +65,12 @@ set_source_files_properties(cli/commands/exec.c PROPERTIES COMPILE_DEFINITIONS
 # The hook has a copy of the library inside, so that it cannot meet another release in a program.
 kcache_sources(sources hook hook/nvrtc)
 add_library(kcache-hook MODULE ${sources})
-target_link_libraries(kcache-hook PRIVATE kcache_client kcache_common)
+target_link_libraries(kcache-hook PRIVATE kcache_tools kcache_client kcache_common)
 target_link_options(kcache-hook PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hook/hook.map LINKER:-Bsymbolic-functions)
 
 install(TARGETS kcache kcache_static kcache_cli EXPORT kcacheTargets
     INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(TARGETS kcache-hook DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(TARGETS kcache-nvcc)
+install(TARGETS kcache-hook kcache-trace DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(FILES include/kcache.h TYPE INCLUDE)

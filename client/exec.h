@@ -1,11 +1,21 @@
 /* The file name, environment variables and summary format that `kcache exec` shares with the hook
- * library that it preloads. */
+ * library that it preloads, and the bookkeeping of an intercepted compile. */
 #pragma once
+
+#include "client/artifact.h"
+#include "client/client.h"
 
 #define EXEC_HOOK_NAME "libkcache-hook.so"
 
 #define EXEC_TAG_VARIABLE "KCACHE_EXEC_TAG"
 #define EXEC_RELOCATABLE_VARIABLE "KCACHE_EXEC_RELOCATABLE"
+
+/* This is set for all that a tool starts, because only the outermost tool is cached. */
+#define EXEC_INSIDE_VARIABLE "KCACHE_EXEC_INSIDE"
+/* `kcache why` sets this to its own path when nvcc is a script. The real nvcc then hands its
+ * arguments back to that command. A second variable asks for JSON. */
+#define EXEC_WHY_VARIABLE "KCACHE_EXEC_WHY"
+#define EXEC_WHY_JSON_VARIABLE "KCACHE_EXEC_WHY_JSON"
 
 /* This variable names the summary file, as INODE:PATH. The hook appends a line for each compile,
  * with a summary_letter and the microseconds saved. */
@@ -16,4 +26,15 @@ enum summary_letter {
     SUMMARY_COMPILE = 'c',
     SUMMARY_FAILURE = 'f',
     SUMMARY_BYPASS = 'b',
+    SUMMARY_TOOL_BYPASS = 't',
 };
+
+/* These functions keep the books for one intercepted compile. They ignore every failure, so that
+ * they cannot disturb the application. */
+void summary_add(enum summary_letter letter, uint64_t microseconds);
+
+/* Tags the entry if the run has a tag, and adds the compile to the summary. */
+void exec_note_served(kcache_client *client, const kcache_artifact *artifact, struct hash key);
+
+/* Logs and counts a compile that runs without the cache. */
+void exec_note_bypass(kcache_client *client, const char *title, struct pair reason);

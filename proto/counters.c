@@ -20,7 +20,7 @@ static const char *const kinds[] = {
     "folder", "environment", "evicted", "removed", "damaged", "input", "label", "stripped",
     "outdated",
     /* The reasons for bypasses. A bypass may also use some of the kinds above. */
-    "daemon", "function", "optix", "limit", "request"};
+    "daemon", "function", "optix", "limit", "request", "mode", "output"};
 
 const struct counter_breakdown *counter_breakdown(enum counter_id id)
 {

@@ -9,6 +9,7 @@
 #define MAX_SYMBOLS ((size_t)1000000)
 #define MAX_PARAMETERS ((size_t)32768)
 #define MAX_IMAGES ((size_t)65536)
+#define MAX_OUTPUTS ((size_t)256)
 #define MAX_VARIABLES ((size_t)16)
 /* The rewrite may turn each option into two, and adds a few options of its own. */
 #define MAX_OPTIONS (2 * LIMIT_OPTIONS + 16)
@@ -63,6 +64,10 @@ SCHEMA(image,
     ONE(image, 6, TEXT, cubin_arch),
     ONE(image, 7, TEXT, ptx_arch));
 
+SCHEMA(tool_output,
+    ONE(tool_output, 1, TEXT, name),
+    ONE(tool_output, 2, BYTES, content));
+
 SCHEMA(artifact,
     ONE(artifact, 1, HASH, digest),
     ONE(artifact, 2, TEXT, name),
@@ -75,7 +80,8 @@ SCHEMA(artifact,
     MANY_RECORDS(artifact, 9, pair, lowered, LIMIT_EXPRESSIONS),
     MANY_RECORDS(artifact, 10, image, images, MAX_IMAGES),
     ONE(artifact, 11, NUMBER, log_padding),
-    ONE(artifact, 12, NUMBER, revision));
+    ONE(artifact, 12, NUMBER, revision),
+    MANY_RECORDS(artifact, 13, tool_output, outputs, MAX_OUTPUTS));
 /* clang-format on */
 
 struct hash entry_key(const struct artifact *artifact, struct hash manifest)
@@ -96,6 +102,26 @@ bool dependency_is_link(struct arena *arena, const struct manifest *manifest,
     return dependency->same_as && dependency->same_as <= all->count &&
            !text_equal(path_normalize(arena, dependency->path),
                        path_normalize(arena, all->items[dependency->same_as - 1].path));
+}
+
+static bool is_regular_file(const struct dependency *dependency)
+{
+    return dependency->kind == PATH_FILE ||
+           (dependency->kind >= PATH_SYSTEM_FILE && dependency->kind <= PATH_PRESENT);
+}
+
+bool dependencies_conflict(const struct dependency *a, const struct dependency *b)
+{
+    return !dependency_agrees(a, b) &&
+           (a->kind == b->kind || !is_regular_file(a) || !is_regular_file(b));
+}
+
+const struct tool_output *artifact_output(const struct artifact *artifact, const char *name)
+{
+    LIST_EACH (output, &artifact->outputs)
+        if (text_equal(output->name, name))
+            return output;
+    return NULL;
 }
 
 static unsigned code_rank(const char *arch, bool is_cubin, unsigned gpu)

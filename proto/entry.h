@@ -48,6 +48,12 @@ enum path_kind {
     PATH_FILE = 1,
     PATH_FOLDER = 2,
     PATH_UNREADABLE = 3, /* The path exists, but is not a regular file that the client may read. */
+
+    /* Only the manifests of nvcc and ptxas use the remaining kinds. */
+    PATH_SYSTEM_FILE = 4, /* As PATH_FILE, but the store keeps no copy of the content. */
+    PATH_PROGRAM = 5,     /* A program or a shared library. Its content hash is a program id. */
+    PATH_PRESENT = 6,     /* A regular file that was looked at, and not read. */
+    PATH_VALUE = 7, /* Not a file: a virtual path that names a variable or a search's result. */
 };
 
 /* One path that the compiler looked at, and what it found there. */
@@ -101,6 +107,13 @@ struct image {
 };
 struct images LIST_OF(struct image);
 
+/* A file or a stream that a tool wrote, such as its "object", "depfile" or "stdout". */
+struct tool_output {
+    const char *name;
+    struct bytes content;
+};
+struct tool_outputs LIST_OF(struct tool_output);
+
 struct artifact {
     struct hash digest;
     const char *name;
@@ -114,6 +127,9 @@ struct artifact {
     struct pairs lowered; /* Pairs of name expression and mangled name. */
     struct images images;
     uint64_t revision; /* The worker's ARTIFACT_REVISION, or 0 if release 1 made the artifact. */
+    /* An artifact with outputs also has one empty image, because release 1 takes an artifact
+     * without an image for damage. */
+    struct tool_outputs outputs;
 };
 
 /* Increase this number when you fix a bug that made workers store wrong code. Entries that may have
@@ -138,6 +154,13 @@ static inline bool dependency_agrees(const struct dependency *a, const struct de
 {
     return a->kind == b->kind && hash_equal(a->content, b->content);
 }
+
+/* Returns true if no disk can satisfy both dependencies, which have the same path. Two compiles may
+ * have used one file in different ways, and then their hashes cannot be compared. */
+bool dependencies_conflict(const struct dependency *a, const struct dependency *b);
+
+/* Returns NULL if the artifact has no output with this name. */
+const struct tool_output *artifact_output(const struct artifact *artifact, const char *name);
 
 /* Returns the architecture of the image's cubin if `of_cubin` is set, and otherwise of its PTX. */
 static inline const char *image_arch(const struct artifact *artifact, const struct image *image,

@@ -5,6 +5,8 @@ enum {
     JOB_NEEDS_NO_COMPILER = 1, /* The job runs even in cached-only mode. */
     /* The user may not know which kernels the input has, so the `kcache` command lists them. */
     JOB_TAKES_COMPILED_CODE = 2,
+    /* No worker runs the job. The daemon gives one client a lease, and that client runs it. */
+    JOB_RUN_BY_CALLER = 4,
 };
 
 /* Each row holds: the kind's number in a request, which never changes; its name; the verb for it in
@@ -15,7 +17,9 @@ enum {
     X(1, ASSEMBLE, "assemble", JOB_TAKES_COMPILED_CODE, assemble_plan, nvjitlink_assemble)         \
     X(2, LINK, "link", 0, link_plan, nvjitlink_link)                                               \
     X(3, IMPORT, "take in", JOB_NEEDS_NO_COMPILER | JOB_TAKES_COMPILED_CODE, import_plan,          \
-      import_run)
+      import_run)                                                                                  \
+    X(4, NVCC, "compile", JOB_RUN_BY_CALLER, nvcc_plan, NULL)                                      \
+    X(5, TOOL, "compile", JOB_RUN_BY_CALLER, tool_plan, NULL)
 
 enum job_kind {
 #define X(number, name, ...) JOB_##name = (number),

@@ -84,7 +84,7 @@ bool manifest_is_ruled_out(struct bytes manifest, const struct search_criteria *
         for (size_t i = 0; !ruled_out && i < decoded.dependencies.count; i++) {
             const struct dependency *dependency = &decoded.dependencies.items[i];
             ruled_out = text_equal(dependency->path, rejection->seen.path) &&
-                        !dependency_agrees(dependency, &rejection->seen);
+                        dependencies_conflict(dependency, &rejection->seen);
         }
     }
     arena_release(&arena);

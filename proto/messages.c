@@ -89,6 +89,11 @@ SCHEMA(submission,
     ONE(submission, 17, NUMBER, memory_bytes),
     ONE(submission, 18, FLAG, leftover));
 
+SCHEMA(nvcc_job,
+    ONE_RECORD(nvcc_job, 1, submission, submission),
+    ONE(nvcc_job, 2, TEXT, source_path),
+    ONE(nvcc_job, 3, TEXT, program_ids));
+
 SCHEMA(answer,
     ONE(answer, 1, NUMBER, outcome),
     ONE(answer, 2, HASH, key),

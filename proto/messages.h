@@ -9,6 +9,11 @@
 
 #define MAX_REASONS ((size_t)256)
 
+/* A client renews its leases this often. A lease passes on if it is not renewed for the longer
+ * time. */
+#define LEASE_RENEW_MILLISECONDS 250
+#define LEASE_EXPIRE_MILLISECONDS 2000
+
 struct nothing {
     bool unused;
 };
@@ -90,6 +95,7 @@ enum submit_mode {
     SUBMIT_CACHED_ONLY = 1, /* Serve an entry, or explain the miss. */
     SUBMIT_EXPLAIN = 2,     /* Like SUBMIT_CACHED_ONLY, but no counter changes. */
     SUBMIT_UNCACHED = 3,    /* The compiler may use the real disk. Private daemons only. */
+    SUBMIT_LEASE = 4,       /* On a miss, the client runs the job itself once it is sent a LEASE. */
 };
 
 struct submission {
@@ -189,7 +195,14 @@ struct labelling {
     bool leftover; /* See struct packed_entry. */
 };
 
-/* A worker's result for one submission. */
+/* The job that the library gives to kcache-nvcc. */
+struct nvcc_job {
+    struct submission submission;
+    const char *source_path; /* As the user spelled it. */
+    const char *program_ids; /* The path of the file that remembers program ids. */
+};
+
+/* The result of one submission, from a worker or from the holder of a lease. */
 struct job_result {
     struct answer answer;
     struct contents inputs; /* The content of each file in the manifest. */
@@ -376,7 +389,10 @@ struct gpu {
     X(40, RELOAD, nothing)                                                                         \
     X(41, METRICS, nothing)                                                                        \
     X(42, RETIRE, nothing)                                                                         \
-    X(43, SAME_FILES, file_check)
+    X(43, SAME_FILES, file_check)                                                                  \
+    X(44, LEASE, nothing)                                                                          \
+    X(45, RENEW, nothing)                                                                          \
+    X(46, NVCC_JOB, nvcc_job)
 
 enum message_type {
 #define X(number, name, record) MESSAGE_##name = (number),

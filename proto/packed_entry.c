@@ -67,6 +67,9 @@ bool packed_entry_strip(struct arena *arena, struct packed_entry *packed, uint64
     struct unpacked_entry parts;
     if (!packed_entry_unpack(arena, packed, &parts, error))
         return false;
+    /* A hit on a tool's entry repeats all of its output, so none of that may go. */
+    if (parts.artifact.outputs.count)
+        lacks &= ~(uint64_t)STRIPPED_OUTPUT;
     packed->lacks |= lacks;
     if (lacks & STRIPPED_HEADERS)
         packed->headers = (struct contents){0};

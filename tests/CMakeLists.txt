@@ -89,9 +89,21 @@ kcache_fuzz(manifest ../client/cli/prewarm/prewarm_file.c ../client/cli/prewarm/
 
 add_test(NAME layers COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/project/layers.py ${PROJECT_SOURCE_DIR})
 
+function(kcache_tools_test name)
+    add_test(NAME tools_${name} COMMAND python3 -B -m unittest test_${name}
+        WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tools)
+    set_tests_properties(tools_${name} PROPERTIES TIMEOUT 900 COST 50 ENVIRONMENT
+        "KCACHE_TEST_BUILD=${PROJECT_BINARY_DIR};KCACHE_TEST_SANITIZE=${KCACHE_SANITIZE}")
+endfunction()
+
+foreach(name calls compiler leases staleness)
+    kcache_tools_test(${name})
+endforeach()
+
 # A sanitizer must be the first library loaded, and these load ours into programs that have none.
 if(NOT KCACHE_SANITIZE)
     kcache_suite(exec system/exec.c)
+    kcache_tools_test(builds)
     add_test(NAME python COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run.sh ${PROJECT_BINARY_DIR})
     add_test(NAME docs COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/project/docs.py
         ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})

@@ -1,6 +1,7 @@
 #include "client/cli/arguments.h"
 
 #include "lib/cuda/nvrtc_options.h"
+#include "lib/cuda/tool_call.h"
 
 static const struct {
     const char *long_name, *short_name;
@@ -15,6 +16,8 @@ static const struct {
     [FLAG_LTO] = {"lto", NULL, NULL, "optimise across the inputs"},
     [FLAG_CACHED_ONLY] = {"cached-only", NULL, NULL, "compile nothing; a miss exits with 3"},
     [FLAG_RAW] = {"raw", NULL, NULL, "give NVRTC exactly this: add no headers, translate no flags"},
+    [FLAG_COMPILER] = {"compiler", NULL, "NAME",
+                       "nvrtc (the default), or nvcc for files with host code"},
     [FLAG_EMIT] = {"emit", NULL, "KIND", "what to write; by default, as OUT's extension says"},
     [FLAG_OUTPUT] = {"output", "o", "OUT", "write to OUT, which may hold {name} and {arch}"},
     [FLAG_NAME] = {"name", NULL, "GLOB", "only entries whose name matches"},
@@ -25,6 +28,7 @@ static const struct {
     [FLAG_TAG] = {"tag", NULL, "NAME", "a mark on the entries that a run of exec used"},
     [FLAG_RELOCATABLE] = {"relocatable", NULL, NULL,
                           "hit even where the include folders have moved"},
+    [FLAG_SKIP] = {"skip", NULL, "TOOLS", "do not cache nvcc, ptxas or both"},
     [FLAG_SUMMARY] = {"summary", NULL, NULL, "end with a line of hits, compiles and time saved"},
     [FLAG_ENV] = {"env", NULL, NULL, "run nothing, and print the variables that would be set"},
     [FLAG_JOBS] = {"jobs", "j", "N", "at most N at once; by default, every worker is filled"},
@@ -89,7 +93,9 @@ bool arguments_parse(struct arena *arena, const struct texts *words, uint64_t ac
         i += use.count;
         if (word[0] != '-' || !word[1]) {
             LIST_PUSH(arena, &arguments->operands, word);
-            for (; (accepted & TAKES(PROGRAM)) && i < words->count; i++)
+            bool is_tool =
+                (accepted & TAKES(TOOL)) && arguments->operands.count == 1 && tool_of_path(word);
+            for (; (is_tool || (accepted & TAKES(PROGRAM))) && i < words->count; i++)
                 LIST_PUSH(arena, &arguments->operands, words->items[i]);
         } else if (!use.row) {
             *problem = arena_format(arena, "unknown option %s%s", word,

@@ -14,6 +14,7 @@ enum flag {
     FLAG_LTO,
     FLAG_CACHED_ONLY,
     FLAG_RAW,
+    FLAG_COMPILER,
     FLAG_EMIT,
     FLAG_OUTPUT,
     FLAG_NAME,
@@ -23,6 +24,7 @@ enum flag {
     FLAG_ALL,
     FLAG_TAG,
     FLAG_RELOCATABLE,
+    FLAG_SKIP,
     FLAG_SUMMARY,
     FLAG_ENV,
     FLAG_JOBS,
@@ -41,6 +43,7 @@ enum flag {
     FLAG_HELP,
     FLAG_COMPILER_OPTIONS, /* Not a flag: the words after "--" go to the compiler. */
     FLAG_PROGRAM, /* Not a flag: the first operand and all later words are a program to run. */
+    FLAG_TOOL,    /* Not a flag: as FLAG_PROGRAM, but only if the first operand is nvcc or ptxas. */
     FLAG_COUNT,
 };
 

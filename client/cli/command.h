@@ -56,3 +56,10 @@ static inline bool command_call(struct command *command, enum message_type type,
            connection_call(command->client, ROUTE_SHARED, type, request, &command->arena, expected,
                            reply, error);
 }
+
+/* Replaces this process with the program in `words`, which ends with NULL. If that fails, it prints
+ * why and returns a shell's exit status. */
+int program_exec(const struct texts *words);
+
+/* Runs the program in `words` as `kcache exec` does. */
+int hooked_program_exec(struct command *command, struct texts words);

@@ -3,7 +3,7 @@
 #define ANY SIZE_MAX
 #define REQUEST_FLAGS                                                                              \
     (TAKES(ARCH) | TAKES(INCLUDE) | TAKES(DEFINE) | TAKES(KERNEL) | TAKES(CACHED_ONLY) |           \
-     TAKES(RAW) | TAKES(COMPILER_OPTIONS))
+     TAKES(RAW) | TAKES(COMPILER) | TAKES(COMPILER_OPTIONS))
 #define ENTRY_HELP                                                                                 \
     "ENTRY is a key, a unique prefix of one, @label, or a source file (its latest entry).\n"
 
@@ -25,14 +25,17 @@ const struct command_info command_table[] = {
      "FILE is PTX, a cubin, a fatbin, or an object, library or executable built by nvcc.\n"
      "It is only read, never run or loaded. What ARCH can run is kept.\n",
      "kcache add libexample.so -a sm_90 --label example"},
-    {"why", why_run, "FILE... [-- NVRTC_OPTION...]", 1, ANY, REQUEST_FLAGS,
+    {"why", why_run, "FILE... [-- NVRTC_OPTION...]", 1, ANY, REQUEST_FLAGS | TAKES(TOOL),
      "Say whether a compile would hit, and if not, what differs",
-     "It takes the options of compile, and compiles nothing.\n",
+     "It takes the options of compile, and compiles nothing.\n"
+     "`kcache why nvcc ARG...` and `kcache why ptxas ARG...` explain a call of that tool.\n",
      "kcache why gemm.cu -a sm_90 -DTILE=32"},
     {"exec", exec_run, "[--] PROGRAM [ARG...]", 0, ANY,
-     TAKES(SUMMARY) | TAKES(TAG) | TAKES(RELOCATABLE) | TAKES(ENV) | TAKES(PROGRAM),
-     "Run an unmodified program, and cache its NVRTC compiles",
-     "That covers its child processes too. The exit status is the program's.\n",
+     TAKES(SUMMARY) | TAKES(TAG) | TAKES(RELOCATABLE) | TAKES(SKIP) | TAKES(ENV) | TAKES(PROGRAM),
+     "Run an unmodified program, and cache its NVRTC, nvcc and ptxas compiles",
+     "That covers its child processes too. The exit status is the program's.\n"
+     "To cache one call, put kcache in front of it: `kcache nvcc ARG...` or `kcache ptxas "
+     "ARG...`.\n",
      "kcache exec --summary -- python train.py"},
     {"prewarm", prewarm_run, "MANIFEST | --from-cache -a ARCH", 0, 1,
      TAKES(ARCH) | TAKES(TAG) | TAKES(OUTPUT) | TAKES(JOBS) | TAKES(SHARD) | TAKES(DRY_RUN) |
@@ -63,6 +66,7 @@ const struct command_info command_table[] = {
      "Write out an entry's code, source or log",
      ENTRY_HELP
      "KIND is cubin, ptx, ltoir, sass (which needs nvdisasm), source or log.\n"
+     "An entry of nvcc or ptxas may also have an object, a fatbin, a depfile or a stdout.\n"
      "Without -o, it goes to stdout. Of a library's modules, -k picks the one with that kernel.\n"
      "For a set, name several labels or a glob such as '@gemm-*', and put {label} in OUT.\n",
      "kcache get saxpy.cu -a sm_90 --emit ptx"},

@@ -1,9 +1,11 @@
 /* The main function of `kcache`. It parses the command line and runs one command. */
 #include "client/cli/command_table.h"
+#include "client/cli/launcher.h"
 #include "client/cli/output/print.h"
 #include "client/gpu/detect_arch.h"
 #include "lib/base/memory.h"
 #include "lib/base/spelling.h"
+#include "lib/cuda/tool_call.h"
 
 #include <errno.h>
 
@@ -22,6 +24,11 @@ static int overrides_read(struct command *command)
             return output_usage(command, "%s", error.text);
         LIST_PUSH(arena, &command->overrides, {setting_table[name].variable, equals + 1});
     }
+    const char *skipped = "";
+    LIST_EACH (tools, &arguments->values[FLAG_SKIP])
+        skipped = arena_format(arena, "%s%s%s", skipped, *skipped ? "," : "", *tools);
+    if (*skipped)
+        LIST_PUSH(arena, &command->overrides, {setting_table[SETTING_SKIP].variable, skipped});
     if (flag_is_set(arguments, FLAG_SHARED))
         LIST_PUSH(arena, &command->overrides, {setting_table[SETTING_SHARED].variable, "1"});
     return EXIT_OK;
@@ -97,6 +104,8 @@ static int command_line_run(struct command *command, struct texts words)
         first = rest.items[0];
         rest = (struct texts){&help_flag, 1, 0};
     }
+    if (!help && tool_of_path(first))
+        return launcher_run(command, words);
     struct texts names = {0};
     for (const struct command_info *info = command_table; info->name; info++) {
         if (text_equal(info->name, first))

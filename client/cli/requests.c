@@ -72,6 +72,11 @@ int requests_make(struct command *command, struct pending_requests *requests)
     if (!archs.count)
         LIST_PUSH(arena, &archs, "native");
 
+    const char *compiler = flag_value(arguments, FLAG_COMPILER);
+    bool uses_nvcc = compiler && strcasecmp(compiler, "nvcc") == 0;
+    if (compiler && !uses_nvcc && strcasecmp(compiler, "nvrtc") != 0)
+        return output_usage(command, "--compiler takes nvrtc or nvcc, not '%s'", compiler);
+
     struct targets targets;
     struct error error;
     if (!targets_resolve(arena, &archs, &targets, &error))
@@ -87,6 +92,7 @@ int requests_make(struct command *command, struct pending_requests *requests)
             .names = arguments->values[FLAG_KERNEL].items,
             .name_count = arguments->values[FLAG_KERNEL].count,
             .flags = (flag_is_set(arguments, FLAG_RAW) ? KCACHE_RAW : 0) |
+                     (uses_nvcc ? KCACHE_USE_NVCC : 0) |
                      (flag_is_set(arguments, FLAG_CACHED_ONLY) ? KCACHE_CACHED_ONLY : 0),
         };
         if (text_equal(*file, "-") && !stdin_read(arena, &request, &error))

@@ -1,10 +1,12 @@
 #include "client/compile/batch.h"
 
+#include "client/compile/leases.h"
 #include "client/transport/route.h"
 #include "lib/base/clock.h"
 
 #define CANCELLED_TEXT "the compile was cancelled"
 #define QUIET_MILLISECONDS 1000
+#define LEASE_STEP_MILLISECONDS 50
 
 /* A batch with a window may run for hours, so it forgets what it knows of the files after this many
  * requests. */
@@ -20,6 +22,8 @@ struct batch {
     struct pending_request *requests;
     size_t count, begun, finished;
     uint64_t deadline; /* No unfinished request has an earlier deadline. */
+
+    struct leases leases;
 
     bool cancelled; /* The application has cancelled the batch. */
     bool privately; /* The batch is now using a private daemon. */
@@ -40,6 +44,8 @@ static void request_dispatch(struct batch *batch, struct pending_request *pendin
 {
     if (pending->stage == STAGE_DONE) {
         batch->finished++;
+        lease_remove(&batch->leases, pending);
+        request_release_runner(pending);
         if (!batch->options.explain)
             request_log(pending, batch->client);
         if (batch->options.on_done)
@@ -110,12 +116,15 @@ static bool frame_handle(struct batch *batch, const struct frame *frame, struct 
     struct pending_request *pending = frame->id < batch->begun ? &batch->requests[frame->id] : NULL;
     if (pending && pending->stage == STAGE_DONE && batch->cut_short)
         return true;
-    bool expected = pending && pending->sent && request_is_due(batch, pending) &&
-                    (frame->type == MESSAGE_FAILURE ||
-                     (pending->stage == STAGE_COPY_TO_SHARED ? frame->type == MESSAGE_PACKED_ENTRY
-                      : pending->stage >= STAGE_LABEL
-                          ? frame->type == MESSAGE_DONE
-                          : frame->type == MESSAGE_FILE_REQUEST || frame->type == MESSAGE_ANSWER));
+    bool expected =
+        pending && pending->sent && request_is_due(batch, pending) &&
+        (frame->type == MESSAGE_FAILURE ||
+         (pending->stage == STAGE_COPY_TO_SHARED ? frame->type == MESSAGE_PACKED_ENTRY
+          : pending->stage >= STAGE_LABEL        ? frame->type == MESSAGE_DONE
+                                                 : frame->type == MESSAGE_FILE_REQUEST ||
+                                                (frame->type == MESSAGE_LEASE &&
+                                                 pending->plan.submission.mode == SUBMIT_LEASE) ||
+                                                frame->type == MESSAGE_ANSWER));
     if (!expected)
         return FAIL(error, STATUS_DAEMON, "kcached sent message %u out of turn", frame->type);
     if (!frame_decode(scratch, frame, &message, error))
@@ -127,6 +136,11 @@ static bool frame_handle(struct batch *batch, const struct frame *frame, struct 
         channel_send(batch->context.channel, MESSAGE_FILE_REPLY, frame->id, &file_reply);
         return true;
     }
+    if (frame->type == MESSAGE_LEASE) {
+        lease_add(&batch->leases, pending);
+        return true;
+    }
+    lease_remove(&batch->leases, pending);
     pending->sent = false;
     batch->waiting--;
     /* A request that the daemon has no room for stays due, and is sent again when the other
@@ -157,18 +171,23 @@ static bool frame_await(struct batch *batch, struct connection *connection, uint
 
     struct frame frame;
     struct arena scratch = {0};
-    enum channel_wait wait =
-        connection_receive(connection, milliseconds, !batch->privately, &frame, error);
+    enum channel_wait wait = connection_receive(connection, batch->leases.first ? 0 : milliseconds,
+                                                !batch->privately, &frame, error);
     bool running = wait == CHANNEL_QUIET ||
                    (wait == CHANNEL_FRAME && frame_handle(batch, &frame, &scratch, error));
     arena_release(&scratch);
     if (!running)
         return false;
-    if (wait == CHANNEL_QUIET && batch->options.on_quiet)
+    /* While a job runs here, the batch sleeps on that job, and only looks at the daemon's socket.
+     */
+    bool quiet = wait == CHANNEL_QUIET;
+    if (batch->leases.first)
+        quiet = leases_step(&batch->leases, batch->client, &connection->channel,
+                            quiet ? LEASE_STEP_MILLISECONDS : 0);
+    if (quiet && batch->options.on_quiet)
         batch->options.on_quiet(batch->options.context);
     overdue_requests_end(batch);
-    batch->cancelled |=
-        batch->waiting && is_cancelled(batch->client, wait == CHANNEL_QUIET, next_poll);
+    batch->cancelled |= batch->waiting && is_cancelled(batch->client, quiet, next_poll);
     return true;
 }
 
@@ -180,6 +199,7 @@ static bool conversation_run(struct batch *batch, struct connection *connection,
     batch->context.restricted = connection->restricted;
     batch->waiting = 0;
     batch->cut_short = false;
+    batch->leases = (struct leases){0};
     for (struct pending_request *pending = batch->requests;
          pending < batch->requests + batch->begun; pending++) {
         pending->sent = false;

@@ -1,6 +1,8 @@
 #include "client/compile/dependencies.h"
 
+#include "client/compile/program_id.h"
 #include "client/compile/std_headers.h"
+#include "client/compile/tool_values.h"
 #include "client/compile/verified_files.h"
 #include "lib/base/file.h"
 #include "lib/base/file_system.h"
@@ -24,7 +26,7 @@ struct file_state {
     const char *path;
     struct bytes text; /* The content, if the file is not on disk. */
     uint64_t kind;
-    uint64_t device, inode, stamp;
+    uint64_t device, inode, stamp, modified;
 
     /* These are set when the file is read. `unmarked` means that any byte-order mark was dropped
      * before hashing. `settled` means that an equal stamp implies equal content. */
@@ -59,6 +61,7 @@ static void file_state_describe(struct file_state *state, const struct stat *sta
     state->device = status->st_dev;
     state->inode = status->st_ino;
     state->stamp = file_stat_hash(status);
+    state->modified = (uint64_t)status->st_mtim.tv_sec;
 }
 
 static struct file_state *file_state_cached(struct dependency_checker *checker, const char *path,
@@ -269,11 +272,25 @@ static struct dependency dependency_observe(struct dependency_checker *checker,
     struct dependency now = {.path = then->path, .kind = state->kind};
     if (state->kind != PATH_FILE)
         return now;
+    if (then->kind >= PATH_SYSTEM_FILE)
+        now.kind = then->kind;
+    if (then->kind == PATH_PRESENT)
+        return now;
     if (state->path && !paths->checks_content &&
         (*stat_hash == stat_hash_of(state->stamp, then->content) ||
          (!*stat_hash &&
           verified_files_contain(fingerprint_of(checker, state, then->content, unmarked))))) {
         now.content = then->content;
+        return now;
+    }
+    if (then->kind == PATH_PROGRAM) {
+        struct program_id id;
+        if (!state->path ||
+            !program_id_read(state->path, paths->checks_content ? NULL : paths->program_ids, &id))
+            now.kind = PATH_UNREADABLE;
+        else
+            now.content = id.hash;
+        *stat_hash = now.kind == PATH_PROGRAM && id.stamp ? stat_hash_of(id.stamp, id.hash) : 0;
         return now;
     }
     if (!state->hashed || state->unmarked != unmarked) {
@@ -283,18 +300,22 @@ static struct dependency dependency_observe(struct dependency_checker *checker,
         arena_release(&scratch);
     }
     *stat_hash = file_state_stat_hash(state);
-    now.kind = state->kind;
-    if (now.kind == PATH_FILE)
+    if (state->kind == PATH_FILE)
         now.content = state->content;
+    else
+        now.kind = state->kind;
     return now;
 }
 
 /* The toolkit's headers are not checked if this machine has no toolkit, or if the entry comes from
  * another toolchain. */
-static bool is_taken_on_trust(const struct path_map *paths, const char *path)
+static bool is_taken_on_trust(const struct path_map *paths, const struct dependency *dependency)
 {
+    if (paths->tool)
+        return (paths->trusts_toolkit || !*paths->tool) && dependency->kind != PATH_FILE &&
+               !path_map_find(paths, dependency->path, &(const char *){0});
     const char *rest;
-    const struct root *root = path_map_find(paths, path, &rest);
+    const struct root *root = path_map_find(paths, dependency->path, &rest);
     return root && (!root->folders.count || paths->trusts_toolkit) &&
            text_equal(root->name, ROOT_TOOLKIT);
 }
@@ -310,22 +331,32 @@ static int identity_order(const void *left, const void *right)
     return (a->index > b->index) - (a->index < b->index);
 }
 
+/* gcc takes two headers for one file if they have the same content and the same time. */
+static struct file_identity identity_of(const struct path_map *paths,
+                                        const struct file_state *state, struct hash content,
+                                        size_t index)
+{
+    return paths->tool ? (struct file_identity){hash_short_of(bytes_of(&content, sizeof content)),
+                                                state->modified, index}
+                       : (struct file_identity){state->device, state->inode, index};
+}
+
 /* `#pragma once` treats one file at two paths differently from two equal files. So the paths that
  * led to one file in the compile must lead to one file now, and no others may. */
 static void identities_compare(struct arena *arena, const struct path_map *paths,
                                const struct manifest *manifest, struct file_identity *files,
-                               size_t count, struct differences *differences)
+                               size_t count, size_t max, struct differences *differences)
 {
     const struct dependencies *all = &manifest->dependencies;
     qsort(files, count, sizeof *files, identity_order);
-    for (size_t i = 0, first = 0; i < count && !differences->count; i++) {
+    for (size_t i = 0, first = 0; i < count && differences->count < max; i++) {
         if (files[i].device != files[first].device || files[i].inode != files[first].inode)
             first = i;
         const struct dependency *then = &all->items[files[i].index];
         struct dependency now = *then;
         now.same_as = first == i ? 0 : files[first].index + 1;
         bool unknowable = then->same_as && then->same_as <= all->count &&
-                          is_taken_on_trust(paths, all->items[then->same_as - 1].path);
+                          is_taken_on_trust(paths, &all->items[then->same_as - 1]);
         if (now.same_as != then->same_as && !unknowable)
             LIST_PUSH(arena, differences, {then, now});
     }
@@ -347,7 +378,13 @@ bool dependencies_compare(struct dependency_checker *checker, struct arena *aren
     for (size_t i = 0; i < count && comparison->differences.count < max && !arena->failed; i++) {
         const struct dependency *then = &manifest->dependencies.items[i];
         uint64_t stat_hash = reader_number(&stat_hashes, sizeof stat_hash);
-        if (!is_taken_on_trust(paths, then->path)) {
+        bool checked = !is_taken_on_trust(paths, then);
+        if (checked && then->kind == PATH_VALUE) {
+            struct dependency now = {then->path, PATH_VALUE,
+                                     tool_value_hash(arena, paths, then->path)};
+            if (!dependency_agrees(then, &now))
+                LIST_PUSH(arena, &comparison->differences, {then, now});
+        } else if (checked) {
             struct file_state *state =
                 file_state_find(checker, paths, then->path, then->kind == PATH_ABSENT);
             if (!state || checker->arena.failed)
@@ -355,18 +392,57 @@ bool dependencies_compare(struct dependency_checker *checker, struct arena *aren
             struct dependency now = dependency_observe(checker, paths, state, then, &stat_hash);
             if (!dependency_agrees(then, &now))
                 LIST_PUSH(arena, &comparison->differences, {then, now});
-            else if (now.kind == PATH_FILE)
-                files[file_count++] = (struct file_identity){state->device, state->inode, i};
+            else if (now.kind == PATH_FILE || now.kind == PATH_SYSTEM_FILE)
+                files[file_count++] = identity_of(paths, state, now.content, i);
         }
         number_put(fresh + i * sizeof stat_hash, stat_hash, sizeof stat_hash);
     }
     if (arena->failed)
         return false;
 
-    identities_compare(arena, paths, manifest, files, file_count, &comparison->differences);
+    identities_compare(arena, paths, manifest, files, file_count, 1, &comparison->differences);
     if (!bytes_equal(stat_cache, bytes_of(fresh, count * sizeof(uint64_t))))
         comparison->fresher_stat_cache = bytes_of(fresh, count * sizeof(uint64_t));
     return !arena->failed;
+}
+
+bool dependencies_record(struct arena *arena, const struct path_map *paths,
+                         struct manifest *manifest, struct contents *files,
+                         struct bytes *stat_cache)
+{
+    struct dependency_checker checker = {0};
+    size_t count = manifest->dependencies.count;
+    uint8_t *stat_hashes = arena_new(arena, count, sizeof(uint64_t));
+    struct file_identity *identities = arena_new(arena, count, sizeof *identities);
+    size_t file_count = 0;
+    bool examined = !arena->failed;
+    for (size_t i = 0; i < count && examined; i++) {
+        struct dependency *dependency = &manifest->dependencies.items[i];
+        if (dependency->kind == PATH_VALUE) {
+            dependency->content = tool_value_hash(arena, paths, dependency->path);
+            continue;
+        }
+        struct error ignored;
+        struct file_state *state = file_state_find(&checker, paths, dependency->path, false);
+        if (state && state->kind == PATH_FILE && dependency->kind == PATH_FILE)
+            LIST_PUSH(arena, files, file_state_read(&checker, state, arena, false, &ignored));
+        uint64_t stat_hash = 1; /* This value vouches for nothing. */
+        if (state)
+            *dependency = dependency_observe(&checker, paths, state, dependency, &stat_hash);
+        examined = state && dependency->kind != PATH_ERROR;
+        if (examined && (dependency->kind == PATH_FILE || dependency->kind == PATH_SYSTEM_FILE))
+            identities[file_count++] = identity_of(paths, state, dependency->content, i);
+        number_put(stat_hashes + i * sizeof stat_hash, stat_hash, sizeof stat_hash);
+    }
+    dependency_checker_release(&checker);
+
+    struct differences links = {0};
+    if (examined)
+        identities_compare(arena, paths, manifest, identities, file_count, SIZE_MAX, &links);
+    LIST_EACH (link, &links)
+        manifest->dependencies.items[link->then - manifest->dependencies.items] = link->now;
+    *stat_cache = bytes_of(stat_hashes, count * sizeof(uint64_t));
+    return examined && !arena->failed;
 }
 
 /* A stat hash that was 0 may be anything now. Any other stat hash must be unchanged, because it
@@ -399,46 +475,4 @@ struct file_reply dependencies_answer(struct arena *arena, const struct path_map
         stat_hashes_match(file_request->stat_cache, comparison.fresher_stat_cache);
     dependency_checker_release(&checker);
     return (struct file_reply){.unchanged = unchanged};
-}
-
-/* Returns the header that the include search found after it missed at `missed`, or NULL. */
-static const struct dependency *shadowed_find(const struct manifest *manifest,
-                                              const struct dependency *missed)
-{
-    const struct dependencies *all = &manifest->dependencies;
-    const char *name = text_base_name(missed->path);
-    for (const struct dependency *each = missed; each < all->items + all->count; each++)
-        if (each->kind == PATH_FILE && text_equal(text_base_name(each->path), name))
-            return each;
-    for (const struct dependency *each = missed; each-- > all->items;)
-        if (each->kind == PATH_FILE && text_equal(text_base_name(each->path), name))
-            return each;
-    return NULL;
-}
-
-struct pair difference_explain(struct arena *arena, const struct path_map *paths,
-                               const struct manifest *manifest, const struct difference *difference)
-{
-    const struct dependency *then = difference->then;
-    const struct dependency *now = &difference->now;
-    const char *path = path_map_show(arena, paths, then->path);
-    if (then->kind != PATH_FILE && now->kind == PATH_FILE) {
-        const struct dependency *shadowed = shadowed_find(manifest, then);
-        if (shadowed)
-            return (struct pair){"shadow",
-                                 arena_format(arena, "the new file %s shadows %s", path,
-                                              path_map_show(arena, paths, shadowed->path))};
-    }
-
-    const char *what = "is no longer a file that can be read";
-    if (now->kind == PATH_ABSENT)
-        what = "is gone";
-    else if (then->kind != PATH_FILE)
-        what = "is new, where the compile looked and found no file";
-    else if (now->kind == PATH_FILE && !hash_equal(now->content, then->content))
-        what = "changed";
-    else if (now->kind == PATH_FILE)
-        what = then->same_as ? "was a link to another header, and is now a copy"
-                             : "was a copy of another header, and is now a link to it";
-    return (struct pair){"header", arena_format(arena, "%s %s", path, what)};
 }

@@ -43,8 +43,10 @@ bool dependencies_compare(struct dependency_checker *checker, struct arena *aren
                           const struct path_map *paths, const struct manifest *manifest,
                           struct bytes stat_cache, size_t max, struct comparison *comparison);
 
-/* Describes a difference as a reason for a miss. Returns the kind of reason, and a sentence that
- * uses the user's own paths. */
-struct pair difference_explain(struct arena *arena, const struct path_map *paths,
-                               const struct manifest *manifest,
-                               const struct difference *difference);
+/* Completes the manifest of a tool that has run. The caller gives each dependency its path, and the
+ * kind that it should have if it is a regular file. This function sets what is there now. It also
+ * fills `files` and `stat_cache`, as a job result needs them. Returns false if a path could not be
+ * examined. */
+bool dependencies_record(struct arena *arena, const struct path_map *paths,
+                         struct manifest *manifest, struct contents *files,
+                         struct bytes *stat_cache);

@@ -1,8 +1,8 @@
 #include "client/compile/failure.h"
 
 #define HOST_CODE_HINT                                                                             \
-    "This looks like host code, which NVRTC cannot compile: put it behind #ifndef "                \
-    "__CUDACC_RTC__, or build the file with nvcc and take the result in with `kcache add`. If "    \
+    "This looks like host code, which NVRTC cannot compile: use --compiler nvcc (in C, "           \
+    "KCACHE_USE_NVCC; in Python, compiler=\"nvcc\"), or put it behind #ifndef __CUDACC_RTC__. If " \
     "device code is meant to call it, pass --expt-relaxed-constexpr"
 
 #define UNRECORDED_HINT                                                                            \
@@ -30,12 +30,12 @@ static const char *missing_header_hint(const struct plan *plan, const struct pla
         return "A raw request gets no headers but those on its own -I path";
     if (length && strcspn(name, "./") >= length)
         return "If that is a standard header, libcu++ may have it for device code, as "
-               "<cuda/std/...>";
+               "<cuda/std/...>. A host header needs --compiler nvcc";
     if (planning->toolchain && !planning->toolchain->includes.count)
         return "If it is one of the toolkit's, none were found beside NVRTC: install them "
                "(conda-forge's cuda-cudart-dev and cuda-cccl, or the nvidia-cuda-runtime wheel). "
                "Otherwise name its folder with -I";
-    return "Name its folder with -I";
+    return "Name its folder with -I. A host header needs --compiler nvcc";
 }
 
 static const char *hint_find(const struct plan *plan, const struct plan_context *planning,
@@ -70,7 +70,8 @@ void failure_describe(struct plan *plan, const struct plan_context *planning, co
                       const struct error *cause, struct error *error)
 {
 
-    if (cause->status != STATUS_COMPILE || plan->request.kind != JOB_COMPILE) {
+    bool by_nvcc = plan->request.kind == JOB_NVCC;
+    if (cause->status != STATUS_COMPILE || (plan->request.kind != JOB_COMPILE && !by_nvcc)) {
         error_set(error, cause->status, "cannot %s %s for %s: %s",
                   job_kinds[plan->request.kind].verb, plan->title, plan->submission.query.arch,
                   path_map_translate_log(&plan->arena, &plan->paths, "", &(struct manifest){0},
@@ -78,7 +79,7 @@ void failure_describe(struct plan *plan, const struct plan_context *planning, co
         return;
     }
     struct bytes line = first_error(log);
-    const char *hint = hint_find(plan, planning, log);
+    const char *hint = by_nvcc ? NULL : hint_find(plan, planning, log);
     error_set(error, STATUS_COMPILE, "cannot compile %s for %s: %.*s%s%s", plan->title,
               plan->submission.query.arch, (int)(line.size < 400 ? line.size : 400), line.data,
               hint ? "\n" : "", hint ? hint : "");

@@ -79,10 +79,32 @@ static bool is_relative_file_at(const char *log, const char *here, const char *p
     return false;
 }
 
+struct bytes path_map_rename(struct arena *arena, const struct path_map *paths, struct bytes text,
+                             bool for_make)
+{
+    struct buffer mapped = {0};
+    while (text.size) {
+        const struct pair *found = NULL;
+        LIST_EACH (rename, &paths->renames)
+            if (!found && *text.data == '/' && bytes_start_with(text, rename->name))
+                found = rename;
+        for (const char *letter = found ? found->value : ""; *letter; letter++) {
+            buffer_append_text(&mapped, for_make && *letter == ' ' ? "\\" : "");
+            buffer_append(&mapped, letter, 1);
+        }
+        size_t length = found ? strlen(found->name) : 1;
+        buffer_append(&mapped, text.data, found ? 0 : 1);
+        text = bytes_of(text.data + length, text.size - length);
+    }
+    return buffer_finish(&mapped, arena);
+}
+
 const char *path_map_translate_log(struct arena *arena, const struct path_map *paths,
                                    const char *program, const struct manifest *manifest,
                                    const char *log)
 {
+    if (paths->tool)
+        return (const char *)path_map_rename(arena, paths, bytes_of_text(log), false).data;
     struct buffer mapped = {0};
     for (const char *here = log; *here;) {
         const char *rest;

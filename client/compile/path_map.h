@@ -29,6 +29,12 @@ struct path_map {
     /* The toolkit's headers are not checked, because another toolchain made the entry. */
     bool trusts_toolkit;
     const struct recording *recording;
+
+    /* The remaining members are for nvcc and ptxas. `tool` says how the tool is named and where it
+     * is. It is NULL for any other job, and empty if this machine has no such tool. */
+    const char *tool;
+    const char *program_ids; /* The file that remembers program ids. */
+    struct pairs renames;    /* Each path that the tool is shown, and the user's spelling of it. */
 };
 
 /* Adds a root that stands for one folder or file, and returns its name. */
@@ -41,6 +47,11 @@ const struct root *path_map_find(const struct path_map *paths, const char *path,
 
 /* Returns the path as the user would write it. */
 const char *path_map_show(struct arena *arena, const struct path_map *paths, const char *path);
+
+/* Replaces each of the map's `renames` in a tool's output. `for_make` escapes the user's paths as a
+ * depfile needs. */
+struct bytes path_map_rename(struct arena *arena, const struct path_map *paths, struct bytes text,
+                             bool for_make);
 
 /* Returns the compiler's log with the user's own paths in it. `program` is the name that the
  * compiler had for the source. */

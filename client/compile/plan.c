@@ -1,12 +1,18 @@
 #include "client/compile/plan.h"
 
+#include "client/compile/program_id.h"
+#include "client/compile/tool_paths.h"
 #include "client/gpu/detect_arch.h"
 #include "lib/base/file.h"
 #include "lib/cuda/arch.h"
 #include "lib/cuda/nvcc_options.h"
 #include "proto/limits.h"
 
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <strings.h>
+#include <unistd.h>
 
 void plan_release(struct plan *plan)
 {
@@ -152,4 +158,38 @@ bool plan_options_translate(struct plan *plan, kcache_client *client, const stru
     plan->request.options = translation.options;
 
     return plan_arch_choose(plan, client, spec->request.arch, &translation.archs, error);
+}
+
+bool plan_folder_add(struct plan *plan, struct error *error)
+{
+    struct request *request = &plan->request;
+    char folder[PATH_MAX];
+    if (!getcwd(folder, sizeof folder))
+        return FAIL(error, STATUS_IO, "these options record the working folder, but: %s",
+                    error_describe(errno));
+    request->folder = arena_text(&plan->arena, folder);
+
+    /* The compiler records the path in PWD, if that path leads to the working folder. */
+    const char *spelled = secure_getenv("PWD");
+    if (spelled && !text_equal(spelled, folder) &&
+        text_equal(path_resolve(&plan->arena, spelled), folder))
+        LIST_PUSH(&plan->arena, &request->environment, {"PWD", spelled});
+    return true;
+}
+
+bool plan_tool_choose(struct plan *plan, const kcache_client *client, const char *source,
+                      const char *name, const char *program, struct error *error)
+{
+    struct arena *arena = &plan->arena;
+    struct path_map *paths = &plan->paths;
+    struct program_id id;
+    tool_paths_make(arena, &plan->request, source, name, program, paths);
+    paths->program_ids = arena_format(arena, "%s/" PROGRAM_IDS_NAME, client->settings.folder);
+    if (!*program)
+        return true;
+    if (!program_id_read(program, paths->checks_content ? NULL : paths->program_ids, &id))
+        return FAIL(error, STATUS_TOOLCHAIN, "cannot read %s: %s", program, error_describe(errno));
+    plan->submission.library = program;
+    plan->submission.query.build = arena_text(arena, hash_format(id.hash).text);
+    return true;
 }

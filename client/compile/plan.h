@@ -4,8 +4,18 @@
 
 #include "client/client.h"
 #include "client/compile/path_map.h"
+#include "lib/cuda/tool_call.h"
 #include "lib/cuda/toolchain.h"
 #include "proto/messages.h"
+
+/* A call of nvcc or ptxas that a program has made. */
+struct tool_command {
+    const char *name;    /* argv[0] */
+    const char *program; /* The executable's path. */
+    struct texts arguments;
+    struct tool_call call;
+    struct pairs machine; /* What "native" means here, if the options use it. */
+};
 
 /* A job spec describes the job that a caller wants done. */
 struct job_spec {
@@ -26,6 +36,8 @@ struct job_spec {
     struct contents parts;
     struct pairs lowered;
 
+    const struct tool_command *tool; /* For JOB_TOOL, which is always intercepted. */
+
     /* Nobody is waiting to run the kernel, so the job is useless unless its result is stored and
      * uploaded. */
     bool prewarm;
@@ -39,7 +51,8 @@ struct job_spec {
 
 struct plan {
     struct arena arena;
-    const char *title; /* What the user calls the source. */
+    const char *title;       /* What the user calls the source. */
+    const char *source_path; /* For JOB_NVCC, the source's path as the user spelled it. */
     struct request request;
     struct path_map paths;
     struct submission submission;
@@ -93,6 +106,14 @@ bool plan_arch_choose(struct plan *plan, kcache_client *client, const char *want
 
 /* Names the compiler in the submission: NVRTC for a compile, and nvJitLink for any other job. */
 bool plan_toolchain_choose(struct plan *plan, struct plan_context *planning, struct error *error);
+
+/* Names nvcc or ptxas in the submission, and makes the path map for it. The request must have its
+ * name and its folder. The arguments are as for tool_paths_make. */
+bool plan_tool_choose(struct plan *plan, const kcache_client *client, const char *source,
+                      const char *name, const char *program, struct error *error);
+
+/* Puts the working folder into the request. */
+bool plan_folder_add(struct plan *plan, struct error *error);
 
 /* Plans one kind of job, given a plan that has its title, name and options. proto/jobs.h lists
  * these functions, and client/compile/jobs defines them. */

@@ -20,16 +20,20 @@ static void submission_fill(struct plan *plan, const struct settings *settings,
         submission->query.seeds_only = settings->labels_from_seeds;
         submission->query.purpose = *settings->log ? LABEL_FETCH_LOGGED : LABEL_FETCH;
     }
-    submission->query.any_build = settings->any_nvrtc && !spec->prewarm && *submission->query.build;
+    submission->query.any_build =
+        settings->any_nvrtc && !spec->prewarm && !spec->tool && *submission->query.build;
 
     /* With no toolchain there is nothing to do but serve what has been prewarmed. An import
      * compiles nothing, so it is always allowed. */
-    bool cached_only = settings->cached_only || (given->flags & KCACHE_CACHED_ONLY);
-    submission->compatible = (cached_only || plan->no_toolchain) &&
-                             !(job_kinds[plan->request.kind].traits & JOB_NEEDS_NO_COMPILER);
-    submission->mode = submission->compatible ? SUBMIT_CACHED_ONLY
-                       : plan->uncacheable    ? SUBMIT_UNCACHED
-                                              : SUBMIT_COMPILE;
+    bool cached_only = (spec->tool ? settings->tools_cached_only : settings->cached_only) ||
+                       (given->flags & KCACHE_CACHED_ONLY);
+    unsigned traits = job_kinds[plan->request.kind].traits;
+    submission->compatible =
+        (cached_only || plan->no_toolchain) && !(traits & JOB_NEEDS_NO_COMPILER);
+    submission->mode = submission->compatible       ? SUBMIT_CACHED_ONLY
+                       : traits & JOB_RUN_BY_CALLER ? SUBMIT_LEASE
+                       : plan->uncacheable          ? SUBMIT_UNCACHED
+                                                    : SUBMIT_COMPILE;
     submission->compatible &= !spec->intercepted && !spec->prewarm;
 }
 
@@ -80,7 +84,7 @@ static bool request_prepare(struct plan *plan, struct plan_context *planning,
     struct request *request = &plan->request;
     if (spec->by_label && !*given->label)
         return FAIL(error, STATUS_INVALID, "the label to fetch is empty");
-    if (given->flags & ~(uint64_t)(KCACHE_RAW | KCACHE_CACHED_ONLY))
+    if (given->flags & ~(uint64_t)(KCACHE_RAW | KCACHE_CACHED_ONLY | KCACHE_USE_NVCC))
         return FAIL(error, STATUS_INVALID, "the request's flags hold one that is unknown");
 
     request->name = text_is_empty(given->path) ? DEFAULT_PROGRAM_NAME : given->path;

@@ -1,5 +1,6 @@
 #include "client/compile/request.h"
 
+#include "client/compile/difference.h"
 #include "client/compile/failure.h"
 #include "client/compile/planner.h"
 #include "client/transport/route.h"
@@ -15,6 +16,14 @@ void request_release(struct pending_request *pending)
     pending->artifact = NULL;
     plan_release(&pending->plan);
     arena_release(&pending->arena);
+}
+
+void request_release_runner(struct pending_request *pending)
+{
+    if (!pending->runner || !pending->runner->release)
+        return;
+    pending->runner->release(pending->runner);
+    pending->runner = NULL;
 }
 
 static void request_fail(struct pending_request *pending, const struct error *error)
@@ -70,6 +79,7 @@ void request_send(struct pending_request *pending, struct batch_context *context
 {
     struct submission *submission = &pending->plan.submission;
     struct channel *channel = context->channel;
+    pending->id = id;
     if (pending->stage == STAGE_LOOKUP) {
         channel_send(channel, MESSAGE_LOOKUP, id, &submission->query);
     } else if (pending->stage == STAGE_COPY_TO_SHARED) {
@@ -93,7 +103,8 @@ void request_send(struct pending_request *pending, struct batch_context *context
 static void stage_advance(struct pending_request *pending, const struct batch_context *context)
 {
     const struct job_spec *spec = &pending->spec;
-    bool storable = pending->artifact && !pending->plan.uncacheable && !context->explain;
+    bool storable = pending->artifact && !hash_is_zero(pending->key) &&
+                    !pending->plan.uncacheable && !context->explain;
     bool labels = !text_is_empty(spec->request.label) && !spec->by_label;
     if (storable && pending->stage < STAGE_COPY_TO_SHARED && pending->copies_to_shared &&
         !spec->by_label && (labels || pending->artifact->outcome != KCACHE_OUTCOME_SEED))
@@ -163,7 +174,8 @@ void request_abandon(struct pending_request *pending, const kcache_client *clien
     /* A daemon with an empty store can still compile, or serve seeds and the remote. */
     bool private_can_serve =
         (pending->plan.submission.mode == SUBMIT_COMPILE && !pending->spec.by_label) ||
-        client->settings.seeds.count || *client->remote.address;
+        pending->plan.submission.mode == SUBMIT_LEASE || client->settings.seeds.count ||
+        *client->remote.address;
     bool final = error->status == STATUS_CANCELLED || error->status == STATUS_MEMORY ||
                  error->status == STATUS_TIMEOUT || error->status == STATUS_INVALID;
     if (pending->stage >= STAGE_COPY_TO_SHARED) {
@@ -192,6 +204,12 @@ static void failure_handle(struct pending_request *pending, struct batch_context
 
     bool may_be_restricted = context->restricted && error.status != STATUS_INVALID &&
                              error.status != STATUS_TIMEOUT && error.status != STATUS_LIMIT;
+    /* Another daemon would not change how a leased job ends, but this one may be too old to lease.
+     */
+    if (pending->plan.submission.mode == SUBMIT_LEASE) {
+        unserved = error.status == STATUS_UNSUPPORTED && !pending->spec.intercepted;
+        may_be_restricted = false;
+    }
     if (retry || untracked) {
         context->planning.searched = false;
         request_plan(pending, context, untracked ? error.text : NULL);
@@ -322,6 +340,7 @@ static void answer_handle(struct pending_request *pending, struct batch_context 
     struct manifest manifest;
     struct error error;
     reasons_keep(pending, answer);
+    request_release_runner(pending);
     if (lacks_seeds(pending, context) && (!answer->outcome || answer->leftover)) {
         request_go_private(pending, context->planning.client, NULL);
     } else if (!answer->outcome && pending->stage == STAGE_LOOKUP && !pending->spec.by_label) {

@@ -4,6 +4,7 @@
 
 #include "client/artifact.h"
 #include "client/compile/dependencies.h"
+#include "client/compile/job_runner.h"
 #include "client/compile/plan.h"
 #include "proto/channel.h"
 
@@ -29,7 +30,12 @@ struct pending_request {
     bool copies_to_shared;
     enum stage stage;
     unsigned retries;
-    bool sent; /* A reply is awaited. */
+    bool sent;   /* A reply is awaited. */
+    uint32_t id; /* The id of the request's frames. */
+
+    /* Runs the job if the request gets a lease. The caller sets this for JOB_TOOL. */
+    struct job_runner *runner;
+    struct pending_request *next_leased;
 
     /* A finished request has either an artifact, which the caller may take over, or an error. The
      * members after those two point into the plan's arena. */
@@ -74,6 +80,9 @@ void request_abandon(struct pending_request *pending, const kcache_client *clien
                      const struct error *error);
 
 void request_release(struct pending_request *pending);
+
+/* Ends the request's job, unless the caller supplied the runner. */
+void request_release_runner(struct pending_request *pending);
 
 /* Returns "compiled", "hit", "joined", "seed", "remote" or "failed". */
 const char *request_outcome_name(const struct pending_request *pending);

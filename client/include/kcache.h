@@ -109,7 +109,10 @@ enum {
      * requested GPU can run that code. */
     KCACHE_CACHED_ONLY = 2,
     /* For a link: compile sources to LTO IR, and optimise across them. */
-    KCACHE_LTO = 4
+    KCACHE_LTO = 4,
+    /* Compile with nvcc, which also accepts host code. The request may have no names and no
+     * in-memory headers. */
+    KCACHE_USE_NVCC = 8
 };
 
 typedef struct kcache_request {
@@ -131,7 +134,7 @@ typedef struct kcache_request {
     size_t name_count;
     const kcache_header *headers;
     size_t header_count;
-    uint64_t flags;      /* KCACHE_RAW, KCACHE_CACHED_ONLY */
+    uint64_t flags;      /* KCACHE_RAW, KCACHE_CACHED_ONLY, KCACHE_USE_NVCC */
     uint64_t timeout_ms; /* Overrides KCACHE_COMPILE_TIMEOUT. */
     /* If set, the size of `source`, which then needs no NUL. The size is required for binary
      * code. */

@@ -34,7 +34,8 @@ static const char *folder_resolve(struct arena *arena, const char *file)
  * which a later chdir would invalidate. */
 static char own_path[PATH_MAX];
 
-__attribute__((constructor)) static void own_path_save(void)
+/* The priority runs this before the hook's constructor, which may start a daemon. */
+__attribute__((constructor(101))) static void own_path_save(void)
 {
     Dl_info self;
     if (!dladdr(own_path, &self) || !self.dli_fname)

@@ -66,6 +66,8 @@ static const struct message_row {
     [MESSAGE_LOOKUP] = {lookup_begin},
     [MESSAGE_SUBMIT] = {submission_begin, .extra_bytes = LIMIT_FRAME_BYTES},
     [MESSAGE_FILE_REPLY] = {.on_frame = flight_file_reply, .extra_bytes = LIMIT_FILE_BYTES},
+    [MESSAGE_RENEW] = {.on_frame = flight_renew},
+    [MESSAGE_JOB_RESULT] = {.on_frame = flight_lease_result, .extra_bytes = LIMIT_FRAME_BYTES},
     [MESSAGE_STAT_CACHE] = {stat_cache_accept, .extra_bytes = LIMIT_PATHS * sizeof(uint64_t)},
     [MESSAGE_CANCEL] = {cancel_apply},
     [MESSAGE_BYPASS] = {bypass_count},

@@ -25,8 +25,10 @@ struct flight {
     /* The first waiter, from the start of a compile until that waiter leaves. */
     struct peer_request *leader;
     struct pool_job job;
-    uv_timer_t deadline; /* Runs while the flight is in the cache's `awaiting_file` list. */
-    unsigned kills;
+    bool leased; /* The leader runs the job itself, and `job` is never given to the pool. */
+    /* Runs while the flight is in the cache's `awaiting_file` list, or while a lease is held. */
+    uv_timer_t deadline;
+    unsigned kills; /* For a lease: how many holders have ended with nothing to store. */
     const char *name;
     uint64_t since, started; /* In microseconds. */
 
@@ -69,18 +71,21 @@ static void flight_end(struct flight *flight)
     uv_close((uv_handle_t *)&flight->deadline, on_closed);
 }
 
+static void flight_start(struct flight *flight);
+
 /* Cancels the compile, and starts another if any request is still waiting. If the leader still owes
  * a file reply, the restart waits for that reply. A file reply does not name its file, so the next
  * worker would mistake it for the answer to its own request. */
 static void flight_restart(struct flight *flight)
 {
-    pool_cancel(&flight->cache->pool, &flight->job);
+    if (!flight->leased)
+        pool_cancel(&flight->cache->pool, &flight->job);
     if (is_awaiting_file(flight) && flight->leader)
         return;
     awaiting_file_end(flight);
     flight->leader = NULL;
     if (flight->waiters)
-        pool_submit(&flight->cache->pool, &flight->job);
+        flight_start(flight);
     else
         flight_end(flight);
 }
@@ -121,6 +126,42 @@ static void on_progress(struct pool_job *job, uint64_t milliseconds)
     }
     if (!flight->waiters)
         flight_restart(flight);
+}
+
+/* The holder may only be stopped, and finish later. So it moves to a flight of its own. */
+static void on_lease_expired(uv_timer_t *timer)
+{
+    struct flight *flight = timer->data;
+    struct peer_request *holder = flight->leader;
+    if (flight->completing || !holder->next)
+        return;
+    holder->alone = true;
+    flight_join(waiter_take(flight, holder));
+    flight_restart(flight);
+}
+
+static void flight_start(struct flight *flight)
+{
+    if (!flight->leased) {
+        pool_submit(&flight->cache->pool, &flight->job);
+        return;
+    }
+    on_start(&flight->job);
+    uv_timer_start(&flight->deadline, on_lease_expired, LEASE_EXPIRE_MILLISECONDS,
+                   LEASE_RENEW_MILLISECONDS);
+    flight->leader->peer->send(flight->leader->peer, MESSAGE_LEASE, flight->leader->id, NULL);
+}
+
+void flight_renew(struct cache *cache, struct peer *peer, const struct frame *frame)
+{
+    (void)frame;
+    for (struct flight *flight = cache->flights; flight; flight = flight->hh.next) {
+        if (!flight->leased || flight->completing || flight->leader->peer != peer)
+            continue;
+        uv_timer_start(&flight->deadline, on_lease_expired, LEASE_EXPIRE_MILLISECONDS,
+                       LEASE_RENEW_MILLISECONDS);
+        on_progress(&flight->job, (clock_microseconds() - flight->started) / MILLISECOND);
+    }
 }
 
 static void on_deadline(uv_timer_t *timer)
@@ -237,16 +278,20 @@ static void on_failure(struct pool_job *job, const struct error *cause)
     flight_restart(flight);
 }
 
+static bool job_result_decode(struct flight *flight, const struct frame *frame, struct error *error)
+{
+    struct bytes submitted =
+        record_encode(&flight->arena, &submission_schema, &flight->waiters->message.as_SUBMIT);
+    return frame_decode_copy(&flight->arena, frame, &flight->result, error) &&
+           record_decode(&flight->arena, &submission_schema, submitted, &flight->submission, error);
+}
+
 static enum worker_reuse on_job_result(struct pool_job *job, const struct frame *frame)
 {
     struct flight *flight = CONTAINER_OF(job, struct flight, job);
     struct cache *cache = flight->cache;
-    struct bytes submitted =
-        record_encode(&flight->arena, &submission_schema, &flight->waiters->message.as_SUBMIT);
     struct error error;
-    if (!frame_decode_copy(&flight->arena, frame, &flight->result, &error) ||
-        !record_decode(&flight->arena, &submission_schema, submitted, &flight->submission,
-                       &error)) {
+    if (!job_result_decode(flight, frame, &error)) {
         on_failure(job, &error);
         return WORKER_MUST_EXIT;
     }
@@ -264,6 +309,67 @@ static enum worker_reuse on_job_result(struct pool_job *job, const struct frame 
     if (failed || flight->submission.mode == SUBMIT_UNCACHED || !job_result_store(flight, &error))
         flight_complete(flight);
     return reuse;
+}
+
+/* A client's result is checked as an imported entry is, and must be for the query that it leased.
+ */
+static bool lease_result_check(struct flight *flight, struct error *error)
+{
+    const struct answer *answer = &flight->result.answer;
+    const struct query *query = &flight->submission.query;
+    struct packed_entry packed = {.key = answer->key,
+                                  .manifest = answer->manifest,
+                                  .artifact = answer->artifact,
+                                  .headers = flight->result.inputs};
+    struct unpacked_entry parts;
+    return packed_entry_take_request(&flight->arena, &packed, flight->submission.request, error) &&
+           packed_entry_unpack(&flight->arena, &packed, &parts, error) &&
+           ((text_equal(parts.artifact.arch, query->arch) &&
+             text_equal(parts.artifact.build, query->build)) ||
+            FAIL(error, STATUS_INVALID, "the result is not for the job that was leased"));
+}
+
+/* Only the holder gets a result that cannot be stored. One other waiter then tries. If that one
+ * stores nothing either, the job is probably at fault, and the rest run it at the same time. */
+static void lease_pass_on(struct flight *flight)
+{
+    flight->kills++;
+    while (flight->kills > 1 && flight->waiters) {
+        flight->waiters->alone = true;
+        flight_join(waiter_take(flight, flight->waiters));
+    }
+    flight_restart(flight);
+}
+
+void flight_lease_result(struct cache *cache, struct peer *peer, const struct frame *frame)
+{
+    struct flight *flight = cache->flights;
+    while (flight && !(flight->leased && !flight->completing && flight->leader->peer == peer &&
+                       flight->leader->id == frame->id))
+        flight = flight->hh.next;
+    if (!flight)
+        return;
+
+    struct answer *answer = &flight->result.answer;
+    struct error error;
+    bool valid = job_result_decode(flight, frame, &error);
+    bool failed = !valid || answer->failure.status;
+    bool storable = !failed && !*answer->unstored;
+    stats_count(&cache->state.stats, flight->owner, failed ? COUNTER_FAILURES : COUNTER_COMPILES);
+    metrics_observe(&cache->state.metrics, LATENCY_COMPILE, flight->started);
+    if (storable && lease_result_check(flight, &error) && job_result_store(flight, &error)) {
+        flight->completing = true;
+        return;
+    }
+
+    struct peer_request *holder = waiter_take(flight, flight->leader);
+    answer->outcome = OUTCOME_COMPILED;
+    answer->reasons = holder->reply.as_ANSWER.reasons;
+    if (valid && !storable)
+        request_reply(holder, MESSAGE_ANSWER, answer);
+    else
+        request_fail(holder, &error);
+    lease_pass_on(flight);
 }
 
 /* Returns the hash that decides which workers may run the request. A worker serves one user and one
@@ -293,6 +399,7 @@ static struct flight *flight_new(struct peer_request *request, struct hash ident
     flight->cache = request->cache;
     flight->identity = identity;
     flight->owner = request->owner;
+    flight->leased = request->message.as_SUBMIT.mode == SUBMIT_LEASE;
     flight->name = arena_format(&flight->arena, "%.256s", decoded.name);
     flight->since = clock_microseconds();
     flight->job = (struct pool_job){
@@ -308,7 +415,6 @@ static struct flight *flight_new(struct peer_request *request, struct hash ident
     uv_timer_init(request->cache->state.loop, &flight->deadline);
     flight->deadline.data = flight;
     HASH_ADD(hh, request->cache->flights, identity, sizeof identity, flight);
-    pool_submit(&request->cache->pool, &flight->job);
     return flight;
 }
 
@@ -318,7 +424,7 @@ static bool files_conflict(const struct peer_request *a, const struct peer_reque
     LIST_EACH (one, &a->message.as_SUBMIT.rejections)
         LIST_EACH (other, &b->message.as_SUBMIT.rejections)
             if (text_equal(one->seen.path, other->seen.path) &&
-                !dependency_agrees(&one->seen, &other->seen))
+                dependencies_conflict(&one->seen, &other->seen))
                 return true;
     return false;
 }
@@ -344,7 +450,8 @@ static struct hash identity_of(const struct peer_request *request)
 {
     struct query query = request->message.as_SUBMIT.query;
     query.any_build = false;
-    const uint64_t parts[] = {request->peer->user, request->alone ? (uintptr_t)request : 0};
+    const uint64_t parts[] = {request->peer->user, request->alone ? (uintptr_t)request : 0,
+                              request->message.as_SUBMIT.mode == SUBMIT_LEASE};
     const struct hash hashes[] = {query_identity(request->owner, &query),
                                   hash_of(bytes_of(parts, sizeof parts))};
     return hash_of(bytes_of(hashes, sizeof hashes));
@@ -359,10 +466,13 @@ void flight_join(struct peer_request *request)
 {
     struct hash identity = identity_of(request);
     struct flight *flight = flight_find(request, identity);
-    if (!flight)
+    bool is_new = !flight;
+    if (is_new)
         flight = flight_new(request, identity);
     flight->job.background &= request->message.as_SUBMIT.background;
     DL_APPEND(flight->waiters, request);
+    if (is_new)
+        flight_start(flight);
 }
 
 void flights_prune(struct cache *cache)
@@ -378,7 +488,7 @@ void flights_prune(struct cache *cache)
 
         /* A compile needs no leader once it has all of its files. If the worker asks for another
          * file, on_file_request restarts the flight. */
-        bool needs_leader = is_awaiting_file(flight) && !flight->leader;
+        bool needs_leader = (flight->leased || is_awaiting_file(flight)) && !flight->leader;
         if (!flight->completing && (needs_leader || !flight->waiters))
             flight_restart(flight);
     }

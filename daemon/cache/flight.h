@@ -9,6 +9,9 @@
  * again with the next waiter as leader. A crash or an exceeded limit fails only the leader, whose
  * files caused it.
  *
+ * Under a lease: the leader runs the job itself, and sends the result. The lease passes to the next
+ * waiter if the leader leaves, stops renewing it, or has nothing to store.
+ *
  * On stop: a flight with no waiters is cancelled, unless its result is already being stored. */
 #pragma once
 
@@ -20,6 +23,12 @@ void flight_join(struct peer_request *request);
 /* Passes a client's file reply to the worker that asked for the file, if that worker still
  * waits. */
 void flight_file_reply(struct cache *cache, struct peer *peer, const struct frame *file_reply);
+
+/* Extends every lease that the peer holds. */
+void flight_renew(struct cache *cache, struct peer *peer, const struct frame *frame);
+
+/* Takes the job result of a lease's holder. A result from any other client is ignored. */
+void flight_lease_result(struct cache *cache, struct peer *peer, const struct frame *frame);
 
 /* Whether the submission would join a compile that is under way. */
 bool flight_exists(const struct peer_request *request);

@@ -86,12 +86,17 @@ static bool compiler_choose(struct peer_request *request, struct submission *sub
     return request->peer->is_self || *submission->library || !*submission->query.build;
 }
 
+static bool may_compile(const struct submission *submission)
+{
+    return submission->mode == SUBMIT_COMPILE || submission->mode == SUBMIT_LEASE;
+}
+
 static void miss_serve(struct peer_request *request)
 {
     struct submission *submission = submission_of(request);
     struct answer *explained = &request->reply.as_ANSWER;
     struct stats *stats = &request->cache->state.stats;
-    bool compiles = submission && submission->mode == SUBMIT_COMPILE;
+    bool compiles = submission && may_compile(submission);
     if (compiles && !request_park(request))
         return;
     if (submission && is_counted(request) && !submission->counted)
@@ -104,7 +109,7 @@ static void miss_serve(struct peer_request *request)
 
     if (!compiles)
         request_reply(request, MESSAGE_ANSWER, explained);
-    else if (compiler_choose(request, submission))
+    else if (submission->mode == SUBMIT_LEASE || compiler_choose(request, submission))
         flight_join(request);
     else
         REQUEST_REFUSE(request, STATUS_DAEMON, "this kcached does not have your build of NVRTC");
@@ -158,7 +163,7 @@ static void miss_resume(struct peer_request *request)
          * same request twice. */
         search_start(request);
     } else if (submission && request->peer->tier && !request->asked_remote &&
-               (submission->mode != SUBMIT_COMPILE || !flight_exists(request))) {
+               (!may_compile(submission) || !flight_exists(request))) {
         request->asked_remote = true;
         fetch_begin(request, on_fetched);
     } else {
@@ -212,7 +217,7 @@ void submission_begin(struct peer_request *request)
 {
     struct submission *submission = &request->message.as_SUBMIT;
     struct cache *cache = request->cache;
-    if (submission->mode > SUBMIT_UNCACHED ||
+    if (submission->mode > SUBMIT_LEASE ||
         (submission->mode == SUBMIT_UNCACHED && !cache->options.is_private)) {
         REQUEST_REFUSE(request, STATUS_UNSUPPORTED,
                        "this daemon does not take submissions of mode %u",

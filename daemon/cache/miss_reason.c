@@ -150,10 +150,9 @@ static void neighbour_compare(struct comparison *comparison, const struct submis
     if (build_is_foreign(neighbour->build, query) && !query->any_build)
         difference_add(
             comparison, 1, "toolchain",
-            arena_format(
-                arena,
-                "it was made by another build of %s than %s; KCACHE_ANY_NVRTC=1 accepts that",
-                neighbour->toolchain, submission->library));
+            arena_format(arena, "it was made by another build of %s than %s%s",
+                         neighbour->toolchain, submission->library,
+                         request->kind == JOB_TOOL ? "" : "; KCACHE_ANY_NVRTC=1 accepts that"));
     if (!comparison->reasons.count && (neighbour->lacks & STRIPPED_OUTPUT))
         difference_add(
             comparison, 1, "stripped",

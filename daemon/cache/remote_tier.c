@@ -4,6 +4,7 @@
 #include "daemon/state/insert.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
+#include "proto/limits.h"
 
 #include <stdlib.h>
 #include <uthash.h>
@@ -41,7 +42,7 @@ struct pending_upload {
     struct peer_request *request; /* NULL if no request waits for the upload. */
     struct scope scope;
     struct hash key;
-    char arch[sizeof "compute_1000a"];
+    char arch[LIMIT_ARCH_BYTES + 1];
 };
 
 /* The task that reads an upload's entry from the store, for sending to the remote helper. */

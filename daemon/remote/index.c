@@ -91,8 +91,8 @@ bool entry_fetch(struct storage *storage, struct arena *arena, const struct remo
                  struct packed_entry *packed, struct error *error)
 {
     struct search_criteria wanted = {&message->query, &message->rejections, message->compatible};
-    struct arch gpu;
-    if (!arch_parse(message->query.arch, &gpu, error))
+    struct arch gpu = {0}; /* A tool's entry may be for several architectures, or for none. */
+    if (message->compatible && !arch_parse(message->query.arch, &gpu, error))
         return false;
     error_set(error, STATUS_NOT_FOUND, "the remote does not have it");
     if (index_search(storage, arena, &wanted, message->query.arch, packed, error))

@@ -30,7 +30,7 @@ uint64_t file_stat_hash(const struct stat *status)
     return hash_short_of(bytes_of(parts, sizeof parts));
 }
 
-static bool is_settled(const struct stat *status, uint64_t now)
+bool file_is_settled(const struct stat *status, uint64_t now)
 {
     uint64_t tick = status->st_ctim.tv_nsec ? FINE_TICK_MICROSECONDS : COARSE_TICK_MICROSECONDS;
     return microseconds_of(status->st_ctim) + tick < now;
@@ -99,7 +99,7 @@ bool file_load(struct arena *arena, const char *path, size_t limit, const struct
     int cause = errno;
 
     /* The size check excludes files in /proc, which report a size of 0 and meaningless times. */
-    file->settled = loaded && file->content.size == size && is_settled(&file->status, now) &&
+    file->settled = loaded && file->content.size == size && file_is_settled(&file->status, now) &&
                     fstat(fd, &after) == 0 &&
                     file_stat_hash(&after) == file_stat_hash(&file->status);
     file->has_real_times = file->settled && file_system_has_real_times(fd, &file->status);

@@ -12,6 +12,10 @@
  * included because no edit can restore it. */
 uint64_t file_stat_hash(const struct stat *status);
 
+/* Returns true if a change to the file after `now`, a reading of clock_date, must change its stat
+ * hash. */
+bool file_is_settled(const struct stat *status, uint64_t now);
+
 struct loaded_file {
     struct bytes content; /* Followed by a NUL. */
     struct stat status;

@@ -119,6 +119,20 @@ static const char *paths_read(struct arena *arena, const char *base, const char 
     return all;
 }
 
+static bool skip_read(struct arena *arena, const char *source, const char *text, const char **skip,
+                      struct error *error)
+{
+    struct texts names = text_split(arena, key_normalize(arena, text), ", \t\r");
+    *skip = "";
+    LIST_EACH (name, &names) {
+        if (!text_equal(*name, "nvcc") && !text_equal(*name, "ptxas"))
+            return FAIL(error, STATUS_INVALID, "%s names '%s', but takes only nvcc and ptxas",
+                        source, *name);
+        *skip = arena_format(arena, "%s%s,", *skip, *name);
+    }
+    return true;
+}
+
 bool setting_set(struct settings *settings, struct arena *arena, enum setting_name name,
                  const char *source, const char *base, const char *text, struct error *error)
 {
@@ -126,14 +140,24 @@ bool setting_set(struct settings *settings, struct arena *arena, enum setting_na
     void *member = (char *)settings + setting->offset;
     const char **own = member;
     bool read = true;
-    if (name == SETTING_CHECK) {
+    if (name == SETTING_CACHED_ONLY)
+        settings->tools_cached_only = strcasecmp(text_trim(arena, text), "all") == 0;
+    if (name == SETTING_CACHED_ONLY && settings->tools_cached_only) {
+        settings->cached_only = true;
+        text = "all";
+    } else if (name == SETTING_SKIP) {
+        text = text_trim(arena, text);
+        read = skip_read(arena, source, text, own, error);
+    } else if (name == SETTING_CHECK) {
         text = *own = key_normalize(arena, text_trim(arena, text));
         read = text_equal(text, "stat") || text_equal(text, "content") ||
                FAIL(error, STATUS_INVALID, "%s is '%s', but must be stat or content", source, text);
     } else if (setting->type == SETTING_TYPE_TEXT) {
         text = *own = arena_text(arena, text);
     } else if (setting->type == SETTING_TYPE_PATH) {
-        const char *word = name == SETTING_NVRTC ? "none" : name == SETTING_LOG ? "stderr" : "";
+        const char *word = name == SETTING_NVRTC || name == SETTING_NVCC ? "none"
+                           : name == SETTING_LOG                         ? "stderr"
+                                                                         : "";
         text = *own = strcasecmp(text, word) == 0 ? word : path_read(arena, base, text);
     } else if (setting->type == SETTING_TYPE_PATHS) {
         text = paths_read(arena, base, text, member);

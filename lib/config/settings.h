@@ -13,8 +13,10 @@
     X(DIR, PATH, folder, 0, "", "the store's folder (default $XDG_CACHE_HOME/kcache)")             \
     X(SOCKET, PATH, socket, 0, "", "use the daemon at this socket; start none")                    \
     X(NVRTC, PATH, nvrtc, 0, "", "the NVRTC library or toolkit to use, or none")                   \
+    X(NVCC, PATH, nvcc, 0, "", "the nvcc to use for --compiler nvcc, or none")                     \
+    X(SKIP, TEXT, skip, 0, "", "tools to run uncached: nvcc, ptxas or both")                       \
     X(ANY_NVRTC, SWITCH, any_nvrtc, 0, "0", "1: entries made by another build of NVRTC will do")   \
-    X(CACHED_ONLY, SWITCH, cached_only, 0, "0", "1: a miss is an error")                           \
+    X(CACHED_ONLY, SWITCH, cached_only, 0, "0", "1: a miss is an error; all: for tools too")       \
     X(CHECK, TEXT, check, 0, "stat", "content: hash every header on every request")                \
     X(LOG, PATH, log, 0, "", "a file, or stderr, for each outcome and its reason")                 \
     X(COMPILE_TIMEOUT, DURATION, compile_milliseconds, 0, "1h",                                    \
@@ -92,9 +94,12 @@ struct settings {
     const char *folder, *socket, *system_socket, *nvrtc, *log;
     const char *remote, *remote_token, *remote_credentials;
     const char *daemon_user, *trusted_users;
+    const char *nvcc;
+    const char *skip;  /* Names of tools, in lower case, each followed by a comma. */
     const char *check; /* "stat" or "content". */
     struct texts seeds, toolkits;
     bool any_nvrtc, cached_only, labels_from_seeds, remote_read_only, shared;
+    bool tools_cached_only; /* Cached-only mode also stops a call of nvcc or ptxas. */
     uint64_t max_bytes, hot_bytes, compile_bytes;
     uint64_t workers;
     uint64_t compile_milliseconds, daemon_milliseconds, idle_milliseconds;

@@ -1,27 +1,18 @@
-/* kcache exec: runs a program with the hook library preloaded, so that its NVRTC compiles are
- * cached. The program replaces this process, unless this process must stay to print a summary or to
- * wait for uploads. */
+/* kcache exec: runs a program with the hook library preloaded, so that its NVRTC, nvcc and ptxas
+ * compiles are cached. The program replaces this process, unless this process must stay to print a
+ * summary or to wait for uploads. */
 #include "client/exec.h"
 
 #include "client/cli/output/print.h"
+#include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "proto/limits.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-enum {
-    EXIT_CANNOT_RUN = 126,
-    EXIT_NO_SUCH_PROGRAM = 127,
-    EXIT_SIGNALLED = 128,
-};
 
 /* Appends an item to a colon-separated environment variable, unless the variable already has it. */
 static void list_extend(struct arena *arena, struct pairs *variables, const char *name,
@@ -91,7 +82,7 @@ static int variables_print(struct command *command, const struct pairs *variable
     return EXIT_OK;
 }
 
-static int program_exec(const struct texts *words)
+int program_exec(const struct texts *words)
 {
     execvp(words->items[0], (char *const *)words->items);
     int cause = errno;
@@ -106,7 +97,7 @@ static void summary_print(struct arena *arena, const char *path)
     struct loaded_file file;
     struct error ignored;
     if (!file_load(arena, path, LIMIT_INPUTS_BYTES, NULL, &file, &ignored) || !file.content.size) {
-        fputs("kcache: saw no NVRTC call\n", stderr);
+        fputs("kcache: saw no NVRTC call, and no nvcc or ptxas\n", stderr);
         return;
     }
     size_t counts[UINT8_MAX + 1] = {0};
@@ -120,35 +111,9 @@ static void summary_print(struct arena *arena, const char *path)
         fprintf(stderr, ", %zu failed", counts[SUMMARY_FAILURE]);
     if (counts[SUMMARY_BYPASS])
         fprintf(stderr, ", %zu left to NVRTC", counts[SUMMARY_BYPASS]);
+    if (counts[SUMMARY_TOOL_BYPASS])
+        fprintf(stderr, ", %zu left to nvcc or ptxas", counts[SUMMARY_TOOL_BYPASS]);
     fprintf(stderr, ", %s saved\n", text_of_duration(arena, saved));
-}
-
-/* Waits for the child, and forwards the signals that other processes send. Signals from the
- * terminal are not forwarded, because they reach the child directly. */
-static int child_await(pid_t child, const sigset_t *signals)
-{
-    int status = 0;
-    for (siginfo_t info; waitpid(child, &status, WNOHANG) == 0;)
-        if (sigwaitinfo(signals, &info) > 0 && info.si_signo != SIGCHLD && info.si_code <= 0 &&
-            info.si_pid != child)
-            kill(child, info.si_signo);
-    return status;
-}
-
-/* Returns the child's exit status, or dies of the signal that killed the child. That way a shell
- * can tell when Ctrl-C ended the program. */
-static int exit_status_propagate(int status)
-{
-    if (!WIFSIGNALED(status))
-        return WEXITSTATUS(status);
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, WTERMSIG(status));
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    signal(WTERMSIG(status), SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &one, NULL);
-    raise(WTERMSIG(status));
-    return EXIT_SIGNALLED + WTERMSIG(status);
 }
 
 /* Waits for the daemon's uploads. A container ends when its job does, which would kill the daemon
@@ -176,7 +141,8 @@ static void uploads_await(struct command *command)
 
 static bool may_upload(const struct command *command)
 {
-    return *command->client->remote.address && !command->client->remote.read_only;
+    return command->client && *command->client->remote.address &&
+           !command->client->remote.read_only;
 }
 
 static int program_supervise(struct command *command, const struct texts *words)
@@ -192,33 +158,36 @@ static int program_supervise(struct command *command, const struct texts *words)
         setenv(EXEC_SUMMARY_VARIABLE,
                arena_format(arena, "%ju:%s", (uintmax_t)file_status.st_ino, path), true);
 
-    sigset_t signals;
-    sigset_t before;
-    sigfillset(&signals);
-    /* Ctrl-Z must stop this process too, or the shell would keep waiting for it. */
-    sigdelset(&signals, SIGTSTP);
-    sigprocmask(SIG_BLOCK, &signals, &before);
-    void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
-    pid_t child = fd < 0 ? -1 : fork();
-    if (child == 0) {
-        /* SIGKILL cannot be forwarded, so the kernel sends it to the child if this process dies. */
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        signal(SIGCHLD, on_child);
-        sigprocmask(SIG_SETMASK, &before, NULL);
+    struct child child = {.pid = -1};
+    if (fd >= 0 && child_fork(&child) == 0)
         _exit(program_exec(words));
-    }
-    if (child < 0) {
+
+    if (child.pid < 0) {
         struct error error;
         error_set(&error, STATUS_IO, "cannot start %s: %s", words->items[0], error_describe(errno));
         return output_error(&error);
     }
-    int status = child_await(child, &signals);
+    child_await(&child, -1);
     if (summary)
         summary_print(arena, path);
-    sigprocmask(SIG_SETMASK, &before, NULL); /* From here on, Ctrl-C ends the wait for uploads. */
+    child_release(&child); /* From here on, Ctrl-C ends the wait for uploads. */
     if (may_upload(command))
         uploads_await(command);
-    return exit_status_propagate(status);
+    return exit_status_propagate(child.status);
+}
+
+int hooked_program_exec(struct command *command, struct texts words)
+{
+    struct pairs variables = {0};
+    struct error error;
+    if (!variables_make(command, &variables, &error))
+        return output_error(&error);
+    LIST_EACH (variable, &variables)
+        setenv(variable->name, variable->value, true);
+    LIST_PUSH(&command->arena, &words, NULL);
+    return flag_is_set(&command->arguments, FLAG_SUMMARY) || may_upload(command)
+               ? program_supervise(command, &words)
+               : program_exec(&words);
 }
 
 int exec_run(struct command *command)
@@ -227,18 +196,11 @@ int exec_run(struct command *command)
     bool print = flag_is_set(arguments, FLAG_ENV);
     if (print == (arguments->operands.count > 0))
         return output_usage(command, print ? "--env runs no program" : "exec needs PROGRAM");
+    if (!print)
+        return hooked_program_exec(command, arguments->operands);
 
     struct pairs variables = {0};
     struct error error;
-    if (!variables_make(command, &variables, &error))
-        return output_error(&error);
-    if (print)
-        return variables_print(command, &variables);
-
-    LIST_EACH (variable, &variables)
-        setenv(variable->name, variable->value, true);
-    LIST_PUSH(&command->arena, &arguments->operands, NULL);
-    return flag_is_set(arguments, FLAG_SUMMARY) || may_upload(command)
-               ? program_supervise(command, &arguments->operands)
-               : program_exec(&arguments->operands);
+    return variables_make(command, &variables, &error) ? variables_print(command, &variables)
+                                                       : output_error(&error);
 }

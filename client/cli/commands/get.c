@@ -213,7 +213,7 @@ int get_run(struct command *command)
     enum part part;
     struct texts names = {0};
     struct error error;
-    int status = part_choose(command, PART_LOG, &part);
+    int status = part_choose(command, PART_STDOUT, &part);
     if (status != EXIT_OK)
         return status;
     bool to_stdout = text_equal(output_path_expand(command, "", "", NULL), "-");

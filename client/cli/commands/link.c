@@ -13,7 +13,7 @@ static int arch_link(struct command *command, const struct pending_request *firs
         .options = {.arch = common->arch,
                     .options = common->options,
                     .option_count = common->option_count,
-                    .flags = common->flags |
+                    .flags = (common->flags & ~(uint64_t)KCACHE_USE_NVCC) |
                              (flag_is_set(&command->arguments, FLAG_LTO) ? KCACHE_LTO : 0),
                     .label = common->label},
         .names = command->arguments.values[FLAG_KERNEL],
@@ -21,8 +21,10 @@ static int arch_link(struct command *command, const struct pending_request *firs
     job.inputs = arena_new(&command->arena, job.count, sizeof *job.inputs);
     for (size_t i = 0; i < job.count; i++) {
         const kcache_request *file = &first[i * stride].spec.request;
-        job.inputs[i].spec.request = (kcache_request){
-            .path = file->path, .source = file->source, .source_size = file->source_size};
+        job.inputs[i].spec.request = (kcache_request){.path = file->path,
+                                                      .source = file->source,
+                                                      .source_size = file->source_size,
+                                                      .flags = file->flags & KCACHE_USE_NVCC};
     }
     link_job_run(command->client, &job);
     int status = result_report(command, &job.result, PART_CUBIN);

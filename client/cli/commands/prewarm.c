@@ -81,6 +81,7 @@ static bool on_begin(void *context, struct pending_request *pending)
         .option_count = wanted->options.count,
         .names = wanted->names.items,
         .name_count = wanted->names.count,
+        .flags = wanted->uses_nvcc ? KCACHE_USE_NVCC : 0,
     };
     return true;
 }

@@ -5,10 +5,11 @@
 
 static const char *kind_name(uint64_t kind)
 {
-    static const char *const names[] = {[PATH_ABSENT] = "absent",
-                                        [PATH_FILE] = "file",
-                                        [PATH_FOLDER] = "folder",
-                                        [PATH_UNREADABLE] = "unreadable"};
+    static const char *const names[] = {
+        [PATH_ABSENT] = "absent",           [PATH_FILE] = "file",
+        [PATH_FOLDER] = "folder",           [PATH_UNREADABLE] = "unreadable",
+        [PATH_SYSTEM_FILE] = "system file", [PATH_PROGRAM] = "program",
+        [PATH_PRESENT] = "present",         [PATH_VALUE] = "value"};
     return kind < COUNT_OF(names) ? names[kind] : "unknown";
 }
 
@@ -55,6 +56,10 @@ static void entry_print_json(const struct entry *entry)
                   !entry->request.rewrite, "toolchain", json_text(artifact->toolchain), "build",
                   json_text(artifact->build), "compile_seconds",
                   (double)artifact->compile_microseconds / SECOND, "dependencies", dependencies);
+    json_t *outputs = json_object();
+    LIST_EACH (output, &artifact->outputs)
+        json_object_set_new(outputs, output->name, json_count(output->content.size));
+    json_object_set_new(more, "outputs", outputs);
     json_object_update(object, more);
     json_decref(more);
     output_json(object);
@@ -104,7 +109,9 @@ static void dependencies_print(struct arena *arena, const struct entry *entry, b
         row_print(arena, "dependency", arena_format(arena, "%s (in memory)", header->name));
     LIST_EACH (dependency, &entry->manifest.dependencies) {
         bool is_file = dependency->kind == PATH_FILE;
-        if (!all && !is_file)
+        if (!all && dependency->kind == PATH_SYSTEM_FILE)
+            toolkit++;
+        else if (!all && !is_file)
             absent += dependency->kind == PATH_ABSENT;
         else if (!all && text_after(dependency->path, ROOT_TOOLKIT))
             toolkit++;
@@ -138,6 +145,10 @@ static void entry_print(struct arena *arena, const struct entry *entry, bool all
               arena_format(arena, "%s, in %s", printable_date(summary->created).text,
                            text_of_duration(arena, artifact->compile_microseconds)));
     row_print(arena, "hits", arena_format(arena, "%zu", (size_t)summary->hits));
+    LIST_EACH (output, &artifact->outputs)
+        row_print(arena, "output",
+                  arena_format(arena, "%s, %s", output->name,
+                               text_of_bytes(arena, output->content.size)));
 
     LIST_EACH (image, &artifact->images) {
         LIST_EACH (kernel, &image->kernels) {
@@ -152,7 +163,9 @@ static void entry_print(struct arena *arena, const struct entry *entry, bool all
     struct buffer options = {0};
     LIST_EACH (option, &entry->request.options)
         buffer_append_text(&options, arena_format(arena, "%s ", *option));
-    buffer_append_text(&options, entry->request.rewrite ? "(as rewritten)" : "(raw)");
+    buffer_append_text(&options, entry->request.rewrite            ? "(as rewritten)"
+                                 : entry->request.kind >= JOB_NVCC ? ""
+                                                                   : "(raw)");
     row_print(arena, "options", buffer_finish_text(&options, arena));
     row_print(arena, "toolchain",
               arena_format(arena, "%s%s%s", artifact->toolchain, *artifact->build ? ", build " : "",

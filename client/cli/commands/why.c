@@ -2,10 +2,16 @@
  * entry, and says how that entry's request differs. This command adds which files differ, with
  * their diffs. */
 #include "client/cli/entry_lookup.h"
+#include "client/cli/launcher.h"
 #include "client/cli/output/diff.h"
 #include "client/cli/output/print.h"
 #include "client/cli/requests.h"
 #include "client/compile/dependencies.h"
+#include "client/compile/difference.h"
+#include "client/exec.h"
+#include "client/tools/tool_command.h"
+
+#include <stdlib.h>
 
 #define MAX_FILES 10
 
@@ -36,8 +42,8 @@ static void files_explain(struct command *command, const struct plan *plan,
     LIST_EACH (difference, &comparison.differences) {
         const struct dependency *then = difference->then;
         const char *rest;
-        bool unmapped =
-            text_after(then->path, ROOT_PREFIX) && !path_map_find(&plan->paths, then->path, &rest);
+        bool unmapped = then->kind != PATH_VALUE && text_after(then->path, ROOT_PREFIX) &&
+                        !path_map_find(&plan->paths, then->path, &rest);
         if (unmapped || text_equal(then->path, plan->request.name))
             continue; /* A reason about the options or the source already covers this file. */
         struct reason reason = {difference_explain(arena, &plan->paths, manifest, difference),
@@ -130,12 +136,9 @@ static void verdict_print(struct arena *arena, const struct pending_request *pen
     }
 }
 
-int why_run(struct command *command)
+static int requests_explain(struct command *command, struct pending_requests items)
 {
-    struct pending_requests items;
-    int status = requests_make(command, &items);
-    if (status != EXIT_OK)
-        return status;
+    int status = EXIT_OK;
 
     batch_run(command->client, items.items, items.count, &(struct batch_options){.explain = true});
     LIST_EACH (pending, &items) {
@@ -143,6 +146,8 @@ int why_run(struct command *command)
             status = output_error(&pending->error);
             continue;
         }
+        pending->spec.request.arch =
+            pending->spec.tool ? pending->plan.submission.query.arch : pending->spec.request.arch;
         struct reasons reasons =
             pending->artifact ? (struct reasons){0} : reasons_gather(command, pending);
         if (command->json)
@@ -152,4 +157,41 @@ int why_run(struct command *command)
     }
     requests_release(&items);
     return status;
+}
+
+static int tool_explain(struct command *command)
+{
+    struct arena *arena = &command->arena;
+    const struct texts *words = &command->arguments.operands;
+    const char *program = tool_executable_find(arena, words->items[0]);
+    if (!program && getenv(EXEC_WHY_VARIABLE))
+        return output_usage(command, "cannot find the program %s", words->items[0]);
+    if (!program) {
+        setenv(EXEC_WHY_VARIABLE, path_resolve(arena, "/proc/self/exe"), true);
+        if (command->json)
+            setenv(EXEC_WHY_JSON_VARIABLE, "1", true);
+        return hooked_program_exec(command, *words);
+    }
+
+    struct tool_command tool = tool_command_read(arena, tool_of_path(program), program, words);
+    struct pending_request pending = {tool_command_spec(&tool)};
+    if (!tool.call.bypass.name)
+        return requests_explain(command, (struct pending_requests){&pending, 1, 0});
+    pending.spec.request = (kcache_request){
+        .path = tool.call.source ? tool.call.source : words->items[0], .arch = "any architecture"};
+    struct reasons reasons = {&(struct reason){tool.call.bypass}, 1, 0};
+    if (command->json)
+        verdict_print_json(&pending, &reasons);
+    else
+        verdict_print(arena, &pending, &reasons);
+    return EXIT_OK;
+}
+
+int why_run(struct command *command)
+{
+    if (tool_of_path(command->arguments.operands.items[0]))
+        return tool_explain(command);
+    struct pending_requests requests;
+    int status = requests_make(command, &requests);
+    return status == EXIT_OK ? requests_explain(command, requests) : status;
 }

@@ -19,6 +19,10 @@ static const struct {
     [PART_SASS] = {"sass", "sass", NULL},
     [PART_SOURCE] = {"source", "cu", NULL},
     [PART_LOG] = {"log", "log", NULL},
+    [PART_OBJECT] = {"object"},
+    [PART_FATBIN] = {"fatbin"},
+    [PART_DEPFILE] = {"depfile"},
+    [PART_STDOUT] = {"stdout"},
 };
 
 int part_choose(const struct command *command, enum part last, enum part *part)
@@ -28,18 +32,32 @@ int part_choose(const struct command *command, enum part last, enum part *part)
     const char *dot = output ? strrchr(output, '.') : NULL;
     for (*part = PART_CUBIN; *part <= last; (*part)++)
         if (kind ? strcasecmp(kind, parts[*part].name) == 0
-                 : dot && strcasecmp(dot + 1, parts[*part].extension) == 0)
+                 : dot && *part <= PART_LOG && strcasecmp(dot + 1, parts[*part].extension) == 0)
             return EXIT_OK;
     *part = PART_ANY_CODE;
     if (!kind)
         return EXIT_OK;
     return output_usage(command, "--emit takes cubin, ptx%s, not '%s'",
-                        last == PART_LTOIR ? " or ltoir" : ", ltoir, sass, source or log", kind);
+                        last == PART_LTOIR
+                            ? " or ltoir"
+                            : ", ltoir, sass, source, log, object, fatbin, depfile or stdout",
+                        kind);
 }
 
 bool part_code(const struct artifact *artifact, const struct image *image, enum part part,
                struct bytes *code, struct error *error)
 {
+    if (artifact->outputs.count || (part > PART_LOG && part != PART_ANY_CODE)) {
+        LIST_EACH (output, &artifact->outputs) {
+            *code = output->content;
+            if (part == PART_ANY_CODE ? !text_equal(output->name, parts[PART_DEPFILE].name)
+                                      : text_equal(output->name, parts[part].name))
+                return true;
+        }
+        return FAIL(error, STATUS_NOT_FOUND,
+                    "the entry for %s has no such output: `kcache show` lists what it has",
+                    artifact->name);
+    }
     const struct bytes codes[] = {image->cubin, bytes_of_text(image->ptx), image->ltoir};
     if (part == PART_ANY_CODE)
         part = codes[PART_CUBIN].size ? PART_CUBIN : codes[PART_PTX].size ? PART_PTX : PART_LTOIR;

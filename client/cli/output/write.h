@@ -10,6 +10,11 @@ enum part {
     PART_SASS,
     PART_SOURCE,
     PART_LOG,
+    /* Only an entry of nvcc or ptxas has these. */
+    PART_OBJECT,
+    PART_FATBIN,
+    PART_DEPFILE,
+    PART_STDOUT,
     PART_ANY_CODE, /* The first of cubin, PTX and LTO IR that the entry has. */
 };
 
@@ -17,8 +22,8 @@ enum part {
  * may not name a part after `last`. Prints any error, and returns an exit status. */
 int part_choose(const struct command *command, enum part last, enum part *part);
 
-/* Gets an image's code. `part` is PART_CUBIN, PART_PTX, PART_LTOIR or PART_ANY_CODE. Fails if the
- * image has no such code. */
+/* Gets an image's code, or a tool's output. `part` is not PART_SASS, PART_SOURCE or PART_LOG. Fails
+ * if the entry has no such part. */
 bool part_code(const struct artifact *artifact, const struct image *image, enum part part,
                struct bytes *code, struct error *error);
 

@@ -22,6 +22,7 @@ enum key {
     OPTIONS,
     INCLUDE,
     DEFINES,
+    COMPILER,
     KERNELS,
     SOURCE,
     NAMES,
@@ -30,8 +31,9 @@ enum key {
     KEY_COUNT
 };
 
-static const char *const key_names[KEY_COUNT] = {
-    "archs", "options", "include", "defines", "kernels", "source", "names", "label", "exclude"};
+static const char *const key_names[KEY_COUNT] = {"archs",    "options", "include", "defines",
+                                                 "compiler", "kernels", "source",  "names",
+                                                 "label",    "exclude"};
 
 /* An axis is one thing that varies between combinations: a define, or the architecture. A NULL
  * value stands for a define that has no value. */
@@ -53,6 +55,7 @@ struct kernel {
     struct node members[KEY_COUNT];
     struct axes axes;
     struct texts options, names;
+    bool uses_nvcc;
     struct rules LIST_OF(struct rule) rules;
 };
 
@@ -253,6 +256,16 @@ static bool names_check(struct expansion *expansion, const struct kernel *kernel
     return true;
 }
 
+static bool compiler_read(struct expansion *expansion, const struct node *node,
+                          struct kernel *kernel)
+{
+    if (!node->line)
+        return true;
+    kernel->uses_nvcc = node->kind == NODE_TEXT && strcasecmp(node->text, "nvcc") == 0;
+    return kernel->uses_nvcc || (node->kind == NODE_TEXT && strcasecmp(node->text, "nvrtc") == 0) ||
+           REFUSE(expansion, node->line, "'compiler' takes nvrtc or nvcc");
+}
+
 static bool kernel_read(struct expansion *expansion, const struct node *node, struct kernel *kernel)
 {
     const struct node *top = expansion->top;
@@ -277,7 +290,9 @@ static bool kernel_read(struct expansion *expansion, const struct node *node, st
                       "%s has no architecture; add 'archs: [sm_90]', or pass -a", own[SOURCE].text);
     LIST_PUSH(expansion->arena, &kernel->axes, archs);
 
-    return texts_read(expansion, &top[OPTIONS], "", " \t\n", &kernel->options) &&
+    return compiler_read(expansion, &top[COMPILER], kernel) &&
+           compiler_read(expansion, &own[COMPILER], kernel) &&
+           texts_read(expansion, &top[OPTIONS], "", " \t\n", &kernel->options) &&
            texts_read(expansion, &own[OPTIONS], "", " \t\n", &kernel->options) &&
            texts_read(expansion, &top[INCLUDE], "-I", "", &kernel->options) &&
            texts_read(expansion, &own[INCLUDE], "-I", "", &kernel->options) &&
@@ -339,6 +354,7 @@ static bool combination_add(struct expansion *expansion, const struct kernel *ke
     struct combination made = {line, kernel->members[SOURCE].text, axis_value(kernel->axes.items),
                                *label->text ? label->text : NULL};
     struct buffer choices = {0};
+    made.uses_nvcc = kernel->uses_nvcc;
     LIST_EACH (option, &kernel->options)
         LIST_PUSH(arena, &made.options, *option);
     for (const struct axis *axis = kernel->axes.items + 1;

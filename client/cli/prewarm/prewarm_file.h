@@ -12,6 +12,7 @@ struct combination {
     const char *label;   /* NULL if there is no label. */
     const char *choices; /* Text such as " TILE=16" for each define that has several values. */
     struct texts options, names;
+    bool uses_nvcc;
 };
 struct combinations LIST_OF(struct combination);
 

@@ -7,10 +7,7 @@
 #include "lib/cuda/source_text.h"
 #include "proto/limits.h"
 
-#include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static bool headers_borrow(struct plan *plan, const kcache_request *given, struct error *error)
 {
@@ -70,21 +67,7 @@ static bool environment_add(struct plan *plan, bool folder_matters, struct error
         if (value)
             LIST_PUSH(&plan->arena, &request->environment, {compiler_variables[i], value});
     }
-    if (!folder_matters)
-        return true;
-
-    char folder[PATH_MAX];
-    if (!getcwd(folder, sizeof folder))
-        return FAIL(error, STATUS_IO, "these options record the working folder, but: %s",
-                    error_describe(errno));
-    request->folder = arena_text(&plan->arena, folder);
-
-    /* The compiler records the path in PWD, if that path leads to the working folder. */
-    const char *spelled = secure_getenv("PWD");
-    if (spelled && !text_equal(spelled, folder) &&
-        text_equal(path_resolve(&plan->arena, spelled), folder))
-        LIST_PUSH(&plan->arena, &request->environment, {"PWD", spelled});
-    return true;
+    return !folder_matters || plan_folder_add(plan, error);
 }
 
 static bool source_prepare(struct plan *plan, const struct toolchain *toolchain,
@@ -132,6 +115,8 @@ bool compile_plan(struct plan *plan, struct plan_context *planning, const struct
         return false;
     if (request->kind == JOB_ASSEMBLE)
         return assemble_plan(plan, planning, spec, error);
+    if (given->flags & KCACHE_USE_NVCC)
+        return nvcc_plan(plan, planning, spec, error);
 
     struct translation translation = given->flags & KCACHE_RAW
                                          ? raw_split(&plan->arena, &request->options)

@@ -2,16 +2,11 @@
 
 #include "client/compile/batch.h"
 #include "client/exec.h"
-#include "client/transport/route.h"
 #include "lib/base/quantity.h"
 #include "lib/cuda/arch.h"
 #include "lib/cuda/nvrtc_options.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* These options are dropped. NVRTC's precompiled header gives stale code when a header changes, and
  * a hit is faster anyway. */
@@ -23,24 +18,6 @@ static const struct option_row pch_options[] = {
     {"instantiate-templates-in-pch", "instantiate-templates-in-pch", VALUE_NEEDED, 1},
     {0},
 };
-
-/* The summary's path leads to a descriptor of the `kcache exec` process. A child may outlive that
- * process, or be in another pid namespace. The same path then leads to another program's file, so
- * the inode is checked first. */
-static void summary_add(enum summary_letter letter, uint64_t microseconds)
-{
-    const char *value = secure_getenv(EXEC_SUMMARY_VARIABLE);
-    char *path = "";
-    uint64_t inode = value ? strtoull(value, &path, 10) : 0;
-    struct stat status;
-    if (*path++ != ':' || stat(path, &status) != 0 || status.st_ino != inode || status.st_nlink)
-        return;
-    int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    dprintf(fd, "%c %llu\n", (char)letter, (unsigned long long)microseconds);
-    close(fd);
-}
 
 static kcache_client *client_get(struct nvrtc_library *library, struct error *error)
 {
@@ -64,28 +41,11 @@ static kcache_client *client_get(struct nvrtc_library *library, struct error *er
     return first;
 }
 
-/* Sends a bookkeeping message. A failure is ignored, so that it does not disturb the
- * application. */
-static void daemon_tell(kcache_client *client, enum message_type type, const void *message)
-{
-    struct arena arena = {0};
-    struct error ignored;
-    connection_call(client, ROUTE_SHARED, type, message, &arena, MESSAGE_DONE, &(struct nothing){0},
-                    &ignored);
-    arena_release(&arena);
-}
-
 static int program_pass_on(struct hooked_program *program, struct pair reason)
 {
     kcache_client *client = __atomic_load_n(&program->library->client, __ATOMIC_ACQUIRE);
-    if (client) {
-        log_outcome(&client->settings,
-                    &(struct log_outcome){"bypassed",
-                                          *program->name ? program->name : DEFAULT_PROGRAM_NAME,
-                                          .notes = {&reason, 1, 0}});
-        if (!text_equal(reason.name, "daemon"))
-            daemon_tell(client, MESSAGE_BYPASS, &reason);
-    }
+    if (client)
+        exec_note_bypass(client, *program->name ? program->name : DEFAULT_PROGRAM_NAME, reason);
     summary_add(SUMMARY_BYPASS, 0);
     program->state = PROGRAM_BYPASSED;
     return LIBRARY_CALL(program->library, "nvrtcCompileProgram", program->handle,
@@ -193,11 +153,7 @@ static int request_serve(struct hooked_program *program, kcache_client *client,
     pending->artifact = NULL;
     program->artifact = artifact;
     log_serve(program, pending->log, pending->log_padding);
-    const char *tag = secure_getenv(EXEC_TAG_VARIABLE);
-    if (!text_is_empty(tag))
-        daemon_tell(client, MESSAGE_TAG, &(struct labelling){tag, pending->key});
-    summary_add(artifact->outcome == KCACHE_OUTCOME_COMPILED ? SUMMARY_COMPILE : SUMMARY_HIT,
-                outcome_is_hit(artifact->outcome) ? artifact->record.compile_microseconds : 0);
+    exec_note_served(client, artifact, pending->key);
     return NVRTC_SUCCESS;
 }
 

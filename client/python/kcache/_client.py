@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 Path = Union[str, "os.PathLike[str]"]
 Arch = Optional[Union[str, int]]
 
-_RAW, _CACHED_ONLY, _LTO = 1, 2, 4
+_RAW, _CACHED_ONLY, _LTO, _USE_NVCC = 1, 2, 4, 8
 _PRIVATE, _LABELS_FROM_SEEDS = 1, 2
 
 
@@ -54,6 +54,7 @@ class Request:
     cached_only: bool = False
     timeout: float | None = None
     deadline: float | None = None
+    compiler: str = "nvrtc"
 
 
 class _Members(TypedDict, total=False):
@@ -67,6 +68,7 @@ class _Members(TypedDict, total=False):
     cached_only: bool
     timeout: float | None
     deadline: float | None
+    compiler: str
 
 
 def _c_string(text: Path | int | None) -> bytes | None:
@@ -99,7 +101,10 @@ def _c_request(
     cached_only: bool = False,
     timeout: float | None = None,
     deadline: float | None = None,
+    compiler: str = "nvrtc",
 ) -> CRequest:
+    if compiler not in ("nvrtc", "nvcc"):
+        raise ValueError(f"the compiler is 'nvrtc' or 'nvcc', not {compiler!r}")
     if isinstance(source, str):
         source = source.encode("utf-8", "surrogateescape")
     elif isinstance(source, os.PathLike):
@@ -116,7 +121,7 @@ def _c_request(
         len(names),
         _c_strings([text for header in headers.items() for text in header]),
         len(headers),
-        _RAW * raw | _CACHED_ONLY * cached_only,
+        _RAW * raw | _CACHED_ONLY * cached_only | _USE_NVCC * (compiler == "nvcc"),
         _milliseconds(timeout),
         len(source or b""),
         _c_string(label),

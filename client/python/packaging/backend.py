@@ -69,7 +69,7 @@ def _native_build(work: Path, tree: Path) -> None:
     # A wheel cannot hold symbolic links, so the files that they point to are copied.
     shutil.copytree(stage / "bin", tree / "bin")
     shutil.copytree(stage / "lib/kcache", tree / "lib/kcache")
-    for name in ("libkcache.so.1", "libkcache-hook.so"):
+    for name in ("libkcache.so.1", "libkcache-hook.so", "libkcache-trace.so"):
         shutil.copy(stage / "lib" / name, tree / "lib")
 
 

@@ -1,0 +1,94 @@
+#include "client/compile/tool_values.h"
+
+#include "client/exec.h"
+#include "lib/base/path.h"
+
+#include <dirent.h>
+#include <stdlib.h>
+
+const char *preloads_of_others(struct arena *arena)
+{
+    const char *value = secure_getenv("LD_PRELOAD");
+    const char *others = "";
+    struct texts libraries = text_split(arena, value ? value : "", ": ");
+    LIST_EACH (library, &libraries)
+        if (!text_equal(text_base_name(*library), EXEC_HOOK_NAME))
+            others = arena_format(arena, "%s%s:", others, *library);
+    return others;
+}
+
+struct texts search_path_split(struct arena *arena, const char *variable)
+{
+    struct texts folders = {0};
+    const char *list = secure_getenv(variable);
+    for (bool more = list; more; more = *list++) {
+        int length = (int)strcspn(list, ":");
+        LIST_PUSH(arena, &folders, length ? arena_format(arena, "%.*s", length, list) : ".");
+        list += length;
+    }
+    return folders;
+}
+
+static const char *program_search(struct arena *arena, const char *name)
+{
+    struct texts folders = search_path_split(arena, "PATH");
+    const char *found = NULL;
+    for (size_t i = 0; i < folders.count && !found; i++)
+        found = executable_in(arena, folders.items[i], name);
+    return found;
+}
+
+static const char *folder_list(struct arena *arena, const char *path)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return NULL;
+    struct texts names = {0};
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        LIST_PUSH(arena, &names, arena_format(arena, "%s/", entry->d_name));
+    closedir(folder);
+    texts_sort_unique(&names);
+    struct buffer all = {0};
+    LIST_EACH (name, &names)
+        buffer_append_text(&all, *name);
+    return buffer_finish_text(&all, arena);
+}
+
+/* Returns NULL for a variable that is not set, or a search that finds nothing. */
+static const char *value_read(struct arena *arena, const struct path_map *paths, const char *path)
+{
+    const char *rest;
+    if ((rest = text_after(path, VALUE_VARIABLE)))
+        return text_equal(rest, "LD_PRELOAD") ? preloads_of_others(arena) : secure_getenv(rest);
+    if ((rest = text_after(path, VALUE_SEARCH)))
+        return program_search(arena, rest);
+    if ((rest = text_after(path, VALUE_LISTING)))
+        return folder_list(arena, path_map_show(arena, paths, rest));
+    if (text_equal(path, VALUE_FOLDER))
+        return path_resolve(arena, ".");
+    return text_equal(path, VALUE_TOOL) ? paths->tool : "a value that only a later release knows";
+}
+
+struct hash tool_value_hash(struct arena *arena, const struct path_map *paths, const char *path)
+{
+    const char *value = value_read(arena, paths, path);
+    return value ? hash_of(bytes_of_text(value)) : (struct hash){{0}};
+}
+
+struct pair tool_value_explain(struct arena *arena, const struct path_map *paths, const char *path)
+{
+    const char *rest;
+    if ((rest = text_after(path, VALUE_VARIABLE)))
+        return (struct pair){"environment", arena_format(arena, "the variable %s changed", rest)};
+    if ((rest = text_after(path, VALUE_SEARCH))) {
+        const char *found = program_search(arena, rest);
+        return (struct pair){"toolchain", arena_format(arena, "PATH now gives %s for %s",
+                                                       found ? found : "nothing", rest)};
+    }
+    if ((rest = text_after(path, VALUE_LISTING)))
+        return (struct pair){"header", arena_format(arena, "the names in the folder %s changed",
+                                                    path_map_show(arena, paths, rest))};
+    if (text_equal(path, VALUE_FOLDER))
+        return (struct pair){"folder", "these options record the working folder, which changed"};
+    return (struct pair){"toolchain", "the tool was started by another path"};
+}

@@ -1,0 +1,22 @@
+/* Evaluates the dependencies of nvcc and ptxas that are not files. A manifest names each by a
+ * virtual path, and holds only a hash of its value, because a variable may hold a secret. */
+#pragma once
+
+#include "client/compile/path_map.h"
+
+#define VALUE_VARIABLE ROOT_PREFIX "variable>/" /* The name of an environment variable follows. */
+#define VALUE_SEARCH ROOT_PREFIX "PATH>/"       /* The name of a program to find on PATH follows. */
+#define VALUE_LISTING ROOT_PREFIX "listing>/"   /* The path of a folder to list follows. */
+#define VALUE_FOLDER ROOT_PREFIX "working folder>"
+#define VALUE_TOOL ROOT_PREFIX "tool>" /* How the tool is named, and where it is. */
+
+struct hash tool_value_hash(struct arena *arena, const struct path_map *paths, const char *path);
+
+/* Returns the reason for a miss that this value caused. */
+struct pair tool_value_explain(struct arena *arena, const struct path_map *paths, const char *path);
+
+/* Returns LD_PRELOAD without kcache's hook. */
+const char *preloads_of_others(struct arena *arena);
+
+/* Returns the folders of a list such as PATH. An empty part means the working folder. */
+struct texts search_path_split(struct arena *arena, const char *variable);

@@ -1,0 +1,55 @@
+#include "client/exec.h"
+
+#include "client/transport/route.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The summary's path leads to a descriptor of the `kcache exec` process. A child may outlive that
+ * process, or be in another pid namespace. The same path then leads to another program's file, so
+ * the inode is checked first. */
+void summary_add(enum summary_letter letter, uint64_t microseconds)
+{
+    const char *value = secure_getenv(EXEC_SUMMARY_VARIABLE);
+    char *path = "";
+    uint64_t inode = value ? strtoull(value, &path, 10) : 0;
+    struct stat status;
+    if (*path++ != ':' || stat(path, &status) != 0 || status.st_ino != inode || status.st_nlink)
+        return;
+    int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    dprintf(fd, "%c %llu\n", (char)letter, (unsigned long long)microseconds);
+    close(fd);
+}
+
+/* Sends a bookkeeping message. A failure is ignored, so that it does not disturb the
+ * application. */
+static void daemon_tell(kcache_client *client, enum message_type type, const void *message)
+{
+    struct arena arena = {0};
+    struct error ignored;
+    connection_call(client, ROUTE_SHARED, type, message, &arena, MESSAGE_DONE, &(struct nothing){0},
+                    &ignored);
+    arena_release(&arena);
+}
+
+void exec_note_served(kcache_client *client, const kcache_artifact *artifact, struct hash key)
+{
+    const char *tag = secure_getenv(EXEC_TAG_VARIABLE);
+    if (!text_is_empty(tag) && !hash_is_zero(key))
+        daemon_tell(client, MESSAGE_TAG, &(struct labelling){tag, key});
+    summary_add(artifact->outcome == KCACHE_OUTCOME_COMPILED ? SUMMARY_COMPILE : SUMMARY_HIT,
+                outcome_is_hit(artifact->outcome) ? artifact->record.compile_microseconds : 0);
+}
+
+void exec_note_bypass(kcache_client *client, const char *title, struct pair reason)
+{
+    log_outcome(&client->settings,
+                &(struct log_outcome){"bypassed", title, .notes = {&reason, 1, 0}});
+    if (!text_equal(reason.name, "daemon"))
+        daemon_tell(client, MESSAGE_BYPASS, &reason);
+}

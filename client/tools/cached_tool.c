@@ -1,0 +1,232 @@
+#include "client/tools/cached_tool.h"
+
+#include "client/compile/batch.h"
+#include "client/compile/tool_paths.h"
+#include "client/exec.h"
+#include "client/tools/tool_command.h"
+#include "client/tools/tool_result.h"
+#include "lib/base/file.h"
+#include "proto/limits.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define OUTPUT_DEPFILE "depfile"
+#define OUTPUT_STDOUT "stdout"
+
+struct tool_runner {
+    struct job_runner base;
+    const struct tool_command *command;
+    struct traced_run run;
+    bool started, done;
+    /* The tool ran, and its status and messages are the call's. Otherwise it must run by itself. */
+    bool stands;
+};
+
+static struct texts words_make(struct arena *arena, const struct tool_command *command,
+                               const struct request *request)
+{
+    const struct tool_call *call = &command->call;
+    bool has_fixed_names = text_is_empty(request->folder);
+    struct texts words = {0};
+    LIST_PUSH(arena, &words, command->name);
+    LIST_EACH (word, has_fixed_names ? &request->options : &command->arguments)
+        LIST_PUSH(arena, &words, *word);
+    if (!has_fixed_names)
+        return words;
+    const char *const more[] = {tool_source_path(arena, request), "-o", call->output, "-MF",
+                                call->depfile};
+    for (size_t i = 0; i < COUNT_OF(more) - (call->depfile ? 0 : 2); i++)
+        LIST_PUSH(arena, &words, more[i]);
+    return words;
+}
+
+static bool output_add(struct arena *arena, const char *name, const char *path,
+                       struct tool_job *job, struct artifact *artifact, struct error *error)
+{
+    struct loaded_file file;
+    if (!file_load(arena, path, LIMIT_ARTIFACT_BYTES, NULL, &file, error))
+        return false;
+    LIST_PUSH(arena, &job->outputs, path);
+    LIST_PUSH(arena, &artifact->outputs, {name, file.content});
+    return true;
+}
+
+/* Writes the depfile with the caller's own paths in it. */
+static bool depfile_write(struct arena *arena, const struct plan *plan, const char *path,
+                          const struct artifact *artifact)
+{
+    const struct tool_output *depfile = artifact_output(artifact, OUTPUT_DEPFILE);
+    struct bytes content =
+        depfile ? path_map_rename(arena, &plan->paths, depfile->content, true) : bytes_of("", 0);
+    return depfile && !arena->failed && file_replace(path, content, 0);
+}
+
+static bool result_make(struct tool_runner *runner, const struct plan *plan, struct error *error)
+{
+    const struct traced_run *run = &runner->run;
+    const struct tool_call *call = &runner->command->call;
+    struct arena *arena = run->arena;
+    struct tool_job job = {&plan->submission, &plan->request, &plan->paths, call->source,
+                           .has_line_info = call->line_info};
+    struct artifact artifact = {.name = text_base_name(plan->request.name),
+                                .toolchain = tool_name(call->tool),
+                                .log = (const char *)run->err.data,
+                                .images = {&(struct image){.ptx = ""}, 1, 0}};
+    bool renamed = plan->paths.renames.count;
+    /* A program that was not traced cannot see the fixed names, which may be why it failed. */
+    runner->stands = !run->child.status || !renamed || WIFSIGNALED(run->child.status) ||
+                     traced_run_is_complete(run);
+
+    /* nvcc writes the depfile even if the compile then fails. */
+    bool has_depfile =
+        call->depfile && output_add(arena, OUTPUT_DEPFILE, call->depfile, &job, &artifact, error);
+    if (has_depfile && renamed)
+        runner->stands &= depfile_write(arena, plan, call->depfile, &artifact);
+    if (run->child.status)
+        return FAIL(error, STATUS_COMPILE, "%s failed", artifact.toolchain);
+    if ((call->depfile && !has_depfile) ||
+        !output_add(arena, call->output_name, call->output, &job, &artifact, error))
+        return false;
+    if (strlen(artifact.log) != run->err.size)
+        return FAIL(error, STATUS_INVALID, "its messages are not text");
+    if (run->out.size)
+        LIST_PUSH(arena, &artifact.outputs, {OUTPUT_STDOUT, run->out});
+    tool_result_make(run, &job, &artifact, &runner->base.result);
+    return true;
+}
+
+static enum run_state runner_step(struct job_runner *base, const struct plan *plan,
+                                  int milliseconds)
+{
+    struct tool_runner *runner = CONTAINER_OF(base, struct tool_runner, base);
+    const struct tool_command *command = runner->command;
+    struct traced_run *run = &runner->run;
+    if (runner->done)
+        return RUN_DONE;
+    struct error error;
+    bool running =
+        runner->started ||
+        (traced_run_prepare(run, &error) &&
+         traced_run_start(run, command->program, words_make(run->arena, command, &plan->request),
+                          &plan->request, &plan->paths, command->call.source, &error));
+    runner->started = true;
+    if (running && !traced_run_await(run, milliseconds))
+        return run->child.stopped ? RUN_STOPPED : RUN_BUSY;
+    if (!running || !result_make(runner, plan, &error))
+        base->result.answer.failure =
+            (struct failure){error.status, arena_text(run->arena, error.text)};
+    traced_run_release(run);
+    runner->done = true;
+    return RUN_DONE;
+}
+
+static void messages_print(struct arena *arena, const struct plan *plan, struct bytes out,
+                           struct bytes err)
+{
+    file_write_all(STDOUT_FILENO, path_map_rename(arena, &plan->paths, out, false));
+    file_write_all(STDERR_FILENO, path_map_rename(arena, &plan->paths, err, false));
+}
+
+static bool hit_write(struct arena *arena, const struct pending_request *pending)
+{
+    const struct tool_call *call = &pending->spec.tool->call;
+    const struct artifact *artifact = &pending->artifact->record;
+    const struct tool_output *code = artifact_output(artifact, call->output_name);
+    const struct tool_output *out = artifact_output(artifact, OUTPUT_STDOUT);
+    if (!code ||
+        (call->depfile && !depfile_write(arena, &pending->plan, call->depfile, artifact)) ||
+        !file_replace(call->output, code->content, 0))
+        return false;
+    messages_print(arena, &pending->plan, out ? out->content : bytes_of("", 0),
+                   bytes_of_text(artifact->log));
+    return true;
+}
+
+static int cached_only_refuse(const char *reason)
+{
+    dprintf(STDERR_FILENO, "kcache: error: KCACHE_CACHED_ONLY is all, and %s\n", reason);
+    return EXIT_FAILURE;
+}
+
+/* Cached-only mode stops compiles. It does not stop a link, or --version. */
+static int bypass(kcache_client *client, const struct tool_call *call, struct pair reason)
+{
+    if (client->settings.tools_cached_only && !text_equal(reason.name, "mode"))
+        return cached_only_refuse(reason.value);
+    exec_note_bypass(client, call->source ? call->source : tool_name(call->tool), reason);
+    summary_add(SUMMARY_TOOL_BYPASS, 0);
+    return TOOL_RUNS_ITSELF;
+}
+
+static int outcome_serve(kcache_client *client, struct tool_runner *runner,
+                         const struct pending_request *pending)
+{
+    const struct traced_run *run = &runner->run;
+    const struct tool_call *call = &runner->command->call;
+    /* A tool that has started writes the caller's files, so it finishes whatever became of the
+     * daemon. */
+    while (runner->started && !runner->done)
+        runner_step(&runner->base, &pending->plan, -1);
+    if (runner->stands) {
+        messages_print(run->arena, &pending->plan, run->out, run->err);
+        if (pending->artifact)
+            exec_note_served(client, pending->artifact, pending->key);
+        else
+            summary_add(run->child.status ? SUMMARY_FAILURE : SUMMARY_COMPILE, 0);
+        return exit_status_propagate(run->child.status);
+    }
+    if (runner->started)
+        return bypass(client, call,
+                      (struct pair){"request", "kcache cannot observe this compiler"});
+    if (!pending->artifact) {
+        enum status status = pending->error.status;
+        const char *kind = status == STATUS_LIMIT ? "limit"
+                           : status == STATUS_IO  ? "input"
+                                                  : "daemon";
+        return bypass(client, call, (struct pair){kind, pending->error.text});
+    }
+    if (!hit_write(run->arena, pending))
+        return bypass(client, call, (struct pair){"output", "kcache cannot write its output"});
+    exec_note_served(client, pending->artifact, pending->key);
+    return EXIT_SUCCESS;
+}
+
+static int command_serve(kcache_client *client, struct arena *arena,
+                         const struct tool_command *command)
+{
+    if (command->call.bypass.name)
+        return bypass(client, &command->call, command->call.bypass);
+    struct tool_runner runner = {{runner_step}, command, {arena}};
+    struct pending_request pending = {tool_command_spec(command), .runner = &runner.base};
+    batch_run(client, &pending, 1, NULL);
+    int status = outcome_serve(client, &runner, &pending);
+    request_release(&pending);
+    return status;
+}
+
+int cached_tool_run(enum tool tool, const char *program, const struct texts *words)
+{
+    if (getenv(EXEC_INSIDE_VARIABLE))
+        return TOOL_RUNS_ITSELF;
+    setenv(EXEC_INSIDE_VARIABLE, "1", true);
+
+    kcache_client *client;
+    struct error error;
+    const char *mode = getenv("KCACHE_CACHED_ONLY");
+    if (!client_new(NULL, NULL, &client, &error))
+        return mode && strcasecmp(mode, "all") == 0 ? cached_only_refuse(error.text)
+                                                    : TOOL_RUNS_ITSELF;
+    struct arena arena = {0};
+    int status = TOOL_RUNS_ITSELF;
+    if (!strstr(client->settings.skip, tool_name(tool))) {
+        struct tool_command command = tool_command_read(&arena, tool, program, words);
+        status = arena.failed ? TOOL_RUNS_ITSELF : command_serve(client, &arena, &command);
+    }
+    arena_release(&arena);
+    kcache_client_free(client);
+    return status;
+}

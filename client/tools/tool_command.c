@@ -1,0 +1,117 @@
+#include "client/tools/tool_command.h"
+
+#include "client/trace/trace_log.h"
+#include "lib/base/file.h"
+#include "lib/base/size.h"
+#include "proto/limits.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define MAX_FACT_BYTES (16 * MIB)
+
+static const char *text_load(struct arena *arena, const char *path)
+{
+    struct loaded_file file;
+    struct error ignored;
+    return file_load(arena, path, MAX_FACT_BYTES, NULL, &file, &ignored)
+               ? (const char *)file.content.data
+               : NULL;
+}
+
+/* Asks the program that nvcc itself asks. Returns NULL if that fails. */
+static const char *gpus_describe(struct arena *arena, const char *nvcc)
+{
+    char *arguments[] = {(char *)arena_format(arena, "%s/" DEVICE_QUERY_PROGRAM,
+                                              path_folder(arena, path_resolve(arena, nvcc))),
+                         NULL};
+    int fd = memfd_create("gpus", MFD_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, fd, STDOUT_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    pid_t pid;
+    int status;
+    bool ran = posix_spawn(&pid, arguments[0], &actions, NULL, arguments, environ) == 0 &&
+               waitpid(pid, &status, 0) == pid && status == 0;
+    posix_spawn_file_actions_destroy(&actions);
+    const char *answer = ran ? text_load(arena, arena_format(arena, "/proc/self/fd/%d", fd)) : NULL;
+    close(fd);
+    return text_is_empty(answer) ? NULL : answer;
+}
+
+/* Returns a hash of the first processor's model and features, or NULL. */
+static const char *processor_describe(struct arena *arena)
+{
+    static const char *const keys[] = {"vendor_id", "cpu family", "model", "cache size",
+                                       "flags",     "Features",   "CPU "};
+    const char *text = text_load(arena, "/proc/cpuinfo");
+    const char *facts = "";
+    for (const char *line = text; line && *line && *line != '\n';) {
+        size_t length = strcspn(line, "\n");
+        for (size_t i = 0; i < COUNT_OF(keys); i++)
+            if (text_after(line, keys[i]))
+                facts = arena_format(arena, "%s%.*s", facts, (int)length, line);
+        line += length + (line[length] == '\n');
+    }
+    return *facts ? arena_text(arena, hash_format(hash_of(bytes_of_text(facts))).text) : NULL;
+}
+
+static void machine_fact_add(struct arena *arena, struct tool_command *command, const char *name,
+                             const char *value)
+{
+    if (value)
+        LIST_PUSH(arena, &command->machine, {name, value});
+    else
+        command->call.bypass =
+            (struct pair){"option", arena_format(arena, "kcache cannot tell what the %s is", name)};
+}
+
+/* A hit replaces a file by renaming. That would not write to a device, a pipe or the file behind a
+ * link, and it would overwrite a read-only file. */
+static bool is_plain_output(const char *path)
+{
+    struct stat status;
+    return !path ||
+           (!text_equal(path, "-") &&
+            (lstat(path, &status) != 0 || (S_ISREG(status.st_mode) && access(path, W_OK) == 0)));
+}
+
+struct tool_command tool_command_read(struct arena *arena, enum tool tool, const char *program,
+                                      const struct texts *words)
+{
+    struct tool_command command = {
+        words->items[0], program, {words->items + 1, words->count - 1, 0}};
+    struct tool_call *call = &command.call;
+    struct stat source;
+    struct stat output;
+    *call = tool_call_read(arena, tool, &command.arguments);
+    if (call->bypass.name)
+        return command;
+    if (text_equal(call->source, "-") || stat(call->source, &source) != 0 ||
+        !S_ISREG(source.st_mode))
+        call->bypass = (struct pair){"input", "its input is not a regular file"};
+    else if (!is_plain_output(call->output) || !is_plain_output(call->depfile))
+        call->bypass = (struct pair){"output", "an output is not a regular file that it may write"};
+    else if (stat(call->output, &output) == 0 && output.st_dev == source.st_dev &&
+             output.st_ino == source.st_ino)
+        call->bypass = (struct pair){"output", "its output is its input"};
+    else if (call->options.count > LIMIT_OPTIONS)
+        call->bypass = (struct pair){"limit", "it has too many options"};
+    if (!call->bypass.name && call->native_gpu)
+        machine_fact_add(arena, &command, "native GPU", gpus_describe(arena, program));
+    if (!call->bypass.name && call->native_cpu)
+        machine_fact_add(arena, &command, "native processor", processor_describe(arena));
+    return command;
+}
+
+struct job_spec tool_command_spec(const struct tool_command *command)
+{
+    return (struct job_spec){
+        JOB_TOOL, {.path = command->call.source}, .intercepted = true, .tool = command};
+}

@@ -1,0 +1,226 @@
+#include "client/tools/tool_result.h"
+
+#include "client/compile/dependencies.h"
+#include "client/compile/tool_paths.h"
+#include "client/compile/tool_values.h"
+#include "client/tools/trace_reader.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "proto/limits.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+struct manifest_maker {
+    struct arena *arena;
+    const struct traced_run *run;
+    const struct tool_job *job;
+    const char *source;        /* The source's path, as the trace has it. */
+    const char *toolkit;       /* The toolkit's folder with a slash, or NULL. */
+    struct texts output_paths; /* The paths that lead to an output, or to the working folder. */
+    struct manifest manifest;
+    struct used_paths used; /* One for each dependency. */
+    size_t copies, copied_bytes;
+};
+
+#define REFUSE(error, ...) FAIL(error, STATUS_UNTRACKED, __VA_ARGS__)
+
+static bool is_system_file(const struct manifest_maker *maker, const char *path)
+{
+    static const char *const folders[] = {"/usr/include/", "/usr/lib",    "/usr/share/", "/lib",
+                                          "/etc/",         "/nix/store/", "/opt/rh/"};
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (text_after(path, folders[i]))
+            return true;
+    return *path == '/' && !text_after(path, ROOT_SOURCE) &&
+           (strstr(path, "-packages/") || (maker->toolkit && text_after(path, maker->toolkit)));
+}
+
+static void toolkit_find(struct manifest_maker *maker, const struct used_paths *all)
+{
+    LIST_EACH (used, all) {
+        if (maker->toolkit || !(*used)->is_program ||
+            !text_ends_with((*used)->path, "/nvvm/bin/cicc"))
+            continue;
+        const char *path = path_normalize(maker->arena, (*used)->path);
+        int length = (int)(strlen(path) - strlen("nvvm/bin/cicc"));
+        if (length > (int)strlen("/usr/"))
+            maker->toolkit = arena_format(maker->arena, "%.*s", length, path);
+    }
+}
+
+/* Returns the kind that the dependency is to have if it is a regular file. */
+static enum path_kind kind_choose(struct manifest_maker *maker, const struct used_path *used)
+{
+    size_t bytes = used->opened ? (size_t)used->opened->bytes : 0;
+    if (used->is_value)
+        return PATH_VALUE;
+    if (used->is_program || bytes > LIMIT_FILE_BYTES)
+        return PATH_PROGRAM;
+    if (!used->opened)
+        return PATH_PRESENT;
+    if (is_system_file(maker, used->path) || maker->copies == LIMIT_HEADERS ||
+        maker->copied_bytes + bytes > LIMIT_HEADERS_BYTES)
+        return PATH_SYSTEM_FILE;
+    maker->copies++;
+    maker->copied_bytes += bytes;
+    return PATH_FILE;
+}
+
+/* The run's own files are no dependencies. Nor is a mere look at the folders that they go to,
+ * because those folders often have random names. */
+static bool dependency_add(struct manifest_maker *maker, struct used_path *used,
+                           struct error *error)
+{
+    struct arena *arena = maker->arena;
+    const char *real = used->is_value ? "" : path_map_show(arena, maker->job->paths, used->path);
+    if (used->written)
+        return access(real, F_OK) != 0 || texts_contain(&maker->job->outputs, real) ||
+               REFUSE(error, "the compiler also wrote %s", real);
+    if (text_equal(used->path, maker->source) ||
+        (!used->opened && texts_contain(&maker->output_paths, real)))
+        return true;
+    LIST_PUSH(arena, &maker->manifest.dependencies, {used->path, kind_choose(maker, used)});
+    LIST_PUSH(arena, &maker->used, used);
+    return true;
+}
+
+/* This runs after the file was hashed. So if the file is still as the compiler opened it, the hash
+ * is of what the compiler read. */
+static bool file_is_unchanged(const struct used_path *used, const char *real, uint64_t start_date)
+{
+    const struct trace_record *then = used->opened;
+    struct stat now;
+    if (used->changed || stat(real, &now) != 0)
+        return false;
+    if (!then) /* A program has no record of its status. */
+        return microseconds_of(now.st_ctim) < start_date;
+    return !then->recent && (S_ISREG(now.st_mode) || S_ISDIR(now.st_mode)) &&
+           now.st_dev == then->device && now.st_ino == then->inode && now.st_size == then->bytes &&
+           now.st_ctim.tv_sec == then->changed[0] && now.st_ctim.tv_nsec == then->changed[1] &&
+           now.st_mtim.tv_sec == then->modified[0] && now.st_mtim.tv_nsec == then->modified[1];
+}
+
+static bool dependencies_check(const struct manifest_maker *maker, struct error *error)
+{
+    for (size_t i = 0; i < maker->used.count; i++) {
+        const struct used_path *used = maker->used.items[i];
+        bool absent = maker->manifest.dependencies.items[i].kind == PATH_ABSENT;
+        const char *real = path_map_show(maker->arena, maker->job->paths, used->path);
+        if ((absent ? used->present : used->absent) ||
+            ((used->opened || used->is_program) &&
+             !file_is_unchanged(used, real, maker->run->start_date)))
+            return REFUSE(error, "%s changed during the compile, or is not a regular file", real);
+    }
+    return true;
+}
+
+/* The source is in the request and not in the manifest, so the tool must have read that very text.
+ */
+static bool source_check(const struct manifest_maker *maker, const struct used_paths *all,
+                         struct error *error)
+{
+    const struct request *request = maker->job->request;
+    const char *real = maker->job->source;
+    struct loaded_file file;
+    if (!file_load(maker->arena, real, LIMIT_FILE_BYTES, NULL, &file, error))
+        return false;
+    bool same = hash_equal(hash_of(file.content), request->inputs.count
+                                                      ? request->inputs.items[0]
+                                                      : hash_of(bytes_of_text(request->source)));
+    LIST_EACH (used, all)
+        if ((*used)->opened && text_equal((*used)->path, maker->source) && !maker->run->for_library)
+            same &= file_is_unchanged(*used, real, 0);
+    return same || REFUSE(error, "%s changed during the compile", real);
+}
+
+static bool text_uses_clock(struct bytes text)
+{
+    static const char *const macros[] = {"__TIMESTAMP__", "__DATE__", "__TIME__"};
+    for (size_t i = 0; i < (getenv("SOURCE_DATE_EPOCH") ? 1 : COUNT_OF(macros)); i++)
+        if (memmem(text.data, text.size, macros[i], strlen(macros[i])))
+            return true;
+    return false;
+}
+
+static bool clock_check(const struct manifest_maker *maker, const struct contents *files,
+                        struct error *error)
+{
+    bool uses = text_uses_clock(maker->job->submission->request);
+    LIST_EACH (file, files)
+        uses |= text_uses_clock(*file);
+    return !uses || REFUSE(error, "it uses __DATE__, __TIME__ or __TIMESTAMP__");
+}
+
+/* Line information names a header that has a relative path by the working folder. */
+static void folder_dependency_add(struct manifest_maker *maker)
+{
+    const struct request *request = maker->job->request;
+    bool relative = false;
+    LIST_EACH (dependency, &maker->manifest.dependencies)
+        relative |= dependency->kind == PATH_FILE && dependency->path[0] != '/';
+    if (relative && maker->job->has_line_info && text_is_empty(request->folder))
+        LIST_PUSH(maker->arena, &maker->manifest.dependencies, {VALUE_FOLDER, PATH_VALUE});
+}
+
+static bool manifest_make(struct manifest_maker *maker, struct job_result *result,
+                          struct error *error)
+{
+    struct arena *arena = maker->arena;
+    const struct tool_job *job = maker->job;
+    struct used_paths all = {0};
+    if (!trace_read(maker->run, job->paths, &all, error))
+        return false;
+    toolkit_find(maker, &all);
+    maker->source = text_is_empty(job->request->folder)
+                        ? arena_format(arena, ROOT_SOURCE "/%s", job->request->name)
+                        : job->request->name;
+    LIST_PUSH(arena, &maker->output_paths, path_resolve(arena, "."));
+    LIST_PUSH(arena, &maker->output_paths, getenv("PWD") ? getenv("PWD") : ".");
+    LIST_EACH (output, &job->outputs) {
+        LIST_PUSH(arena, &maker->output_paths, *output);
+        LIST_PUSH(arena, &maker->output_paths, path_folder(arena, *output));
+    }
+    LIST_EACH (used, &all)
+        if (!dependency_add(maker, *used, error))
+            return false;
+    folder_dependency_add(maker);
+
+    if (!dependencies_record(arena, job->paths, &maker->manifest, &result->inputs,
+                             &result->answer.stat_cache))
+        return REFUSE(error, "kcache cannot examine every file that the compiler used");
+    result->answer.manifest = record_encode(arena, &manifest_schema, &maker->manifest);
+    return dependencies_check(maker, error) && source_check(maker, &all, error) &&
+           clock_check(maker, &result->inputs, error);
+}
+
+void tool_result_make(const struct traced_run *run, const struct tool_job *job,
+                      struct artifact *artifact, struct job_result *result)
+{
+    struct arena *arena = run->arena;
+    const struct query *query = &job->submission->query;
+    artifact->digest = query->digest;
+    artifact->arch = query->arch;
+    artifact->build = query->build;
+    artifact->compile_microseconds = run->microseconds;
+    artifact->revision = ARTIFACT_REVISION;
+
+    struct error error;
+    *result = (struct job_result){.answer.outcome = OUTCOME_COMPILED};
+    bool storable = manifest_make(&(struct manifest_maker){arena, run, job}, result, &error);
+    struct bytes encoded = record_encode(arena, &artifact_schema, artifact);
+    if (arena->failed)
+        storable = FAIL_MEMORY(&error);
+    else if (encoded.size > LIMIT_ARTIFACT_BYTES)
+        storable = FAIL(&error, STATUS_LIMIT, "the result is past the limit of %zu MiB",
+                        LIMIT_ARTIFACT_BYTES / MIB);
+    if (storable)
+        result->answer.key = entry_key(artifact, hash_of(result->answer.manifest));
+    else
+        *result = (struct job_result){
+            .answer = {OUTCOME_COMPILED, .unstored = arena->failed
+                                                         ? "out of memory"
+                                                         : arena_text(arena, error.text)}};
+    result->answer.artifact = encoded;
+}

@@ -1,0 +1,19 @@
+/* Makes the job result of a traced run that succeeded: its manifest, and its artifact. */
+#pragma once
+
+#include "client/tools/traced_run.h"
+#include "proto/messages.h"
+
+struct tool_job {
+    const struct submission *submission;
+    const struct request *request;
+    const struct path_map *paths;
+    const char *source;   /* The file that the tool read as its source. */
+    struct texts outputs; /* The files that the tool was meant to write. */
+    bool has_line_info;
+};
+
+/* The caller has put the code, the log, the name and the toolchain into `artifact`. If kcache
+ * cannot be sure of all that the run depended on, the result has `unstored` set and no key. */
+void tool_result_make(const struct traced_run *run, const struct tool_job *job,
+                      struct artifact *artifact, struct job_result *result);

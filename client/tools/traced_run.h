@@ -1,0 +1,40 @@
+/* Runs nvcc or ptxas as a child, with libkcache-trace.so preloaded into it and into all that it
+ * starts. The tool gets a temporary folder of its own, and what it prints is kept. */
+#pragma once
+
+#include "client/compile/path_map.h"
+#include "client/trace/trace_log.h"
+#include "lib/base/child.h"
+
+struct traced_run {
+    struct arena *arena;
+    /* The run is a library's: it has its own process group, and its messages are in English. */
+    bool for_library;
+
+    const char *temporary; /* The private temporary folder. */
+    struct trace_log *log;
+    int log_fd, library_fd, stdout_fd, stderr_fd;
+    struct child child;
+    uint64_t start_date, start, microseconds;
+    struct bytes out, err; /* Set once the child has ended. */
+};
+
+/* Makes the log and the temporary folder. The caller has set the first two members, and must call
+ * traced_run_release even if this fails. */
+bool traced_run_prepare(struct traced_run *run, struct error *error);
+
+/* Starts the program, whose `words` begin with argv[0]. The tool is shown the file `source` under
+ * the request's name for it, and FIXED_FOLDER if `paths` has that folder. */
+bool traced_run_start(struct traced_run *run, const char *program, struct texts words,
+                      const struct request *request, const struct path_map *paths,
+                      const char *source, struct error *error);
+
+/* Waits as child_await does. Returns true if the child has ended. */
+bool traced_run_await(struct traced_run *run, int milliseconds);
+
+/* Returns true if every process of the run was traced. */
+bool traced_run_is_complete(const struct traced_run *run);
+
+/* Kills a library's run that has not ended, removes the temporary folder, and releases the signals.
+ */
+void traced_run_release(struct traced_run *run);

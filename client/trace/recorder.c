@@ -1,0 +1,173 @@
+#include "client/trace/recorder.h"
+
+#include "lib/base/text.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+static struct trace_log *trace;
+static bool attached, is_shell;
+
+void *recorder_find_next(const char *name)
+{
+    return dlsym(RTLD_NEXT, name);
+}
+
+const char *recorder_getenv(const char *name)
+{
+    for (char **each = environ; each && *each; each++) {
+        const char *rest = text_after(*each, name);
+        if (rest && *rest == '=')
+            return rest + 1;
+    }
+    return NULL;
+}
+
+int recorder_stat(int folder, const char *path, struct stat *status, int flags)
+{
+    return (int)syscall(SYS_newfstatat, folder, path, status, flags);
+}
+
+static void link_read(const char *path, char target[TRACE_PATH_BYTES])
+{
+    long length = syscall(SYS_readlinkat, AT_FDCWD, path, target, TRACE_PATH_BYTES - 1);
+    target[length > 0 ? length : 0] = '\0';
+}
+
+/* Another library's constructor may call us before ours has run. A process has one thread then. */
+static struct trace_log *log_get(void)
+{
+    if (attached)
+        return trace;
+    attached = true;
+
+    int saved = errno;
+    const char *path = recorder_getenv(TRACE_VARIABLE);
+    int fd = path ? (int)syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC) : -1;
+    /* Only our own log has these seals. The path may lead elsewhere once its owner has died. */
+    void *memory = fd >= 0 && fcntl(fd, F_GET_SEALS) == (F_SEAL_SHRINK | F_SEAL_GROW)
+                       ? mmap(NULL, TRACE_LOG_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+                       : MAP_FAILED;
+    if (fd >= 0)
+        close(fd);
+    if (memory != MAP_FAILED) {
+        char program[TRACE_PATH_BYTES];
+        link_read("/proc/self/exe", program);
+        ((struct trace_log *)memory)->started++;
+        trace = text_equal(text_base_name(program), DEVICE_QUERY_PROGRAM) ? NULL : memory;
+        is_shell = text_ends_with(program, "sh");
+        recorder_add(TRACE_START, program, true);
+    }
+    errno = saved;
+    return trace;
+}
+
+/* NULL if there is no log, or no room in it. */
+static struct trace_record *record_append(enum trace_event event, const char *text, bool exists)
+{
+    struct trace_log *log = log_get();
+    size_t length = strnlen(text, TRACE_PATH_BYTES);
+    size_t size = (sizeof(struct trace_record) + length + 8) / 8 * 8;
+    uint64_t start = log ? atomic_fetch_add(&log->used, size) : TRACE_RECORDS_BYTES;
+    if (start + size > TRACE_RECORDS_BYTES)
+        return NULL;
+    struct trace_record *record = (struct trace_record *)(log->records + start);
+    *record = (struct trace_record){(uint16_t)size, (uint8_t)event, exists, is_shell};
+    memcpy(record->text, text, length);
+    return record;
+}
+
+void recorder_add(enum trace_event event, const char *text, bool exists)
+{
+    record_append(event, text, exists);
+}
+
+/* File times come from the coarse clock, so a file whose time is behind that clock gets another
+ * time at its next change. Times in whole seconds may be rounded down by two. */
+static bool is_recent(struct timespec changed)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    if (!changed.tv_nsec)
+        return changed.tv_sec + 2 >= now.tv_sec;
+    return changed.tv_sec != now.tv_sec ? changed.tv_sec > now.tv_sec
+                                        : changed.tv_nsec >= now.tv_nsec;
+}
+
+void recorder_add_call(enum trace_event event, int folder, const char *path, bool failed, int fd)
+{
+    int saved = errno;
+    bool absent =
+        failed && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == ENAMETOOLONG);
+    if (!path || !*path || (failed && event == TRACE_WRITE))
+        return;
+
+    char whole[TRACE_PATH_BYTES];
+    if (folder != AT_FDCWD && *path != '/') {
+        char link[32];
+        snprintf(link, sizeof link, "/proc/self/fd/%d", folder);
+        link_read(link, whole);
+        snprintf(whole + strlen(whole), sizeof whole - strlen(whole), "/%s", path);
+        path = whole;
+    }
+    struct stat status;
+    bool opened =
+        event == TRACE_READ && fd >= 0 && recorder_stat(fd, "", &status, AT_EMPTY_PATH) == 0;
+    /* A file that is there but could not be opened has no status, and so can never be confirmed. */
+    struct trace_record *record = record_append(event, path, !absent);
+    if (record && opened) {
+        record->recent = is_recent(status.st_ctim);
+        record->device = status.st_dev;
+        record->inode = status.st_ino;
+        record->bytes = status.st_size;
+        record->modified[0] = status.st_mtim.tv_sec;
+        record->modified[1] = status.st_mtim.tv_nsec;
+        record->changed[0] = status.st_ctim.tv_sec;
+        record->changed[1] = status.st_ctim.tv_nsec;
+    }
+    errno = saved;
+}
+
+const char *recorder_redirect(const char *path, char room[TRACE_PATH_BYTES])
+{
+    const struct trace_log *log = log_get();
+    if (!log || !path)
+        return path;
+    if (*log->file.shown && text_equal(path, log->file.shown))
+        return log->file.real;
+    const char *rest = *log->folder.shown ? text_after(path, log->folder.shown) : NULL;
+    if (!rest || (*rest && *rest != '/'))
+        return path;
+    int length = snprintf(room, TRACE_PATH_BYTES, "%s%s", log->folder.real, rest);
+    return length < TRACE_PATH_BYTES ? room : path;
+}
+
+void recorder_count_launch(int amount)
+{
+    if (log_get())
+        trace->launched += amount;
+}
+
+static int library_record(struct dl_phdr_info *library, size_t size, void *unused)
+{
+    (void)size;
+    (void)unused;
+    if (strchr(library->dlpi_name, '/') && !text_ends_with(library->dlpi_name, TRACE_LIBRARY_NAME))
+        recorder_add(TRACE_LIBRARY, library->dlpi_name, true);
+    return 0;
+}
+
+/* This runs again at the end, for the plugins that were loaded meanwhile. */
+__attribute__((constructor, destructor)) static void libraries_record(void)
+{
+    if (log_get())
+        dl_iterate_phdr(library_record, NULL);
+}

@@ -1,0 +1,39 @@
+/* Writes to the trace log, from inside a compiler's process. Any thread may call these functions,
+ * and so may the child of a vfork. They leave errno as it was, and do nothing if there is no log.
+ */
+#pragma once
+
+#include "client/trace/trace_log.h"
+
+#include <sys/stat.h>
+
+/* Declares our_NAME, and exports it as NAME, so that the C library's headers never see it. */
+#define REPLACE(type, name, ...)                                                                   \
+    __attribute__((visibility("default"))) type our_##name(__VA_ARGS__) __asm__(#name);            \
+    type our_##name(__VA_ARGS__)
+
+/* The C library's own function of that name. */
+#define NEXT(name)                                                                                 \
+    ({                                                                                             \
+        static void *_Atomic next_;                                                                \
+        if (!next_)                                                                                \
+            next_ = recorder_find_next(#name);                                                     \
+        (__typeof__(&our_##name))next_;                                                            \
+    })
+void *recorder_find_next(const char *name);
+
+/* The path to give to the kernel for a path that the tool uses. It may be in `room`. */
+const char *recorder_redirect(const char *path, char room[TRACE_PATH_BYTES]);
+
+void recorder_add(enum trace_event event, const char *text, bool exists);
+
+/* Records a call on a path, which is relative to the descriptor `folder`. `failed` says whether the
+ * call failed, and errno then says why. `fd` is the file that a TRACE_READ opened, or -1. */
+void recorder_add_call(enum trace_event event, int folder, const char *path, bool failed, int fd);
+
+/* Adds to the number of programs that must report their start. */
+void recorder_count_launch(int amount);
+
+/* Neither of these goes through a function that this library replaces. */
+const char *recorder_getenv(const char *name);
+int recorder_stat(int folder, const char *path, struct stat *status, int flags);

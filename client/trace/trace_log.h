@@ -1,0 +1,60 @@
+/* The log in which the processes of one run of a tool record the files, programs and variables that
+ * they use. It is shared memory, which libkcache-trace.so writes and client/tools reads. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define TRACE_LIBRARY_NAME "libkcache-trace.so"
+/* Holds the path of the log. */
+#define TRACE_VARIABLE "KCACHE_EXEC_TRACE"
+#define TRACE_LOG_BYTES ((size_t)64 << 20)
+#define TRACE_PATH_BYTES 4096
+
+/* nvcc runs this program to learn the GPUs. Its answer is part of the key, so it is not traced. */
+#define DEVICE_QUERY_PROGRAM "__nvcc_device_query"
+
+enum trace_event {
+    TRACE_READ = 1,      /* A path was opened for reading. */
+    TRACE_PROBE,         /* A path was only looked at. */
+    TRACE_WRITE,         /* A path was created or opened for writing. */
+    TRACE_LIST,          /* A folder was listed. */
+    TRACE_EXEC,          /* A path was given to exec. */
+    TRACE_START,         /* A process started, and this is its executable. */
+    TRACE_LIBRARY,       /* A process had this shared library loaded. */
+    TRACE_VARIABLE_READ, /* The text is the name of an environment variable. */
+    TRACE_UNSUPPORTED,   /* The text names a call whose effect cannot be recorded. */
+};
+
+struct trace_record {
+    uint16_t size; /* With the text and its padding. */
+    uint8_t event;
+    bool exists;
+    bool by_shell;
+
+    /* For a file that was opened: its status then, and whether a change right afterwards could have
+     * left that status as it was. */
+    bool recent;
+    uint64_t device, inode;
+    int64_t bytes, modified[2], changed[2]; /* The times are in seconds and nanoseconds. */
+
+    char text[];
+};
+
+/* The tool is shown one path in place of another. The log records the path that it was shown. */
+struct trace_redirect {
+    char shown[TRACE_PATH_BYTES], real[TRACE_PATH_BYTES]; /* Both are empty for none. */
+};
+
+struct trace_log {
+    struct trace_redirect file, folder;
+
+    /* Every program that is launched must report its start, or the log is not complete. */
+    _Atomic int64_t launched, started;
+
+    _Atomic uint64_t used; /* Bytes of `records`. If it passes the log's end, records were lost. */
+    _Alignas(struct trace_record) char records[];
+};
+
+#define TRACE_RECORDS_BYTES (TRACE_LOG_BYTES - sizeof(struct trace_log))
