@@ -104,6 +104,7 @@ endforeach()
 if(NOT KCACHE_SANITIZE)
     kcache_suite(exec system/exec.c)
     kcache_tools_test(builds)
+    kcache_tools_test(gpu)
     add_test(NAME python COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run.sh ${PROJECT_BINARY_DIR})
     add_test(NAME docs COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/project/docs.py
         ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})

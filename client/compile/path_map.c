@@ -88,8 +88,10 @@ struct bytes path_map_rename(struct arena *arena, const struct path_map *paths, 
         LIST_EACH (rename, &paths->renames)
             if (!found && *text.data == '/' && bytes_start_with(text, rename->name))
                 found = rename;
+        bool escapes =
+            for_make && mapped.size; /* nvcc does not escape the target, which comes first. */
         for (const char *letter = found ? found->value : ""; *letter; letter++) {
-            buffer_append_text(&mapped, for_make && *letter == ' ' ? "\\" : "");
+            buffer_append_text(&mapped, escapes && *letter == ' ' ? "\\" : "");
             buffer_append(&mapped, letter, 1);
         }
         size_t length = found ? strlen(found->name) : 1;

@@ -19,7 +19,7 @@ struct call_reader {
     const char *output_folder;
     const char *forwarded; /* The first option that only the host compiler would know. */
     struct texts virtual_archs;
-    bool forwards, makes_depfile;
+    bool forwards, makes_depfile, names_target;
 };
 
 enum tool tool_of_path(const char *path)
@@ -127,7 +127,7 @@ static void option_apply(struct call_reader *reader, const char *word, struct op
     call->debug |= use.role == ROLE_DEBUG;
     call->line_info |= use.role == ROLE_LINE_INFO;
     call->uses_output_name |= use.role == ROLE_USES_OUTPUT_NAME;
-    call->has_depfile_target |= use.role == ROLE_DEPFILE_TARGET;
+    reader->names_target |= use.role == ROLE_DEPFILE_TARGET;
     reader->makes_depfile |= use.role == ROLE_MAKE_DEPFILE;
     reader->forwards |= use.role == ROLE_FORWARD;
 
@@ -220,6 +220,10 @@ static void outputs_name(struct call_reader *reader)
     if (call->depfile && !reader->makes_depfile)
         call_bypass(reader, "option", "it names a depfile, but does not ask for one", "");
 
+    if (reader->makes_depfile && !reader->names_target)
+        call->default_target = call->output
+                                   ? call->output
+                                   : extension_replace(arena, text_base_name(call->source), "o");
     if (!call->output && call->tool == TOOL_PTXAS)
         call->output = "elf.o";
     else if (!call->output)

@@ -24,7 +24,8 @@ struct tool_call {
     const char *depfile;                    /* Likewise, or NULL. */
     bool output_is_named, depfile_is_named; /* The command line gives these paths outright. */
     bool uses_output_name;                  /* The output's path can reach the output itself. */
-    bool has_depfile_target; /* Otherwise the depfile's target is the output's path. */
+    const char
+        *default_target; /* The depfile's target, unless there is no depfile or -MT names it. */
 
     struct texts options; /* The arguments, but for the source and those that name the outputs. */
     struct texts archs;   /* The targets, in the tool's spelling, each once. */

@@ -54,6 +54,7 @@ class ToolTest(unittest.TestCase):
             KCACHE_SYSTEM_SOCKET=str(self.root / "none"),
             XDG_CONFIG_HOME=str(self.root / "config"),
             TMPDIR=str(self.temp),
+            PWD=str(self.folder),
             PATH=f"{Path(self.nvcc).parent}:{os.environ['PATH']}",
         )
         self.write("k.cu", KERNEL)

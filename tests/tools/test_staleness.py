@@ -100,6 +100,7 @@ class Dependencies(ToolTest):
         self.write("k.cu", "#ifndef __CUDA_ARCH__\n#include <host.h>\n#endif\n")
         self.write("second/host.h", "int one;\n")
         self.write("flags", "-DA=1")
+        (self.folder / "first").mkdir()
         words = ["nvcc", "-c", "-Ifirst", "-Isecond", "-optf", "flags", "k.cu"]
         self.expect("compiled", *words)
         self.write("second/host.h", "int two;\n")
@@ -192,7 +193,8 @@ class Dependencies(ToolTest):
         recorded = {self.real(d["path"]) for d in shown["dependencies"]}
         recorded |= {self.real("k.cu"), self.real("k.o")}
         # realpath looks at each folder on the way to a file.
-        recorded |= {parent for path in recorded for parent in path.parents}
+        spelled = {Path(d["path"]) for d in shown["dependencies"]}
+        recorded |= {self.real(parent) for path in recorded | spelled for parent in path.parents}
         seen = set(re.findall(r'^\d+ +\w+\((?:\w+, )?"([^"]+)"', self.read("trace").decode(), re.M))
         self.assertGreater(len(seen), 500)
         missed = {p for p in seen if self.real(p) not in recorded and not UNRECORDED.search(p)}

@@ -49,12 +49,13 @@ static bool source_name_choose(struct plan *plan, const struct tool_call *call, 
 static void output_name_add(struct plan *plan, const struct tool_call *call)
 {
     struct request *request = &plan->request;
-    bool is_target = call->depfile && !call->has_depfile_target;
-    if (call->uses_output_name || (is_target && request->folder)) {
+    if (call->uses_output_name)
         LIST_PUSH(&plan->arena, &request->environment, {"output", call->output});
-    } else if (is_target) {
+    if (call->default_target && request->folder) {
+        LIST_PUSH(&plan->arena, &request->environment, {"target", call->default_target});
+    } else if (call->default_target) {
         LIST_PUSH(&plan->arena, &request->options, "-MT=" FIXED_TARGET);
-        LIST_PUSH(&plan->arena, &plan->paths.renames, {FIXED_TARGET, call->output});
+        LIST_PUSH(&plan->arena, &plan->paths.renames, {FIXED_TARGET, call->default_target});
     }
 }
 
