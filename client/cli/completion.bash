@@ -8,7 +8,9 @@ _kcache() {
     case $COMP_CWORD:$command:$before:$word in
     1:*) words=$("$program" --help | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p') ;;
     *:-a:* | *:--arch:*) words='native sm_75 sm_80 sm_86 sm_89 sm_90 sm_90a sm_100 sm_120' ;;
-    *:--emit:*) words='cubin ptx ltoir sass source log' ;;
+    *:--emit:*) words='cubin ptx ltoir sass source log object fatbin depfile stdout' ;;
+    *:--compiler:*) words='nvrtc nvcc' ;;
+    *:--skip:*) words='nvcc ptxas' ;;
     *:--strip:*) words='source ptx logs' ;;
     *:--sort:*) words='used created name arch bytes hits' ;;
     *:-*) words=$("$program" help "$command" 2>/dev/null | sed -n 's/^  [-a-zA-Z, ]\{3\} \(--[a-z-]*\).*/\1/p') ;;

@@ -11,7 +11,7 @@ void run(torch::Tensor x) { triple<<<1, x.numel()>>>(x.data_ptr<float>()); }
 """
 
 module = load_inline(
-    "sample", "void run(torch::Tensor x);", SOURCE, ["run"], build_directory=sys.argv[1]
+    "sample", "void run(torch::Tensor x);", SOURCE, functions=["run"], build_directory=sys.argv[1]
 )
 values = torch.arange(8.0, device="cuda")
 module.run(values)

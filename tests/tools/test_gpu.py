@@ -69,8 +69,8 @@ class OnGpu(ToolTest):
         for outcome in ("compiled", "hit"):
             env = {"CUPY_CACHE_DIR": str(self.root / outcome)}
             self.kcache("exec", sys.executable, TESTS / "frameworks/with_cupy_nvcc.py", env=env)
-            lines = [line.split()[0] for line in self.log() if "kern.cu" in line]
-            self.assertEqual(lines, [outcome] * 4)
+            lines = [line for line in self.log() if f" {self.temp}" in line and " sm_" in line]
+            self.assertEqual([line.split()[0] for line in lines], [outcome] * 4, lines)
 
     @needs("torch")
     def test_pytorch_extension(self):
