@@ -76,8 +76,8 @@ static struct trace_record *record_append(enum trace_event event, const char *te
     struct trace_log *log = log_get();
     size_t length = strnlen(text, TRACE_PATH_BYTES);
     size_t size = (sizeof(struct trace_record) + length + 8) / 8 * 8;
-    uint64_t start = log ? atomic_fetch_add(&log->used, size) : TRACE_RECORDS_BYTES;
-    if (start + size > TRACE_RECORDS_BYTES)
+    uint64_t start = log ? atomic_fetch_add(&log->used, size) : 0;
+    if (!log || start + size > TRACE_RECORDS_BYTES)
         return NULL;
     struct trace_record *record = (struct trace_record *)(log->records + start);
     *record = (struct trace_record){(uint16_t)size, (uint8_t)event, exists, is_shell};

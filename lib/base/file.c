@@ -47,6 +47,11 @@ static bool input_await(int fd, const struct wait_limit *wait, const char *path,
     return wait_may_continue(wait, path, error);
 }
 
+static size_t room_grow(size_t room, size_t limit)
+{
+    return room < limit / 2 ? room * 2 + PIPE_FIRST_BYTES : limit + 1;
+}
+
 /* Reads to the end of the file, or to one byte past the limit. The size from stat is only a hint,
  * because the file may grow or may be a pipe. */
 static bool content_read(struct arena *arena, int fd, const char *path, size_t limit,
@@ -59,9 +64,7 @@ static bool content_read(struct arena *arena, int fd, const char *path, size_t l
     size_t size = 0;
     for (size_t room = 0; size <= limit;) {
         if (size == room) {
-            room = !room              ? expected + 1
-                   : room < limit / 2 ? room * 2 + PIPE_FIRST_BYTES
-                                      : limit + 1;
+            room = room ? room_grow(room, limit) : expected + 1;
             uint8_t *larger = arena_reserve(arena, room + 1);
             if (!larger) {
                 errno = ENOMEM;

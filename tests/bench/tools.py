@@ -78,7 +78,8 @@ def cupy_in_a_new_container():
 
 
 def main():
-    steps = subprocess.run("nvcc --dryrun -E -x cu -".split(), capture_output=True, text=True)
+    words = ["nvcc", "--dryrun", "-E", "-x", "cu", "/dev/null"]
+    steps = subprocess.run(words, capture_output=True, text=True)
     nvcc = steps.stderr.split("_HERE_=")[1].split("\n")[0] + "/nvcc"
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

@@ -68,7 +68,7 @@ TEST(rules_agree_with_ptxas_and_nvlink_for_every_pair_of_architectures)
 
 /* Returns the kind of code that `kcache verify` says the GPU gets, and checks that a fetch
  * agrees. */
-static const char *gets(const char *gpu)
+static const char *code_served(const char *gpu)
 {
     KCACHE(0, "export", "bundle");
     const char *kind = text_field(
@@ -88,8 +88,8 @@ TEST(ptx_for_one_gpu_assembles_for_it_and_is_served_to_no_other)
     nvcc("-ptx -arch=sm_90a -o k.ptx");
     KCACHE(0, "compile", "k.ptx", "-a", "90", "--label", "k");
     KCACHE(0, "link", "k.ptx", "-a", "90");
-    ck_assert_str_eq(gets("90"), "cubin");
-    ck_assert_str_eq(gets("100"), "nothing");
+    ck_assert_str_eq(code_served("90"), "cubin");
+    ck_assert_str_eq(code_served("100"), "nothing");
     KCACHE(3, "compile", "k.ptx", "-a", "100", "--cached-only");
 }
 
@@ -97,8 +97,8 @@ TEST(ptx_for_a_family_is_served_only_within_it)
 {
     nvcc("-ptx -arch=sm_100f -o k.ptx");
     KCACHE(0, "compile", "k.ptx", "-a", "100", "--label", "k");
-    ck_assert_str_eq(gets("103"), "cubin");
-    ck_assert_str_eq(gets("120"), "nothing");
+    ck_assert_str_eq(code_served("103"), "cubin");
+    ck_assert_str_eq(code_served("120"), "nothing");
 }
 
 TEST(newer_entry_with_only_a_cubin_does_not_hide_older_ptx_that_would_run)
@@ -107,8 +107,8 @@ TEST(newer_entry_with_only_a_cubin_does_not_hide_older_ptx_that_would_run)
     nvcc("-c -gencode arch=compute_90,code=sm_90 -o 90.o");
     KCACHE(0, "add", "80.o", "-a", "86", "--label", "k");
     KCACHE(0, "add", "90.o", "-a", "90", "--label", "k");
-    ck_assert_str_eq(gets("100"), "ptx");
-    ck_assert_str_eq(gets("80"), "cubin");
+    ck_assert_str_eq(code_served("100"), "ptx");
+    ck_assert_str_eq(code_served("80"), "cubin");
     ck_assert_str_eq(text_field(KCACHE_JSON("show", "@k", "-a", "100"), "arch"), "sm_86");
 }
 
@@ -116,6 +116,6 @@ TEST(link_of_code_for_one_gpu_is_served_to_no_other)
 {
     nvcc("-dc -gencode arch=compute_100a,code=sm_100a -o k.o");
     KCACHE(0, "link", "k.o", "-a", "100", "--label", "k");
-    ck_assert_str_eq(gets("100"), "cubin");
-    ck_assert_str_eq(gets("103"), "nothing");
+    ck_assert_str_eq(code_served("100"), "cubin");
+    ck_assert_str_eq(code_served("103"), "nothing");
 }

@@ -74,7 +74,11 @@ class OnGpu(ToolTest):
 
     @needs("torch")
     def test_pytorch_extension(self):
-        words = [sys.executable, TESTS / "frameworks/with_torch_extension.py", self.folder / "build"]
+        words = [
+            sys.executable,
+            TESTS / "frameworks/with_torch_extension.py",
+            self.folder / "build",
+        ]
         (self.folder / "build").mkdir()
         self.kcache("exec", *words)
         self.assertEqual(self.compiles(), ["compiled"])

@@ -1,5 +1,6 @@
 """Many callers share one run of nvcc, and no caller can hold the others up."""
 
+import contextlib
 import os
 import signal
 
@@ -21,10 +22,8 @@ class Leases(ToolTest):
         return process
 
     def caller_end(self, process):
-        try:
+        with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
-        except ProcessLookupError:
-            pass
         process.communicate()
 
     def next_run(self):

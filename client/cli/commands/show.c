@@ -109,12 +109,11 @@ static void dependencies_print(struct arena *arena, const struct entry *entry, b
         row_print(arena, "dependency", arena_format(arena, "%s (in memory)", header->name));
     LIST_EACH (dependency, &entry->manifest.dependencies) {
         bool is_file = dependency->kind == PATH_FILE;
-        if (!all && dependency->kind == PATH_SYSTEM_FILE)
+        if (!all && (dependency->kind == PATH_SYSTEM_FILE ||
+                     (is_file && text_after(dependency->path, ROOT_TOOLKIT))))
             toolkit++;
         else if (!all && !is_file)
             absent += dependency->kind == PATH_ABSENT;
-        else if (!all && text_after(dependency->path, ROOT_TOOLKIT))
-            toolkit++;
         else
             row_print(arena, "dependency",
                       is_file ? dependency->path

@@ -15,9 +15,9 @@ from ._errors import Error
 from ._interrupts import CALLBACK, CONTEXT, Interruptible
 from ._library import (
     ClientOptions,
-    LinkOptions,
-    HandleOwner,
     CRequest,
+    HandleOwner,
+    LinkOptions,
     call_for_handle,
     encode,
     error_take,

@@ -10,7 +10,7 @@ from ctypes import byref, c_char_p, c_size_t, c_uint, c_void_p
 from typing import Union
 
 from ._arguments import Parameter, pack, stream_choose
-from ._library import LaunchOptions, HandleOwner, call, call_for_handle, encode, library
+from ._library import HandleOwner, LaunchOptions, call, call_for_handle, encode, library
 
 Dimensions = Union[int, Sequence[int]]
 
