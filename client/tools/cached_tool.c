@@ -55,6 +55,13 @@ static bool output_add(struct arena *arena, const char *name, const char *path,
     return true;
 }
 
+/* The tool writes into a file that exists, so that file keeps its mode. */
+static bool output_replace(const char *path, struct bytes content)
+{
+    struct stat status;
+    return file_replace(path, content, stat(path, &status) == 0 ? status.st_mode & ACCESSPERMS : 0);
+}
+
 /* Writes the depfile with the caller's own paths in it. */
 static bool depfile_write(struct arena *arena, const struct plan *plan, const char *path,
                           const struct artifact *artifact)
@@ -62,7 +69,7 @@ static bool depfile_write(struct arena *arena, const struct plan *plan, const ch
     const struct tool_output *depfile = artifact_output(artifact, OUTPUT_DEPFILE);
     struct bytes content =
         depfile ? path_map_rename(arena, &plan->paths, depfile->content, true) : bytes_of("", 0);
-    return depfile && !arena->failed && file_replace(path, content, 0);
+    return depfile && !arena->failed && output_replace(path, content);
 }
 
 static bool result_make(struct tool_runner *runner, const struct plan *plan, struct error *error)
@@ -139,7 +146,7 @@ static bool hit_write(struct arena *arena, const struct pending_request *pending
     const struct tool_output *out = artifact_output(artifact, OUTPUT_STDOUT);
     if (!code ||
         (call->depfile && !depfile_write(arena, &pending->plan, call->depfile, artifact)) ||
-        !file_replace(call->output, code->content, 0))
+        !output_replace(call->output, code->content))
         return false;
     messages_print(arena, &pending->plan, out ? out->content : bytes_of("", 0),
                    bytes_of_text(artifact->log));

@@ -79,7 +79,8 @@ static bool is_plain_output(const char *path)
     struct stat status;
     return !path ||
            (!text_equal(path, "-") &&
-            (lstat(path, &status) != 0 || (S_ISREG(status.st_mode) && access(path, W_OK) == 0)));
+            (lstat(path, &status) != 0 ||
+             (S_ISREG(status.st_mode) && status.st_nlink == 1 && access(path, W_OK) == 0)));
 }
 
 struct tool_command tool_command_read(struct arena *arena, enum tool tool, const char *program,
@@ -97,7 +98,8 @@ struct tool_command tool_command_read(struct arena *arena, enum tool tool, const
         !S_ISREG(source.st_mode))
         call->bypass = (struct pair){"input", "its input is not a regular file"};
     else if (!is_plain_output(call->output) || !is_plain_output(call->depfile))
-        call->bypass = (struct pair){"output", "an output is not a regular file that it may write"};
+        call->bypass = (struct pair){
+            "output", "an output is a link, or is not a regular file that it may write"};
     else if (stat(call->output, &output) == 0 && output.st_dev == source.st_dev &&
              output.st_ino == source.st_ino)
         call->bypass = (struct pair){"output", "its output is its input"};

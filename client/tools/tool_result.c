@@ -28,13 +28,15 @@ struct manifest_maker {
 
 static bool is_system_file(const struct manifest_maker *maker, const char *path)
 {
-    static const char *const folders[] = {"/usr/include/", "/usr/lib",    "/usr/share/", "/lib",
+    static const char *const folders[] = {"/usr/include/", "/usr/lib/",   "/usr/lib64/",
+                                          "/usr/share/",   "/lib/",       "/lib64/",
                                           "/etc/",         "/nix/store/", "/opt/rh/"};
     for (size_t i = 0; i < COUNT_OF(folders); i++)
         if (text_after(path, folders[i]))
             return true;
     return *path == '/' && !text_after(path, ROOT_SOURCE) &&
-           (strstr(path, "-packages/") || (maker->toolkit && text_after(path, maker->toolkit)));
+           (strstr(path, "/site-packages/") || strstr(path, "/dist-packages/") ||
+            (maker->toolkit && text_after(path, maker->toolkit)));
 }
 
 static void toolkit_find(struct manifest_maker *maker, const struct used_paths *all)
@@ -135,6 +137,20 @@ static bool source_check(const struct manifest_maker *maker, const struct used_p
     return same || REFUSE(error, "%s changed during the compile", real);
 }
 
+/* A tool may succeed and write nothing. The file at the output's path is then an old one. */
+static bool outputs_check(const struct tool_job *job, const struct used_paths *all,
+                          struct error *error)
+{
+    LIST_EACH (output, &job->outputs) {
+        bool written = false;
+        LIST_EACH (used, all)
+            written |= (*used)->written && text_equal((*used)->path, *output);
+        if (!written)
+            return REFUSE(error, "the compiler did not write %s", *output);
+    }
+    return true;
+}
+
 static bool text_uses_clock(struct bytes text)
 {
     static const char *const macros[] = {"__TIMESTAMP__", "__DATE__", "__TIME__"};
@@ -147,7 +163,12 @@ static bool text_uses_clock(struct bytes text)
 static bool clock_check(const struct manifest_maker *maker, const struct contents *files,
                         struct error *error)
 {
+    static const char *const variables[] = {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"};
     bool uses = text_uses_clock(maker->job->submission->request);
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        const char *flags = getenv(variables[i]);
+        uses |= flags && text_uses_clock(bytes_of_text(flags));
+    }
     LIST_EACH (file, files)
         uses |= text_uses_clock(*file);
     return !uses || REFUSE(error, "it uses __DATE__, __TIME__ or __TIMESTAMP__");
@@ -170,7 +191,7 @@ static bool manifest_make(struct manifest_maker *maker, struct job_result *resul
     struct arena *arena = maker->arena;
     const struct tool_job *job = maker->job;
     struct used_paths all = {0};
-    if (!trace_read(maker->run, job->paths, &all, error))
+    if (!trace_read(maker->run, job->paths, &all, error) || !outputs_check(job, &all, error))
         return false;
     toolkit_find(maker, &all);
     maker->source = text_is_empty(job->request->folder)

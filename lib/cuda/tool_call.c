@@ -106,8 +106,8 @@ static void options_files_read(struct call_reader *reader, const char *list, uns
 
 static bool is_for_host_compiler(const char *word)
 {
-    return text_equal(word, "-pthread") || text_equal(word, "-pedantic") ||
-           (strchr("fWmg", word[1]) && word[2]);
+    return text_equal(word, "-pthread") || text_equal(word, "-pipe") ||
+           text_equal(word, "-pedantic") || (strchr("fWmg", word[1]) && word[2]);
 }
 
 static void option_apply(struct call_reader *reader, const char *word, struct option_use use,
@@ -165,6 +165,10 @@ static void words_read(struct call_reader *reader, const struct texts *words, un
         /* nvcc hands its arguments to a shell. */
         if (call->tool == TOOL_NVCC && strpbrk(*word, "$`"))
             call_bypass(reader, "option", "a shell would expand ", *word);
+        if (call->tool == TOOL_NVCC &&
+            (**word == '@' || strstr(*word, ",@") || strstr(*word, "=@") || strstr(*word, " @")))
+            call_bypass(reader, "option",
+                        "kcache does not read the host compiler's options file in ", *word);
         /* With these options, the host compiler derives other names from the output's. */
         call->uses_output_name |=
             strstr(*word, "profile") || strstr(*word, "coverage") || strstr(*word, "split-dwarf");
@@ -215,6 +219,9 @@ static void outputs_name(struct call_reader *reader)
     struct arena *arena = reader->arena;
     call->output_is_named = call->output;
     call->depfile_is_named = call->depfile;
+    /* Two relocatable outputs of one source may meet in a link, where nvcc's process id keeps their
+     * internal symbols apart. So they must not share an entry. */
+    call->uses_output_name |= call->relocatable;
     if (reader->output_folder && (call->output || reader->makes_depfile))
         call_bypass(reader, "option", "it combines --output-directory with -o or a depfile", "");
     if (call->depfile && !reader->makes_depfile)

@@ -107,6 +107,23 @@ class Calls(ToolTest):
             for source in ("a/f.cu", "b/f.cu"):
                 self.assertEqual(name_in("compiled", option, source), source)
 
+    def test_one_source_links_twice_as_relocatable_code(self):
+        source = "static __global__ void k() {}\nstatic struct R { R() { k<<<1, 1>>>(); } } r;\n"
+        self.write("local.cu", source)
+        for output in ("a.o", "b.o"):
+            self.expect("compiled", "nvcc", "-dc", "local.cu", "-o", output)
+        self.call("nvcc", "-dlink", "a.o", "b.o")
+
+    def test_existing_output_keeps_its_mode_and_its_links(self):
+        words = ["nvcc", "-ptx", "k.cu"]
+        self.expect("compiled", *words)
+        output = self.write("k.ptx", "old", 0o600)
+        self.expect("hit", *words)
+        self.assertEqual(output.stat().st_mode & 0o777, 0o600)
+        os.link(self.write("k.ptx", "old"), self.folder / "link.ptx")
+        self.expect("bypassed", *words)
+        self.assertIn(b"1001", self.read("link.ptx"))
+
     def test_failure_matches_plain_nvcc_and_is_not_stored(self):
         self.write("value.h", "#define VALUE missing\n")
         plain = self.call("nvcc", "-cubin", "k.cu", status=None)
@@ -117,6 +134,7 @@ class Calls(ToolTest):
 
     def test_other_calls_run_untouched_and_are_counted(self):
         self.write("main.cu", "int main() {}")
+        self.write("host.rsp", "-march=native")
         (self.folder / "link.ptx").symlink_to("target.ptx")
         for kind, words in (
             ("mode", ["--version"]),
@@ -124,6 +142,7 @@ class Calls(ToolTest):
             ("mode", ["main.cu"]),
             ("option", ["-ptx", "--keep", "k.cu"]),
             ("option", ["-ptx", "--no-such-option", "k.cu"]),
+            ("option", ["-ptx", "-Xcompiler", "@host.rsp", "k.cu"]),
             ("input", ["-ptx", "missing.cu"]),
             ("input", ["-ptx", "k.cu", "main.cu"]),
             ("output", ["-ptx", "k.cu", "-o", "-"]),
@@ -140,7 +159,7 @@ class Calls(ToolTest):
             words = ["nvcc", "-ptx", "-I.", "-x", "cu", "-", "-o", "in.ptx"]
             self.expect("bypassed", *words, stdin=source)
         self.assertIn(b"1001", self.read("in.ptx"))
-        reasons = {"mode": 3, "option": 2, "input": 3, "output": 2}
+        reasons = {"mode": 3, "option": 3, "input": 3, "output": 2}
         self.assertEqual(self.stats()["bypass_reasons"], reasons)
 
     def test_tool_just_runs_without_a_daemon_or_with_a_bad_setting(self):

@@ -70,7 +70,8 @@ class OnGpu(ToolTest):
             env = {"CUPY_CACHE_DIR": str(self.root / outcome)}
             self.kcache("exec", sys.executable, TESTS / "frameworks/with_cupy_nvcc.py", env=env)
             lines = [line for line in self.log() if f" {self.temp}" in line and " sm_" in line]
-            self.assertEqual([line.split()[0] for line in lines], [outcome] * 4, lines)
+            # CuPy calls nvcc twice for each kernel.
+            self.assertEqual([line.split()[0] for line in lines], [outcome] * 8, lines)
 
     @needs("torch")
     def test_pytorch_extension(self):

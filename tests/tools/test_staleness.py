@@ -151,18 +151,31 @@ class Dependencies(ToolTest):
     def test_nothing_is_stored_when_the_run_cannot_be_trusted(self):
         self.write("static.c", "int main(void) { return 0; }")
         self.call("gcc", "-static", "static.c", "-o", "static")
-        self.write("clock.cu", "__device__ char when[] = __TIME__;")
+        for name in ("clock.cu", "my-packages/clock.h"):
+            self.write(name, "__device__ char when[] = __TIME__;")
         for note, words in (
             ("cannot observe", [self.host_compiler("a", "./static"), "k.cu"]),
             ("which kcache does not know", [self.host_compiler("b", "date >/dev/null"), "k.cu"]),
             ("also wrote extra", [self.host_compiler("c", ": >extra"), "k.cu"]),
             ("chdir", [self.host_compiler("d", "cd ."), "k.cu"]),
             ("__TIME__", ["clock.cu"]),
+            ("__TIME__", ["-include", self.folder / "my-packages/clock.h", "k.cu"]),
         ):
             with self.subTest(note):
                 self.kcache("nvcc", "-ptx", "-o", "out", *words)
                 self.assertRegex(self.log()[0], rf"\[not stored: .*{note}")
                 self.assertIn(b".target", self.read("out"))
+        self.assertEqual(self.kcache_json("ls"), [])
+
+    def test_clock_in_a_variable_is_not_stored(self):
+        env = {"NVCC_APPEND_FLAGS": "-DWHEN=__TIME__"}
+        self.expect("compiled", "nvcc", "-ptx", "k.cu", env=env, note="not stored: it uses")
+
+    def test_old_file_is_not_taken_for_the_output(self):
+        self.call("nvcc", "-ptx", ARCH, "k.cu")
+        self.write("old.cubin", "old")
+        words = ["ptxas", "-arch=compute_90", "k.ptx", "-o", "old.cubin"]
+        self.expect("compiled", *words, note="not stored: the compiler did not write old.cubin")
         self.assertEqual(self.kcache_json("ls"), [])
 
     def test_compiler_that_escapes_the_trace_still_finds_its_source(self):
