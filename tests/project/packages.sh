@@ -23,6 +23,9 @@ compiles_and_hits() {
     "$2" compile saxpy.cu -a sm_90 | grep '^hit'
     readlink "/proc/$("$2" status | sed -n 's/.*pid \([0-9]*\).*/\1/p')/exe" | grep "^$work/$1/"
     "$2" exec cat /proc/self/maps | grep -F libkcache-hook.so >/dev/null
+    for outcome in compiled hit; do
+        "$2" compile saxpy.cu -a sm_90 --compiler nvcc | grep "^$outcome"
+    done
 }
 
 mkdir repository
@@ -71,7 +74,7 @@ mkdir -p "$site/nvidia/cu13/lib"
 ln -s "$(dirname "$library")"/libnvrtc* "$site/nvidia/cu13/lib"
 env -i "KCACHE_DIR=$KCACHE_DIR" wheel/bin/kcache doctor | grep 'from a Python wheel'
 grep -x 'Requires-Dist: nvidia-cuda-nvrtc-cu12; extra == "cu12"' "$site"/kcache-*.dist-info/METADATA
-[[ -z $(find deb tarball "$site/kcache" -iname '*nv*' -type f) ]]
+[[ -z $(find deb tarball "$site/kcache" -iname '*nv*' ! -name kcache-nvcc -type f) ]]
 
 compiles_and_hits fetched fetched/_deps/kcache-build/bin/kcache
 KCACHE_NVRTC=none fetched/consumer fetched/kernels.kcache sm_90 | grep 'for sm_90'

@@ -97,7 +97,7 @@ static void summary_print(struct arena *arena, const char *path)
     struct loaded_file file;
     struct error ignored;
     if (!file_load(arena, path, LIMIT_INPUTS_BYTES, NULL, &file, &ignored) || !file.content.size) {
-        fputs("kcache: saw no NVRTC call, and no nvcc or ptxas\n", stderr);
+        fputs("kcache: saw no NVRTC call\n", stderr);
         return;
     }
     size_t counts[UINT8_MAX + 1] = {0};
