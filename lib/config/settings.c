@@ -165,7 +165,10 @@ bool setting_set(struct settings *settings, struct arena *arena, enum setting_na
         read = address_read(arena, source, base, text_trim(arena, text), own, error);
         text = *own;
     } else {
-        read = amount_read(arena, setting, source, text, member, error);
+        read =
+            amount_read(arena, setting, source, text, member, error) ||
+            (name == SETTING_CACHED_ONLY &&
+             FAIL(error, STATUS_INVALID, "%s is '%s', but must be 1 or 0, or all", source, text));
         text = text_trim(arena, text);
     }
     settings->values[name].text = text;

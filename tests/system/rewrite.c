@@ -134,10 +134,10 @@ static const char *const host_files[] = {
     "__host__ void setup() {}",
 };
 
-TEST_ROWS(host_code_gets_a_hint_to_use_kcache_add, COUNT_OF(host_files))
+TEST_ROWS(host_code_gets_a_hint_to_use_nvcc, COUNT_OF(host_files))
 {
     assert_contains(kcache_error_message(REFUSED(KCACHE_ERROR_COMPILE, .source = host_files[row])),
-                    "`kcache add`");
+                    "--compiler nvcc");
 }
 
 static void project_write(const char *folder)
