@@ -74,7 +74,7 @@ mkdir -p "$site/nvidia/cu13/lib"
 ln -s "$(dirname "$library")"/libnvrtc* "$site/nvidia/cu13/lib"
 env -i "KCACHE_DIR=$KCACHE_DIR" wheel/bin/kcache doctor | grep 'from a Python wheel'
 grep -x 'Requires-Dist: nvidia-cuda-nvrtc-cu12; extra == "cu12"' "$site"/kcache-*.dist-info/METADATA
-[[ -z $(find deb tarball "$site/kcache" -iname '*nv*' ! -name kcache-nvcc -type f) ]]
+[[ -z $(find deb tarball "$site/kcache" -iname '*nv*' ! -name kcache-nvcc ! -name nvcc.md -type f) ]]
 
 compiles_and_hits fetched fetched/_deps/kcache-build/bin/kcache
 KCACHE_NVRTC=none fetched/consumer fetched/kernels.kcache sm_90 | grep 'for sm_90'
