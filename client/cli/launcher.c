@@ -21,13 +21,10 @@ const char *tool_executable_find(struct arena *arena, const char *name)
 
 int launcher_run(struct command *command, struct texts words)
 {
-    struct texts own = {0};
-    LIST_EACH (word, &words)
-        LIST_PUSH(&command->arena, &own, *word);
     const char *program = tool_executable_find(&command->arena, words.items[0]);
     if (!program)
-        return hooked_program_exec(command, own);
+        return hooked_program_exec(command, words);
     int status = cached_tool_run(tool_of_path(program), program, &words);
-    LIST_PUSH(&command->arena, &own, NULL);
-    return status == TOOL_RUNS_ITSELF ? program_exec(&own) : status;
+    LIST_PUSH(&command->arena, &words, NULL);
+    return status == TOOL_RUNS_ITSELF ? program_exec(&words) : status;
 }

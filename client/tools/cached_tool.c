@@ -37,10 +37,13 @@ static struct texts words_make(struct arena *arena, const struct tool_command *c
         LIST_PUSH(arena, &words, *word);
     if (!has_fixed_names)
         return words;
-    const char *const more[] = {tool_source_path(arena, request), "-o", call->output, "-MF",
-                                call->depfile};
-    for (size_t i = 0; i < COUNT_OF(more) - (call->depfile ? 0 : 2); i++)
-        LIST_PUSH(arena, &words, more[i]);
+    LIST_PUSH(arena, &words, tool_source_path(arena, request));
+    LIST_PUSH(arena, &words, "-o");
+    LIST_PUSH(arena, &words, call->output);
+    if (call->depfile) {
+        LIST_PUSH(arena, &words, "-MF");
+        LIST_PUSH(arena, &words, call->depfile);
+    }
     return words;
 }
 

@@ -160,7 +160,7 @@ static int library_record(struct dl_phdr_info *library, size_t size, void *unuse
 {
     (void)size;
     (void)unused;
-    if (strchr(library->dlpi_name, '/') && !text_ends_with(library->dlpi_name, TRACE_LIBRARY_NAME))
+    if (strchr(library->dlpi_name, '/'))
         recorder_add(TRACE_LIBRARY, library->dlpi_name, true);
     return 0;
 }

@@ -218,7 +218,6 @@ static void outputs_name(struct call_reader *reader)
     struct tool_call *call = &reader->call;
     struct arena *arena = reader->arena;
     call->output_is_named = call->output;
-    call->depfile_is_named = call->depfile;
     /* Two relocatable outputs of one source may meet in a link, where nvcc's process id keeps their
      * internal symbols apart. So they must not share an entry. */
     call->uses_output_name |= call->relocatable;

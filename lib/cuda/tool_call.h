@@ -19,11 +19,11 @@ struct tool_call {
     struct pair bypass; /* The kind and the detail of why it cannot be cached. NULL if it can. */
 
     const char *source;
-    const char *output_name;                /* "cubin", "ptx", "fatbin" or "object". */
-    const char *output;                     /* The path that the tool will write. */
-    const char *depfile;                    /* Likewise, or NULL. */
-    bool output_is_named, depfile_is_named; /* The command line gives these paths outright. */
-    bool uses_output_name;                  /* The output's path can reach the output itself. */
+    const char *output_name; /* "cubin", "ptx", "fatbin" or "object". */
+    const char *output;      /* The path that the tool will write. */
+    const char *depfile;     /* Likewise, or NULL. */
+    bool output_is_named;    /* The command line gives the output's path outright. */
+    bool uses_output_name;   /* The output's path can reach the output itself. */
     const char
         *default_target; /* The depfile's target, unless there is no depfile or -MT names it. */
 

@@ -81,9 +81,7 @@ bool tool_plan(struct plan *plan, struct plan_context *planning, const struct jo
     if (strlen(request->source) != source.content.size) /* The text ends at the first NUL. */
         LIST_PUSH(arena, &request->inputs, hash_of(source.content));
 
-    request->options = (struct texts){0};
-    LIST_EACH (option, &call->options)
-        LIST_PUSH(arena, &request->options, *option);
+    request->options = (struct texts){call->options.items, call->options.count, 0};
     LIST_EACH (fact, &command->machine)
         LIST_PUSH(arena, &request->environment, *fact);
     plan->submission.query.arch = archs_join(arena, &call->archs);
