@@ -69,6 +69,14 @@ target_link_libraries(kcache-hook PRIVATE kcache_tools kcache_client kcache_comm
 target_link_options(kcache-hook PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hook/hook.map LINKER:-Bsymbolic-functions)
 
+# The hook runs its own copy of the Python package, so that a program needs none installed.
+file(GLOB python_modules CONFIGURE_DEPENDS python/kcache/*.py)
+foreach(module ${python_modules})
+    cmake_path(GET module FILENAME name)
+    configure_file(${module} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/kcache/python/${name} COPYONLY)
+endforeach()
+install(FILES ${python_modules} DESTINATION ${CMAKE_INSTALL_LIBDIR}/kcache/python)
+
 install(TARGETS kcache kcache_static kcache_cli EXPORT kcacheTargets
     INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS kcache-nvcc)

@@ -55,6 +55,8 @@ static bool artifact_fill(kcache_artifact *artifact, const struct answer *answer
         image->cubin = code_align(arena, image->cubin);
         image->ltoir = code_align(arena, image->ltoir);
     }
+    LIST_EACH (output, &artifact->record.outputs)
+        output->content = arena_copy(arena, output->content);
     artifact->key = hash_format(answer->key);
     artifact->outcome = (kcache_outcome)answer->outcome;
     artifact->log = artifact->record.log;
@@ -155,6 +157,20 @@ const char *kcache_artifact_ptx(const kcache_artifact *artifact, size_t *size)
 const void *kcache_artifact_ltoir(const kcache_artifact *artifact, size_t *size)
 {
     return code_return(artifact->record.images.items[0].ltoir, size);
+}
+
+const void *kcache_artifact_output(const kcache_artifact *artifact, const char *name, size_t *size)
+{
+    const struct tool_output *output = name ? artifact_output(&artifact->record, name) : NULL;
+    if (size)
+        *size = output ? output->content.size : 0;
+    return output ? output->content.data : NULL;
+}
+
+const char *kcache_artifact_output_name(const kcache_artifact *artifact, size_t index)
+{
+    const struct tool_outputs *outputs = &artifact->record.outputs;
+    return index < outputs->count ? outputs->items[index].name : NULL;
 }
 
 const char *kcache_artifact_log(const kcache_artifact *artifact)

@@ -11,7 +11,7 @@
 /* The summary's path leads to a descriptor of the `kcache exec` process. A child may outlive that
  * process, or be in another pid namespace. The same path then leads to another program's file, so
  * the inode is checked first. */
-void summary_add(enum summary_letter letter, uint64_t microseconds)
+void summary_add(const char *compiler, enum summary_letter letter, uint64_t microseconds)
 {
     const char *value = secure_getenv(EXEC_SUMMARY_VARIABLE);
     char *path = "";
@@ -22,7 +22,7 @@ void summary_add(enum summary_letter letter, uint64_t microseconds)
     int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     if (fd < 0)
         return;
-    dprintf(fd, "%c %llu\n", (char)letter, (unsigned long long)microseconds);
+    dprintf(fd, "%c %llu %s\n", (char)letter, (unsigned long long)microseconds, compiler);
     close(fd);
 }
 
@@ -37,12 +37,14 @@ static void daemon_tell(kcache_client *client, enum message_type type, const voi
     arena_release(&arena);
 }
 
-void exec_note_served(kcache_client *client, const kcache_artifact *artifact, struct hash key)
+void exec_note_served(kcache_client *client, const char *compiler, const kcache_artifact *artifact,
+                      struct hash key)
 {
     const char *tag = secure_getenv(EXEC_TAG_VARIABLE);
     if (!text_is_empty(tag) && !hash_is_zero(key))
         daemon_tell(client, MESSAGE_TAG, &(struct labelling){tag, key});
-    summary_add(artifact->outcome == KCACHE_OUTCOME_COMPILED ? SUMMARY_COMPILE : SUMMARY_HIT,
+    summary_add(compiler,
+                artifact->outcome == KCACHE_OUTCOME_COMPILED ? SUMMARY_COMPILE : SUMMARY_HIT,
                 outcome_is_hit(artifact->outcome) ? artifact->record.compile_microseconds : 0);
 }
 

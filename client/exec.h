@@ -6,6 +6,8 @@
 #include "client/client.h"
 
 #define EXEC_HOOK_NAME "libkcache-hook.so"
+/* The copy of the Python package that caches Triton, relative to the hook's folder. */
+#define EXEC_PYTHON_FOLDER "kcache/python"
 
 #define EXEC_TAG_VARIABLE "KCACHE_EXEC_TAG"
 #define EXEC_RELOCATABLE_VARIABLE "KCACHE_EXEC_RELOCATABLE"
@@ -18,23 +20,25 @@
 #define EXEC_WHY_JSON_VARIABLE "KCACHE_EXEC_WHY_JSON"
 
 /* This variable names the summary file, as INODE:PATH. The hook appends a line for each compile,
- * with a summary_letter and the microseconds saved. */
+ * with a summary_letter, the microseconds saved and the compiler's name. */
 #define EXEC_SUMMARY_VARIABLE "KCACHE_EXEC_SUMMARY"
+
+#define SUMMARY_NVRTC "NVRTC"
 
 enum summary_letter {
     SUMMARY_HIT = 'h',
     SUMMARY_COMPILE = 'c',
     SUMMARY_FAILURE = 'f',
     SUMMARY_BYPASS = 'b',
-    SUMMARY_TOOL_BYPASS = 't',
 };
 
 /* These functions keep the books for one intercepted compile. They ignore every failure, so that
  * they cannot disturb the application. */
-void summary_add(enum summary_letter letter, uint64_t microseconds);
+void summary_add(const char *compiler, enum summary_letter letter, uint64_t microseconds);
 
 /* Tags the entry if the run has a tag, and adds the compile to the summary. */
-void exec_note_served(kcache_client *client, const kcache_artifact *artifact, struct hash key);
+void exec_note_served(kcache_client *client, const char *compiler, const kcache_artifact *artifact,
+                      struct hash key);
 
 /* Logs and counts a compile that runs without the cache. */
 void exec_note_bypass(kcache_client *client, const char *title, struct pair reason);

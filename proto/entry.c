@@ -9,7 +9,6 @@
 #define MAX_SYMBOLS ((size_t)1000000)
 #define MAX_PARAMETERS ((size_t)32768)
 #define MAX_IMAGES ((size_t)65536)
-#define MAX_OUTPUTS ((size_t)256)
 #define MAX_VARIABLES ((size_t)16)
 /* The rewrite may turn each option into two, and adds a few options of its own. */
 #define MAX_OPTIONS (2 * LIMIT_OPTIONS + 16)
@@ -81,7 +80,7 @@ SCHEMA(artifact,
     MANY_RECORDS(artifact, 10, image, images, MAX_IMAGES),
     ONE(artifact, 11, NUMBER, log_padding),
     ONE(artifact, 12, NUMBER, revision),
-    MANY_RECORDS(artifact, 13, tool_output, outputs, MAX_OUTPUTS));
+    MANY_RECORDS(artifact, 13, tool_output, outputs, LIMIT_OUTPUTS));
 /* clang-format on */
 
 struct hash entry_key(const struct artifact *artifact, struct hash manifest)

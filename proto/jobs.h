@@ -7,6 +7,9 @@ enum {
     JOB_TAKES_COMPILED_CODE = 2,
     /* No worker runs the job. The daemon gives one client a lease, and that client runs it. */
     JOB_RUN_BY_CALLER = 4,
+    /* The job is a program's own call of its own compiler. Only KCACHE_CACHED_ONLY=all stops it,
+     * and KCACHE_ANY_NVRTC does not apply. */
+    JOB_CALLERS_TOOL = 8,
 };
 
 /* Each row holds: the kind's number in a request, which never changes; its name; the verb for it in
@@ -19,7 +22,8 @@ enum {
     X(3, IMPORT, "take in", JOB_NEEDS_NO_COMPILER | JOB_TAKES_COMPILED_CODE, import_plan,          \
       import_run)                                                                                  \
     X(4, NVCC, "compile", JOB_RUN_BY_CALLER, nvcc_plan, NULL)                                      \
-    X(5, TOOL, "compile", JOB_RUN_BY_CALLER, tool_plan, NULL)
+    X(5, TOOL, "compile", JOB_RUN_BY_CALLER | JOB_CALLERS_TOOL, tool_plan, NULL)                   \
+    X(6, MEMOIZE, "compile", JOB_RUN_BY_CALLER | JOB_CALLERS_TOOL, memoize_plan, NULL)
 
 enum job_kind {
 #define X(number, name, ...) JOB_##name = (number),

@@ -14,6 +14,9 @@
 #define LIMIT_INPUTS ((size_t)4096)     /* The inputs of one link. */
 #define LIMIT_INPUTS_BYTES (1024 * MIB) /* The total size of a link's inputs, or of an import. */
 #define LIMIT_ARCH_BYTES ((size_t)63)   /* An entry's architecture, or its list of them. */
+#define LIMIT_OUTPUTS ((size_t)256)     /* The outputs of one job. */
+#define LIMIT_WORD_BYTES ((size_t)63)   /* The name of a tool, or of an output. */
+#define LIMIT_JOB_TEXT_BYTES (4 * KIB)  /* The name or the version in a kcache_job. */
 #define LIMIT_LABEL_BYTES ((size_t)1024)
 #define LIMIT_PATTERN_BYTES (8 * KIB) /* A glob of names or labels. */
 #define LIMIT_SEEDS ((size_t)64)

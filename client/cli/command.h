@@ -63,3 +63,6 @@ int program_exec(const struct texts *words);
 
 /* Runs the program in `words` as `kcache exec` does. */
 int hooked_program_exec(struct command *command, struct texts words);
+
+/* Returns the folder that holds the libraries of this installation of kcache. */
+const char *library_folder_find(struct arena *arena);

@@ -32,7 +32,7 @@ const struct command_info command_table[] = {
      "kcache why gemm.cu -a sm_90 -DTILE=32"},
     {"exec", exec_run, "[--] PROGRAM [ARG...]", 0, ANY,
      TAKES(SUMMARY) | TAKES(TAG) | TAKES(RELOCATABLE) | TAKES(SKIP) | TAKES(ENV) | TAKES(PROGRAM),
-     "Run an unmodified program, and cache its NVRTC, nvcc and ptxas compiles",
+     "Run an unmodified program, and cache its NVRTC, nvcc, ptxas and Triton compiles",
      "That covers its child processes too. The exit status is the program's.\n"
      "To cache one call, put kcache in front of it: `kcache nvcc ARG...` or `kcache ptxas "
      "ARG...`.\n",
@@ -66,7 +66,7 @@ const struct command_info command_table[] = {
      "Write out an entry's code, source or log",
      ENTRY_HELP
      "KIND is cubin, ptx, ltoir, sass (which needs nvdisasm), source or log.\n"
-     "An entry of nvcc or ptxas may also have an object, a fatbin, a depfile or a stdout.\n"
+     "For an entry of nvcc, ptxas or Triton, KIND may be any output that `kcache show` lists.\n"
      "Without -o, it goes to stdout. Of a library's modules, -k picks the one with that kernel.\n"
      "For a set, name several labels or a glob such as '@gemm-*', and put {label} in OUT.\n",
      "kcache get saxpy.cu -a sm_90 --emit ptx"},
@@ -94,7 +94,7 @@ const struct command_info command_table[] = {
      "set and unset edit the config file, and have a running daemon read it again.\n"
      "A VALUE of - is read from stdin, which keeps a secret out of the argument list.\n",
      "kcache config set max_size 2G"},
-    {"doctor", doctor_run, "", 0, 0, 0, "Check the set-up, and say how to mend what is wrong",
+    {"doctor", doctor_run, "", 0, 0, 0, "Check the set-up, and say how to fix what is wrong",
      "It exits with 1 if kcache could not compile and cache here. No GPU is only a warning.\n",
      "kcache doctor"},
     {0},

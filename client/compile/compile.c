@@ -7,18 +7,6 @@
  * the memory of earlier requests. */
 #define WINDOW 256
 
-static kcache_status request_report(struct pending_request *pending, kcache_artifact **artifact,
-                                    kcache_error **error)
-{
-    *artifact = pending->artifact;
-    pending->artifact = NULL;
-    kcache_status status =
-        *artifact ? status_report(true, NULL, error)
-                  : failure_report(&pending->error, pending->log ? pending->log : "", error);
-    request_release(pending);
-    return status;
-}
-
 /* The caller's kcache.h may be older or newer than the library's, so the stride of the array is the
  * size that the caller set. */
 static bool pending_fill(struct pending_request *pending, const struct job_spec *common,

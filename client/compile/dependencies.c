@@ -285,8 +285,7 @@ static struct dependency dependency_observe(struct dependency_checker *checker,
     }
     if (then->kind == PATH_PROGRAM) {
         struct program_id id;
-        if (!state->path ||
-            !program_id_read(state->path, paths->checks_content ? NULL : paths->program_ids, &id))
+        if (!state->path || !program_id_read(state->path, paths->program_ids, &id))
             now.kind = PATH_UNREADABLE;
         else
             now.content = id.hash;

@@ -16,5 +16,7 @@ struct job_runner {
     enum run_state (*step)(struct job_runner *runner, const struct plan *plan, int milliseconds);
     /* Ends the job and frees the runner. NULL if the runner belongs to the batch's caller. */
     void (*release)(struct job_runner *runner);
+    /* The job is one long step, so another thread must renew the lease meanwhile. */
+    bool blocks;
     struct job_result result;
 };

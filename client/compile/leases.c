@@ -1,5 +1,6 @@
 #include "client/compile/leases.h"
 
+#include "client/compile/lease_thread.h"
 #include "client/compile/nvcc_runner.h"
 #include "lib/base/clock.h"
 
@@ -40,6 +41,19 @@ static size_t job_limit(const kcache_client *client)
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
 }
 
+static enum run_state job_step(const struct pending_request *pending, struct channel *daemon,
+                               int milliseconds)
+{
+    struct job_runner *runner = pending->runner;
+    if (!runner->blocks)
+        return runner->step(runner, &pending->plan, milliseconds);
+    struct lease_thread thread;
+    lease_thread_start(&thread, daemon);
+    enum run_state state = runner->step(runner, &pending->plan, -1);
+    lease_thread_stop(&thread);
+    return state;
+}
+
 bool leases_step(struct leases *leases, const kcache_client *client, struct channel *daemon,
                  int milliseconds)
 {
@@ -49,8 +63,7 @@ bool leases_step(struct leases *leases, const kcache_client *client, struct chan
     for (size_t left = job_limit(client); next && left; left--, milliseconds = 0) {
         struct pending_request *pending = next;
         struct job_runner *runner = pending->runner;
-        enum run_state state =
-            runner ? runner->step(runner, &pending->plan, milliseconds) : RUN_DONE;
+        enum run_state state = runner ? job_step(pending, daemon, milliseconds) : RUN_DONE;
         stopped |= state == RUN_STOPPED;
         next = pending->next_leased;
         if (state != RUN_DONE)

@@ -33,7 +33,7 @@ struct path_map {
     /* The remaining members are for nvcc and ptxas. `tool` says how the tool is named and where it
      * is. It is NULL for any other job, and empty if this machine has no such tool. */
     const char *tool;
-    const char *program_ids; /* The file that remembers program ids. */
+    const char *program_ids; /* The file that remembers program ids, or NULL. */
     struct pairs renames;    /* Each path that the tool is shown, and the user's spelling of it. */
 };
 

@@ -184,10 +184,10 @@ bool plan_tool_choose(struct plan *plan, const kcache_client *client, const char
     struct path_map *paths = &plan->paths;
     struct program_id id;
     tool_paths_make(arena, &plan->request, source, name, program, paths);
-    paths->program_ids = arena_format(arena, "%s/" PROGRAM_IDS_NAME, client->settings.folder);
+    paths->program_ids = program_ids_path(arena, &client->settings);
     if (!*program)
         return true;
-    if (!program_id_read(program, paths->checks_content ? NULL : paths->program_ids, &id))
+    if (!program_id_read(program, paths->program_ids, &id))
         return FAIL(error, STATUS_TOOLCHAIN, "cannot read %s: %s", program, error_describe(errno));
     plan->submission.library = program;
     plan->submission.query.build = arena_text(arena, hash_format(id.hash).text);

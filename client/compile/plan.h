@@ -37,6 +37,7 @@ struct job_spec {
     struct pairs lowered;
 
     const struct tool_command *tool; /* For JOB_TOOL, which is always intercepted. */
+    const kcache_job *memoized;      /* For JOB_MEMOIZE. */
 
     /* Nobody is waiting to run the kernel, so the job is useless unless its result is stored and
      * uploaded. */

@@ -20,21 +20,22 @@ static void submission_fill(struct plan *plan, const struct settings *settings,
         submission->query.seeds_only = settings->labels_from_seeds;
         submission->query.purpose = *settings->log ? LABEL_FETCH_LOGGED : LABEL_FETCH;
     }
+    unsigned traits = job_kinds[plan->request.kind].traits;
+    bool callers_tool = traits & JOB_CALLERS_TOOL;
     submission->query.any_build =
-        settings->any_nvrtc && !spec->prewarm && !spec->tool && *submission->query.build;
+        settings->any_nvrtc && !spec->prewarm && !callers_tool && *submission->query.build;
 
     /* With no toolchain there is nothing to do but serve what has been prewarmed. An import
      * compiles nothing, so it is always allowed. */
-    bool cached_only = (spec->tool ? settings->tools_cached_only : settings->cached_only) ||
+    bool cached_only = (callers_tool ? settings->tools_cached_only : settings->cached_only) ||
                        (given->flags & KCACHE_CACHED_ONLY);
-    unsigned traits = job_kinds[plan->request.kind].traits;
     submission->compatible =
         (cached_only || plan->no_toolchain) && !(traits & JOB_NEEDS_NO_COMPILER);
     submission->mode = submission->compatible       ? SUBMIT_CACHED_ONLY
                        : traits & JOB_RUN_BY_CALLER ? SUBMIT_LEASE
                        : plan->uncacheable          ? SUBMIT_UNCACHED
                                                     : SUBMIT_COMPILE;
-    submission->compatible &= !spec->intercepted && !spec->prewarm;
+    submission->compatible &= !spec->intercepted && !spec->prewarm && !callers_tool;
 }
 
 static void plan_begin(struct plan *plan, const struct job_spec *spec, const char *untracked)

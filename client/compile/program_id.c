@@ -74,6 +74,13 @@ static bool id_find(int fd, int memory_fd, struct program_id *id)
     return true;
 }
 
+const char *program_ids_path(struct arena *arena, const struct settings *settings)
+{
+    return text_equal(settings->check, "content")
+               ? NULL
+               : arena_format(arena, "%s/program-ids", settings->folder);
+}
+
 bool program_id_read(const char *path, const char *memory, struct program_id *id)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);

@@ -4,14 +4,16 @@
 #pragma once
 
 #include "lib/base/hash.h"
-
-#define PROGRAM_IDS_NAME "program-ids"
+#include "lib/config/settings.h"
 
 struct program_id {
     uint64_t
         stamp; /* The stat hash for which the id holds, or 0 if the file's times prove nothing. */
     struct hash hash;
 };
+
+/* Returns the path of the file that remembers ids, or NULL if the settings trust no stat hash. */
+const char *program_ids_path(struct arena *arena, const struct settings *settings);
 
 /* `memory` is the path of the file that remembers ids, or NULL. That file may be missing or
  * damaged. Returns false if the program cannot be read. */

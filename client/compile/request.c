@@ -18,6 +18,18 @@ void request_release(struct pending_request *pending)
     arena_release(&pending->arena);
 }
 
+kcache_status request_report(struct pending_request *pending, kcache_artifact **artifact,
+                             kcache_error **error)
+{
+    *artifact = pending->artifact;
+    pending->artifact = NULL;
+    kcache_status status =
+        *artifact ? status_report(true, NULL, error)
+                  : failure_report(&pending->error, pending->log ? pending->log : "", error);
+    request_release(pending);
+    return status;
+}
+
 void request_release_runner(struct pending_request *pending)
 {
     if (!pending->runner || !pending->runner->release)
@@ -92,7 +104,8 @@ void request_send(struct pending_request *pending, struct batch_context *context
         channel_send(channel, MESSAGE_UPLOAD, id,
                      &(struct upload){pending->key, submission->query.arch});
     } else {
-        if (!submission->origin && !pending->spec.request.source && pending->spec.kind != JOB_LINK)
+        if (!submission->origin && !pending->spec.request.source &&
+            pending->spec.kind != JOB_LINK && pending->spec.kind != JOB_MEMOIZE)
             submission->origin = path_resolve(&pending->plan.arena, pending->spec.request.path);
         channel_send(channel, MESSAGE_SUBMIT, id, submission);
         submission->retract = (struct hash){{0}};

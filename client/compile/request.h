@@ -33,7 +33,7 @@ struct pending_request {
     bool sent;   /* A reply is awaited. */
     uint32_t id; /* The id of the request's frames. */
 
-    /* Runs the job if the request gets a lease. The caller sets this for JOB_TOOL. */
+    /* Runs the job if the request gets a lease. The caller sets this for JOB_CALLERS_TOOL. */
     struct job_runner *runner;
     struct pending_request *next_leased;
 
@@ -80,6 +80,10 @@ void request_abandon(struct pending_request *pending, const kcache_client *clien
                      const struct error *error);
 
 void request_release(struct pending_request *pending);
+
+/* Gives a finished request's artifact or error to the application, and releases the request. */
+kcache_status request_report(struct pending_request *pending, kcache_artifact **artifact,
+                             kcache_error **error);
 
 /* Ends the request's job, unless the caller supplied the runner. */
 void request_release_runner(struct pending_request *pending);

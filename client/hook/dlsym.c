@@ -1,5 +1,8 @@
-/* Wraps dlsym, because most frameworks open NVRTC themselves and look its functions up by name. */
+/* Wraps dlsym, because most frameworks open NVRTC themselves and look its functions up by name.
+ * Python also calls dlsym when it imports Triton. */
 #include "client/hook/nvrtc/exports.h"
+#include "client/hook/nvrtc/private_compile.h"
+#include "client/hook/triton.h"
 
 #include <dlfcn.h>
 
@@ -36,13 +39,22 @@ __attribute__((noinline)) static void *nvrtc_lookup(void *handle, const char *na
     return library && function ? export_for(library, name, function) : function;
 }
 
-/* strncmp cannot be used here, because a sanitizer calls dlsym before its own strncmp is ready. A
- * lookup with RTLD_NEXT comes from another wrapper, which wants the function behind itself. */
+/* strncmp cannot be used here, because a sanitizer calls dlsym before its own strncmp is ready. */
+static bool name_starts_with(const char *name, const char *prefix)
+{
+    while (*prefix && *name == *prefix)
+        name++, prefix++;
+    return !*prefix;
+}
+
+/* A lookup with RTLD_NEXT comes from another wrapper, which wants the function behind itself. */
 EXPORTED void *hook_dlsym(void *handle, const char *name) __asm__("dlsym");
 TAIL_CALLER void *hook_dlsym(void *handle, const char *name)
 {
-    bool is_nvrtc =
-        name[0] == 'n' && name[1] == 'v' && name[2] == 'r' && name[3] == 't' && name[4] == 'c';
-    dlsym_function *next = is_nvrtc && handle != RTLD_NEXT ? nvrtc_lookup : libc_dlsym();
+    bool is_nvrtc = name_starts_with(name, "nvrtc") || name_starts_with(name, PRIVATE_COMPILE);
+    dlsym_function *next = handle == RTLD_NEXT                            ? libc_dlsym()
+                           : is_nvrtc                                     ? nvrtc_lookup
+                           : name_starts_with(name, TRITON_INIT_FUNCTION) ? triton_lookup
+                                                                          : libc_dlsym();
     TAIL_CALL next(handle, name);
 }

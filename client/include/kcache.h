@@ -196,6 +196,46 @@ KCACHE_API kcache_status kcache_fetch_many(kcache_client *client, const char *co
                                            size_t count, const char *arch,
                                            kcache_artifact **artifacts, kcache_error **errors);
 
+/* Other compilers. kcache_memoize caches the work of a compiler that the caller runs itself. */
+
+typedef struct kcache_outputs kcache_outputs;
+
+/* The key is the caller's promise. `tool`, `version`, `name`, `arch`, `options` and `input`
+ * together must hold everything that decides the outputs. kcache checks no file for such a job, so
+ * whatever is left out makes stale hits, here and wherever the entry is shared. */
+typedef struct kcache_job {
+    size_t size;
+    /* The compiler's name, such as "triton": up to 63 letters, digits, '_', '-' and '.'. */
+    const char *tool;
+    const char *version; /* Identifies the compiler's build. */
+    const char *name;    /* The entry's name in `kcache ls`, such as the kernel's name. */
+    const char *arch; /* As in kcache_request, but by default the entry is for no architecture. */
+    /* kcache does not interpret the options. It names those that differ to explain a miss. */
+    const char *const *options;
+    size_t option_count;
+    const void *input; /* The source, or any other bytes that decide the outputs. */
+    size_t input_size;
+
+    /* Makes the outputs on a miss, and gives each to kcache_outputs_add. It returns 0 on success.
+     * It runs at most once, on the calling thread, and may call kcache for other jobs. It must
+     * return, and not throw or jump out. */
+    int (*make)(kcache_outputs *outputs, void *context);
+    void *context;
+} kcache_job;
+
+/* Finds the job's entry, or calls `make` and stores its outputs. Of all the processes that miss at
+ * once, one calls `make`, and the others wait for its outputs. If no daemon can be reached, `make`
+ * is still called. If `make` fails, nothing is stored, and the status is KCACHE_ERROR_COMPILE.
+ * KCACHE_CACHED_ONLY=all makes a miss an error, but KCACHE_CACHED_ONLY=1 does not. */
+KCACHE_API kcache_status kcache_memoize(kcache_client *client, const kcache_job *job,
+                                        kcache_artifact **artifact, kcache_error **error);
+
+/* Adds a copy of one output. Its name, such as "ptx", has the same form as a tool's. A job has from
+ * 1 to 256 outputs, and their names differ in more than letter case. If an output is refused,
+ * kcache_memoize fails and says why. */
+KCACHE_API void kcache_outputs_add(kcache_outputs *outputs, const char *name, const void *data,
+                                   size_t size);
+
 /* Artifacts. The data that these functions return is valid until the artifact is freed. */
 
 typedef enum kcache_outcome {
@@ -211,6 +251,14 @@ typedef enum kcache_outcome {
 KCACHE_API const void *kcache_artifact_cubin(const kcache_artifact *artifact, size_t *size);
 KCACHE_API const char *kcache_artifact_ptx(const kcache_artifact *artifact, size_t *size);
 KCACHE_API const void *kcache_artifact_ltoir(const kcache_artifact *artifact, size_t *size);
+
+/* Returns an output of kcache_memoize, or NULL if the artifact has no output with this name. `size`
+ * may be NULL. The data is aligned for any type. A NUL follows it, which its size does not count.
+ */
+KCACHE_API const void *kcache_artifact_output(const kcache_artifact *artifact, const char *name,
+                                              size_t *size);
+/* Returns the name of the output at `index`, or NULL if `index` is past the last output. */
+KCACHE_API const char *kcache_artifact_output_name(const kcache_artifact *artifact, size_t index);
 
 /* Returns the compiler's warnings, or "". A hit has the warnings too. */
 KCACHE_API const char *kcache_artifact_log(const kcache_artifact *artifact);

@@ -1,6 +1,7 @@
 #include "client/tools/cached_tool.h"
 
 #include "client/compile/batch.h"
+#include "client/compile/lease_thread.h"
 #include "client/compile/tool_paths.h"
 #include "client/exec.h"
 #include "client/tools/tool_command.h"
@@ -168,7 +169,8 @@ static int bypass(kcache_client *client, const struct tool_call *call, struct pa
     if (client->settings.tools_cached_only && !text_equal(reason.name, "mode"))
         return cached_only_refuse(reason.value);
     exec_note_bypass(client, call->source ? call->source : tool_name(call->tool), reason);
-    summary_add(SUMMARY_TOOL_BYPASS, 0);
+    if (call->source) /* A call such as --version compiles nothing. */
+        summary_add(tool_name(call->tool), SUMMARY_BYPASS, 0);
     return TOOL_RUNS_ITSELF;
 }
 
@@ -184,9 +186,10 @@ static int outcome_serve(kcache_client *client, struct tool_runner *runner,
     if (runner->stands) {
         messages_print(run->arena, &pending->plan, run->out, run->err);
         if (pending->artifact)
-            exec_note_served(client, pending->artifact, pending->key);
+            exec_note_served(client, tool_name(call->tool), pending->artifact, pending->key);
         else
-            summary_add(run->child.status ? SUMMARY_FAILURE : SUMMARY_COMPILE, 0);
+            summary_add(tool_name(call->tool),
+                        run->child.status ? SUMMARY_FAILURE : SUMMARY_COMPILE, 0);
         return exit_status_propagate(run->child.status);
     }
     if (runner->started)
@@ -201,7 +204,7 @@ static int outcome_serve(kcache_client *client, struct tool_runner *runner,
     }
     if (!hit_write(run->arena, pending))
         return bypass(client, call, (struct pair){"output", "kcache cannot write its output"});
-    exec_note_served(client, pending->artifact, pending->key);
+    exec_note_served(client, tool_name(call->tool), pending->artifact, pending->key);
     return EXIT_SUCCESS;
 }
 
@@ -223,6 +226,8 @@ int cached_tool_run(enum tool tool, const char *program, const struct texts *wor
     if (getenv(EXEC_INSIDE_VARIABLE))
         return TOOL_RUNS_ITSELF;
     setenv(EXEC_INSIDE_VARIABLE, "1", true);
+    if (lease_thread_is_in_parent())
+        return TOOL_RUNS_ITSELF;
 
     kcache_client *client;
     struct error error;

@@ -1,14 +1,11 @@
 #include "client/tools/tool_command.h"
 
 #include "client/trace/trace_log.h"
+#include "lib/base/capture.h"
 #include "lib/base/file.h"
 #include "lib/base/size.h"
 #include "proto/limits.h"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define MAX_FACT_BYTES (16 * MIB)
@@ -25,24 +22,14 @@ static const char *text_load(struct arena *arena, const char *path)
 /* Asks the program that nvcc itself asks. Returns NULL if that fails. */
 static const char *gpus_describe(struct arena *arena, const char *nvcc)
 {
-    char *arguments[] = {(char *)arena_format(arena, "%s/" DEVICE_QUERY_PROGRAM,
+    const char *const words[] = {arena_format(arena, "%s/" DEVICE_QUERY_PROGRAM,
                                               path_folder(arena, path_resolve(arena, nvcc))),
-                         NULL};
-    int fd = memfd_create("gpus", MFD_CLOEXEC);
-    if (fd < 0)
-        return NULL;
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, fd, STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    pid_t pid;
-    int status;
-    bool ran = posix_spawn(&pid, arguments[0], &actions, NULL, arguments, environ) == 0 &&
-               waitpid(pid, &status, 0) == pid && status == 0;
-    posix_spawn_file_actions_destroy(&actions);
-    const char *answer = ran ? text_load(arena, arena_format(arena, "/proc/self/fd/%d", fd)) : NULL;
-    close(fd);
-    return text_is_empty(answer) ? NULL : answer;
+                                 NULL};
+    struct bytes answer;
+    struct error ignored;
+    return program_capture(arena, words, MAX_FACT_BYTES, &answer, &ignored) && answer.size
+               ? (const char *)answer.data
+               : NULL;
 }
 
 /* Returns a hash of the first processor's model and features, or NULL. */

@@ -130,6 +130,15 @@ static void requests_compare(struct comparison *comparison, const struct request
                                     then->folder));
 }
 
+static const char *toolchains_describe(struct arena *arena, const struct request *request,
+                                       const char *then, const char *now)
+{
+    if (request->kind == JOB_MEMOIZE)
+        return arena_format(arena, "it was made by %s, and this is %s", then, now);
+    return arena_format(arena, "it was made by another build of %s than %s%s", then, now,
+                        request->kind == JOB_TOOL ? "" : "; KCACHE_ANY_NVRTC=1 accepts that");
+}
+
 static void neighbour_compare(struct comparison *comparison, const struct submission *submission,
                               const struct request *request, struct hash source,
                               const struct neighbour *neighbour)
@@ -150,9 +159,7 @@ static void neighbour_compare(struct comparison *comparison, const struct submis
     if (build_is_foreign(neighbour->build, query) && !query->any_build)
         difference_add(
             comparison, 1, "toolchain",
-            arena_format(arena, "it was made by another build of %s than %s%s",
-                         neighbour->toolchain, submission->library,
-                         request->kind == JOB_TOOL ? "" : "; KCACHE_ANY_NVRTC=1 accepts that"));
+            toolchains_describe(arena, request, neighbour->toolchain, submission->library));
     if (!comparison->reasons.count && (neighbour->lacks & STRIPPED_OUTPUT))
         difference_add(
             comparison, 1, "stripped",

@@ -125,9 +125,10 @@ static bool skip_read(struct arena *arena, const char *source, const char *text,
     struct texts names = text_split(arena, key_normalize(arena, text), ", \t\r");
     *skip = "";
     LIST_EACH (name, &names) {
-        if (!text_equal(*name, "nvcc") && !text_equal(*name, "ptxas"))
-            return FAIL(error, STATUS_INVALID, "%s names '%s', but takes only nvcc and ptxas",
-                        source, *name);
+        if (!text_equal(*name, "nvcc") && !text_equal(*name, "ptxas") &&
+            !text_equal(*name, "triton"))
+            return FAIL(error, STATUS_INVALID,
+                        "%s names '%s', but takes only nvcc, ptxas and triton", source, *name);
         *skip = arena_format(arena, "%s%s,", *skip, *name);
     }
     return true;

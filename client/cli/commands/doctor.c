@@ -1,7 +1,9 @@
 /* kcache doctor: checks the set-up. Each check prints what it found, and how to fix any problem. */
 #include "client/cli/output/print.h"
 #include "client/compile/batch.h"
+#include "client/exec.h"
 #include "client/gpu/driver.h"
+#include "lib/base/capture.h"
 #include "lib/cuda/arch.h"
 #include "proto/counters.h"
 #include "proto/limits.h"
@@ -68,6 +70,28 @@ static void toolchain_check(struct doctor *doctor)
             doctor, "headers", HEALTH_WARNING,
             "there are none beside NVRTC, so cuda_fp16.h, CUB and the like need -I: install "
             "conda-forge's cuda-cudart-dev and cuda-cccl, or the nvidia-cuda-runtime wheel");
+}
+
+/* Asks the Python on PATH, because that is the one that a program most likely runs in. */
+static void triton_check(struct doctor *doctor)
+{
+    struct arena *arena = doctor->arena;
+    const char *const words[] = {path_search(arena, "python3"),
+                                 arena_format(arena, "%s/" EXEC_PYTHON_FOLDER "/_triton_release.py",
+                                              library_folder_find(arena)),
+                                 NULL};
+    struct bytes output;
+    struct error error;
+    if (!words[0]) {
+        check_report(doctor, "triton", HEALTH_OK, "none, because there is no python3 on PATH");
+    } else if (!program_capture(arena, words, MIB, &output, &error)) {
+        check_report(doctor, "triton", HEALTH_WARNING, error.text);
+    } else {
+        const char *text = (const char *)output.data;
+        const char *warning = text_after(text, "warning: ");
+        check_report(doctor, "triton", warning ? HEALTH_WARNING : HEALTH_OK,
+                     warning ? warning : text);
+    }
 }
 
 static void driver_examine(struct doctor *doctor)
@@ -187,7 +211,7 @@ static void daemon_check(struct doctor *doctor)
         check_report(
             doctor, "socket", HEALTH_ERROR,
             arena_format(arena,
-                         "%s. Until that is mended, the private fallback is in use: kernels "
+                         "%s. Until that is fixed, the private fallback is in use: kernels "
                          "compile privately, uncached",
                          error.text));
         return;
@@ -282,6 +306,7 @@ int doctor_run(struct command *command)
         return EXIT_FAILED;
     }
     toolchain_check(&doctor);
+    triton_check(&doctor);
     driver_examine(&doctor);
     gpus_check(&doctor);
     daemon_check(&doctor);

@@ -1,13 +1,13 @@
-/* kcache exec: runs a program with the hook library preloaded, so that its NVRTC, nvcc and ptxas
- * compiles are cached. The program replaces this process, unless this process must stay to print a
- * summary or to wait for uploads. */
+/* kcache exec: runs a program with the hook library preloaded, so that its compiles are cached. The
+ * program replaces this process, unless this process must stay to print a summary or to wait for
+ * uploads. */
 #include "client/exec.h"
 
 #include "client/cli/output/print.h"
+#include "client/cli/output/summary.h"
 #include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
-#include "proto/limits.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -26,11 +26,16 @@ static void list_extend(struct arena *arena, struct pairs *variables, const char
     LIST_PUSH(arena, variables, {name, list});
 }
 
+const char *library_folder_find(struct arena *arena)
+{
+    const char *bin = path_folder(arena, path_resolve(arena, "/proc/self/exe"));
+    return path_resolve(arena, arena_format(arena, "%s/" KCACHE_BIN_TO_LIB, bin));
+}
+
 static bool variables_make(struct command *command, struct pairs *variables, struct error *error)
 {
     struct arena *arena = &command->arena;
-    const char *bin = path_folder(arena, path_resolve(arena, "/proc/self/exe"));
-    const char *folder = path_resolve(arena, arena_format(arena, "%s/" KCACHE_BIN_TO_LIB, bin));
+    const char *folder = library_folder_find(arena);
     const char *hook = arena_format(arena, "%s/" EXEC_HOOK_NAME, folder);
     if (access(hook, R_OK) != 0)
         return FAIL(error, STATUS_NOT_FOUND, "cannot find %s: reinstall kcache", hook);
@@ -90,30 +95,6 @@ int program_exec(const struct texts *words)
     error_set(&error, STATUS_IO, "cannot run %s: %s", words->items[0], error_describe(cause));
     output_error(&error);
     return cause == ENOENT ? EXIT_NO_SUCH_PROGRAM : EXIT_CANNOT_RUN;
-}
-
-static void summary_print(struct arena *arena, const char *path)
-{
-    struct loaded_file file;
-    struct error ignored;
-    if (!file_load(arena, path, LIMIT_INPUTS_BYTES, NULL, &file, &ignored) || !file.content.size) {
-        fputs("kcache: saw no NVRTC call\n", stderr);
-        return;
-    }
-    size_t counts[UINT8_MAX + 1] = {0};
-    uint64_t saved = 0;
-    for (char *line = (char *)file.content.data; *line; line += *line == '\n') {
-        counts[(uint8_t)*line]++;
-        saved += strtoull(line + 1, &line, 10);
-    }
-    fprintf(stderr, "kcache: %zu hits, %zu compiles", counts[SUMMARY_HIT], counts[SUMMARY_COMPILE]);
-    if (counts[SUMMARY_FAILURE])
-        fprintf(stderr, ", %zu failed", counts[SUMMARY_FAILURE]);
-    if (counts[SUMMARY_BYPASS])
-        fprintf(stderr, ", %zu left to NVRTC", counts[SUMMARY_BYPASS]);
-    if (counts[SUMMARY_TOOL_BYPASS])
-        fprintf(stderr, ", %zu left to nvcc or ptxas", counts[SUMMARY_TOOL_BYPASS]);
-    fprintf(stderr, ", %s saved\n", text_of_duration(arena, saved));
 }
 
 /* Waits for the daemon's uploads. A container ends when its job does, which would kill the daemon

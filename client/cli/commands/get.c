@@ -5,15 +5,14 @@
 #include "client/cli/requests.h"
 #include "client/kernel_lookup.h"
 #include "client/transport/spawn.h"
+#include "lib/base/capture.h"
 #include "lib/base/file.h"
 #include "lib/cuda/toolchain.h"
 #include "proto/limits.h"
 
 #include <errno.h>
 #include <fnmatch.h>
-#include <spawn.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static const char *nvdisasm_find(struct command *command)
@@ -28,23 +27,6 @@ static const char *nvdisasm_find(struct command *command)
     return access(found, X_OK) == 0 ? found : NULL;
 }
 
-static bool nvdisasm_run(const char *program, const char *cubin_path, int output,
-                         struct error *error)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    char *arguments[] = {(char *)program, "--print-code", (char *)cubin_path, NULL};
-    pid_t pid;
-    int status = 0;
-    int result = posix_spawn(&pid, program, &actions, NULL, arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (result != 0)
-        return FAIL(error, STATUS_IO, "cannot run %s: %s", program, error_describe(result));
-    return (waitpid(pid, &status, 0) == pid && status == 0) ||
-           FAIL(error, STATUS_TOOLCHAIN, "%s failed: it may be older than the cubin", program);
-}
-
 static bool sass_make(struct command *command, struct bytes cubin, struct bytes *sass,
                       struct error *error)
 {
@@ -55,19 +37,15 @@ static bool sass_make(struct command *command, struct bytes cubin, struct bytes 
                     "--emit sass needs nvdisasm on PATH: it comes with the CUDA toolkit, and as "
                     "conda-forge's cuda-nvdisasm");
 
-    struct loaded_file file = {0};
     int input = memfd_create("cubin", 0); /* nvdisasm inherits this descriptor. */
-    int output = memfd_create("sass", MFD_CLOEXEC);
-    bool made = (input >= 0 && output >= 0 &&
-                 write(input, cubin.data, cubin.size) == (ssize_t)cubin.size) ||
-                FAIL(error, STATUS_IO, "cannot hand the cubin over: %s", error_describe(errno));
-    made = made &&
-           nvdisasm_run(program, arena_format(arena, "/proc/self/fd/%d", input), output, error) &&
-           file_load(arena, arena_format(arena, "/proc/self/fd/%d", output),
-                     4 * LIMIT_ARTIFACT_BYTES, NULL, &file, error);
+    const char *const words[] = {program, "--print-code",
+                                 arena_format(arena, "/proc/self/fd/%d", input), NULL};
+    bool made = ((input >= 0 && file_write_all(input, cubin)) ||
+                 FAIL(error, STATUS_IO, "cannot hand the cubin over: %s", error_describe(errno))) &&
+                program_capture(arena, words, 4 * LIMIT_ARTIFACT_BYTES, sass, error);
     close(input);
-    close(output);
-    *sass = file.content;
+    if (!made && error->status == STATUS_TOOLCHAIN)
+        error_set(error, STATUS_TOOLCHAIN, "%s failed: it may be older than the cubin", program);
     return made;
 }
 
@@ -92,6 +70,11 @@ static bool part_get(struct command *command, const struct entry *entry, enum pa
                      struct bytes *content, struct error *error)
 {
     const struct artifact *artifact = &entry->artifact;
+    const struct tool_output *output = output_choose(command, artifact);
+    if (output) {
+        *content = output->content;
+        return true;
+    }
     struct image image;
     if (part != PART_SOURCE && part != PART_LOG && !image_choose(command, artifact, &image, error))
         return false;
@@ -102,8 +85,10 @@ static bool part_get(struct command *command, const struct entry *entry, enum pa
                         artifact->name);
         return input_fetch(command, entry->summary.source, content, error) &&
                (content->size ||
-                FAIL(error, STATUS_NOT_FOUND, "%s was linked or taken in, and has no source",
-                     artifact->name));
+                FAIL(error, STATUS_NOT_FOUND, "%s has no source: %s", artifact->name,
+                     entry->request.kind == JOB_MEMOIZE ? "its input is empty, or is not text"
+                     : entry->request.inputs.count      ? "it was linked or taken in"
+                                                        : "its source is empty"));
     case PART_LOG:
         *content = bytes_of_text(artifact->log);
         return true;
@@ -145,6 +130,10 @@ static int entry_write(struct command *command, const char *name, const struct e
 {
     struct bytes content;
     struct error error;
+    if (part == PART_OUTPUT && !entry->artifact.outputs.count)
+        return output_usage(command,
+                            "--emit takes cubin, ptx, ltoir, sass, source or log, not '%s'",
+                            flag_value(&command->arguments, FLAG_EMIT));
     if (!part_get(command, entry, part, &content, &error))
         return output_error(&error);
     const char *path = output_path_expand(command, entry->artifact.name, entry->artifact.arch,
@@ -213,7 +202,7 @@ int get_run(struct command *command)
     enum part part;
     struct texts names = {0};
     struct error error;
-    int status = part_choose(command, PART_STDOUT, &part);
+    int status = part_choose(command, PART_OUTPUT, &part);
     if (status != EXIT_OK)
         return status;
     bool to_stdout = text_equal(output_path_expand(command, "", "", NULL), "-");

@@ -19,10 +19,6 @@ static const struct {
     [PART_SASS] = {"sass", "sass", NULL},
     [PART_SOURCE] = {"source", "cu", NULL},
     [PART_LOG] = {"log", "log", NULL},
-    [PART_OBJECT] = {"object"},
-    [PART_FATBIN] = {"fatbin"},
-    [PART_DEPFILE] = {"depfile"},
-    [PART_STDOUT] = {"stdout"},
 };
 
 int part_choose(const struct command *command, enum part last, enum part *part)
@@ -30,34 +26,56 @@ int part_choose(const struct command *command, enum part last, enum part *part)
     const char *kind = flag_value(&command->arguments, FLAG_EMIT);
     const char *output = flag_value(&command->arguments, FLAG_OUTPUT);
     const char *dot = output ? strrchr(output, '.') : NULL;
-    for (*part = PART_CUBIN; *part <= last; (*part)++)
+    for (*part = PART_CUBIN; *part <= last && *part < COUNT_OF(parts); (*part)++)
         if (kind ? strcasecmp(kind, parts[*part].name) == 0
-                 : dot && *part <= PART_LOG && strcasecmp(dot + 1, parts[*part].extension) == 0)
+                 : dot && strcasecmp(dot + 1, parts[*part].extension) == 0)
             return EXIT_OK;
-    *part = PART_ANY_CODE;
-    if (!kind)
-        return EXIT_OK;
-    return output_usage(command, "--emit takes cubin, ptx%s, not '%s'",
-                        last == PART_LTOIR
-                            ? " or ltoir"
-                            : ", ltoir, sass, source, log, object, fatbin, depfile or stdout",
-                        kind);
+    *part = kind ? PART_OUTPUT : PART_ANY_CODE;
+    return !kind || last == PART_OUTPUT
+               ? EXIT_OK
+               : output_usage(command, "--emit takes cubin, ptx or ltoir, not '%s'", kind);
+}
+
+static const struct tool_output *output_find(const struct artifact *artifact, const char *name)
+{
+    LIST_EACH (output, &artifact->outputs)
+        if (strcasecmp(output->name, name) == 0)
+            return output;
+    return NULL;
+}
+
+const struct tool_output *output_choose(const struct command *command,
+                                        const struct artifact *artifact)
+{
+    const char *kind = flag_value(&command->arguments, FLAG_EMIT);
+    const char *path = flag_value(&command->arguments, FLAG_OUTPUT);
+    const char *dot = path ? strrchr(path, '.') : NULL;
+    return kind || dot ? output_find(artifact, kind ? kind : dot + 1) : NULL;
+}
+
+/* A tool's code is its cubin, or else its first output other than a depfile. */
+static bool output_code(const struct artifact *artifact, enum part part, struct bytes *code,
+                        struct error *error)
+{
+    const struct tool_output *output =
+        part == PART_OUTPUT
+            ? NULL
+            : output_find(artifact, parts[part == PART_ANY_CODE ? PART_CUBIN : part].name);
+    LIST_EACH (other, &artifact->outputs)
+        if (!output && part == PART_ANY_CODE && !text_equal(other->name, "depfile"))
+            output = other;
+    if (output)
+        *code = output->content;
+    return output || FAIL(error, STATUS_NOT_FOUND,
+                          "the entry for %s has no such output: `kcache show` lists what it has",
+                          artifact->name);
 }
 
 bool part_code(const struct artifact *artifact, const struct image *image, enum part part,
                struct bytes *code, struct error *error)
 {
-    if (artifact->outputs.count || (part > PART_LOG && part != PART_ANY_CODE)) {
-        LIST_EACH (output, &artifact->outputs) {
-            *code = output->content;
-            if (part == PART_ANY_CODE ? !text_equal(output->name, parts[PART_DEPFILE].name)
-                                      : text_equal(output->name, parts[part].name))
-                return true;
-        }
-        return FAIL(error, STATUS_NOT_FOUND,
-                    "the entry for %s has no such output: `kcache show` lists what it has",
-                    artifact->name);
-    }
+    if (artifact->outputs.count || part == PART_OUTPUT)
+        return output_code(artifact, part, code, error);
     const struct bytes codes[] = {image->cubin, bytes_of_text(image->ptx), image->ltoir};
     if (part == PART_ANY_CODE)
         part = codes[PART_CUBIN].size ? PART_CUBIN : codes[PART_PTX].size ? PART_PTX : PART_LTOIR;

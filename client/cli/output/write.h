@@ -10,11 +10,7 @@ enum part {
     PART_SASS,
     PART_SOURCE,
     PART_LOG,
-    /* Only an entry of nvcc or ptxas has these. */
-    PART_OBJECT,
-    PART_FATBIN,
-    PART_DEPFILE,
-    PART_STDOUT,
+    PART_OUTPUT,   /* Any other name, which only an entry with named outputs can have. */
     PART_ANY_CODE, /* The first of cubin, PTX and LTO IR that the entry has. */
 };
 
@@ -22,8 +18,13 @@ enum part {
  * may not name a part after `last`. Prints any error, and returns an exit status. */
 int part_choose(const struct command *command, enum part last, enum part *part);
 
-/* Gets an image's code, or a tool's output. `part` is not PART_SASS, PART_SOURCE or PART_LOG. Fails
- * if the entry has no such part. */
+/* Returns the tool's output that --emit names, or else the output that the extension of -o names.
+ * Returns NULL if the artifact has no such output. */
+const struct tool_output *output_choose(const struct command *command,
+                                        const struct artifact *artifact);
+
+/* Gets an image's code, or a tool's. `part` is not PART_SASS, PART_SOURCE or PART_LOG. Fails if the
+ * entry has no such part. */
 bool part_code(const struct artifact *artifact, const struct image *image, enum part part,
                struct bytes *code, struct error *error);
 

@@ -113,8 +113,9 @@ bool rebuild_load(struct command *command, struct rebuilds *rebuilds, struct reb
         !packed_entry_unpack(&rebuild->arena, &rebuild->packed, &recording->parts, &pending->error))
         return false;
     const char *obstacle =
-        request->kind >= JOB_NVCC ? "nvcc or ptxas made it, and not all that they read is stored"
-        : request->inputs.count   ? "it was linked or taken in, and its inputs are not stored"
+        request->kind == JOB_MEMOIZE ? "a program's own compiler made it, which kcache cannot run"
+        : request->kind >= JOB_NVCC  ? "nvcc or ptxas made it, and not all that they read is stored"
+        : request->inputs.count      ? "it was linked or taken in, and its inputs are not stored"
         : rebuild->packed.lacks & STRIPPED_SOURCE ? "its source was stripped"
         : lacks_headers(rebuild) ? "it came from the remote, which keeps no headers"
         : request->default_arch  ? "its program names no architecture, so it serves every GPU"

@@ -46,7 +46,7 @@ static int program_pass_on(struct hooked_program *program, struct pair reason)
     kcache_client *client = __atomic_load_n(&program->library->client, __ATOMIC_ACQUIRE);
     if (client)
         exec_note_bypass(client, *program->name ? program->name : DEFAULT_PROGRAM_NAME, reason);
-    summary_add(SUMMARY_BYPASS, 0);
+    summary_add(SUMMARY_NVRTC, SUMMARY_BYPASS, 0);
     program->state = PROGRAM_BYPASSED;
     return LIBRARY_CALL(program->library, "nvrtcCompileProgram", program->handle,
                         program->options.count, (word)program->options.items);
@@ -81,7 +81,7 @@ static void log_serve(struct hooked_program *program, const char *log, uint64_t 
 static int failure_serve(struct hooked_program *program, const char *log, uint64_t padding)
 {
     log_serve(program, log, padding);
-    summary_add(SUMMARY_FAILURE, 0);
+    summary_add(SUMMARY_NVRTC, SUMMARY_FAILURE, 0);
     return NVRTC_ERROR_COMPILATION;
 }
 
@@ -153,7 +153,7 @@ static int request_serve(struct hooked_program *program, kcache_client *client,
     pending->artifact = NULL;
     program->artifact = artifact;
     log_serve(program, pending->log, pending->log_padding);
-    exec_note_served(client, artifact, pending->key);
+    exec_note_served(client, SUMMARY_NVRTC, artifact, pending->key);
     return NVRTC_SUCCESS;
 }
 

@@ -2,6 +2,7 @@
 
 #include "client/artifact.h"
 #include "client/hook/nvrtc/compile.h"
+#include "client/hook/nvrtc/private_compile.h"
 #include "client/transport/lock.h"
 
 #define MAX_UNKNOWN_FUNCTIONS 16
@@ -240,6 +241,8 @@ void *export_for(struct nvrtc_library *library, const char *name, void *function
     };
     if (text_equal(name, "nvrtcCreateProgram"))
         return (void *)creators[library->index];
+    if (text_equal(name, PRIVATE_COMPILE))
+        return private_compile_for(library);
     for (size_t i = 0; i < COUNT_OF(exports); i++)
         if (text_equal(name, exports[i].name))
             return (void *)exports[i].function;

@@ -5,7 +5,17 @@ module.kernel("saxpy").launch(blocks, 256, 2.0, x, y, x.size)
 """
 
 from ._artifact import Artifact
-from ._client import Client, Request, compile, compile_many, fetch, fetch_many, import_, link
+from ._client import (
+    Client,
+    Request,
+    compile,
+    compile_many,
+    fetch,
+    fetch_many,
+    import_,
+    link,
+    memoize,
+)
 from ._errors import CompileError, DriverError, Error, NotCachedError, NotFoundError
 from ._module import Kernel, Module
 
@@ -26,4 +36,5 @@ __all__ = [
     "fetch_many",
     "import_",
     "link",
+    "memoize",
 ]

@@ -64,6 +64,16 @@ class Artifact(HandleOwner):
         names = (library().kcache_artifact_kernel(self._handle, i) for i in itertools.count())
         return [decode(name) for name in itertools.takewhile(bool, names)]
 
+    @property
+    def outputs(self) -> dict[str, bytes]:
+        """The outputs of `memoize`, by name, in the order in which they were made."""
+        lib, size, outputs = library(), ctypes.c_size_t(), {}
+        names = (lib.kcache_artifact_output_name(self._handle, i) for i in itertools.count())
+        for name in itertools.takewhile(bool, names):
+            address = lib.kcache_artifact_output(self._handle, name, ctypes.byref(size))
+            outputs[decode(name)] = ctypes.string_at(address, size.value)
+        return outputs
+
     def lowered_name(self, name: str) -> str:
         """Returns the mangled name for a name expression, or a kernel's or variable's name."""
         lowered = library().kcache_artifact_lowered_name(self._handle, encode(name))

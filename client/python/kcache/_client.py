@@ -1,4 +1,4 @@
-"""The Client class, and the functions that compile, link, import and fetch code."""
+"""The Client class, and the functions that compile, link, import, memoize and fetch code."""
 
 from __future__ import annotations
 
@@ -17,12 +17,14 @@ from ._library import (
     ClientOptions,
     CRequest,
     HandleOwner,
+    Job,
     LinkOptions,
     call_for_handle,
     encode,
     error_take,
     library,
 )
+from ._outputs import MakeCallback, Maker, as_bytes
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -237,6 +239,30 @@ class Client(HandleOwner):
         request = _c_request(**vars(dataclasses.replace(_as_request(file), arch=arch, label=label)))
         return self._artifact(library().kcache_import, byref(request))
 
+    def memoize(
+        self,
+        tool: str,
+        input: bytes | str,
+        make: Maker,
+        *,
+        version: str = "",
+        name: str | None = None,
+        arch: Arch = None,
+        options: Sequence[str] = (),
+    ) -> Artifact:
+        """Caches the work of any compiler. On a miss, `make()` returns a dict of named outputs.
+
+        The key is your promise: the other arguments must hold everything that decides the outputs.
+        The result's `outputs` has them, as bytes. An exception from `make` is raised unchanged.
+        """
+        data = as_bytes(input)
+        with MakeCallback(make) as callback:
+            texts = map(_c_string, (tool, version, name, arch))
+            job = Job(
+                sizeof(Job), *texts, _c_strings(options), len(options), data, len(data), callback
+            )
+            return self._artifact(library().kcache_memoize, byref(job))
+
     def fetch(self, label: str, *, arch: Arch = None) -> Artifact:
         """Returns the label's entry for `arch`, which defaults to the current GPU.
 
@@ -270,5 +296,6 @@ compile = _shared.compile
 compile_many = _shared.compile_many
 link = _shared.link
 import_ = _shared.import_
+memoize = _shared.memoize
 fetch = _shared.fetch
 fetch_many = _shared.fetch_many

@@ -18,6 +18,11 @@ SONAME = "libkcache.so.1"
 NATIVE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_native")
 
 Cancelled = ctypes.CFUNCTYPE(c_int, ctypes.py_object)
+# The C function also gets a context, which the Python side has no use for.
+Make = ctypes.CFUNCTYPE(c_int, c_void_p)
+
+# The copy of the package that `kcache exec` runs sets this to the library of its own release.
+pinned_path: str | None = None
 
 
 class ClientOptions(ctypes.Structure):
@@ -68,6 +73,22 @@ class LinkOptions(ctypes.Structure):
     ]
 
 
+class Job(ctypes.Structure):
+    _fields_ = [
+        ("size", c_size_t),
+        ("tool", c_char_p),
+        ("version", c_char_p),
+        ("name", c_char_p),
+        ("arch", c_char_p),
+        ("options", POINTER(c_char_p)),
+        ("option_count", c_size_t),
+        ("input", c_char_p),
+        ("input_size", c_size_t),
+        ("make", Make),
+        ("context", c_void_p),
+    ]
+
+
 class LaunchOptions(ctypes.Structure):
     _fields_ = [
         ("size", c_size_t),
@@ -93,6 +114,10 @@ _SIGNATURES = {
     "link": "i ppzppp",
     "import": "i pppp",
     "fetch_many": "i ppzspp",
+    "memoize": "i pppp",
+    "outputs_add": "v pssz",
+    "artifact_output": "p psp",
+    "artifact_output_name": "s pz",
     "artifact_cubin": "p pp",
     "artifact_ptx": "s pp",
     "artifact_ltoir": "p pp",
@@ -141,7 +166,7 @@ def _candidates() -> Iterator[str]:
 def library() -> ctypes.CDLL:
     found = (path for path in _candidates() if os.access(path, os.R_OK))
     try:
-        return _Library(os.environ.get("KCACHE_LIBRARY") or next(found, SONAME))
+        return _Library(pinned_path or os.environ.get("KCACHE_LIBRARY") or next(found, SONAME))
     except OSError as cause:
         raise Error(
             f"cannot load libkcache ({cause}): install kcache and put its bin folder on PATH, "

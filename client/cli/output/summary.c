@@ -1,0 +1,89 @@
+#include "client/cli/output/summary.h"
+
+#include "client/cli/output/print.h"
+#include "client/exec.h"
+#include "lib/base/file.h"
+#include "proto/limits.h"
+
+#include <stdlib.h>
+
+struct tally {
+    const char *compiler;
+    size_t hits, compiles, failures, bypasses;
+    uint64_t saved;
+};
+struct tallies LIST_OF(struct tally);
+
+static void tally_add(struct tally *tally, char letter, uint64_t saved)
+{
+    tally->hits += letter == SUMMARY_HIT;
+    tally->compiles += letter == SUMMARY_COMPILE;
+    tally->failures += letter == SUMMARY_FAILURE;
+    tally->bypasses += letter == SUMMARY_BYPASS;
+    tally->saved += saved;
+}
+
+static struct tally *tally_find(struct tallies *tallies, const char *compiler)
+{
+    LIST_EACH (tally, tallies)
+        if (text_equal(tally->compiler, compiler))
+            return tally;
+    return NULL;
+}
+
+static const char *count_describe(struct arena *arena, size_t count, const char *what)
+{
+    return count ? arena_format(arena, ", %zu %s", count, what) : "";
+}
+
+static void tally_print(struct arena *arena, const char *prefix, const struct tally *tally,
+                        const char *bypasses)
+{
+    fprintf(stderr, "kcache: %s%zu hits, %zu compiles%s%s, %s saved\n", prefix, tally->hits,
+            tally->compiles, count_describe(arena, tally->failures, "failed"), bypasses,
+            text_of_duration(arena, tally->saved));
+}
+
+/* Adds each line of the file to `total` and to its compiler's tally. */
+static struct tallies tallies_read(struct arena *arena, const char *path, struct tally *total)
+{
+    struct tallies tallies = {0};
+    struct loaded_file file;
+    struct error ignored;
+    if (!file_load(arena, path, LIMIT_INPUTS_BYTES, NULL, &file, &ignored))
+        return tallies;
+    struct texts lines = text_split(arena, (const char *)file.content.data, "\n");
+    LIST_EACH (line, &lines) {
+        char *compiler;
+        uint64_t saved = strtoull(*line + 1, &compiler, 10);
+        compiler += *compiler == ' ';
+        if (!tally_find(&tallies, compiler))
+            LIST_PUSH(arena, &tallies, {compiler});
+        if (arena->failed)
+            break;
+        tally_add(tally_find(&tallies, compiler), **line, saved);
+        tally_add(total, **line, saved);
+    }
+    return tallies;
+}
+
+void summary_print(struct arena *arena, const char *path)
+{
+    struct tally total = {0};
+    struct tallies tallies = tallies_read(arena, path, &total);
+    if (!tallies.count) {
+        fputs("kcache: saw no NVRTC call\n", stderr);
+        return;
+    }
+    const struct tally *nvrtc = tally_find(&tallies, SUMMARY_NVRTC);
+    /* A program that uses only NVRTC gets the total alone, as release 1 promised. */
+    if (!nvrtc || tallies.count > 1)
+        LIST_EACH (tally, &tallies)
+            tally_print(arena, arena_format(arena, "%s: ", printable_line(arena, tally->compiler)),
+                        tally, count_describe(arena, tally->bypasses, "not cached"));
+    size_t by_nvrtc = nvrtc ? nvrtc->bypasses : 0;
+    tally_print(
+        arena, "", &total,
+        arena_format(arena, "%s%s", count_describe(arena, by_nvrtc, "left to NVRTC"),
+                     count_describe(arena, total.bypasses - by_nvrtc, "left to other compilers")));
+}

@@ -1,0 +1,95 @@
+#include "client/hook/triton.h"
+
+#include "client/compile/program_id.h"
+#include "client/exec.h"
+#include "lib/base/file.h"
+#include "proto/limits.h"
+
+#include <dlfcn.h>
+
+#define TRITON "triton"
+#define PYTHON_FILE_INPUT 257 /* Py_file_input */
+
+/* These functions are all in Python's stable ABI. */
+struct python {
+    void *(*compile)(const char *text, const char *path, int start);
+    void *(*module_run)(const char *name, void *code, const char *path);
+    void (*release)(void *object);
+    int (*error_matches)(void *type);
+    void (*error_clear)(void);
+    void **exception;
+};
+
+static struct python python_find(void)
+{
+    dlsym_function *find = libc_dlsym();
+    return (struct python){
+        find(RTLD_DEFAULT, "Py_CompileString"), find(RTLD_DEFAULT, "PyImport_ExecCodeModuleEx"),
+        find(RTLD_DEFAULT, "Py_DecRef"),        find(RTLD_DEFAULT, "PyErr_ExceptionMatches"),
+        find(RTLD_DEFAULT, "PyErr_Clear"),      find(RTLD_DEFAULT, "PyExc_Exception")};
+}
+
+/* Returns false if an exception such as KeyboardInterrupt must reach the program. */
+static bool module_start(struct arena *arena, const struct settings *settings)
+{
+    struct python python = python_find();
+    Dl_info hook;
+    if (!python.module_run || !python.exception || !dladdr((void *)triton_lookup, &hook))
+        return true;
+    const char *path = arena_format(arena, "%s/" EXEC_PYTHON_FOLDER "/_exec.py",
+                                    path_folder(arena, path_resolve(arena, hook.dli_fname)));
+    struct loaded_file file;
+    struct error error;
+    if (!file_load(arena, path, LIMIT_FILE_BYTES, NULL, &file, &error)) {
+        log_note(settings, "Triton is not cached: %s", error.text);
+        return true;
+    }
+
+    void *code = python.compile((const char *)file.content.data, path, PYTHON_FILE_INPUT);
+    void *module = code ? python.module_run("_kcache_exec", code, path) : NULL;
+    python.release(code);
+    python.release(module);
+    if (module || !python.error_matches(*python.exception))
+        return module;
+    python.error_clear();
+    log_note(settings, "Triton is not cached, because this Python cannot run %s", path);
+    return true;
+}
+
+/* If the result is NULL while an exception is set, Python's import raises that exception. */
+void *triton_lookup(void *handle, const char *name)
+{
+    struct arena arena = {0};
+    struct error ignored;
+    const kcache_client *client = client_resolve(NULL, &ignored);
+    bool proceeds =
+        !client || strstr(client->settings.skip, TRITON) || module_start(&arena, &client->settings);
+    arena_release(&arena);
+    return proceeds ? libc_dlsym()(handle, name) : NULL;
+}
+
+bool kcache_hook_triton_bypass(const char *kernel, const char *kind, const char *detail)
+{
+    struct error ignored;
+    kcache_client *client = client_resolve(NULL, &ignored);
+    if (client && client->settings.tools_cached_only)
+        return false;
+    if (client)
+        exec_note_bypass(client, kernel, (struct pair){kind, detail});
+    summary_add(TRITON, SUMMARY_BYPASS, 0);
+    return true;
+}
+
+bool kcache_hook_file_id(const char *path, struct hash_text *id)
+{
+    struct arena arena = {0};
+    struct error ignored;
+    struct program_id found;
+    const kcache_client *client = client_resolve(NULL, &ignored);
+    bool read =
+        client && program_id_read(path, program_ids_path(&arena, &client->settings), &found);
+    if (read)
+        *id = hash_format(found.hash);
+    arena_release(&arena);
+    return read;
+}

@@ -1,0 +1,134 @@
+"""Caches Triton's compiles under `kcache exec`.
+
+Triton's front end turns a kernel into IR, and its backend lowers that IR in stages. This module
+wraps the stages. The first stage to run looks up the results of all of them, or makes them all.
+Triton then writes its usual files.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from . import _library
+from ._client import memoize
+from ._errors import NotCachedError
+from ._hook import LIBRARY_FOLDER, Bypass, bypass_note
+from ._triton_key import BACKEND, COMPILER, key_make, paths_hide, pipeline_check
+from ._triton_release import problem_of
+
+Metadata = dict[str, Any]
+Stages = dict[str, Callable[[Any, Metadata], Any]]
+
+_METADATA = "metadata"
+_BINARY = "cubin"
+
+
+class _Compile:
+    """One kernel's way through the stages."""
+
+    def __init__(self, backend: Any, options: Any, stages: Stages) -> None:
+        self._backend = backend
+        self._options = options
+        self._stages = dict(stages)
+        self._begun = False
+        self._ran = False  # Triton's own stages have been started, and have changed the module.
+        self._results: dict[str, str | bytes] = {}
+
+    def stage_run(self, stage: str, module: Any, metadata: Metadata) -> Any:
+        if not self._begun:
+            self._begun = True
+            self._begin(stage, module, metadata)
+        return self._results[stage] if self._results else self._stages[stage](module, metadata)
+
+    def _begin(self, first: str, module: Any, metadata: Metadata) -> None:
+        name = "triton"
+        try:
+            name = module.get_entry_func_name()
+            pipeline_check(self._backend, self._options)
+            self._results_get(name, first, module, metadata)
+        except Exception as error:
+            if self._results:  # The stages succeeded, and only storing their results failed.
+                return
+            if self._ran or isinstance(error, NotCachedError):
+                raise
+            reason = error if isinstance(error, Bypass) else Bypass("request", repr(error))
+            bypass_note(name, reason)
+
+    def _results_get(self, name: str, first: str, module: Any, metadata: Metadata) -> None:
+        names = list(self._stages)
+        names = names[names.index(first) :]
+        before = dict(metadata)
+        key = key_make(self._backend, self._options, before, first)
+
+        def make() -> dict[str, str | bytes]:
+            self._ran = True
+            self._results = self._stages_run(names, module, metadata)
+            if key != key_make(self._backend, self._options, before, first):
+                raise Bypass("input", "ptxas or a library changed during the compile")
+            added = {k: v for k, v in metadata.items() if k not in before or before[k] != v}
+            return {**self._results, _METADATA: json.dumps(added, default=vars)}
+
+        ir = paths_hide(str(module)) if os.environ.get("KCACHE_EXEC_RELOCATABLE") else str(module)
+        artifact = memoize("triton", ir, make, name=name, **key._asdict())
+        if not self._ran:
+            outputs = artifact.outputs
+            results = {n: outputs[n] if n == _BINARY else outputs[n].decode() for n in names}
+            metadata.update(json.loads(outputs[_METADATA]))
+            self._results = results
+
+    def _stages_run(self, names: list[str], module: Any, metadata: Metadata) -> dict[str, Any]:
+        """Each result is turned into text at once, because the next stage changes the module."""
+        results = {}
+        for name in names:
+            module = self._stages[name](module, metadata)
+            results[name] = module if name == _BINARY else str(module)
+        return results
+
+
+def _add_stages_wrap(original: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(original)
+    def add_stages(backend: Any, stages: Stages, *arguments: Any, **keywords: Any) -> Any:
+        result = original(backend, stages, *arguments, **keywords)
+        # Other callers may expect a module from each stage, where a hit can give only its text.
+        if problem := problem_of(getattr(sys.modules["triton"], "__version__", "unknown")):
+            bypass_note("triton", Bypass("toolchain", problem))
+        elif sys._getframe(1).f_globals.get("__name__") != COMPILER:
+            bypass_note("triton", Bypass("function", "the program handles Triton's stages itself"))
+        else:
+            compile = _Compile(backend, arguments[0], stages)
+            stages.update({name: functools.partial(compile.stage_run, name) for name in stages})
+        return result
+
+    return add_stages
+
+
+class _BackendWatcher:
+    """Wraps Triton's backend at the first import after the backend has been defined.
+
+    It is a finder that finds nothing. It stays in sys.meta_path, because removing a finder during
+    an import makes Python skip the next one.
+    """
+
+    def __init__(self) -> None:
+        self._done = False
+
+    def find_spec(self, *arguments: object) -> None:
+        backend: Any = (
+            None if self._done else getattr(sys.modules.get(BACKEND), "CUDABackend", None)
+        )
+        if hasattr(backend, "add_stages"):
+            self._done = True
+            backend.add_stages = _add_stages_wrap(backend.add_stages)
+
+    def invalidate_caches(self) -> None:
+        pass
+
+
+def install() -> None:
+    _library.pinned_path = os.path.join(LIBRARY_FOLDER, _library.SONAME)
+    sys.meta_path.insert(0, _BackendWatcher())

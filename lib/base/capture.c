@@ -1,0 +1,41 @@
+#include "lib/base/capture.h"
+
+#include "lib/base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static bool program_run(const char *const *words, int output, struct error *error)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    pid_t pid;
+    int status = 0;
+    int result = posix_spawn(&pid, words[0], &actions, NULL, (char *const *)words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    if (result != 0)
+        return FAIL(error, STATUS_IO, "cannot run %s: %s", words[0], error_describe(result));
+    return (waitpid(pid, &status, 0) == pid && status == 0) ||
+           FAIL(error, STATUS_TOOLCHAIN, "%s failed", words[0]);
+}
+
+bool program_capture(struct arena *arena, const char *const *words, size_t limit,
+                     struct bytes *output, struct error *error)
+{
+    int fd = memfd_create("output", MFD_CLOEXEC);
+    if (fd < 0)
+        return FAIL(error, STATUS_IO, "cannot run %s: %s", words[0], error_describe(errno));
+    struct loaded_file file = {0};
+    bool ran =
+        program_run(words, fd, error) &&
+        file_load(arena, arena_format(arena, "/proc/self/fd/%d", fd), limit, NULL, &file, error);
+    close(fd);
+    *output = file.content;
+    return ran;
+}
