@@ -3,6 +3,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 add_executable(demo demo.c)
 target_link_libraries(demo PRIVATE kcache kcache_build ${CMAKE_DL_LIBS})
 
+add_executable(example_memoize memoize.c)
+target_link_libraries(example_memoize PRIVATE kcache kcache_build)
+
 # consumer/ is a project of its own, and is built here only to be checked.
 if(KCACHE_TESTS)
     add_executable(consumer consumer/consumer.c)

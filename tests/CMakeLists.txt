@@ -44,7 +44,7 @@ target_link_libraries(http PRIVATE kcache_common PkgConfig::libcurl)
 target_link_options(http PRIVATE LINKER:--wrap=curl_easy_setopt)
 
 foreach(name abuse allocation architectures bundles cli concurrency config damage discovery disk
-        formats host images import io kills labels launch library lifecycle link misses mounts
+        formats host images import io kills labels launch library lifecycle link memoize misses mounts
         precompiled prewarm property remote rewrite servers service staleness store users versions)
     kcache_suite(${name} system/${name}.c)
 endforeach()
@@ -105,6 +105,7 @@ if(NOT KCACHE_SANITIZE)
     kcache_suite(exec system/exec.c)
     kcache_tools_test(builds)
     kcache_tools_test(gpu)
+    kcache_tools_test(triton)
     add_test(NAME python COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run.sh ${PROJECT_BINARY_DIR})
     add_test(NAME docs COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/project/docs.py
         ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})

@@ -2,7 +2,7 @@
  * imports Triton runs none of kcache's Python, and no variable of Python's is changed. */
 #pragma once
 
-#include "client/hook/nvrtc/exports.h"
+#include "client/hook/nvrtc/library.h"
 #include "lib/base/hash.h"
 
 /* Python looks this function up when it imports Triton's extension module. */

@@ -1,5 +1,5 @@
-# Calls libkcache from Julia with ccall. The example caches PTX under a versioned label, and
-# imports a kernel from a library that nvcc built.
+# Calls libkcache from Julia with ccall. The example caches both generating PTX and assembling it,
+# and imports a kernel from a library that nvcc built.
 #
 # Usage: julia kcache.jl square.ptx example.so [ARCH]
 # KCACHE_LIBRARY names the library if the loader cannot find it. With CUDA.jl installed, and no
@@ -7,7 +7,6 @@
 
 const lib = get(ENV, "KCACHE_LIBRARY", "libkcache.so.1")
 const Handle = Ptr{Cvoid}
-const NOT_CACHED = 3
 
 # This struct mirrors kcache_request in kcache.h.
 Base.@kwdef struct Request
@@ -22,9 +21,21 @@ Base.@kwdef struct Request
     headers::Handle = C_NULL
     header_count::Csize_t = 0
     flags::UInt64 = 0
-    timeout_ms::UInt64 = 0
-    source_size::Csize_t = 0
-    label::Ptr{UInt8} = C_NULL
+end
+
+# This struct mirrors kcache_job in kcache.h.
+Base.@kwdef struct Job
+    size::Csize_t = sizeof(Job)
+    tool::Ptr{UInt8}
+    version::Ptr{UInt8}
+    name::Ptr{UInt8}
+    arch::Ptr{UInt8} = C_NULL
+    options::Handle = C_NULL
+    option_count::Csize_t = 0
+    input::Ptr{UInt8}
+    input_size::Csize_t
+    make::Handle
+    context::Handle
 end
 
 struct KcacheError <: Exception
@@ -42,14 +53,9 @@ function artifact_of(call)
     throw(KcacheError(status, message))
 end
 
-fetch_label(label, arch) = artifact_of() do artifact, err
-    ccall((:kcache_fetch, lib), Cint, (Handle, Cstring, Cstring, Ref{Handle}, Ref{Handle}),
-          C_NULL, label, arch, artifact, err)
-end
-
-assemble(ptx, label, arch) = artifact_of() do artifact, err
-    GC.@preserve ptx label arch begin
-        request = Request(source = pointer(ptx), arch = pointer(arch), label = pointer(label))
+assemble(ptx, arch) = artifact_of() do artifact, err
+    GC.@preserve ptx arch begin
+        request = Request(source = pointer(ptx), arch = pointer(arch))
         ccall((:kcache_compile, lib), Cint, (Handle, Ref{Request}, Ref{Handle}, Ref{Handle}),
               C_NULL, request, artifact, err)
     end
@@ -84,21 +90,57 @@ function code_of(whole, kernel)
     return code, name
 end
 
-"Generating PTX is the slow part, so `generate` runs only if the label is not cached."
-function cached_ptx(generate, label, arch)
+mutable struct Generator
+    generate::Function
+    exception::Any
+end
+
+"libkcache calls this on a miss. An exception must not pass through C, so it is kept for later."
+function ptx_make(outputs::Handle, context::Handle)::Cint
+    generator = unsafe_pointer_to_objref(context)::Generator
     try
-        return fetch_label(label, arch)
-    catch err
-        err isa KcacheError && err.status == NOT_CACHED || rethrow()
-        return assemble(generate(), label, arch)
+        ptx = generator.generate()::String
+        ccall((:kcache_outputs_add, lib), Cvoid, (Handle, Cstring, Ptr{UInt8}, Csize_t),
+              outputs, "ptx", ptx, sizeof(ptx))
+        return 0
+    catch exception
+        generator.exception = exception
+        return 1
     end
 end
 
-arch = get(ARGS, 3, "native")
-square = code_of(cached_ptx("square-v1", arch) do
+"""
+Generating PTX is the slow part, so `generate` runs only on a miss. `input` must hold all that
+decides the PTX. For a real compiler, that is the kernel's typed IR and the target.
+"""
+function cached_ptx(generate, name, input)
+    generator, tool, version = Generator(generate, nothing), "julia", string(VERSION)
+    result = artifact_of() do artifact, err
+        status = GC.@preserve generator tool version name input begin
+            job = Job(tool = pointer(tool), version = pointer(version), name = pointer(name),
+                      input = pointer(input), input_size = sizeof(input),
+                      make = @cfunction(ptx_make, Cint, (Handle, Handle)),
+                      context = pointer_from_objref(generator))
+            ccall((:kcache_memoize, lib), Cint, (Handle, Ref{Job}, Ref{Handle}, Ref{Handle}),
+                  C_NULL, job, artifact, err)
+        end
+        generator.exception === nothing && return status
+        ccall((:kcache_error_free, lib), Cvoid, (Handle,), err[])
+        throw(generator.exception)
+    end
+    ptx = unsafe_string(ccall((:kcache_artifact_output, lib), Cstring, (Handle, Cstring, Handle),
+                              result, "ptx", C_NULL))
+    release(result)
+    return ptx
+end
+
+# The text of square.ptx stands in for a compiler's IR, and "generating" only copies it.
+arch, ir = get(ARGS, 3, "native"), read(ARGS[1], String)
+ptx = cached_ptx("square", ir) do
     println("generating the PTX")
-    read(ARGS[1], String)
-end, "square")
+    ir
+end
+square = code_of(assemble(ptx, arch), "square")
 example = code_of(import_file(ARGS[2], arch), "example_kernel")
 for (code, name) in (square, example)
     println(name, ": ", code[1] == 0x7f ? "a cubin" : "PTX", " of ", length(code), " bytes")

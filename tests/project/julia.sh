@@ -21,4 +21,5 @@ cold=$(run)
 warm=$(run)
 echo "$cold"
 [[ $cold == "generating the PTX"$'\n'"$warm" ]]
-[[ $warm == "square: a cubin of $("$build/bin/kcache" get @square-v1 | wc -c) bytes"$'\n'"_Z14example_kernelPi: a cubin of $("$build/bin/kcache" get example.so | wc -c) bytes" ]]
+assembled=$("$build/bin/kcache" ls -a sm_90 default_program | awk 'NR == 2 { print $1 }')
+[[ $warm == "square: a cubin of $("$build/bin/kcache" get "$assembled" | wc -c) bytes"$'\n'"_Z14example_kernelPi: a cubin of $("$build/bin/kcache" get example.so | wc -c) bytes" ]]

@@ -26,6 +26,10 @@ compiles_and_hits() {
     for outcome in compiled hit; do
         "$2" compile saxpy.cu -a sm_90 --compiler nvcc | grep "^$outcome"
     done
+    for counts in '0 hits, 1 compiles' '1 hits, 0 compiles'; do
+        PATH=$KCACHE_TEST_TRITON/bin:$PATH TRITON_CACHE_DIR=$(mktemp -d -p "$work") "$2" exec --summary \
+            python3 -c 'import triton_kernels; triton_kernels.build()' 2>&1 | grep "triton: $counts"
+    done
 }
 
 mkdir repository
@@ -34,7 +38,7 @@ git -C "$source" ls-files -z --cached --others --exclude-standard |
 git -C repository init -q -b main
 git -C repository add -A
 git -C repository -c user.name=test -c user.email=test@localhost commit -qm test
-cp -r repository/kernels/saxpy.cu repository/examples/consumer .
+cp -r repository/kernels/saxpy.cu repository/examples/consumer repository/tests/frameworks/triton_kernels.py .
 
 quietly cmake -S repository -B build
 quietly cmake --build build -j "$(nproc)"

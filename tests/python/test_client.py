@@ -54,6 +54,23 @@ class ClientTest(unittest.TestCase):
         self.assertEqual(kcache.compile(path=str(path), arch="9.0").outcome, "hit")
         self.assertEqual(command("compile", path, "-a", "90")["key"], first.key)
 
+    def test_memoize_makes_outputs_once_and_passes_exceptions_through(self):
+        def fail():
+            raise KeyboardInterrupt
+
+        with self.assertRaises(KeyboardInterrupt) as caught:
+            kcache.memoize("tiny", "source", fail)
+        self.assertIsNone(caught.exception.__context__)
+        for bad in ([], {"ir": 5}):
+            self.assertRaises(TypeError, kcache.memoize, "tiny", "source", lambda bad=bad: bad)
+        self.assertRaisesRegex(kcache.Error, "added none", kcache.memoize, "tiny", "source", dict)
+
+        made = {"ir": "café", "cubin": bytearray(b"a\0b"), "empty": b""}
+        for outcome, make in (("compiled", lambda: made), ("hit", fail)):
+            artifact = kcache.memoize("tiny", b"source", make, name="k", arch=90, options=["-O3"])
+            self.assertEqual((artifact.outcome, artifact.arch), (outcome, "sm_90"))
+            self.assertEqual(artifact.outputs, {**made, "ir": "café".encode()})
+
     def test_compile_takes_headers_and_name_expressions_and_returns_warnings(self):
         artifact = kcache.compile(
             '#include "t.h"\n#warning café',

@@ -110,6 +110,24 @@ TEST_ROWS(moved_include_folder_hits_only_if_relocatable, 2)
     ck_assert_int_eq(counted("hits"), row);
 }
 
+/* The parameters of NVRTC's private function are not published, so a library stands in for it. */
+TEST_ROWS(private_compile_function_gets_its_arguments_and_is_counted, 2)
+{
+    file_write("private.c", "int nvrtcCreateProgram(void) { return 0; }\n"
+                            "long __nvrtcCPEx(long a, long b, long c, long d, long e, long f,\n"
+                            "    long g, long h) { return a + b + c + d + e + f + 100 * g - h; }");
+    file_write("main.c", "#include <dlfcn.h>\n#include <stdio.h>\nlong __nvrtcCPEx();\n"
+                         "int main(void) { long (*f)() = FUNCTION;\n"
+                         "    printf(\"%ld\", f(1L, 2L, 3L, 4L, 5L, 6L, 7L, 8L)); }");
+    SHELL("cc -shared -fPIC private.c -o libnvrtc.so");
+    SHELL(row ? "cc main.c ./libnvrtc.so -DFUNCTION=__nvrtcCPEx"
+              : "cc main.c -ldl '-DFUNCTION=dlsym(dlopen(\"./libnvrtc.so\", 1), \"__nvrtcCPEx\")'");
+    setenv("KCACHE_CACHED_ONLY", "1", true);
+    struct process run = KCACHE(0, "exec", "--summary", "./a.out");
+    ck_assert_str_eq(run.out, "713");
+    assert_contains(run.err, "kcache: 0 hits, 0 compiles, 1 left to NVRTC");
+}
+
 TEST(uncacheable_compile_goes_to_nvrtc_and_is_counted)
 {
     assert_contains(

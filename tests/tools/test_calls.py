@@ -179,13 +179,21 @@ class Calls(ToolTest):
 
     @needs_hook
     def test_exec_skips_tools_and_caches_only_the_outermost(self):
-        line = ["sh", "-c", "nvcc -ptx k.cu && ptxas k.ptx && nvcc -cubin --keep k.cu"]
+        line = ["sh", "-c", "nvcc -ptx k.cu && ptxas k.ptx && nvcc -cubin --keep k.cu; nvcc -V"]
         self.kcache("exec", "--skip", "nvcc,ptxas", *line)
         self.assertEqual(self.log(), [])
         self.kcache("exec", *line, env={"KCACHE_SKIP": " NVCC "})
         self.assertEqual(self.outcomes(), ["compiled"])
         summary = self.kcache("exec", "--summary", "--tag", "run", *line).stderr
-        self.assertIn("1 hits, 1 compiles, 1 left to nvcc or ptxas", summary)
+        lines = [line.rsplit(", ", 1)[0] for line in summary.splitlines()]
+        self.assertEqual(
+            lines,
+            [
+                "kcache: nvcc: 0 hits, 1 compiles, 1 not cached",
+                "kcache: ptxas: 1 hits, 0 compiles",
+                "kcache: 1 hits, 1 compiles, 1 left to other compilers",
+            ],
+        )
         self.assertEqual(len(self.kcache_json("ls", "--tag", "run")), 2)
         self.assertIn("'gcc'", self.kcache("exec", "--skip", "gcc", "true", status=None).stderr)
         self.expect("hit", "exec", KCACHE, "nvcc", "-ptx", "k.cu")

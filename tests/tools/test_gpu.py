@@ -1,4 +1,4 @@
-"""Code that nvcc made runs on a GPU after it has been served from the cache."""
+"""Code that nvcc or Triton made runs on a GPU after it has been served from the cache."""
 
 import importlib.util
 import shutil
@@ -87,3 +87,30 @@ class OnGpu(ToolTest):
             (self.folder / "build" / name).unlink()
         self.kcache("exec", *words)
         self.assertEqual(self.compiles(), ["hit"])
+
+    def triton_run(self, *words, inductor="inductor"):
+        """Runs a program with empty caches of its own. Returns its first word and its outcomes."""
+        shutil.rmtree(self.root / "own", ignore_errors=True)
+        env = {
+            "TRITON_CACHE_DIR": str(self.root / "own/triton"),
+            "TORCHINDUCTOR_CACHE_DIR": str(self.root / "own" / inductor),
+        }
+        output = self.kcache("exec", *words, env=env).stdout
+        return output.split()[0], self.compiles()
+
+    @needs("torch")
+    def test_eight_ranks_tune_a_triton_kernel_and_compile_each_variant_once(self):
+        ranks = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=8"]
+        ranks += ["--master-addr=127.0.0.1", TESTS / "frameworks/with_triton.py"]
+        _, outcomes = self.triton_run(*ranks)
+        self.assertEqual(outcomes.count("compiled"), 24)
+        self.assertEqual(self.triton_run(sys.executable, ranks[-1])[1], ["hit"] * 24)
+
+    @needs("torch")
+    def test_torch_compile_hits_after_inductors_folder_has_moved(self):
+        words = ["--relocatable", sys.executable, TESTS / "frameworks/with_torch_compile.py"]
+        loss, outcomes = self.triton_run(*words)
+        self.assertGreater(outcomes.count("compiled"), 10)
+        again, outcomes = self.triton_run(*words, inductor="elsewhere")
+        self.assertEqual(set(outcomes), {"hit"})
+        self.assertAlmostEqual(float(again), float(loss), 4)

@@ -4,7 +4,7 @@
 #include "client/exec.h"
 
 #include "client/cli/output/print.h"
-#include "client/cli/output/summary.h"
+#include "client/cli/summary.h"
 #include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"

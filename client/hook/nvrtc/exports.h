@@ -4,8 +4,6 @@
 
 #include "client/hook/nvrtc/library.h"
 
-#define EXPORTED __attribute__((visibility("default")))
-
 /* Returns the pointer to give a program in place of `function`, which is the symbol `name` in
  * `library`. */
 void *export_for(struct nvrtc_library *library, const char *name, void *function);

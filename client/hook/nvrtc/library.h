@@ -4,6 +4,8 @@
 
 #include "client/client.h"
 
+#define EXPORTED __attribute__((visibility("default")))
+
 #define MAX_LIBRARIES 4
 
 /* Every NVRTC function takes at most six integers or pointers, and returns an nvrtcResult. */

@@ -1,7 +1,6 @@
 #include "client/hook/nvrtc/private_compile.h"
 
 #include "client/exec.h"
-#include "client/hook/nvrtc/exports.h"
 #include "client/hook/nvrtc/program.h"
 
 /* A caller that passes fewer words is unharmed, because the rest are only read from its stack. */

@@ -1,4 +1,4 @@
-#include "client/cli/output/summary.h"
+#include "client/cli/summary.h"
 
 #include "client/cli/output/print.h"
 #include "client/exec.h"
