@@ -14,25 +14,7 @@ _Static_assert((int)KCACHE_OUTCOME_COMPILED == (int)OUTCOME_COMPILED &&
                    (int)KCACHE_OUTCOME_REMOTE == (int)OUTCOME_REMOTE,
                "the wire's outcomes are the public ones");
 
-/* A caller may read compiled code as structs, but code lies at any offset in an encoded record. So
- * the record is copied to an address that aligns its first cubin. code_align copies any other code
- * that is misaligned. */
-static struct bytes record_copy_aligned(struct arena *arena, struct bytes encoded)
-{
-    struct arena scratch = {0};
-    struct artifact record;
-    struct error ignored;
-    size_t shift = 0;
-    if (record_decode(&scratch, &artifact_schema, encoded, &record, &ignored) &&
-        record.images.count && record.images.items->cubin.size)
-        shift = (size_t)(encoded.data - record.images.items->cubin.data) % alignof(max_align_t);
-    arena_release(&scratch);
-    uint8_t *place = arena_reserve(arena, shift + encoded.size);
-    return place && encoded.size
-               ? bytes_of(memcpy(place + shift, encoded.data, encoded.size), encoded.size)
-               : bytes_of("", 0);
-}
-
+/* A caller may read compiled code as structs, but code lies at any offset in an encoded record. */
 static struct bytes code_align(struct arena *arena, struct bytes code)
 {
     return code.size && (uintptr_t)code.data % alignof(max_align_t) == 0 ? code
@@ -40,10 +22,14 @@ static struct bytes code_align(struct arena *arena, struct bytes code)
 }
 
 static bool artifact_fill(kcache_artifact *artifact, const struct answer *answer,
-                          struct error *error)
+                          struct arena *owner, struct error *error)
 {
     struct arena *arena = &artifact->arena;
-    struct bytes encoded = record_copy_aligned(arena, answer->artifact);
+    if (owner) {
+        *arena = *owner;
+        *owner = (struct arena){0};
+    }
+    struct bytes encoded = owner ? answer->artifact : arena_copy(arena, answer->artifact);
     if (arena->failed)
         return FAIL_MEMORY(error);
     if (!record_decode(arena, &artifact_schema, encoded, &artifact->record, error))
@@ -63,7 +49,7 @@ static bool artifact_fill(kcache_artifact *artifact, const struct answer *answer
     return !arena->failed || FAIL_MEMORY(error);
 }
 
-kcache_artifact *artifact_new(const struct answer *answer, struct error *error)
+kcache_artifact *artifact_new(const struct answer *answer, struct arena *owner, struct error *error)
 {
     kcache_artifact *artifact = memory_new(sizeof *artifact);
     if (!artifact) {
@@ -71,7 +57,7 @@ kcache_artifact *artifact_new(const struct answer *answer, struct error *error)
         return NULL;
     }
     artifact->holders = 1;
-    if (artifact_fill(artifact, answer, error))
+    if (artifact_fill(artifact, answer, owner, error))
         return artifact;
     kcache_artifact_free(artifact);
     return NULL;

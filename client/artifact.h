@@ -17,8 +17,11 @@ struct kcache_artifact {
     kcache_artifact *whole;
 };
 
-/* Makes an artifact from a copy of the daemon's answer. Returns NULL on failure. */
-kcache_artifact *artifact_new(const struct answer *answer, struct error *error);
+/* Makes an artifact from the daemon's answer. If `owner` is the arena that holds the answer, the
+ * artifact takes over that arena's memory. If it is NULL, the answer is copied. Returns NULL on
+ * failure. */
+kcache_artifact *artifact_new(const struct answer *answer, struct arena *owner,
+                              struct error *error);
 
 /* Drops the code that `arch` cannot run. A cached-only request or a label may be served another
  * architecture's entry, for the sake of its PTX alone. An empty `arch` drops nothing. */

@@ -2,6 +2,7 @@
 
 #include "client/transport/connection.h"
 #include "client/transport/lock.h"
+#include "lib/base/clock.h"
 #include "lib/base/memory.h"
 #include "proto/limits.h"
 
@@ -109,6 +110,25 @@ const struct toolchain *client_toolchain(kcache_client *client, struct error *er
     global_lock();
     toolchain->older = client->toolchains;
     client->toolchains = toolchain;
+    client->no_toolchain_until = 0;
     global_unlock();
     return toolchain;
+}
+
+const struct toolchain *client_toolchain_lately(kcache_client *client, bool *remembered,
+                                                struct error *error)
+{
+    global_lock();
+    *remembered = client->no_toolchain_until && clock_microseconds() < client->no_toolchain_until;
+    if (*remembered)
+        *error = client->no_toolchain;
+    global_unlock();
+    const struct toolchain *toolchain = *remembered ? NULL : client_toolchain(client, error);
+    if (toolchain || *remembered || error->status != STATUS_TOOLCHAIN)
+        return toolchain;
+    global_lock();
+    client->no_toolchain = *error;
+    client->no_toolchain_until = clock_microseconds() + SECOND;
+    global_unlock();
+    return NULL;
 }

@@ -25,10 +25,14 @@ struct kcache_client {
 
     struct connection *idle;      /* Each call takes a connection for itself. */
     struct toolchain *toolchains; /* Newest first. Older toolchains may still be in use. */
-    unsigned first_gpu;           /* The first GPU's compute capability, or 0 if not yet known. */
-    _Atomic uint64_t hung_until;  /* The shared daemon is not tried again before this time. */
-    _Atomic bool skips_system;    /* The system daemon cannot serve this client. */
-    _Atomic bool has_warned;      /* The warnings about the settings have been logged. */
+    /* Why the latest search found no toolchain, and the time until which that answer is reused. */
+    struct error no_toolchain;
+    uint64_t no_toolchain_until;
+    unsigned first_gpu;          /* The first GPU's compute capability, or 0 if not yet known. */
+    _Atomic uint64_t hung_until; /* The shared daemon is not tried again before this time. */
+    _Atomic bool skips_system;   /* The system daemon cannot serve this client. */
+    _Atomic bool lacks_system;   /* There was no system daemon's socket. */
+    _Atomic bool has_warned;     /* The warnings about the settings have been logged. */
     /* The shared daemon sees other files at the paths of this client's seeds or remote, so only a
      * private daemon is told of those paths. */
     _Atomic bool has_own_mounts;
@@ -45,6 +49,11 @@ kcache_client *client_resolve(kcache_client *client, struct error *error);
 /* Returns the client's toolchain, and searches again if the toolchain has changed on disk. The
  * result lives as long as the client. Returns NULL if there is no toolchain. */
 const struct toolchain *client_toolchain(kcache_client *client, struct error *error);
+
+/* As client_toolchain, but a search that found nothing a moment ago is not repeated. Sets
+ * `remembered` in that case. */
+const struct toolchain *client_toolchain_lately(kcache_client *client, bool *remembered,
+                                                struct error *error);
 
 /* Returns the limit for one wait: the deadline, which may be 0, and the client's cancel
  * callback. */

@@ -89,6 +89,7 @@ static bool cache_open(struct server *server, struct error *error)
         .remote_program = arena_format(&self.arena, "%s/kcache-remote", programs),
     };
     options.store.has_quotas = server->mode == MODE_SYSTEM;
+    options.store.publishes = server->mode == MODE_ON_DEMAND || server->mode == MODE_FOREGROUND;
     options.store.max_bytes = options.store.path ? INT64_MAX : PRIVATE_STORE_BYTES;
     if (!options.is_private) {
         options.store.path =

@@ -11,8 +11,9 @@
 
 #define READ_BYTES (64 * KIB)
 
-/* A hit's answer arrives sooner than a sleeping thread can be woken, so the channel polls for this
- * long before it sleeps. Each poll yields the CPU, in case the peer needs the same core. */
+/* A compile asks for hundreds of files, one after another, and each answer arrives sooner than a
+ * sleeping thread can be woken. So during such an exchange the channel polls for this long before
+ * it sleeps. Each poll yields the CPU, in case the peer needs the same core. */
 #define SPIN_MICROSECONDS 100
 
 enum progress {
@@ -37,6 +38,7 @@ void channel_release(struct channel *channel)
 
 void channel_send(struct channel *channel, enum message_type type, uint32_t id, const void *message)
 {
+    channel->polls = type == MESSAGE_FILE_REQUEST || type == MESSAGE_FILE_REPLY;
     frame_append_message(&channel->output, type, id, message);
 }
 
@@ -137,7 +139,7 @@ enum channel_wait channel_receive(struct channel *channel, int milliseconds, str
         enum progress read = input_read(channel, size, error);
         if (read == PROGRESS_LOST || (wrote == PROGRESS_LOST && read == PROGRESS_NONE))
             return CHANNEL_LOST;
-        if (read == PROGRESS_MADE || wrote == PROGRESS_MADE)
+        if (channel->polls && (read == PROGRESS_MADE || wrote == PROGRESS_MADE))
             spin_end = clock_microseconds() + SPIN_MICROSECONDS;
         if (read == PROGRESS_MADE)
             continue;

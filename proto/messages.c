@@ -62,6 +62,8 @@ SCHEMA(query,
     ONE(query, 4, FLAG, native),
     ONE(query, 5, FLAG, any_build),
     ONE(query, 6, NUMBER, purpose),
+    ONE(query, 7, HASH, publish_as),
+    ONE(query, 8, TEXT, publish_label),
     ONE(query, 128, TEXT, label),
     ONE(query, 129, FLAG, seeds_only));
 

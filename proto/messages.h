@@ -81,6 +81,11 @@ struct query {
     bool any_build;   /* If no entry was made by `build`, accept another toolchain's entry. */
     uint64_t purpose; /* For a label: enum label_purpose. */
     bool seeds_only;  /* For a label: look only in the seeds that the client named. */
+
+    /* If not zero, the client asks for the answer to be published under this name. */
+    struct hash publish_as;
+    /* If set, the answer is published only for as long as its entry has this label. */
+    const char *publish_label;
 };
 
 /* An entry that the client checked, and found not to match its files. */

@@ -78,6 +78,7 @@ static struct pending_request *request_begin(struct batch *batch)
         pending->stage = STAGE_DONE;
     } else if (!options->on_begin || options->on_begin(options->context, pending)) {
         request_plan(pending, &batch->context, NULL);
+        request_try_published(pending, &batch->context);
     } else {
         pending->stage = STAGE_DONE;
     }
@@ -171,6 +172,7 @@ static bool frame_await(struct batch *batch, struct connection *connection, uint
 
     struct frame frame;
     struct arena scratch = {0};
+    published_reader_flush(&batch->context.published);
     enum channel_wait wait = connection_receive(connection, batch->leases.first ? 0 : milliseconds,
                                                 !batch->privately, &frame, error);
     bool running = wait == CHANNEL_QUIET ||
@@ -239,6 +241,7 @@ static bool route_run(struct batch *batch, struct error *error)
 {
     enum route route = batch->privately ? ROUTE_PRIVATE : ROUTE_SHARED;
     for (unsigned losses = 0; batch->finished < batch->count && due_request_find(batch);) {
+        published_reader_flush(&batch->context.published);
         struct connection *connection =
             connection_take(batch->client, route, batch->deadline, error);
         if (!connection && batch->deadline && !milliseconds_until(batch->deadline)) {
@@ -298,5 +301,6 @@ void batch_run(kcache_client *client, struct pending_request *requests, size_t c
     batch.privately = true;
     if (!route_run(&batch, &error))
         route_abandon(&batch, &error);
+    published_reader_flush(&batch.context.published);
     dependency_checker_release(&batch.context.checker);
 }

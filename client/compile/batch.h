@@ -1,9 +1,9 @@
 /* Runs a batch of requests to completion, on the calling thread.
  *
- * All the lookups are sent at once. A request that misses, or whose entry does not match the
- * client's files, is then submitted. The client sends each file when the daemon asks for it. If the
- * daemon is lost, the unfinished requests go to a new daemon. If no shared daemon can be reached,
- * they go to a private daemon. */
+ * A request that a published answer serves needs no daemon. The lookups of the rest are sent at
+ * once. A request that misses, or whose entry does not match the client's files, is then submitted.
+ * The client sends each file when the daemon asks for it. If the daemon is lost, the unfinished
+ * requests go to a new daemon. If no shared daemon can be reached, they go to a private daemon. */
 #pragma once
 
 #include "client/compile/request.h"

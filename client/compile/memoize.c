@@ -114,7 +114,7 @@ static kcache_status job_run(kcache_client *client, const kcache_job *job,
         if (outputs.error.status)
             pending.error = outputs.error;
         else
-            pending.artifact = artifact_new(&outputs.runner.result.answer, &pending.error);
+            pending.artifact = artifact_new(&outputs.runner.result.answer, NULL, &pending.error);
     }
 
     if (pending.artifact)

@@ -117,7 +117,8 @@ bool plan_toolchain_choose(struct plan *plan, struct plan_context *planning, str
 {
     struct submission *submission = &plan->submission;
     if (!planning->searched)
-        planning->toolchain = client_toolchain(planning->client, &planning->no_toolchain);
+        planning->toolchain = client_toolchain_lately(planning->client, &planning->remembered,
+                                                      &planning->no_toolchain);
     planning->searched = true;
 
     const struct toolchain *toolchain = planning->toolchain;

@@ -71,6 +71,7 @@ struct plan_context {
     bool searched;
     const struct toolchain *toolchain;
     struct error no_toolchain;
+    bool remembered; /* `no_toolchain` comes from an earlier call's search. */
 };
 
 void plan_release(struct plan *plan);

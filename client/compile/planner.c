@@ -14,6 +14,7 @@ static void submission_fill(struct plan *plan, const struct settings *settings,
 
     submission->memory_bytes = settings->compile_bytes;
     submission->label = spec->by_label ? NULL : given->label;
+    submission->query.publish_label = submission->label;
     submission->background = spec->prewarm;
     submission->leftover = spec->for_bundle;
     if (spec->by_label) {

@@ -70,8 +70,12 @@ void request_plan(struct pending_request *pending, struct batch_context *context
         return;
     }
 
+    /* A published answer does not say where a label was found, which the log reports. */
     if (context->explain)
         plan->submission.mode = SUBMIT_EXPLAIN;
+    else if (!pending->spec.prewarm && plan->submission.query.purpose == LABEL_FETCH)
+        plan->submission.query.publish_as =
+            published_name(context->planning.client, &plan->submission);
     if (context->explain || plan->uncacheable)
         pending->stage = STAGE_SUBMIT;
     pending->privately |= context->planning.client->is_private || plan->uncacheable;
@@ -92,6 +96,8 @@ void request_send(struct pending_request *pending, struct batch_context *context
     struct submission *submission = &pending->plan.submission;
     struct channel *channel = context->channel;
     pending->id = id;
+    if (context->planning.client->has_own_mounts) /* The daemon was not told of the seeds. */
+        submission->query.publish_as = (struct hash){{0}};
     if (pending->stage == STAGE_LOOKUP) {
         channel_send(channel, MESSAGE_LOOKUP, id, &submission->query);
     } else if (pending->stage == STAGE_COPY_TO_SHARED) {
@@ -264,6 +270,16 @@ static void rejection_add(struct pending_request *pending, const struct answer *
     pending->stage = STAGE_SUBMIT;
 }
 
+static bool answer_compare(const struct plan *plan, struct dependency_checker *checker,
+                           struct arena *scratch, const struct answer *answer,
+                           const struct manifest *manifest, struct comparison *comparison)
+{
+    struct path_map paths = plan->paths;
+    paths.trusts_toolkit = answer->foreign && plan->submission.query.any_build;
+    return dependencies_compare(checker, scratch, &paths, manifest, answer->stat_cache, 1,
+                                comparison);
+}
+
 /* Returns whether the answer's manifest matches the client's files. If it does not, the request is
  * set to be submitted again. */
 static bool answer_check(struct pending_request *pending, struct batch_context *context,
@@ -275,11 +291,8 @@ static bool answer_check(struct pending_request *pending, struct batch_context *
     struct dependency_checker *checker =
         outcome_is_hit(answer->outcome) ? &context->checker : &fresh;
     struct plan *plan = &pending->plan;
-    struct path_map paths = plan->paths;
-    paths.trusts_toolkit = answer->foreign && plan->submission.query.any_build;
     struct comparison comparison;
-    bool compared = dependencies_compare(checker, scratch, &paths, manifest, answer->stat_cache, 1,
-                                         &comparison);
+    bool compared = answer_compare(plan, checker, scratch, answer, manifest, &comparison);
     dependency_checker_release(&fresh);
 
     if (compared && comparison.differences.count) {
@@ -323,10 +336,17 @@ static const char *log_map(struct pending_request *pending, const struct manifes
     return arena_format(&plan->arena, "%s%s", plan->notes, log);
 }
 
-static void artifact_take(struct pending_request *pending, struct batch_context *context,
-                          const struct answer *answer, const struct manifest *manifest)
+/* `owner` is as for artifact_new. */
+static void artifact_take(struct pending_request *pending, const struct answer *answer,
+                          const struct manifest *manifest, struct arena *owner)
 {
-    pending->artifact = artifact_new(answer, &pending->error);
+    pending->key = answer->key;
+    pending->place = arena_text(&pending->plan.arena, answer->place);
+    pending->hidden_place = arena_text(&pending->plan.arena, answer->hidden_place);
+    pending->sandbox = arena_text(&pending->plan.arena, answer->sandbox);
+    if (*answer->unstored)
+        pending->fallback = arena_text(&pending->plan.arena, answer->unstored);
+    pending->artifact = artifact_new(answer, owner, &pending->error);
     if (pending->artifact) {
         artifact_restrict(&pending->artifact->record, pending->plan.submission.query.arch);
         pending->log = log_map(pending, manifest, pending->artifact->record.log);
@@ -338,13 +358,46 @@ static void artifact_take(struct pending_request *pending, struct batch_context 
             error_set(&pending->error, STATUS_MEMORY, "out of memory");
         }
     }
-    pending->key = answer->key;
-    pending->place = arena_text(&pending->plan.arena, answer->place);
-    pending->hidden_place = arena_text(&pending->plan.arena, answer->hidden_place);
-    pending->sandbox = arena_text(&pending->plan.arena, answer->sandbox);
-    if (*answer->unstored)
-        pending->fallback = arena_text(&pending->plan.arena, answer->unstored);
-    stage_advance(pending, context);
+}
+
+void request_try_published(struct pending_request *pending, struct batch_context *context)
+{
+    struct plan *plan = &pending->plan;
+    struct hash name = plan->submission.query.publish_as;
+    if (pending->stage != STAGE_LOOKUP || pending->privately || hash_is_zero(name))
+        return;
+    struct arena scratch = {0};
+    struct published published;
+    struct manifest manifest;
+    struct comparison comparison;
+    struct error ignored;
+    const struct answer *answer = &published.answer;
+    bool compared =
+        published_open(&context->published, context->planning.client, name, &published) &&
+        record_decode(&scratch, &manifest_schema, answer->manifest, &manifest, &ignored) &&
+        answer_compare(plan, &context->checker, &scratch, answer, &manifest, &comparison);
+    if (compared && comparison.differences.count) {
+        rejection_add(pending, answer, &manifest, comparison.differences.items);
+        plan->submission.retract = (struct hash){{0}}; /* No hit was counted. */
+    } else if (compared) {
+        published_use(&context->published, &published, comparison.fresher_stat_cache);
+        artifact_take(pending, answer, &manifest, &published.arena);
+        pending->stage = STAGE_DONE;
+    }
+    published_close(&published);
+    arena_release(&scratch);
+}
+
+/* A hit may rely on an earlier search that found no toolchain, but a miss searches again. */
+static bool toolchain_has_appeared(const struct pending_request *pending,
+                                   struct plan_context *planning)
+{
+    if (!pending->plan.no_toolchain || pending->retries)
+        return false;
+    if (planning->remembered)
+        planning->toolchain = client_toolchain(planning->client, &planning->no_toolchain);
+    planning->remembered = false;
+    return planning->toolchain;
 }
 
 static void answer_handle(struct pending_request *pending, struct batch_context *context,
@@ -358,6 +411,10 @@ static void answer_handle(struct pending_request *pending, struct batch_context 
         request_go_private(pending, context->planning.client, NULL);
     } else if (!answer->outcome && pending->stage == STAGE_LOOKUP && !pending->spec.by_label) {
         pending->stage = STAGE_SUBMIT;
+    } else if (!answer->outcome && toolchain_has_appeared(pending, &context->planning)) {
+        pending->retries++;
+        request_plan(pending, context, NULL);
+        pending->plan.submission.counted = true;
     } else if (!answer->outcome) {
         miss_fail(pending, context);
     } else if (!record_decode(scratch, &manifest_schema, answer->manifest, &manifest, &error)) {
@@ -371,7 +428,8 @@ static void answer_handle(struct pending_request *pending, struct batch_context 
     } else if (answer->outcome == OUTCOME_COMPILED ||
                answer_check(pending, context, scratch, answer, &manifest)) {
         if (!answer->failure.status) {
-            artifact_take(pending, context, answer, &manifest);
+            artifact_take(pending, answer, &manifest, NULL);
+            stage_advance(pending, context);
             return;
         }
         pending->log = log_map(pending, &manifest, answer->failure.log);

@@ -6,6 +6,7 @@
 #include "client/compile/dependencies.h"
 #include "client/compile/job_runner.h"
 #include "client/compile/plan.h"
+#include "client/transport/published.h"
 #include "proto/channel.h"
 
 enum stage {
@@ -56,6 +57,7 @@ struct pending_request {
 struct batch_context {
     struct plan_context planning;
     struct dependency_checker checker;
+    struct published_reader published;
     bool explain;
     struct channel *channel;
     bool restricted; /* As in struct connection. */
@@ -65,6 +67,10 @@ struct batch_context {
  * earlier attempt could not be cached. */
 void request_plan(struct pending_request *pending, struct batch_context *context,
                   const char *untracked);
+
+/* Finishes a newly planned request from a published answer, if there is one that matches the files.
+ */
+void request_try_published(struct pending_request *pending, struct batch_context *context);
 
 /* Sends the message that the request's stage calls for. */
 void request_send(struct pending_request *pending, struct batch_context *context, uint32_t id);

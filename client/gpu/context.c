@@ -5,9 +5,7 @@
 #include <stdlib.h>
 
 struct context_module {
-    uint64_t context;
-    int device;
-    bool is_primary;
+    struct context_facts context;
     struct context_module *next;
     struct CUmod_st *images[];
 };
@@ -38,12 +36,10 @@ static bool load_fail(const struct context_modules *modules, const struct image 
 
 /* A cubin is preferred, because it loads at once, and loads on drivers older than its compiler. */
 static bool code_choose(const struct context_modules *modules, const struct image *image,
-                        int device, bool *use_cubin, struct error *error)
+                        const struct context_facts *context, bool *use_cubin, struct error *error)
 {
     const struct artifact *artifact = modules->artifact;
-    unsigned gpu;
-    if (!driver_capability(modules->driver, device, &gpu, error))
-        return false;
+    unsigned gpu = context->capability;
     *use_cubin = image_rank(artifact, image, true, gpu);
     if (*use_cubin || image_rank(artifact, image, false, gpu))
         return true;
@@ -52,37 +48,18 @@ static bool code_choose(const struct context_modules *modules, const struct imag
                     image->ltoir.size ? ", only LTO IR: link it first" : "");
     return FAIL(error, STATUS_DRIVER,
                 "%s is compiled for %s, which GPU %d (sm_%u) cannot run: compile it for sm_%u",
-                artifact->name, image_arch(artifact, image, image->cubin.size), device, gpu, gpu);
-}
-
-/* Retains and returns the context of `loaded`, if that is a primary context and is still alive.
- * Otherwise returns NULL. */
-static cu_context primary_context_retain(const struct driver *driver,
-                                         const struct context_module *loaded)
-{
-    unsigned flags;
-    int active = 0;
-    cu_context primary;
-    uint64_t id;
-    if (driver->primary_state(loaded->device, &flags, &active) != CU_SUCCESS || !active ||
-        driver->primary_retain(&primary, loaded->device) != CU_SUCCESS)
-        return NULL;
-    if (driver->context_id(primary, &id) == CU_SUCCESS && id == loaded->context)
-        return primary;
-    driver->primary_release(loaded->device);
-    return NULL;
+                artifact->name, image_arch(artifact, image, image->cubin.size), context->device,
+                gpu, gpu);
 }
 
 static struct context_module *context_module_get(struct context_modules *modules, uint64_t context,
                                                  struct error *error)
 {
-    const struct driver *driver = modules->driver;
     struct context_module *loaded = modules->first;
-    while (loaded && loaded->context != context)
+    while (loaded && loaded->context.id != context)
         loaded = loaded->next;
-    int device;
-    if (loaded ||
-        !driver_check(driver, driver->context_device(&device), error, "find the context's GPU"))
+    struct context_facts facts;
+    if (loaded || !driver_context_facts(modules->driver, context, &facts, error))
         return loaded;
 
     loaded = memory_new(sizeof *loaded + modules->artifact->images.count * sizeof *loaded->images);
@@ -90,10 +67,7 @@ static struct context_module *context_module_get(struct context_modules *modules
         error_set(error, STATUS_MEMORY, "out of memory");
         return NULL;
     }
-    *loaded = (struct context_module){context, device, .next = modules->first};
-    loaded->is_primary = primary_context_retain(driver, loaded);
-    if (loaded->is_primary)
-        driver->primary_release(device);
+    *loaded = (struct context_module){facts, modules->first};
     return modules->first = loaded;
 }
 
@@ -115,16 +89,16 @@ static bool image_load(struct context_modules *modules, struct context_module *l
     const struct images *images = &modules->artifact->images;
     const struct image *image = &images->items[index];
     bool use_cubin;
-    if (!code_choose(modules, image, loaded->device, &use_cubin, error))
+    if (!code_choose(modules, image, &loaded->context, &use_cubin, error))
         return false;
-    if (!loaded->is_primary && !modules->libraries &&
+    if (!loaded->context.is_primary && !modules->libraries &&
         !(modules->libraries = memory_new(images->count * sizeof *modules->libraries)))
         return FAIL_MEMORY(error);
 
     const void *code = use_cubin ? (const void *)image->cubin.data : image->ptx;
     struct CUmod_st *handle;
     int result;
-    if (loaded->is_primary) {
+    if (loaded->context.is_primary) {
         result = modules->driver->module_load(&handle, code);
     } else {
         struct libraries *libraries = &modules->libraries[index];
@@ -150,7 +124,7 @@ static void modules_unload(const struct context_modules *modules,
                            const struct context_module *loaded)
 {
     const struct driver *driver = modules->driver;
-    cu_context primary = primary_context_retain(driver, loaded);
+    cu_context primary = driver_primary_retain(driver, &loaded->context);
     if (!primary)
         return;
     if (driver->context_push(primary) == CU_SUCCESS) {
@@ -159,7 +133,7 @@ static void modules_unload(const struct context_modules *modules,
                 driver->module_unload(loaded->images[i]);
         driver->context_pop(&primary);
     }
-    driver->primary_release(loaded->device);
+    driver->primary_release(loaded->context.device);
 }
 
 void context_modules_release(struct context_modules *modules)
@@ -167,7 +141,7 @@ void context_modules_release(struct context_modules *modules)
     while (modules->first) {
         struct context_module *loaded = modules->first;
         modules->first = loaded->next;
-        if (loaded->is_primary)
+        if (loaded->context.is_primary)
             modules_unload(modules, loaded);
         free(loaded);
     }

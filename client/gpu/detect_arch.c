@@ -35,10 +35,13 @@ bool arch_detect(kcache_client *client, uint64_t deadline, unsigned *capability,
 {
     const struct driver *driver = driver_if_started();
     if (driver) {
-        int device;
-        if (driver->context_device(&device) != CU_SUCCESS)
-            device = 0;
-        return driver_capability(driver, device, capability, error);
+        uint64_t id;
+        struct context_facts context;
+        if (driver->context_id(NULL, &id) != CU_SUCCESS ||
+            !driver_context_facts(driver, id, &context, error))
+            return driver_capability(driver, 0, capability, error);
+        *capability = context.capability;
+        return true;
     }
 
     *capability = __atomic_load_n(&client->first_gpu, __ATOMIC_RELAXED);

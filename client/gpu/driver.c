@@ -129,3 +129,38 @@ bool driver_capability(const struct driver *driver, int device, unsigned *capabi
     *capability = (unsigned)(10 * major + minor);
     return driver_check(driver, result, error, "ask GPU %d for its architecture", device);
 }
+
+cu_context driver_primary_retain(const struct driver *driver, const struct context_facts *context)
+{
+    unsigned flags;
+    int active = 0;
+    cu_context primary;
+    uint64_t id;
+    if (driver->primary_state(context->device, &flags, &active) != CU_SUCCESS || !active ||
+        driver->primary_retain(&primary, context->device) != CU_SUCCESS)
+        return NULL;
+    if (driver->context_id(primary, &id) == CU_SUCCESS && id == context->id)
+        return primary;
+    driver->primary_release(context->device);
+    return NULL;
+}
+
+bool driver_context_facts(const struct driver *driver, uint64_t id, struct context_facts *facts,
+                          struct error *error)
+{
+    static _Thread_local struct context_facts last;
+    if (last.capability && last.id == id) {
+        *facts = last;
+        return true;
+    }
+    *facts = (struct context_facts){id};
+    if (!driver_check(driver, driver->context_device(&facts->device), error,
+                      "find the context's GPU") ||
+        !driver_capability(driver, facts->device, &facts->capability, error))
+        return false;
+    facts->is_primary = driver_primary_retain(driver, facts);
+    if (facts->is_primary)
+        driver->primary_release(facts->device);
+    last = *facts;
+    return true;
+}

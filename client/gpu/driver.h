@@ -99,6 +99,23 @@ const struct driver *driver_if_started(void);
  * context current. */
 bool driver_context(const struct driver *driver, uint64_t *id, struct error *error);
 
+/* What never changes about a context. */
+struct context_facts {
+    uint64_t id;
+    int device;
+    unsigned capability;
+    bool is_primary;
+};
+
+/* Describes the current context, whose id is `id`. Each thread remembers its last context, so the
+ * driver is rarely asked. */
+bool driver_context_facts(const struct driver *driver, uint64_t id, struct context_facts *facts,
+                          struct error *error);
+
+/* Retains and returns the context, if it is a primary context and is still alive. Otherwise returns
+ * NULL. */
+cu_context driver_primary_retain(const struct driver *driver, const struct context_facts *context);
+
 /* Gets a GPU's compute capability as one number, such as 90 for 9.0. */
 bool driver_capability(const struct driver *driver, int device, unsigned *capability,
                        struct error *error);

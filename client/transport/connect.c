@@ -123,13 +123,18 @@ static struct daemon_socket peer_check(const kcache_client *client, int fd, cons
     return (struct daemon_socket){-1};
 }
 
+bool own_daemon_is_wanted(const kcache_client *client)
+{
+    const struct settings *settings = &client->settings;
+    return settings->values[SETTING_DIR].origin || settings->seeds.count ||
+           settings->values[SETTING_REMOTE].origin || client->skips_system;
+}
+
 struct daemon_socket connect_system(const kcache_client *client, struct error *error)
 {
     const struct settings *settings = &client->settings;
-    bool wants_own_daemon = settings->values[SETTING_DIR].origin || settings->seeds.count ||
-                            settings->values[SETTING_REMOTE].origin || client->skips_system;
     bool needed = settings->shared && !*settings->socket;
-    int fd = *settings->socket || (wants_own_daemon && !needed)
+    int fd = *settings->socket || (own_daemon_is_wanted(client) && !needed)
                  ? -1
                  : socket_connect_to(settings->system_socket);
     if (fd >= 0)

@@ -31,3 +31,6 @@ bool reply_decode(struct arena *arena, const struct frame *frame, enum message_t
 bool startup_await(struct channel *channel, const struct wait_limit *wait, const char *program,
                    struct arena *arena, enum message_type expected, void *reply,
                    struct error *error);
+
+/* Returns true if the client would not use a system daemon, even if there were one. */
+bool own_daemon_is_wanted(const kcache_client *client);

@@ -41,6 +41,7 @@ static struct connection *system_open(kcache_client *client, const struct hello 
         client->hung_until = 0;
         return NULL;
     }
+    client->lacks_system = false;
     const struct toolchain *toolchain = client_toolchain(client, error);
     if (!toolchain || client->settings.shared ||
         texts_contain(&connection->welcome.builds, toolchain->build.text))

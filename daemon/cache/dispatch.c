@@ -127,7 +127,7 @@ void cache_configure(struct cache *cache, const struct cache_config *config)
     memory_cache_resize(&cache->state.memory, config->hot_bytes);
     if (cache->options.is_private)
         return;
-    store_set_limit(cache->state.writer->store, config->max_bytes);
+    store_set_limit(cache->state.writer->store, config->max_bytes, config->hot_bytes);
     stats_flush_soon(&cache->state.stats); /* The flush trims the store to the new limit. */
 }
 

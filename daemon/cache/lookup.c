@@ -4,6 +4,7 @@
 #include "daemon/cache/flight.h"
 #include "daemon/cache/miss_reason.h"
 #include "daemon/log.h"
+#include "daemon/state/publish.h"
 #include "lib/base/memory.h"
 
 #include <stdlib.h>
@@ -132,6 +133,7 @@ static void search_start(struct peer_request *request)
 {
     request->generation = *memory_cache_generation(&request->cache->state.memory,
                                                    request->search.wanted.query->digest);
+    request->changes = store_changes(request->cache->state.writer->store);
     request->task = (struct task){.work = search_work, .done = on_searched};
     db_thread_submit(request->cache->state.reader, &request->task);
 }
@@ -190,21 +192,36 @@ static void on_searched(struct task *task, const struct error *error)
         miss_resume(request);
         return;
     }
-    if (search_is_current(request) && !search->wanted.compatible)
+    if (!hash_is_zero(search->wanted.query->publish_as))
+        publish_later(&cache->state, request->owner, search->wanted.query, &search->answer,
+                      request->changes);
+    else if (search_is_current(request) && !search->wanted.compatible)
         memory_cache_put(&cache->state.memory, &request->peer->scope, search->wanted.query,
                          &search->answer);
     hit_serve(request, &search->answer);
 }
 
+/* A published answer's name stands for the client's own seeds, and for none of the daemon's. */
+static void publishing_limit(const struct peer_request *request, struct query *query)
+{
+    const struct scope *scope = &request->peer->scope;
+    if (!request->cache->options.store.publishes || request->owner == OWNER_SHARED ||
+        scope->seeds.count != scope->named_seeds)
+        query->publish_as = (struct hash){{0}};
+}
+
 void lookup_begin(struct peer_request *request)
 {
     static const struct rejections none;
-    const struct query *query = &request->message.as_LOOKUP;
-    /* A label can move to another entry, so labels are always read from the store. */
+    struct query *query = &request->message.as_LOOKUP;
+    publishing_limit(request, query);
+    /* A label can move to another entry, so labels are always read from the store. So is an answer
+     * to publish, because the memory cache hears of a removal only after it is committed. */
     bool by_label = *query->label;
     const struct answer *answer =
-        by_label ? NULL
-                 : memory_cache_find(&request->cache->state.memory, &request->peer->scope, query);
+        by_label || !hash_is_zero(query->publish_as)
+            ? NULL
+            : memory_cache_find(&request->cache->state.memory, &request->peer->scope, query);
     if (answer) {
         hit_serve(request, answer);
         return;
@@ -232,6 +249,7 @@ void submission_begin(struct peer_request *request)
     submission->query.label = "";
     submission->query.seeds_only = false;
     submission->query.purpose = LABEL_FETCH;
+    publishing_limit(request, &submission->query);
     if (!hash_is_zero(submission->retract))
         stats_hit(&cache->state.stats, request->owner, submission->retract,
                   submission->retract_outcome, -1);

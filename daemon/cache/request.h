@@ -41,6 +41,7 @@ struct peer_request {
     struct task task;
     struct search search;
     uint64_t generation; /* The digest's generation when the search began. */
+    uint64_t changes;    /* The store_changes when the search began. */
     unsigned searches;
     bool asked_remote;
     bool alone;                         /* The request shares its compile with no other. */

@@ -7,12 +7,10 @@
 #include "lib/base/process.h"
 #include "lib/base/socket.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
 #define POLL_MILLISECONDS 2000
-#define SPIN_MICROSECONDS 400
 #define ADOPTION_MILLISECONDS 500
 /* A daemon that is the last child of a program that may be waiting for it divides its idle timeout
  * by this number. */
@@ -47,9 +45,9 @@ static void server_halt(struct server *server, const char *reason)
     if (server->mode != MODE_PRIVATE)
         lockfile_remove_socket(&server->lockfile);
 
-    void *const handles[] = {&server->listener, &server->idle,          &server->drain,
-                             &server->watchdog, &server->spin,          &server->watch,
-                             &server->poll,     &server->adoption_watch};
+    void *const handles[] = {&server->listener,      &server->idle,  &server->drain,
+                             &server->watchdog,      &server->watch, &server->poll,
+                             &server->adoption_watch};
     for (size_t i = 0; i < COUNT_OF(handles); i++)
         handle_close(handles[i]);
     for (size_t i = 0; i < COUNT_OF(server->signals); i++)
@@ -219,21 +217,6 @@ static void on_watchdog(uv_timer_t *timer)
         systemd_notify(&server->systemd, "WATCHDOG=1");
 }
 
-static void on_spin(uv_idle_t *spin)
-{
-    struct server *server = spin->data;
-    if (clock_microseconds() >= server->spin_end)
-        uv_idle_stop(spin);
-    else
-        sched_yield(); /* Let any other thread that wants this core run first. */
-}
-
-void server_spin(struct server *server)
-{
-    server->spin_end = clock_microseconds() + SPIN_MICROSECONDS;
-    uv_idle_start(&server->spin, on_spin);
-}
-
 static void lockfile_check(struct server *server)
 {
     if (!lockfile_is_intact(&server->lockfile))
@@ -288,8 +271,6 @@ static void handles_init(struct server *server)
         uv_timer_init(server->loop, timers[i]);
         timers[i]->data = server;
     }
-    uv_idle_init(server->loop, &server->spin);
-    server->spin.data = server;
 }
 
 bool server_start(struct server *server, int fd, struct error *error)

@@ -29,14 +29,12 @@ struct server {
     uv_signal_t signals[3];
     uv_timer_t idle, drain, watchdog, adoption_watch;
     struct adoption adoption;
-    uv_idle_t spin;
     uv_fs_event_t watch;
     uv_fs_poll_t poll; /* Used if the folder cannot be watched for events. */
 
     struct session *sessions;
     size_t session_count, max_sessions;
     uint64_t last_active;
-    uint64_t spin_end;
     const char *reason; /* Why the server is stopping, or NULL until a stop is requested. */
     bool stopping;
 };
@@ -51,10 +49,6 @@ void server_stop(struct server *server, const char *reason);
 
 /* Reads the settings again, and then answers `request` unless it is NULL. */
 void server_reload(struct server *server, struct peer_request *request);
-
-/* Keeps the loop polling for a moment. Lookups come in bursts, between which the client loads a
- * kernel. Waking a sleeping process costs several times as much as a hit. */
-void server_spin(struct server *server);
 
 /* Call this after a session has closed and has been removed from `sessions`. */
 void server_on_session_closed(struct server *server);

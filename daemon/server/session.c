@@ -156,8 +156,6 @@ void session_on_reload(struct peer_request *request)
 static void on_frame(struct stream *stream, const struct frame *frame)
 {
     struct session *session = CONTAINER_OF(stream, struct session, stream);
-    if (frame->type == MESSAGE_LOOKUP || frame->type == MESSAGE_HELLO)
-        server_spin(session->server);
     if (!session->greeted)
         hello_answer(session, frame);
     else

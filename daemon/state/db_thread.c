@@ -1,24 +1,8 @@
 #include "daemon/state/db_thread.h"
 
 #include "daemon/log.h"
-#include "lib/base/clock.h"
 
-#include <sched.h>
 #include <utlist.h>
-
-/* How long the thread polls before it sleeps. Tasks come in bursts, and waking the thread takes
- * longer than reading an entry. */
-#define SPIN_MICROSECONDS 300
-
-static void db_thread_spin(struct db_thread *thread)
-{
-    for (uint64_t end = clock_microseconds() + SPIN_MICROSECONDS;
-         !thread->waiting && clock_microseconds() < end;) {
-        uv_mutex_unlock(&thread->lock);
-        sched_yield();
-        uv_mutex_lock(&thread->lock);
-    }
-}
 
 static void db_thread_run(void *argument)
 {
@@ -44,7 +28,6 @@ static void db_thread_run(void *argument)
         uv_mutex_unlock(&thread->lock);
         uv_async_send(&thread->wake);
         uv_mutex_lock(&thread->lock);
-        db_thread_spin(thread);
     }
     uv_mutex_unlock(&thread->lock);
 }

@@ -7,8 +7,12 @@ static bool insert_work(struct task *task, struct store *store, struct error *er
     struct insert *insert = CONTAINER_OF(task, struct insert, task);
     bool added;
     if (!store_put(store, insert->owner, &insert->packed, insert->answer->stat_cache, &added,
-                   error) ||
-        !store_trim(store, insert->arena, &insert->evicted, error))
+                   error))
+        return false;
+    struct error ignored; /* The next request then goes through the socket. */
+    if (insert->is_exact && !hash_is_zero(insert->query->publish_as))
+        store_publish(store, insert->owner, insert->query, insert->answer, &ignored);
+    if (!store_trim(store, insert->arena, &insert->evicted, error))
         return false;
     LIST_EACH (key, &insert->evicted)
         if (hash_equal(*key, insert->packed.key))
@@ -25,7 +29,7 @@ static void on_stored(struct task *task, const struct error *error)
     if (error) {
         log_line(LOG_WARNING, "a result was served but not stored: %s", error->text);
         insert->answer->unstored = error->text;
-    } else if (insert->is_exact) {
+    } else if (insert->is_exact && hash_is_zero(insert->query->publish_as)) {
         memory_cache_put(memory, &(struct scope){insert->owner}, insert->query, insert->answer);
     }
     insert->on_done(insert);

@@ -16,6 +16,7 @@ struct cache_state {
     struct memory_cache memory;
     struct stats stats;
     struct metrics metrics;
+    size_t publishing_bytes; /* The size of the answers that wait to be published. */
 };
 
 /* Opens the store and starts the threads. If the store cannot be opened, a private daemon fails.

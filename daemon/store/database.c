@@ -1,5 +1,6 @@
 #include "daemon/store/database.h"
 
+#include "daemon/store/publisher.h"
 #include "daemon/store/schema.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
@@ -36,7 +37,7 @@ uint64_t store_file_bytes(const struct store *store, const char *suffix)
 
 uint64_t store_disk_bytes(const struct store *store)
 {
-    uint64_t bytes = 0;
+    uint64_t bytes = publisher_bytes(store);
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)
         bytes += store_file_bytes(store, suffixes[i]);
     return bytes;
@@ -197,11 +198,13 @@ static void cache_open(struct store *store)
     struct arena arena = {0};
     struct stat status;
     for (int attempt = 0; attempt < 2 && !store->database; attempt++) {
-        if (store->damaged)
+        if (store->damaged) {
+            publisher_reset(store);
             files_rename(&arena, store->file,
                          arena_format(&arena, "%s/" DAMAGED_DB_PREFIX "%llu" DAMAGED_DB_SUFFIX,
                                       path_folder(&arena, store->file),
                                       (unsigned long long)clock_date()));
+        }
         /* SQLite would replay an orphaned write-ahead log into the new database. */
         if (!file_stat(store, "", &status) && errno == ENOENT)
             for (size_t i = 1; i < COUNT_OF(suffixes); i++)
@@ -223,6 +226,7 @@ static void reader_open(struct store *reader)
 
 void store_reopen(struct store *first)
 {
+    publisher_reset(first);
     for (struct store *reader = first->next; reader; reader = reader->next) {
         pthread_mutex_lock(&reader->lock);
         database_close_untouched(reader);
@@ -260,6 +264,8 @@ struct store *store_new(const struct store_options *options)
                                    path_folder(&store->arena, options->path), (int)getpid(),
                                    (unsigned long long)clock_date());
     }
+    if (is_cache_file(store) && options->publishes)
+        publisher_start(store);
     if (is_cache_file(store))
         cache_open(store);
     else
@@ -284,9 +290,12 @@ void store_free(struct store *store)
     store_free(store->next);
     store_free(store->seeds);
     if (store->options.role == STORE_DAMAGED_DB ||
-        (is_cache_file(store) && !store_is_current(store)))
+        (is_cache_file(store) && !store_is_current(store))) {
+        publisher_reset(store);
         database_close_untouched(store);
+    }
     database_close(store);
+    publisher_stop(store);
     if (store->options.role == STORE_NEW_BUNDLE)
         unlink(store->file);
     ZSTD_freeCCtx(store->compressor);
@@ -310,8 +319,10 @@ bool store_enter(struct store *store)
         return false;
     bool was_open = store->database;
     schema_check_if_doubted(store);
-    if (!store->damaged && !store->stale && store_is_current(store))
+    if (!store->damaged && !store->stale && store_is_current(store)) {
+        publisher_enter(store);
         return false;
+    }
     store_reopen(store);
     return was_open || store->database;
 }
@@ -320,6 +331,7 @@ void store_leave(struct store *store)
 {
     if (!store->database && store != store->first)
         store->first->stale = true;
+    publisher_leave(store);
     pthread_mutex_unlock(&store->lock);
     store->heartbeat = 0;
 }
@@ -330,9 +342,15 @@ uint64_t store_stalled_microseconds(const struct store *store)
     return heartbeat ? clock_microseconds() - heartbeat : 0;
 }
 
-void store_set_limit(struct store *store, uint64_t max_bytes)
+void store_set_limit(struct store *store, uint64_t max_bytes, uint64_t published_bytes)
 {
     store->limit = max_bytes;
+    store->publish_limit = published_bytes;
+}
+
+uint64_t store_changes(const struct store *store)
+{
+    return store->first->changes;
 }
 
 const struct store_health *store_health(const struct store *store)

@@ -17,7 +17,8 @@ void store_reopen(struct store *first);
  * `health.damaged_path` to the next damaged database, if there is one. */
 void damaged_db_retire(struct store *store);
 
-/* store_disk_bytes returns the total size of the database, its write-ahead log and the log's index.
- * store_file_bytes returns the size of the one file with the suffix "", "-wal" or "-shm". */
+/* store_disk_bytes returns the total size of the database, its write-ahead log, the log's index and
+ * the published answers. store_file_bytes returns the size of the one file with the suffix "",
+ * "-wal" or "-shm". */
 uint64_t store_disk_bytes(const struct store *store);
 uint64_t store_file_bytes(const struct store *store, const char *suffix);

@@ -2,6 +2,7 @@
 
 #include "daemon/store/blobs.h"
 #include "daemon/store/labels.h"
+#include "daemon/store/publisher.h"
 #include "lib/base/clock.h"
 
 /* A tombstone records why an entry was removed. Tombstones take space too, so the store keeps one
@@ -49,6 +50,7 @@ static void entry_write(struct store *store, uid_t owner, const struct packed_en
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         weight += strlen(texts[i]);
 
+    unpublish_digest(store, artifact->digest);
     uint64_t id = sql_number(
         store,
         QUERY(store,
@@ -66,6 +68,7 @@ static void entry_write(struct store *store, uid_t owner, const struct packed_en
               NUMBER(packed->lacks), NUMBER(packed->artifact.size),
               NUMBER(artifact->compile_microseconds), NUMBER(clock_date()), NUMBER(weight)));
 
+    unpublish_entry(store, id);
     RUN(store, "DELETE FROM uses WHERE entry = ?", NUMBER(id));
     for (size_t i = 0; i < COUNT_OF(blobs); i++)
         blob_attach(store, owner, id, hashes[i], blobs[i]);
@@ -135,9 +138,18 @@ bool entry_label(struct store *store, uid_t owner, const struct packed_entry *ma
            (id || FAIL(error, STATUS_NOT_CACHED, "the store could not keep the entry"));
 }
 
+bool store_publish(struct store *store, uid_t owner, const struct query *query,
+                   const struct answer *answer, struct error *error)
+{
+    const char *label = query->publish_label;
+    bool lacks_label = *label && !label_is_held(store, owner, label, answer->key);
+    return sql_end(store, error) && (lacks_label || publisher_add(store, query, answer, error));
+}
+
 void entry_delete(struct store *store, uint64_t id, const char *removal_reason)
 {
     uint64_t kept = store->limit / BYTES_PER_TOMBSTONE;
+    unpublish_entry(store, id);
     RUN(store,
         "INSERT OR REPLACE INTO tombstones (owner, digest, arch, fate)"
         " SELECT owner, digest, arch, ? FROM entries WHERE id = ?",
@@ -163,6 +175,8 @@ static void entries_delete(struct store *store, sqlite3_stmt *ids, const char *r
 bool store_remove(struct store *store, uid_t owner, const struct removal *removal,
                   struct error *error)
 {
+    if (removal->all)
+        publisher_reset(store);
     sql_begin_writing(store);
     if (removal->all)
         entries_delete(store, QUERY(store, "SELECT id FROM entries WHERE owner = ?", NUMBER(owner)),

@@ -1,11 +1,12 @@
 /* Evicts entries to keep a store within its size limit.
  *
- * The limit covers the database, its write-ahead log and the log's index. The log gets a share of
- * the limit, and is truncated when it outgrows that share. The database must fit in the rest.
- * Eviction takes the least recently used unlabelled entries of the owner who uses the most
- * space. */
+ * The limit covers the database, its write-ahead log, the log's index and the published answers.
+ * The log gets a share of the limit, and is truncated when it outgrows that share. The database
+ * must fit in the rest. Eviction takes the least recently used unlabelled entries of the owner who
+ * uses the most space. */
 #include "daemon/store/database.h"
 #include "daemon/store/entries.h"
+#include "daemon/store/publisher.h"
 #include "lib/base/clock.h"
 #include "proto/limits.h"
 
@@ -14,11 +15,6 @@
 
 /* Eviction frees some extra space, so that it runs rarely. This cap keeps each run fast. */
 #define SLACK_MAX_BYTES (16 * MIB)
-
-static uint64_t share_of(uint64_t whole, uint64_t parts, uint64_t max)
-{
-    return whole / parts < max ? whole / parts : max;
-}
 
 static uint64_t used_bytes(struct store *store)
 {
@@ -76,7 +72,7 @@ bool store_trim(struct store *store, struct arena *arena, struct hashes *evicted
     uint64_t index_bytes = store_file_bytes(store, "-shm");
     if (index_bytes < LOG_INDEX_BYTES || index_bytes > log_share)
         index_bytes = LOG_INDEX_BYTES;
-    uint64_t budget = limit - log_share - index_bytes;
+    uint64_t budget = limit - log_share - index_bytes - publisher_share(store, limit);
 
     *evicted = (struct hashes){0};
     if (used_bytes(store) > budget) {
@@ -127,6 +123,8 @@ bool store_gc(struct store *store, struct arena *arena, uid_t owner, bool whole,
 {
     struct numbers owners = {0};
     *report = (struct report){0};
+    if (whole && gc->by_size && store_disk_bytes(store) > gc->max_bytes)
+        publisher_reset(store);
     sql_begin_writing(store);
     sqlite3_stmt *row = QUERY(
         store,

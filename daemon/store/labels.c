@@ -1,5 +1,7 @@
 #include "daemon/store/labels.h"
 
+#include "daemon/store/publisher.h"
+
 uint64_t label_checksum(const char *label, struct hash key)
 {
     const struct hash parts[] = {hash_of(bytes_of_text(label)), key};
@@ -35,6 +37,20 @@ bool label_is_leftover(struct store *store, uid_t owner, const char *label, cons
                             NUMBER(owner), TEXT(label), TEXT(arch)));
 }
 
+bool label_is_held(struct store *store, uid_t owner, const char *label, struct hash key)
+{
+    struct arena arena = {0};
+    sqlite3_stmt *row =
+        QUERY(store, "SELECT arch FROM labels WHERE owner = ? AND name = ? AND seal = ?",
+              NUMBER(owner), TEXT(label), NUMBER(label_checksum(label, key)));
+    const char *arch = sql_row(store, row) ? column_text(&arena, row, 0) : NULL;
+    bool held = arch && !label_is_leftover(store, owner, label, arch);
+    if (arch)
+        sql_finish(store, row);
+    arena_release(&arena);
+    return held;
+}
+
 static void leftover_set(struct store *store, uint64_t id, const char *label, bool leftover)
 {
     if (leftover) {
@@ -59,6 +75,11 @@ void labels_and_tags_write(struct store *store, uid_t owner, uint64_t id,
 {
     LIST_EACH (label, &marks->labels) {
         uint64_t checksum = label_checksum(*label, marks->key);
+        bool leftover =
+            store->options.role == STORE_CACHE && texts_contain(&marks->leftovers, *label);
+        if (!leftover && label_is_held(store, owner, *label, marks->key))
+            continue;
+        unpublish_label(store, *label);
         RUN(store,
             "DELETE FROM labels WHERE owner = ?1 AND name = ?2 AND (entry != ?3 OR seal != ?4)"
             " AND arch = (SELECT arch FROM entries WHERE id = ?3)",
@@ -68,9 +89,7 @@ void labels_and_tags_write(struct store *store, uid_t owner, uint64_t id,
                                     " FROM entries WHERE id = ? RETURNING 1",
                                     TEXT(*label), NUMBER(checksum), NUMBER(id))))
             quota_check(store, owner);
-        leftover_set(store, id, *label,
-                     store->options.role == STORE_CACHE &&
-                         texts_contain(&marks->leftovers, *label));
+        leftover_set(store, id, *label, leftover);
     }
     LIST_EACH (tag, &marks->tags)
         if (sql_number(store, QUERY(store, "INSERT OR IGNORE INTO tags VALUES (?, ?) RETURNING 1",

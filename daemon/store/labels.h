@@ -16,3 +16,6 @@ void labels_and_tags_write(struct store *store, uid_t owner, uint64_t id,
                            const struct packed_entry *marks);
 
 bool label_is_leftover(struct store *store, uid_t owner, const char *label, const char *arch);
+
+/* Returns true if the owner's entry with this key has the label, and not as a leftover. */
+bool label_is_held(struct store *store, uid_t owner, const char *label, struct hash key);

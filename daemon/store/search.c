@@ -33,8 +33,39 @@ static int candidate_compare(const void *left, const void *right)
     return (a->used < b->used) - (a->used > b->used);
 }
 
-static sqlite3_stmt *candidates_select(struct store *store, uid_t owner, const struct query *query)
+/* Which of a request's entries one pass of a search reads. */
+enum pass {
+    PASS_ALL,
+    PASS_WITH_HEADER, /* The entries that hold the header that the client last reported. */
+    PASS_UNINDEXED,   /* The entries that hold no headers, and the newest few. */
+};
+
+#define FEW_VARIANTS 16
+
+static const struct dependency *last_seen(const struct search_criteria *wanted)
 {
+    return &wanted->rejections->items[wanted->rejections->count - 1].seen;
+}
+
+/* A client rejects an entry at the first path that differs. The compiler is deterministic, so any
+ * entry that suits this client reached that path too, and holds the client's version of the file.
+ * That finds the right entry among any number of variants, without reading their manifests. */
+static bool header_narrows_search(struct store *store, uid_t owner,
+                                  const struct search_criteria *wanted)
+{
+    const struct query *query = wanted->query;
+    return wanted->rejections->count && last_seen(wanted)->kind == PATH_FILE &&
+           !wanted->compatible && !query->any_build && *query->build &&
+           sql_number(store, QUERY(store,
+                                   "SELECT 1 FROM entries WHERE owner = ? AND digest = ?"
+                                   " LIMIT 1 OFFSET ?",
+                                   NUMBER(owner), HASH(query->digest), NUMBER(FEW_VARIANTS)));
+}
+
+static sqlite3_stmt *candidates_select(struct store *store, uid_t owner,
+                                       const struct search_criteria *wanted, enum pass pass)
+{
+    const struct query *query = wanted->query;
 #define CANDIDATE                                                                                  \
     "SELECT id, used, key, manifest, artifact, entries.arch, build, next_arch, digest, lacks"
     if (*query->label)
@@ -42,15 +73,28 @@ static sqlite3_stmt *candidates_select(struct store *store, uid_t owner, const s
                      CANDIDATE ", seal FROM labels JOIN entries ON id = entry"
                                " WHERE labels.owner = ? AND labels.name = ?",
                      NUMBER(owner), TEXT(query->label));
+    if (pass == PASS_WITH_HEADER)
+        return QUERY(store,
+                     CANDIDATE ", 0 FROM (SELECT entry FROM uses WHERE blob ="
+                               " (SELECT id FROM blobs WHERE owner = ? AND hash = ?))"
+                               " CROSS JOIN entries ON id = entry WHERE digest = ?",
+                     NUMBER(owner), HASH(last_seen(wanted)->content), HASH(query->digest));
+    if (pass == PASS_UNINDEXED)
+        return QUERY(store,
+                     CANDIDATE ", 0 FROM entries WHERE owner = ?1 AND digest = ?2 AND (lacks & ?3"
+                               " OR id IN (SELECT id FROM entries WHERE owner = ?1 AND digest = ?2"
+                               " ORDER BY id DESC LIMIT ?4))",
+                     NUMBER(owner), HASH(query->digest), NUMBER(STRIPPED_HEADERS),
+                     NUMBER(FEW_VARIANTS));
     return QUERY(store, CANDIDATE ", 0 FROM entries WHERE owner = ? AND digest = ?", NUMBER(owner),
                  HASH(query->digest));
 }
 
 static struct candidates candidates_list(struct store *store, struct arena *arena, uid_t owner,
-                                         struct search *search)
+                                         struct search *search, enum pass pass)
 {
     struct candidates list = {0};
-    sqlite3_stmt *row = candidates_select(store, owner, search->wanted.query);
+    sqlite3_stmt *row = candidates_select(store, owner, &search->wanted, pass);
     while (sql_row(store, row)) {
         struct candidate candidate = {
             .id = column_number(row, 0),
@@ -160,11 +204,10 @@ static const char *candidate_class(struct arena *arena, const struct candidate *
 /* The first usable candidate for the exact architecture wins. If there is none, the likeliest entry
  * of each other architecture is read, because only an entry's code shows how well it suits the
  * GPU. */
-bool entries_search(struct store *store, struct arena *arena, uid_t owner, struct search *search,
-                    struct error *error)
+static void pass_run(struct store *store, struct arena *arena, uid_t owner, struct search *search,
+                     enum pass pass)
 {
-    sql_begin_reading(store);
-    struct candidates candidates = candidates_list(store, arena, owner, search);
+    struct candidates candidates = candidates_list(store, arena, owner, search, pass);
     struct texts ranked = {0};
     uint64_t best = 0;
     const char *best_arch = "";
@@ -197,6 +240,16 @@ bool entries_search(struct store *store, struct arena *arena, uid_t owner, struc
     if (best && *search->wanted.query->label)
         search->answer.leftover =
             label_is_leftover(store, owner, search->wanted.query->label, best_arch);
+}
+
+bool entries_search(struct store *store, struct arena *arena, uid_t owner, struct search *search,
+                    struct error *error)
+{
+    sql_begin_reading(store);
+    bool narrows = header_narrows_search(store, owner, &search->wanted);
+    pass_run(store, arena, owner, search, narrows ? PASS_WITH_HEADER : PASS_ALL);
+    if (narrows && !search->answer.outcome)
+        pass_run(store, arena, owner, search, PASS_UNINDEXED);
     return sql_end(store, error);
 }
 

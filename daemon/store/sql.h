@@ -27,11 +27,14 @@ struct store {
     struct error closed; /* Why the database is not open. */
     struct store_health health;
 
-    pthread_mutex_t lock;       /* Held from store_enter to store_leave. */
-    struct store *first;        /* A reader's first connection, or else this store. */
-    struct store *next;         /* The next reader, or the next seed. */
-    struct store *seeds;        /* The seeds that this connection has opened. */
-    _Atomic uint64_t limit;     /* The size limit, in bytes. */
+    pthread_mutex_t lock;        /* Held from store_enter to store_leave. */
+    struct store *first;         /* A reader's first connection, or else this store. */
+    struct store *next;          /* The next reader, or the next seed. */
+    struct store *seeds;         /* The seeds that this connection has opened. */
+    _Atomic uint64_t limit;      /* The size limit, in bytes. */
+    struct publisher *publisher; /* NULL unless this connection publishes answers. */
+    _Atomic uint64_t publish_limit;
+    _Atomic uint64_t changes;   /* See store_changes. */
     _Atomic uint64_t heartbeat; /* The time of the latest progress, or 0 while idle. */
     /* Any connection may set these flags on the first connection, which acts on them in
      * store_enter. `damaged` sets the database aside, `stale` only reopens the database, and

@@ -7,11 +7,10 @@
 #pragma once
 
 #include "proto/match.h"
+#include "proto/published.h"
 
 #include <limits.h>
 #include <sys/types.h>
-
-#define STORE_FILE_NAME "store.db"
 
 /* The owner of the entries that are served to every user, and of everything in a bundle. No process
  * has this uid. */
@@ -31,6 +30,7 @@ struct store_options {
     const char *path; /* NULL keeps the store in memory. */
     uint64_t max_bytes;
     bool has_quotas; /* The store has many users, and none may take the others' share. */
+    bool publishes;  /* The store is one user's, whose clients may read published answers. */
     mode_t mode;     /* The file permissions of a new bundle. */
 };
 
@@ -56,8 +56,13 @@ void store_leave(struct store *store);
  * Any thread may call this. */
 uint64_t store_stalled_microseconds(const struct store *store);
 
-/* Sets the size limit, which the next store_trim enforces. Any thread may call this. */
-void store_set_limit(struct store *store, uint64_t max_bytes);
+/* Sets the size limit, which the next store_trim enforces, and the part of it that published
+ * answers may take. Any thread may call this. */
+void store_set_limit(struct store *store, uint64_t max_bytes, uint64_t published_bytes);
+
+/* Counts the pieces of work that have added or removed an entry, or moved a label. An answer is
+ * still true if this count is as it was before the search began. Any thread may call this. */
+uint64_t store_changes(const struct store *store);
 
 bool store_finish_bundle(struct store *store, struct error *error);
 
@@ -145,6 +150,10 @@ bool store_put(struct store *store, uid_t owner, const struct packed_entry *pack
                struct bytes stat_cache, bool *added, struct error *error);
 bool store_remove(struct store *store, uid_t owner, const struct removal *removal,
                   struct error *error);
+
+/* Publishes the answer under the name in the query. The answer must be true now. */
+bool store_publish(struct store *store, uid_t owner, const struct query *query,
+                   const struct answer *answer, struct error *error);
 
 /* Removes a damaged entry, and every entry that shares a damaged blob with it. */
 bool store_repair(struct store *store, const struct entry_ref *entry, struct error *error);

@@ -18,6 +18,7 @@
     X(ANY_NVRTC, SWITCH, any_nvrtc, 0, "0", "1: entries made by another build of NVRTC will do")   \
     X(CACHED_ONLY, SWITCH, cached_only, 0, "0", "1: a miss is an error; all: for tools too")       \
     X(CHECK, TEXT, check, 0, "stat", "content: hash every header on every request")                \
+    X(PUBLISH, SWITCH, publish, 0, "1", "0: ask the daemon for every hit")                         \
     X(LOG, PATH, log, 0, "", "a file, or stderr, for each outcome and its reason")                 \
     X(COMPILE_TIMEOUT, DURATION, compile_milliseconds, 0, "1h",                                    \
       "the longest that one compile may take")                                                     \
@@ -40,7 +41,7 @@
       "where a system daemon listens")                                                             \
     X(DAEMON_USER, TEXT, daemon_user, 0, "", "trust a daemon of this user's, as well as root's")   \
     X(MAX_SIZE, SIZE, max_bytes, TRAIT_DAEMON, "10 GiB", "the store's limit on disk")              \
-    X(HOT_SIZE, SIZE, hot_bytes, TRAIT_DAEMON, "64 MiB", "recent entries to keep in memory")       \
+    X(HOT_SIZE, SIZE, hot_bytes, TRAIT_DAEMON, "64 MiB", "recent entries to keep ready for hits")  \
     X(WORKERS, COUNT, workers, TRAIT_DAEMON, "0", "compiles at once; 0 goes by cores and memory")  \
     X(IDLE_TIMEOUT, DURATION, idle_milliseconds, TRAIT_DAEMON, "30m",                              \
       "a daemon started on demand exits when idle this long")                                      \
@@ -98,7 +99,7 @@ struct settings {
     const char *skip;  /* Names of tools, in lower case, each followed by a comma. */
     const char *check; /* "stat" or "content". */
     struct texts seeds, toolkits;
-    bool any_nvrtc, cached_only, labels_from_seeds, remote_read_only, shared;
+    bool any_nvrtc, cached_only, publish, labels_from_seeds, remote_read_only, shared;
     bool tools_cached_only; /* Cached-only mode also stops a call of nvcc or ptxas. */
     uint64_t max_bytes, hot_bytes, compile_bytes;
     uint64_t workers;

@@ -41,7 +41,7 @@ c++ -std=c++11 -pedantic-errors -fsyntax-only -x c++ "$tree/include/kcache.h"
 
 echo "The library needs only libc, and both forms export only kcache_ names"
 others=$(readelf -d "$lib/libkcache.so" | grep NEEDED | grep -vE 'lib(c|dl|pthread)\.so|ld-linux' || true)
-others+=$(nm -D --defined-only "$lib/libkcache.so" | grep -vE ' (kcache_\w+@@KCACHE_1|KCACHE_1)$' || true)
+others+=$(nm -D --defined-only "$lib/libkcache.so" | grep -vE ' (kcache_\w+@@)?KCACHE_[0-9.]+$' || true)
 others+=$(nm -g --defined-only "$lib/libkcache.a" | grep -E '^[0-9a-f]+ ' | grep -v ' kcache_' || true)
 echo "${others:-none other}"
 [[ -z $others ]]

@@ -76,7 +76,7 @@ TEST(usage_mistake_exits_with_2_and_loses_nothing)
     assert_contains(KCACHE(2, "compile", "k.cu", "-a", "80,90", "-o", "x").err, "{arch}");
     assert_contains(KCACHE(2, "compile", "k.cu", "-a", "80", "-o", "./k.cu").err,
                     "overwrite the source");
-    assert_contains(KCACHE(2, "get", "k.cu", "--emit", "elf").err, "--emit takes");
+    assert_contains(KCACHE(2, "compile", "k.cu", "--emit", "elf").err, "--emit takes");
     assert_contains(KCACHE(2, "ls", "--sort", "colour").err, "--sort takes");
     assert_contains(KCACHE(2, "frobnicate").err, "no command 'frobnicate'");
     ck_assert_str_eq((const char *)file_read("k.cu").data, PROBE);
@@ -162,6 +162,7 @@ TEST(get_writes_each_part)
     assert_contains(KCACHE(0, "get", "k.cu", "--emit", "ptx").out, ".target sm_90");
     ck_assert_str_eq(KCACHE(0, "get", key, "--emit", "source").out, source);
     assert_contains(KCACHE(0, "get", key, "--emit", "log").out, "careful");
+    assert_contains(KCACHE(2, "get", key, "--emit", "elf").err, "--emit takes");
     assert_contains(KCACHE(1, "get", key, "--emit", "ltoir").err, "-dlto");
     assert_contains(KCACHE(3, "get", "k.cu", "-a", "86").err, "no entry for 'k.cu' and sm_86");
 

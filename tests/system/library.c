@@ -221,6 +221,7 @@ TEST(struct_from_an_older_or_a_newer_header_is_understood)
 
 TEST(hit_never_loads_nvrtc)
 {
+    setenv("KCACHE_PUBLISH", "0", true);
     COMPILE(COMPILED, .source = PROBE, OPTIONS("-DVALUE=1"));
     KCACHE(0, "stop");
     COMPILE(HIT, .source = PROBE, OPTIONS("-DVALUE=1"));

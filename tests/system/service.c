@@ -66,6 +66,7 @@ TEST(daemon_is_activated_by_its_socket_and_reports_its_state_to_systemd)
 TEST(metrics_pass_promtool_and_status_lists_what_is_under_way)
 {
     setenv("KCACHE_WORKERS", "1", true);
+    setenv("KCACHE_PUBLISH", "0", true); /* The daemon times only the hits that it serves. */
     COMPILE(COMPILED, SMALL);
     COMPILE(HIT, SMALL);
     for (int i = 0; i < 3; i++) {

@@ -192,6 +192,7 @@ TEST(working_folder_causes_a_miss_only_where_it_affects_the_output)
 
 TEST(stat_cache_is_refreshed_after_a_header_is_hashed_again)
 {
+    setenv("KCACHE_PUBLISH", "0", true);
     file_write("k.cu", "#include \"a.h\"\n" PROBE);
     file_write("a.h", "#define VALUE 101\n");
     COMPILE(COMPILED, .path = "k.cu");

@@ -1,0 +1,148 @@
+#include "client/transport/published.h"
+
+#include "client/transport/connect.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "proto/limits.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* The answers in the user's folder are not those of a daemon that was named, or of the system's. */
+static bool uses_own_daemon(kcache_client *client)
+{
+    const struct settings *settings = &client->settings;
+    if (client->is_private || *settings->socket || settings->shared)
+        return false;
+    if (!client->lacks_system && !own_daemon_is_wanted(client))
+        client->lacks_system = access(settings->system_socket, F_OK) != 0;
+    return client->lacks_system || own_daemon_is_wanted(client);
+}
+
+static struct hash text_hash(const char *text)
+{
+    return hash_of(bytes_of_text(text));
+}
+
+/* A seed's stat hash is part of the name, so no answer outlives its seed. */
+struct hash published_name(kcache_client *client, const struct submission *submission)
+{
+    const struct query *query = &submission->query;
+    if (!client->settings.publish || !uses_own_daemon(client))
+        return (struct hash){{0}};
+    uint64_t facts[4 + LIMIT_SEEDS] = {query->native, query->any_build, query->seeds_only,
+                                       submission->compatible};
+    size_t count = 4;
+    LIST_EACH (seed, &client->settings.seeds) {
+        struct stat status;
+        facts[count++] = stat(*seed, &status) == 0 ? file_stat_hash(&status) : 0;
+    }
+    const struct hash parts[] = {text_hash(KCACHE_RELEASE),
+                                 hash_of(bytes_of(facts, count * sizeof *facts)),
+                                 query->digest,
+                                 text_hash(query->arch),
+                                 text_hash(query->build),
+                                 text_hash(query->label),
+                                 text_hash(query->publish_label ? query->publish_label : "")};
+    return hash_of(bytes_of(parts, sizeof parts));
+}
+
+/* Returns -1 unless the file is a regular file of the user's own. */
+static int file_open(const kcache_client *client, const char *name, int flags, struct stat *status)
+{
+    static const char folder[] = "/" PUBLISHED_FOLDER_NAME "/";
+    char path[PATH_MAX];
+    if (strlen(client->settings.folder) + sizeof folder + strlen(name) > sizeof path)
+        return -1;
+    stpcpy(stpcpy(stpcpy(path, client->settings.folder), folder), name);
+    int fd =
+        open(path, flags | O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_NOATIME);
+    if (fd < 0 ||
+        (fstat(fd, status) == 0 && S_ISREG(status->st_mode) && status->st_uid == geteuid()))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+static bool log_is_trusted(const kcache_client *client, int fd, const struct stat *status,
+                           struct use_log_header *header)
+{
+    struct flock lock = {.l_type = F_RDLCK};
+    struct rlimit limit; /* A write past this limit would kill the application. */
+    if (pread(fd, header, sizeof *header, 0) != sizeof *header ||
+        (uint64_t)status->st_size >= header->capacity ||
+        (size_t)status->st_size % sizeof(struct published_use) ||
+        getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur <= LIMIT_FRAME_BYTES)
+        return false;
+    return (fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_WRLCK) ||
+           (header->store_stamp &&
+            header->store_stamp == published_store_stamp(client->settings.folder));
+}
+
+static void log_open(struct published_reader *reader, const kcache_client *client)
+{
+    struct stat status;
+    struct use_log_header header;
+    reader->state = LOG_UNUSABLE;
+    reader->log_fd = file_open(client, USE_LOG_NAME, O_APPEND, &status);
+    if (reader->log_fd < 0)
+        return;
+    if (log_is_trusted(client, reader->log_fd, &status, &header)) {
+        reader->state = LOG_TRUSTED;
+        reader->epoch = header.epoch;
+    } else {
+        close(reader->log_fd);
+    }
+}
+
+bool published_open(struct published_reader *reader, const kcache_client *client, struct hash name,
+                    struct published *published)
+{
+    struct stat status;
+    published->arena = (struct arena){0};
+    published->fd =
+        reader->state == LOG_UNUSABLE ? -1 : file_open(client, hash_format(name).text, 0, &status);
+    if (published->fd < 0 || (size_t)status.st_size > LIMIT_FRAME_BYTES)
+        return false;
+    if (reader->state == LOG_CLOSED)
+        log_open(reader, client);
+    size_t size = (size_t)status.st_size;
+    uint8_t *data = reader->state == LOG_TRUSTED ? arena_reserve(&published->arena, size) : NULL;
+    return data && read(published->fd, data, size) == (ssize_t)size &&
+           published_decode(&published->arena, bytes_of(data, size), name, &published->header,
+                            &published->answer) &&
+           published->header.epoch == reader->epoch;
+}
+
+void published_use(struct published_reader *reader, const struct published *published,
+                   struct bytes stat_cache)
+{
+    off_t offset = (off_t)(sizeof published->header + published->header.answer_bytes);
+    if (stat_cache.size && lseek(published->fd, offset, SEEK_SET) == offset)
+        file_write_all(published->fd, stat_cache);
+    reader->uses[reader->use_count++] =
+        (struct published_use){published->answer.key, clock_date(), published->answer.outcome};
+    if (reader->use_count == USES_PER_WRITE)
+        published_reader_flush(reader);
+}
+
+void published_close(struct published *published)
+{
+    if (published->fd >= 0)
+        close(published->fd);
+    arena_release(&published->arena);
+}
+
+/* On a full disk the hits go uncounted. */
+void published_reader_flush(struct published_reader *reader)
+{
+    if (reader->state == LOG_TRUSTED) {
+        file_write_all(reader->log_fd,
+                       bytes_of(reader->uses, reader->use_count * sizeof *reader->uses));
+        close(reader->log_fd);
+    }
+    reader->state = LOG_CLOSED;
+    reader->use_count = 0;
+}

@@ -1,0 +1,329 @@
+#include "daemon/store/publisher.h"
+
+#include "daemon/store/use_log.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/size.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define NEW_ANSWER_NAME "answer.new"
+#define BLOCK_BYTES (4 * KIB)
+#define MAX_LOG_BYTES (4 * MIB)
+
+/* The answers get this fraction of the store's limit at most, and so does the use log. */
+#define ANSWERS_DIVISOR 8
+#define LOG_DIVISOR 64
+
+struct publisher {
+    const char *store_folder, *folder;
+    int folder_fd;
+    struct use_log log;
+    bool active;      /* The log is locked, so clients trust the answers. */
+    bool needs_reset; /* The folder may hold answers that are untrue. */
+    bool measured;    /* `bytes` is known. */
+    bool invalidated; /* The current piece of work has changed an answer. */
+    uint64_t bytes;
+};
+
+static const char schema[] =
+    "CREATE TABLE IF NOT EXISTS published ("
+    "  name BLOB PRIMARY KEY, key BLOB NOT NULL, digest BLOB NOT NULL, label TEXT NOT NULL,"
+    "  bytes INTEGER NOT NULL, used INTEGER NOT NULL) WITHOUT ROWID;"
+    "CREATE INDEX IF NOT EXISTS published_by_key ON published (key);"
+    "CREATE INDEX IF NOT EXISTS published_by_digest ON published (digest);"
+    "CREATE INDEX IF NOT EXISTS published_by_label ON published (label) WHERE label != '';"
+    "CREATE INDEX IF NOT EXISTS published_by_use ON published (used);"
+    "DELETE FROM published;";
+
+static bool is_active(const struct store *store)
+{
+    return store->publisher && store->publisher->active;
+}
+
+static bool folder_open(struct publisher *publisher)
+{
+    struct stat status;
+    int fd = open(publisher->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
+    if (fd >= 0 && (fstat(fd, &status) != 0 || status.st_uid != geteuid())) {
+        close(fd);
+        fd = -1;
+    }
+    publisher->folder_fd = fd;
+    return fd >= 0;
+}
+
+/* If SQLite left its write-ahead log, a power cut may have lost the row of an answer. */
+void publisher_start(struct store *store)
+{
+    struct arena *arena = &store->arena;
+    struct publisher *publisher = store->publisher = arena_new(arena, 1, sizeof *publisher);
+    publisher->store_folder = path_folder(arena, store->file);
+    publisher->folder = arena_format(arena, "%s/" PUBLISHED_FOLDER_NAME, publisher->store_folder);
+    publisher->log = (struct use_log){.fd = -1, .former_fd = -1};
+    if (!folder_open(publisher))
+        return;
+    uint64_t stamp = published_store_stamp(publisher->store_folder);
+    publisher->active = use_log_open(&publisher->log, publisher->folder_fd) && stamp &&
+                        stamp == publisher->log.header.store_stamp &&
+                        access(arena_format(arena, "%s-wal", store->file), F_OK) != 0 &&
+                        use_log_lock(&publisher->log);
+    publisher->needs_reset = !publisher->active;
+}
+
+static void files_close(struct publisher *publisher)
+{
+    use_log_close(&publisher->log);
+    if (publisher->folder_fd >= 0)
+        close(publisher->folder_fd);
+    publisher->folder_fd = -1;
+}
+
+static void header_update(struct store *store)
+{
+    struct publisher *publisher = store->publisher;
+    struct use_log_header header = publisher->log.header;
+    header.store_stamp = published_store_stamp(publisher->store_folder);
+    header.capacity = share_of(store->limit, LOG_DIVISOR, MAX_LOG_BYTES);
+    use_log_update(&publisher->log, header);
+}
+
+void publisher_stop(struct store *store)
+{
+    if (is_active(store))
+        header_update(store);
+    if (store->publisher)
+        files_close(store->publisher);
+}
+
+/* Makes clients distrust every answer at once, even in a folder where nothing can be deleted. */
+static void answers_void(struct publisher *publisher)
+{
+    struct use_log_header header = publisher->log.header;
+    header.epoch = header.store_stamp = 0;
+    if (publisher->log.fd >= 0)
+        use_log_update(&publisher->log, header);
+    publisher->active = false;
+    publisher->needs_reset = true;
+}
+
+void publisher_reset(struct store *store)
+{
+    struct publisher *publisher = store->publisher;
+    if (!publisher || publisher->folder_fd < 0)
+        return;
+    answers_void(publisher);
+    DIR *listing = fdopendir(openat(publisher->folder_fd, ".", O_RDONLY | O_CLOEXEC));
+    for (struct dirent *item; listing && (item = readdir(listing));)
+        unlinkat(publisher->folder_fd, item->d_name, 0);
+    if (listing)
+        closedir(listing);
+    files_close(publisher);
+    rmdir(publisher->folder);
+    publisher->needs_reset = false;
+    publisher->invalidated = true;
+    publisher->bytes = 0;
+}
+
+static bool publisher_activate(struct store *store, struct error *error)
+{
+    struct publisher *publisher = store->publisher;
+    sql_begin_writing(store);
+    sql_script(store, schema);
+    if (!sql_end(store, error))
+        return false;
+    mkdir(publisher->folder, 0700);
+    publisher->log.header.epoch = clock_date();
+    publisher->active = publisher->measured =
+        folder_open(publisher) && use_log_replace(&publisher->log, publisher->folder_fd);
+    if (publisher->active)
+        header_update(store);
+    else
+        files_close(publisher);
+    return true;
+}
+
+/* Deletes the answers whose names and sizes `rows` gives. */
+static void answers_delete(struct store *store, sqlite3_stmt *rows)
+{
+    struct publisher *publisher = store->publisher;
+    struct arena arena = {0};
+    struct hashes names = {0};
+    while (sql_row(store, rows)) {
+        LIST_PUSH(&arena, &names, column_hash(rows, 0));
+        uint64_t bytes = column_number(rows, 1);
+        publisher->bytes -= bytes < publisher->bytes ? bytes : publisher->bytes;
+    }
+    LIST_EACH (name, &names) {
+        if (unlinkat(publisher->folder_fd, hash_format(*name).text, 0) != 0 && errno != ENOENT)
+            answers_void(publisher);
+        RUN(store, "DELETE FROM published WHERE name = ?", HASH(*name));
+    }
+    arena_release(&arena);
+}
+
+#define ANSWERS "SELECT name, bytes FROM published "
+
+/* Returns true if there may be answers to delete. */
+static bool change_note(struct store *store)
+{
+    if (store->publisher)
+        store->publisher->invalidated = true;
+    return is_active(store);
+}
+
+void unpublish_entry(struct store *store, uint64_t id)
+{
+    if (change_note(store))
+        answers_delete(
+            store,
+            QUERY(store, ANSWERS "WHERE key = (SELECT key FROM entries WHERE id = ?)", NUMBER(id)));
+}
+
+void unpublish_digest(struct store *store, struct hash digest)
+{
+    if (change_note(store))
+        answers_delete(store, QUERY(store, ANSWERS "WHERE digest = ?", HASH(digest)));
+}
+
+void unpublish_label(struct store *store, const char *label)
+{
+    if (change_note(store))
+        answers_delete(store, QUERY(store, ANSWERS "WHERE label = ? AND label != ''", TEXT(label)));
+}
+
+static uint64_t answers_limit(const struct store *store)
+{
+    return share_of(store->limit, ANSWERS_DIVISOR, store->publish_limit);
+}
+
+/* Deletes the least recently used answers, until there is room for `more` bytes. */
+static void answers_trim(struct store *store, uint64_t more)
+{
+    struct publisher *publisher = store->publisher;
+    for (uint64_t before = UINT64_MAX;
+         publisher->bytes + more > answers_limit(store) && publisher->bytes < before;) {
+        before = publisher->bytes;
+        answers_delete(store, QUERY(store, ANSWERS "ORDER BY used LIMIT 1"));
+    }
+}
+
+static void uses_count(struct store *store)
+{
+    struct publisher *publisher = store->publisher;
+    struct arena arena = {0};
+    struct error
+        ignored; /* A store that cannot be written loses these counts, as it does others. */
+    struct stats_update update = use_log_collect(&publisher->log, &arena);
+    if (update.uses.count && store_stats_write(store, &update, &ignored) && publisher->active) {
+        sql_begin_writing(store);
+        LIST_EACH (use, &update.uses)
+            RUN(store, "UPDATE published SET used = ? WHERE key = ?", NUMBER(use->time),
+                HASH(use->key));
+        sql_end(store, &ignored);
+    }
+    arena_release(&arena);
+}
+
+void publisher_enter(struct store *store)
+{
+    struct publisher *publisher = store->publisher;
+    struct error ignored;
+    if (!publisher || publisher->folder_fd < 0)
+        return;
+    if (publisher->active && !use_log_is_intact(&publisher->log))
+        answers_void(publisher);
+    uses_count(store);
+    if (publisher->active && !publisher->measured) {
+        publisher->bytes = sql_number(store, QUERY(store, "SELECT sum(bytes) FROM published"));
+        publisher->measured = sql_end(store, &ignored);
+    }
+    if (publisher->needs_reset || !publisher->measured) {
+        publisher_reset(store);
+        return;
+    }
+
+    if (publisher->bytes > answers_limit(store)) {
+        sql_begin_writing(store);
+        answers_trim(store, 0);
+        sql_end(store, &ignored);
+    }
+    if (publisher->log.header.collected > share_of(store->limit, LOG_DIVISOR, MAX_LOG_BYTES) / 2)
+        use_log_replace(&publisher->log, publisher->folder_fd);
+}
+
+void publisher_leave(struct store *store)
+{
+    struct publisher *publisher = store->publisher;
+    if (!publisher)
+        return;
+    store->changes += publisher->invalidated;
+    publisher->invalidated = false;
+    /* After a failed transaction, the rows are back although their files are gone. */
+    if (store->health.last_error.status)
+        publisher->measured = false;
+    if (publisher->active)
+        header_update(store);
+}
+
+uint64_t publisher_bytes(const struct store *store)
+{
+    return is_active(store) ? store->publisher->bytes + store->publisher->log.header.collected : 0;
+}
+
+uint64_t publisher_share(const struct store *store, uint64_t limit)
+{
+    return is_active(store) ? share_of(limit, ANSWERS_DIVISOR, store->publisher->bytes) +
+                                  share_of(limit, LOG_DIVISOR, MAX_LOG_BYTES)
+                            : 0;
+}
+
+static void answer_write(const struct publisher *publisher, struct hash name, struct bytes content)
+{
+    int folder = publisher->folder_fd;
+    int fd = openat(folder, NEW_ANSWER_NAME, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return;
+    bool written = file_write_all(fd, content);
+    if (close(fd) != 0 || !written ||
+        renameat(folder, NEW_ANSWER_NAME, folder, hash_format(name).text) != 0)
+        unlinkat(folder, NEW_ANSWER_NAME, 0);
+}
+
+bool publisher_add(struct store *store, const struct query *query, const struct answer *answer,
+                   struct error *error)
+{
+    struct publisher *publisher = store->publisher;
+    uint64_t bytes = answer->artifact.size + answer->manifest.size + answer->stat_cache.size;
+    if (!publisher || publisher->needs_reset || bytes > answers_limit(store) / 4)
+        return true;
+    if (!publisher->active && !publisher_activate(store, error))
+        return false;
+    if (!publisher->active)
+        return true;
+
+    struct arena arena = {0};
+    struct hash name = query->publish_as;
+    struct bytes content = published_encode(&arena, name, publisher->log.header.epoch, answer);
+    bytes = (content.size + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
+    sql_begin_writing(store);
+    answers_delete(store, QUERY(store, ANSWERS "WHERE name = ?", HASH(name)));
+    answers_trim(store, bytes);
+    RUN(store, "INSERT INTO published VALUES (?, ?, ?, ?, ?, ?)", HASH(name), HASH(answer->key),
+        HASH(query->digest), TEXT(*query->label ? query->label : query->publish_label),
+        NUMBER(bytes), NUMBER(clock_date()));
+    bool recorded = sql_end(store, error);
+    if (recorded && publisher->active) {
+        publisher->bytes += bytes;
+        answer_write(publisher, name, content);
+    }
+    arena_release(&arena);
+    return recorded;
+}

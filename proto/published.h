@@ -1,0 +1,48 @@
+/* Defines the files by which a user's own daemon lets clients hit without asking it. They lie in a
+ * folder beside the store, and are a disposable copy of what the daemon has served.
+ *
+ * A published answer is one file. The use log is another, to which clients append their hits. The
+ * log's header says whether the answers may be trusted: either a daemon holds a lock on the log, or
+ * the store is as the last daemon left it. So the answers become void when any other program, such
+ * as a daemon of release 1, changes the store. The files never leave their machine, so numbers are
+ * in its byte order. */
+#pragma once
+
+#include "proto/messages.h"
+
+#define STORE_FILE_NAME "store.db"
+#define PUBLISHED_FOLDER_NAME "published"
+#define USE_LOG_NAME "uses"
+
+struct use_log_header {
+    uint64_t epoch;       /* An answer is valid only if it has this number too. */
+    uint64_t store_stamp; /* The published_store_stamp after the daemon's latest write. */
+    uint64_t capacity;    /* Clients use the socket while the log is this large. */
+    uint64_t collected;   /* The offset of the first use that the daemon has not counted. */
+};
+
+struct published_use {
+    struct hash key;
+    uint64_t time, outcome;
+};
+
+/* An encoded struct answer follows this header, and then the entry's stat cache. Clients update the
+ * stat cache in place. It needs no checksum, because a wrong stat hash only costs a read. */
+struct published_header {
+    uint64_t checksum; /* Covers the rest of the header, and the answer. */
+    uint64_t epoch;
+    struct hash name;
+    uint64_t answer_bytes;
+};
+
+struct bytes published_encode(struct arena *arena, struct hash name, uint64_t epoch,
+                              const struct answer *answer);
+
+/* Returns false if the file is damaged, or is not the answer with this name. The answer borrows
+ * from the file. */
+bool published_decode(struct arena *arena, struct bytes file, struct hash name,
+                      struct published_header *header, struct answer *answer);
+
+/* Returns a hash that changes whenever the store in this folder is written, or 0 if the file system
+ * cannot show that. */
+uint64_t published_store_stamp(const char *folder);
