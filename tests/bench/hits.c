@@ -5,8 +5,10 @@
 #include "tests/support/plain.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #define ROUNDS 5
+#define WARM_UP_ROUNDS 2 /* These fill NVRTC's own cache, set the labels and publish. */
 #define IDLE_MILLISECONDS 2
 
 struct trial {
@@ -63,15 +65,34 @@ static void by_hit_alone(const struct trial *trial)
     kcache_artifact_free(artifact_get(trial->request, KCACHE_OUTCOME_HIT));
 }
 
+static void by_seed(const struct trial *trial)
+{
+    artifact_load(artifact_get(trial->request, KCACHE_OUTCOME_SEED), trial->name);
+}
+
+static void by_labelled_request(const struct trial *trial)
+{
+    kcache_request request = *trial->request;
+    request.label = trial->name;
+    artifact_load(artifact_get(&request, KCACHE_OUTCOME_HIT), trial->name);
+}
+
+static void by_fetch(const struct trial *trial)
+{
+    kcache_artifact *artifact;
+    need(!kcache_fetch(NULL, trial->name, bench.arch, &artifact, &bench.error), "fetch");
+    artifact_load(artifact, trial->name);
+}
+
 static void by_load_alone(const struct trial *trial)
 {
     artifact_load(trial->artifact, trial->name);
 }
 
 enum daemon {
-    DAEMON_AS_IT_IS,
-    DAEMON_NEW,
-    DAEMON_NONE,
+    DAEMON_RUNNING,
+    DAEMON_RESTARTED,
+    DAEMON_STOPPED,
 };
 
 static const struct route_row {
@@ -80,19 +101,24 @@ static const struct route_row {
     size_t base;                        /* The index of the route to compare with. */
     enum daemon daemon;
     bool idles;
+    const char *settings[3]; /* Environment variables for the route's process. */
 } routes[] = {
     {"bare file", by_file},
     {"bare file, after 2 ms of other work", by_file, .idles = true},
     {"from memory", by_memory},
     {"NVRTC's own cache", by_nvrtc},
-    {"kcache, daemon not running", by_kcache, .daemon = DAEMON_NONE},
-    {"kcache, new to the daemon", by_kcache, .daemon = DAEMON_NEW},
-    {"kcache, served before", by_kcache},
+    {"kcache", by_kcache},
     {"  of which the hit", by_hit_alone},
     {"  of which the load", by_load_alone},
     {"kcache, after 2 ms of other work", by_kcache, .base = 1, .idles = true},
-    {"kcache, one batch, served before"},
-    {"kcache, one batch, new to the daemon", .daemon = DAEMON_NEW},
+    {"kcache, daemon not running", by_kcache, .daemon = DAEMON_STOPPED},
+    {"kcache, daemon restarted", by_kcache, .daemon = DAEMON_RESTARTED},
+    {"kcache, with a label", by_labelled_request},
+    {"kcache_fetch", by_fetch},
+    {"kcache, from a seed with no toolkit", by_seed,
+     .settings = {"KCACHE_DIR=shipped", "KCACHE_SEEDS=all.kcache", "KCACHE_NVRTC=/nonexistent"}},
+    {"kcache, through the socket", by_kcache, .settings = {"KCACHE_PUBLISH=0"}},
+    {"kcache, one batch"},
 };
 
 static size_t route_count(const struct route_row *route, const struct subject *subject)
@@ -115,6 +141,8 @@ void hits_child(const char *title, const struct subject *subject)
     const struct route_row *route = routes;
     while (!text_equal(route->title, title))
         route++;
+    for (size_t i = 0; i < COUNT_OF(route->settings) && route->settings[i]; i++)
+        putenv((char *)route->settings[i]);
     size_t count = route_count(route, subject);
     const kcache_request *requests = variants_make(subject, 0, count);
     struct trial *trials = arena_new(&bench.arena, count, sizeof *trials);
@@ -146,10 +174,10 @@ struct tally {
 
 static void route_run(const struct route_row *route, size_t subject, struct tally *tally)
 {
-    if (route->daemon != DAEMON_AS_IT_IS)
+    if (route->daemon != DAEMON_RUNNING)
         daemon_stop();
-    if (route->daemon == DAEMON_NEW)
-        daemon_reach();
+    if (route->daemon != DAEMON_STOPPED) /* This waits for the daemon to finish publishing. */
+        process_finish(process_start(WORDS("kcache", "stats"), NULL));
     process_finish(process_start(
         WORDS("/proc/self/exe", bench.kernels, "--hits", route->title, FORMAT("%zu", subject)),
         "samples"));
@@ -168,7 +196,7 @@ static void tallies_print(const struct subject *subject, struct tally *tallies)
 {
     printf("\n%s: each kernel after a process's first\n", subject->title);
     for (size_t i = 0; i < COUNT_OF(routes); i++)
-        if (tallies[i].rest.count && routes[i].daemon != DAEMON_NONE)
+        if (tallies[i].rest.count)
             row_print(routes[i].title, &tallies[i].rest, &tallies[routes[i].base].rest);
     printf("%s: a process's first kernel\n", subject->title);
     for (size_t i = 0; i < COUNT_OF(routes); i++)
@@ -185,17 +213,17 @@ void hits_run(void)
     for (size_t subject = 0; subject < SUBJECT_COUNT; subject++) {
         struct tally tallies[COUNT_OF(routes)] = {0};
         variants_store(&subjects[subject]);
-        for (int round = 0; round < ROUNDS; round++) {
+        process_finish(process_start(WORDS("kcache", "export", "all.kcache"), NULL));
+        for (int round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
             for (size_t i = 0; i < COUNT_OF(routes); i++) {
-                /* NVRTC's own cache needs the GPU driver. The first round only fills that cache, so
-                 * its times are discarded. */
+                /* NVRTC's own cache needs the GPU driver. */
                 bool is_nvrtc = routes[i].take == by_nvrtc;
                 if (bench.has_gpu ||
                     !(is_nvrtc || routes[i].take == by_memory || routes[i].take == by_load_alone))
-                    route_run(&routes[i], subject,
-                              is_nvrtc && !round ? &(struct tally){0} : &tallies[i]);
+                    route_run(&routes[i], subject, round < 0 ? &(struct tally){0} : &tallies[i]);
             }
         }
         tallies_print(&subjects[subject], tallies);
     }
+    process_finish(process_start(WORDS("env", "KCACHE_DIR=shipped", "kcache", "stop"), NULL));
 }

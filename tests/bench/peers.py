@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 KERNELS = Path(__file__).parents[2] / "kernels"
-SUBJECTS = {"vector_add": ("vector.cu", 100), "block_sort": ("block_sort.cu", 3)}
+SUBJECTS = {"vector_add": ("vector.cu", 100), "block_sort": ("block_sort.cu", 5)}
 ROUNDS = 5
 
 
@@ -60,8 +60,8 @@ def by_file():
 
 ROUTES = {
     "kcache, daemon not running": by_kcache,
-    "kcache, new to the daemon": by_kcache,
-    "kcache, served before": by_kcache,
+    "kcache, daemon restarted": by_kcache,
+    "kcache": by_kcache,
     "CuPy's cache": by_cupy,
     "cuda.core's cache": by_core,
     "bare file": by_file,
@@ -94,7 +94,7 @@ def command(*words):
 def route_run(route, kernel):
     if "daemon" in route:
         command("kcache", "stop")
-    if "new" in route:
+    if "restarted" in route:
         command("kcache", "ls")
     return json.loads(command(sys.executable, __file__, route, kernel))
 

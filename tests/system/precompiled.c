@@ -18,6 +18,8 @@ const char *tests_skip_reason(void)
     return able ? NULL : "precompiled headers need NVRTC 12.8";
 }
 
+static const char *program_name = "k.cu";
+
 /* Compiles a new raw request, and checks the result against plain NVRTC's. Returns whether a
  * precompiled header was used. */
 static bool is_precompiled(const char *source, const char *option)
@@ -26,7 +28,7 @@ static bool is_precompiled(const char *source, const char *option)
     LIST_PUSH(&scratch, &options, "-I.");
     LIST_PUSH(&scratch, &options, "-DOTHER=64");
     LIST_PUSH(&scratch, &options, option);
-    kcache_request request = request_complete((kcache_request){.path = "k.cu",
+    kcache_request request = request_complete((kcache_request){.path = program_name,
                                                                .source = source,
                                                                .options = options.items,
                                                                .option_count = options.count,
@@ -92,6 +94,54 @@ TEST(toolkit_headers_stay_precompiled_while_the_users_header_keeps_changing)
         file_write("v.h", FORMAT("#define VALUE %d\n", i));
         ck_assert_int_eq(is_precompiled(HEAVY "#include \"v.h\"\n" PROBE, "-DSAME"), i > 0);
     }
+}
+
+TEST(raw_source_that_is_edited_in_place_uses_a_precompiled_header)
+{
+    for (int i = 0; i < 3; i++) {
+        const char *source = FORMAT(HEAVY ";\n#define VALUE %d\n" PROBE, i);
+        file_write("k.cu", source);
+        ck_assert_int_eq(is_precompiled(source, "-DSAME"), i > 0);
+    }
+}
+
+static const struct {
+    const char *header;
+    bool shared;
+} name_uses[] = {
+    {"#define VALUE sizeof(__BASE_FILE__)\n", true},
+    {"__device__ int external() { return 1; }\n#define VALUE 1\n", true},
+    {"enum { VALUE = sizeof(GLUE(__BASE_, FILE__)) };\n"},
+    {"inline __device__ int f() { return sizeof(GLUE(__BASE_, FILE__)); }\n#define VALUE f()\n"},
+    {"#if __has_include(<kk.cu>) || __has_include(<kkk.cu>)\n#define VALUE 1\n#else\n"
+     "#define VALUE 2\n#endif\n"},
+};
+
+TEST_ROWS(programs_with_other_names_share_a_prefix_unless_it_can_see_the_name,
+          3 * COUNT_OF(name_uses))
+{
+    if (row % 3 && getenv("KCACHE_TEST_TOOLKITS"))
+        setenv("KCACHE_NVRTC", toolkit_at(1 + row % 3), true);
+    file_write("all.h",
+               FORMAT("/*%200000d*/\n#define GLUE(a, b) a##b\n%s", 0, name_uses[row / 3].header));
+    const char *source = "#include \"all.h\"\n;\nnamespace { __device__ int hidden; }\n"
+                         "__global__ void k(int *p) { assert(p); *p = VALUE + hidden++; }\n";
+    for (int i = 0; i < 3; i++) {
+        program_name = FORMAT("%.*s.cu", i + 1, "kkk");
+        ck_assert_int_eq(is_precompiled(source, "-DSAME"), i && name_uses[row / 3].shared);
+    }
+}
+
+/* Only CUTLASS has a prefix that needs more than NVRTC's default heap. Without it, the test uses
+ * smaller headers. */
+TEST(largest_prefix_is_precompiled)
+{
+    const char *cutlass = getenv("KCACHE_TEST_CUTLASS");
+    const char *prefix = cutlass ? "#include <cute/tensor.hpp>\n" : HEAVY;
+    for (int i = 0; i < 2; i++)
+        COMPILE(COMPILED, .source = FORMAT("%s;\n#define VALUE %d\n" PROBE, prefix, i),
+                OPTIONS(FORMAT("-I%s", cutlass ? cutlass : "."), "-default-device"));
+    ck_assert_int_eq(counted("precompiled"), 1);
 }
 
 TEST(headers_that_another_prefix_read_are_confirmed_at_once_unless_one_changed)

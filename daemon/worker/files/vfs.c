@@ -46,6 +46,11 @@ const char *vfs_program(const struct vfs *vfs)
                                     : request->name;
 }
 
+const char *vfs_program_path(const struct vfs *vfs)
+{
+    return *vfs->request->name ? vfs->request->name : DEFAULT_PROGRAM_NAME;
+}
+
 bool vfs_covers(const struct vfs *vfs, const char *path)
 {
     return !vfs->real_disk || text_after(path, ROOT_PREFIX);
@@ -171,7 +176,7 @@ static const char *path_relative(const struct vfs *vfs, const char *path)
 
 const struct file_reply *vfs_lookup(struct vfs *vfs, const char *path, bool opening)
 {
-    const char *program = *vfs->request->name ? vfs->request->name : DEFAULT_PROGRAM_NAME;
+    const char *program = vfs_program_path(vfs);
     const char *relative = path_relative(vfs, path);
     vfs->saw_program |= text_equal(path, program) || text_equal(relative, program);
     if (vfs->error.status)

@@ -56,6 +56,9 @@ void vfs_refuse(struct vfs *vfs, const char *call, const char *path);
  * program itself, so the name of a rewritten request is prefixed with "./". */
 const char *vfs_program(const struct vfs *vfs);
 
+/* Returns the path by which a manifest lists the program's own file, if it does. */
+const char *vfs_program_path(const struct vfs *vfs);
+
 const char *vfs_folder(const struct vfs *vfs);
 
 /* Returns `text` without any PADDING that follows the name of a virtual root. */

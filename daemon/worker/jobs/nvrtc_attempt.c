@@ -21,6 +21,7 @@ static struct nvrtc {
     int (*compile)(program_t, int, const char **);
     int (*lowered_name)(program_t, const char *, const char **);
     int (*pch_status)(program_t); /* NULL before NVRTC 12.8. */
+    int (*pch_heap_set)(size_t);
     struct output log, ptx, cubin, ltoir;
     int major, minor; /* Zero until the library is loaded. */
 } nvrtc;
@@ -46,6 +47,7 @@ static const struct library_symbol imports[] = {
     {"nvrtcGetLTOIRSize", AT(ltoir.size)},
     {"nvrtcGetLTOIR", AT(ltoir.get)},
     {"nvrtcGetPCHCreateStatus", AT(pch_status), .optional = true},
+    {"nvrtcSetPCHHeapSize", AT(pch_heap_set), .optional = true},
     {0},
 };
 
@@ -136,7 +138,15 @@ static int results_take(struct job *job, const struct texts *expressions, progra
 
 bool nvrtc_has_pch(void)
 {
-    return nvrtc.pch_status;
+    return nvrtc.pch_status && nvrtc.pch_heap_set;
+}
+
+void nvrtc_pch_heap_reserve(size_t bytes)
+{
+    static bool reserved;
+    if (!reserved)
+        nvrtc.pch_heap_set(bytes);
+    reserved = true;
 }
 
 int nvrtc_attempt(struct job *job, const struct attempt *attempt)

@@ -34,4 +34,9 @@ int nvrtc_attempt(struct job *job, const struct attempt *attempt);
 
 bool nvrtc_has_pch(void);
 
+/* Sets the most memory that a precompiled header may need. NVRTC's default of 256 MiB is too little
+ * for <cute/tensor.hpp>. Only the first call counts, because a new heap voids every earlier header.
+ * Memory that is not needed is never touched. */
+void nvrtc_pch_heap_reserve(size_t bytes);
+
 const char *nvrtc_describe(int result);

@@ -4,24 +4,32 @@
 
 #define HASH_DIGITS 8
 #define DIGITS "0123456789"
+#define ID_START "_00000000_"
 
 static bool starts_with_hash(const char *text)
 {
     return strspn(text, DIGITS "abcdef") == HASH_DIGITS && text[HASH_DIGITS] == '_';
 }
 
+/* Returns the tail of the id at the start of `text`, or NULL if the id is malformed. */
+static const char *tail_find(const char *text)
+{
+    if (!text_after(text, ID_START))
+        return NULL;
+    char *name;
+    size_t length = strtoul(text + strlen(ID_START), &name, 10);
+    return *name++ == '_' && strnlen(name, length) == length && name[length] == '_'
+               ? name + length + 1
+               : NULL;
+}
+
 /* Parses `id->text`, and sets the other members. Returns false if the text is malformed. */
 static bool module_id_parse(struct module_id *id)
 {
-    if (id->text[0] != '_' || !starts_with_hash(id->text + 1))
+    const char *tail = tail_find(id->text);
+    if (!tail)
         return false;
-    char *name;
-    size_t length = strtoul(id->text + 1 + HASH_DIGITS + 1, &name, 10);
-    if (*name++ != '_' || length >= strlen(name) || name[length] != '_')
-        return false;
-    id->tail = (size_t)(name + length + 1 - id->text);
-
-    const char *tail = id->text + id->tail;
+    id->tail = (size_t)(tail - id->text);
     id->from_symbol = strlen(tail) <= HASH_DIGITS;
     return id->from_symbol || starts_with_hash(tail);
 }
@@ -49,8 +57,11 @@ bool module_id_is_kept(const struct module_id *id, const char *ptx)
     /* A short tail could be the start of another symbol, so a match would prove nothing. */
     bool is_distinct = strlen(id->text + id->tail) == HASH_DIGITS;
     const char *end = strchr(ptx, '\0');
-    for (; (ptx = memmem(ptx, (size_t)(end - ptx), id->text, id->tail)); ptx += id->tail)
-        if (!is_distinct || !text_after(ptx, id->text))
+    while ((ptx = memmem(ptx, (size_t)(end - ptx), ID_START, strlen(ID_START)))) {
+        const char *tail = tail_find(ptx);
+        if (!is_distinct || !tail || !text_after(tail, id->text + id->tail))
             return false;
+        ptx = tail;
+    }
     return true;
 }

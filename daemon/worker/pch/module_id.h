@@ -1,9 +1,9 @@
 /* Reads and checks the module id, which NVRTC puts into the mangled names of static functions and
  * anonymous namespaces. An example is "_00000000_4_k_cu_76676b73".
  *
- * A module id consists of a hash, the program's name with its length, and a tail. The tail is the
- * program's first external symbol, hashed to eight digits if the symbol is longer than that. If the
- * program has no external symbol, the tail is another hash and the process id. */
+ * A module id consists of eight zeros, the program's name with its length, and a tail. The tail is
+ * the program's first external symbol, hashed to eight digits if the symbol is longer than that. If
+ * the program has no external symbol, the tail is a hash and the process id. */
 #pragma once
 
 #include "lib/base/text.h"
@@ -23,6 +23,6 @@ struct module_id {
  * form. */
 bool module_id_read(const char *ptx, struct module_id *id);
 
-/* Returns true only if every private name in the PTX is certain to contain this id. Private names
- * are the names of static functions and anonymous namespaces. */
+/* Returns true only if every private name in the PTX is certain to contain this id's tail. Private
+ * names are the names of static functions and anonymous namespaces. */
 bool module_id_is_kept(const struct module_id *id, const char *ptx);

@@ -3,6 +3,7 @@
 #include "daemon/worker/files/intercept.h"
 #include "daemon/worker/jobs/nvrtc_attempt.h"
 #include "daemon/worker/pch/module_id.h"
+#include "daemon/worker/pch/neutral_name.h"
 #include "daemon/worker/pch/prefix.h"
 #include "lib/cuda/nvrtc_options.h"
 #include "proto/limits.h"
@@ -12,7 +13,7 @@
 
 #define MIN_HEADER_BYTES (128 * KIB) /* Smaller headers are not worth precompiling. */
 #define MAX_ENTRIES 16
-#define MAX_BYTES (512 * MIB)
+#define MAX_BYTES (768 * MIB)
 #define MAX_FAILURES 3
 
 /* These lines end the prefix. A source that includes itself would read the added lines as its own,
@@ -30,6 +31,7 @@ struct pch_entry {
     uint64_t values[MAX_DEFINES]; /* The hashed values of the tunable defines. */
     /* The paths that the precompiled header read, or else the paths that the last compile read. */
     struct snapshot snapshot;
+    /* How often the prefix has cost time for nothing. A failure to precompile it is final. */
     unsigned failures;
     bool had_log; /* The last compile had a log, so the next probably will. */
 
@@ -115,6 +117,7 @@ static size_t candidates_find(struct job *job, struct candidate candidates[2])
         struct request shared = job->request;
         *candidate = (struct candidate){i ? prefixes.system : prefixes.whole};
         candidate->defines = defines_find(&job->arena, &job->request.options, &candidate->shape);
+        shared.name = neutral_name_of(&job->arena, &job->request);
         shared.options = candidate->shape;
         shared.expressions = (struct texts){0};
         shared.source = arena_format(&job->arena, "%s %.*s", arch_format(job->arch).text,
@@ -143,7 +146,16 @@ static void pch_entry_update(struct job *job, const struct candidate *candidate,
 {
     for (size_t i = 0; i < candidate->defines.count; i++)
         candidate->pch->values[i] = hash_short_of(bytes_of_text(candidate->defines.items[i].value));
-    snapshot_take(&candidate->pch->snapshot, &job->files, &vfs->manifest,
+
+    /* NVRTC looks for a raw request's own file, but compiles the text that it was given. So that
+     * file is no part of the prefix, and the neutral name marks its place. */
+    struct manifest manifest = {0};
+    const char *neutral = neutral_name_of(&job->arena, &job->request);
+    LIST_EACH (dependency, &vfs->manifest.dependencies)
+        LIST_PUSH(&job->arena, &manifest.dependencies,
+                  text_equal(dependency->path, vfs_program_path(vfs)) ? (struct dependency){neutral}
+                                                                      : *dependency);
+    snapshot_take(&candidate->pch->snapshot, &job->files, &manifest,
                   buffer_bytes(&vfs->stat_cache));
 }
 
@@ -179,7 +191,11 @@ static struct vfs vfs_for_job(struct job *job)
 static bool pch_make(struct job *job, const struct candidate *candidate, uint64_t poisoned)
 {
     struct pch_entry *pch = candidate->pch;
+    struct request neutral = job->request;
     struct vfs vfs = vfs_for_job(job);
+    neutral.name = neutral_name_of(&job->arena, &job->request);
+    vfs.request = &neutral;
+    nvrtc_pch_heap_reserve(MAX_BYTES);
     pch_drop(pch);
     int fd = memfd_create("pch", MFD_CLOEXEC);
     pch->fd = fd > 0 ? fd : 0;
@@ -189,31 +205,47 @@ static bool pch_make(struct job *job, const struct candidate *candidate, uint64_
     off_t size = pch->fd && prefix_compile(job, candidate, &vfs, "create", rest) && job->made_pch
                      ? lseek(fd, 0, SEEK_END)
                      : 0;
-    if (size > 0 && (size_t)size + vfs.input_bytes <= MAX_BYTES &&
+    if (size > 0 && (size_t)size + vfs.input_bytes <= MAX_BYTES && !neutral_name_was_expanded(fd) &&
         module_id_read(job->artifact.images.items[0].ptx, &pch->module_id)) {
         pch->bytes = (size_t)size;
-
         pch_entry_update(job, candidate, &vfs);
     } else {
         pch_drop(pch);
-        pch->failures++;
+        pch->failures = MAX_FAILURES;
     }
     vfs_release(&vfs);
     return pch->fd;
 }
 
-/* Creates the precompiled header. The first try poisons every tunable define, so that any of them
- * can change later. If the headers do not allow that, only the defines that were seen to change are
- * poisoned. */
-static bool pch_obtain(struct job *job, const struct candidate *candidate)
+static bool headers_mention(const struct job *job, const struct candidate *candidate,
+                            const char *word)
 {
-    const struct pch_entry *pch = candidate->pch;
-    uint64_t all =
-        candidate->defines.count ? UINT64_MAX >> (MAX_DEFINES - candidate->defines.count) : 0;
-    uint64_t changed = defines_changed(candidate) | (pch->fd ? pch->poisoned : 0);
-    if (!pch->failures && all != changed && pch_make(job, candidate, all))
-        return true;
-    return pch->failures < MAX_FAILURES && pch_make(job, candidate, changed);
+    size_t length = strlen(word);
+    bool found = memmem(job->request.source, candidate->length, word, length);
+    LIST_EACH (header, &job->request.headers)
+        found = found || strstr(header->value, word);
+    LIST_EACH (entry, &candidate->pch->snapshot.entries) {
+        struct bytes text = entry->file_reply.content;
+        found = found || (text.size && memmem(text.data, text.size, word, length));
+    }
+    LIST_EACH (option, &candidate->shape)
+        found = found || (strstr(*option, word) && !text_equal(*option, word));
+    LIST_EACH (define, &candidate->defines)
+        found = found || strstr(define->value, word);
+    return found;
+}
+
+/* Returns the defines to poison, so that their values can change later. Those are the defines that
+ * were seen to change, and the defines that no header mentions. */
+static uint64_t defines_choose(const struct job *job, const struct candidate *candidate)
+{
+    uint64_t chosen =
+        defines_changed(candidate) | (candidate->pch->fd ? candidate->pch->poisoned : 0);
+    for (size_t i = 0; i < candidate->defines.count; i++)
+        if (!(chosen >> i & 1) &&
+            !headers_mention(job, candidate, candidate->defines.items[i].name))
+            chosen |= (uint64_t)1 << i;
+    return chosen;
 }
 
 /* Returns true if the result is certain to equal that of an ordinary compile. A precompiled header
@@ -240,11 +272,14 @@ static bool pch_use(struct job *job, const struct candidate *candidate)
                      defines_restore(&job->arena, &candidate->defines, pch->poisoned), line,
                      source + candidate->length);
     struct vfs vfs = vfs_for_job(job);
+    const char *neutral = neutral_name_of(&job->arena, &job->request);
     LIST_EACH (entry, &pch->snapshot.entries)
-        vfs_record(&vfs, entry->path);
+        vfs_record(&vfs, text_equal(entry->path, neutral) ? vfs_program_path(&vfs) : entry->path);
 
-    job->precompiled =
-        prefix_compile(job, candidate, &vfs, "use", rest) && result_is_ordinary(job, pch, &vfs);
+    job->artifact.log = "";
+    job->precompiled = !program_name_was_sought(&pch->snapshot, &job->request) &&
+                       prefix_compile(job, candidate, &vfs, "use", rest) &&
+                       result_is_ordinary(job, pch, &vfs);
     pch->failures += !job->precompiled && !*job->artifact.log;
     pch->used = ++use_clock;
     vfs_release(job->precompiled ? &job->vfs : &vfs);
@@ -279,7 +314,8 @@ bool pch_try(struct job *job)
     }
     for (size_t i = 0; i < count; i++)
         if (reusable[i])
-            return pch_obtain(job, &candidates[i]) && pch_use(job, &candidates[i]);
+            return pch_make(job, &candidates[i], defines_choose(job, &candidates[i])) &&
+                   pch_use(job, &candidates[i]);
 
     /* This source may read the same headers as the last source, even though its prefix differs. */
     for (const struct pch_entry *pch = pch_entries; pch < pch_entries + MAX_ENTRIES; pch++)
