@@ -41,6 +41,7 @@ static bool client_configure(kcache_client *client, const kcache_client_options 
 
     client->remote = remote_config_of(settings, arena);
     client->is_private = options->flags & KCACHE_CLIENT_PRIVATE;
+    client->user = geteuid();
     client->cancelled = options->cancelled;
     client->context = options->context;
     return !arena->failed || FAIL_MEMORY(error);
@@ -78,6 +79,7 @@ void kcache_client_free(kcache_client *client)
     if (!client)
         return;
     connections_free(client->idle);
+    kept_file_close(&client->use_log);
     toolchains_free(client->toolchains);
     arena_release(&client->arena);
     free(client);

@@ -7,6 +7,7 @@
 
 #include "client/api.h"
 #include "client/log.h"
+#include "lib/base/kept_file.h"
 #include "lib/base/wait.h"
 #include "lib/config/settings.h"
 #include "lib/cuda/toolchain.h"
@@ -20,10 +21,12 @@ struct kcache_client {
     struct remote_config remote;
     const char *daemon; /* The path of kcached, or empty to search for it. */
     bool is_private;
+    uid_t user;
     int (*cancelled)(void *context);
     void *context;
 
     struct connection *idle;      /* Each call takes a connection for itself. */
+    struct kept_file use_log;     /* See client/transport/published.h. */
     struct toolchain *toolchains; /* Newest first. Older toolchains may still be in use. */
     /* Why the latest search found no toolchain, and the time until which that answer is reused. */
     struct error no_toolchain;

@@ -3,12 +3,25 @@
 #include "lib/base/file.h"
 
 #include <limits.h>
+#include <stdalign.h>
 #include <stdio.h>
 
 static uint64_t checksum_of(const uint8_t *file, const struct published_header *header)
 {
     size_t skipped = sizeof header->checksum;
-    return hash_short_of(bytes_of(file + skipped, sizeof *header - skipped + header->answer_bytes));
+    return hash_short_of(bytes_of(file + skipped, published_stat_cache_offset(header) - skipped));
+}
+
+/* Returns where the first cubin lies in an encoded answer, or 0. */
+static size_t cubin_offset(struct arena *arena, struct bytes encoded)
+{
+    struct answer answer;
+    struct artifact artifact;
+    struct error ignored;
+    bool has_cubin = record_decode(arena, &answer_schema, encoded, &answer, &ignored) &&
+                     record_decode(arena, &artifact_schema, answer.artifact, &artifact, &ignored) &&
+                     artifact.images.count && artifact.images.items->cubin.size;
+    return has_cubin ? (size_t)(artifact.images.items->cubin.data - encoded.data) : 0;
 }
 
 struct bytes published_encode(struct arena *arena, struct hash name, uint64_t epoch,
@@ -24,8 +37,11 @@ struct bytes published_encode(struct arena *arena, struct hash name, uint64_t ep
     struct published_header header = {.epoch = epoch, .name = name};
     struct buffer file = {0};
     buffer_append(&file, &header, sizeof header);
-    record_append(&file, &answer_schema, &kept);
-    header.answer_bytes = file.size - sizeof header;
+    struct bytes encoded = record_encode(arena, &answer_schema, &kept);
+    header.padding = -(sizeof header + cubin_offset(arena, encoded)) % alignof(max_align_t);
+    header.answer_bytes = encoded.size;
+    buffer_append(&file, (uint8_t[alignof(max_align_t)]){0}, header.padding);
+    buffer_append(&file, encoded.data, encoded.size);
     buffer_append(&file, answer->stat_cache.data, answer->stat_cache.size);
     if (!file.failed) {
         memcpy(file.data, &header, sizeof header);
@@ -42,14 +58,14 @@ bool published_decode(struct arena *arena, struct bytes file, struct hash name,
     if (file.size < sizeof *header)
         return false;
     memcpy(header, file.data, sizeof *header);
-    struct bytes rest = bytes_of(file.data + sizeof *header, file.size - sizeof *header);
-    if (header->answer_bytes > rest.size || !hash_equal(header->name, name) ||
-        header->checksum != checksum_of(file.data, header) ||
-        !record_decode(arena, &answer_schema, bytes_of(rest.data, header->answer_bytes), answer,
-                       &ignored))
+    size_t end = published_stat_cache_offset(header);
+    if (header->padding > file.size || header->answer_bytes > file.size || end > file.size ||
+        !hash_equal(header->name, name) || header->checksum != checksum_of(file.data, header) ||
+        !record_decode(arena, &answer_schema,
+                       bytes_of(file.data + end - header->answer_bytes, header->answer_bytes),
+                       answer, &ignored))
         return false;
-    answer->stat_cache =
-        bytes_of(rest.data + header->answer_bytes, rest.size - header->answer_bytes);
+    answer->stat_cache = bytes_of(file.data + end, file.size - end);
     return true;
 }
 

@@ -32,8 +32,14 @@ struct published_header {
     uint64_t checksum; /* Covers the rest of the header, and the answer. */
     uint64_t epoch;
     struct hash name;
+    uint64_t padding; /* The answer starts this much later, so that its cubin is aligned. */
     uint64_t answer_bytes;
 };
+
+static inline size_t published_stat_cache_offset(const struct published_header *header)
+{
+    return sizeof *header + header->padding + header->answer_bytes;
+}
 
 struct bytes published_encode(struct arena *arena, struct hash name, uint64_t epoch,
                               const struct answer *answer);

@@ -164,6 +164,8 @@ static void *value_place(struct arena *arena, const struct field *field, uint8_t
 
 static const struct field *field_find(const struct schema *schema, unsigned tag)
 {
+    if (tag - 1 < schema->count && schema->fields[tag - 1].tag == tag) /* This is the usual case. */
+        return &schema->fields[tag - 1];
     for (size_t i = 0; i < schema->count; i++)
         if (schema->fields[i].tag == tag)
             return &schema->fields[i];

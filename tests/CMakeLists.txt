@@ -45,7 +45,7 @@ target_link_options(http PRIVATE LINKER:--wrap=curl_easy_setopt)
 
 foreach(name abuse allocation architectures bundles cli concurrency config damage discovery disk
         formats host images import io kills labels launch library lifecycle link memoize misses mounts
-        precompiled prewarm property remote rewrite servers service staleness store users versions)
+        precompiled prewarm property published remote rewrite servers service staleness store users versions)
     kcache_suite(${name} system/${name}.c)
 endforeach()
 kcache_suite(property_in_container system/property.c)
@@ -57,7 +57,10 @@ target_link_libraries(io PRIVATE kcache_store kcache_common)
 
 add_executable(kcache-soak soak/soak.c)
 target_link_libraries(kcache-soak PRIVATE kcache_inside)
-add_test(NAME soak COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/soak/run.sh ${PROJECT_BINARY_DIR} 40 16 1)
+foreach(name soak soak_unpublished)
+    add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/soak/run.sh ${PROJECT_BINARY_DIR} 40 16 1)
+endforeach()
+set_tests_properties(soak_unpublished PROPERTIES ENVIRONMENT KCACHE_PUBLISH=0)
 
 add_executable(caller support/caller.c)
 target_link_libraries(caller PRIVATE kcache_build ${CMAKE_DL_LIBS})
@@ -81,7 +84,7 @@ function(kcache_fuzz name)
     add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${corpus})
 endfunction()
 
-foreach(name frame message fatbin cubin)
+foreach(name frame message fatbin cubin published)
     kcache_fuzz(${name})
 endforeach()
 kcache_fuzz(object ../daemon/remote/object.c)

@@ -15,10 +15,14 @@
 
 #define HASH_NONFATAL_OOM 1
 #define HASH_FUNCTION(key, size, hash) ((hash) = (unsigned)hash_short_of(bytes_of(key, size)))
+#include <fcntl.h>
+#include <unistd.h>
 #include <uthash.h>
 
 /* The kind of a path that could not be examined. It matches no manifest, and it fails a compile. */
 #define PATH_ERROR 255
+
+#define MANY_DEPENDENCIES 32
 
 /* The state of one file: a real path, one of kcache's standard headers, or a file in a
  * recording. */
@@ -81,7 +85,10 @@ static struct file_state *file_state_stat(struct dependency_checker *checker, co
     state->path = (const char *)arena_copy(&checker->arena, bytes_of(path, length)).data;
 
     struct stat status;
-    if (stat(state->path, &status) == 0)
+    const char *below = checker->folder ? text_after(state->path, checker->folder) : NULL;
+    if (below && below[0] == '/' && below[1] && below[1] != '/'
+            ? fstatat(checker->folder_fd, below + 1, &status, 0) == 0
+            : stat(state->path, &status) == 0)
         file_state_describe(state, &status);
     else
         state->kind = kind_of_errno(errno);
@@ -361,9 +368,9 @@ static void identities_compare(struct arena *arena, const struct path_map *paths
     }
 }
 
-bool dependencies_compare(struct dependency_checker *checker, struct arena *arena,
-                          const struct path_map *paths, const struct manifest *manifest,
-                          struct bytes stat_cache, size_t max, struct comparison *comparison)
+static bool manifest_compare(struct dependency_checker *checker, struct arena *arena,
+                             const struct path_map *paths, const struct manifest *manifest,
+                             struct bytes stat_cache, size_t max, struct comparison *comparison)
 {
     *comparison = (struct comparison){0};
     size_t count = manifest->dependencies.count;
@@ -403,6 +410,24 @@ bool dependencies_compare(struct dependency_checker *checker, struct arena *aren
     if (!bytes_equal(stat_cache, bytes_of(fresh, count * sizeof(uint64_t))))
         comparison->fresher_stat_cache = bytes_of(fresh, count * sizeof(uint64_t));
     return !arena->failed;
+}
+
+bool dependencies_compare(struct dependency_checker *checker, struct arena *arena,
+                          const struct path_map *paths, const struct manifest *manifest,
+                          struct bytes stat_cache, size_t max, struct comparison *comparison)
+{
+    const struct root *toolkit = manifest->dependencies.count < MANY_DEPENDENCIES
+                                     ? NULL
+                                     : path_map_find(paths, ROOT_TOOLKIT, &(const char *){0});
+    if (toolkit && toolkit->folders.count) {
+        checker->folder_fd = open(toolkit->folders.items[0], O_PATH | O_DIRECTORY | O_CLOEXEC);
+        checker->folder = checker->folder_fd >= 0 ? toolkit->folders.items[0] : NULL;
+    }
+    bool compared = manifest_compare(checker, arena, paths, manifest, stat_cache, max, comparison);
+    if (checker->folder)
+        close(checker->folder_fd);
+    checker->folder = NULL;
+    return compared;
 }
 
 bool dependencies_record(struct arena *arena, const struct path_map *paths,

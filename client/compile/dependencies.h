@@ -13,6 +13,10 @@ struct dependency_checker {
     struct file_state *states;
     /* The last device whose mount id was looked up, and that id. */
     uint64_t mount_device, mount_id;
+    /* During a long comparison, the toolkit's folder is open, which shortens each lookup below it.
+     */
+    const char *folder;
+    int folder_fd;
 };
 
 void dependency_checker_release(struct dependency_checker *checker);

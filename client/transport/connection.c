@@ -18,22 +18,17 @@ struct connection *connection_new(kcache_client *client, int fd, const char *soc
     }
     struct stat status = {0};
     fstat(fd, &status);
-    *connection = (struct connection){.client = client,
-                                      .pid = getpid(),
-                                      .socket_device = status.st_dev,
-                                      .socket_inode = status.st_ino};
+    *connection = (struct connection){
+        .client = client, .pid = getpid(), .descriptor = kept_file_of(fd, &status)};
     connection->socket = arena_text(&connection->arena, socket);
     channel_init(&connection->channel, fd);
     return connection;
 }
 
-/* Between two calls the application may close every descriptor, as daemons do, and then open a file
- * that gets the same number. */
 static bool descriptor_is_ours(const struct connection *connection)
 {
     struct stat status;
-    return fstat(connection->channel.fd, &status) == 0 &&
-           status.st_dev == connection->socket_device && status.st_ino == connection->socket_inode;
+    return kept_file_is_ours(&connection->descriptor, &status);
 }
 
 void connections_free(struct connection *first)

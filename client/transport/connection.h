@@ -5,6 +5,7 @@
 #pragma once
 
 #include "kcache.h"
+#include "lib/base/kept_file.h"
 #include "proto/channel.h"
 
 #include <sys/types.h>
@@ -16,8 +17,7 @@ struct connection {
     const char *socket; /* Empty for a private daemon. */
     struct welcome welcome;
     bool restricted; /* The daemon has tighter limits than this process. */
-    /* These detect a descriptor that the application has closed and reused. */
-    uint64_t socket_device, socket_inode;
+    struct kept_file descriptor;
     bool reused; /* The connection has been idle, so its daemon may have exited. */
     pid_t pid;   /* The process that may use the connection. */
 

@@ -1,6 +1,7 @@
 #include "client/transport/published.h"
 
 #include "client/transport/connect.h"
+#include "client/transport/lock.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "proto/limits.h"
@@ -60,7 +61,7 @@ static int file_open(const kcache_client *client, const char *name, int flags, s
     int fd =
         open(path, flags | O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_NOATIME);
     if (fd < 0 ||
-        (fstat(fd, status) == 0 && S_ISREG(status->st_mode) && status->st_uid == geteuid()))
+        (fstat(fd, status) == 0 && S_ISREG(status->st_mode) && status->st_uid == client->user))
         return fd;
     close(fd);
     return -1;
@@ -81,23 +82,37 @@ static bool log_is_trusted(const kcache_client *client, int fd, const struct sta
             header->store_stamp == published_store_stamp(client->settings.folder));
 }
 
-static void log_open(struct published_reader *reader, const kcache_client *client)
+/* Takes the descriptor that the client has kept open, or else opens the log. The application may
+ * have closed that descriptor, and the daemon may have replaced the log. */
+static struct kept_file log_take(kcache_client *client, struct stat *status)
+{
+    global_lock();
+    struct kept_file log = client->use_log;
+    client->use_log.is_open = false;
+    global_unlock();
+    if (kept_file_is_ours(&log, status) && status->st_nlink)
+        return log;
+    kept_file_close(&log);
+    int fd = file_open(client, USE_LOG_NAME, O_APPEND, status);
+    return fd < 0 ? (struct kept_file){0} : kept_file_of(fd, status);
+}
+
+static void log_open(struct published_reader *reader, kcache_client *client)
 {
     struct stat status;
     struct use_log_header header;
-    reader->state = LOG_UNUSABLE;
-    reader->log_fd = file_open(client, USE_LOG_NAME, O_APPEND, &status);
-    if (reader->log_fd < 0)
-        return;
-    if (log_is_trusted(client, reader->log_fd, &status, &header)) {
+    reader->log = log_take(client, &status);
+    if (reader->log.is_open && log_is_trusted(client, reader->log.fd, &status, &header)) {
         reader->state = LOG_TRUSTED;
         reader->epoch = header.epoch;
+        reader->client = client;
     } else {
-        close(reader->log_fd);
+        reader->state = LOG_UNUSABLE;
+        kept_file_close(&reader->log);
     }
 }
 
-bool published_open(struct published_reader *reader, const kcache_client *client, struct hash name,
+bool published_open(struct published_reader *reader, kcache_client *client, struct hash name,
                     struct published *published)
 {
     struct stat status;
@@ -119,7 +134,7 @@ bool published_open(struct published_reader *reader, const kcache_client *client
 void published_use(struct published_reader *reader, const struct published *published,
                    struct bytes stat_cache)
 {
-    off_t offset = (off_t)(sizeof published->header + published->header.answer_bytes);
+    off_t offset = (off_t)published_stat_cache_offset(&published->header);
     if (stat_cache.size && lseek(published->fd, offset, SEEK_SET) == offset)
         file_write_all(published->fd, stat_cache);
     reader->uses[reader->use_count++] =
@@ -139,9 +154,13 @@ void published_close(struct published *published)
 void published_reader_flush(struct published_reader *reader)
 {
     if (reader->state == LOG_TRUSTED) {
-        file_write_all(reader->log_fd,
+        file_write_all(reader->log.fd,
                        bytes_of(reader->uses, reader->use_count * sizeof *reader->uses));
-        close(reader->log_fd);
+        global_lock();
+        struct kept_file other = reader->client->use_log;
+        reader->client->use_log = reader->log;
+        global_unlock();
+        kept_file_close(&other);
     }
     reader->state = LOG_CLOSED;
     reader->use_count = 0;

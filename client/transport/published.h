@@ -14,7 +14,8 @@ struct published_reader {
         LOG_TRUSTED,
         LOG_UNUSABLE
     } state;
-    int log_fd;
+    kcache_client *client;
+    struct kept_file log;
     uint64_t epoch;
     struct published_use uses[USES_PER_WRITE];
     size_t use_count;
@@ -33,7 +34,7 @@ struct published {
 struct hash published_name(kcache_client *client, const struct submission *submission);
 
 /* Returns false if there is no answer that can be trusted. Call published_close in either case. */
-bool published_open(struct published_reader *reader, const kcache_client *client, struct hash name,
+bool published_open(struct published_reader *reader, kcache_client *client, struct hash name,
                     struct published *published);
 
 /* Reports a hit on the answer. A stat cache that is not empty replaces the answer's. */
@@ -41,5 +42,6 @@ void published_use(struct published_reader *reader, const struct published *publ
                    struct bytes stat_cache);
 void published_close(struct published *published);
 
-/* Writes the hits to the use log, and closes it. Call this before any long wait. */
+/* Writes the hits to the use log, and gives its descriptor back to the client. Call this before any
+ * long wait. */
 void published_reader_flush(struct published_reader *reader);

@@ -8,9 +8,19 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-static bool read_at(int fd, void *data, size_t size, uint64_t offset)
+/* One read gets the start of the file, which nearly always holds the headers and the notes. */
+struct elf_file {
+    int fd;
+    uint8_t start[2048];
+    size_t start_bytes;
+};
+
+static bool read_at(const struct elf_file *file, void *data, size_t size, uint64_t offset)
 {
-    return pread(fd, data, size, (off_t)offset) == (ssize_t)size;
+    if (offset > file->start_bytes || size > file->start_bytes - offset)
+        return pread(file->fd, data, size, (off_t)offset) == (ssize_t)size;
+    memcpy(data, file->start + offset, size);
+    return true;
 }
 
 static struct bytes note_field_take(struct reader *reader, uint64_t size)
@@ -20,11 +30,12 @@ static struct bytes note_field_take(struct reader *reader, uint64_t size)
     return taken;
 }
 
-static bool segment_build_id_find(int fd, const Elf64_Phdr *segment, char *text)
+static bool segment_build_id_find(const struct elf_file *file, const Elf64_Phdr *segment,
+                                  char *text)
 {
     uint8_t notes[1024];
     size_t size = segment->p_filesz < sizeof notes ? segment->p_filesz : sizeof notes;
-    if (!read_at(fd, notes, size, segment->p_offset))
+    if (!read_at(file, notes, size, segment->p_offset))
         return false;
 
     for (struct reader reader = reader_of(bytes_of(notes, size)); reader_has_more(&reader);) {
@@ -44,15 +55,18 @@ static bool segment_build_id_find(int fd, const Elf64_Phdr *segment, char *text)
 
 static bool elf_build_id_find(int fd, char *text)
 {
+    struct elf_file file = {fd};
+    ssize_t got = read(fd, file.start, sizeof file.start);
+    file.start_bytes = got > 0 ? (size_t)got : 0;
     Elf64_Ehdr header;
-    if (!read_at(fd, &header, sizeof header, 0) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
-        header.e_ident[EI_CLASS] != ELFCLASS64)
+    if (!read_at(&file, &header, sizeof header, 0) ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
         return false;
     for (size_t i = 0; i < header.e_phnum; i++) {
         Elf64_Phdr segment;
-        if (!read_at(fd, &segment, sizeof segment, header.e_phoff + i * sizeof segment))
+        if (!read_at(&file, &segment, sizeof segment, header.e_phoff + i * sizeof segment))
             return false;
-        if (segment.p_type == PT_NOTE && segment_build_id_find(fd, &segment, text))
+        if (segment.p_type == PT_NOTE && segment_build_id_find(&file, &segment, text))
             return true;
     }
     return false;

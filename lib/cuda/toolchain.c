@@ -48,7 +48,11 @@ static const char *folder_search(struct arena *arena, const char *folder)
         "/cuda_nvrtc/lib",
         "",
     };
-    for (size_t i = 0; !text_is_empty(folder) && i < COUNT_OF(places); i++) {
+    if (text_is_empty(folder) || !path_exists(folder))
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        if (!path_exists(arena_format(arena, "%s%s", folder, places[i])))
+            continue;
         for (int major = NEWEST_MAJOR; major >= OLDEST_MAJOR; major--) {
             const char *path = arena_format(arena, "%s%s/libnvrtc.so.%d", folder, places[i], major);
             if (path_exists(path))
@@ -227,13 +231,11 @@ static bool toolchain_find(struct toolchain *toolchain, const char *named, struc
     if (!library_find(toolchain, named, error))
         return false;
     toolchain->library = path_resolve(arena, toolchain->path);
-    if (!build_id_read(toolchain->library, "", &toolchain->build, error))
-        return false;
-
     const char *folders[] = {path_folder(arena, toolchain->library),
                              path_folder(arena, toolchain->path)};
     if (!builtins_search(toolchain, folders[0]) && !builtins_search(toolchain, folders[1]))
-        return FAIL(error, STATUS_TOOLCHAIN,
+        return build_id_read(toolchain->library, "", &toolchain->build, error) &&
+               FAIL(error, STATUS_TOOLCHAIN,
                     "there is no libnvrtc-builtins of CUDA 12 or later beside %s: " INSTALL_ADVICE,
                     toolchain->library);
     for (size_t i = 0; i < COUNT_OF(folders) && !toolchain->includes.count; i++)

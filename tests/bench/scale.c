@@ -172,6 +172,8 @@ static void eviction_time(struct samples *samples)
 
 void scale_run(void)
 {
+    struct error error;
+    client_resolve(NULL, &error)->settings.publish = false; /* This section measures the daemon. */
     /* Leaves one core for the client, and one for the daemon's event loop. */
     size_t workers = daemon_reach().max_workers;
     workers = workers > 2 ? workers - 2 : 1;

@@ -149,7 +149,7 @@ static void project_write(const char *project, bool prefixed, bool again)
 
 /* In the `prefixed` rows, the headers form a prefix that is worth precompiling, and some states are
  * compiled again with another define. In the `again` rows, the source also reaches headers of the
- * prefix through links, after the prefix has ended. */
+ * prefix through links, after the prefix has ended. Half of the rows use no published answers. */
 TEST_ROWS(code_matches_plain_nvrtc_and_an_earlier_state_hits, IN_PID_NAMESPACE ? 2 : 6 * SEEDS)
 {
     bool prefixed = IN_PID_NAMESPACE || row >= 2 * SEEDS;
@@ -157,6 +157,7 @@ TEST_ROWS(code_matches_plain_nvrtc_and_an_earlier_state_hits, IN_PID_NAMESPACE ?
     bool raw = row % 2;
     uint64_t state = (uint64_t)(row % (2 * SEEDS));
     const char *project = "project0";
+    setenv("KCACHE_PUBLISH", row / 2 % 2 ? "0" : "1", true);
     project_write(project, prefixed, again);
     if (IN_PID_NAMESPACE)
         daemon_start(
