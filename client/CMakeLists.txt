@@ -1,6 +1,7 @@
 file(GLOB_RECURSE standard_headers CONFIGURE_DEPENDS std_headers/*)
 add_custom_command(OUTPUT standard_headers.c
     COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/std_headers
+            -DPROCESSOR=${CMAKE_SYSTEM_PROCESSOR}
             -DOUTPUT=standard_headers.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
     DEPENDS ${standard_headers} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
     VERBATIM)

@@ -1,5 +1,6 @@
 # A script for `cmake -P` that embeds the files in FOLDER in the C file OUTPUT. That file defines
-# the table that client/compile/std_headers.h declares.
+# the table that client/compile/std_headers.h declares. PROCESSOR replaces each @PROCESSOR@.
+cmake_policy(VERSION 3.21)
 file(GLOB_RECURSE names RELATIVE ${FOLDER} ${FOLDER}/*)
 list(FILTER names EXCLUDE REGEX "^\\.")
 list(SORT names)
@@ -8,7 +9,9 @@ set(code "#include \"client/compile/std_headers.h\"\n")
 set(rows "")
 set(index 0)
 foreach(name ${names})
-    file(READ ${FOLDER}/${name} hex HEX)
+    file(READ ${FOLDER}/${name} text)
+    string(REPLACE @PROCESSOR@ ${PROCESSOR} text "${text}")
+    string(HEX "${text}" hex)
     string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
     string(APPEND code "static const unsigned char text_${index}[] = {${bytes}};\n")
     string(APPEND rows "    {\"${name}\", text_${index}, sizeof text_${index}},\n")

@@ -163,3 +163,14 @@ bool label_check(const char *label, struct error *error)
            FAIL(error, STATUS_INVALID, "a label has at most %zu bytes, and is given without its @",
                 LIMIT_LABEL_BYTES);
 }
+
+struct texts ptx_modules_split(struct arena *arena, const char *ptx)
+{
+    struct texts modules = {0};
+    for (const char *end; (end = strstr(ptx, PTX_MODULE_SEPARATOR));
+         ptx = end + strlen(PTX_MODULE_SEPARATOR))
+        LIST_PUSH(arena, &modules,
+                  (const char *)arena_copy(arena, bytes_of(ptx, (size_t)(end - ptx))).data);
+    LIST_PUSH(arena, &modules, arena_text(arena, ptx));
+    return modules;
+}

@@ -17,6 +17,17 @@ struct contents LIST_OF(struct bytes);
 /* An input of a link or an import, numbered from 1. */
 #define ROOT_INPUT_FORMAT ROOT_PREFIX "input%zu>"
 
+/* The versions of the rewrite. Raise one whenever a change in the worker alters the output for a
+ * rewritten request. A change in the client or in kcache's standard headers needs no new version,
+ * because it alters the digest or the manifest. */
+#define REWRITE_RELEASE_1 1
+#define REWRITE_OF_SOURCE 2
+#define REWRITE_OF_CODE 1
+
+/* The option by which a rewritten source gets the macros that nvcc predefines. */
+#define PREDEFINED_PATH ROOT_STANDARD "/nvcc_macros.h"
+#define PREDEFINED_OPTION "--pre-include=" PREDEFINED_PATH
+
 /* The name that NVRTC gives to an unnamed program. */
 #define DEFAULT_PROGRAM_NAME "default_program"
 
@@ -96,6 +107,10 @@ struct symbol {
 };
 struct symbols LIST_OF(struct symbol);
 
+/* This line separates the modules in an image's PTX, if they must be linked when they are loaded.
+ */
+#define PTX_MODULE_SEPARATOR "\n// kcache: the next module is linked with the one before.\n"
+
 /* One loadable module. */
 struct image {
     struct bytes cubin;
@@ -161,6 +176,9 @@ bool dependencies_conflict(const struct dependency *a, const struct dependency *
 
 /* Returns NULL if the artifact has no output with this name. */
 const struct tool_output *artifact_output(const struct artifact *artifact, const char *name);
+
+/* Returns a copy of each module in an image's PTX. */
+struct texts ptx_modules_split(struct arena *arena, const char *ptx);
 
 /* Returns the architecture of the image's cubin if `of_cubin` is set, and otherwise of its PTX. */
 static inline const char *image_arch(const struct artifact *artifact, const struct image *image,

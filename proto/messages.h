@@ -170,6 +170,8 @@ static inline bool reason_is_tier_error(const struct pair *reason)
     return text_equal(reason->name, "seed") || text_equal(reason->name, "remote");
 }
 
+#define OTHER_REWRITE_TEXT "the entry was made by a kcache that rewrote requests otherwise"
+
 struct file_request {
     const char *path;
     /* Sent in place of `path`, to ask whether all the files of a manifest are unchanged. */

@@ -106,6 +106,7 @@ endforeach()
 # A sanitizer must be the first library loaded, and these load ours into programs that have none.
 if(NOT KCACHE_SANITIZE)
     kcache_suite(exec system/exec.c)
+    kcache_tools_test(agreement)
     kcache_tools_test(builds)
     kcache_tools_test(gpu)
     kcache_tools_test(triton)

@@ -68,7 +68,7 @@ int requests_make(struct command *command, struct pending_requests *requests)
     const struct arguments *arguments = &command->arguments;
     struct texts archs = arguments->values[FLAG_ARCH];
     if (!archs.count)
-        archs = nvcc_translate(arena, &arguments->compiler).archs;
+        archs = nvcc_archs(arena, &arguments->compiler);
     if (!archs.count)
         LIST_PUSH(arena, &archs, "native");
 

@@ -322,6 +322,8 @@ static bool is_taken_on_trust(const struct path_map *paths, const struct depende
                !path_map_find(paths, dependency->path, &(const char *){0});
     const char *rest;
     const struct root *root = path_map_find(paths, dependency->path, &rest);
+    if (root && text_equal(root->name, ROOT_STANDARD))
+        return paths->trusts_standard_headers;
     return root && (!root->folders.count || paths->trusts_toolkit) &&
            text_equal(root->name, ROOT_TOOLKIT);
 }

@@ -2,8 +2,12 @@
 
 #define HOST_CODE_HINT                                                                             \
     "This looks like host code, which NVRTC cannot compile: use --compiler nvcc (in C, "           \
-    "KCACHE_USE_NVCC; in Python, compiler=\"nvcc\"), or put it behind #ifndef __CUDACC_RTC__. If " \
-    "device code is meant to call it, pass --expt-relaxed-constexpr"
+    "KCACHE_USE_NVCC; in Python, compiler=\"nvcc\"), or put it behind #ifndef __CUDACC_RTC__"
+
+#define CONSTEXPR_HINT ". If device code is meant to call it, pass --expt-relaxed-constexpr"
+
+#define CHILD_LAUNCH_HINT                                                                          \
+    "A kernel that launches a kernel must be linked with the device runtime: use `kcache link`"
 
 #define UNRECORDED_HINT                                                                            \
     "This architecture needs a header that was not recorded: compile it from its source instead"
@@ -20,8 +24,8 @@ static const char *missing_header_hint(const struct plan *plan, const struct pla
                                        const char *name)
 {
     static const char host_headers[] =
-        " chrono ctime filesystem fstream functional iomanip iostream map memory mutex "
-        "numeric omp.h pthread.h random set stdexcept string sys/time.h thread time.h "
+        " chrono filesystem fstream iomanip iostream map memory mutex "
+        "omp.h pthread.h random set stdexcept string sys/time.h thread "
         "torch/extension.h unistd.h unordered_map vector windows.h ";
     size_t length = strcspn(name, "\"\n");
     if (length && word_list_contains(name, length, host_headers))
@@ -43,8 +47,16 @@ static const char *hint_find(const struct plan *plan, const struct plan_context 
 {
     static const char *const missing_markers[] = {"cannot open source file \"",
                                                   "could not open source file \""};
+    const struct texts *options = &plan->request.options;
+    bool may_relax = plan->request.rewrite && strstr(log, "is considered a host function") &&
+                     !texts_contain(options, "--device-as-default-execution-space");
     if (strstr(log, "not allowed in JIT mode"))
-        return HOST_CODE_HINT;
+        return may_relax ? HOST_CODE_HINT CONSTEXPR_HINT : HOST_CODE_HINT;
+    if (strstr(log, "device-side kernel launch") || strstr(log, "requires separate compilation"))
+        return CHILD_LAUNCH_HINT;
+    if (strstr(log, "more than one instance of overloaded") && strstr(log, "\"cuda::std::"))
+        return "After `using namespace std`, libcu++'s functions compete with NVRTC's own: write "
+               "std:: before this one";
     for (size_t i = 0; i < COUNT_OF(missing_markers); i++) {
         const char *found = strstr(log, missing_markers[i]);
         if (found)
@@ -101,10 +113,12 @@ void failure_describe_miss(struct plan *plan, const struct plan_context *plannin
         : settings->seeds.count
             ? "only the seeds are searched for labels, so add it to one of them"
             : "only the seeds are searched for labels, so name one in KCACHE_SEEDS";
-    if (spec->by_label)
-        error_set(error, STATUS_NOT_CACHED, "%s has no entry that %s can run%s%s: %s", plan->title,
-                  plan->submission.query.arch, reasons->count ? ", though " : "",
-                  reasons->count ? reason : "", advice);
+    if (spec->by_label && reasons->count)
+        error_set(error, STATUS_NOT_CACHED, "%s; nothing else has an entry for %s that %s can run",
+                  reason, plan->title, plan->submission.query.arch);
+    else if (spec->by_label)
+        error_set(error, STATUS_NOT_CACHED, "%s has no entry that %s can run: %s", plan->title,
+                  plan->submission.query.arch, advice);
     else if (forbidden || !plan->no_toolchain || plan->submission.mode == SUBMIT_EXPLAIN)
         error_set(error, STATUS_NOT_CACHED,
                   "%s is not cached for %s (%s): compile it once where cached-only mode is off",

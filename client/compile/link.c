@@ -1,5 +1,6 @@
 #include "client/compile/link.h"
 
+#include "client/compile/link_libraries.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/cuda/source_text.h"
@@ -83,6 +84,9 @@ static bool part_take(struct link_job *job, const struct pending_request *part, 
     const struct artifact *artifact = &part->artifact->record;
     const struct image *image = artifact->images.items;
     struct bytes machine = image->ltoir.size ? image->ltoir : image->cubin;
+    /* nvJitLink merges .common variables only if it assembles their PTX in the link itself. */
+    if (strstr(image->ptx, ".common"))
+        machine.size = 0;
     *code = arena_copy(&job->arena, machine.size ? machine : bytes_of_text(image->ptx));
     LIST_EACH (pair, &artifact->lowered)
         LIST_PUSH(&job->arena, &result->spec.lowered,
@@ -117,6 +121,24 @@ static bool parts_compile(kcache_client *client, struct link_job *job, bool lto,
     return compiled && (!job->arena.failed || FAIL_MEMORY(&job->result.error));
 }
 
+/* nvlink takes only the members of a library that it needs, whereas kcache takes them all. So a
+ * link that fails with the libraries may work without them. */
+static void parts_link(kcache_client *client, struct link_job *job)
+{
+    struct pending_request *result = &job->result;
+    struct pending_request alone = {.spec = result->spec};
+    result->spec.parts.capacity = result->spec.titles.capacity = 0; /* The lists are shared. */
+    link_libraries_add(&job->arena, client, &result->spec);
+    batch_run(client, result, 1, NULL);
+    if (result->artifact || result->spec.parts.count == alone.spec.parts.count ||
+        result->error.status == STATUS_CANCELLED)
+        return;
+    batch_run(client, &alone, 1, NULL);
+    request_release(alone.artifact ? result : &alone);
+    if (alone.artifact)
+        *result = alone;
+}
+
 static void attempt_run(kcache_client *client, struct link_job *job, const struct job_spec *spec,
                         bool lto)
 {
@@ -128,7 +150,7 @@ static void attempt_run(kcache_client *client, struct link_job *job, const struc
         LIST_PUSH(&job->arena, &result->spec.parts, *content);
 
     if (parts_compile(client, job, lto, &log)) {
-        batch_run(client, result, 1, NULL);
+        parts_link(client, job);
         buffer_append_text(&log, result->log);
     }
     result->log = buffer_finish_text(&log, &job->arena);

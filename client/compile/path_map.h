@@ -28,6 +28,9 @@ struct path_map {
     bool strip_bom;       /* Files lose their byte-order marks. */
     /* The toolkit's headers are not checked, because another toolchain made the entry. */
     bool trusts_toolkit;
+    /* kcache's standard headers are not checked, because the request may not be compiled again, and
+     * another release of kcache may have made the entry. */
+    bool trusts_standard_headers;
     const struct recording *recording;
 
     /* The remaining members are for nvcc and ptxas. `tool` says how the tool is named and where it

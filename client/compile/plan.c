@@ -155,9 +155,13 @@ bool plan_inputs_add(struct plan *plan, struct contents inputs, struct texts tit
 bool plan_options_translate(struct plan *plan, kcache_client *client, const struct job_spec *spec,
                             struct error *error)
 {
-    struct translation translation = nvcc_translate(&plan->arena, &plan->request.options);
+    struct translation translation;
+    if (!nvcc_translate(&plan->arena, &plan->request.options, false, &translation, error))
+        return false;
     plan->request.options = translation.options;
-
+    if (plan->request.kind == JOB_LINK)
+        plan->notes = translation_notes(&plan->arena,
+                                        &(struct translation){.uncertain = translation.for_nvlink});
     return plan_arch_choose(plan, client, spec->request.arch, &translation.archs, error);
 }
 

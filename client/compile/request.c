@@ -51,6 +51,13 @@ static void miss_fail(struct pending_request *pending, const struct batch_contex
     pending->stage = STAGE_DONE;
 }
 
+/* A request that may not be compiled can still be served by an entry that release 1 made. */
+static bool may_use_release_1(const struct pending_request *pending)
+{
+    return pending->plan.submission.compatible && pending->plan.request.kind == JOB_COMPILE &&
+           pending->plan.request.rewrite == REWRITE_OF_SOURCE && !pending->spec.recording;
+}
+
 void request_plan(struct pending_request *pending, struct batch_context *context,
                   const char *untracked)
 {
@@ -70,6 +77,7 @@ void request_plan(struct pending_request *pending, struct batch_context *context
         return;
     }
 
+    plan->submission.counted = may_use_release_1(pending); /* The second search counts a miss. */
     /* A published answer does not say where a label was found, which the log reports. */
     if (context->explain)
         plan->submission.mode = SUBMIT_EXPLAIN;
@@ -276,6 +284,7 @@ static bool answer_compare(const struct plan *plan, struct dependency_checker *c
 {
     struct path_map paths = plan->paths;
     paths.trusts_toolkit = answer->foreign && plan->submission.query.any_build;
+    paths.trusts_standard_headers = plan->submission.compatible;
     return dependencies_compare(checker, scratch, &paths, manifest, answer->stat_cache, 1,
                                 comparison);
 }
@@ -315,15 +324,20 @@ static bool answer_check(struct pending_request *pending, struct batch_context *
     return false;
 }
 
+static struct pairs reasons_copy(struct arena *arena, const struct pairs *reasons)
+{
+    struct pairs copy = {0};
+    LIST_EACH (reason, reasons)
+        LIST_PUSH(arena, &copy,
+                  {arena_text(arena, reason->name), arena_text(arena, reason->value)});
+    return copy;
+}
+
 static void reasons_keep(struct pending_request *pending, const struct answer *answer)
 {
-    struct arena *arena = &pending->plan.arena;
     if (answer->reasons.count)
-        pending->reasons = (struct pairs){0};
+        pending->reasons = reasons_copy(&pending->plan.arena, &answer->reasons);
     pending->nearest = answer->nearest;
-    LIST_EACH (reason, &answer->reasons)
-        LIST_PUSH(arena, &pending->reasons,
-                  {arena_text(arena, reason->name), arena_text(arena, reason->value)});
 }
 
 static const char *log_map(struct pending_request *pending, const struct manifest *manifest,
@@ -400,6 +414,27 @@ static bool toolchain_has_appeared(const struct pending_request *pending,
     return planning->toolchain;
 }
 
+static bool reasons_blame_rewrite(const struct pairs *reasons)
+{
+    LIST_EACH (reason, reasons)
+        if (text_equal(reason->value, OTHER_REWRITE_TEXT))
+            return true;
+    return false;
+}
+
+/* Searches again, as release 1 would have. If that misses too, the reasons come from the search
+ * that found entries of its own kind. */
+static void release_1_search(struct pending_request *pending, struct batch_context *context)
+{
+    if (!reasons_blame_rewrite(&pending->reasons)) {
+        pending->first_reasons = reasons_copy(&pending->arena, &pending->reasons);
+        pending->first_nearest = pending->nearest;
+    }
+    pending->spec.as_release_1 = true;
+    request_plan(pending, context, NULL);
+    pending->plan.submission.query.publish_as = (struct hash){{0}};
+}
+
 static void answer_handle(struct pending_request *pending, struct batch_context *context,
                           struct arena *scratch, const struct answer *answer)
 {
@@ -413,9 +448,17 @@ static void answer_handle(struct pending_request *pending, struct batch_context 
         pending->stage = STAGE_SUBMIT;
     } else if (!answer->outcome && toolchain_has_appeared(pending, &context->planning)) {
         pending->retries++;
+        bool counted = !may_use_release_1(pending);
+        pending->spec.as_release_1 = false;
         request_plan(pending, context, NULL);
-        pending->plan.submission.counted = true;
+        pending->plan.submission.counted = counted;
+    } else if (!answer->outcome && may_use_release_1(pending)) {
+        release_1_search(pending, context);
     } else if (!answer->outcome) {
+        if (pending->first_reasons.count && !pending->plan.submission.rejections.count) {
+            pending->reasons = pending->first_reasons;
+            pending->nearest = pending->first_nearest;
+        }
         miss_fail(pending, context);
     } else if (!record_decode(scratch, &manifest_schema, answer->manifest, &manifest, &error)) {
         request_fail(pending, &error);

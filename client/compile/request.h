@@ -46,6 +46,9 @@ struct pending_request {
     uint64_t log_padding;
     struct pairs reasons; /* Why the request missed. */
     struct hash key, nearest;
+    /* Why the request missed before it was made again as in release 1. These are in `arena`. */
+    struct pairs first_reasons;
+    struct hash first_nearest;
     const char *place, *hidden_place; /* For a label, as in struct answer. */
     const char *fallback;             /* Why the shared store does not have the result, or NULL. */
     const char *sandbox;              /* The sandbox of the worker, if a worker ran. */

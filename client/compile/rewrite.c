@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define HOST_FOLDER "/usr/include"
+
 static const char *root_add(struct plan *plan, const char *kind, unsigned number,
                             const char *folder)
 {
@@ -103,11 +105,33 @@ static void toolkit_options_drop(struct plan *plan, const struct texts *toolkit)
     options->count = kept;
 }
 
-void rewrite_apply(struct plan *plan, const struct toolchain *toolchain,
-                   const struct texts *dropped, bool real_paths)
+/* The host compiler searches its own folder last, even if -I names it. Returns true if an option
+ * named that folder, and was dropped. */
+static bool host_folder_options_drop(struct texts *options)
+{
+    size_t kept = 0;
+    LIST_EACH (option, options)
+        if (!text_equal(*option, "-I" HOST_FOLDER) && !text_equal(*option, "-I" HOST_FOLDER "/"))
+            options->items[kept++] = *option;
+    bool dropped = kept < options->count;
+    options->count = kept;
+    return dropped;
+}
+
+static void predefined_macros_add(struct plan *plan)
+{
+    struct texts options = {0};
+    LIST_PUSH(&plan->arena, &options, PREDEFINED_OPTION);
+    LIST_EACH (option, &plan->request.options)
+        LIST_PUSH(&plan->arena, &options, *option);
+    plan->request.options = options;
+}
+
+void rewrite_apply(struct plan *plan, const struct toolchain *toolchain, bool real_paths,
+                   bool as_release_1)
 {
     struct request *request = &plan->request;
-    request->rewrite = REWRITE_VERSION;
+    request->rewrite = as_release_1 ? REWRITE_RELEASE_1 : REWRITE_OF_SOURCE;
     request->source = text_skip_bom(request->source);
     LIST_EACH (header, &request->headers)
         header->value = text_skip_bom(header->value);
@@ -115,20 +139,14 @@ void rewrite_apply(struct plan *plan, const struct toolchain *toolchain,
 
     const struct texts *toolkit = toolchain ? &toolchain->includes : &(struct texts){0};
     toolkit_options_drop(plan, toolkit);
+    bool names_host_folder = !as_release_1 && host_folder_options_drop(&request->options);
     if (!real_paths)
         folders_rename(plan);
     search_path_extend(plan, toolkit, real_paths);
-
-    if (dropped->count) {
-        struct buffer note = {0};
-        buffer_append_text(&note, "note: dropped these flags, which do not affect device code:");
-        LIST_EACH (flag, dropped) {
-            buffer_append_text(&note, " ");
-            buffer_append_text(&note, *flag);
-        }
-        buffer_append_text(&note, "\n");
-        plan->notes = buffer_finish_text(&note, &plan->arena);
-    }
+    if (names_host_folder)
+        system_folder_add(plan, HOST_FOLDER, "");
+    if (!as_release_1)
+        predefined_macros_add(plan);
 }
 
 void rewrite_code(struct plan *plan)
@@ -148,7 +166,7 @@ void rewrite_code(struct plan *plan)
         .name = text_base_name(request->name),
         .source = request->source,
         .options = options,
-        .rewrite = REWRITE_VERSION,
+        .rewrite = REWRITE_OF_CODE,
         .kind = request->kind,
         .inputs = request->inputs,
         .lowered = request->lowered,

@@ -5,16 +5,14 @@
 
 #include "client/compile/plan.h"
 
-/* Raise this whenever a change in the worker alters the output for a rewritten request. A change in
- * rewrite.c or in kcache's standard headers needs no new version, because it alters the digest or
- * the manifest. */
-#define REWRITE_VERSION 1
-
-/* Drops byte-order marks, and adds the toolkit's headers and kcache's standard headers to the end
- * of the search path. Unless `real_paths` is true, gives the user's folders fixed names.
- * `toolchain` may be NULL. */
-void rewrite_apply(struct plan *plan, const struct toolchain *toolchain,
-                   const struct texts *dropped, bool real_paths);
+/* Drops byte-order marks, predefines nvcc's macros, and adds the toolkit's headers and kcache's
+ * standard headers to the end of the search path. Unless `real_paths` is true, gives the user's
+ * folders fixed names. `toolchain` may be NULL.
+ *
+ * Applications ship bundles of every release, and ask for their entries by source. So whatever
+ * changes the digest must be left out when `as_release_1` is true. */
+void rewrite_apply(struct plan *plan, const struct toolchain *toolchain, bool real_paths,
+                   bool as_release_1);
 
 /* Rewrites a request for PTX or binaries. Drops the folder from the name, the byte-order mark, and
  * the options that the linker does not use. */

@@ -83,6 +83,22 @@ static int library_load(const struct driver *driver, cu_library *kept, const voi
     return driver->library_module(handle, library);
 }
 
+/* Links PTX that has several modules. The cubin lives until the caller destroys `link`. */
+static int ptx_link(const struct driver *driver, const char *ptx, cu_link *link, void **cubin)
+{
+    struct arena arena = {0};
+    struct texts parts = ptx_modules_split(&arena, ptx);
+    int result = arena.failed ? CU_ERROR_OUT_OF_MEMORY : driver->link_create(0, NULL, NULL, link);
+    LIST_EACH (part, &parts)
+        if (result == CU_SUCCESS)
+            result = driver->link_add(*link, CU_LINK_INPUT_PTX, *part, strlen(*part) + 1, "", 0,
+                                      NULL, NULL);
+    if (result == CU_SUCCESS)
+        result = driver->link_complete(*link, cubin, &(size_t){0});
+    arena_release(&arena);
+    return result;
+}
+
 static bool image_load(struct context_modules *modules, struct context_module *loaded, size_t index,
                        struct error *error)
 {
@@ -95,16 +111,22 @@ static bool image_load(struct context_modules *modules, struct context_module *l
         !(modules->libraries = memory_new(images->count * sizeof *modules->libraries)))
         return FAIL_MEMORY(error);
 
-    const void *code = use_cubin ? (const void *)image->cubin.data : image->ptx;
-    struct CUmod_st *handle;
-    int result;
-    if (loaded->context.is_primary) {
-        result = modules->driver->module_load(&handle, code);
-    } else {
+    const struct driver *driver = modules->driver;
+    void *code = use_cubin ? (void *)image->cubin.data : (void *)image->ptx;
+    cu_link link = NULL;
+    int result = !use_cubin && strstr(image->ptx, PTX_MODULE_SEPARATOR)
+                     ? ptx_link(driver, image->ptx, &link, &code)
+                     : CU_SUCCESS;
+    struct CUmod_st *handle = NULL;
+    if (result == CU_SUCCESS && loaded->context.is_primary) {
+        result = driver->module_load(&handle, code);
+    } else if (result == CU_SUCCESS) {
         struct libraries *libraries = &modules->libraries[index];
-        result = library_load(modules->driver, use_cubin ? &libraries->cubin : &libraries->ptx,
-                              code, &handle);
+        result =
+            library_load(driver, use_cubin ? &libraries->cubin : &libraries->ptx, code, &handle);
     }
+    if (link)
+        driver->link_destroy(link);
     if (result != CU_SUCCESS)
         return load_fail(modules, image, result, error);
     loaded->images[index] = handle;

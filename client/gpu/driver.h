@@ -10,6 +10,7 @@
 
 enum {
     CU_SUCCESS = 0,
+    CU_ERROR_OUT_OF_MEMORY = 2,
     CU_ERROR_STUB_LIBRARY = 34,
     CU_ERROR_NO_DEVICE = 100,
     CU_ERROR_INVALID_CONTEXT = 201,
@@ -25,6 +26,8 @@ enum {
     CU_KERNEL_MAX_DYNAMIC_SHARED = 8,
     CU_KERNEL_LARGE_CLUSTERS = 14,
 
+    CU_LINK_INPUT_PTX = 1,
+
     CU_LAUNCH_COOPERATIVE = 2,
     CU_LAUNCH_CLUSTER = 4,
     CU_LAUNCH_DEPENDENT = 6,
@@ -35,6 +38,7 @@ struct CUfunc_st;
 struct CUstream_st;
 typedef struct CUctx_st *cu_context;
 typedef struct CUlib_st *cu_library;
+typedef struct CUlinkState_st *cu_link;
 
 struct cu_launch_attribute {
     int id;
@@ -74,6 +78,11 @@ struct cu_launch {
       void *, void *, unsigned)                                                                    \
     X(library_unload, cuLibraryUnload, cu_library)                                                 \
     X(library_module, cuLibraryGetModule, struct CUmod_st **, cu_library)                          \
+    X(link_create, cuLinkCreate_v2, unsigned, void *, void *, cu_link *)                           \
+    X(link_add, cuLinkAddData_v2, cu_link, int, const void *, size_t, const char *, unsigned,      \
+      void *, void *)                                                                              \
+    X(link_complete, cuLinkComplete, cu_link, void **, size_t *)                                   \
+    X(link_destroy, cuLinkDestroy, cu_link)                                                        \
     X(module_load, cuModuleLoadData, struct CUmod_st **, const void *)                             \
     X(module_unload, cuModuleUnload, struct CUmod_st *)                                            \
     X(module_function, cuModuleGetFunction, struct CUfunc_st **, struct CUmod_st *, const char *)  \

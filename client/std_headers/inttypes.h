@@ -1,5 +1,5 @@
 #pragma once
-#include "stdint.h"
+#include "/<kcache>/stdint.h"
 
 #define PRId8 "d"
 #define PRIi8 "i"

@@ -1,4 +1,4 @@
 #pragma once
-#include "stddef.h"
+#include "/<kcache>/stddef.h"
 
 /* printf, the one function that device code has, is built into NVRTC. */

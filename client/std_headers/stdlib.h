@@ -1,5 +1,5 @@
 #pragma once
-#include "stddef.h"
+#include "/<kcache>/stddef.h"
 
 /* malloc, free and abs are built into NVRTC. These names come with glibc's header. */
 typedef unsigned short ushort;

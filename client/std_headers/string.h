@@ -1,4 +1,4 @@
 #pragma once
-#include "stddef.h"
+#include "/<kcache>/stddef.h"
 
 /* memcpy and memset, the two functions that device code has, are built into NVRTC. */

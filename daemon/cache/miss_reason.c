@@ -104,10 +104,9 @@ static void requests_compare(struct comparison *comparison, const struct request
                            arena_format(arena, "input number %zu changed", i + 1));
     if (now->rewrite != then->rewrite) {
         difference_add(comparison, 4, "option",
-                       !now->rewrite ? "this request is raw, and the entry's was not"
-                       : !then->rewrite
-                           ? "the entry's request was raw, and this one is not"
-                           : "the entry was made by a kcache that rewrote requests otherwise");
+                       !now->rewrite    ? "this request is raw, and the entry's was not"
+                       : !then->rewrite ? "the entry's request was raw, and this one is not"
+                                        : OTHER_REWRITE_TEXT);
         return;
     }
     if (now->default_arch != then->default_arch)

@@ -1,134 +1,167 @@
 #include "lib/cuda/nvcc_options.h"
 
-#include "lib/cuda/nvrtc_options.h"
+#include "lib/base/buffer.h"
+#include "lib/base/path.h"
+#include "lib/cuda/option_lists.h"
+#include "lib/cuda/options_file.h"
+#include "lib/cuda/tool_options.h"
 
-#include <unistd.h>
+#include <fnmatch.h>
 
-enum flag_role {
-    FLAG_HOST = 1,
-    FLAG_GENCODE,
-    FLAG_CODE,
-    FLAG_SYSTEM_INCLUDE,
-    FLAG_RELAXED_CONSTEXPR,
-    FLAG_EXTENDED_LAMBDA,
-    FLAG_RESOURCE_USAGE,
-    FLAG_WARNINGS_AS_ERRORS,
+/* With nesting, a few small options files could otherwise expand without bound. */
+#define MAX_OPTIONS_FILES 64
+
+/* What becomes of an nvcc flag, given as its long name, "=" and its value. The first row whose
+ * pattern matches applies. A flag with no option is harmless. A flag with no row is uncertain. */
+static const struct flag_rule {
+    const char *pattern;
+    const char *option; /* Release 1 gave this option too. */
+    const char *added;  /* Release 1 did not give this option. */
+} rules[] = {
+    {"expt-relaxed-constexpr=", "--device-as-default-execution-space",
+     "-D__CUDACC_RELAXED_CONSTEXPR__"},
+    {"*extended-lambda=", "-Xcudafe=--extended-lambda", "-D__CUDACC_EXTENDED_LAMBDA__"},
+    {"resource-usage=", "--ptxas-options=-v"},
+    {"default-stream=per-thread", .added = "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"},
+    {"optimize=0"},
+    {"optimize=*", .added = "-D__OPTIMIZE__"},
+    /* Every NVRTC knows these diagnostics by number, but only the newer ones by name. */
+    {"Wreorder=", .added = "--diag-warn=1719"},
+    {"Wno-deprecated-declarations=", .added = "--diag-suppress=1215,1444"},
+    {"Werror=reorder", .added = "--diag-error=1719"},
+    {"Werror=deprecated-declarations", .added = "--diag-error=1215,1444"},
+
+    {"W*"}, /* The other warnings are about host code, or are errors under NVRTC anyway. */
+    {"allow-unsupported-compiler="},
+    {"compile="},
+    {"compress-mode=*"},
+    {"cubin="},
+    {"cudadevrt=*"},
+    {"cudart=*"},
+    {"debug="},
+    {"default-stream=*"},
+    {"dependency-*"},
+    {"device-entity-has-hidden-visibility=*"},
+    {"fatbin*"},
+    {"forward-unknown-*"},
+    {"ftemplate-backtrace-limit=*"},
+    {"generate-*dependenc*"},
+    {"jobserver="},
+    {"library*"},
+    {"linker-options=*"},
+    {"m64="},
+    {"machine=64"},
+    {"no-align-double="},
+    {"no-compress="},
+    {"no-host-device-*"},
+    {"nvlink-options=*"},
+    {"objdir-as-tempdir="},
+    {"output-*"},
+    {"profile="},
+    {"ptx="},
+    {"shared="},
+    {"source-in-ptx="},
+    {"static-global-template-stub=*"},
+    {"threads=*"},
+    {"x=cu"},
 };
 
-/* Rows with attached values come last, because -l would otherwise match a flag such as -link. */
-static const struct option_row nvcc_flags[] = {
-    {"generate-code", "gencode", VALUE_NEEDED, FLAG_GENCODE},
-    {"expt-relaxed-constexpr", "expt-relaxed-constexpr", VALUE_NONE, FLAG_RELAXED_CONSTEXPR},
-    {"extended-lambda", "extended-lambda", VALUE_NONE, FLAG_EXTENDED_LAMBDA},
-    {"expt-extended-lambda", "expt-extended-lambda", VALUE_NONE, FLAG_EXTENDED_LAMBDA},
-    {"resource-usage", "res-usage", VALUE_NONE, FLAG_RESOURCE_USAGE},
-    {"allow-unsupported-compiler", "allow-unsupported-compiler", VALUE_NONE, FLAG_HOST},
-    {"compile", "c", VALUE_NONE, FLAG_HOST},
-    {"compiler-bindir", "ccbin", VALUE_NEEDED, FLAG_HOST},
-    {"compiler-options", "Xcompiler", VALUE_NEEDED, FLAG_HOST},
-    {"compress-mode", "compress-mode", VALUE_NEEDED, FLAG_HOST},
-    {"cubin", "cubin", VALUE_NONE, FLAG_HOST},
-    {"cudart", "cudart", VALUE_NEEDED, FLAG_HOST},
-    {"debug", "g", VALUE_NONE, FLAG_HOST},
-    {"default-stream", "default-stream", VALUE_NEEDED, FLAG_HOST},
-    {"dependency-output", "MF", VALUE_NEEDED, FLAG_HOST},
-    {"dependency-target-name", "MT", VALUE_NEEDED, FLAG_HOST},
-    {"fatbin", "fatbin", VALUE_NONE, FLAG_HOST},
-    {"fatbin-options", "Xfatbin", VALUE_NEEDED, FLAG_HOST},
-    {"forward-unknown-to-host-compiler", "forward-unknown-to-host-compiler", VALUE_NONE, FLAG_HOST},
-    {"forward-unknown-to-host-linker", "forward-unknown-to-host-linker", VALUE_NONE, FLAG_HOST},
-    {"generate-dependencies-with-compile", "MD", VALUE_NONE, FLAG_HOST},
-    {"generate-nonsystem-dependencies-with-compile", "MMD", VALUE_NONE, FLAG_HOST},
-    {"gpu-code", "code", VALUE_NEEDED, FLAG_CODE},
-    {"linker-options", "Xlinker", VALUE_NEEDED, FLAG_HOST},
-    {"output-file", "o", VALUE_NEEDED, FLAG_HOST},
-    {"profile", "pg", VALUE_NONE, FLAG_HOST},
-    {"ptx", "ptx", VALUE_NONE, FLAG_HOST},
-    {"shared", "shared", VALUE_NONE, FLAG_HOST},
-    {"Werror", "Werror", VALUE_NEEDED, FLAG_WARNINGS_AS_ERRORS},
-    {"Wno-deprecated-declarations", "Wno-deprecated-declarations", VALUE_NONE, FLAG_HOST},
-    {"Wno-deprecated-gpu-targets", "Wno-deprecated-gpu-targets", VALUE_NONE, FLAG_HOST},
-    {"Wall", "Wall", VALUE_NONE, FLAG_HOST},
-    {"Wextra", "Wextra", VALUE_NONE, FLAG_HOST},
-    {"Wreorder", "Wreorder", VALUE_NONE, FLAG_HOST},
-    {"fPIC", "fPIC", VALUE_NONE, FLAG_HOST},
-    {"m64", "m64", VALUE_NONE, FLAG_HOST},
-    {"machine", "m", VALUE_NEEDED, FLAG_HOST},
-    {"x", "x", VALUE_NEEDED, FLAG_HOST},
-    {"threads", "t", VALUE_NEEDED, FLAG_HOST},
-    {"system-include", "isystem", VALUE_ATTACHED, FLAG_SYSTEM_INCLUDE},
-    {"optimize", "O", VALUE_ATTACHED, FLAG_HOST},
-    {"library-path", "L", VALUE_ATTACHED, FLAG_HOST},
-    {"library", "l", VALUE_ATTACHED, FLAG_HOST},
-    {0},
+/* The host compiler preprocesses device code for nvcc, so these options of its own reach it. */
+static const struct option_row preprocessor_options[] = {
+    {"define-macro", "D", VALUE_ATTACHED},      {"undefine-macro", "U", VALUE_ATTACHED},
+    {"include-path", "I", VALUE_ATTACHED},      {"system-include", "isystem", VALUE_ATTACHED},
+    {"pre-include", "include", VALUE_ATTACHED}, {0},
 };
 
-/* Appends one option for each value, because nvcc accepts a list ("a,b") wherever NVRTC accepts a
- * single value. */
-static void values_push(struct arena *arena, struct texts *options, const char *prefix,
-                        const char *values, const char *separators)
+static const char *const harmless_host_options[] = {
+    "-O0",      "-W[!p]*",  "-Wp[!,]*",          "-w",        "-pedantic*",
+    "-g*",      "-pipe",    "-fvisibility*",     "-m64",      "-fdiagnostics-*",
+    "-fPI[CE]", "-fpi[ce]", "-f*-frame-pointer", "-rdynamic",
+};
+
+struct translator {
+    struct arena *arena;
+    struct translation *result;
+    bool as_release_1;
+    bool forwards; /* nvcc would give the options that it does not know to the host compiler. */
+    /* These options go before and after the others, which is the order in which nvcc uses them. */
+    struct texts first, system;
+    unsigned file_count;
+};
+
+static void option_add(struct translator *translator, struct texts *list, const char *option)
 {
-    for (values += strspn(values, separators); *values; values += strspn(values, separators)) {
-        int length = (int)strcspn(values, separators);
-        LIST_PUSH(arena, options, arena_format(arena, "%s%.*s", prefix, length, values));
-        values += length;
-    }
+    if (!translator->as_release_1)
+        LIST_PUSH(translator->arena, list, option);
 }
 
-/* Returns the length of the first macro definition in `text`. nvcc reads -DA=1,B=2 as two macros,
- * whereas NVRTC reads each of -DT=pair<a,b> and -DL=1,2 as one macro. A comma ends a definition
- * only where the user cannot have meant NVRTC's reading. */
-static size_t definition_length(const char *text)
+static const struct flag_rule *rule_apply(struct translator *translator, const char *name,
+                                          const char *value)
 {
-    bool has_value = false;
-    int depth = 0;
-    const char *c = text;
-    for (; *c; c++) {
-        /* A '<' that no '>' follows is a shift or a comparison. */
-        depth += strchr("([{", *c) || (*c == '<' && strchr(c, '>'));
-        depth -= depth > 0 && strchr(")]}>", *c);
-        has_value |= *c == '=';
-        if (*c == '"' && strchr(c + 1, '"'))
-            c = strchr(c + 1, '"');
-        if (*c != ',' || depth > 0)
+    const char *flag = arena_format(translator->arena, "%s=%s", name, value ? value : "");
+    for (const struct flag_rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
+        if (fnmatch(rule->pattern, flag, 0) != 0)
             continue;
-        const char *after = c + 1 + strspn(c + 1, WORD_CHARACTERS);
-        if (!has_value || (after > c + 1 && after[0] == '=' && after[1] != '='))
-            break;
+        if (rule->option)
+            LIST_PUSH(translator->arena, &translator->result->options, rule->option);
+        if (rule->added && !texts_contain(&translator->first, rule->added))
+            option_add(translator, &translator->first, rule->added);
+        return rule;
     }
-    return (size_t)(c - text);
+    return NULL;
 }
 
-static void definitions_push(struct arena *arena, struct texts *options, const char *flag,
-                             const char *list)
+static void host_option_push(struct translator *translator, const char *word)
 {
-    do {
-        size_t length = definition_length(list);
-        LIST_PUSH(arena, options, arena_format(arena, "-%s%.*s", flag, (int)length, list));
-        list += length;
-    } while (*list++);
+    struct translation *result = translator->result;
+    bool harmless = false;
+    for (size_t i = 0; i < COUNT_OF(harmless_host_options); i++)
+        harmless |= fnmatch(harmless_host_options[i], word, 0) == 0;
+    if (!harmless && text_after(word, "-O"))
+        rule_apply(translator, "optimize", word + strlen("-O"));
+    else if (text_equal(word, "-pthread"))
+        option_add(translator, &translator->first, "-D_REENTRANT");
+    else
+        LIST_PUSH(translator->arena, harmless ? &result->harmless : &result->uncertain, word);
 }
 
-static void folders_push(struct arena *arena, struct texts *options, const char *list)
+static void host_options_push(struct translator *translator, const char *list)
 {
-    bool is_one_folder = !strchr(list, ',') || access(list, F_OK) == 0;
-    values_push(arena, options, "-I", list, is_one_folder ? "" : ",");
+    struct arena *arena = translator->arena;
+    struct texts words = host_words_split(arena, list);
+    for (size_t i = 0; i < words.count;) {
+        struct option_use use = option_match(preprocessor_options, &words, i);
+        const char *name = use.value ? use.row->short_name : NULL;
+        if (!name)
+            host_option_push(translator, words.items[i]);
+        else if (text_equal(name, "isystem"))
+            option_add(translator, &translator->system, arena_format(arena, "-I%s", use.value));
+        else if (text_equal(name, "include"))
+            option_add(translator, &translator->first,
+                       arena_format(arena, "--pre-include=%s", use.value));
+        else
+            option_add(translator, &translator->first,
+                       arena_format(arena, "-%s%s", name, use.value));
+        i += use.count;
+    }
 }
 
-static void nvrtc_option_push(struct arena *arena, struct translation *result,
-                              struct option_use use)
+static void nvrtc_option_push(struct translator *translator, struct option_use use)
 {
+    struct arena *arena = translator->arena;
+    struct translation *result = translator->result;
     const struct option_row *row = use.row;
     if (row->role == OPTION_ARCH)
         LIST_PUSH(arena, &result->archs, use.value);
     else if (row->role == OPTION_PTXAS)
-        values_push(arena, &result->options, "--ptxas-options=", use.value, ", \t");
+        ptxas_options_push(arena, &result->options, use.value);
     else if (row->role == OPTION_INCLUDE)
         folders_push(arena, &result->options, use.value);
     else if (row->value == VALUE_ATTACHED)
-        definitions_push(arena, &result->options, row->short_name, use.value);
+        definitions_push(arena, &result->options, row->short_name, use.value,
+                         !translator->as_release_1);
     else if (row->role == OPTION_FRONT_END)
-        LIST_PUSH(arena, &result->options, arena_format(arena, "-Xcudafe=%s", use.value));
+        front_end_options_push(arena, &result->options, use.value);
     else
         LIST_PUSH(arena, &result->options,
                   arena_format(arena, "--%s%s%s", row->long_name, use.value ? "=" : "",
@@ -145,64 +178,177 @@ static const char *gencode_arch(struct arena *arena, const char *value)
     return name ? arena_format(arena, "%.*s", (int)strcspn(name, ",]\"' \\"), name) : value;
 }
 
-static void nvcc_flag_push(struct arena *arena, struct translation *result, struct texts *system,
-                           const struct texts *arguments, struct option_use use)
+static void warnings_promote(struct translator *translator, const char *list)
 {
-    switch (use.role) {
-    case FLAG_GENCODE:
-        LIST_PUSH(arena, &result->archs, gencode_arch(arena, use.value));
-        break;
-    case FLAG_CODE:
-        result->code = gencode_arch(arena, use.value);
-        break;
-    case FLAG_SYSTEM_INCLUDE:
-        folders_push(arena, system, use.value);
-        break;
-    case FLAG_RELAXED_CONSTEXPR:
-        LIST_PUSH(arena, &result->options, "--device-as-default-execution-space");
-        break;
-    case FLAG_EXTENDED_LAMBDA:
-        LIST_PUSH(arena, &result->options, "-Xcudafe=--extended-lambda");
-        break;
-    case FLAG_RESOURCE_USAGE:
-        LIST_PUSH(arena, &result->options, "--ptxas-options=-v");
-        break;
-    case FLAG_WARNINGS_AS_ERRORS:
-        if (strstr(use.value, "all-warnings")) {
+    struct arena *arena = translator->arena;
+    struct translation *result = translator->result;
+    struct texts kinds = text_split(arena, list, ",");
+    LIST_EACH (kind, &kinds) {
+        const struct flag_rule *rule = rule_apply(translator, "Werror", *kind);
+        if (text_equal(*kind, "all-warnings")) {
             LIST_PUSH(arena, &result->options, "-Xcudafe=--promote_warnings");
             LIST_PUSH(arena, &result->options, "--ptxas-options=--warning-as-error");
-            break;
+        } else if (!rule || !rule->added) {
+            LIST_PUSH(arena, &result->harmless, arena_format(arena, "-Werror=%s", *kind));
         }
-        __attribute__((fallthrough));
-    default:
-        option_copy(arena, arguments, use, &result->dropped);
     }
 }
 
-static bool is_complete(struct option_use use)
+static void link_flag_note(struct translator *translator, struct option_use use)
 {
-    return use.row && (use.value || use.row->value == VALUE_NONE);
+    struct translation *result = translator->result;
+    const char *name = use.row->long_name;
+    struct texts *list = text_equal(name, "library")          ? &result->libraries
+                         : text_equal(name, "library-path")   ? &result->library_folders
+                         : text_equal(name, "nvlink-options") ? &result->for_nvlink
+                                                              : NULL;
+    struct texts values = text_split(translator->arena, list ? use.value : "", ",");
+    LIST_EACH (value, &values)
+        LIST_PUSH(translator->arena, list, *value);
 }
 
-struct translation nvcc_translate(struct arena *arena, const struct texts *arguments)
+static void nvcc_flag_push(struct translator *translator, const struct texts *arguments,
+                           struct option_use use)
 {
-    struct translation result = {0};
-    struct texts system = {0};
-    for (size_t i = 0; i < arguments->count;) {
-        struct option_use use = option_read(arguments, i);
-        if (is_complete(use))
-            nvrtc_option_push(arena, &result, use);
-        else if (is_complete(use = option_match(nvcc_flags, arguments, i)))
-            nvcc_flag_push(arena, &result, &system, arguments, use);
-        else if (*arguments->items[i])
-            LIST_PUSH(arena, &result.options, arguments->items[i]);
+    struct arena *arena = translator->arena;
+    struct translation *result = translator->result;
+    const char *name = use.row->long_name;
+    if (text_equal(name, "generate-code")) {
+        LIST_PUSH(arena, &result->archs, gencode_arch(arena, use.value));
+    } else if (text_equal(name, "gpu-code")) {
+        result->code = gencode_arch(arena, use.value);
+    } else if (text_equal(name, "system-include")) {
+        folders_push(arena, &translator->system, use.value);
+    } else if (text_equal(name, "compiler-options")) {
+        host_options_push(translator, use.value);
+    } else if (text_equal(name, "ftemplate-depth")) {
+        LIST_PUSH(arena, &result->options,
+                  arena_format(arena, "-Xcudafe=--pending_instantiations=%s", use.value));
+    } else {
+        const struct flag_rule *rule = rule_apply(translator, name, use.value);
+        if (!rule || (!rule->option && !rule->added))
+            option_copy(arena, arguments, use, rule ? &result->harmless : &result->uncertain);
+        link_flag_note(translator, use);
+        translator->forwards |= use.role == ROLE_FORWARD;
+    }
+}
+
+static bool words_translate(struct translator *translator, const struct texts *words,
+                            unsigned depth, struct error *error);
+
+static bool options_files_translate(struct translator *translator, const char *list, unsigned depth,
+                                    struct error *error)
+{
+    struct texts paths = text_split(translator->arena, list, ",");
+    LIST_EACH (path, &paths) {
+        struct texts words;
+        if (depth == MAX_NESTED_OPTIONS_FILES || ++translator->file_count > MAX_OPTIONS_FILES)
+            return FAIL(error, STATUS_LIMIT,
+                        "the options file %s is past the limit of %d files, nested %d deep", *path,
+                        MAX_OPTIONS_FILES, MAX_NESTED_OPTIONS_FILES);
+        if (!options_file_read(translator->arena, *path, &words, error) ||
+            !words_translate(translator, &words, depth + 1, error))
+            return false;
+    }
+    return true;
+}
+
+/* A flag for another kind of output is left for NVRTC, which has a few and refuses the rest.
+ * Release 1 took those that start with -l for libraries, so they are still dropped. */
+static bool is_translated(struct option_use use, const char *word)
+{
+    return use.row && !option_lacks_value(use) &&
+           ((use.role != ROLE_OTHER_MODE && use.role != ROLE_UNCACHED) || text_after(word, "-l"));
+}
+
+/* Only the newer NVRTCs have these options, so they are translated like nvcc's. */
+static bool is_about_warnings(const struct option_row *row)
+{
+    return row->short_name[0] == 'W';
+}
+
+static bool is_forwarded(const struct translator *translator, const char *word)
+{
+    return text_equal(word, "-Wall") || text_equal(word, "-Wextra") || text_equal(word, "-fPIC") ||
+           (translator->forwards && option_is_for_host_compiler(word));
+}
+
+static bool words_translate(struct translator *translator, const struct texts *words,
+                            unsigned depth, struct error *error)
+{
+    for (size_t i = 0; i < words->count;) {
+        const char *word = words->items[i];
+        struct option_use use = option_read(words, i);
+        if (use.row && !option_lacks_value(use)) {
+            if (!is_about_warnings(use.row))
+                nvrtc_option_push(translator, use);
+            else if (use.value)
+                warnings_promote(translator, use.value);
+            else
+                rule_apply(translator, use.row->long_name, NULL);
+        } else if (is_translated(use = option_match(nvcc_option_table, words, i), word)) {
+            if (use.role != ROLE_OPTIONS_FILE)
+                nvcc_flag_push(translator, words, use);
+            else if (!options_files_translate(translator, use.value, depth, error))
+                return false;
+        } else if (is_forwarded(translator, word)) {
+            host_option_push(translator, word);
+        } else if (*word) {
+            option_copy(translator->arena, words, use, &translator->result->options);
+        }
         i += use.count;
     }
-    if (result.code) { /* With -code, -arch names only the intermediate PTX. */
-        result.archs.count = 0;
-        LIST_PUSH(arena, &result.archs, result.code);
+    return true;
+}
+
+bool nvcc_translate(struct arena *arena, const struct texts *arguments, bool as_release_1,
+                    struct translation *result, struct error *error)
+{
+    *result = (struct translation){0};
+    struct translator translator = {arena, result, as_release_1};
+    if (!words_translate(&translator, arguments, 0, error))
+        return false;
+    if (result->code) { /* With -code, -arch names only the intermediate PTX. */
+        result->archs.count = 0;
+        LIST_PUSH(arena, &result->archs, result->code);
     }
-    LIST_EACH (option, &system)
-        LIST_PUSH(arena, &result.options, *option);
-    return result;
+    if (translator.first.count) {
+        LIST_EACH (option, &result->options)
+            LIST_PUSH(arena, &translator.first, *option);
+        result->options = translator.first;
+    }
+    LIST_EACH (option, &translator.system)
+        LIST_PUSH(arena, &result->options, *option);
+    return true;
+}
+
+struct texts nvcc_archs(struct arena *arena, const struct texts *arguments)
+{
+    struct translation translation;
+    struct error ignored; /* The request's plan, or nvcc itself, reports the error. */
+    nvcc_translate(arena, arguments, false, &translation, &ignored);
+    return translation.archs;
+}
+
+static void flags_append(struct buffer *notes, const char *before, const struct texts *flags,
+                         const char *after)
+{
+    buffer_append_text(notes, flags->count ? before : "");
+    LIST_EACH (flag, flags) {
+        buffer_append_text(notes, " ");
+        buffer_append_text(notes, *flag);
+    }
+    buffer_append_text(notes, flags->count ? after : "");
+}
+
+const char *translation_notes(struct arena *arena, const struct translation *translation)
+{
+    if (!translation->harmless.count && !translation->uncertain.count)
+        return "";
+    struct buffer notes = {0};
+    flags_append(&notes, "note: dropped these flags, which do not affect device code:",
+                 &translation->harmless, "\n");
+    flags_append(&notes, "warning: dropped these flags, which may change the code that nvcc makes:",
+                 &translation->uncertain, "; --compiler nvcc honours them\n");
+    return buffer_finish_text(&notes, arena);
 }

@@ -1,6 +1,9 @@
 #include "lib/cuda/nvrtc_options.h"
 
+#include "lib/cuda/tool_options.h"
+
 #include <ctype.h>
+#include <stdio.h>
 
 static const struct option_row nvrtc_options[] = {
     {"gpu-architecture", "arch", VALUE_NEEDED, OPTION_ARCH},
@@ -52,48 +55,25 @@ static const struct option_row nvrtc_options[] = {
     {"std", "std", VALUE_NEEDED, OPTION_PLAIN},
     {"use_fast_math", "use_fast_math", VALUE_NONE, OPTION_PLAIN},
     {"version-ident", "dQ", VALUE_NEEDED, OPTION_PLAIN},
+    {"warning-as-error", "Werror", VALUE_NEEDED, OPTION_PLAIN},
+    {"Wno-deprecated-declarations", "Wno-deprecated-declarations", VALUE_NONE, OPTION_PLAIN},
+    {"Wreorder", "Wreorder", VALUE_NONE, OPTION_PLAIN},
     {0},
 };
 
-/* These options may be passed on to ptxas and to the front end. Only sys_include names a path, and
- * the headers under that path are tracked like any other headers. */
-static const char *const ptxas_options[] = {
-    "allow-expensive-optimizations",
-    "def-load-cache",
-    "def-store-cache",
-    "disable-warnings",
-    "disable-optimizer-constants",
-    "dlcm",
-    "dscm",
-    "fmad",
-    "force-load-cache",
-    "flcm",
-    "force-store-cache",
-    "fscm",
-    "maxrregcount",
-    "maxntid",
-    "minnctapersm",
-    "O",
-    "opt-level",
-    "register-usage-level",
-    "regUsageLevel",
-    "suppress-stack-size-warning",
-    "v",
-    "verbose",
-    "w",
-    "warn-lmem-usage",
-    "warn-on-double-precision-use",
-    "warn-double-usage",
-    "warn-spills",
-    "warn-on-local-memory-usage",
-    "warn-on-spills",
-    "warning-as-error",
-    "Werror",
-    NULL,
-};
-static const char *const front_end_options[] = {
-    "diag_error",      "diag_remark",      "diag_suppress", "diag_warning", "display_error_number",
-    "extended-lambda", "promote_warnings", "sys_include",   NULL,
+/* These options may be passed on to the front end. Only sys_include names a path, and the headers
+ * under that path are tracked like any other headers. */
+static const struct option_row front_end_options[] = {
+    {"diag_error", "diag_error", VALUE_NEEDED, ROLE_PLAIN},
+    {"diag_remark", "diag_remark", VALUE_NEEDED, ROLE_PLAIN},
+    {"diag_suppress", "diag_suppress", VALUE_NEEDED, ROLE_PLAIN},
+    {"diag_warning", "diag_warning", VALUE_NEEDED, ROLE_PLAIN},
+    {"display_error_number", "display_error_number", VALUE_NONE, ROLE_PLAIN},
+    {"extended-lambda", "extended-lambda", VALUE_NONE, ROLE_PLAIN},
+    {"pending_instantiations", "pending_instantiations", VALUE_NEEDED, ROLE_PLAIN},
+    {"promote_warnings", "promote_warnings", VALUE_NONE, ROLE_PLAIN},
+    {"sys_include", "sys_include", VALUE_NEEDED, ROLE_PLAIN},
+    {0},
 };
 
 /* Returns the part of `argument` after the row's name, or NULL if `argument` is a different
@@ -135,27 +115,21 @@ struct option_use option_match(const struct option_row *table, const struct text
     return use;
 }
 
-static bool word_is_listed(const char *word, size_t length, const char *const *names)
-{
-    size_t dashes = strspn(word, "-");
-    /* A word with no dash is the previous option's value. Only a number is accepted. */
-    if (!dashes)
-        return isdigit((unsigned char)*word);
-    for (; *names; names++) {
-        const char *rest = text_after(word + dashes, *names);
-        if (rest && (rest == word + length || *rest == '=' || isdigit((unsigned char)*rest)))
-            return true;
-    }
-    return false;
-}
-
-static bool words_are_listed(const char *words, const char *const *names)
+/* Returns true if every option in a list for ptxas or the front end is plain in its `table`. A word
+ * with no dash must be a number, or the value of the option before it. */
+static bool words_are_plain(const char *words, const struct option_row *table)
 {
     static const char separators[] = " \t\r\n,";
+    bool awaits_value = false;
     for (words += strspn(words, separators); *words; words += strspn(words, separators)) {
+        char word[64]; /* Only the name matters, and every name is shorter than this. */
+        const char *only = word;
         size_t length = strcspn(words, separators);
-        if (!word_is_listed(words, length, names))
+        snprintf(word, sizeof word, "%.*s", (int)length, words);
+        struct option_use use = option_match(table, &(struct texts){&only, 1, 0}, 0);
+        if (*word == '-' ? use.role != ROLE_PLAIN : !awaits_value && !isdigit((unsigned char)*word))
             return false;
+        awaits_value = option_lacks_value(use);
         words += length;
     }
     return true;
@@ -166,8 +140,9 @@ struct option_use option_read(const struct texts *arguments, size_t index)
     struct option_use use = option_match(nvrtc_options, arguments, index);
     if (!use.row || use.row->value == VALUE_NONE)
         return use;
-    if (!use.value || (use.role == OPTION_PTXAS && !words_are_listed(use.value, ptxas_options)) ||
-        (use.role == OPTION_FRONT_END && !words_are_listed(use.value, front_end_options)))
+    if (!use.value ||
+        (use.role == OPTION_PTXAS && !words_are_plain(use.value, ptxas_option_table)) ||
+        (use.role == OPTION_FRONT_END && !words_are_plain(use.value, front_end_options)))
         use.role = OPTION_UNKNOWN;
     return use;
 }

@@ -37,6 +37,11 @@ struct option_use {
     size_t first, count;          /* The range of arguments that the option occupies. */
 };
 
+static inline bool option_lacks_value(struct option_use use)
+{
+    return use.row && use.row->value != VALUE_NONE && !use.value;
+}
+
 /* Parses the option at `index` by looking it up in `table`, which ends with a zeroed row. */
 struct option_use option_match(const struct option_row *table, const struct texts *arguments,
                                size_t index);

@@ -1,15 +1,11 @@
 #include "lib/cuda/tool_call.h"
 
-#include "lib/base/buffer.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
-#include "lib/base/size.h"
+#include "lib/cuda/options_file.h"
 #include "lib/cuda/tool_options.h"
 
 #include <stdlib.h>
-
-#define MAX_OPTIONS_FILE_BYTES MIB
-#define MAX_NESTED_FILES 4
 
 static const char *const tool_names[] = {[TOOL_NVCC] = "nvcc", [TOOL_PTXAS] = "ptxas"};
 
@@ -44,25 +40,6 @@ static void call_bypass(struct call_reader *reader, const char *kind, const char
         *bypass = (struct pair){kind, arena_format(reader->arena, "%s%.200s", format_text, word)};
 }
 
-/* Splits at white space that is outside double quotes, and drops the quotes. */
-static struct texts words_split(struct arena *arena, const char *text)
-{
-    struct texts words = {0};
-    while (*(text += strspn(text, " \t\r\n"))) {
-        struct buffer word = {0};
-        for (bool quoted = false; *text && (quoted || !strchr(" \t\r\n", *text)); text++) {
-            if (*text == '"') {
-                quoted = !quoted;
-                continue;
-            }
-            text += *text == '\\' && text[1];
-            buffer_append(&word, text, 1);
-        }
-        LIST_PUSH(arena, &words, buffer_finish_text(&word, arena));
-    }
-    return words;
-}
-
 static void mode_set(struct call_reader *reader, const char *name)
 {
     if (reader->call.output_name && !text_equal(reader->call.output_name, name))
@@ -90,24 +67,15 @@ static void options_files_read(struct call_reader *reader, const char *list, uns
 {
     struct texts paths = text_split(reader->arena, list, ",");
     LIST_EACH (path, &paths) {
-        struct stat status;
-        struct loaded_file file;
+        struct texts words;
         struct error ignored;
-        /* A pipe must be left for the tool to read. */
-        if (depth == MAX_NESTED_FILES || stat(*path, &status) != 0 || !S_ISREG(status.st_mode) ||
-            !file_load(reader->arena, *path, MAX_OPTIONS_FILE_BYTES, NULL, &file, &ignored)) {
+        if (depth == MAX_NESTED_OPTIONS_FILES ||
+            !options_file_read(reader->arena, *path, &words, &ignored)) {
             call_bypass(reader, "option", "kcache cannot read the options file ", *path);
             return;
         }
-        struct texts words = words_split(reader->arena, (const char *)file.content.data);
         words_read(reader, &words, depth + 1);
     }
-}
-
-static bool is_for_host_compiler(const char *word)
-{
-    return text_equal(word, "-pthread") || text_equal(word, "-pipe") ||
-           text_equal(word, "-pedantic") || (strchr("fWmg", word[1]) && word[2]);
 }
 
 static void option_apply(struct call_reader *reader, const char *word, struct option_use use,
@@ -148,7 +116,7 @@ static void option_apply(struct call_reader *reader, const char *word, struct op
         call_bypass(reader, "mode", "it compiles no single source, because of ", word);
     else if (use.role == ROLE_UNCACHED)
         call_bypass(reader, "option", "a hit could not repeat what is done for ", word);
-    else if (use.role == ROLE_UNKNOWN && !is_for_host_compiler(word))
+    else if (use.role == ROLE_UNKNOWN && !option_is_for_host_compiler(word))
         call_bypass(reader, "option", "kcache does not know the option ", word);
     else if (use.role == ROLE_UNKNOWN && !reader->forwarded)
         reader->forwarded = word;
@@ -202,7 +170,7 @@ static void words_read(struct call_reader *reader, const struct texts *words, un
 static void variable_read(struct call_reader *reader, const char *name)
 {
     const char *value = reader->call.tool == TOOL_NVCC ? secure_getenv(name) : NULL;
-    struct texts words = words_split(reader->arena, value ? value : "");
+    struct texts words = option_words_split(reader->arena, value ? value : "");
     words_read(reader, &words, 1);
 }
 

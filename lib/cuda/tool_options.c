@@ -52,6 +52,20 @@ const struct option_row nvcc_option_table[] = {
     {"keep-dir", "keep-dir", VALUE_NEEDED, ROLE_UNCACHED},
     {"time", "time", VALUE_NEEDED, ROLE_UNCACHED},
     {"fdevice-time-trace", "fdevice-time-trace", VALUE_NEEDED, ROLE_UNCACHED},
+    {"archiver-binary", "arbin", VALUE_NEEDED, ROLE_UNCACHED},
+    {"archive-options", "Xarchive", VALUE_NEEDED, ROLE_UNCACHED},
+    {"run-args", "run-args", VALUE_NEEDED, ROLE_UNCACHED},
+    {"host-linker-script", "hls", VALUE_NEEDED, ROLE_UNCACHED},
+    {"augment-host-linker-script", "aug-hls", VALUE_NONE, ROLE_UNCACHED},
+    {"relocatable-link", "r", VALUE_NONE, ROLE_UNCACHED},
+    {"host-relocatable-link", "r", VALUE_NONE, ROLE_UNCACHED},
+    {"no-device-link", "nodlink", VALUE_NONE, ROLE_UNCACHED},
+    {"input-drive-prefix", "idp", VALUE_NEEDED, ROLE_UNCACHED},
+    {"dependency-drive-prefix", "ddp", VALUE_NEEDED, ROLE_UNCACHED},
+    {"drive-prefix", "dp", VALUE_NEEDED, ROLE_UNCACHED},
+    {"use-local-env", "use-local-env", VALUE_NONE, ROLE_UNCACHED},
+    {"force-cl-env-setup", "force-cl-env-setup", VALUE_NONE, ROLE_UNCACHED},
+    {"qpp-config", "qpp-config", VALUE_NEEDED, ROLE_UNCACHED},
     {"allow-unsupported-compiler", "allow-unsupported-compiler", VALUE_NONE, ROLE_PLAIN},
     {"compile-as-tools-patch", "astoolspatch", VALUE_NONE, ROLE_PLAIN},
     {"debug", "g", VALUE_NONE, ROLE_PLAIN},
@@ -200,3 +214,10 @@ const struct option_row ptxas_option_table[] = {
     {"opt-level", "O", VALUE_ATTACHED, ROLE_PLAIN},
     {0},
 };
+
+bool option_is_for_host_compiler(const char *word)
+{
+    return text_equal(word, "-pthread") || text_equal(word, "-pipe") ||
+           text_equal(word, "-pedantic") ||
+           (word[0] == '-' && word[1] && strchr("fWmg", word[1]) && word[2]);
+}

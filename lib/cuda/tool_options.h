@@ -33,3 +33,6 @@ enum tool_role {
 
 /* Tables for option_match. */
 extern const struct option_row nvcc_option_table[], ptxas_option_table[];
+
+/* Returns true if a word that is not in nvcc's table looks like an option of the host compiler. */
+bool option_is_for_host_compiler(const char *word);

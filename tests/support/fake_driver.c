@@ -196,6 +196,39 @@ static int module_fill(struct CUmod_st *module, const unsigned char *code)
     return arch / 10 == capability / 10 && arch <= capability ? CU_SUCCESS : NO_BINARY_FOR_GPU;
 }
 
+/* A link only counts its inputs, and its result loads as PTX does. */
+int cuLinkCreate_v2(unsigned count, void *options, void *values, cu_link *link)
+{
+    fake_driver.linked_inputs = 0;
+    *link = malloc(1);
+    return count || options || values || !*link ? INVALID_VALUE : CU_SUCCESS;
+}
+
+int cuLinkAddData_v2(cu_link link, int kind, const void *code, size_t size, const char *name,
+                     unsigned count, void *options, void *values)
+{
+    const char *version = strstr(code, ".version ");
+    bool is_one_module = version && !strstr(version + 1, ".version ") && size == strlen(code) + 1;
+    fake_driver.linked_inputs++;
+    return link && kind == CU_LINK_INPUT_PTX && is_one_module && name && !count && !options &&
+                   !values
+               ? CU_SUCCESS
+               : INVALID_VALUE;
+}
+
+int cuLinkComplete(cu_link link, void **cubin, size_t *size)
+{
+    *cubin = "linked";
+    *size = sizeof "linked";
+    return link ? CU_SUCCESS : INVALID_VALUE;
+}
+
+int cuLinkDestroy(cu_link link)
+{
+    free(link);
+    return CU_SUCCESS;
+}
+
 /* Aborts if the module belongs to another context, because the real driver may then do anything. */
 static void module_check(const struct CUmod_st *module)
 {

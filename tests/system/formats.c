@@ -64,6 +64,24 @@ TEST_ROWS(store_bundle_seed_and_remote_of_format_1_are_still_served, COUNT_OF(ho
     KCACHE(0, "verify");
 }
 
+#define RELEASE_1_FLAGS                                                                            \
+    "-a", "80", "--emit", "ptx", "--", "-O3", "-Xcompiler", "-fPIC,-DUNUSED", "-Wreorder",         \
+        "--expt-relaxed-constexpr", "--extended-lambda", "-Xptxas", "-O2,-maxrregcount,32",        \
+        "-Xcudafe", "--diag_suppress=177,550", "--default-stream", "per-thread", "-lcudart"
+
+/* Release 1 made the bundle with these flags. They and the standard headers now mean more. */
+TEST_ROWS(bundle_of_release_1_is_served_by_source_although_the_rewrite_has_changed, 2)
+{
+    const char *source = in_source("tests/formats/1-rewrite/k.cu");
+    setenv("KCACHE_SEEDS", in_source("tests/formats/1-rewrite/flags.kcache"), true);
+    setenv("KCACHE_ANY_NVRTC", "1", true);
+    setenv(row ? "KCACHE_NVRTC" : "KCACHE_CACHED_ONLY", row ? "none" : "1", true);
+    assert_contains(KCACHE(0, "compile", source, RELEASE_1_FLAGS).out, ", 101;");
+    assert_contains(KCACHE(0, "stats", "--json").out, "\"misses\": 0");
+    assert_contains(KCACHE(3, "compile", source, RELEASE_1_FLAGS, "-DOTHER").err, "added -DOTHER");
+    assert_contains(KCACHE(0, "stats", "--json").out, "\"misses\": 1");
+}
+
 static const struct exchange {
     const char *file, *command;
     int status;
@@ -167,6 +185,20 @@ TEST_ROWS(daemon_serves_the_recorded_client, COUNT_OF(exchanges))
     channel_release(&channel);
 }
 
+static void daemon_replay(struct channel *channel, const char *file, bool greeted)
+{
+    uint32_t id = 0;
+    for (struct bytes recording = file_read(file); recording.size;) {
+        struct turn turn = turn_take(&recording);
+        if (greeted && (turn.frame.type == MESSAGE_HELLO || turn.frame.type == MESSAGE_WELCOME))
+            continue;
+        if (turn.is_from_client)
+            id = frame_expect(channel, &turn).id;
+        else
+            frame_append(&channel->output, &(struct frame){turn.frame.type, id, turn.frame.body});
+    }
+}
+
 TEST_ROWS(client_is_served_by_the_recorded_daemon, COUNT_OF(exchanges))
 {
     const struct exchange *exchange = &exchanges[row];
@@ -180,15 +212,10 @@ TEST_ROWS(client_is_served_by_the_recorded_daemon, COUNT_OF(exchanges))
 
     struct channel channel;
     struct error error;
-    uint32_t id = 0;
     channel_init(&channel, accept4(listener.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
-    for (struct bytes recording = file_read(exchange->file); recording.size;) {
-        struct turn turn = turn_take(&recording);
-        if (turn.is_from_client)
-            id = frame_expect(&channel, &turn).id;
-        else
-            frame_append(&channel.output, &(struct frame){turn.frame.type, id, turn.frame.body});
-    }
+    daemon_replay(&channel, exchange->file, false);
+    if (exchange->status) /* After a miss, the client asks again as release 1 would have. */
+        daemon_replay(&channel, exchange->file, true);
     ck_assert(channel_flush(&channel, -1, &error));
     client = process_finish(client);
     ck_assert_msg(client.status == exchange->status, "%d: %s", client.status, client.err);

@@ -74,6 +74,14 @@ TEST(users_own_header_wins_over_kcaches_standard_header)
     assert_value(COMPILE(COMPILED, .source = "#include <stdint.h>\n" PROBE, OPTIONS("-Iinc")), 101);
 }
 
+TEST(in_memory_header_with_a_standard_name_does_not_replace_kcaches_own)
+{
+    kcache_header header = {"math.h", "#define VALUE uint(M_PI + 98)\n"};
+    assert_value(COMPILE(COMPILED, .source = "#include \"math.h\"\n" PROBE, .headers = &header,
+                         .header_count = 1),
+                 101);
+}
+
 TEST(header_with_the_same_name_as_the_source_is_not_mistaken_for_the_source)
 {
     file_write("app/gemm.cu", "#include <gemm.cu>\n" PROBE);
@@ -113,15 +121,16 @@ TEST(nvcc_flags_are_translated_or_dropped_with_a_note)
         "inline int value() { return 101; }\n#define VALUE [] __device__ { return value(); }()\n");
     file_write("k.cu", "#include <v.h>\n" PROBE);
     struct process run =
-        KCACHE(0, "compile", "k.cu", "--emit", "ptx", "--", "-O3", "-g", "-Xcompiler", "-fPIC",
+        KCACHE(0, "compile", "k.cu", "--emit", "ptx", "--", "-O0", "-g", "-Xcompiler", "-fPIC",
                "-isystem", "sys", "--expt-relaxed-constexpr", "--extended-lambda", "-std", "c++17",
                "-gencode", "arch=compute_86,code=sm_86");
     assert_contains(run.out, ".target sm_86");
     assert_contains(run.out, ", 101;");
-    assert_contains(
-        run.err, "dropped these flags, which do not affect device code: -O3 -g -Xcompiler -fPIC\n");
+    assert_contains(run.err,
+                    "dropped these flags, which do not affect device code: -O0 -g -fPIC\n");
     COMPILE(HIT, .path = "k.cu", .arch = "",
-            OPTIONS("-default-device", "--extended-lambda", "-std=c++17", "-Isys", "-arch=86"));
+            OPTIONS("--expt-relaxed-constexpr", "--extended-lambda", "-std=c++17", "-Isys",
+                    "-arch=86"));
     REFUSED(KCACHE_ERROR_INVALID, .path = "k.cu", .flags = KCACHE_RAW, OPTIONS("-O3"));
     REFUSED(KCACHE_ERROR_COMPILE, .source = "__global__ void k() { int unused; }",
             OPTIONS("-Werror", "all-warnings"));
@@ -138,6 +147,24 @@ TEST_ROWS(host_code_gets_a_hint_to_use_nvcc, COUNT_OF(host_files))
 {
     assert_contains(kcache_error_message(REFUSED(KCACHE_ERROR_COMPILE, .source = host_files[row])),
                     "--compiler nvcc");
+}
+
+static const struct {
+    const char *source, *option, *advice, *wrong;
+} hints[] = {
+    {"int f() { return 1; }", "", "pass --expt-relaxed-constexpr", "kcache link"},
+    {"int counter;", "", "--compiler nvcc", "--expt-relaxed-constexpr"},
+    {"__host__ void f() {}", "--expt-relaxed-constexpr", "--compiler nvcc", "pass --expt"},
+    {"#include <string>", "", "--compiler nvcc", "--expt-relaxed-constexpr"},
+    {"__global__ void c() {}\n__global__ void k() { c<<<1, 1>>>(); }", "", "kcache link", "nvcc"},
+};
+
+TEST_ROWS(hint_names_the_cause_and_no_other, COUNT_OF(hints))
+{
+    const char *message = kcache_error_message(
+        REFUSED(KCACHE_ERROR_COMPILE, .source = hints[row].source, OPTIONS(hints[row].option)));
+    assert_contains(message, hints[row].advice);
+    assert_lacks(message, hints[row].wrong);
 }
 
 static void project_write(const char *folder)

@@ -107,14 +107,24 @@ static const char *words_join(struct texts words)
 static const struct {
     const char *given, *options, *archs, *dropped;
 } translations[] = {
-    {"-O3 -g -m64 -Xcompiler -fPIC -c", "", "", "-O3 -g -m64 -Xcompiler -fPIC -c"},
+    {"-O0 -g -m64 -Xcompiler -fPIC -c", "", "", "-O0 -g -m64 -fPIC -c"},
+    {"-DA -Xcompiler -O2,-DB=1,-isystem,s,-Wall -O3 -Ii", "-D__OPTIMIZE__ -DB=1 -DA -Ii -Is", "",
+     "-Wall"},
+    {"-Xptxas -dlcm,cg,-maxrregcount,32",
+     "--ptxas-options=-dlcm=cg --ptxas-options=-maxrregcount --ptxas-options=32", "", ""},
+    {"-Xcudafe --diag_suppress=1,2,--diag_error,3",
+     "-Xcudafe=--diag_suppress=1,2 -Xcudafe=--diag_error=3", "", ""},
+    {"-Werror reorder,default-stream-launch", "--diag-error=1719", "",
+     "-Werror=default-stream-launch"},
+    {"-DV=a\\,b=2,W", "-DV=a,b=2,W", "", ""},
     {"-isystem sys -I inc -D X=1", "-Iinc -DX=1 -Isys", "", ""},
     {"-std c++17 -use_fast_math -lineinfo", "--std=c++17 --use_fast_math --generate-line-info", "",
      ""},
     {"-gencode arch=compute_90,code=[sm_90,compute_90] -arch native", "", "sm_90 native", ""},
     {"--generate-code=arch=compute_80,code=compute_80", "", "compute_80", ""},
     {"-Xptxas=-v,-O2 -lcudart", "--ptxas-options=-v --ptxas-options=-O2", "", "-lcudart"},
-    {"--expt-relaxed-constexpr --bogus", "--device-as-default-execution-space --bogus", "", ""},
+    {"--expt-relaxed-constexpr --bogus",
+     "-D__CUDACC_RELAXED_CONSTEXPR__ --device-as-default-execution-space --bogus", "", ""},
     {"-DA=1,B=2 -DC,D -Ione,two", "-DA=1 -DB=2 -DC -DD -Ione -Itwo", "", ""},
     {"-DA=1<<4,B=2 -DC=8>>1,D=3", "-DA=1<<4 -DB=2 -DC=8>>1 -DD=3", "", ""},
     {"-DT=pair<a,b> -DL=1,2 -DF(a,b)=a,b==1", "-DT=pair<a,b> -DL=1,2 -DF(a,b)=a,b==1", "", ""},
@@ -125,10 +135,12 @@ static const struct {
 TEST_ROWS(nvcc_flag_is_translated_or_dropped, COUNT_OF(translations))
 {
     struct texts given = words_split(translations[row].given);
-    struct translation result = nvcc_translate(&scratch, &given);
+    struct translation result;
+    struct error error;
+    ck_assert(nvcc_translate(&scratch, &given, false, &result, &error));
     ck_assert_str_eq(words_join(result.options), translations[row].options);
     ck_assert_str_eq(words_join(result.archs), translations[row].archs);
-    ck_assert_str_eq(words_join(result.dropped), translations[row].dropped);
+    ck_assert_str_eq(words_join(result.harmless), translations[row].dropped);
 }
 
 static const struct pair risks[] = {

@@ -71,8 +71,7 @@ static bool environment_add(struct plan *plan, bool folder_matters, struct error
 }
 
 static bool source_prepare(struct plan *plan, const struct toolchain *toolchain,
-                           const struct texts *dropped, const struct job_spec *spec,
-                           struct error *error)
+                           const struct job_spec *spec, struct error *error)
 {
     bool raw = spec->request.flags & KCACHE_RAW;
     const struct texts *options = &plan->request.options;
@@ -83,7 +82,7 @@ static bool source_prepare(struct plan *plan, const struct toolchain *toolchain,
 
     bool real_paths = plan->uncacheable || options_find(options, OPTION_DEBUG);
     if (!raw)
-        rewrite_apply(plan, toolchain, dropped, real_paths);
+        rewrite_apply(plan, toolchain, real_paths, spec->as_release_1);
     else if (spec->intercepted && !real_paths)
         rewrite_intercepted(plan, spec->relocatable);
     return environment_add(plan, real_paths || (raw && options_find(options, OPTION_LTO)), error);
@@ -118,14 +117,18 @@ bool compile_plan(struct plan *plan, struct plan_context *planning, const struct
     if (given->flags & KCACHE_USE_NVCC)
         return nvcc_plan(plan, planning, spec, error);
 
-    struct translation translation = given->flags & KCACHE_RAW
-                                         ? raw_split(&plan->arena, &request->options)
-                                         : nvcc_translate(&plan->arena, &request->options);
+    struct translation translation;
+    if (given->flags & KCACHE_RAW)
+        translation = raw_split(&plan->arena, &request->options);
+    else if (!nvcc_translate(&plan->arena, &request->options, spec->as_release_1, &translation,
+                             error))
+        return false;
+    plan->notes = translation_notes(&plan->arena, &translation);
     request->options = translation.options;
     request->default_arch = spec->intercepted && !translation.archs.count;
     return plan_arch_choose(plan, planning->client, given->arch, &translation.archs, error) &&
            plan_toolchain_choose(plan, planning, error) &&
-           source_prepare(plan, planning->toolchain, &translation.dropped, spec, error) &&
+           source_prepare(plan, planning->toolchain, spec, error) &&
            (!spec->intercepted || !plan->no_toolchain ||
             FAIL(error, STATUS_TOOLCHAIN, "%s", plan->no_toolchain));
 }

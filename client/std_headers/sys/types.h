@@ -1,3 +1,3 @@
 #pragma once
-#include <stdint.h>
-#include <stdlib.h>
+#include "/<kcache>/stdint.h"
+#include "/<kcache>/stdlib.h"

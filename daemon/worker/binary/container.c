@@ -23,8 +23,7 @@ static void unit_add_one(struct arena *arena, struct units *units, struct arch a
     LIST_PUSH(arena, units, unit);
 }
 
-/* A linked file holds its relocatable code beside the linked code. The relocatable code is read
- * only from an object file. */
+/* A linked file holds its relocatable code beside the linked code. */
 static bool sections_read(struct arena *arena, Elf *elf, const GElf_Ehdr *header, struct bytes file,
                           struct units *units, struct error *error)
 {
@@ -40,15 +39,17 @@ static bool sections_read(struct arena *arena, Elf *elf, const GElf_Ehdr *header
             gelf_getshdr(handle, &section) ? elf_strptr(elf, names, section.sh_name) : NULL;
         if (!name)
             return truncation_raise(error);
-        bool wanted = text_equal(name, ".nv_fatbin") ||
-                      (header->e_type == ET_REL && text_equal(name, "__nv_relfatbin"));
-        if (!wanted || section.sh_type == SHT_NOBITS)
+        bool relocatable = text_equal(name, "__nv_relfatbin");
+        if ((!relocatable && !text_equal(name, ".nv_fatbin")) || section.sh_type == SHT_NOBITS)
             continue;
         struct reader reader = reader_of(file);
         reader_take(&reader, section.sh_offset);
         struct bytes content = reader_take(&reader, section.sh_size);
+        size_t first = units->count;
         if (reader.failed || !fatbins_read(arena, content, units))
             return truncation_raise(error);
+        for (size_t i = first; i < units->count; i++)
+            units->items[i].is_link_input = relocatable && header->e_type != ET_REL;
     }
     return true;
 }

@@ -13,6 +13,7 @@ enum {
 
     KIND_PTX = 1,
     KIND_CUBIN = 2,
+    KIND_LTO_IR = 8,
 
     FLAG_LZ4 = 0x2000,
     FLAG_ZSTD = 0x8000,
@@ -20,7 +21,8 @@ enum {
     FLAG_FAMILY = 0x200000,
 };
 
-static bool entry_read(struct arena *arena, struct reader *reader, struct fatbin_module *unit)
+static bool entry_read(struct arena *arena, struct reader *reader, struct bytes whole,
+                       struct fatbin_module *unit)
 {
     uint64_t kind = reader_number(reader, 2);
     reader_take(reader, 2);
@@ -48,6 +50,8 @@ static bool entry_read(struct arena *arena, struct reader *reader, struct fatbin
         return false;
     if (kind == KIND_PTX || kind == KIND_CUBIN)
         LIST_PUSH(arena, unit, variant);
+    if (kind == KIND_LTO_IR)
+        unit->with_lto = whole;
     return true;
 }
 
@@ -58,6 +62,7 @@ bool fatbins_read(struct arena *arena, struct bytes bytes, struct units *units)
             reader_take(&reader, 1);
             continue;
         }
+        const uint8_t *start = reader.rest.data;
         if (!bytes_start_with(reader_take(&reader, 6), FATBIN_MAGIC))
             return false;
         uint64_t head_size = reader_number(&reader, 2);
@@ -69,7 +74,7 @@ bool fatbins_read(struct arena *arena, struct bytes bytes, struct units *units)
 
         struct fatbin_module unit = {0};
         while (reader_has_more(&entries))
-            if (!entry_read(arena, &entries, &unit))
+            if (!entry_read(arena, &entries, bytes_of(start, head_size + size), &unit))
                 return false;
         LIST_PUSH(arena, units, unit);
     }

@@ -18,8 +18,14 @@ struct variant {
     uint64_t size; /* The size after decompression. */
 };
 
-/* A unit holds all the variants of one source file. */
-struct fatbin_module LIST_OF(struct variant);
+/* A unit holds all the variants of one source file. The first three members make it a list. */
+struct fatbin_module {
+    struct variant *items;
+    size_t count, capacity;
+    struct bytes with_lto; /* The whole fatbin, if it holds LTO IR. Only nvJitLink can read that. */
+    /* The unit is an input of the device link that made a library or a program. */
+    bool is_link_input;
+};
 
 struct units LIST_OF(struct fatbin_module);
 

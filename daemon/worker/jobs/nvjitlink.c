@@ -14,6 +14,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define FIRST_ARCH_OF_CUDA_13 75
 #define LTO_IR_MAGIC "\xed\x43\x4e\x7f"
 
 /* These declarations repeat the part of nvJitLink.h that is used here. */
@@ -28,6 +29,7 @@ enum link_input_kind {
     LINK_INPUT_CUBIN = 1,
     LINK_INPUT_PTX = 2,
     LINK_INPUT_LTO_IR = 3,
+    LINK_INPUT_LTO_FATBIN = 4,
 };
 
 static struct linker {
@@ -80,7 +82,7 @@ static bool linker_load(struct job *job)
 static bool link_inputs_have_lto(const struct link_inputs *inputs)
 {
     LIST_EACH (input, inputs)
-        if (input->kind == LINK_INPUT_LTO_IR)
+        if (input->kind == LINK_INPUT_LTO_IR || input->kind == LINK_INPUT_LTO_FATBIN)
             return true;
     return false;
 }
@@ -148,6 +150,24 @@ static bool linker_run(struct job *job, handle_t handle, const struct link_input
     return linked;
 }
 
+/* The first option names the architecture, so a start with that option alone shows what is at
+ * fault. */
+static bool refusal_raise(struct job *job, struct texts options)
+{
+    handle_t handle = NULL;
+    const char *library = job->submission.library;
+    bool knows_arch = linker.create(&handle, 1, options.items) == LINK_SUCCESS;
+    if (handle)
+        linker.destroy(&handle);
+    if (knows_arch)
+        return FAIL(&job->error, STATUS_INVALID,
+                    "%s refuses an option: correct it, or leave it out", library);
+    return FAIL(&job->error, STATUS_INVALID,
+                "%s does not know the architecture %s: set KCACHE_NVRTC to %s toolkit that has it",
+                library, job->submission.query.arch,
+                job->arch.number < FIRST_ARCH_OF_CUDA_13 ? "an older" : "a newer");
+}
+
 /* Sets `refused` if nvJitLink rejects the options or the architecture before the link starts. */
 static bool link_inputs_link(struct job *job, const struct link_inputs *inputs,
                              struct texts options, struct image *image, bool *refused)
@@ -169,10 +189,7 @@ static bool link_inputs_link(struct job *job, const struct link_inputs *inputs,
         linker.destroy(&handle);
 
     if (*refused)
-        return FAIL(&job->error, STATUS_INVALID,
-                    "%s refuses the architecture or an option: correct it, or set KCACHE_NVRTC to "
-                    "a newer toolkit",
-                    job->submission.library);
+        return refusal_raise(job, options);
     /* A failed link or an LTO link can crash the next link in this process. */
     job->must_exit = !linked || link_inputs_have_lto(inputs);
     return linked || nvjitlink_log_raise(job);
@@ -197,9 +214,12 @@ bool nvjitlink_assemble(struct job *job)
                     "it is cut short, or is not PTX: generate it again");
     image.ptx_arch = arena_text(arena, arch_format(target).text);
     if (!arch_runs(target, job->arch.number))
-        return FAIL(&job->error, STATUS_COMPILE,
-                    "its .target is sm_%s: generate it for this GPU, or an older one",
-                    strchr(image.ptx_arch, '_') + 1);
+        return FAIL(&job->error, STATUS_COMPILE, "its .target is sm_%s%s",
+                    strchr(image.ptx_arch, '_') + 1,
+                    target.number > job->arch.number ? ": generate it for this GPU, or an older one"
+                    : target.suffix == 'a'
+                        ? ", and 'a' code runs only on its own GPU: generate it for this GPU"
+                        : ", and 'f' code runs only in its own family: generate it for this GPU");
 
     struct link_input input = {LINK_INPUT_PTX, bytes_of_text(image.ptx),
                                arena_format(arena, ROOT_INPUT_FORMAT, (size_t)1), target.suffix};
@@ -243,12 +263,9 @@ static bool link_inputs_add_unit(struct job *job, const struct fatbin_module *un
     else if (parsed.arch.number)
         return FAIL(&job->error, STATUS_INVALID,
                     "%s is not relocatable, so it cannot be linked: build it with -rdc=true", name);
-    else if (!unit->count)
-        return FAIL(&job->error, STATUS_INVALID,
-                    "%s holds only LTO IR, which is not read from objects: link its source, or add "
-                    "code=sm_%u to its build",
-                    name, job->arch.number);
-    else if (cubin || ptx)
+    else if (!cubin && !ptx && unit->with_lto.size)
+        LIST_PUSH(arena, inputs, {LINK_INPUT_LTO_FATBIN, arena_copy(arena, unit->with_lto), name});
+    else if (cubin || ptx || !unit->count)
         return FAIL(&job->error, STATUS_INVALID, "%s is damaged: copy or build it again", name);
     else
         return FAIL(&job->error, STATUS_INVALID, "%s has code only for %s: build it for this GPU",
@@ -267,7 +284,7 @@ static bool link_inputs_add_file(struct job *job, size_t index, struct link_inpu
     else if (!container_read(&job->arena, input, &units, &job->error))
         return FAIL(&job->error, job->error.status, "%s %s", name, job->error.text);
     LIST_EACH (unit, &units)
-        if (!link_inputs_add_unit(job, unit, name, inputs))
+        if (!unit->is_link_input && !link_inputs_add_unit(job, unit, name, inputs))
             return false;
     return true;
 }

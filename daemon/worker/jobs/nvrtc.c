@@ -1,5 +1,6 @@
 #include "daemon/worker/jobs/nvrtc.h"
 
+#include "daemon/worker/jobs/nvcc_differences.h"
 #include "daemon/worker/jobs/nvrtc_attempt.h"
 #include "daemon/worker/jobs/nvrtc_retry.h"
 #include "daemon/worker/pch/pch.h"
@@ -29,25 +30,44 @@ static bool result_raise(struct job *job, int result)
     }
 }
 
+/* Compiles until the source compiles or no fix is left. Returns the last nvrtcResult. */
+static int attempts_run(struct job *job, struct retry_fixes *fixes, unsigned *attempts)
+{
+    int result;
+    do {
+        struct attempt attempt = {&job->vfs, job->request.source,
+                                  .expressions = job->request.expressions};
+        retry_fixes_apply(fixes, job, &attempt.options);
+        result = nvrtc_attempt(job, &attempt);
+        ++*attempts;
+    } while (!job->vfs.error.status &&
+             retry_fixes_add(fixes, job, result == NVRTC_ERROR_COMPILATION));
+    return result;
+}
+
 bool nvrtc_compile(struct job *job)
 {
     if (!nvrtc_load(job) || !nvrtc_arch_choose(job))
         return false;
 
-    if (pch_try(job))
+    struct retry_fixes fixes = {0};
+    if (pch_try(job)) {
+        differences_warn(job, &fixes);
         return true;
+    }
 
     struct vfs *vfs = &job->vfs;
-    struct retry_fixes fixes = {0};
-    int result;
     unsigned attempts = 0;
-    do {
-        struct attempt attempt = {vfs, job->request.source,
-                                  .expressions = job->request.expressions};
-        retry_fixes_apply(&fixes, job, &attempt.options);
-        result = nvrtc_attempt(job, &attempt);
-        attempts++;
-    } while (!vfs->error.status && retry_fixes_add(&fixes, job, result == NVRTC_ERROR_COMPILATION));
+    int result = attempts_run(job, &fixes, &attempts);
+    if (result == NVRTC_ERROR_COMPILATION && !vfs->error.status &&
+        predefined_macros_may_be_at_fault(job)) {
+        const char *log = job->artifact.log;
+        fixes = (struct retry_fixes){.without_macros = true};
+        if (attempts_run(job, &fixes, &attempts) == NVRTC_SUCCESS)
+            result = NVRTC_SUCCESS;
+        else
+            job->artifact.log = log;
+    }
 
     if (result == NVRTC_SUCCESS && !vfs->saw_program && !vfs->real_disk)
         vfs_refuse(vfs, "the kernel directly", "its files");
@@ -58,5 +78,7 @@ bool nvrtc_compile(struct job *job)
     }
     if (result == NVRTC_SUCCESS && attempts == 1)
         pch_record(job);
+    if (result == NVRTC_SUCCESS)
+        differences_warn(job, &fixes);
     return result == NVRTC_SUCCESS || result_raise(job, result);
 }

@@ -109,6 +109,8 @@ static struct texts options_make(struct job *job, const struct texts *given)
     /* From 12.9, NVRTC starts the driver and uses a cache of its own unless told not to. */
     if (nvrtc.major * 100 + nvrtc.minor >= 1209)
         LIST_PUSH(arena, &options, "-no-cache");
+    if (texts_contain(given, PREDEFINED_OPTION)) /* Those macros announce __int128. */
+        LIST_PUSH(arena, &options, "-device-int128");
     LIST_EACH (option, given)
         LIST_PUSH(arena, &options, *option);
     return options;

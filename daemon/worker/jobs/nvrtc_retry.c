@@ -41,6 +41,14 @@ static bool log_needs_prelude(const char *log)
            strstr(log, "more than one instance of overloaded function");
 }
 
+/* The prelude has the common names of std, and costs less, so it is tried first. */
+static bool log_needs_libcudacxx(const char *log, bool had_prelude)
+{
+    return strstr(log, "this header needs libcu++") ||
+           (had_prelude && (strstr(log, "\"std\" has no member") || strstr(log, "\"std::") ||
+                            strstr(log, "identifier \"max_align_t\"")));
+}
+
 bool retry_fixes_add(struct retry_fixes *fixes, const struct job *job, bool had_errors)
 {
     struct retry_fixes before = *fixes;
@@ -49,6 +57,12 @@ bool retry_fixes_add(struct retry_fixes *fixes, const struct job *job, bool had_
         fixes->default_device |= log_blames_constexpr(job->artifact.log);
         fixes->wide_integers |= strstr(job->artifact.log, "device-int128") != NULL;
         fixes->prelude |= log_needs_prelude(job->artifact.log);
+    }
+    if (had_errors && job->request.rewrite >= REWRITE_OF_SOURCE) {
+        const char *log = job->artifact.log;
+        fixes->prelude |= strstr(log, "\"std::") || strstr(log, "identifier \"max_align_t\"");
+        fixes->device_runtime |= strstr(log, "identifier \"cuda") != NULL;
+        fixes->libcudacxx |= log_needs_libcudacxx(log, before.prelude);
     }
     return memcmp(&before, fixes, sizeof before) != 0;
 }
@@ -71,8 +85,16 @@ void retry_fixes_apply(const struct retry_fixes *fixes, struct job *job, struct 
         LIST_PUSH(arena, options, "-default-device");
     if (fixes->wide_integers)
         LIST_PUSH(arena, options, "-device-int128");
+    /* libcu++ must see the same macros whether it comes from here or from the source. */
+    if (!fixes->without_macros && texts_contain(&job->request.options, PREDEFINED_OPTION))
+        LIST_PUSH(arena, options, PREDEFINED_OPTION);
+    if (fixes->libcudacxx)
+        LIST_PUSH(arena, options, "--pre-include=" ROOT_STANDARD "/libcudacxx.h");
     if (fixes->prelude)
         LIST_PUSH(arena, options, "--pre-include=" ROOT_STANDARD "/nvcc_prelude.h");
+    if (fixes->device_runtime)
+        LIST_PUSH(arena, options, "--pre-include=" ROOT_STANDARD "/nvcc_device_runtime.h");
     LIST_EACH (option, &job->request.options)
-        LIST_PUSH(arena, options, fixes->padding ? option_pad(arena, *option) : *option);
+        if (!text_equal(*option, PREDEFINED_OPTION))
+            LIST_PUSH(arena, options, fixes->padding ? option_pad(arena, *option) : *option);
 }

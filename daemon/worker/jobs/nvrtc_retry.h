@@ -10,6 +10,10 @@ struct retry_fixes {
     bool default_device; /* Treats unannotated functions as device functions. */
     bool wide_integers;  /* Enables __int128. */
     bool prelude;        /* Declares the names that nvcc declares implicitly. */
+    bool device_runtime; /* Declares the device runtime's functions. */
+    bool libcudacxx;     /* Makes std another name for cuda::std. */
+    /* Leaves out nvcc's macros, for a file that takes them as a sign that host headers exist. */
+    bool without_macros;
 };
 
 /* Adds the fixes that the last attempt needs. That attempt's log must be in the job's artifact.

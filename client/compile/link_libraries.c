@@ -1,0 +1,66 @@
+#include "client/compile/link_libraries.h"
+
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/cuda/nvcc_options.h"
+#include "proto/limits.h"
+
+#define DEVICE_RUNTIME "cudadevrt"
+
+static bool content_has(struct bytes content, const char *text)
+{
+    return content.size && memmem(content.data, content.size, text, strlen(text));
+}
+
+/* The device runtime's own archive may be among the parts already. */
+static bool needs_device_runtime(const struct job_spec *spec)
+{
+    bool calls = false;
+    for (size_t i = 0; i < spec->parts.count; i++) {
+        if (strstr(spec->titles.items[i], DEVICE_RUNTIME))
+            return false;
+        calls |= content_has(spec->parts.items[i], "__cudaCDP");
+    }
+    return calls;
+}
+
+static void library_add(struct arena *arena, const struct texts *folders, const char *name,
+                        struct job_spec *spec)
+{
+    LIST_EACH (folder, folders) {
+        const char *path = arena_format(arena, "%s/lib%s.a", *folder, name);
+        struct loaded_file file;
+        struct error ignored;
+        if (!file_load(arena, path, LIMIT_INPUTS_BYTES, NULL, &file, &ignored))
+            continue;
+        if (content_has(file.content, "__nv_relfatbin") && !texts_contain(&spec->titles, path)) {
+            LIST_PUSH(arena, &spec->parts, file.content);
+            LIST_PUSH(arena, &spec->titles, path);
+        }
+        return;
+    }
+}
+
+void link_libraries_add(struct arena *arena, kcache_client *client, struct job_spec *spec)
+{
+    struct texts options = {0};
+    struct translation flags;
+    struct error ignored; /* The link's plan reports the errors of its options. */
+    if (!plan_texts_borrow(&options, spec->request.options, spec->request.option_count,
+                           LIMIT_OPTIONS, "options", &ignored) ||
+        !nvcc_translate(arena, &options, false, &flags, &ignored))
+        return;
+    if (needs_device_runtime(spec) && !texts_contain(&flags.libraries, DEVICE_RUNTIME))
+        LIST_PUSH(arena, &flags.libraries, DEVICE_RUNTIME);
+    LIST_EACH (name, &flags.libraries) {
+        struct texts folders = {flags.library_folders.items, flags.library_folders.count, 0};
+        const struct toolchain *toolchain =
+            text_equal(*name, DEVICE_RUNTIME) ? client_toolchain(client, &ignored) : NULL;
+        if (toolchain) {
+            LIST_PUSH(arena, &folders, path_folder(arena, toolchain->library));
+            LIST_EACH (folder, &toolchain->includes)
+                LIST_PUSH(arena, &folders, arena_format(arena, "%s/../lib", *folder));
+        }
+        library_add(arena, &folders, *name, spec);
+    }
+}

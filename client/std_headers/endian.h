@@ -1,0 +1,3 @@
+#pragma once
+
+/* nvcc_macros.h has the byte order, because nvcc gives it to every file. */

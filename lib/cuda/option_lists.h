@@ -1,0 +1,16 @@
+/* Splits the lists that nvcc accepts ("a,b") where NVRTC accepts a single value. Each function
+ * appends NVRTC's options to `options`. */
+#pragma once
+
+#include "lib/base/arena.h"
+
+/* `flag` is "D" or "U". With `unescapes`, a backslash before a comma is dropped. */
+void definitions_push(struct arena *arena, struct texts *options, const char *flag,
+                      const char *list, bool unescapes);
+
+void folders_push(struct arena *arena, struct texts *options, const char *list);
+void ptxas_options_push(struct arena *arena, struct texts *options, const char *list);
+void front_end_options_push(struct arena *arena, struct texts *options, const char *list);
+
+/* Splits the value of -Xcompiler into the host compiler's words. */
+struct texts host_words_split(struct arena *arena, const char *list);

@@ -1,0 +1,220 @@
+"""A file that compiles under both nvcc and kcache means the same under both, or kcache says why."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from support import ARCH, BUILD, ToolTest
+
+CXX20 = "-std=c++20 --expt-relaxed-constexpr"
+
+
+def value(expression, before=""):
+    return f'{before}\nextern "C" __global__ void k(int *p) {{ *p = 1000 + ({expression}); }}\n'
+
+
+def condition(test):
+    return value("V", f"#if {test}\n#define V 1\n#else\n#define V 2\n#endif")
+
+
+def headers(*names):
+    return "".join(f"#include <{name}>\n" for name in names)
+
+
+MACRO = value("V", "#ifndef V\n#define V 1\n#endif")
+LIBRARY = "array bit concepts functional iterator numbers numeric optional ratio span tuple variant"
+
+# Each row is a source and its flags. nvcc says which constant the kernel must store.
+AGREEMENTS = [
+    (MACRO, "-Xcompiler=-fPIC,-DV=5"),
+    (MACRO, "-Xcompiler -DV=5 -UV"),
+    (MACRO, "-Xcompiler -include,inc/v.h"),
+    (value("V", headers("v.h")), "-Xcompiler -Iinc -Iother"),
+    (value("V", headers("v.h")), "-Xcompiler -isystem,inc -Iother"),
+    (MACRO, "-optf nested.rsp"),
+    (MACRO, r"-DV=(1\,2) -w"),
+    (MACRO, "-Xnvlink -w -src-in-ptx -lineinfo -static-global-template-stub=false"),
+    (MACRO, "-Xcudafe --diag_suppress=177,--diag_suppress=550 -ftemplate-depth 300"),
+    (MACRO, "-forward-unknown-to-host-compiler -fvisibility=hidden -Wshadow"),
+    (condition("__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ || BYTE_ORDER == BIG_ENDIAN"), ""),
+    (condition("defined __OPTIMIZE__ && defined _REENTRANT"), "-O2 -Xcompiler -pthread"),
+    (condition("defined __OPTIMIZE__"), "-O0"),
+    (condition("defined __CUDACC_RELAXED_CONSTEXPR__"), "--expt-relaxed-constexpr"),
+    (condition("defined __CUDACC_EXTENDED_LAMBDA__"), "--extended-lambda"),
+    (condition("defined CUDA_API_PER_THREAD_DEFAULT_STREAM"), "--default-stream per-thread"),
+    (value("sizeof(uint32_t) + M_PI", headers("stdint.h", "math.h")), "-I/usr/include"),
+    (value("sizeof(clock_t)", headers("time.h", "ctime", "memory.h", "endian.h")), ""),
+    (value("sizeof(std::max_align_t) + alignof(max_align_t)", headers("cstddef")), ""),
+    (value("std::is_invocable_v<int> + std::is_union_v<int>", headers("type_traits")), ""),
+    (value("std::min({7, 3, 5}) + std::fpclassify(1.) * 0", headers("algorithm", "cmath")), CXX20),
+    (
+        value(
+            "sizeof(std::array<int, 3>) + sizeof(std::optional<float>) + std::gcd(4, 6)"
+            " + std::get<1>(std::make_tuple(1, 2)) + std::popcount(7u) + std::integral<int>"
+            " + std::plus<int>()(1, 2) + std::numeric_limits<char>::max() + int(std::sqrt(4.f))",
+            headers("cmath", "limits", "utility", *LIBRARY.split()),
+        ),
+        CXX20,
+    ),
+]
+
+# Each row is a source, its flags, and the words with which kcache names the difference.
+DIFFERENCES = [
+    (value("sizeof(int_fast32_t)", headers("stdint.h")), "", "int_fast32_t has as many bits"),
+    (condition("defined _OPENMP"), "-Xcompiler -fopenmp", "may change the code .*: -fopenmp;"),
+    (value("char(200) < 0"), "-Xcompiler=-funsigned-char", "-funsigned-char; --compiler nvcc"),
+    (value("1", "#ifdef __linux__\n#include <unistd.h>\n#endif"), "", "were left out"),
+    (value("1", "#include <tuple>\n__global__ void t(std::tuple<int, char>) {}"), "", "layout"),
+]
+
+# Every option of NVRTC that is not listed here is cached.
+UNCACHED = re.compile(r"pch|time|optix|use-bundled-headers|tile")
+
+
+def stored(ptx):
+    return re.search(r"mov\.[ub]32\s+%r\d+, (1\d\d\d);", ptx)[1]
+
+
+def table_names(path, table):
+    source = (Path(__file__).parents[2] / "lib/cuda" / path).read_text()
+    return set(re.findall(r'\{"([\w-]+)",', source.split(f" {table}[] = ")[1].split("};")[0]))
+
+
+class Agreement(ToolTest):
+    def compile(self, source, flags, **more):
+        self.write("t.cu", source)
+        return self.kcache("compile", "t.cu", "--emit=ptx", "--", ARCH, *flags.split(), **more)
+
+    def test_kcache_stores_the_constant_that_nvcc_stores(self):
+        self.write("inc/v.h", "#define V 11\n")
+        self.write("other/v.h", "#define V 22\n")
+        self.write("nested.rsp", '--options-file "a b.rsp"\n')
+        self.write("a b.rsp", "-DV=7\n")
+        for source, flags in AGREEMENTS:
+            with self.subTest(source=source, flags=flags):
+                self.write("n.cu", source)
+                nvcc = self.start("nvcc", "-ptx", ARCH, "n.cu", "-o", "-", *flags.split())
+                ours = self.compile(source, flags)
+                self.assertEqual(stored(ours.stdout), stored(self.finish(nvcc).stdout))
+                self.assertNotIn("warning", ours.stderr)
+
+    def test_each_predefined_macro_has_nvccs_value(self):
+        header = (Path(__file__).parents[2] / "client/std_headers/nvcc_macros.h").read_text()
+        names = re.findall(r"#define (\w+) \d", header) + [f"__{os.uname().machine}__"]
+        lines = [f"p[{i}] = {name}; s[{i}] = sizeof({name});" for i, name in enumerate(names)]
+        source = f"__global__ void k(volatile double *p, volatile char *s) {{ {''.join(lines)} }}"
+        ours = self.compile(source, "").stdout
+        theirs = self.call("nvcc", "-ptx", ARCH, "t.cu", "-o", "-").stdout
+        constants = [re.findall(r"mov\.\w+\s+%\w+, (\w+);", ptx) for ptx in (ours, theirs)]
+        self.assertGreater(len(constants[0]), 20)
+        self.assertEqual(*constants)
+
+    def test_a_difference_is_named_on_a_compile_and_on_a_hit(self):
+        for source, flags, words in DIFFERENCES * 2:
+            with self.subTest(source=source, flags=flags):
+                self.assertRegex(self.compile(source, flags).stderr, f"warning: .*{words}")
+
+    def test_warnings_become_errors_as_under_nvcc(self):
+        source = "struct S { int a, b; __device__ S() : b(1), a(2) {} };"
+        source = value("S().a + f()", source + "[[deprecated]] __device__ int f() { return 1; }")
+        self.assertIn("will be done before", self.compile(source, "-Wreorder").stderr)
+        self.assertNotIn("deprecated", self.compile(source, "-Wno-deprecated-declarations").stderr)
+        self.compile(source, "-Werror=reorder", status=1)
+        self.compile(source, "--warning-as-error deprecated-declarations", status=1)
+
+    def test_options_file_as_people_save_it(self):
+        for text in ("\ufeff-DV=7\r\n-w\r\n", '"-DV=7"'):
+            self.write("o.rsp", text)
+            self.assertEqual(stored(self.compile(MACRO, "-optf o.rsp").stdout), "1007")
+        self.write("o.rsp", "-optf o.rsp")
+        self.assertIn("nested 4 deep", self.compile(MACRO, "-optf o.rsp", status=None).stderr)
+        self.assertIn("absent.rsp", self.compile(MACRO, "-optf absent.rsp", status=None).stderr)
+
+    def test_device_runtime_is_declared(self):
+        calls = "cudaGridDependencySynchronize(); cudaTriggerProgrammaticLaunchCompletion();"
+        ptx = self.compile(f"__global__ void k() {{ {calls} }}", "").stdout
+        self.assertIn("griddepcontrol.wait", ptx)
+
+    def test_ptxas_options_are_cached_for_source_and_for_ptx(self):
+        self.write("k.ptx", self.compile(MACRO, "").stdout)
+        flags = ["-Xptxas", "-dlcm,cg,--sp-bounds-check,--split-compile=2", "--split-compile=2"]
+        for name in ("t.cu", "k.ptx"):
+            self.expect("compiled", "compile", name, "--", ARCH, *flags)
+            self.expect("hit", "compile", name, "--", ARCH, *flags)
+
+    def test_option_tables_know_every_option_of_each_toolkit(self):
+        others = [os.environ.get("KCACHE_TEST_NVCC")]
+        for nvcc in filter(None, [self.nvcc, *others]):
+            for tool in ("nvcc", "ptxas"):
+                text = subprocess.check_output([Path(nvcc).with_name(tool), "--help"], text=True)
+                options = set(re.findall(r"^--([\w-]+)", text, re.M))
+                self.assertGreater(len(options), 40)
+                known = table_names("tool_options.c", f"{tool}_option_table")
+                self.assertEqual(options - known, set(), f"{tool} of {nvcc}")
+
+        found = list((BUILD.parent / ".deps").glob("*/targets/*/include/nvrtc.h"))
+        for header in [Path(self.nvcc).parents[1] / "include/nvrtc.h", *found]:
+            options = set(re.findall(r"^ \*\s+- (?:\\c |`+)--([\w-]+)", header.read_text(), re.M))
+            self.assertGreater(len(options), 40, header)
+            unknown = options - table_names("nvrtc_options.c", "nvrtc_options")
+            self.assertEqual([name for name in unknown if not UNCACHED.search(name)], [], header)
+
+
+class Links(ToolTest):
+    def setUp(self):
+        super().setUp()
+        self.write("plus.cu", "__device__ int plus(int64_t a) { return a + 41; }\n")
+        self.write(
+            "k.cu", "__device__ int plus(long);\n__global__ void k(int *p) { *p = plus(*p); }"
+        )
+
+    def link(self, *words, **more):
+        return self.kcache("link", "-a", "90", *words, **more)
+
+    def test_libraries_are_found_and_those_without_device_code_are_left_out(self):
+        self.call("nvcc", "-dc", ARCH, "plus.cu")
+        self.call("ar", "rcs", "libplus.a", "plus.o")
+        self.link("k.cu", "--", "-L.", "-lplus", "-lm", "-lcudart")
+        self.link("k.cu", "plus.o", "--", "-L.", "-lplus")
+        self.assertIn("plus(long) is undefined", self.link("k.cu", status=1).stderr)
+
+        self.write("wide.cu", self.read("k.cu").decode().replace("long", "int64_t"))
+        self.assertIn("int64_t is long there", self.link("wide.cu", "plus.o", status=1).stderr)
+
+    def test_kernel_that_launches_a_kernel_gets_the_device_runtime(self):
+        self.write("child.cu", "__global__ void c() {}\n__global__ void k() { c<<<1, 1>>>(); }")
+        self.link("child.cu")
+        self.link("child.cu", "--", "-lcudadevrt")
+        self.assertEqual(self.outcomes(), ["compiled", "compiled", "hit", "hit"])
+
+    def test_inputs_that_hold_only_lto_ir(self):
+        only_lto = "-gencode=arch=compute_80,code=lto_80"
+        self.call("nvcc", "-fatbin", "-rdc=true", only_lto, "plus.cu")
+        self.call("nvcc", "-dc", only_lto, "plus.cu")
+        self.call("ar", "rcs", "libplus.a", "plus.o")
+        for name in ("plus.fatbin", "plus.o", "libplus.a"):
+            self.link("k.cu", name, "--lto")
+
+    def test_common_variables_are_merged(self):
+        for name in "ab":
+            self.write(
+                f"{name}.ptx",
+                ".version 8.0\n.target sm_80\n.address_size 64\n.common .global .u32 flag;\n"
+                f".visible .entry {name}() {{ st.global.u32 [flag], 1; ret; }}\n",
+            )
+        self.link("a.ptx", "b.ptx")
+
+    def test_ptx_of_a_library_with_relocatable_code(self):
+        code = "-gencode=arch=compute_80,code=[sm_80,compute_80]"
+        self.call("nvcc", "-rdc=true", "-shared", "-Xcompiler=-fPIC", code, "k.cu", "plus.cu")
+        for arch in ("80", "90"):
+            self.assertNotIn("left out", self.kcache("add", "a.out", "-a", arch).stderr)
+            ptx = self.kcache("get", "a.out", "-a", arch, "-k", "k", "--emit=ptx").stdout
+            self.assertEqual((ptx.count(".entry"), ptx.count(".version")), (1, 1))
+
+    def test_refused_ptx_gets_the_right_advice(self):
+        text = ".version 8.0\n.target sm_%s\n.address_size 64\n.visible .entry k() { ret; }\n"
+        for target, arch, advice in [("70", "70", "an older toolkit"), ("90a", "100", "own GPU")]:
+            self.write("k.ptx", text % target)
+            self.assertIn(advice, self.kcache("compile", "k.ptx", "-a", arch, status=None).stderr)
