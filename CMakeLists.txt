@@ -9,6 +9,11 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
     set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()
 
+if(KCACHE_TESTS)
+    enable_language(CXX)
+    set(CMAKE_CXX_STANDARD 17)
+endif()
+
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/build.cmake)
@@ -20,7 +25,7 @@ add_subdirectory(daemon)
 add_dependencies(kcache_cli kcached kcache-worker kcache-remote kcache-nvcc kcache-trace)
 add_dependencies(kcache kcache_cli)
 add_dependencies(kcache_static kcache_cli)
-include(cmake/kcacheBundle.cmake)
+include(cmake/kcacheFunctions.cmake)
 include(cmake/install.cmake)
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -17,7 +17,9 @@ add_library(kcache SHARED)
 add_library(kcache::kcache ALIAS kcache)
 target_link_libraries(kcache PRIVATE kcache_client kcache_common)
 target_include_directories(kcache INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_link_options(kcache PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/kcache.map)
+# The library stays loaded after dlclose, because a prefetch may still be running in it.
+target_link_options(kcache PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/kcache.map LINKER:-z,nodelete)
 set_target_properties(kcache PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/kcache.map)
 
@@ -82,4 +84,4 @@ install(TARGETS kcache kcache_static kcache_cli EXPORT kcacheTargets
     INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS kcache-nvcc)
 install(TARGETS kcache-hook kcache-trace DESTINATION ${CMAKE_INSTALL_LIBDIR})
-install(FILES include/kcache.h TYPE INCLUDE)
+install(FILES include/kcache.h include/kcache.hpp TYPE INCLUDE)

@@ -202,3 +202,25 @@ const char *kcache_artifact_kernel(const kcache_artifact *artifact, size_t index
     }
     return NULL;
 }
+
+#define SAME_RESOURCE(name) ((int)KCACHE_RESOURCE_##name == (int)RESOURCE_##name)
+_Static_assert(SAME_RESOURCE(REGISTERS) && SAME_RESOURCE(STACK_BYTES) && SAME_RESOURCE(SPILLS) &&
+                   SAME_RESOURCE(SHARED_BYTES),
+               "the entry's resources are the public ones");
+
+kcache_status kcache_artifact_resource(const kcache_artifact *artifact, const char *kernel,
+                                       kcache_resource resource, int64_t *amount,
+                                       kcache_error **error)
+{
+    struct error cause;
+    struct found_symbol found;
+    bool known =
+        ((artifact && kernel && amount) || FAIL_NULL(&cause)) &&
+        ((resource >= KCACHE_RESOURCE_REGISTERS && resource <= KCACHE_RESOURCE_SHARED_BYTES) ||
+         FAIL(&cause, STATUS_INVALID, "libkcache %s does not know the resource %d", KCACHE_RELEASE,
+              (int)resource)) &&
+        kernel_lookup(&artifact->record, SYMBOL_KERNEL, kernel, &found, &cause);
+    if (known)
+        *amount = symbol_resource(found.symbol, (enum resource)resource);
+    return status_report(known, &cause, error);
+}

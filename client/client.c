@@ -1,5 +1,6 @@
 #include "client/client.h"
 
+#include "client/compile/prefetch.h"
 #include "client/transport/connection.h"
 #include "client/transport/lock.h"
 #include "lib/base/clock.h"
@@ -66,6 +67,21 @@ bool client_new(const kcache_client_options *given, const struct pairs *flags,
     return *client;
 }
 
+kcache_client *client_derive(const kcache_client *parent, int (*cancelled)(void *context),
+                             void *context)
+{
+    kcache_client *client = memory_new(sizeof *client);
+    if (client)
+        *client = (kcache_client){.settings = parent->settings,
+                                  .remote = parent->remote,
+                                  .daemon = parent->daemon,
+                                  .user = parent->user,
+                                  .cancelled = cancelled,
+                                  .context = context,
+                                  .has_warned = true};
+    return client;
+}
+
 kcache_status kcache_client_new(const kcache_client_options *options, kcache_client **client,
                                 kcache_error **error)
 {
@@ -78,6 +94,7 @@ void kcache_client_free(kcache_client *client)
 {
     if (!client)
         return;
+    prefetches_stop(client);
     connections_free(client->idle);
     kept_file_close(&client->use_log);
     toolchains_free(client->toolchains);

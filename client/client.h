@@ -25,7 +25,8 @@ struct kcache_client {
     int (*cancelled)(void *context);
     void *context;
 
-    struct connection *idle;      /* Each call takes a connection for itself. */
+    struct connection *idle; /* Each call takes a connection for itself. */
+    struct prefetch *prefetches;
     struct kept_file use_log;     /* See client/transport/published.h. */
     struct toolchain *toolchains; /* Newest first. Older toolchains may still be in use. */
     /* Why the latest search found no toolchain, and the time until which that answer is reused. */
@@ -44,6 +45,11 @@ struct kcache_client {
 /* `flags` are settings that outrank the options, and may be NULL. */
 bool client_new(const kcache_client_options *options, const struct pairs *flags,
                 kcache_client **client, struct error *error);
+
+/* Makes a client with the settings of `parent`, which must outlive it, and with another cancel
+ * callback. Returns NULL if memory ran out. */
+kcache_client *client_derive(const kcache_client *parent, int (*cancelled)(void *context),
+                             void *context);
 
 /* Returns `client`, or the process's default client if `client` is NULL. Returns NULL on
  * failure. */

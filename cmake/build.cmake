@@ -20,7 +20,7 @@ target_include_directories(kcache_build INTERFACE ${PROJECT_SOURCE_DIR})
 target_include_directories(kcache_build SYSTEM INTERFACE ${UTHASH_INCLUDE_DIR})
 target_compile_definitions(kcache_build INTERFACE _GNU_SOURCE KCACHE_RELEASE="${PROJECT_VERSION}")
 target_compile_options(kcache_build INTERFACE
-    -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes -Wvla
+    -Wall -Wextra -Wshadow -Wconversion -Wformat=2 $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes> -Wvla
     -Wno-missing-field-initializers $<$<BOOL:${KCACHE_WERROR}>:-Werror>)
 target_link_libraries(kcache_build INTERFACE Threads::Threads)
 

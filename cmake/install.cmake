@@ -6,7 +6,7 @@ include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/kcache)
 write_basic_package_version_file(kcacheConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(EXPORT kcacheTargets NAMESPACE kcache:: DESTINATION ${package_folder})
-install(FILES cmake/kcacheConfig.cmake cmake/kcacheBundle.cmake
+install(FILES cmake/kcacheConfig.cmake cmake/kcacheEmbed.cmake cmake/kcacheFunctions.cmake
     ${PROJECT_BINARY_DIR}/kcacheConfigVersion.cmake DESTINATION ${package_folder})
 
 file(RELATIVE_PATH KCACHE_LIB_TO_INCLUDE ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})

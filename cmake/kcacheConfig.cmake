@@ -1,4 +1,4 @@
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 include("${CMAKE_CURRENT_LIST_DIR}/kcacheTargets.cmake")
-include("${CMAKE_CURRENT_LIST_DIR}/kcacheBundle.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/kcacheFunctions.cmake")

@@ -24,14 +24,15 @@ endif()
 
 # The recipes use the CUDA runtime. They are built with the tests, which run them.
 if(KCACHE_TESTS)
-    enable_language(CXX)
     find_package(CUDAToolkit QUIET)
 endif()
 if(TARGET CUDA::cudart_static)
-    foreach(source ptx/ptx.c library/library.c plugins/plugins.c half/production.cpp)
+    foreach(source ptx/ptx.c library/library.c plugins/plugins.c half/production.cpp scale.cpp
+            tuning/tune.cpp tma/tma.c)
         get_filename_component(name ${source} NAME_WE)
         add_executable(example_${name} ${source})
         target_link_libraries(example_${name} PRIVATE kcache CUDA::cudart_static)
         set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
     endforeach()
+    target_link_libraries(example_tma PRIVATE -L${driver_folder} -lcuda)
 endif()

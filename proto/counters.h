@@ -48,6 +48,9 @@ enum counter_id {
     COUNTER_COUNT
 };
 
+/* The counters up to this one count events. The later ones describe the present. */
+#define COUNTER_LAST_EVENT COUNTER_SAVED
+
 struct counter_info {
     const char *name;
     enum counter_shown shown;

@@ -52,7 +52,9 @@ SCHEMA(symbol,
     ONE(symbol, 6, NUMBER, registers),
     ONE(symbol, 7, NUMBER, stack_bytes),
     ONE(symbol, 8, NUMBER, shared_bytes),
-    ONE(symbol, 9, TEXT, types));
+    ONE(symbol, 9, TEXT, types),
+    ONE(symbol, 10, FLAG, has_spills),
+    ONE(symbol, 11, NUMBER, spills));
 
 SCHEMA(image,
     ONE(image, 1, BYTES, cubin),
@@ -173,4 +175,16 @@ struct texts ptx_modules_split(struct arena *arena, const char *ptx)
                   (const char *)arena_copy(arena, bytes_of(ptx, (size_t)(end - ptx))).data);
     LIST_PUSH(arena, &modules, arena_text(arena, ptx));
     return modules;
+}
+
+int64_t symbol_resource(const struct symbol *kernel, enum resource resource)
+{
+    /* Spills go to the stack, so a kernel with no stack has none. */
+    if (!kernel->has_resources ||
+        (resource == RESOURCE_SPILLS && !kernel->has_spills && kernel->stack_bytes))
+        return -1;
+    return (int64_t)(resource == RESOURCE_REGISTERS     ? kernel->registers
+                     : resource == RESOURCE_STACK_BYTES ? kernel->stack_bytes
+                     : resource == RESOURCE_SPILLS      ? kernel->spills
+                                                        : kernel->shared_bytes);
 }

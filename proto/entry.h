@@ -104,6 +104,8 @@ struct symbol {
     uint64_t registers;
     uint64_t stack_bytes;
     uint64_t shared_bytes;
+    bool has_spills;
+    uint64_t spills; /* The number of instructions that spill a register, or load it again. */
 };
 struct symbols LIST_OF(struct symbol);
 
@@ -196,6 +198,17 @@ unsigned image_rank(const struct artifact *artifact, const struct image *image, 
 /* Ranks how well the artifact suits a GPU, by the rank of its worst module. Returns 1 if the GPU
  * can run only some of the modules, and 0 if it can run none. */
 unsigned artifact_rank(const struct artifact *artifact, unsigned gpu);
+
+/* These values match kcache_resource in the public header. */
+enum resource {
+    RESOURCE_REGISTERS = 1,
+    RESOURCE_STACK_BYTES = 2,
+    RESOURCE_SPILLS = 3,
+    RESOURCE_SHARED_BYTES = 4,
+};
+
+/* Returns how much of the resource a kernel uses, or -1 if its entry does not say. */
+int64_t symbol_resource(const struct symbol *kernel, enum resource resource);
 
 static inline const char *symbol_display_name(const struct symbol *symbol)
 {

@@ -399,7 +399,8 @@ struct gpu {
     X(43, SAME_FILES, file_check)                                                                  \
     X(44, LEASE, nothing)                                                                          \
     X(45, RENEW, nothing)                                                                          \
-    X(46, NVCC_JOB, nvcc_job)
+    X(46, NVCC_JOB, nvcc_job)                                                                      \
+    X(47, ZERO_STATS, nothing)
 
 enum message_type {
 #define X(number, name, record) MESSAGE_##name = (number),

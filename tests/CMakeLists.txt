@@ -45,7 +45,7 @@ target_link_options(http PRIVATE LINKER:--wrap=curl_easy_setopt)
 
 foreach(name abuse allocation architectures bundles cli concurrency config damage discovery disk
         formats host images import io kills labels launch library lifecycle link memoize misses mounts
-        precompiled prewarm property published remote rewrite servers service staleness store users versions)
+        precompiled prefetch prewarm property published remote rewrite servers service staleness store users versions)
     kcache_suite(${name} system/${name}.c)
 endforeach()
 kcache_suite(property_in_container system/property.c)
@@ -65,10 +65,10 @@ set_tests_properties(soak_unpublished PROPERTIES ENVIRONMENT KCACHE_PUBLISH=0)
 add_executable(caller support/caller.c)
 target_link_libraries(caller PRIVATE kcache_build ${CMAKE_DL_LIBS})
 
-kcache_suite(gpu gpu/device.c gpu/features.c gpu/samples.c)
+kcache_suite(gpu gpu/authoring.c gpu/device.c gpu/features.c gpu/samples.c)
 kcache_suite(gpu_hopper gpu/device.c gpu/hopper.c)
 
-add_executable(kcache-bench bench/disk.c bench/hits.c bench/launches.c bench/main.c bench/misses.c
+add_executable(kcache-bench bench/disk.c bench/hits.c bench/launches.c bench/launches.cpp bench/main.c bench/misses.c
     bench/scale.c bench/setup.c bench/throughput.c bench/timing.c gpu/device.c)
 target_link_libraries(kcache-bench PRIVATE kcache_inside PkgConfig::sqlite3)
 
@@ -107,6 +107,7 @@ endforeach()
 if(NOT KCACHE_SANITIZE)
     kcache_suite(exec system/exec.c)
     kcache_tools_test(agreement)
+    kcache_tools_test(authoring)
     kcache_tools_test(builds)
     kcache_tools_test(gpu)
     kcache_tools_test(triton)

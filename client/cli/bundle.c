@@ -30,19 +30,29 @@ static int strip_flag_parse(struct command *command, uint64_t *lacks)
     return EXIT_OK;
 }
 
-/* Only a missing file, an empty file or another bundle may be overwritten. */
-static bool path_is_replaceable(const char *path)
+static bool file_is_bundle(const char *path)
 {
     struct stat status;
-    if (stat(path, &status) != 0 || (S_ISREG(status.st_mode) && !status.st_size))
-        return true;
     char head[APPLICATION_ID_OFFSET + sizeof BUNDLE_MAGIC] = "";
-    FILE *file = S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
     bool is_bundle = file && fread(head, sizeof head - 1, 1, file) &&
                      text_equal(head + APPLICATION_ID_OFFSET, BUNDLE_MAGIC);
     if (file)
         fclose(file);
     return is_bundle;
+}
+
+bool path_names_bundle(const char *path)
+{
+    return file_is_bundle(path) || (text_ends_with(path, ".kcache") && !strpbrk(path, "*?["));
+}
+
+/* Only a missing file, an empty file or another bundle may be overwritten. */
+static bool path_is_replaceable(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) != 0 || (S_ISREG(status.st_mode) && !status.st_size) ||
+           file_is_bundle(path);
 }
 
 int bundle_begin(struct bundle *bundle, struct command *command, const char *path)

@@ -12,6 +12,9 @@ struct bundle {
     bool warned;
 };
 
+/* Returns true if the file is a bundle, or if its name says that it should be one. */
+bool path_names_bundle(const char *path);
+
 /* Starts a new bundle for `path`. Prints any error, and returns an exit status. */
 int bundle_begin(struct bundle *bundle, struct command *command, const char *path);
 

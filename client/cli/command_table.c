@@ -9,10 +9,11 @@
 
 const struct command_info command_table[] = {
     {"compile", compile_run, "FILE... [-- NVRTC_OPTION...]", 1, ANY,
-     REQUEST_FLAGS | TAKES(LABEL) | TAKES(EMIT) | TAKES(OUTPUT),
+     REQUEST_FLAGS | TAKES(LABEL) | TAKES(EMIT) | TAKES(OUTPUT) | TAKES(DEPFILE),
      "Compile CUDA C++ or PTX files, or find them in the cache",
      "Each file is compiled for each ARCH, in parallel. ARCH defaults to the GPUs present.\n"
-     "KIND is cubin, ptx or ltoir; with --emit and no -o, it goes to stdout. FILE - is stdin.\n",
+     "KIND is cubin, ptx, ltoir or fatbin; with --emit and no -o, it goes to stdout.\n"
+     "A fatbin holds every ARCH, and PTX for later GPUs. FILE - is stdin.\n",
      "kcache compile reduce.cu -a sm_80 -a sm_90 -k 'reduce<float>' -o {name}.{arch}.cubin"},
     {"link", link_run, "INPUT... [-- NVRTC_OPTION...]", 1, ANY,
      (REQUEST_FLAGS & ~TAKES(RAW)) | TAKES(LTO) | TAKES(LABEL) | TAKES(OUTPUT),
@@ -39,11 +40,12 @@ const struct command_info command_table[] = {
      "kcache exec --summary -- python train.py"},
     {"prewarm", prewarm_run, "MANIFEST | --from-cache -a ARCH", 0, 1,
      TAKES(ARCH) | TAKES(TAG) | TAKES(OUTPUT) | TAKES(JOBS) | TAKES(SHARD) | TAKES(DRY_RUN) |
-         TAKES(FROM_CACHE) | TAKES(STRIP) | TAKES(DEPFILE),
+         TAKES(FROM_CACHE) | TAKES(STRIP) | TAKES(DEPFILE) | TAKES(INCLUDE) | TAKES(DEFINE),
      "Compile ahead of time all that a manifest lists",
      "MANIFEST is YAML or JSON, and -a replaces its top-level archs. It goes on past failures, "
      "and\n"
      "a second run resumes. -o writes this run's entries as a bundle, unless one failed.\n"
+     "-I and -D apply to every kernel, before the manifest's own options.\n"
      "--from-cache takes the stored entries in its place, or with --tag only those so marked.\n",
      "kcache prewarm kernels.yaml --strip source,logs -o kernels.kcache"},
     {"export", export_run, "BUNDLE", 1, 1, TAKES(ARCH) | TAKES(LABEL) | TAKES(TAG) | TAKES(STRIP),
@@ -53,19 +55,22 @@ const struct command_info command_table[] = {
     {"import", import_run, "BUNDLE...", 1, ANY, 0, "Check a bundle, and merge it into the store",
      "Its labels move to its entries. To repeat it changes nothing.\n",
      "kcache import kernels.kcache"},
-    {"ls", ls_run, "[GLOB]", 0, 1,
+    {"ls", ls_run, "[GLOB | BUNDLE]", 0, 1,
      TAKES(ARCH) | TAKES(NAME) | TAKES(LABEL) | TAKES(TAG) | TAKES(SORT) | TAKES(REVERSE) |
-         TAKES(LIMIT),
-     "List entries",
-     "GLOB is the same as --name. Without a wildcard, it may be any part of the name.\n",
+         TAKES(LIMIT) | TAKES(RESOURCES),
+     "List the entries of the store, or of a bundle",
+     "GLOB is the same as --name. Without a wildcard, it may be any part of the name.\n"
+     "The resources are registers, stack, spills and shared, of an entry's largest kernel.\n",
      "kcache ls -a sm_90 --name 'gemm*' --sort bytes -n 10"},
-    {"show", show_run, "ENTRY", 1, 1, TAKES(ARCH) | TAKES(ALL),
-     "Describe an entry: its kernels, options, toolchain and dependencies", ENTRY_HELP,
+    {"show", show_run, "ENTRY...", 1, ANY, TAKES(ARCH) | TAKES(ALL),
+     "Describe an entry: its kernels, options, toolchain and dependencies",
+     ENTRY_HELP "For a set, name several, or a glob of labels such as '@gemm-*'.\n",
      "kcache show saxpy.cu"},
     {"get", get_run, "ENTRY...", 1, ANY, TAKES(ARCH) | TAKES(KERNEL) | TAKES(EMIT) | TAKES(OUTPUT),
      "Write out an entry's code, source or log",
      ENTRY_HELP
-     "KIND is cubin, ptx, ltoir, sass (which needs nvdisasm), source or log.\n"
+     "KIND is cubin, ptx, ltoir, fatbin, sass (which needs nvdisasm), source or log.\n"
+     "A fatbin holds every ARCH, which by default is every architecture of a label.\n"
      "For an entry of nvcc, ptxas or Triton, KIND may be any output that `kcache show` lists.\n"
      "Without -o, it goes to stdout. Of a library's modules, -k picks the one with that kernel.\n"
      "For a set, name several labels or a glob such as '@gemm-*', and put {label} in OUT.\n",
@@ -81,7 +86,7 @@ const struct command_info command_table[] = {
      "With -a, it says for each of a bundle's labels whether that GPU gets a cubin, only PTX, or\n"
      "nothing. It exits with 1 for damage, and otherwise with 3 if one gets nothing.\n",
      "kcache verify kernels.kcache -a sm_80,sm_90"},
-    {"stats", stats_run, "", 0, 0, TAKES(PROMETHEUS),
+    {"stats", stats_run, "", 0, 0, TAKES(PROMETHEUS) | TAKES(ZERO),
      "Count hits, misses by cause, time saved and space used", "", "kcache stats --json"},
     {"status", status_run, "", 0, 0, 0, "Say whether the daemon is running, and where",
      "It never starts one.\n", "kcache status"},

@@ -10,9 +10,9 @@ _kcache() {
     *:-a:* | *:--arch:*) words='native sm_75 sm_80 sm_86 sm_89 sm_90 sm_90a sm_100 sm_120' ;;
     *:--emit:*) words='cubin ptx ltoir sass source log object fatbin depfile stdout' ;;
     *:--compiler:*) words='nvrtc nvcc' ;;
-    *:--skip:*) words='nvcc ptxas' ;;
+    *:--skip:*) words='nvcc ptxas triton' ;;
     *:--strip:*) words='source ptx logs' ;;
-    *:--sort:*) words='used created name arch bytes hits' ;;
+    *:--sort:*) words='used created name arch bytes hits registers stack spills shared' ;;
     *:-*) words=$("$program" help "$command" 2>/dev/null | sed -n 's/^  [-a-zA-Z, ]\{3\} \(--[a-z-]*\).*/\1/p') ;;
     2:config:*) words='get set unset' ;;
     3:config:*) words=$("$program" --help | sed -n 's/^  KCACHE_\([A-Z_]*\) .*/\L\1/p') ;;

@@ -8,6 +8,8 @@
 #include "lib/cuda/arch.h"
 #include "proto/limits.h"
 
+#include <fnmatch.h>
+
 bool arch_flag_parse(struct command *command, const char **arch, struct error *error)
 {
     struct targets targets;
@@ -109,17 +111,14 @@ static bool label_select(struct command *command, const char *label, const char 
                 query.seeds_only ? " in the seeds" : "", query.arch, first->arch);
 }
 
-bool entry_select(struct command *command, const char *text, struct entry *entry,
-                  struct error *error)
+static bool entry_select_for(struct command *command, const char *text, const char *arch,
+                             struct entry *entry, struct error *error)
 {
-    struct filter filter = {.order = SORT_USED, .limit = 1};
+    struct filter filter = {.arch = arch, .order = SORT_USED, .limit = 1};
     struct listing listing = {0};
     struct hash ignored;
     if (!*text)
         return FAIL(error, STATUS_INVALID, "an empty word names no entry");
-    if (!arch_flag_parse(command, &filter.arch, error))
-        return false;
-
     if (text[0] == '@')
         return label_select(command, text + 1, filter.arch, entry, error);
 
@@ -142,13 +141,12 @@ bool entry_select(struct command *command, const char *text, struct entry *entry
     return true;
 }
 
-bool entry_fetch(struct command *command, struct entry *entry, struct error *error)
+static bool entry_fetch_for(struct command *command, const char *arch, struct entry *entry,
+                            struct error *error)
 {
     struct arena *arena = &command->arena;
     struct packed_entry packed = {0};
-    const char *arch;
     bool fetched =
-        arch_flag_parse(command, &arch, error) &&
         command_call(command, MESSAGE_PACK, &(struct pack){entry->summary.key, true},
                      MESSAGE_PACKED_ENTRY, &packed, error) &&
         record_decode(arena, &request_schema, packed.request, &entry->request, error) &&
@@ -159,6 +157,27 @@ bool entry_fetch(struct command *command, struct entry *entry, struct error *err
     if (fetched)
         artifact_restrict(&entry->artifact, arch);
     return fetched;
+}
+
+bool entry_select(struct command *command, const char *text, struct entry *entry,
+                  struct error *error)
+{
+    const char *arch;
+    return arch_flag_parse(command, &arch, error) &&
+           entry_select_for(command, text, arch, entry, error);
+}
+
+bool entry_fetch(struct command *command, struct entry *entry, struct error *error)
+{
+    const char *arch;
+    return arch_flag_parse(command, &arch, error) && entry_fetch_for(command, arch, entry, error);
+}
+
+bool entry_load(struct command *command, const char *text, const char *arch, struct entry *entry,
+                struct error *error)
+{
+    return entry_select_for(command, text, arch, entry, error) &&
+           entry_fetch_for(command, arch, entry, error);
 }
 
 bool input_fetch(struct command *command, struct hash hash, struct bytes *content,
@@ -182,4 +201,28 @@ json_t *summary_json(const struct summary *summary)
                      json_text(*summary->origin ? summary->origin : NULL), "created",
                      printable_date(summary->created).text, "used",
                      printable_date(summary->used).text);
+}
+
+bool operands_expand(struct command *command, struct texts *names, struct error *error)
+{
+    struct arena *arena = &command->arena;
+    LIST_EACH (operand, &command->arguments.operands) {
+        struct listing listing = {0};
+        struct texts labels = {0};
+        const char *pattern = **operand == '@' && strpbrk(*operand, "*?") ? *operand + 1 : NULL;
+        if (pattern &&
+            !command_call(command, MESSAGE_LIST, &(struct filter){.label_pattern = pattern},
+                          MESSAGE_LISTING, &listing, error))
+            return false;
+        LIST_EACH (summary, &listing.entries)
+            LIST_EACH (label, &summary->labels)
+                if (fnmatch(pattern, *label, 0) == 0)
+                    LIST_PUSH(arena, &labels, arena_format(arena, "@%s", *label));
+        texts_sort_unique(&labels);
+        if (!labels.count)
+            LIST_PUSH(arena, names, *operand);
+        LIST_EACH (label, &labels)
+            LIST_PUSH(arena, names, *label);
+    }
+    return true;
 }

@@ -20,11 +20,18 @@ struct entry {
  * -a names several. */
 bool arch_flag_parse(struct command *command, const char **arch, struct error *error);
 
+/* As entry_select and entry_fetch together, for the architecture `arch`, which may be "". */
+bool entry_load(struct command *command, const char *text, const char *arch, struct entry *entry,
+                struct error *error);
+
 /* Finds the entry that `text` names, for the architecture that -a names, if any. If there is no
  * such entry, the status is STATUS_NOT_CACHED. */
 bool entry_select(struct command *command, const char *text, struct entry *entry,
                   struct error *error);
 bool entry_fetch(struct command *command, struct entry *entry, struct error *error);
+
+/* Copies the operands to `names`, and replaces each @glob with the labels that match it. */
+bool operands_expand(struct command *command, struct texts *names, struct error *error);
 
 /* Fetches a stored source or header by the hash of its content. */
 bool input_fetch(struct command *command, struct hash hash, struct bytes *content,

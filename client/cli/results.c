@@ -1,5 +1,7 @@
 #include "client/cli/results.h"
 
+#include "client/cli/output/depfile.h"
+#include "client/cli/output/fatbin.h"
 #include "client/cli/output/print.h"
 #include "client/cli/store_warnings.h"
 #include "lib/cuda/nvrtc_options.h"
@@ -21,8 +23,17 @@ static const char *request_output_path(struct command *command,
                               spec->request.arch, spec->request.label);
 }
 
+/* Returns true if the request's code goes into the same fatbin as the code of the request before
+ * it. */
+static bool shares_fatbin(struct command *command, const struct pending_request *pending)
+{
+    return pending->spec.request.path == pending[-1].spec.request.path &&
+           text_equal(request_output_path(command, pending),
+                      request_output_path(command, pending - 1));
+}
+
 /* This runs before anything is compiled, so that a bad -o wastes no work. */
-int outputs_check(struct command *command, const struct pending_requests *requests)
+int outputs_check(struct command *command, const struct pending_requests *requests, enum part part)
 {
     struct arena *arena = &command->arena;
     struct texts paths = {0};
@@ -30,7 +41,8 @@ int outputs_check(struct command *command, const struct pending_requests *reques
         const char *path = request_output_path(command, pending);
         if (text_equal(path, "-") && command->json)
             return output_usage(command, "the code and the JSON cannot share stdout: use -o");
-        LIST_PUSH(arena, &paths, text_equal(path, "-") ? "stdout" : path_resolve(arena, path));
+        if (part != PART_FATBIN || pending == requests->items || !shares_fatbin(command, pending))
+            LIST_PUSH(arena, &paths, text_equal(path, "-") ? "stdout" : path_resolve(arena, path));
     }
     const char *repeated = texts_sort_unique(&paths);
     if (repeated)
@@ -39,6 +51,7 @@ int outputs_check(struct command *command, const struct pending_requests *reques
     LIST_EACH (file, &command->arguments.operands)
         if (texts_contain(&paths, path_resolve(arena, *file)))
             return output_usage(command, "-o would overwrite the source %s", *file);
+    output_name_warn(command);
     return EXIT_OK;
 }
 
@@ -106,16 +119,57 @@ int result_report(struct command *command, const struct pending_request *pending
         request_print(&command->arena, pending);
     if (!pending->artifact)
         return output_error(&pending->error);
-    return !output_is_wanted(command) || request_emit(command, pending, part, &error)
+    return !output_is_wanted(command) || part == PART_FATBIN ||
+                   request_emit(command, pending, part, &error)
                ? EXIT_OK
                : output_error(&error);
+}
+
+/* A fatbin is written only if every one of its architectures compiled. */
+static int fatbins_write(struct command *command, const struct pending_requests *requests)
+{
+    int status = EXIT_OK;
+    struct fatbin_parts parts = {0};
+    bool whole = true;
+    LIST_EACH (pending, requests) {
+        const struct artifact *artifact = pending->artifact ? &pending->artifact->record : NULL;
+        whole &= artifact != NULL;
+        if (artifact)
+            LIST_PUSH(&command->arena, &parts, {artifact, artifact->images.items});
+        if (pending + 1 < requests->items + requests->count && shares_fatbin(command, pending + 1))
+            continue;
+        struct bytes fatbin;
+        struct error error;
+        if (whole &&
+            !(fatbin_make(command, &parts, &fatbin, &error) &&
+              output_write(command, request_output_path(command, pending), fatbin, &error)))
+            status = exit_combine(status, output_error(&error));
+        parts.count = 0;
+        whole = true;
+    }
+    return status;
+}
+
+static int depfile_make(struct command *command, const struct pending_requests *requests)
+{
+    struct depfile depfile = {0};
+    struct error error;
+    LIST_EACH (pending, requests) {
+        if (!pending->spec.request.source)
+            depfile_add(&depfile, pending->spec.request.path);
+        depfile_add_headers(&depfile, &pending->plan.paths, pending->manifest);
+    }
+    bool written = depfile_write(&depfile, command, flag_value(&command->arguments, FLAG_DEPFILE),
+                                 request_output_path(command, requests->items), &error);
+    depfile_release(&depfile);
+    return written ? EXIT_OK : output_error(&error);
 }
 
 int file_jobs_run(struct command *command, enum job_kind kind)
 {
     struct texts *options = &command->arguments.compiler;
     enum part part;
-    int status = part_choose(command, PART_LTOIR, &part);
+    int status = part_choose(command, PART_FATBIN, &part);
     if (part == PART_LTOIR && !options_find(options, OPTION_LTO))
         LIST_PUSH(&command->arena, options, "-dlto");
 
@@ -123,19 +177,29 @@ int file_jobs_run(struct command *command, enum job_kind kind)
         return output_usage(command,
                             "a label names one entry for each architecture: give one file");
 
+    bool has_depfile = flag_is_set(&command->arguments, FLAG_DEPFILE);
+    if (has_depfile && !flag_is_set(&command->arguments, FLAG_OUTPUT))
+        return output_usage(command, "--depfile needs -o");
+
     struct pending_requests requests = {0};
     if (status == EXIT_OK)
         status = requests_make(command, &requests);
     if (status == EXIT_OK && output_is_wanted(command))
-        status = outputs_check(command, &requests);
+        status = outputs_check(command, &requests, part);
     if (status != EXIT_OK)
         return status;
 
-    LIST_EACH (pending, &requests)
+    LIST_EACH (pending, &requests) {
         pending->spec.kind = kind;
+        pending->spec.keeps_manifest = has_depfile;
+    }
     batch_run(command->client, requests.items, requests.count, NULL);
     LIST_EACH (pending, &requests)
         status = exit_combine(status, result_report(command, pending, part));
+    if (part == PART_FATBIN)
+        status = exit_combine(status, fatbins_write(command, &requests));
+    if (status == EXIT_OK && has_depfile)
+        status = depfile_make(command, &requests);
     requests_release(&requests);
     if (status == EXIT_OK && flag_is_set(&command->arguments, FLAG_LABEL))
         store_warnings_print(command, UINT64_MAX);

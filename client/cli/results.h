@@ -13,7 +13,7 @@ int file_jobs_run(struct command *command, enum job_kind kind);
 bool output_is_wanted(const struct command *command);
 
 /* Refuses output paths that would overwrite each other or a source file. */
-int outputs_check(struct command *command, const struct pending_requests *requests);
+int outputs_check(struct command *command, const struct pending_requests *requests, enum part part);
 
 /* Prints the outcome of one request, and writes the code if -o or --emit asks for it. */
 int result_report(struct command *command, const struct pending_request *pending, enum part part);

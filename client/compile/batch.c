@@ -304,3 +304,21 @@ void batch_run(kcache_client *client, struct pending_request *requests, size_t c
     published_reader_flush(&batch.context.published);
     dependency_checker_release(&batch.context.checker);
 }
+
+/* The caller's kcache.h may be older or newer than the library's, so the stride of the array is the
+ * size that the caller set. */
+bool batch_fill(struct pending_request *pending, const struct job_spec *common,
+                const kcache_request *requests, size_t count, struct error *error)
+{
+    const char *next = (const char *)requests;
+    for (size_t i = 0; i < count; i++, next += requests->size) {
+        if (!options_copy(&pending[i].spec.request, sizeof pending[i].spec.request, next,
+                          "kcache_request", error))
+            return false;
+        pending[i].spec.kind = common->kind;
+        pending[i].spec.by_label = common->by_label;
+        if (pending[i].spec.request.size != requests->size)
+            return FAIL(error, STATUS_INVALID, "the requests of one batch must have one size");
+    }
+    return true;
+}

@@ -26,3 +26,7 @@ struct batch_options {
 /* `options` may be NULL. */
 void batch_run(kcache_client *client, struct pending_request *requests, size_t count,
                const struct batch_options *options);
+
+/* Sets each request's spec from the application's array, and from the kind of job in `common`. */
+bool batch_fill(struct pending_request *pending, const struct job_spec *common,
+                const kcache_request *requests, size_t count, struct error *error);

@@ -7,24 +7,6 @@
  * the memory of earlier requests. */
 #define WINDOW 256
 
-/* The caller's kcache.h may be older or newer than the library's, so the stride of the array is the
- * size that the caller set. */
-static bool pending_fill(struct pending_request *pending, const struct job_spec *common,
-                         const kcache_request *requests, size_t count, struct error *error)
-{
-    const char *next = (const char *)requests;
-    for (size_t i = 0; i < count; i++, next += requests->size) {
-        if (!options_copy(&pending[i].spec.request, sizeof pending[i].spec.request, next,
-                          "kcache_request", error))
-            return false;
-        pending[i].spec.kind = common->kind;
-        pending[i].spec.by_label = common->by_label;
-        if (pending[i].spec.request.size != requests->size)
-            return FAIL(error, STATUS_INVALID, "the requests of one batch must have one size");
-    }
-    return true;
-}
-
 static kcache_status requests_fail(const struct error *cause, size_t count,
                                    kcache_artifact **artifacts, kcache_error **errors)
 {
@@ -66,7 +48,7 @@ static kcache_status requests_run(kcache_client *client, const struct job_spec *
         (requests && artifacts) ||
         FAIL(&cause, STATUS_INVALID, "the request, or the place for its artifact, is NULL");
     ready = ready && (pending || FAIL_MEMORY(&cause)) &&
-            pending_fill(pending, common, requests, count, &cause) &&
+            batch_fill(pending, common, requests, count, &cause) &&
             (client = client_resolve(client, &cause));
     kcache_status first = ready ? KCACHE_OK : requests_fail(&cause, count, artifacts, errors);
     if (ready)
@@ -138,7 +120,7 @@ kcache_status kcache_link(kcache_client *client, const kcache_request *inputs, s
     bool ready =
         ((inputs && artifact) || FAIL_NULL(&cause)) && link_job_check(count, &cause) &&
         ((job.inputs = calloc(count, sizeof *job.inputs)) || FAIL_MEMORY(&cause)) &&
-        pending_fill(job.inputs, &(struct job_spec){JOB_COMPILE}, inputs, count, &cause) &&
+        batch_fill(job.inputs, &(struct job_spec){JOB_COMPILE}, inputs, count, &cause) &&
         options_copy(&job.options, sizeof job.options, given, "kcache_link_options", &cause) &&
         (client = client_resolve(client, &cause));
     if (ready)

@@ -3,9 +3,9 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/size.h"
+#include "lib/base/thread.h"
 
 #include <glob.h>
-#include <signal.h>
 #include <unistd.h>
 
 #define THREAD_NAME "kcache-lease"
@@ -29,19 +29,11 @@ static void *leases_renew(void *argument)
     return NULL;
 }
 
-/* The thread blocks every signal, so that the application's signals go to its own threads. */
 void lease_thread_start(struct lease_thread *thread, struct channel *daemon)
 {
-    sigset_t all;
-    sigset_t before;
     *thread = (struct lease_thread){daemon};
     sem_init(&thread->stop, false, 0);
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    thread->started = pthread_create(&thread->thread, NULL, leases_renew, thread) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (thread->started)
-        pthread_setname_np(thread->thread, THREAD_NAME);
+    thread->started = thread_start(&thread->thread, THREAD_NAME, leases_renew, thread);
 }
 
 void lease_thread_stop(struct lease_thread *thread)

@@ -28,7 +28,8 @@ struct job_spec {
      * may be served. If the shared daemon cannot cache the compile, the caller uses its own
      * NVRTC. */
     bool intercepted;
-    bool relocatable;  /* For an intercepted call, the include folders get fixed names. */
+    bool relocatable;    /* For an intercepted call, the include folders get fixed names. */
+    bool keeps_manifest; /* The finished request has its entry's manifest. */
     bool as_release_1; /* The request is rewritten as in release 1, to find that release's entry. */
 
     /* For a link: the user's name for each input, each input's code, and the mangled names of the

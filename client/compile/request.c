@@ -355,6 +355,8 @@ static void artifact_take(struct pending_request *pending, const struct answer *
                           const struct manifest *manifest, struct arena *owner)
 {
     pending->key = answer->key;
+    if (pending->spec.keeps_manifest)
+        pending->manifest = arena_copy(&pending->plan.arena, answer->manifest);
     pending->place = arena_text(&pending->plan.arena, answer->place);
     pending->hidden_place = arena_text(&pending->plan.arena, answer->hidden_place);
     pending->sandbox = arena_text(&pending->plan.arena, answer->sandbox);

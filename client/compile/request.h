@@ -46,6 +46,7 @@ struct pending_request {
     uint64_t log_padding;
     struct pairs reasons; /* Why the request missed. */
     struct hash key, nearest;
+    struct bytes manifest;
     /* Why the request missed before it was made again as in release 1. These are in `arena`. */
     struct pairs first_reasons;
     struct hash first_nearest;

@@ -24,6 +24,7 @@ enum {
     CU_KERNEL_MAX_THREADS = 0,
     CU_KERNEL_STATIC_SHARED = 1,
     CU_KERNEL_MAX_DYNAMIC_SHARED = 8,
+    CU_KERNEL_CARVEOUT = 9,
     CU_KERNEL_LARGE_CLUSTERS = 14,
 
     CU_LINK_INPUT_PTX = 1,
@@ -89,6 +90,10 @@ struct cu_launch {
     X(module_global, cuModuleGetGlobal_v2, void **, size_t *, struct CUmod_st *, const char *)     \
     X(function_get, cuFuncGetAttribute, int *, int, struct CUfunc_st *)                            \
     X(function_set, cuFuncSetAttribute, struct CUfunc_st *, int, int)                              \
+    X(occupancy, cuOccupancyMaxActiveBlocksPerMultiprocessor, int *, struct CUfunc_st *, int,      \
+      size_t)                                                                                      \
+    X(block_size, cuOccupancyMaxPotentialBlockSize, int *, int *, struct CUfunc_st *, void *,      \
+      size_t, int)                                                                                 \
     X(launch, cuLaunchKernelEx, const struct cu_launch *, struct CUfunc_st *, void **, void **)
 
 struct driver {

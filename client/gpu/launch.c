@@ -1,6 +1,6 @@
 /* Launches kernels. Makes the opt-ins that a launch needs, for large shared memory and large
  * clusters, and explains a launch that the driver refuses. */
-#include "client/gpu/module.h"
+#include "client/gpu/launch.h"
 
 #define PORTABLE_CLUSTER_BLOCKS 8
 
@@ -104,6 +104,15 @@ static bool opt_ins_make(struct launch *launch, struct error *error)
                 (!clusters || large_clusters_allow(launch, error));
     pthread_mutex_unlock(&launch->kernel->module->lock);
     return made;
+}
+
+struct CUfunc_st *launch_prepare(kcache_kernel *kernel, unsigned shared_bytes, struct error *error)
+{
+    struct launch launch = {kernel,
+                            kernel->module->modules.driver,
+                            kernel_context_function(kernel, error),
+                            {.shared_bytes = shared_bytes}};
+    return launch.loaded && opt_ins_make(&launch, error) ? launch.loaded->function : NULL;
 }
 
 /* The driver says "invalid argument" for most mistakes, so this function looks for the likely

@@ -158,6 +158,14 @@ KCACHE_API kcache_status kcache_compile_many(kcache_client *client, const kcache
                                              size_t count, kcache_artifact **artifacts,
                                              kcache_error **errors);
 
+/* Starts to compile the requests in the background, and returns at once. A later compile of one of
+ * them then hits, or joins the compile in progress. That later call also reports any error, and
+ * sets any label. The work stops if the client is freed or the process exits, and a child of fork
+ * does not inherit it. Each call starts a thread, so pass many requests in one call. A private
+ * client does not prefetch. */
+KCACHE_API kcache_status kcache_prefetch(kcache_client *client, const kcache_request *requests,
+                                         size_t count, kcache_error **error);
+
 typedef struct kcache_link_options {
     size_t size;
     /* The architecture for all of the inputs. Each input's own `arch` is ignored. */
@@ -275,6 +283,19 @@ KCACHE_API const char *kcache_artifact_lowered_name(const kcache_artifact *artif
 /* Returns the mangled name of the kernel at `index`, or NULL if `index` is past the last kernel. */
 KCACHE_API const char *kcache_artifact_kernel(const kcache_artifact *artifact, size_t index);
 
+typedef enum kcache_resource {
+    KCACHE_RESOURCE_REGISTERS = 1,   /* For each thread. */
+    KCACHE_RESOURCE_STACK_BYTES = 2, /* For each thread: its local arrays and its spills. */
+    KCACHE_RESOURCE_SPILLS = 3,      /* The instructions that spill a register, or load it again. */
+    KCACHE_RESOURCE_SHARED_BYTES = 4 /* For each block, without dynamic shared memory. */
+} kcache_resource;
+
+/* Gets how much of a resource a kernel uses, with no GPU. `kernel` is a name as for
+ * kcache_module_kernel. The amount is -1 if the code does not say, as PTX does not. */
+KCACHE_API kcache_status kcache_artifact_resource(const kcache_artifact *artifact,
+                                                  const char *kernel, kcache_resource resource,
+                                                  int64_t *amount, kcache_error **error);
+
 /* Makes a new artifact that holds only the module that has `kernel`.
  *
  * An imported artifact has one module for each of its source files. Once the artifact is loaded,
@@ -335,6 +356,20 @@ typedef enum kcache_type {
  * NULL. */
 KCACHE_API kcache_type kcache_kernel_parameter(const kcache_kernel *kernel, size_t index,
                                                size_t *size);
+
+/* Occupancy, in the current context. `shared_bytes` is the dynamic shared memory of a block. */
+
+/* Gets how many blocks of `threads` threads one multiprocessor runs at once. */
+KCACHE_API kcache_status kcache_kernel_occupancy(kcache_kernel *kernel, unsigned threads,
+                                                 unsigned shared_bytes, unsigned *blocks,
+                                                 kcache_error **error);
+/* Gets the number of threads in a block that gives the highest occupancy. */
+KCACHE_API kcache_status kcache_kernel_block_size(kcache_kernel *kernel, unsigned shared_bytes,
+                                                  unsigned *threads, kcache_error **error);
+/* Asks for `percent` of the most shared memory that a multiprocessor can have, which leaves the
+ * rest to its L1 cache. With -1, the driver chooses again. */
+KCACHE_API kcache_status kcache_kernel_set_carveout(kcache_kernel *kernel, int percent,
+                                                    kcache_error **error);
 
 /* Launching */
 

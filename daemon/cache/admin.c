@@ -106,6 +106,11 @@ STEP(stats)
                           &request->reply.as_COUNTERS, error);
 }
 
+STEP(zero_stats)
+{
+    return store_counters_zero(store, request->owner, error);
+}
+
 /* Only the daemon's own user may learn which file is at a path. */
 STEP(files_compare)
 {

@@ -11,7 +11,8 @@ typedef bool admin_step(struct admin_task *admin, struct peer_request *request, 
                         struct error *error);
 
 admin_step admin_list, admin_pack, admin_input, admin_files_compare, admin_verify, admin_repair,
-    admin_stats, admin_label_or_tag, admin_put, admin_finish_bundle, admin_remove, admin_gc;
+    admin_stats, admin_zero_stats, admin_label_or_tag, admin_put, admin_finish_bundle, admin_remove,
+    admin_gc;
 
 struct admin_operation {
     enum message_type reply;

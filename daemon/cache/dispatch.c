@@ -85,6 +85,7 @@ static const struct message_row {
     [MESSAGE_VERIFY_REQUEST] = {.operation = {MESSAGE_REPORT, admin_verify, admin_repair,
                                               .removes = true}},
     [MESSAGE_STATS] = {.operation = {MESSAGE_COUNTERS, .write = admin_stats}},
+    [MESSAGE_ZERO_STATS] = {.operation = {MESSAGE_DONE, .write = admin_zero_stats}},
     [MESSAGE_METRICS] = {.operation = {MESSAGE_COUNTERS, .write = admin_stats}},
     [MESSAGE_LABEL] = {.operation = {MESSAGE_DONE, .write = admin_label_or_tag}},
     [MESSAGE_TAG] = {.operation = {MESSAGE_DONE, .write = admin_label_or_tag}},

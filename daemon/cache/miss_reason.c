@@ -1,8 +1,19 @@
 #include "daemon/cache/miss_reason.h"
 
+#include "lib/base/buffer.h"
+#include "proto/limits.h"
+
 #include <limits.h>
 
 #define SHOWN_ITEMS 4
+/* Any option may be the one that the user overlooked, so far more of those are shown. */
+#define SHOWN_OPTIONS 256
+
+/* An ordinary miss must stay cheap, so it is compared only with this many of the newest entries. */
+#define RECENT_ENTRIES 16
+
+/* The number of items that differ decides only between entries of equal weight. */
+#define WEIGHT_SCALE 1024
 
 struct comparison {
     struct arena *arena;
@@ -15,7 +26,7 @@ struct comparison {
 static void difference_add(struct comparison *comparison, unsigned weight, const char *kind,
                            const char *detail)
 {
-    comparison->distance += weight;
+    comparison->distance += weight * WEIGHT_SCALE;
     LIST_PUSH(comparison->arena, &comparison->reasons, {kind, detail});
 }
 
@@ -27,24 +38,32 @@ static bool texts_equal(const struct texts *a, const struct texts *b)
     return equal;
 }
 
-/* Returns `verb` and the first few items of `list` that are not in `other`. Returns "" if there are
- * no such items. */
-static const char *texts_missing(struct arena *arena, const char *verb, const struct texts *list,
-                                 const struct texts *other)
+/* Returns the first `limit` + 1 items of `list` that are not in `other`. */
+static struct texts texts_missing(struct arena *arena, const struct texts *list,
+                                  const struct texts *other, size_t limit)
 {
-    const char *text = "";
-    size_t count = 0;
-    for (size_t i = 0; i < list->count && count <= SHOWN_ITEMS; i++) {
+    struct texts missing = {0};
+    for (size_t i = 0; i < list->count && missing.count <= limit; i++) {
         /* The lists are usually in the same order, so the search starts at the same index and wraps
          * round. */
         bool found = false;
         for (size_t j = 0; !found && j < other->count; j++)
             found = text_equal(list->items[i], other->items[(i + j) % other->count]);
         if (!found)
-            text = arena_format(arena, "%s %.200s", text,
-                                count++ < SHOWN_ITEMS ? list->items[i] : "and more");
+            LIST_PUSH(arena, &missing, list->items[i]);
     }
-    return count ? arena_format(arena, "%s%s", verb, text) : "";
+    return missing;
+}
+
+static void items_append(struct buffer *text, const char *verb, const struct texts *items,
+                         size_t limit)
+{
+    buffer_append_text(text, items->count ? verb : "");
+    for (size_t i = 0; i < items->count; i++) {
+        const char *item = i < limit ? items->items[i] : "and more";
+        buffer_append_text(text, " ");
+        buffer_append(text, item, strnlen(item, 200));
+    }
 }
 
 static void texts_compare(struct comparison *comparison, const char *kind, const char *what,
@@ -53,13 +72,19 @@ static void texts_compare(struct comparison *comparison, const char *kind, const
     if (texts_equal(now, before))
         return;
     struct arena *arena = comparison->arena;
-    const char *added = texts_missing(arena, "added", now, before);
-    const char *removed = texts_missing(arena, "removed", before, now);
-    if (!*added && !*removed)
-        added = now->count == before->count ? "same ones, in another order" : "one is repeated";
-    difference_add(comparison, *added && *removed ? 3 : 2, kind,
-                   arena_format(arena, "the %s differ: %s%s%s", what, added,
-                                *added && *removed ? "; " : "", removed));
+    size_t limit = text_equal(kind, "option") ? SHOWN_OPTIONS : SHOWN_ITEMS;
+    struct texts added = texts_missing(arena, now, before, limit);
+    struct texts removed = texts_missing(arena, before, now, limit);
+    struct buffer text = {0};
+    buffer_append_text(&text, arena_format(arena, "the %s differ: ", what));
+    items_append(&text, "added", &added, limit);
+    items_append(&text, added.count ? "; removed" : "removed", &removed, limit);
+    if (!added.count && !removed.count)
+        buffer_append_text(&text, now->count == before->count ? "same ones, in another order"
+                                                              : "one is repeated");
+    comparison->distance += (unsigned)(added.count + removed.count);
+    difference_add(comparison, added.count + removed.count > 1 ? 3 : 2, kind,
+                   buffer_finish_text(&text, arena));
 }
 
 static struct texts variables_format(struct arena *arena, const struct pairs *variables)
@@ -145,7 +170,8 @@ static void neighbour_compare(struct comparison *comparison, const struct submis
     struct arena *arena = comparison->arena;
     const struct query *query = &submission->query;
     bool same_file = *submission->origin && text_equal(submission->origin, neighbour->origin);
-    comparison->distance = !same_file && !hash_equal(query->digest, neighbour->digest);
+    comparison->distance =
+        !same_file && !hash_equal(query->digest, neighbour->digest) ? WEIGHT_SCALE : 0;
 
     if (!hash_equal(source, neighbour->source))
         difference_add(comparison, 6, "source", "the source changed");
@@ -196,7 +222,9 @@ bool miss_reason_make(struct store *store, struct arena *arena, const struct sco
         return false;
     struct hash source = hash_of(bytes_of_text(request.source));
     bool named = *request.name && !text_equal(request.name, DEFAULT_PROGRAM_NAME);
-    struct similarity_query similar = {&submission->query, named ? request.name : "", source};
+    struct similarity_query similar = {&submission->query, named ? request.name : "", source,
+                                       submission->mode == SUBMIT_EXPLAIN ? LIMIT_VARIANTS
+                                                                          : RECENT_ENTRIES};
     if (!scope_neighbours(store, arena, scope, &similar, &near, error))
         return false;
 

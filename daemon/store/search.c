@@ -267,13 +267,13 @@ bool entries_find_similar(struct store *store, struct arena *arena, uid_t owner,
 
 #define NEWEST(condition)                                                                          \
     "SELECT * FROM (SELECT id FROM entries WHERE owner = ?1 AND " condition                        \
-    " ORDER BY id DESC LIMIT 16)"
+    " ORDER BY id DESC LIMIT ?5)"
     /* clang-format off */
     row = QUERY(store,
                 "SELECT key, digest, source, arch, build, toolchain, origin, request, lacks"
                 " FROM entries WHERE id IN (" NEWEST("digest = ?2") " UNION " NEWEST("name = ?3")
                 " UNION " NEWEST("source = ?4") ") ORDER BY used DESC",
-                NUMBER(owner), HASH(query->digest), TEXT(similar->name), HASH(similar->source));
+                NUMBER(owner), HASH(query->digest), TEXT(similar->name), HASH(similar->source), NUMBER(similar->limit));
     /* clang-format on */
     while (sql_row(store, row)) {
         struct neighbour neighbour = {

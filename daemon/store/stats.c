@@ -60,3 +60,12 @@ bool store_counters(struct store *store, struct arena *arena, uid_t owner, bool 
     LIST_PUSH(arena, &counters->list, {counter_table[COUNTER_MAX_BYTES].name, store->first->limit});
     return sql_end(store, error);
 }
+
+bool store_counters_zero(struct store *store, uid_t owner, struct error *error)
+{
+    sql_begin_writing(store);
+    for (enum counter_id id = 0; id <= COUNTER_LAST_EVENT; id++)
+        RUN(store, "DELETE FROM counters WHERE owner = ?1 AND (name = ?2 OR name GLOB ?2 || '.*')",
+            NUMBER(owner), TEXT(counter_table[id].name));
+    return sql_end(store, error);
+}

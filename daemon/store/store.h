@@ -122,9 +122,10 @@ struct similarity_query {
     const struct query *query;
     const char *name;
     struct hash source;
+    size_t limit; /* For each of the digest, the name and the source. */
 };
 
-/* Finds the newest few entries that share a digest, a name or a source with a request. */
+/* Finds the newest entries that share a digest, a name or a source with a request. */
 bool scope_neighbours(struct store *store, struct arena *arena, const struct scope *scope,
                       const struct similarity_query *similar, struct similar_entries *found,
                       struct error *error);
@@ -212,3 +213,7 @@ bool store_stats_write(struct store *store, const struct stats_update *update, s
 /* Reads one owner's counters. If `whole` is set, it reads the sums over all owners. */
 bool store_counters(struct store *store, struct arena *arena, uid_t owner, bool whole,
                     struct counters *counters, struct error *error);
+
+/* Starts one owner's counts of events again. The counters that describe the store's content stay.
+ */
+bool store_counters_zero(struct store *store, uid_t owner, struct error *error);

@@ -264,19 +264,29 @@ bool toolchain_is_current(const struct toolchain *toolchain)
     return toolchain->stamp && toolchain->stamp == libraries_stat_hash(toolchain);
 }
 
+const char *toolchain_neighbour(const struct toolchain *toolchain, struct arena *arena,
+                                const char *wheel, const char *name)
+{
+    const char *const places[] = {"", arena_format(arena, "/../../%s/lib", wheel)};
+    const char *const neighbours[] = {toolchain->library, toolchain->path};
+    for (size_t i = 0; i < COUNT_OF(places) * COUNT_OF(neighbours); i++) {
+        const char *path =
+            arena_format(arena, "%s%s/lib%s.so.%ld", path_folder(arena, neighbours[i % 2]),
+                         places[i / 2], name, strtol(toolchain->version, NULL, 10));
+        if (path_exists(path))
+            return path;
+    }
+    return NULL;
+}
+
 bool toolchain_linker(const struct toolchain *toolchain, struct arena *arena, const char **library,
                       const char **build, struct error *error)
 {
-    const char *const places[] = {"", "/../../nvjitlink/lib"};
-    const char *const neighbours[] = {toolchain->library, toolchain->path};
-    for (size_t i = 0; i < COUNT_OF(places) * COUNT_OF(neighbours); i++) {
-        *library =
-            arena_format(arena, "%s%s/libnvJitLink.so.%ld", path_folder(arena, neighbours[i % 2]),
-                         places[i / 2], strtol(toolchain->version, NULL, 10));
-        struct build_id id;
-        if (!path_exists(*library))
-            continue;
-        if (!build_id_read(*library, "", &id, error))
+    const char *path = toolchain_neighbour(toolchain, arena, "nvjitlink", "nvJitLink");
+    struct build_id id;
+    if (path) {
+        *library = path;
+        if (!build_id_read(path, "", &id, error))
             return false;
         *build = arena_text(arena, id.text);
         return true;

@@ -29,6 +29,11 @@ struct toolchain *toolchain_new(const char *named, struct error *error);
 /* Returns false if the toolchain's libraries have been replaced on disk. */
 bool toolchain_is_current(const struct toolchain *toolchain);
 
+/* Returns the path of the library lib`name` that has the toolchain's major version, or NULL. It
+ * looks beside NVRTC, and in the wheel whose folder is `wheel`. */
+const char *toolchain_neighbour(const struct toolchain *toolchain, struct arena *arena,
+                                const char *wheel, const char *name);
+
 /* Finds the nvJitLink library that belongs to the toolchain, and reads its build-id. Each call
  * looks at the disk again. */
 bool toolchain_linker(const struct toolchain *toolchain, struct arena *arena, const char **library,

@@ -32,11 +32,10 @@ def block_check(mark, name, language, code, has_gpu):
     if mark == "file":
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(code)
-    if language == "c":
-        run("cc", "-fsyntax-only", "-Werror", f"-I{source}/client/include", "-xc", "-", text=code)
-        assert code in (path.read_text() for path in source.glob("examples/**/*.c")), code
+    if language in ("c", "cpp"):  # The build compiles the examples.
+        assert code in (path.read_text() for path in source.glob(f"examples/**/*.{language}")), code
     elif language == "cmake":
-        example = (source / "examples/consumer/CMakeLists.txt").read_text()
+        example = "".join(path.read_text() for path in source.glob("examples/*/CMakeLists.txt"))
         assert all(line in example for line in code.splitlines()), code
     elif language == "python":
         compile(code, "docs", "exec")
@@ -65,7 +64,7 @@ def links_check(page, text):
 
 def page_check(page):
     shutil.copytree(source / "kernels", "kernels")
-    for example in ("ptx/square.ptx", "library/example.cu", "plugins/*.cu"):
+    for example in ("ptx/square.ptx", "library/example.cu", "plugins/*.cu", "tuning/*"):
         for path in (source / "examples").glob(example):
             shutil.copy(path, ".")
     Path("program.py").write_text(
@@ -76,13 +75,16 @@ def page_check(page):
     links_check(page, text)
     blocks = BLOCK.findall(text)
     for mark, name, language, code in blocks:
-        if "nvcc " not in code or shutil.which("nvcc"):
+        lacks_writer = ".fatbin" in code and "KCACHE_TEST_FATBIN" not in os.environ
+        if ("nvcc " not in code or shutil.which("nvcc")) and not lacks_writer:
             block_check(mark, name, language, code, has_gpu)
     run("kcache", "stop")
     print(f"{page.name}: {len(blocks)} blocks")
 
 
 os.environ["PATH"] = f"{build}/bin:{os.environ['PATH']}"
+if "KCACHE_TEST_FATBIN" in os.environ:
+    os.environ["LD_LIBRARY_PATH"] = os.environ["KCACHE_TEST_FATBIN"]
 os.environ["PYTHONPATH"] = str(source / "client/python")
 for page in [source / "README.md", *sorted(source.glob("docs/*.md"))]:
     with tempfile.TemporaryDirectory() as folder:

@@ -60,6 +60,27 @@ cmake --build built | grep '2 compiled'
 "$tree/bin/kcache" clear
 [[ $(built/consumer built/kernels.kcache sm_90) != "$first" ]]
 
+if [[ -n ${CI-} || -n ${KCACHE_TEST_FATBIN-} ]]; then
+    echo "An embedded fatbin is rebuilt when a header changes, and only then, and needs no kcache"
+    export LD_LIBRARY_PATH=$KCACHE_TEST_FATBIN
+    cp -r "$source/examples/embedded" 'an app'
+    # shellcheck disable=SC2016 # The expression is CMake's.
+    echo 'kcache_add_bundle(more MANIFEST m.yaml ARCHS 90 INCLUDE_DIRECTORIES include
+        DEFINITIONS "$<TARGET_PROPERTY:embedded,COMPILE_DEFINITIONS>")
+        target_compile_definitions(embedded PRIVATE OTHER STEP=3)' >>'an app/CMakeLists.txt'
+    echo 'kernels: [fill.cu]' >'an app/m.yaml'
+    cmake -S 'an app' -B app -DCMAKE_PREFIX_PATH="$tree" >/dev/null
+    cmake --build app | grep 'wrote 1 entry'
+    first=$(sha256sum app/embedded)
+    [[ $(cmake --build app) != *fill.cu* && $(readelf -d app/embedded) != *kcache* ]]
+    echo '#define START 102' >'an app/include/start.h'
+    cmake --build app | grep '^compiled.*sm_90'
+    [[ $(sha256sum app/embedded) != "$first" ]]
+    if grep -qE '^ok +gpu' <("$tree/bin/kcache" doctor); then
+        [[ $(env -i app/embedded) == '102 104' ]]
+    fi
+fi
+
 echo "The man pages render, and completion knows the commands and their flags"
 for page in man1/kcache.1 man3/libkcache.3 man8/kcached.8; do
     [[ -s $tree/share/man/$page ]]

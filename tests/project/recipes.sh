@@ -50,3 +50,15 @@ done
 expect '2 4 6 8\n1 2 6 24' "$build/examples/plugins" "$examples"/plugins/{apply,double,factorial}.cu
 
 expect "$(half_key) 1 2.5 4 5.5" "$build/examples/production" "$source/kernels/half.cu"
+
+expect 124 "$build/examples/scale"
+if kcache compile "$examples/tma/tma.cu"; then # It needs sm_90 or later.
+    expect '2064 3039' "$build/examples/tma" "$examples/tma/tma.cu"
+fi
+
+echo "The tuning walkthrough drops variants, times the rest, and labels the winner"
+kcache prewarm "$examples/tuning/variants.yaml" -a native
+"$build/examples/tune" "$examples/tuning/gemm.cu" | tee tuned
+grep -q spills tuned
+winner=$(sort -t : -k 2 -n <(grep ' us' tuned) | sed 's/TILE=\(.*\) WORK=\([0-9]*\).*/gemm-\1-\2/;q')
+kcache ls --label gemm | grep "@$winner"

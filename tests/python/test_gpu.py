@@ -2,6 +2,7 @@
 
 import subprocess
 import tempfile
+import types
 import unittest
 from pathlib import Path
 
@@ -26,6 +27,13 @@ class Recipes:
         array = self.array(values, dtype)
         artifact.load().kernel(name).launch(1, threads, array, *more)
         return array.tolist()
+
+    def test_tensor_that_has_only_dlpack_is_written(self):
+        array = self.array([1, 2], "int32")
+        methods = {name: getattr(array, name) for name in ("__dlpack__", "__dlpack_device__")}
+        kernel = kcache.compile("__global__ void k(int *p) { p[1] += 40; }").load().kernel("k")
+        kernel.launch(1, 1, types.SimpleNamespace(**methods))
+        self.assertEqual(array.tolist(), [1, 42])
 
     def test_ptx_fetched_by_label_runs(self):
         kcache.compile((EXAMPLES / "ptx" / "square.ptx").read_text(), label="square-v1")

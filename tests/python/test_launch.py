@@ -3,6 +3,8 @@
 import ctypes
 import os
 import struct
+import subprocess
+import sys
 import types
 import unittest
 
@@ -32,6 +34,26 @@ def array(address=0x1000, **more):
     return types.SimpleNamespace(__cuda_array_interface__=interface)
 
 
+class Tensor:
+    """A tensor that has only DLPack. Its DLTensor is 48 bytes."""
+
+    def __init__(self, strides=(2, 1), device=2):
+        self.device, self.stream = device, None
+        self.sizes = (ctypes.c_int64 * 4)(4, 2, *strides)
+        sizes = ctypes.addressof(self.sizes)
+        self.memory = ctypes.create_string_buffer(
+            struct.pack("QiiiiQQQ", 0x2000, device, 0, 2, 0, sizes, sizes + 16, 8)
+        )
+
+    def __dlpack_device__(self):
+        return self.device, 0
+
+    def __dlpack__(self, stream=None):
+        self.stream = stream
+        signature = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)
+        return signature(("PyCapsule_New", ctypes.pythonapi))(self.memory, b"dltensor", None)
+
+
 class LaunchTest(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
@@ -55,6 +77,9 @@ class LaunchTest(unittest.TestCase):
             ("one<bool>", True, b"\x01"),
             ("one<Pair>", struct.pack("ii", 1, 2), struct.pack("ii", 1, 2)),
             ("one<float*>", array(strides=(4, 16)), struct.pack("Q", 0x1000)),
+            ("one<float*>", array(typestr="<M8[ns]", strides=(16, 8)), struct.pack("Q", 0x1000)),
+            ("one<float*>", array(typestr="<U3", strides=(24, 12)), struct.pack("Q", 0x1000)),
+            ("one<float*>", Tensor(), struct.pack("Q", 0x2008)),
             ("one<float*>", None, bytes(8)),
             ("plain_int", -1, b"\xff" * 4),
             ("plain_float", 2, struct.pack("f", 2)),
@@ -71,6 +96,11 @@ class LaunchTest(unittest.TestCase):
             ("one<int>", array(), TypeError, "not a pointer"),
             ("one<float*>", [1.0], TypeError, "is a list"),
             ("one<float*>", array(strides=(16, 4)), ValueError, "gaps"),
+            ("one<float*>", array(typestr="<U3", strides=(6, 3)), ValueError, "gaps"),
+            ("one<float*>", array(mask=array()), ValueError, "is masked"),
+            ("one<float*>", Tensor(strides=(4, 1)), ValueError, "gaps"),
+            ("one<float*>", Tensor(device=1), TypeError, "not in a CUDA GPU's memory"),
+            ("one<int>", Tensor(), TypeError, "not a pointer"),
             ("one<Pair>", b"1234", kcache.Error, "is 4 bytes, but that parameter takes 8"),
             ("plain_half", 1.0, TypeError, "does not tell the type"),
         ]:
@@ -91,6 +121,35 @@ class LaunchTest(unittest.TestCase):
         self.assertEqual((driver.fake_stream(), driver.fake_waited()), (0x50, None))
         launch(1, 1, array(), array(stream=0x50), stream=types.SimpleNamespace(cuda_stream=0x60))
         self.assertEqual((driver.fake_stream(), driver.fake_waited()), (0x60, 0x50))
+
+    def test_dlpack_tensor_is_told_the_launchs_stream(self):
+        driver.fake_capture(ctypes.c_size_t(0))
+        tensor = Tensor()
+        for other, stream in (array(), 1), (array(stream=0x50), 0x50):
+            self.module.kernel("two").launch(1, 1, tensor, other)
+            self.assertEqual(tensor.stream, stream)
+
+    def test_occupancy(self):
+        kernel = self.module.kernel("two")
+        kernel.set_carveout(None)
+        self.assertEqual((kernel.occupancy(128, 100000), kernel.block_size()), (2, 1024))
+        self.assertRaises(ValueError, kernel.set_carveout, 101)
+
+    def test_variants_that_fail_take_their_place_in_the_list(self):
+        source = "__global__ void k() { __shared__ volatile char s[N]; s[threadIdx.x] = 1; }"
+        requests = [kcache.Request(source, arch=90, options=[f"-DN={n}"]) for n in (1 << 20, 64)]
+        kcache.prefetch(requests)
+        error, artifact = kcache.compile_many(requests, return_errors=True)
+        self.assertIsInstance(error, kcache.CompileError)
+        used = artifact.resources("k")
+        self.assertEqual((used.shared_bytes, used.spills, used.registers > 0), (64, 0, True))
+        only_ptx = kcache.compile(source, arch="compute_90", options=["-DN=1"])
+        self.assertIsNone(only_ptx.resources("k").registers)
+
+    def test_process_exits_while_it_prefetches(self):
+        source = "#include <cub/cub.cuh>\n__global__ void k() {}"
+        code = f"import kcache; kcache.prefetch([kcache.Request({source!r}, arch=90)] * 50)"
+        subprocess.run([sys.executable, "-c", code], check=True)
 
 
 unittest.main()

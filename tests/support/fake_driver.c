@@ -311,9 +311,32 @@ int cuFuncSetAttribute(struct CUfunc_st *function, int attribute, int value)
 {
     if (attribute == CU_KERNEL_LARGE_CLUSTERS)
         function->large_clusters = value;
+    else if (attribute == CU_KERNEL_CARVEOUT)
+        fake_driver.carveout = value;
     else
         function->dynamic_shared = value;
     return CU_SUCCESS;
+}
+
+/* As in the real driver, a kernel that has not opted in to its shared memory fits nowhere. */
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, struct CUfunc_st *function,
+                                                int threads, size_t shared_bytes)
+{
+    int allowed;
+    cuFuncGetAttribute(&allowed, CU_KERNEL_MAX_DYNAMIC_SHARED, function);
+    int by_memory = OPT_IN_SHARED / ((int)shared_bytes + STATIC_SHARED);
+    *blocks = (int)shared_bytes > allowed  ? 0
+              : by_memory < 2048 / threads ? by_memory
+                                           : 2048 / threads;
+    return CU_SUCCESS;
+}
+
+int cuOccupancyMaxPotentialBlockSize(int *grid, int *threads, struct CUfunc_st *function,
+                                     void *shared_of_threads, size_t shared_bytes, int limit)
+{
+    *threads = 1024;
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(grid, function, *threads, shared_bytes);
+    return shared_of_threads || limit || !*grid ? INVALID_VALUE : CU_SUCCESS;
 }
 
 int cuLaunchKernelEx(const struct cu_launch *config, struct CUfunc_st *kernel, void **arguments,

@@ -11,6 +11,7 @@
 struct fake_driver {
     bool initialised;
     int libraries, modules; /* How many are loaded now. */
+    int carveout;           /* The last that was set. */
     int linked_inputs;      /* How many inputs the last link had. */
     int primary_retains;    /* Retains minus releases. */
 

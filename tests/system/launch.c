@@ -236,3 +236,33 @@ TEST(error_for_a_missing_driver_or_gpu_names_the_fix)
         kcache_error_message(REFUSED(KCACHE_ERROR_DRIVER, .source = SOURCE, .arch = "native")),
         "name an architecture");
 }
+
+TEST(occupancy_makes_the_opt_in_for_shared_memory_and_refuses_what_cannot_be)
+{
+    struct fake_driver *driver = gpus_fake("90");
+    kcache_kernel *kernel = kernel_for("sm_90");
+    unsigned count;
+    EXPECT(KCACHE_OK, kcache_kernel_occupancy(kernel, 128, 100000, &count, &error));
+    ck_assert_uint_eq(count, 2);
+    EXPECT(KCACHE_OK, kcache_kernel_block_size(kernel, 200000, &count, &error));
+    ck_assert_uint_eq(count, 1024);
+    EXPECT(KCACHE_OK, kcache_kernel_set_carveout(kernel, 25, &error));
+    ck_assert_int_eq(driver->carveout, 25);
+    EXPECT(KCACHE_ERROR_INVALID, kcache_kernel_occupancy(kernel, 0, 0, &count, &error));
+    EXPECT(KCACHE_ERROR_INVALID, kcache_kernel_occupancy(kernel, 1, 300000, &count, &error));
+    EXPECT(KCACHE_ERROR_INVALID, kcache_kernel_set_carveout(kernel, 101, &error));
+}
+
+TEST(ptx_modules_of_a_relocatable_library_are_linked_when_loaded)
+{
+    struct fake_driver *driver = gpus_fake("90");
+    file_write("a.cu", "__device__ int f();\n__global__ void k(int *p) { *p = f(); }");
+    file_write("b.cu", "__device__ int f() { return 7; }");
+    SHELL("nvcc -rdc=true -shared -Xcompiler -fPIC -arch=sm_80 a.cu b.cu -o a.so");
+    kcache_artifact *artifact;
+    kcache_request request = request_complete((kcache_request){.path = "a.so", .arch = "90"});
+    EXPECT(KCACHE_OK, kcache_import(NULL, &request, &artifact, &error));
+    EXPECT(KCACHE_OK, kcache_module_load(artifact, &module, &error));
+    ck_assert_int_eq(driver->linked_inputs, 2);
+    kcache_artifact_free(artifact);
+}

@@ -51,8 +51,8 @@ AGREEMENTS = [
     (
         value(
             "sizeof(std::array<int, 3>) + sizeof(std::optional<float>) + std::gcd(4, 6)"
-            " + std::get<1>(std::make_tuple(1, 2)) + std::popcount(7u) + std::integral<int>"
-            " + std::plus<int>()(1, 2) + std::numeric_limits<char>::max() + int(std::sqrt(4.f))",
+            " + std::get<1>(std::make_tuple(1, 2)) + std::has_single_bit(8u) + std::integral<int>"
+            " + std::plus<int>()(1, 2) + std::numeric_limits<char>::max()",
             headers("cmath", "limits", "utility", *LIBRARY.split()),
         ),
         CXX20,

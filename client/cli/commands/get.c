@@ -1,5 +1,6 @@
 /* kcache get: writes an entry's code, source or log to a file or to stdout. */
 #include "client/cli/entry_lookup.h"
+#include "client/cli/output/fatbin.h"
 #include "client/cli/output/print.h"
 #include "client/cli/output/write.h"
 #include "client/cli/requests.h"
@@ -11,7 +12,6 @@
 #include "proto/limits.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -104,42 +104,10 @@ static bool part_get(struct command *command, const struct entry *entry, enum pa
     }
 }
 
-/* Copies the operands to `names`, and replaces each @glob with the labels that match it. */
-static bool operands_expand(struct command *command, struct texts *names, struct error *error)
+static int content_write(struct command *command, const char *name, const struct entry *entry,
+                         struct bytes content, json_t *written)
 {
-    struct arena *arena = &command->arena;
-    LIST_EACH (operand, &command->arguments.operands) {
-        struct listing listing = {0};
-        struct texts labels = {0};
-        const char *pattern = **operand == '@' && strpbrk(*operand, "*?") ? *operand + 1 : NULL;
-        if (pattern &&
-            !command_call(command, MESSAGE_LIST, &(struct filter){.label_pattern = pattern},
-                          MESSAGE_LISTING, &listing, error))
-            return false;
-        LIST_EACH (summary, &listing.entries)
-            LIST_EACH (label, &summary->labels)
-                if (fnmatch(pattern, *label, 0) == 0)
-                    LIST_PUSH(arena, &labels, arena_format(arena, "@%s", *label));
-        texts_sort_unique(&labels);
-        if (!labels.count)
-            LIST_PUSH(arena, names, *operand);
-        LIST_EACH (label, &labels)
-            LIST_PUSH(arena, names, *label);
-    }
-    return true;
-}
-
-static int entry_write(struct command *command, const char *name, const struct entry *entry,
-                       enum part part, json_t *written)
-{
-    struct bytes content;
     struct error error;
-    if (part == PART_OUTPUT && !entry->artifact.outputs.count)
-        return output_usage(command,
-                            "--emit takes cubin, ptx, ltoir, sass, source or log, not '%s'",
-                            flag_value(&command->arguments, FLAG_EMIT));
-    if (!part_get(command, entry, part, &content, &error))
-        return output_error(&error);
     const char *path = output_path_expand(command, entry->artifact.name, entry->artifact.arch,
                                           *name == '@' ? name + 1 : NULL);
     if (json_object_get(written, path))
@@ -155,6 +123,66 @@ static int entry_write(struct command *command, const char *name, const struct e
     if (command->json)
         output_json(summary_json(&entry->summary));
     return EXIT_OK;
+}
+
+static int entry_write(struct command *command, const char *name, const struct entry *entry,
+                       enum part part, json_t *written)
+{
+    struct bytes content;
+    struct error error;
+    if (part == PART_OUTPUT && !entry->artifact.outputs.count)
+        return output_usage(command,
+                            "--emit takes cubin, ptx, ltoir, fatbin, sass, source or log, not '%s'",
+                            flag_value(&command->arguments, FLAG_EMIT));
+    if (!entry->artifact.outputs.count)
+        output_name_warn(command);
+    return part_get(command, entry, part, &content, &error)
+               ? content_write(command, name, entry, content, written)
+               : output_error(&error);
+}
+
+/* Lists the architectures of a fatbin: those of -a, or else all those of a label. */
+static bool fatbin_targets_list(struct command *command, const char *name, struct targets *targets,
+                                struct error *error)
+{
+    struct listing listing = {0};
+    struct texts archs = command->arguments.values[FLAG_ARCH];
+    if (!archs.count && name[0] == '@' && name[1] &&
+        !command_call(command, MESSAGE_LIST,
+                      &(struct filter){.label = name + 1, .order = SORT_ARCH}, MESSAGE_LISTING,
+                      &listing, error))
+        return false;
+    LIST_EACH (summary, &listing.entries)
+        LIST_PUSH(&command->arena, &archs, summary->arch);
+    if (!targets_resolve(&command->arena, &archs, targets, error))
+        return false;
+    if (!targets->count)
+        LIST_PUSH(&command->arena, targets, {""});
+    return true;
+}
+
+static int fatbin_get(struct command *command, const char *name, json_t *written)
+{
+    struct targets targets;
+    struct fatbin_parts parts = {0};
+    struct bytes content;
+    struct error error;
+    if (!fatbin_targets_list(command, name, &targets, &error))
+        return output_error(&error);
+    struct entry *entries = arena_new(&command->arena, targets.count, sizeof *entries);
+    struct image *images = arena_new(&command->arena, targets.count, sizeof *images);
+    for (size_t i = 0; i < targets.count; i++) {
+        if (!entry_load(command, name, targets.items[i].arch, &entries[i], &error) ||
+            !image_choose(command, &entries[i].artifact, &images[i], &error))
+            return output_error(&error);
+        LIST_PUSH(&command->arena, &parts, {&entries[i].artifact, &images[i]});
+    }
+    const struct tool_output *output = output_choose(command, &entries->artifact);
+    if (output)
+        content = output->content;
+    else if (!fatbin_make(command, &parts, &content, &error))
+        return output_error(&error);
+    return content_write(command, name, entries, content, written);
 }
 
 /* Fetches all the labels in one round trip, as kcache_fetch_many does. */
@@ -190,6 +218,10 @@ static int entries_get(struct command *command, const struct texts *names, enum 
 {
     int status = EXIT_OK;
     for (size_t i = 0; i < names->count && status != EXIT_USAGE; i++) {
+        if (part == PART_FATBIN) {
+            status = exit_combine(status, fatbin_get(command, names->items[i], written));
+            continue;
+        }
         struct entry entry;
         struct error error;
         bool found = entry_select(command, names->items[i], &entry, &error) &&
@@ -220,7 +252,7 @@ int get_run(struct command *command)
             "several results would go to stdout: use -o with {label}, or {name} and {arch}");
 
     bool as_batch = (names.count > 1 || flag_is_set(&command->arguments, FLAG_ARCH)) &&
-                    !command->json && part != PART_SOURCE;
+                    !command->json && part != PART_SOURCE && part != PART_FATBIN;
     LIST_EACH (name, &names)
         as_batch &= **name == '@';
     json_t *written = json_object();

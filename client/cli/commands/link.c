@@ -44,9 +44,13 @@ int link_run(struct command *command)
 
     size_t archs = requests.count / command->arguments.operands.count;
     if (output_is_wanted(command) &&
-        (status = outputs_check(command, &(struct pending_requests){requests.items, archs, 0})) !=
-            EXIT_OK)
+        (status = outputs_check(command, &(struct pending_requests){requests.items, archs, 0},
+                                PART_CUBIN)) != EXIT_OK)
         return status;
+    if (output_is_wanted(command) &&
+        text_ends_with(flag_value(&command->arguments, FLAG_OUTPUT), ".fatbin"))
+        output_warning(
+            "a link writes a bare cubin: for a fatbin, give it a --label and use `kcache get`");
     for (size_t i = 0; i < archs; i++)
         status = exit_combine(status, arch_link(command, &requests.items[i], archs));
     return status;

@@ -2,8 +2,8 @@
  * entries for other architectures. All progress is kept in the store, so a second run resumes where
  * the first stopped. */
 #include "client/cli/bundle.h"
+#include "client/cli/output/depfile.h"
 #include "client/cli/output/print.h"
-#include "client/cli/prewarm/depfile.h"
 #include "client/cli/prewarm/from_cache.h"
 #include "client/cli/prewarm/prewarm_file.h"
 #include "client/cli/prewarm/progress.h"
@@ -34,6 +34,7 @@ struct prewarm {
     /* A run uses `combinations` if it has a prewarm manifest, and otherwise `rebuilds`. `requests`
      * has one request for each combination or rebuild in this shard. */
     struct combinations combinations;
+    struct texts options; /* From the command line, for every combination. */
     struct rebuilds rebuilds;
     struct pending_request *requests;
     size_t count;
@@ -73,12 +74,15 @@ static bool on_begin(void *context, struct pending_request *pending)
         return rebuild_load(run->command, &run->rebuilds, rebuild, pending);
     }
     const struct combination *wanted = combination_of(run, pending);
+    struct texts options = {run->options.items, run->options.count, 0};
+    LIST_EACH (option, &wanted->options)
+        LIST_PUSH(&pending->arena, &options, *option);
     pending->spec.request = (kcache_request){
         .path = wanted->source,
         .arch = wanted->arch,
         .label = wanted->label,
-        .options = wanted->options.items,
-        .option_count = wanted->options.count,
+        .options = options.items,
+        .option_count = options.count,
         .names = wanted->names.items,
         .name_count = wanted->names.count,
         .flags = wanted->uses_nvcc ? KCACHE_USE_NVCC : 0,
@@ -172,6 +176,40 @@ static void failure_record(struct prewarm *run, const struct pending_request *pe
                arena_text(arena, pending->log ? pending->log : "")});
 }
 
+static bool is_optional_failure(const struct prewarm *run, const struct pending_request *pending)
+{
+    return run->manifest && combination_of(run, pending)->optional && !pending->artifact &&
+           pending->error.status == STATUS_COMPILE;
+}
+
+static bool is_skipped(const struct prewarm *run, const struct pending_request *pending)
+{
+    return is_optional_failure(run, pending) || (!run->manifest && !pending->spec.recording &&
+                                                 pending->error.status == STATUS_NOT_FOUND);
+}
+
+static void outcome_print(struct prewarm *run, struct arena *arena,
+                          const struct pending_request *pending, bool failed)
+{
+    bool skipped = is_skipped(run, pending);
+    bool has_log =
+        pending->artifact && !outcome_is_hit(pending->artifact->outcome) && *pending->log;
+    if (skipped || has_log)
+        progress_erase(&run->bar);
+    if (skipped)
+        output_warning("skipped %s: %s", request_describe(run, arena, pending),
+                       pending->error.text);
+    if (!skipped || run->manifest)
+        request_print(run, arena, pending, failed);
+    if (has_log)
+        output_log(pending->log);
+    if (pending->upload_error)
+        warning_print(run, pending->upload_error);
+    LIST_EACH (reason, &pending->reasons)
+        if (reason_is_tier_error(reason))
+            warning_print(run, reason->value);
+}
+
 static void on_done(void *context, struct pending_request *pending)
 {
     struct prewarm *run = context;
@@ -182,7 +220,7 @@ static void on_done(void *context, struct pending_request *pending)
         pending->artifact = NULL;
     }
     bool hit = pending->artifact && outcome_is_hit(pending->artifact->outcome);
-    bool skipped = rebuild && !pending->spec.recording && pending->error.status == STATUS_NOT_FOUND;
+    bool skipped = is_skipped(run, pending);
     bool failed = !pending->artifact && !skipped &&
                   !(run->dry_run && pending->error.status == STATUS_NOT_CACHED);
     run->bar.done++;
@@ -194,20 +232,9 @@ static void on_done(void *context, struct pending_request *pending)
 
     if (failed)
         failure_record(run, pending);
-    if (skipped || (pending->artifact && !hit && *pending->log))
-        progress_erase(&run->bar);
-    if (skipped)
-        output_warning("skipped %s: %s", request_describe(run, &arena, pending),
-                       pending->error.text);
-    else
-        request_print(run, &arena, pending, failed);
-    if (pending->artifact && !hit)
-        output_log(pending->log);
-    if (pending->upload_error)
-        warning_print(run, pending->upload_error);
-    LIST_EACH (reason, &pending->reasons)
-        if (reason_is_tier_error(reason))
-            warning_print(run, reason->value);
+    if (skipped && run->depfile_path) /* An edit may make the variant compile. */
+        depfile_add(&run->depfile, pending->spec.request.path);
+    outcome_print(run, &arena, pending, failed);
 
     arena_release(&arena);
     request_release(pending);
@@ -250,6 +277,15 @@ static int flags_read(struct prewarm *run)
     if ((!run->output && (run->depfile_path || flag_is_set(arguments, FLAG_STRIP))) ||
         (from_cache && run->depfile_path))
         return output_usage(command, "--strip needs -o, and --depfile needs -o and a manifest");
+    if (from_cache && arguments->compiler.count)
+        return output_usage(command, "-I and -D need a manifest");
+    /* The run takes place in the manifest's folder. */
+    LIST_EACH (option, &arguments->compiler)
+        LIST_PUSH(&command->arena, &run->options,
+                  text_after(*option, "-I")
+                      ? arena_format(&command->arena, "-I%s",
+                                     path_absolute(&command->arena, *option + strlen("-I")))
+                      : *option);
     if (shard &&
         !(count_read(&shard, '/', &run->shard.index) &&
           count_read(&shard, '\0', &run->shard.count) && run->shard.index < run->shard.count))

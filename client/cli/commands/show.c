@@ -1,6 +1,7 @@
 /* kcache show: describes an entry's kernels, options, toolchain and dependencies. */
 #include "client/cli/entry_lookup.h"
 #include "client/cli/output/print.h"
+#include "client/cli/output/resources.h"
 #include "lib/base/clock.h"
 
 static const char *kind_name(uint64_t kind)
@@ -13,20 +14,15 @@ static const char *kind_name(uint64_t kind)
     return kind < COUNT_OF(names) ? names[kind] : "unknown";
 }
 
-static json_t *json_count_or_null(bool known, uint64_t count)
-{
-    return known ? json_count(count) : json_null();
-}
-
 static json_t *kernel_json(const struct symbol *kernel)
 {
-    bool known = kernel->has_resources;
-    return json_pack("{so so so so so so}", "name", json_text(symbol_display_name(kernel)),
-                     "mangled", json_text(kernel->name), "parameters",
-                     kernel->has_parameters ? json_numbers(&kernel->parameters) : json_null(),
-                     "registers", json_count_or_null(known, kernel->registers), "stack_bytes",
-                     json_count_or_null(known, kernel->stack_bytes), "shared_bytes",
-                     json_count_or_null(known, kernel->shared_bytes));
+    json_t *object =
+        json_pack("{so so so}", "name", json_text(symbol_display_name(kernel)), "mangled",
+                  json_text(kernel->name), "parameters",
+                  kernel->has_parameters ? json_numbers(&kernel->parameters) : json_null());
+    for (size_t i = 0; i < RESOURCE_COUNT; i++)
+        resource_json_set(object, i, symbol_resource(kernel, resource_table[i].resource));
+    return object;
 }
 
 static void entry_print_json(const struct entry *entry)
@@ -88,17 +84,39 @@ static void kernel_print(struct arena *arena, const struct symbol *kernel)
     if (*kernel->demangled)
         row_print(arena, "  mangled", kernel->name);
     row_print(arena, "  parameters", parameters_describe(arena, kernel));
-    const struct {
-        const char *label, *unit;
-        uint64_t value;
-    } resources[] = {{"  registers", "", kernel->registers},
-                     {"  stack", " bytes", kernel->stack_bytes},
-                     {"  shared", " bytes", kernel->shared_bytes}};
-    for (size_t i = 0; i < COUNT_OF(resources); i++)
-        row_print(arena, resources[i].label,
-                  kernel->has_resources
-                      ? arena_format(arena, "%zu%s", (size_t)resources[i].value, resources[i].unit)
-                      : "unknown");
+    for (const struct resource_info *info = resource_table; info < resource_table + RESOURCE_COUNT;
+         info++) {
+        long long amount = symbol_resource(kernel, info->resource);
+        row_print(arena, arena_format(arena, "  %s", info->name),
+                  amount < 0 ? "unknown" : arena_format(arena, "%lld%s", amount, info->unit));
+    }
+}
+
+/* These libraries define hundreds of empty function objects, which are variables to the compiler.
+ */
+static bool is_library_variable(const char *name)
+{
+    static const char *const namespaces[] = {"cuda::", "thrust::", "cub::", "cute::", "cutlass::"};
+    for (size_t i = 0; i < COUNT_OF(namespaces); i++) {
+        const char *found = strstr(name, namespaces[i]);
+        if (found && (found == name || found[-1] == ':'))
+            return true;
+    }
+    return false;
+}
+
+static void variables_print(struct arena *arena, const struct image *image, bool all)
+{
+    size_t folded = 0;
+    LIST_EACH (variable, &image->variables) {
+        if (!all && is_library_variable(variable->demangled))
+            folded++;
+        else
+            row_print(arena, "variable", symbol_display_name(variable));
+    }
+    if (folded)
+        row_print(arena, "variable",
+                  arena_format(arena, "%zu inside libraries; --all lists them", folded));
 }
 
 static void dependencies_print(struct arena *arena, const struct entry *entry, bool all)
@@ -154,8 +172,7 @@ static void entry_print(struct arena *arena, const struct entry *entry, bool all
             putchar('\n');
             kernel_print(arena, kernel);
         }
-        LIST_EACH (variable, &image->variables)
-            row_print(arena, "variable", symbol_display_name(variable));
+        variables_print(arena, image, all);
     }
 
     putchar('\n');
@@ -174,14 +191,22 @@ static void entry_print(struct arena *arena, const struct entry *entry, bool all
 
 int show_run(struct command *command)
 {
-    struct entry entry;
+    struct texts names = {0};
     struct error error;
-    if (!entry_select(command, command->arguments.operands.items[0], &entry, &error) ||
-        !entry_fetch(command, &entry, &error))
+    if (!operands_expand(command, &names, &error))
         return output_error(&error);
-    if (command->json)
-        entry_print_json(&entry);
-    else
-        entry_print(&command->arena, &entry, flag_is_set(&command->arguments, FLAG_ALL));
-    return EXIT_OK;
+    int status = EXIT_OK;
+    for (size_t i = 0; i < names.count && status != EXIT_USAGE; i++) {
+        struct entry entry;
+        if (!entry_select(command, names.items[i], &entry, &error) ||
+            !entry_fetch(command, &entry, &error)) {
+            status = exit_combine(status, output_error(&error));
+        } else if (command->json) {
+            entry_print_json(&entry);
+        } else {
+            fputs(i ? "\n\n" : "", stdout);
+            entry_print(&command->arena, &entry, flag_is_set(&command->arguments, FLAG_ALL));
+        }
+    }
+    return status;
 }

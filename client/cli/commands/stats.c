@@ -86,6 +86,10 @@ int stats_run(struct command *command)
     bool prometheus = flag_is_set(&command->arguments, FLAG_PROMETHEUS);
     if (prometheus && command->json)
         return output_usage(command, "choose one of --json and --prometheus");
+    if (flag_is_set(&command->arguments, FLAG_ZERO) &&
+        !command_call(command, MESSAGE_ZERO_STATS, NULL, MESSAGE_DONE, &(struct nothing){0},
+                      &error))
+        return output_error(&error);
     if (!command_call(command, prometheus ? MESSAGE_METRICS : MESSAGE_STATS, NULL, MESSAGE_COUNTERS,
                       &counters, &error))
         return output_error(&error);

@@ -16,6 +16,7 @@ static const struct {
                     "use --emit ptx, or compile for the GPU's own sm_ architecture, without -dlto"},
     [PART_PTX] = {"ptx", "ptx", "compile from source, without -dlto"},
     [PART_LTOIR] = {"ltoir", "ltoir", "compile with -dlto"},
+    [PART_FATBIN] = {"fatbin", "fatbin", NULL},
     [PART_SASS] = {"sass", "sass", NULL},
     [PART_SOURCE] = {"source", "cu", NULL},
     [PART_LOG] = {"log", "log", NULL},
@@ -33,7 +34,17 @@ int part_choose(const struct command *command, enum part last, enum part *part)
     *part = kind ? PART_OUTPUT : PART_ANY_CODE;
     return !kind || last == PART_OUTPUT
                ? EXIT_OK
-               : output_usage(command, "--emit takes cubin, ptx or ltoir, not '%s'", kind);
+               : output_usage(command, "--emit takes cubin, ptx, ltoir or fatbin, not '%s'", kind);
+}
+
+void output_name_warn(const struct command *command)
+{
+    const char *output = flag_value(&command->arguments, FLAG_OUTPUT);
+    if (output && text_ends_with(output, ".o") && !flag_is_set(&command->arguments, FLAG_EMIT))
+        output_warning(
+            "%s gets bare device code, not an object to link: name the kind with --emit, "
+            "or use `kcache nvcc -c`",
+            output);
 }
 
 static const struct tool_output *output_find(const struct artifact *artifact, const char *name)

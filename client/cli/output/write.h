@@ -7,6 +7,7 @@ enum part {
     PART_CUBIN,
     PART_PTX,
     PART_LTOIR,
+    PART_FATBIN,
     PART_SASS,
     PART_SOURCE,
     PART_LOG,
@@ -18,13 +19,16 @@ enum part {
  * may not name a part after `last`. Prints any error, and returns an exit status. */
 int part_choose(const struct command *command, enum part last, enum part *part);
 
+/* Warns if -o names a host object, which only nvcc makes. */
+void output_name_warn(const struct command *command);
+
 /* Returns the tool's output that --emit names, or else the output that the extension of -o names.
  * Returns NULL if the artifact has no such output. */
 const struct tool_output *output_choose(const struct command *command,
                                         const struct artifact *artifact);
 
-/* Gets an image's code, or a tool's. `part` is not PART_SASS, PART_SOURCE or PART_LOG. Fails if the
- * entry has no such part. */
+/* Gets an image's code, or a tool's. `part` is not PART_FATBIN, PART_SASS, PART_SOURCE or PART_LOG.
+ * Fails if the entry has no such part. */
 bool part_code(const struct artifact *artifact, const struct image *image, enum part part,
                struct bytes *code, struct error *error);
 

@@ -23,6 +23,7 @@ enum key {
     INCLUDE,
     DEFINES,
     COMPILER,
+    OPTIONAL,
     KERNELS,
     SOURCE,
     NAMES,
@@ -31,9 +32,9 @@ enum key {
     KEY_COUNT
 };
 
-static const char *const key_names[KEY_COUNT] = {"archs",    "options", "include", "defines",
-                                                 "compiler", "kernels", "source",  "names",
-                                                 "label",    "exclude"};
+static const char *const key_names[KEY_COUNT] = {"archs",    "options",  "include", "defines",
+                                                 "compiler", "optional", "kernels", "source",
+                                                 "names",    "label",    "exclude"};
 
 /* An axis is one thing that varies between combinations: a define, or the architecture. A NULL
  * value stands for a define that has no value. */
@@ -55,7 +56,7 @@ struct kernel {
     struct node members[KEY_COUNT];
     struct axes axes;
     struct texts options, names;
-    bool uses_nvcc;
+    bool uses_nvcc, optional;
     struct rules LIST_OF(struct rule) rules;
 };
 
@@ -266,6 +267,17 @@ static bool compiler_read(struct expansion *expansion, const struct node *node,
            REFUSE(expansion, node->line, "'compiler' takes nvrtc or nvcc");
 }
 
+static bool optional_read(struct expansion *expansion, const struct node *node,
+                          struct kernel *kernel)
+{
+    if (!node->line)
+        return true;
+    const char *text = node->kind == NODE_TEXT ? node->text : "";
+    kernel->optional = strcasecmp(text, "true") == 0 || strcasecmp(text, "yes") == 0;
+    return kernel->optional || strcasecmp(text, "false") == 0 || strcasecmp(text, "no") == 0 ||
+           REFUSE(expansion, node->line, "'optional' takes true or false");
+}
+
 static bool kernel_read(struct expansion *expansion, const struct node *node, struct kernel *kernel)
 {
     const struct node *top = expansion->top;
@@ -292,6 +304,8 @@ static bool kernel_read(struct expansion *expansion, const struct node *node, st
 
     return compiler_read(expansion, &top[COMPILER], kernel) &&
            compiler_read(expansion, &own[COMPILER], kernel) &&
+           optional_read(expansion, &top[OPTIONAL], kernel) &&
+           optional_read(expansion, &own[OPTIONAL], kernel) &&
            texts_read(expansion, &top[OPTIONS], "", " \t\n", &kernel->options) &&
            texts_read(expansion, &own[OPTIONS], "", " \t\n", &kernel->options) &&
            texts_read(expansion, &top[INCLUDE], "-I", "", &kernel->options) &&
@@ -355,6 +369,7 @@ static bool combination_add(struct expansion *expansion, const struct kernel *ke
                                *label->text ? label->text : NULL};
     struct buffer choices = {0};
     made.uses_nvcc = kernel->uses_nvcc;
+    made.optional = kernel->optional;
     LIST_EACH (option, &kernel->options)
         LIST_PUSH(arena, &made.options, *option);
     for (const struct axis *axis = kernel->axes.items + 1;

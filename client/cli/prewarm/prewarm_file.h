@@ -13,6 +13,7 @@ struct combination {
     const char *choices; /* Text such as " TILE=16" for each define that has several values. */
     struct texts options, names;
     bool uses_nvcc;
+    bool optional; /* A compile error is reported, but does not fail the run. */
 };
 struct combinations LIST_OF(struct combination);
 

@@ -4,7 +4,7 @@ module = kcache.compile(path="saxpy.cu").load()
 module.kernel("saxpy").launch(blocks, 256, 2.0, x, y, x.size)
 """
 
-from ._artifact import Artifact
+from ._artifact import Artifact, Resources
 from ._client import (
     Client,
     Request,
@@ -15,6 +15,7 @@ from ._client import (
     import_,
     link,
     memoize,
+    prefetch,
 )
 from ._errors import CompileError, DriverError, Error, NotCachedError, NotFoundError
 from ._module import Kernel, Module
@@ -30,6 +31,7 @@ __all__ = [
     "NotCachedError",
     "NotFoundError",
     "Request",
+    "Resources",
     "compile",
     "compile_many",
     "fetch",
@@ -37,4 +39,5 @@ __all__ = [
     "import_",
     "link",
     "memoize",
+    "prefetch",
 ]

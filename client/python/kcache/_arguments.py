@@ -7,8 +7,10 @@ import functools
 import numbers
 import operator
 import struct
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ._dlpack import GPU_DEVICES, borrow
 from ._errors import DriverError
 
 # The values of kcache_type in kcache.h, each of which is a letter.
@@ -24,26 +26,61 @@ class Parameter(NamedTuple):
     size: int
 
 
-def _is_dense(interface: dict[str, Any]) -> bool:
-    """Returns whether the elements are contiguous in memory, in any order of axes."""
-    if not interface.get("strides") or 0 in interface["shape"]:
-        return True
-    expected = int(interface["typestr"][2:])
-    for stride, length in sorted(zip(interface["strides"], interface["shape"])):
-        if length > 1 and stride != expected:
-            return False
+def _item_size(typestr: str) -> int:
+    """Reads a type such as "<f4", "<M8[ns]", "<U3" (three 4-byte characters) or "|t12" (bits)."""
+    kind, digits = typestr[1], typestr[2:].partition("[")[0]
+    count = int(digits) if digits else ctypes.sizeof(ctypes.c_void_p)
+    return count * 4 if kind == "U" else -(-count // 8) if kind == "t" else count
+
+
+def _layout_check(shape: Sequence[int], strides: Sequence[int], item: int, title: str) -> None:
+    """Raises an error unless the elements are contiguous in memory, in any order of axes."""
+    expected = item
+    for stride, length in sorted(zip(strides, shape)):
+        if length > 1 and stride != expected and 0 not in shape:
+            raise ValueError(f"{title} has gaps between its elements: pass a contiguous copy")
         expected *= length
-    return True
+
+
+def _pointer_check(parameter: Parameter) -> None:
+    if parameter.kind not in (POINTER, INTEGER, UNKNOWN) or parameter.size != 8:
+        raise TypeError(f"{parameter.title} is an array, but that parameter is not a pointer")
 
 
 def _pack_array(interface: dict[str, Any], parameter: Parameter, streams: list[int]) -> bytes:
-    if parameter.kind not in (POINTER, INTEGER, UNKNOWN) or parameter.size != 8:
-        raise TypeError(f"{parameter.title} is an array, but that parameter is not a pointer")
-    if not _is_dense(interface):
-        raise ValueError(f"{parameter.title} has gaps between its elements: pass a contiguous copy")
+    _pointer_check(parameter)
+    if interface.get("mask") is not None:
+        raise ValueError(f"{parameter.title} is masked: pass its data and its mask separately")
+    if strides := interface.get("strides"):
+        _layout_check(
+            interface["shape"], strides, _item_size(interface["typestr"]), parameter.title
+        )
     if interface.get("stream"):
         streams.append(interface["stream"])
     return struct.pack("<Q", interface["data"][0])
+
+
+class Tensor:
+    """A DLPack tensor, whose address can be asked for only once the launch's stream is known."""
+
+    def __init__(self, value: Any, parameter: Parameter) -> None:
+        _pointer_check(parameter)
+        self._value, self._title = value, parameter.title
+
+    def export(self, stream: int) -> bytes:
+        self._borrowed = borrowed = borrow(self._value, stream or _LEGACY_STREAM)
+        _layout_check(borrowed.shape, borrowed.strides, 1, self._title)
+        return struct.pack("<Q", borrowed.address)
+
+
+def _array_interface(value: Any) -> dict[str, Any] | None:
+    try:
+        return getattr(value, "__cuda_array_interface__", None)
+    except (KeyError, TypeError):
+        # The interface has no name for some types, such as 8-bit floats, but DLPack does.
+        if hasattr(value, "__dlpack__"):
+            return None
+        raise
 
 
 def _pack_integer(value: Any, parameter: Parameter) -> bytes:
@@ -70,6 +107,8 @@ def _pack_buffer(value: Any, parameter: Parameter) -> bytes:
     try:
         view = memoryview(value)
     except TypeError:
+        if hasattr(value, "__dlpack__"):
+            raise TypeError(f"{parameter.title} is not in a CUDA GPU's memory") from None
         raise TypeError(
             f"{parameter.title} is a {type(value).__name__}: pass an array on the GPU, or a number"
         ) from None
@@ -78,17 +117,19 @@ def _pack_buffer(value: Any, parameter: Parameter) -> bytes:
     return view.tobytes()
 
 
-def pack(value: Any, parameter: Parameter, streams: list[int]) -> bytes:
-    """Returns the bytes of one argument.
+def pack(value: Any, parameter: Parameter, streams: list[int]) -> bytes | Tensor:
+    """Returns the bytes of one argument, or a Tensor that gives them later.
 
     If the value is an array that names the stream producing its contents, that stream is appended
     to `streams`.
     """
     if getattr(value, "requires_grad", False):
         value = value.detach()  # PyTorch gives no array interface for a tensor that needs grad.
-    interface = getattr(value, "__cuda_array_interface__", None)
+    interface = _array_interface(value)
     if interface is not None:
         return _pack_array(interface, parameter, streams)
+    if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in GPU_DEVICES:
+        return Tensor(value, parameter)
     if value is None and parameter.kind in (POINTER, INTEGER, UNKNOWN):
         return bytes(8)
 

@@ -4,13 +4,24 @@ from __future__ import annotations
 
 import ctypes
 import itertools
+from dataclasses import dataclass, fields
 from typing import Any
 
 from ._errors import NotFoundError
-from ._library import HandleOwner, call_for_handle, decode, encode, library
+from ._library import HandleOwner, call, call_for_handle, decode, encode, library
 from ._module import Module
 
 _OUTCOMES = {1: "compiled", 2: "hit", 3: "joined", 4: "seed", 5: "remote"}
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a kernel uses. An amount is None if the code does not say."""
+
+    registers: int | None
+    stack_bytes: int | None
+    spills: int | None
+    shared_bytes: int | None
 
 
 class Artifact(HandleOwner):
@@ -80,6 +91,14 @@ class Artifact(HandleOwner):
         if not lowered:
             raise NotFoundError(f"{name!r} names no kernel or variable here, or several", 2)
         return decode(lowered)
+
+    def resources(self, kernel: str) -> Resources:
+        """Returns a kernel's registers, stack, spills and static shared memory, with no GPU."""
+        get, amount, amounts = library().kcache_artifact_resource, ctypes.c_int64(), []
+        for resource in range(1, len(fields(Resources)) + 1):  # The values of kcache_resource.
+            call(get, self._handle, encode(kernel), resource, ctypes.byref(amount))
+            amounts.append(amount.value if amount.value >= 0 else None)
+        return Resources(*amounts)
 
     def select(self, kernel: str) -> Artifact:
         """Returns the module of an imported library that holds this kernel, as an Artifact."""

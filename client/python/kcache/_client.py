@@ -8,7 +8,7 @@ import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from ctypes import byref, c_char_p, c_void_p, sizeof
-from typing import TYPE_CHECKING, Any, Optional, TypedDict, Union
+from typing import TYPE_CHECKING, Any, Literal, Optional, TypedDict, Union, overload
 
 from ._artifact import Artifact
 from ._errors import Error
@@ -19,6 +19,7 @@ from ._library import (
     HandleOwner,
     Job,
     LinkOptions,
+    call,
     call_for_handle,
     encode,
     error_take,
@@ -142,6 +143,16 @@ def _as_request(given: Request | Path | bytes) -> Request:
     return Request(source=given) if isinstance(given, bytes) else Request(path=given)
 
 
+def _artifacts_of(results: list[Artifact | Error]) -> list[Artifact]:
+    """Raises the first error, if there is one."""
+    artifacts = []
+    for result in results:
+        if isinstance(result, Error):
+            raise result
+        artifacts.append(result)
+    return artifacts
+
+
 class Client(HandleOwner):
     """A client of the cache. Its arguments override the settings in the environment.
 
@@ -182,27 +193,47 @@ class Client(HandleOwner):
         with Interruptible():
             return Artifact(call_for_handle(function, self._handle, *arguments))
 
-    def _artifacts(self, function: Any, items: object, count: int, *more: object) -> list[Artifact]:
+    def _results(
+        self, function: Any, items: object, count: int, *more: object
+    ) -> list[Artifact | Error]:
         handles, errors = (c_void_p * count)(), (c_void_p * count)()
         with Interruptible():
             function(self._handle, items, count, *more, handles, errors)
-            artifacts = [Artifact(handle) for handle in handles if handle]
-            failures: list[Error] = [error_take(error) for error in errors if error]
-        if failures:
-            raise failures[0]
-        return artifacts
+            return [
+                Artifact(handle) if handle else error_take(error)
+                for handle, error in zip(handles, errors)
+            ]
 
     def compile(self, source: str | bytes | None = None, **members: Unpack[_Members]) -> Artifact:
         """Compiles the source, or finds it in the cache. The keywords are those of Request."""
         return self._artifact(library().kcache_compile, byref(_c_request(source, **members)))
 
-    def compile_many(self, requests: Iterable[Request]) -> list[Artifact]:
+    @overload
+    def compile_many(
+        self, requests: Iterable[Request], *, return_errors: Literal[False] = False
+    ) -> list[Artifact]: ...
+
+    @overload
+    def compile_many(
+        self, requests: Iterable[Request], *, return_errors: bool
+    ) -> list[Artifact | Error]: ...
+
+    def compile_many(
+        self, requests: Iterable[Request], *, return_errors: bool = False
+    ) -> list[Artifact] | list[Artifact | Error]:
         """Compiles several requests. The hits share one round trip, and misses compile in parallel.
 
-        If a request fails, the others are still compiled and cached. The first failure is raised.
+        If a request fails, the others are still compiled and cached. The first failure is raised,
+        unless `return_errors` is set. Each failure then takes its artifact's place in the list.
         """
         c_requests = _c_requests(requests)
-        return self._artifacts(library().kcache_compile_many, c_requests, len(c_requests))
+        results = self._results(library().kcache_compile_many, c_requests, len(c_requests))
+        return results if return_errors else _artifacts_of(results)
+
+    def prefetch(self, requests: Iterable[Request]) -> None:
+        """Starts to compile the requests in the background. A later `compile` hits or joins."""
+        c_requests = _c_requests(requests)
+        call(library().kcache_prefetch, self._handle, c_requests, len(c_requests))
 
     def link(
         self,
@@ -273,7 +304,9 @@ class Client(HandleOwner):
     def fetch_many(self, labels: Sequence[str], *, arch: Arch = None) -> list[Artifact]:
         """Fetches several labels as `fetch` does, in one round trip."""
         fetch_many = library().kcache_fetch_many
-        return self._artifacts(fetch_many, _c_strings(labels), len(labels), _c_string(arch))
+        return _artifacts_of(
+            self._results(fetch_many, _c_strings(labels), len(labels), _c_string(arch))
+        )
 
 
 class _SharedClient(Client):
@@ -294,6 +327,7 @@ class _SharedClient(Client):
 _shared = _SharedClient()
 compile = _shared.compile
 compile_many = _shared.compile_many
+prefetch = _shared.prefetch
 link = _shared.link
 import_ = _shared.import_
 memoize = _shared.memoize

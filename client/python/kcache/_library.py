@@ -111,6 +111,7 @@ _SIGNATURES = {
     "client_free": "v p",
     "compile": "i pppp",
     "compile_many": "i ppzpp",
+    "prefetch": "i ppzp",
     "link": "i ppzppp",
     "import": "i pppp",
     "fetch_many": "i ppzspp",
@@ -127,6 +128,7 @@ _SIGNATURES = {
     "artifact_outcome": "i p",
     "artifact_lowered_name": "s ps",
     "artifact_kernel": "s pz",
+    "artifact_resource": "i psipp",
     "artifact_select": "i pspp",
     "artifact_free": "v p",
     "module_load": "i ppp",
@@ -136,9 +138,19 @@ _SIGNATURES = {
     "module_handle": "i ppp",
     "kernel_handle": "i ppp",
     "kernel_parameter": "i pzp",
+    "kernel_occupancy": "i puupp",
+    "kernel_block_size": "i pupp",
+    "kernel_set_carveout": "i pip",
     "launch_checked": "i ppppzp",
 }
-_TYPES: dict[str, Any] = {"i": c_int, "p": c_void_p, "s": c_char_p, "z": c_size_t, "v": None}
+_TYPES: dict[str, Any] = {
+    "i": c_int,
+    "u": c_uint,
+    "p": c_void_p,
+    "s": c_char_p,
+    "z": c_size_t,
+    "v": None,
+}
 
 
 class _Library(ctypes.CDLL):

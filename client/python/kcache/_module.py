@@ -82,6 +82,26 @@ class Kernel:
         """The CUfunction in the current context."""
         return call_for_handle(library().kcache_kernel_handle, self._handle)
 
+    def occupancy(self, threads: int, shared_bytes: int = 0) -> int:
+        """Returns how many blocks of this many threads one multiprocessor runs at once."""
+        blocks = c_uint()
+        sizes = _unsigned("threads", threads, 1), _unsigned("shared_bytes", shared_bytes, 0)
+        call(library().kcache_kernel_occupancy, self._handle, *sizes, byref(blocks))
+        return blocks.value
+
+    def block_size(self, shared_bytes: int = 0) -> int:
+        """Returns the number of threads in a block that gives the highest occupancy."""
+        threads = c_uint()
+        shared_bytes = _unsigned("shared_bytes", shared_bytes, 0)
+        call(library().kcache_kernel_block_size, self._handle, shared_bytes, byref(threads))
+        return threads.value
+
+    def set_carveout(self, percent: int | None) -> None:
+        """Asks for this share of the most shared memory. With None, the driver chooses."""
+        if percent is not None and not 0 <= percent <= 100:
+            raise ValueError(f"a carve-out is from 0 to 100 percent, not {percent}")
+        call(library().kcache_kernel_set_carveout, self._handle, -1 if percent is None else percent)
+
     def launch(
         self,
         grid: Dimensions,
@@ -100,16 +120,18 @@ class Kernel:
                 f"{self._name} takes {len(self._parameters)} arguments, and was given {count}"
             )
         streams: list[int] = []
-        values = [
+        packed = [
             pack(value, parameter, streams) for value, parameter in zip(arguments, self._parameters)
         ]
+        chosen = stream_choose(stream, streams)
+        values = [each if isinstance(each, bytes) else each.export(chosen) for each in packed]
         options = LaunchOptions(
             ctypes.sizeof(LaunchOptions),
             _dimensions("the grid", grid),
             _dimensions("the block", block),
             () if cluster is None else _dimensions("the cluster", cluster),
             _unsigned("shared_bytes", shared_bytes, 0),
-            stream_choose(stream, streams),
+            chosen,
             _COOPERATIVE * cooperative | _DEPENDENT * dependent,
         )
         call(

@@ -17,7 +17,14 @@ enum {
     ATTRIBUTE_STACK = 0x12,
     ATTRIBUTE_PARAMETER = 0x17,
     ATTRIBUTE_REGISTERS = 0x2f,
+    ATTRIBUTE_CUDA_VERSION = 0x37,
     ATTRIBUTE_LARGE_PARAMETER = 0x45,
+    ATTRIBUTE_ANNOTATIONS = 0x55,
+
+    /* An annotation of this kind gives the offset of an instruction that spills or refills. */
+    ANNOTATION_SPILL = 1,
+    /* The oldest release that is known to annotate every spill is CUDA 12.9. */
+    VERSION_WITH_ANNOTATIONS = 129,
 
     /* From sm_90, a kernel's shared section starts with this many bytes that the system
      * reserves. */
@@ -156,6 +163,23 @@ static bool parameters_read(struct parser *parser, struct symbol *kernel)
     return !reader.failed;
 }
 
+static void spills_read(struct parser *parser, struct symbol *kernel)
+{
+    struct reader reader = section_reader(parser, section_find(parser, ".nv.info.", kernel->name));
+    struct reader payload;
+    bool understood = true;
+    for (unsigned attribute; attribute_next(&reader, &attribute, &payload);) {
+        if (attribute == ATTRIBUTE_CUDA_VERSION)
+            kernel->has_spills |= reader_number(&payload, 4) >= VERSION_WITH_ANNOTATIONS;
+        while (attribute == ATTRIBUTE_ANNOTATIONS && understood && reader_has_more(&payload)) {
+            understood = reader_number(&payload, 4) == ANNOTATION_SPILL;
+            reader_take(&payload, 4);
+            kernel->spills += understood;
+        }
+    }
+    kernel->has_spills = understood && (kernel->has_spills || kernel->spills);
+}
+
 static struct symbol kernel_read(struct parser *parser, const struct cubin *cubin, const char *name,
                                  size_t index)
 {
@@ -166,6 +190,7 @@ static struct symbol kernel_read(struct parser *parser, const struct cubin *cubi
         .stack_bytes = parser->resources[index].stack_bytes,
     };
     kernel.has_parameters = parameters_read(parser, &kernel);
+    spills_read(parser, &kernel);
 
     const struct section *shared = section_find(parser, ".nv.shared.", name);
     kernel.shared_bytes = shared ? shared->header.sh_size : 0;

@@ -97,10 +97,8 @@ void differences_warn(struct job *job, const struct retry_fixes *fixes)
     if (name && !texts_contain(&job->request.options, "--disable-warnings"))
         warning_add(job, name, "has as many bits as its name says, but 64 under nvcc");
     if (fixes->without_macros)
-        warning_add(
-            job, predefined_macro_find(job),
-            "and nvcc's other macros were left undefined, since the source does not compile "
-            "with them");
+        warning_add(job, "nvcc's predefined macros, such as __linux__,",
+                    "were left out, because the source does not compile with them");
     LIST_EACH (kernel, &job->artifact.images.items[0].kernels)
         if (fixes->libcudacxx &&
             (strstr(kernel->demangled, "::tuple<") || strstr(kernel->demangled, "::variant<")))

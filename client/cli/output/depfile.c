@@ -1,4 +1,4 @@
-#include "client/cli/prewarm/depfile.h"
+#include "client/cli/output/depfile.h"
 
 #include "client/cli/output/write.h"
 

@@ -1,5 +1,5 @@
-/* Writes a depfile: a rule for make or ninja that lists the files a bundle was built from. A zeroed
- * struct depfile is empty. */
+/* Writes a depfile: a rule for make or ninja that lists the files that an output was built from. A
+ * zeroed struct depfile is empty. */
 #pragma once
 
 #include "client/cli/command.h"
