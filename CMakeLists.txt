@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(kcache VERSION 1.1.0 DESCRIPTION "A cache of compiled CUDA kernels" LANGUAGES C)
 
 option(KCACHE_TESTS "Build the tests and benchmarks, which need Check" OFF)
+option(KCACHE_PORTABLE "Build for scripts/package, which ships the libraries too" OFF)
 option(KCACHE_WERROR "Treat warnings as errors" OFF)
 set(KCACHE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 

@@ -17,8 +17,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 add_library(kcache_build INTERFACE)
 target_include_directories(kcache_build INTERFACE ${PROJECT_SOURCE_DIR})
-target_include_directories(kcache_build SYSTEM INTERFACE ${UTHASH_INCLUDE_DIR})
-target_compile_definitions(kcache_build INTERFACE _GNU_SOURCE KCACHE_RELEASE="${PROJECT_VERSION}")
+target_compile_definitions(kcache_build INTERFACE
+    _GNU_SOURCE KCACHE_RELEASE="${PROJECT_VERSION}" ${KCACHE_MINIMUMS})
 target_compile_options(kcache_build INTERFACE
     -Wall -Wextra -Wshadow -Wconversion -Wformat=2 $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes> -Wvla
     -Wno-missing-field-initializers $<$<BOOL:${KCACHE_WERROR}>:-Werror>)

@@ -24,6 +24,7 @@ set_target_properties(kcache-worker PROPERTIES ENABLE_EXPORTS ON)
 kcache_sources(sources remote)
 add_executable(kcache-remote ${sources})
 target_link_libraries(kcache-remote
-    PRIVATE kcache_common PkgConfig::libcurl PkgConfig::jansson PkgConfig::libzstd)
+    PRIVATE kcache_common PkgConfig::libcurl PkgConfig::libcrypto PkgConfig::jansson PkgConfig::libzstd)
+target_compile_definitions(kcache-remote PRIVATE $<$<BOOL:${KCACHE_PORTABLE}>:KCACHE_PORTABLE>)
 
 install(TARGETS kcached kcache-worker kcache-remote)

@@ -4,15 +4,18 @@
 #include "daemon/server/session.h"
 #include "lib/base/memory.h"
 #include "lib/base/process.h"
+#include "lib/base/version.h"
 #include "proto/channel.h"
 #include "proto/limits.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sqlite3.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#include <zstd.h>
 
 #define PRIVATE_STORE_BYTES (256 * MIB)
 
@@ -118,9 +121,18 @@ static enum claim lockfile_take(struct server *server, struct error *error)
     return claim;
 }
 
+/* This runs before the store is opened, because an old SQLite would take its own errors for damage.
+ */
+static bool libraries_check(struct error *error)
+{
+    return version_check("SQLite", sqlite3_libversion(), MINIMUM_SQLITE3, STATUS_DAEMON, error) &&
+           version_check("zstd", ZSTD_versionString(), MINIMUM_LIBZSTD, STATUS_DAEMON, error) &&
+           version_check("libuv", uv_version_string(), MINIMUM_LIBUV, STATUS_DAEMON, error);
+}
+
 static enum claim daemon_start(struct server *server, struct error *error)
 {
-    if (!systemd_find(&server->systemd, error) ||
+    if (!libraries_check(error) || !systemd_find(&server->systemd, error) ||
         !(server->config = daemon_config_new(server->mode, &server->flags, error)))
         return CLAIM_FAILED;
     if (server->mode == MODE_PRIVATE)

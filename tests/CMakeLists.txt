@@ -39,8 +39,9 @@ kcache_suite(unit unit/capacity.c unit/sandbox.c unit/remote_client.c unit/strea
 target_link_libraries(unit
     PRIVATE kcache_code kcache_daemon kcache_common PkgConfig::libseccomp PkgConfig::yaml-0.1)
 
-kcache_suite(http unit/http.c ../daemon/remote/credentials.c ../daemon/remote/http.c)
-target_link_libraries(http PRIVATE kcache_common PkgConfig::libcurl)
+kcache_suite(http unit/http.c ../daemon/remote/credentials.c ../daemon/remote/http.c
+    ../daemon/remote/signature.c)
+target_link_libraries(http PRIVATE kcache_common PkgConfig::libcurl PkgConfig::libcrypto)
 target_link_options(http PRIVATE LINKER:--wrap=curl_easy_setopt)
 
 foreach(name abuse allocation architectures bundles cli concurrency config damage discovery disk
@@ -114,7 +115,7 @@ if(NOT KCACHE_SANITIZE)
     add_test(NAME python COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run.sh ${PROJECT_BINARY_DIR})
     add_test(NAME docs COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/project/docs.py
         ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
-    foreach(name install julia packages)
+    foreach(name aarch64 install julia old_libraries packages portable)
         add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/${name}.sh
             ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
         set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
@@ -124,5 +125,5 @@ if(NOT KCACHE_SANITIZE)
             ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} ${part})
         set_tests_properties(recipes_${part} PROPERTIES SKIP_RETURN_CODE 77)
     endforeach()
-    set_tests_properties(packages exec PROPERTIES COST 100) # The longest start first.
+    set_tests_properties(portable packages aarch64 exec PROPERTIES COST 100) # The longest start first.
 endif()

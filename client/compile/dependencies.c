@@ -13,11 +13,8 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#define HASH_NONFATAL_OOM 1
-#define HASH_FUNCTION(key, size, hash) ((hash) = (unsigned)hash_short_of(bytes_of(key, size)))
 #include <fcntl.h>
 #include <unistd.h>
-#include <uthash.h>
 
 /* The kind of a path that could not be examined. It matches no manifest, and it fails a compile. */
 #define PATH_ERROR 255
@@ -36,7 +33,7 @@ struct file_state {
      * before hashing. `settled` means that an equal stamp implies equal content. */
     bool hashed, unmarked, settled;
     struct hash content;
-    UT_hash_handle hh;
+    struct table_link link;
 };
 
 struct file_identity {
@@ -46,7 +43,7 @@ struct file_identity {
 
 void dependency_checker_release(struct dependency_checker *checker)
 {
-    HASH_CLEAR(hh, checker->states);
+    table_clear(&checker->states);
     arena_release(&checker->arena);
 }
 
@@ -71,8 +68,7 @@ static void file_state_describe(struct file_state *state, const struct stat *sta
 static struct file_state *file_state_cached(struct dependency_checker *checker, const char *path,
                                             size_t length)
 {
-    struct file_state *state;
-    HASH_FIND(hh, checker->states, path, length, state);
+    struct file_state *state = table_find(&checker->states, bytes_of(path, length));
     return state;
 }
 
@@ -93,7 +89,7 @@ static struct file_state *file_state_stat(struct dependency_checker *checker, co
     else
         state->kind = kind_of_errno(errno);
     if (!checker->arena.failed)
-        HASH_ADD_KEYPTR(hh, checker->states, state->path, length, state);
+        table_add(&checker->states, &state->link, bytes_of(state->path, length), state);
     return checker->arena.failed ? NULL : state;
 }
 

@@ -6,11 +6,12 @@
 #pragma once
 
 #include "client/compile/path_map.h"
+#include "lib/base/table.h"
 #include "proto/messages.h"
 
 struct dependency_checker {
     struct arena arena;
-    struct file_state *states;
+    struct table states;
     /* The last device whose mount id was looked up, and that id. */
     uint64_t mount_device, mount_id;
     /* During a long comparison, the toolkit's folder is open, which shortens each lookup below it.

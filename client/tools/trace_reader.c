@@ -5,18 +5,16 @@
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/size.h"
+#include "lib/base/table.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
-
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
 
 #define MAX_SCRIPT_BYTES MIB
 
 struct indexed_path {
     struct used_path used;
-    UT_hash_handle hh;
+    struct table_link link;
 };
 
 struct trace_reader {
@@ -24,7 +22,7 @@ struct trace_reader {
     const struct traced_run *run;
     const struct path_map *paths;
     struct used_paths *used;
-    struct indexed_path *index;
+    struct table index;
     struct texts program_folders, library_folders;
 };
 
@@ -63,15 +61,13 @@ static bool matches_any(const char *text, const char *const *patterns, size_t co
 static struct used_path *path_use(struct trace_reader *reader, const char *path)
 {
     static struct used_path spare;
-    struct indexed_path *item;
-    HASH_FIND_STR(reader->index, path, item);
+    struct indexed_path *item = table_find(&reader->index, bytes_of_text(path));
     if (item)
         return &item->used;
     if (!(item = arena_new(reader->arena, 1, sizeof *item)))
         return &spare;
     item->used.path = path;
-    HASH_ADD_KEYPTR(hh, reader->index, path, strlen(path), item);
-    reader->arena->failed |= !item->hh.tbl;
+    reader->arena->failed |= !table_add(&reader->index, &item->link, bytes_of_text(path), item);
     LIST_PUSH(reader->arena, reader->used, &item->used);
     return &item->used;
 }
@@ -186,7 +182,7 @@ bool trace_read(const struct traced_run *run, const struct path_map *paths, stru
                                   run,
                                   paths,
                                   used,
-                                  NULL,
+                                  {0},
                                   search_path_split(arena, "PATH"),
                                   search_path_split(arena, "LD_LIBRARY_PATH")};
     value_use(&reader, VALUE_TOOL, "");
@@ -204,6 +200,6 @@ bool trace_read(const struct traced_run *run, const struct path_map *paths, stru
                    : FAIL(error, STATUS_UNTRACKED, "a process of the compiler's was killed");
         offset += record->size;
     }
-    HASH_CLEAR(hh, reader.index);
+    table_clear(&reader.index);
     return read && (!arena->failed || FAIL_MEMORY(error));
 }

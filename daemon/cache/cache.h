@@ -5,6 +5,7 @@
 #include "daemon/cache/remote_tier.h"
 #include "daemon/pool/workers.h"
 #include "daemon/state/state.h"
+#include "lib/base/table.h"
 
 struct cache_options {
     struct store_options store;
@@ -38,6 +39,7 @@ struct cache {
     struct cache_state state;
     struct pool pool;
     struct tiers tiers;
-    struct flight *flights;       /* A hash table, keyed by each flight's identity. */
+    struct flight *flights; /* Oldest first, by the links `older` and `newer`. */
+    struct table flights_by_identity;
     struct flight *awaiting_file; /* The flights whose worker is waiting for a file. */
 };

@@ -3,12 +3,12 @@
 #include "daemon/cache/cache.h"
 #include "daemon/state/insert.h"
 #include "lib/base/clock.h"
+#include "lib/base/linked_list.h"
 #include "lib/base/memory.h"
+#include "lib/base/table.h"
 
 #include <assert.h>
 #include <stdlib.h>
-#include <uthash.h>
-#include <utlist.h>
 
 /* How long a client may keep a worker waiting for one file. */
 #define FILE_REPLY_MILLISECONDS 5000
@@ -40,7 +40,8 @@ struct flight {
     struct job_result result;
     struct insert insert;
 
-    UT_hash_handle hh;
+    struct table_link link;
+    struct flight *older, *newer;
     struct flight *prev, *next;
 };
 
@@ -53,7 +54,7 @@ static void awaiting_file_end(struct flight *flight)
 {
     if (!is_awaiting_file(flight))
         return;
-    DL_DELETE(flight->cache->awaiting_file, flight);
+    LINKED_REMOVE(flight->cache->awaiting_file, flight);
     flight->prev = NULL;
     uv_timer_stop(&flight->deadline);
 }
@@ -67,7 +68,8 @@ static void on_closed(uv_handle_t *handle)
 
 static void flight_end(struct flight *flight)
 {
-    HASH_DEL(flight->cache->flights, flight);
+    table_remove(&flight->cache->flights_by_identity, &flight->link);
+    LINKED_REMOVE_BY(flight->cache->flights, flight, older, newer);
     uv_close((uv_handle_t *)&flight->deadline, on_closed);
 }
 
@@ -93,7 +95,7 @@ static void flight_restart(struct flight *flight)
 static struct peer_request *waiter_take(struct flight *flight, struct peer_request *request)
 {
     assert(flight->waiters);
-    DL_DELETE(flight->waiters, request);
+    LINKED_REMOVE(flight->waiters, request);
     if (flight->leader == request)
         flight->leader = NULL;
     return request;
@@ -117,7 +119,7 @@ static void on_progress(struct pool_job *job, uint64_t milliseconds)
     struct flight *flight = CONTAINER_OF(job, struct flight, job);
     struct peer_request *request;
     struct peer_request *next;
-    DL_FOREACH_SAFE (flight->waiters, request, next) {
+    LINKED_EACH_SAFE (flight->waiters, request, next) {
         uint64_t limit = request->message.as_SUBMIT.timeout_milliseconds;
         if (request != flight->leader && limit && milliseconds >= limit) {
             request->alone = true;
@@ -155,7 +157,7 @@ static void flight_start(struct flight *flight)
 void flight_renew(struct cache *cache, struct peer *peer, const struct frame *frame)
 {
     (void)frame;
-    for (struct flight *flight = cache->flights; flight; flight = flight->hh.next) {
+    for (struct flight *flight = cache->flights; flight; flight = flight->newer) {
         if (!flight->leased || flight->completing || flight->leader->peer != peer)
             continue;
         uv_timer_start(&flight->deadline, on_lease_expired, LEASE_EXPIRE_MILLISECONDS,
@@ -185,7 +187,7 @@ static void on_file_request(struct pool_job *job, const struct frame *frame)
         flight_restart(flight);
         return;
     }
-    DL_APPEND(flight->cache->awaiting_file, flight);
+    LINKED_APPEND(flight->cache->awaiting_file, flight);
     /* A private daemon needs no deadline, because its one client delays no other client. */
     if (!flight->cache->options.is_private)
         uv_timer_start(&flight->deadline, on_deadline, FILE_REPLY_MILLISECONDS, 0);
@@ -195,7 +197,7 @@ static void on_file_request(struct pool_job *job, const struct frame *frame)
 void flight_file_reply(struct cache *cache, struct peer *peer, const struct frame *file_reply)
 {
     struct flight *flight;
-    DL_FOREACH (cache->awaiting_file, flight) {
+    LINKED_EACH (cache->awaiting_file, flight) {
         if (flight->leader->peer == peer && flight->leader->id == file_reply->id) {
             awaiting_file_end(flight);
             if (flight->job.worker)
@@ -270,7 +272,7 @@ static void on_failure(struct pool_job *job, const struct error *cause)
 
     struct peer_request *request;
     struct peer_request *next;
-    DL_FOREACH_SAFE (flight->waiters, request, next) {
+    LINKED_EACH_SAFE (flight->waiters, request, next) {
         bool to_blame = request == flight->leader && error.status != STATUS_RETRY;
         if (to_blame || error.status == STATUS_DAEMON)
             request_fail(waiter_take(flight, request), &error);
@@ -346,7 +348,7 @@ void flight_lease_result(struct cache *cache, struct peer *peer, const struct fr
     struct flight *flight = cache->flights;
     while (flight && !(flight->leased && !flight->completing && flight->leader->peer == peer &&
                        flight->leader->id == frame->id))
-        flight = flight->hh.next;
+        flight = flight->newer;
     if (!flight)
         return;
 
@@ -414,7 +416,9 @@ static struct flight *flight_new(struct peer_request *request, struct hash ident
     };
     uv_timer_init(request->cache->state.loop, &flight->deadline);
     flight->deadline.data = flight;
-    HASH_ADD(hh, request->cache->flights, identity, sizeof identity, flight);
+    table_add(&request->cache->flights_by_identity, &flight->link, KEY_OF(flight->identity),
+              flight);
+    LINKED_APPEND_BY(request->cache->flights, flight, older, newer);
     return flight;
 }
 
@@ -433,11 +437,10 @@ static bool files_conflict(const struct peer_request *a, const struct peer_reque
  * version gets its own flight, with the same identity, as soon as it is known to differ. */
 static struct flight *flight_find(const struct peer_request *request, struct hash identity)
 {
-    struct flight *flight;
-    HASH_FIND(hh, request->cache->flights, &identity, sizeof identity, flight);
+    struct flight *flight = table_find(&request->cache->flights_by_identity, KEY_OF(identity));
     if (!flight || !request->message.as_SUBMIT.rejections.count)
         return flight;
-    for (flight = request->cache->flights; flight; flight = flight->hh.next)
+    for (flight = request->cache->flights; flight; flight = flight->newer)
         if (hash_equal(flight->identity, identity) &&
             (!flight->waiters || !files_conflict(flight->waiters, request)))
             break;
@@ -470,7 +473,7 @@ void flight_join(struct peer_request *request)
     if (is_new)
         flight = flight_new(request, identity);
     flight->job.background &= request->message.as_SUBMIT.background;
-    DL_APPEND(flight->waiters, request);
+    LINKED_APPEND(flight->waiters, request);
     if (is_new)
         flight_start(flight);
 }
@@ -479,10 +482,11 @@ void flights_prune(struct cache *cache)
 {
     struct flight *flight;
     struct flight *next_flight;
-    HASH_ITER (hh, cache->flights, flight, next_flight) {
+    for (flight = cache->flights; flight; flight = next_flight) {
+        next_flight = flight->newer;
         struct peer_request *request;
         struct peer_request *next;
-        DL_FOREACH_SAFE (flight->waiters, request, next)
+        LINKED_EACH_SAFE (flight->waiters, request, next)
             if (request->cancelled)
                 request_free(waiter_take(flight, request));
 
@@ -498,7 +502,7 @@ void flights_describe(const struct cache *cache, const struct peer *peer, struct
                       struct daemon_status *state)
 {
     uint64_t now = clock_microseconds();
-    for (const struct flight *flight = cache->flights; flight; flight = flight->hh.next) {
+    for (const struct flight *flight = cache->flights; flight; flight = flight->newer) {
         bool own = flight->job.user == peer->user;
         if (!own && !peer->is_admin)
             continue;

@@ -3,12 +3,11 @@
 #include "daemon/pool/remote_client.h"
 #include "daemon/state/insert.h"
 #include "lib/base/clock.h"
+#include "lib/base/linked_list.h"
 #include "lib/base/memory.h"
 #include "proto/limits.h"
 
 #include <stdlib.h>
-#include <uthash.h>
-#include <utlist.h>
 
 #define MAX_UPLOADS 100000
 
@@ -33,7 +32,7 @@ struct fetch {
     struct arena arena;
     struct answer answer;
     struct insert insert;
-    UT_hash_handle hh;
+    struct table_link link;
 };
 
 struct pending_upload {
@@ -60,7 +59,7 @@ static void tier_collect(struct tier *tier)
     if (tier->holders)
         return;
     if (tier->stopped) {
-        DL_DELETE(tier->tiers->list, tier);
+        LINKED_REMOVE(tier->tiers->list, tier);
         arena_release(&tier->arena);
         free(tier);
     } else if (tier->client.idle) {
@@ -92,7 +91,7 @@ static struct tier *tier_new(struct tiers *tiers, struct bytes remote)
                                           .on_idle = on_remote_client_idle,
                                           .on_stopped = on_remote_client_stopped};
     remote_client_start(&tier->client);
-    DL_APPEND(tiers->list, tier);
+    LINKED_APPEND(tiers->list, tier);
     return tier;
 }
 
@@ -154,10 +153,10 @@ static struct remote_request remote_request_of(const struct peer_request *reques
 
 static void fetch_end(struct fetch *fetch, const struct error *error)
 {
-    HASH_DEL(fetch->tiers->fetches, fetch);
+    table_remove(&fetch->tiers->fetches, &fetch->link);
     while (fetch->waiters) {
         struct peer_request *request = fetch->waiters;
-        DL_DELETE(fetch->waiters, request);
+        LINKED_REMOVE(fetch->waiters, request);
         if (error && error->status)
             LIST_PUSH(&request->arena, &request->search.warnings,
                       {"remote", arena_text(&request->arena, error->text)});
@@ -233,19 +232,18 @@ void fetch_begin(struct peer_request *request, fetch_callback *on_done)
         hash_of(record_encode(&request->arena, &remote_request_schema, &message))};
     struct hash identity = hash_of(bytes_of(hashes, sizeof hashes));
 
-    struct fetch *fetch;
-    HASH_FIND(hh, tier->tiers->fetches, &identity, sizeof identity, fetch);
+    struct fetch *fetch = table_find(&tier->tiers->fetches, KEY_OF(identity));
     if (!fetch) {
         fetch = memory_new(sizeof *fetch);
         *fetch = (struct fetch){{on_fetch_slot, on_fetch_ended}, tier->tiers, identity, on_done};
-        HASH_ADD(hh, tier->tiers->fetches, identity, sizeof identity, fetch);
+        table_add(&tier->tiers->fetches, &fetch->link, KEY_OF(fetch->identity), fetch);
         remote_call_start(&fetch->call, &tier->client.fetches);
     }
     /* A cached-only request cannot compile its kernel, so it tries the remote even during a
      * back-off. */
     if (request->message.as_SUBMIT.mode == SUBMIT_CACHED_ONLY)
         fetch->call.ignores_backoff_since = uv_now(tier->tiers->state->loop) + 1;
-    DL_APPEND(fetch->waiters, request);
+    LINKED_APPEND(fetch->waiters, request);
 }
 
 /* Uploading. */
@@ -266,7 +264,7 @@ static void upload_end(struct pending_upload *pending, const struct error *error
     tiers->drain_milliseconds = 0;
     while (tiers->drains) {
         struct peer_request *request = tiers->drains;
-        DL_DELETE(tiers->drains, request);
+        LINKED_REMOVE(tiers->drains, request);
         request_reply(request, MESSAGE_DONE, NULL);
     }
     if (tiers->on_drained)
@@ -357,5 +355,5 @@ void drain_begin(struct tiers *tiers, struct peer_request *request)
     if (!tiers->uploads)
         request_reply(request, MESSAGE_DONE, NULL);
     else if (request_park(request))
-        DL_APPEND(tiers->drains, request);
+        LINKED_APPEND(tiers->drains, request);
 }

@@ -9,14 +9,15 @@
 
 #include "daemon/cache/request.h"
 #include "daemon/state/state.h"
+#include "lib/base/table.h"
 
 struct tiers {
     struct cache_state *state;
     const char *program; /* The path of kcache-remote. */
     bool shared_only;    /* Only shared entries are uploaded, as in a system daemon. */
     struct tier *list;
-    struct fetch *fetches; /* A hash table, keyed by each fetch's identity. */
-    size_t uploads;        /* How many uploads are queued or under way. */
+    struct table fetches; /* By identity. */
+    size_t uploads;       /* How many uploads are queued or under way. */
     struct peer_request *drains;
     /* The longest time for which any remote config would wait for the pending uploads. */
     uint64_t drain_milliseconds;

@@ -1,11 +1,11 @@
 #include "daemon/cache/request.h"
 
 #include "lib/base/clock.h"
+#include "lib/base/linked_list.h"
 #include "lib/base/memory.h"
 #include "proto/limits.h"
 
 #include <stdlib.h>
-#include <utlist.h>
 
 /* These limits apply to each peer. */
 #define MAX_WORKING 32
@@ -29,7 +29,7 @@ struct peer_request *request_new(struct cache *cache, struct peer *peer, const s
     request->type = frame->type;
     request->since = clock_microseconds();
     request->bytes = frame->body.size;
-    DL_APPEND2(peer->requests, request, older, newer);
+    LINKED_APPEND_BY(peer->requests, request, older, newer);
     peer->bytes += request->bytes;
     working_count_change(peer, true);
 
@@ -58,7 +58,7 @@ bool request_park(struct peer_request *request)
 void request_free(struct peer_request *request)
 {
     struct peer *peer = request->peer;
-    DL_DELETE2(peer->requests, request, older, newer);
+    LINKED_REMOVE_BY(peer->requests, request, older, newer);
     peer->bytes -= request->bytes;
     if (request->parked)
         peer->parked--;

@@ -1,6 +1,8 @@
 #include "daemon/pool/capacity.h"
 
+#include "lib/base/file.h"
 #include "lib/base/path.h"
+#include "lib/base/size.h"
 
 #include <sched.h>
 #include <stdio.h>
@@ -44,20 +46,44 @@ static size_t group_limit(struct arena *arena, const char *folder, size_t worker
     numbers_read(arena, folder, "memory.max", limit);
     workers = workers_limit(workers, limit[0], BYTES_PER_WORKER);
 
-    /* These are the files of cgroup version 1, as a container sees them. */
-    numbers_read(arena, folder, "cpu/cpu.cfs_quota_us", limit);
-    numbers_read(arena, folder, "cpu/cpu.cfs_period_us", period);
+    /* These are the files of cgroup version 1. */
+    numbers_read(arena, folder, "cpu.cfs_quota_us", limit);
+    numbers_read(arena, folder, "cpu.cfs_period_us", period);
     workers = workers_limit(workers, limit[0], period[0]);
-    numbers_read(arena, folder, "memory/memory.limit_in_bytes", limit);
+    numbers_read(arena, folder, "memory.limit_in_bytes", limit);
     return workers_limit(workers, limit[0], BYTES_PER_WORKER);
 }
 
-size_t capacity_within(const char *mount, const char *group, size_t machine)
+/* A container may see its own group as the root, so the root counts even if the group is not there.
+ */
+static size_t ancestry_limit(struct arena *arena, const char *root, const char *group,
+                             size_t workers)
+{
+    for (; group[0] == '/' && group[1]; group = path_folder(arena, group))
+        workers = group_limit(arena, arena_format(arena, "%s%s", root, group), workers);
+    return group_limit(arena, root, workers);
+}
+
+/* Each line is "NUMBER:CONTROLLERS:GROUP". Version 2 has one line, with no controllers. Version 1
+ * has a folder under the mount for each controller. */
+size_t capacity_within(const char *mount, const char *groups, size_t machine)
 {
     struct arena arena = {0};
-    size_t workers = group_limit(&arena, mount, machine);
-    for (; group[0] == '/' && group[1]; group = path_folder(&arena, group))
-        workers = group_limit(&arena, arena_format(&arena, "%s%s", mount, group), workers);
+    struct texts lines = text_split(&arena, groups, "\n");
+    size_t workers = machine;
+    LIST_EACH (line, &lines) {
+        const char *names = strchr(*line, ':');
+        const char *group = names ? strchr(++names, ':') : NULL;
+        if (!group)
+            continue;
+        struct texts controllers =
+            text_split(&arena, arena_format(&arena, "%.*s", (int)(group - names), names), ",");
+        if (!controllers.count)
+            workers = ancestry_limit(&arena, mount, group + 1, workers);
+        LIST_EACH (controller, &controllers)
+            workers = ancestry_limit(&arena, arena_format(&arena, "%s/%s", mount, *controller),
+                                     group + 1, workers);
+    }
     arena_release(&arena);
     return workers;
 }
@@ -70,14 +96,11 @@ size_t capacity_measure(void)
     long long memory = (long long)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     size_t machine = workers_limit(count > 0 ? (size_t)count : 1, memory, BYTES_PER_WORKER);
 
-    char line[4096];
-    const char *group = NULL;
-    FILE *file = fopen("/proc/self/cgroup", "re");
-    while (file && !group && fgets(line, sizeof line, file)) {
-        line[strcspn(line, "\n")] = '\0';
-        group = text_after(line, "0::");
-    }
-    if (file)
-        fclose(file);
-    return capacity_within("/sys/fs/cgroup", group ? group : "/", machine);
+    struct arena arena = {0};
+    struct loaded_file groups;
+    struct error ignored;
+    if (file_load(&arena, "/proc/self/cgroup", MIB, NULL, &groups, &ignored))
+        machine = capacity_within("/sys/fs/cgroup", (const char *)groups.content.data, machine);
+    arena_release(&arena);
+    return machine;
 }

@@ -6,6 +6,7 @@
 
 size_t capacity_measure(void);
 
-/* Lowers `machine`, the whole machine's capacity, to fit the limits of the cgroup `group` and of
- * its ancestors. `mount` is where the cgroup file system is mounted. */
-size_t capacity_within(const char *mount, const char *group, size_t machine);
+/* Lowers `machine`, the whole machine's capacity, to fit the limits of a process's cgroups and of
+ * their ancestors. `groups` is the text of /proc/PID/cgroup, and `mount` is where cgroups are
+ * mounted. */
+size_t capacity_within(const char *mount, const char *groups, size_t machine);

@@ -1,10 +1,10 @@
 #include "daemon/pool/remote_client.h"
 
 #include "daemon/log.h"
+#include "lib/base/linked_list.h"
 #include "lib/base/memory.h"
 
 #include <stdlib.h>
-#include <utlist.h>
 
 #define FETCH_SLOTS 16
 #define UPLOAD_SLOTS 8
@@ -48,7 +48,7 @@ static void helper_kill(struct remote_client *client)
 
 void remote_call_drop(struct remote_call *call)
 {
-    DL_DELETE(call->queue->running, call);
+    LINKED_REMOVE(call->queue->running, call);
     call->queue->taken--;
     turn_schedule(call->queue->client);
 }
@@ -86,11 +86,12 @@ static void remote_call_fail(struct remote_call *call, const struct error *error
 
 static struct remote_call *remote_call_find(struct remote_client *client, uint32_t id)
 {
-    struct remote_call *call;
-    DL_SEARCH_SCALAR(client->fetches.running, call, id, id);
-    if (!call)
-        DL_SEARCH_SCALAR(client->uploads.running, call, id, id);
-    return id ? call : NULL;
+    struct remote_call *const lists[] = {client->fetches.running, client->uploads.running};
+    for (size_t i = 0; id && i < COUNT_OF(lists); i++)
+        for (struct remote_call *call = lists[i]; call; call = call->next)
+            if (call->id == id)
+                return call;
+    return NULL;
 }
 
 static void on_frame(struct stream *stream, const struct frame *frame)
@@ -181,7 +182,7 @@ static void queue_fail_overdue(struct remote_queue *queue)
     struct error error;
     struct remote_call *call;
     struct remote_call *next;
-    DL_FOREACH_SAFE (queue->running, call, next) {
+    LINKED_EACH_SAFE (queue->running, call, next) {
         if (call->id && client->stopping)
             error_set(&error, STATUS_IO, "the daemon stopped before %s answered",
                       client->remote->address);
@@ -204,12 +205,12 @@ static void queue_advance(struct remote_queue *queue)
                                                    call->ignores_backoff_since <= queue->failed_at);
         if (!refused && queue->taken == queue->slots)
             return;
-        DL_DELETE(queue->waiting, call);
+        LINKED_REMOVE(queue->waiting, call);
         if (refused) {
             call->on_ended(call, NULL, &queue->last_error, false);
             continue;
         }
-        DL_APPEND(queue->running, call);
+        LINKED_APPEND(queue->running, call);
         queue->taken++;
         call->on_slot(call);
     }
@@ -264,7 +265,7 @@ static void on_turn(uv_timer_t *timer)
 void remote_call_start(struct remote_call *call, struct remote_queue *queue)
 {
     call->queue = queue;
-    DL_APPEND(queue->waiting, call);
+    LINKED_APPEND(queue->waiting, call);
     turn_schedule(queue->client);
 }
 

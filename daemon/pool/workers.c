@@ -1,13 +1,13 @@
 #include "daemon/pool/workers.h"
 
 #include "daemon/log.h"
+#include "lib/base/linked_list.h"
 #include "lib/base/memory.h"
 #include "proto/limits.h"
 
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <utlist.h>
 
 #define IDLE_MILLISECONDS 60000
 #define HAS_PCH_MILLISECONDS 600000
@@ -71,7 +71,7 @@ static void worker_retire(struct worker *worker)
     if (worker->retired)
         return;
     worker->retired = true;
-    DL_DELETE(worker->pool->workers, worker);
+    LINKED_REMOVE(worker->pool->workers, worker);
     if (!worker->exited)
         uv_process_kill(&worker->process, SIGKILL);
     stream_close(&worker->stream);
@@ -217,7 +217,7 @@ static struct worker *worker_spawn(struct pool *pool, struct hash affinity, stru
     stream_init(&worker->stream, pool->loop);
     uv_timer_init(pool->loop, &worker->timer);
     worker->timer.data = worker;
-    DL_APPEND(pool->workers, worker);
+    LINKED_APPEND(pool->workers, worker);
 
     int result = stream_spawn(&worker->stream, &worker->process, pool->program, on_process_exit);
     worker->process.data = worker;
@@ -237,7 +237,7 @@ static size_t busy_count(const struct pool *pool, const uid_t *user)
 {
     size_t count = 0;
     const struct worker *worker;
-    DL_FOREACH (pool->workers, worker)
+    LINKED_EACH (pool->workers, worker)
         count += worker->job && (!user || worker->job->user == *user);
     return count;
 }
@@ -251,7 +251,7 @@ static struct pool_job *job_choose(const struct pool *pool)
     struct pool_job *job;
     size_t min = SIZE_MAX;
     size_t running = 0;
-    DL_FOREACH (pool->queue, job) {
+    LINKED_EACH (pool->queue, job) {
         if (job == pool->queue || job->user != job->prev->user)
             running = busy_count(pool, &job->user);
         size_t wait = running ? (1 + job->background) * (2 * pool->max) + running : job->background;
@@ -270,7 +270,7 @@ static struct worker *idle_worker_find(struct pool *pool, const struct pool_job 
     size_t count = 0;
     struct worker *other = NULL;
     struct worker *worker;
-    DL_FOREACH (pool->workers, worker) {
+    LINKED_EACH (pool->workers, worker) {
         count++;
         if (!worker->job && !job->wants_fresh && hash_equal(worker->affinity, job->affinity))
             return worker;
@@ -301,7 +301,7 @@ static void on_dispatch(uv_timer_t *timer)
 {
     struct pool *pool = timer->data;
     for (struct pool_job *job; (job = job_choose(pool));) {
-        DL_DELETE(pool->queue, job);
+        LINKED_REMOVE(pool->queue, job);
         job->prev = NULL;
 
         struct error error;
@@ -329,7 +329,7 @@ void pool_stop(struct pool *pool)
 
 void pool_submit(struct pool *pool, struct pool_job *job)
 {
-    DL_APPEND(pool->queue, job);
+    LINKED_APPEND(pool->queue, job);
     dispatch_schedule(pool);
 }
 
@@ -340,7 +340,7 @@ void pool_cancel(struct pool *pool, struct pool_job *job)
         job_detach(worker);
         worker_retire(worker);
     } else if (job->prev) {
-        DL_DELETE(pool->queue, job);
+        LINKED_REMOVE(pool->queue, job);
         job->prev = NULL;
     }
 }
@@ -365,7 +365,7 @@ struct numbers pool_pids(const struct pool *pool, struct arena *arena)
 {
     struct numbers pids = {0};
     struct worker *worker;
-    DL_FOREACH (pool->workers, worker)
+    LINKED_EACH (pool->workers, worker)
         LIST_PUSH(arena, &pids, (uint64_t)worker->process.pid);
     return pids;
 }

@@ -26,7 +26,8 @@ static bool folder_get(struct storage *storage, struct arena *arena, const char 
 
 /* Creates the folders for an object, and sets `mode` for its file. Both take their permissions from
  * the remote's root folder and ignore the umask. So anyone who may use the root may use everything
- * in it. */
+ * in it. A folder inherits its set-group-ID bit, because a hardened systemd unit may not set that.
+ */
 static bool object_folders_make(struct arena *arena, const char *root, const char *name,
                                 mode_t *mode)
 {
@@ -36,9 +37,7 @@ static bool object_folders_make(struct arena *arena, const char *root, const cha
     *mode = status.st_mode & 0666;
     for (const char *slash = name; (slash = strchr(slash + 1, '/'));) {
         const char *folder = arena_format(arena, "%s/%.*s", root, (int)(slash - name), name);
-        if (mkdir(folder, 0700) == 0)
-            chmod(folder, status.st_mode & (0777 | S_ISGID));
-        else if (errno != EEXIST)
+        if (mkdir(folder, status.st_mode & 0777) != 0 && errno != EEXIST)
             return false;
     }
     return true;
@@ -57,5 +56,6 @@ static bool folder_put(struct storage *storage, struct arena *arena, const char 
 
 struct storage folder_storage(const struct remote_config *remote)
 {
+    umask(0);
     return (struct storage){folder_get, folder_put, remote};
 }

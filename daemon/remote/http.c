@@ -2,15 +2,18 @@
  * keeps its own libcurl handle, and so reuses its connection. Redirects are not followed, so that
  * credentials go only to the configured server. */
 #include "daemon/remote/credentials.h"
+#include "daemon/remote/signature.h"
 #include "daemon/remote/storage.h"
 #include "lib/base/clock.h"
 #include "lib/base/path.h"
 #include "lib/base/quantity.h"
+#include "lib/base/version.h"
 #include "proto/limits.h"
 
 #include <ctype.h>
 #include <curl/curl.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -39,8 +42,8 @@ struct transfer {
     long status;
 };
 
-/* A request is sent only if libcurl accepted every option. For example, a libcurl that cannot sign
- * requests would send the AWS secret as a password. */
+/* A request is sent only if libcurl accepted every option. A libcurl that ignored one might, for
+ * example, trust the wrong certificates. */
 #define OPTION_SET(transfer, option, value)                                                        \
     option_note(transfer, #option, curl_easy_setopt((transfer)->storage->connection, option, value))
 
@@ -64,24 +67,47 @@ static const char *region_get(void)
 /* The bucket's name normally goes in the host name, but goes in the path in two cases. AWS's
  * certificates do not cover a bucket with dots in its name. Other S3 servers seldom have a host
  * name for each bucket. */
-static const char *s3_url(struct transfer *transfer, const char *path)
+static bool addressing_choose(const char *endpoint, const char *bucket, bool *hosted,
+                              struct error *error)
+{
+    const char *style = getenv("AWS_S3_ADDRESSING_STYLE");
+    bool automatic = !style || strcasecmp(style, "auto") == 0;
+    *hosted = automatic ? !endpoint && !strchr(bucket, '.') : strcasecmp(style, "virtual") == 0;
+    return automatic || *hosted || strcasecmp(style, "path") == 0 ||
+           FAIL(error, STATUS_IO, "AWS_S3_ADDRESSING_STYLE takes auto, path or virtual, not '%s'",
+                style);
+}
+
+/* Sets the host and the path of an object, given as "bucket/key", and tells libcurl its URL. */
+static bool s3_locate(struct transfer *transfer, const char *object, struct signed_request *request,
+                      struct error *error)
 {
     struct arena *arena = transfer->arena;
-    struct texts parts = text_split(arena, path, "/");
+    struct texts parts = text_split(arena, object, "/");
     const char *endpoint = getenv_either("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL");
-    const char *domain = text_after(region_get(), "cn-") ? "amazonaws.com.cn" : "amazonaws.com";
-    bool hosted = !endpoint && !strchr(parts.items[0], '.');
-    const char *url =
-        endpoint ? arena_format(arena, "%s%.*s", strstr(endpoint, "://") ? "" : "https://",
-                                (int)strlen(endpoint) - text_ends_with(endpoint, "/"), endpoint)
-                 : arena_format(arena, "https://%s%ss3.%s.%s", hosted ? parts.items[0] : "",
-                                hosted ? "." : "", region_get(), domain);
+    bool hosted;
+    if (!addressing_choose(endpoint, parts.items[0], &hosted, error))
+        return false;
+    if (!endpoint)
+        endpoint = arena_format(arena, "s3.%s.amazonaws.com%s", region_get(),
+                                text_after(region_get(), "cn-") ? ".cn" : "");
+    const char *mark = strstr(endpoint, "://");
+    const char *scheme =
+        mark ? arena_format(arena, "%.*s", (int)(mark - endpoint), endpoint) : "https";
+    const char *host = mark ? mark + strlen("://") : endpoint;
+    int length = (int)strcspn(host, "/");
+    request->host = arena_format(arena, "%s%s%.*s", hosted ? parts.items[0] : "", hosted ? "." : "",
+                                 length, host);
+    request->path = arena_format(
+        arena, "%.*s", (int)strlen(host + length) - text_ends_with(host, "/"), host + length);
     for (size_t i = hosted; i < parts.count; i++) {
         char *escaped = curl_easy_escape(transfer->storage->connection, parts.items[i], 0);
-        url = arena_format(arena, "%s/%s", url, escaped);
+        request->path = arena_format(arena, "%s/%s", request->path, escaped);
         curl_free(escaped);
     }
-    return url;
+    OPTION_SET(transfer, CURLOPT_URL,
+               arena_format(arena, "%s://%s%s", scheme, request->host, request->path));
+    return true;
 }
 
 static bool header_add(struct transfer *transfer, const char *name, const char *value,
@@ -90,7 +116,7 @@ static bool header_add(struct transfer *transfer, const char *name, const char *
     if (strpbrk(value, "\r\n"))
         return FAIL(error, STATUS_IO, "the remote's token holds a line break");
     struct curl_slist *headers =
-        curl_slist_append(transfer->headers, arena_format(transfer->arena, "%s%s", name, value));
+        curl_slist_append(transfer->headers, arena_format(transfer->arena, "%s: %s", name, value));
     if (headers)
         transfer->headers = headers;
     return headers || FAIL_MEMORY(error);
@@ -102,13 +128,14 @@ static bool is_refusal(long status)
     return status == 400 || status == 401 || status == 403;
 }
 
-/* Objects carry their own checksum, so the signature need not cover the body. */
-static bool s3_sign(struct transfer *transfer, struct error *error)
+static bool s3_prepare(struct transfer *transfer, const char *object, struct error *error)
 {
+    struct signed_request request = {transfer->upload ? "PUT" : "GET", region_get()};
     struct credentials *credentials = &transfer->credentials;
     unsigned refused = is_refusal(transfer->status) ? credentials->generation : 0;
     uint64_t start = clock_microseconds();
-    if (!credentials_get(transfer->storage->remote, transfer->arena, refused, credentials, error))
+    if (!s3_locate(transfer, object, &request, error) ||
+        !credentials_get(transfer->storage->remote, transfer->arena, refused, credentials, error))
         return false;
     /* The time that the credentials command takes does not count against the remote's timeout. */
     uint64_t elapsed = clock_microseconds() - start;
@@ -116,13 +143,12 @@ static bool s3_sign(struct transfer *transfer, struct error *error)
     transfer->storage->deadline += transfer->storage->deadline ? elapsed : 0;
     if (!*credentials->id)
         return true;
-    OPTION_SET(transfer, CURLOPT_AWS_SIGV4,
-               arena_format(transfer->arena, "aws:amz:%s:s3", region_get()));
-    OPTION_SET(transfer, CURLOPT_USERNAME, credentials->id);
-    OPTION_SET(transfer, CURLOPT_PASSWORD, credentials->secret);
-    return header_add(transfer, "x-amz-content-sha256: ", "UNSIGNED-PAYLOAD", error) &&
-           (!*credentials->token ||
-            header_add(transfer, "x-amz-security-token: ", credentials->token, error));
+    request.time = time(NULL);
+    struct pairs headers = signature_headers(transfer->arena, &request, credentials);
+    LIST_EACH (header, &headers)
+        if (!header_add(transfer, header->name, header->value, error))
+            return false;
+    return true;
 }
 
 static size_t on_data(char *data, size_t item_size, size_t size, void *argument)
@@ -136,6 +162,20 @@ static size_t on_data(char *data, size_t item_size, size_t size, void *argument)
     return size;
 }
 
+/* The libcurl in the tarball and the wheel knows only the certificates of the machine that built
+ * it. So the host's are named, from the places where the distributions keep them. */
+static const char *certificates_find(void)
+{
+    static const char *const bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
+                                          "/etc/pki/tls/certs/ca-bundle.crt",
+                                          "/etc/ssl/ca-bundle.pem"};
+    const char *path = getenv_either("AWS_CA_BUNDLE", "SSL_CERT_FILE");
+    path = path ? path : getenv("CURL_CA_BUNDLE");
+    for (size_t i = 0; !path && i < COUNT_OF(bundles); i++)
+        path = access(bundles[i], R_OK) == 0 ? bundles[i] : NULL;
+    return path;
+}
+
 static void limits_set(struct transfer *transfer)
 {
     long left = milliseconds_until(transfer->deadline);
@@ -147,8 +187,8 @@ static void limits_set(struct transfer *transfer)
 
     OPTION_SET(transfer, CURLOPT_NOSIGNAL, 1L);
 
-    const char *certificates = getenv_either("AWS_CA_BUNDLE", "SSL_CERT_FILE");
-    if (certificates || (certificates = getenv("CURL_CA_BUNDLE")))
+    const char *certificates = certificates_find();
+    if (certificates)
         OPTION_SET(transfer, CURLOPT_CAINFO, certificates);
     if (getenv("SSL_CERT_DIR"))
         OPTION_SET(transfer, CURLOPT_CAPATH, getenv("SSL_CERT_DIR"));
@@ -161,7 +201,11 @@ static bool request_prepare(struct transfer *transfer, struct error *error)
     const char *url = arena_format(transfer->arena, "%s/%s", remote->address, transfer->name);
     const char *s3_path = text_after(url, S3_SCHEME);
     curl_easy_reset(curl);
-    OPTION_SET(transfer, CURLOPT_URL, s3_path ? s3_url(transfer, s3_path) : url);
+    if (!version_check("libcurl", curl_version_info(CURLVERSION_NOW)->version, MINIMUM_LIBCURL,
+                       STATUS_IO, error))
+        return false;
+    if (!s3_path)
+        OPTION_SET(transfer, CURLOPT_URL, url);
     OPTION_SET(transfer, CURLOPT_USERAGENT, "kcache/" KCACHE_RELEASE);
     OPTION_SET(transfer, CURLOPT_WRITEFUNCTION, on_data);
     OPTION_SET(transfer, CURLOPT_WRITEDATA, transfer);
@@ -169,12 +213,14 @@ static bool request_prepare(struct transfer *transfer, struct error *error)
         OPTION_SET(transfer, CURLOPT_CUSTOMREQUEST, "PUT");
         OPTION_SET(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)transfer->upload->size);
         OPTION_SET(transfer, CURLOPT_POSTFIELDS, transfer->upload->data);
-        if (!header_add(transfer, "Content-Type: ", "application/octet-stream", error))
+        if (!header_add(transfer, "Content-Type", "application/octet-stream", error))
             return false;
     }
     const char *token = text_trim(transfer->arena, remote->token);
-    bool ready = s3_path ? s3_sign(transfer, error)
-                         : !*token || header_add(transfer, "Authorization: Bearer ", token, error);
+    bool ready =
+        s3_path ? s3_prepare(transfer, s3_path, error)
+                : !*token || header_add(transfer, "Authorization",
+                                        arena_format(transfer->arena, "Bearer %s", token), error);
     OPTION_SET(transfer, CURLOPT_HTTPHEADER, transfer->headers);
     limits_set(transfer);
     return ready &&

@@ -4,16 +4,17 @@
  * request occupies one thread. */
 #include "daemon/remote/index.h"
 #include "lib/base/clock.h"
+#include "lib/base/linked_list.h"
 #include "lib/base/memory.h"
 #include "lib/base/process.h"
 #include "proto/channel.h"
 
 #include <curl/curl.h>
 #include <fcntl.h>
+#include <openssl/crypto.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <utlist.h>
 
 /* This is more than the number of requests that the daemon has outstanding. A request that hangs
  * keeps its thread after the daemon has given up on it. */
@@ -82,7 +83,7 @@ static void *thread_run(void *unused)
         while (!self.queue)
             pthread_cond_wait(&self.arrived, &self.lock);
         struct queued_request *queued = self.queue;
-        DL_DELETE(self.queue, queued);
+        LINKED_REMOVE(self.queue, queued);
         pthread_mutex_unlock(&self.lock);
 
         request_run(&storage, queued);
@@ -102,7 +103,7 @@ static bool request_enqueue(const struct frame *frame)
 
     pthread_mutex_lock(&self.lock);
     if (decoded)
-        DL_APPEND(self.queue, queued);
+        LINKED_APPEND(self.queue, queued);
     if (decoded && ++self.queued_count > self.threads && self.threads < MAX_THREADS)
         self.threads += pthread_create(&thread, NULL, thread_run, NULL) == 0;
     pthread_mutex_unlock(&self.lock);
@@ -118,6 +119,10 @@ static bool remote_config_take(const struct frame *frame)
     LIST_EACH (variable, &self.remote.environment)
         setenv(variable->name, variable->value, true);
     setenv("KCACHE_REMOTE_CREDENTIALS", self.remote.credentials, true);
+#ifdef KCACHE_PORTABLE
+    /* The packaged OpenSSL would look for its settings in a folder of the machine that built it. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
+#endif
     return self.remote.address[0] == '/' || curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
 }
 

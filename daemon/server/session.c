@@ -1,5 +1,6 @@
 #include "daemon/server/session.h"
 
+#include "lib/base/linked_list.h"
 #include "lib/base/memory.h"
 #include "lib/base/socket.h"
 #include "proto/limits.h"
@@ -7,7 +8,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
-#include <utlist.h>
 
 #define STALL_MILLISECONDS 30000
 #define HELLO_BYTES (128 * KIB)
@@ -189,7 +189,7 @@ static void on_closed(struct stream *stream)
     struct session *session = CONTAINER_OF(stream, struct session, stream);
     struct server *server = session->server;
     session_uncount(session);
-    DL_DELETE(server->sessions, session);
+    LINKED_REMOVE(server->sessions, session);
     cache_leave(&server->cache, &session->peer);
     server_on_session_closed(server);
 }
@@ -211,7 +211,7 @@ static struct session *session_new(struct server *server)
     session->counted = true;
     server->session_count++;
     stream_init(&session->stream, server->loop);
-    DL_APPEND(server->sessions, session);
+    LINKED_APPEND(server->sessions, session);
     return session;
 }
 
@@ -289,14 +289,14 @@ void session_open_fd(struct server *server, int fd)
 void sessions_close(struct server *server)
 {
     struct session *session;
-    DL_FOREACH (server->sessions, session)
+    LINKED_EACH (server->sessions, session)
         stream_close(&session->stream);
 }
 
 bool sessions_are_busy(const struct server *server)
 {
     const struct session *session;
-    DL_FOREACH (server->sessions, session)
+    LINKED_EACH (server->sessions, session)
         if (session->peer.requests)
             return true;
     return false;

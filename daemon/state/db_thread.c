@@ -1,8 +1,7 @@
 #include "daemon/state/db_thread.h"
 
 #include "daemon/log.h"
-
-#include <utlist.h>
+#include "lib/base/linked_list.h"
 
 static void db_thread_run(void *argument)
 {
@@ -14,7 +13,7 @@ static void db_thread_run(void *argument)
             uv_cond_wait(&thread->arrived, &thread->lock);
             continue;
         }
-        DL_DELETE(thread->waiting, task);
+        LINKED_REMOVE(thread->waiting, task);
         uv_mutex_unlock(&thread->lock);
 
         task->reopened = store_enter(thread->store);
@@ -24,7 +23,7 @@ static void db_thread_run(void *argument)
         uv_mutex_lock(&thread->lock);
         if (thread->on_reopened)
             thread->latest = *store_health(thread->store);
-        DL_APPEND(thread->finished, task);
+        LINKED_APPEND(thread->finished, task);
         uv_mutex_unlock(&thread->lock);
         uv_async_send(&thread->wake);
         uv_mutex_lock(&thread->lock);
@@ -93,7 +92,7 @@ void db_thread_submit(struct db_thread *thread, struct task *task)
     if (thread->outstanding++ == 0)
         uv_ref((uv_handle_t *)&thread->wake);
     uv_mutex_lock(&thread->lock);
-    DL_APPEND(thread->waiting, task);
+    LINKED_APPEND(thread->waiting, task);
     uv_mutex_unlock(&thread->lock);
     uv_cond_signal(&thread->arrived);
 }

@@ -1,18 +1,16 @@
 #include "daemon/state/memory_cache.h"
 
+#include "lib/base/linked_list.h"
 #include "lib/base/memory.h"
 
-#include <assert.h>
 #include <stdlib.h>
-#include <uthash.h>
-#include <utlist.h>
 
 struct memory_cache_item {
     struct hash identity;
     struct answer answer;
     size_t size;
     uint64_t seeds;
-    UT_hash_handle hh, by_key;
+    struct table_link link, by_key;
     struct memory_cache_item *prev, *next;
     uint8_t data[]; /* The answer's stat cache, manifest and artifact. */
 };
@@ -33,17 +31,15 @@ static struct memory_cache_item *item_find(struct memory_cache *memory, uid_t ow
                                            const struct query *query)
 {
     struct hash identity = query_identity(owner, query);
-    struct memory_cache_item *item;
-    HASH_FIND(hh, memory->by_query, &identity, sizeof identity, item);
+    struct memory_cache_item *item = table_find(&memory->by_query, KEY_OF(identity));
     return item;
 }
 
 static void item_free(struct memory_cache *memory, struct memory_cache_item *item)
 {
-    assert(memory->by_query && memory->by_key);
-    HASH_DELETE(by_key, memory->by_key, item);
-    HASH_DEL(memory->by_query, item);
-    DL_DELETE(memory->by_age, item);
+    table_remove(&memory->by_key, &item->by_key);
+    table_remove(&memory->by_query, &item->link);
+    LINKED_REMOVE(memory->by_age, item);
     memory->bytes -= item->size;
     free(item);
 }
@@ -62,8 +58,8 @@ const struct answer *memory_cache_find(struct memory_cache *memory, const struct
     struct memory_cache_item *item = item_find(memory, scope->owner, query);
     if (!item || (item->answer.outcome == OUTCOME_SEED && item->seeds != seeds_hash(scope)))
         return NULL;
-    DL_DELETE(memory->by_age, item);
-    DL_APPEND(memory->by_age, item);
+    LINKED_REMOVE(memory->by_age, item);
+    LINKED_APPEND(memory->by_age, item);
     return &item->answer;
 }
 
@@ -102,9 +98,9 @@ static struct memory_cache_item *item_new(struct hash identity, uint64_t seeds,
 static void item_add(struct memory_cache *memory, struct memory_cache_item *item)
 {
     items_evict(memory, item->size);
-    HASH_ADD(hh, memory->by_query, identity, sizeof item->identity, item);
-    HASH_ADD(by_key, memory->by_key, answer.key, sizeof item->answer.key, item);
-    DL_APPEND(memory->by_age, item);
+    table_add(&memory->by_query, &item->link, KEY_OF(item->identity), item);
+    table_add(&memory->by_key, &item->by_key, KEY_OF(item->answer.key), item);
+    LINKED_APPEND(memory->by_age, item);
     memory->bytes += item->size;
 }
 
@@ -134,8 +130,7 @@ void memory_cache_set_stat_cache(struct memory_cache *memory, uid_t owner,
 
 static struct memory_cache_item *item_of_key(struct memory_cache *memory, const struct hash *key)
 {
-    struct memory_cache_item *item;
-    HASH_FIND(by_key, memory->by_key, key, sizeof *key, item);
+    struct memory_cache_item *item = table_find(&memory->by_key, KEY_OF(*key));
     return item;
 }
 

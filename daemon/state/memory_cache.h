@@ -7,9 +7,11 @@
 #pragma once
 
 #include "daemon/store/store.h"
+#include "lib/base/table.h"
 
 struct memory_cache {
-    struct memory_cache_item *by_query, *by_key, *by_age;
+    struct table by_query, by_key;
+    struct memory_cache_item *by_age;
     size_t bytes, max_bytes;
     /* Counts the changes to each digest's entries, indexed by the digest's first byte. The result
      * of a search of the store is out of date if this count changed during the search. */

@@ -3,10 +3,10 @@
 #include "daemon/log.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
+#include "lib/base/table.h"
 #include "proto/limits.h"
 
 #include <stdlib.h>
-#include <uthash.h>
 
 #define FLUSH_MILLISECONDS 1000
 #define MAX_STAT_CACHE_BYTES (8 * MIB)
@@ -18,7 +18,7 @@ struct slot {
         struct hash subject;
     } key;
     size_t index;
-    UT_hash_handle hh;
+    struct table_link link;
 };
 
 /* The statistics that have been gathered since the last flush. */
@@ -27,7 +27,7 @@ struct batch {
     struct stats *stats;
     struct arena arena;
     struct stats_update update;
-    struct slot *slots;
+    struct table slots;
     size_t stat_cache_bytes;
     struct hashes evicted;
 };
@@ -56,13 +56,12 @@ static struct batch *batch_get(struct stats *stats)
  * item to the list. */
 static size_t slot_index(struct batch *batch, struct slot_key key, size_t next)
 {
-    struct slot *slot;
-    HASH_FIND(hh, batch->slots, &key, sizeof key, slot);
+    struct slot *slot = table_find(&batch->slots, KEY_OF(key));
     if (!slot) {
         slot = arena_new(&batch->arena, 1, sizeof *slot);
         slot->key = key;
         slot->index = next;
-        HASH_ADD(hh, batch->slots, key, sizeof key, slot);
+        table_add(&batch->slots, &slot->link, KEY_OF(slot->key), slot);
     }
     return slot->index;
 }
@@ -157,7 +156,7 @@ void stats_flush(struct stats *stats)
     stats->batch = NULL;
     uv_timer_stop(&stats->timer);
 
-    HASH_CLEAR(hh, batch->slots);
+    table_clear(&batch->slots);
     stats->writing++;
     batch->stats = stats;
     batch->task = (struct task){.work = batch_write, .done = on_batch_written};

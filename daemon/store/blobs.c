@@ -26,9 +26,9 @@ static uint64_t blob_insert(struct store *store, uid_t owner, struct hash hash,
     bool is_compressed = !ZSTD_isError(size);
 
     uint64_t id =
-        sql_number(store, QUERY(store,
+        sql_insert(store, QUERY(store,
                                 "INSERT INTO blobs (owner, hash, size, codec, data) "
-                                "VALUES (?, ?, ?, ?, ?) RETURNING id",
+                                "VALUES (?, ?, ?, ?, ?)",
                                 NUMBER(owner), HASH(hash), NUMBER(content.size),
                                 NUMBER(is_compressed ? CODEC_ZSTD : CODEC_NONE),
                                 BYTES(is_compressed ? bytes_of(compressed, size) : content)));

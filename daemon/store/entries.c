@@ -51,22 +51,22 @@ static void entry_write(struct store *store, uid_t owner, const struct packed_en
         weight += strlen(texts[i]);
 
     unpublish_digest(store, artifact->digest);
-    uint64_t id = sql_number(
-        store,
-        QUERY(store,
-              "INSERT INTO entries (owner, key, digest, arch, next_arch, build, toolchain, name,"
-              " origin, library, source, request, manifest, artifact, lacks, bytes, compile_time,"
-              " created, used, weight)"
-              " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?18, ?18, ?19)"
-              " ON CONFLICT (owner, key) DO UPDATE SET origin = ?9, library = ?10, request = ?12,"
-              " artifact = ?14, lacks = ?15, bytes = ?16, used = ?18, weight = max(weight, ?19)"
-              " RETURNING id",
-              NUMBER(owner), HASH(packed->key), HASH(artifact->digest), TEXT(artifact->arch),
-              NUMBER(artifact->next_arch), TEXT(artifact->build), TEXT(artifact->toolchain),
-              TEXT(artifact->name), TEXT(packed->origin), TEXT(packed->library),
-              HASH(packed->source_hash), HASH(hashes[0]), HASH(hashes[1]), HASH(hashes[2]),
-              NUMBER(packed->lacks), NUMBER(packed->artifact.size),
-              NUMBER(artifact->compile_microseconds), NUMBER(clock_date()), NUMBER(weight)));
+    RUN(store,
+        "INSERT INTO entries (owner, key, digest, arch, next_arch, build, toolchain, name,"
+        " origin, library, source, request, manifest, artifact, lacks, bytes, compile_time,"
+        " created, used, weight)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?18, ?18, ?19)"
+        " ON CONFLICT (owner, key) DO UPDATE SET origin = ?9, library = ?10, request = ?12,"
+        " artifact = ?14, lacks = ?15, bytes = ?16, used = ?18, weight = max(weight, ?19)",
+        NUMBER(owner), HASH(packed->key), HASH(artifact->digest), TEXT(artifact->arch),
+        NUMBER(artifact->next_arch), TEXT(artifact->build), TEXT(artifact->toolchain),
+        TEXT(artifact->name), TEXT(packed->origin), TEXT(packed->library),
+        HASH(packed->source_hash), HASH(hashes[0]), HASH(hashes[1]), HASH(hashes[2]),
+        NUMBER(packed->lacks), NUMBER(packed->artifact.size),
+        NUMBER(artifact->compile_microseconds), NUMBER(clock_date()), NUMBER(weight));
+    uint64_t id =
+        sql_number(store, QUERY(store, "SELECT id FROM entries WHERE owner = ? AND key = ?",
+                                NUMBER(owner), HASH(packed->key)));
 
     unpublish_entry(store, id);
     RUN(store, "DELETE FROM uses WHERE entry = ?", NUMBER(id));

@@ -84,15 +84,15 @@ void labels_and_tags_write(struct store *store, uid_t owner, uint64_t id,
             "DELETE FROM labels WHERE owner = ?1 AND name = ?2 AND (entry != ?3 OR seal != ?4)"
             " AND arch = (SELECT arch FROM entries WHERE id = ?3)",
             NUMBER(owner), TEXT(*label), NUMBER(id), NUMBER(checksum));
-        if (sql_number(store, QUERY(store,
-                                    "INSERT OR IGNORE INTO labels SELECT owner, ?, arch, id, ?"
-                                    " FROM entries WHERE id = ? RETURNING 1",
-                                    TEXT(*label), NUMBER(checksum), NUMBER(id))))
+        if (sql_changes(store, QUERY(store,
+                                     "INSERT OR IGNORE INTO labels SELECT owner, ?, arch, id, ?"
+                                     " FROM entries WHERE id = ?",
+                                     TEXT(*label), NUMBER(checksum), NUMBER(id))))
             quota_check(store, owner);
         leftover_set(store, id, *label, leftover);
     }
     LIST_EACH (tag, &marks->tags)
-        if (sql_number(store, QUERY(store, "INSERT OR IGNORE INTO tags VALUES (?, ?) RETURNING 1",
-                                    NUMBER(id), TEXT(*tag))))
+        if (sql_changes(store, QUERY(store, "INSERT OR IGNORE INTO tags VALUES (?, ?)", NUMBER(id),
+                                     TEXT(*tag))))
             quota_check(store, owner);
 }

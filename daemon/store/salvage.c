@@ -20,12 +20,14 @@ static void labels_drop_reassigned(struct store *store, uid_t owner, struct pack
 }
 
 /* Copies every readable row of a table into a temporary table. The statement `copy` copies the
- * first row after the id that is bound to it, and returns that row's id. */
-static void rows_salvage(struct store *damaged_db, const char *copy)
+ * first row after the id that is bound to it. The query `last` gives the id that was copied last.
+ */
+static void rows_salvage(struct store *damaged_db, const char *copy, const char *last)
 {
     struct error ignored;
     for (uint64_t id = 0, lost = 0; damaged_db->database && lost < MAX_LOST_ROWS;) {
-        uint64_t next = sql_number(damaged_db, QUERY(damaged_db, copy, NUMBER(id)));
+        RUN(damaged_db, copy, NUMBER(id));
+        uint64_t next = sql_number(damaged_db, QUERY(damaged_db, last));
         bool read = sql_end(damaged_db, &ignored);
         if (read && next <= id)
             return;
@@ -58,10 +60,12 @@ static void damaged_db_prepare(struct store *damaged_db)
     }
     rows_salvage(damaged_db,
                  "INSERT INTO temp.entries SELECT * FROM main.entries NOT INDEXED WHERE id > "
-                 "? ORDER BY id LIMIT 1 RETURNING id");
+                 "? ORDER BY id LIMIT 1",
+                 "SELECT id FROM temp.entries ORDER BY rowid DESC LIMIT 1");
     rows_salvage(damaged_db,
                  "INSERT INTO places SELECT id, owner, hash FROM main.blobs NOT INDEXED "
-                 "WHERE id > ? ORDER BY id LIMIT 1 RETURNING id");
+                 "WHERE id > ? ORDER BY id LIMIT 1",
+                 "SELECT id FROM places ORDER BY rowid DESC LIMIT 1");
 }
 
 static bool damaged_db_salvage(struct store *store, struct arena *arena, struct report *report,

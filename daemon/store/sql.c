@@ -3,12 +3,12 @@
 #include "lib/base/memory.h"
 
 #include <stdlib.h>
-#include <uthash.h>
 
 /* A cached statement. It is prepared once, and is then looked up by its SQL text. */
 struct statement {
     sqlite3_stmt *handle;
-    UT_hash_handle hh;
+    struct table_link link;
+    struct statement *next;
 };
 
 static bool result_check(struct store *store, int result)
@@ -40,8 +40,7 @@ static bool is_usable(struct store *store)
 
 static sqlite3_stmt *statement_get(struct store *store, const char *text)
 {
-    struct statement *statement;
-    HASH_FIND_STR(store->statements, text, statement);
+    struct statement *statement = table_find(&store->statements_by_text, bytes_of_text(text));
     if (statement) {
         sqlite3_reset(statement->handle);
         return statement->handle;
@@ -52,8 +51,10 @@ static sqlite3_stmt *statement_get(struct store *store, const char *text)
                                                 SQLITE_PREPARE_PERSISTENT, &handle, NULL)))
         return NULL;
     statement = memory_new(sizeof *statement);
-    statement->handle = handle;
-    HASH_ADD_KEYPTR(hh, store->statements, sqlite3_sql(handle), strlen(text), statement);
+    *statement = (struct statement){handle, .next = store->statements};
+    store->statements = statement;
+    table_add(&store->statements_by_text, &statement->link, bytes_of_text(sqlite3_sql(handle)),
+              statement);
     return handle;
 }
 
@@ -101,6 +102,17 @@ uint64_t sql_number(struct store *store, sqlite3_stmt *statement)
     return number;
 }
 
+bool sql_changes(struct store *store, sqlite3_stmt *statement)
+{
+    sql_finish(store, statement);
+    return !store->error.status && sqlite3_changes(store->database);
+}
+
+uint64_t sql_insert(struct store *store, sqlite3_stmt *statement)
+{
+    return sql_changes(store, statement) ? (uint64_t)sqlite3_last_insert_rowid(store->database) : 0;
+}
+
 void sql_script(struct store *store, const char *script)
 {
     if (is_usable(store))
@@ -121,7 +133,7 @@ bool sql_end(struct store *store, struct error *error)
 {
     /* An unfinished statement would hold its read snapshot, and the write-ahead log could then
      * never be truncated. */
-    for (struct statement *each = store->statements; each; each = each->hh.next)
+    for (struct statement *each = store->statements; each; each = each->next)
         if (sqlite3_stmt_busy(each->handle))
             sqlite3_reset(each->handle);
 
@@ -152,9 +164,10 @@ void sql_checkpoint(struct store *store)
 void sql_release(struct store *store)
 {
     struct statement *statement = store->statements;
-    HASH_CLEAR(hh, store->statements);
+    store->statements = NULL;
+    table_clear(&store->statements_by_text);
     while (statement) {
-        struct statement *next = statement->hh.next;
+        struct statement *next = statement->next;
         sqlite3_finalize(statement->handle);
         free(statement);
         statement = next;

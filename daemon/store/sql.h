@@ -7,6 +7,7 @@
 #pragma once
 
 #include "daemon/store/store.h"
+#include "lib/base/table.h"
 
 #include <pthread.h>
 #include <sqlite3.h>
@@ -15,6 +16,7 @@
 struct store {
     sqlite3 *database; /* NULL while the database cannot be opened. */
     struct statement *statements;
+    struct table statements_by_text;
     ZSTD_CCtx *compressor;
     ZSTD_DCtx *decompressor;
     struct error error;
@@ -70,6 +72,13 @@ void sql_finish(struct store *store, sqlite3_stmt *statement);
 /* Runs the statement to its end. Returns the first column of the first row, or 0 if there is no
  * row. */
 uint64_t sql_number(struct store *store, sqlite3_stmt *statement);
+
+/* Runs an INSERT into a table that has rowids. Returns the new row's rowid, or 0 if there is none.
+ */
+uint64_t sql_insert(struct store *store, sqlite3_stmt *statement);
+
+/* Runs a statement, and returns true if it changed a row. */
+bool sql_changes(struct store *store, sqlite3_stmt *statement);
 
 /* Runs several statements that have no bound values. */
 void sql_script(struct store *store, const char *script);

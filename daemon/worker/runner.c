@@ -6,10 +6,13 @@
 #include "daemon/worker/pch/pch.h"
 #include "daemon/worker/sandbox.h"
 #include "lib/base/clock.h"
+#include "lib/base/version.h"
 #include "lib/cuda/nvrtc_options.h"
 #include "proto/limits.h"
 
 #include <errno.h>
+#include <lz4.h>
+#include <seccomp.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -29,6 +32,16 @@ static bool inputs_check(struct job *job)
         same = hash_equal(hashes->items[i], hash_of(inputs->items[i]));
     return same ||
            FAIL(&job->error, STATUS_INVALID, "the inputs changed while they were being sent");
+}
+
+static bool libraries_check(struct job *job)
+{
+    const struct scmp_version *seccomp = seccomp_version();
+    return version_check("LZ4", LZ4_versionString(), MINIMUM_LIBLZ4, STATUS_TOOLCHAIN,
+                         &job->error) &&
+           version_check("libseccomp",
+                         arena_format(&job->arena, "%u.%u", seccomp->major, seccomp->minor),
+                         MINIMUM_LIBSECCOMP, STATUS_TOOLCHAIN, &job->error);
 }
 
 static bool job_read(struct job *job, const struct frame *frame)
@@ -97,8 +110,8 @@ bool job_run(struct channel *daemon, const struct frame *frame)
     job.vfs = (struct vfs){.arena = &job.arena, .files = &job.files, .request = &job.request};
 
     uint64_t start = clock_microseconds();
-    bool made = job_read(&job, frame) && inputs_check(&job) && environment_set(&job) &&
-                runners[job.request.kind](&job);
+    bool made = libraries_check(&job) && job_read(&job, frame) && inputs_check(&job) &&
+                environment_set(&job) && runners[job.request.kind](&job);
 
     struct job_result result = {.answer.outcome = OUTCOME_COMPILED,
                                 .precompiled = job.precompiled,

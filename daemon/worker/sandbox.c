@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/landlock.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <stdio.h>
@@ -18,8 +17,23 @@
 
 #define MAX_DESCRIPTORS 1024
 
-/* The mask of all file access rights in a version of Landlock. The mask is computed here because
- * the system headers may be older than the kernel. */
+/* These repeat the part of linux/landlock.h that is used here, because older systems lack that
+ * header. The system calls have the same numbers on every architecture. */
+enum {
+    CALL_CREATE_RULESET = 444,
+    CALL_ADD_RULE = 445,
+    CALL_RESTRICT_SELF = 446,
+    ASK_FOR_VERSION = 1,
+    RULE_PATH_BENEATH = 1,
+    RIGHT_READ_FILE = 1 << 2,
+};
+
+struct path_rule {
+    uint64_t rights;
+    int32_t parent_fd;
+} __attribute__((packed));
+
+/* The mask of all file access rights in a version of Landlock. */
 #define RIGHTS_OF(version) (((uint64_t)1 << ((version) >= 3 ? 15 : (version) == 2 ? 14 : 13)) - 1)
 
 static struct {
@@ -66,25 +80,23 @@ static void limits_set(void)
 
 static void path_allow(int ruleset, const char *path, uint64_t rights)
 {
-    struct landlock_path_beneath_attr rule = {rights, open(path, O_PATH | O_CLOEXEC)};
+    struct path_rule rule = {rights, open(path, O_PATH | O_CLOEXEC)};
     if (rule.parent_fd < 0)
         return;
-    syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+    syscall(CALL_ADD_RULE, ruleset, RULE_PATH_BENEATH, &rule, 0);
     close(rule.parent_fd);
 }
 
 static void landlock_apply(const struct submission *submission)
 {
-    long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
-    struct landlock_ruleset_attr attributes = {.handled_access_fs = RIGHTS_OF(version)};
-    int ruleset =
-        version < 1 ? -1
-                    : (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);
+    long version = syscall(CALL_CREATE_RULESET, NULL, 0, ASK_FOR_VERSION);
+    uint64_t handled = RIGHTS_OF(version);
+    int ruleset = version < 1 ? -1 : (int)syscall(CALL_CREATE_RULESET, &handled, sizeof handled, 0);
     if (ruleset < 0)
         return;
-    path_allow(ruleset, submission->library, LANDLOCK_ACCESS_FS_READ_FILE);
-    path_allow(ruleset, submission->builtins, LANDLOCK_ACCESS_FS_READ_FILE);
-    applied.landlock = syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
+    path_allow(ruleset, submission->library, RIGHT_READ_FILE);
+    path_allow(ruleset, submission->builtins, RIGHT_READ_FILE);
+    applied.landlock = syscall(CALL_RESTRICT_SELF, ruleset, 0) == 0;
     close(ruleset);
 }
 

@@ -4,6 +4,11 @@
 #include "lib/base/path.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -11,6 +16,45 @@ struct mount_info {
     bool writable;
     const char *network; /* The name of the network file system, or NULL if it is local. */
 };
+
+#define FUSE_MAGIC 0x65735546
+
+/* Most FUSE file systems are shared between machines, so only those that are known to be local
+ * count as local. Rootless containers and Apptainer put the whole root on one of these. */
+static bool fuse_is_local(const char *folder)
+{
+    static const char *local_types[] = {
+        "fuseblk",       "fuse.fuse-overlayfs", "fuse.fuse2fs",
+        "fuse.ext4",     "fuse.gocryptfs",      "fuse.encfs",
+        "fuse.mergerfs", "fuse.squashfuse",     "fuse.squashfuse_ll"};
+    struct stat status;
+    FILE *mounts = stat(folder, &status) == 0 ? fopen("/proc/self/mountinfo", "re") : NULL;
+    char *line = NULL;
+    bool local = false;
+    for (size_t size = 0; mounts && getline(&line, &size, mounts) > 0;) {
+        char device[32];
+        char wanted[32];
+        char type[64];
+        const char *rest = strstr(line, " - ");
+        snprintf(wanted, sizeof wanted, "%u:%u", major(status.st_dev), minor(status.st_dev));
+        if (rest && sscanf(line, "%*s %*s %31s", device) == 1 && text_equal(device, wanted) &&
+            sscanf(rest, " - %63s", type) == 1)
+            local = texts_contain(&(struct texts){local_types, COUNT_OF(local_types), 0}, type);
+    }
+    free(line);
+    if (mounts)
+        fclose(mounts);
+    return local;
+}
+
+/* Release 1 took FUSE and 9p for local disks. A store that it made on one stays in use. */
+static const char *newly_shared_name(struct arena *arena, uint32_t magic, const char *folder)
+{
+    const char *name = magic == V9FS_MAGIC                             ? "9p"
+                       : magic == FUSE_MAGIC && !fuse_is_local(folder) ? "FUSE"
+                                                                       : NULL;
+    return name && access(arena_format(arena, "%s/store.db", folder), F_OK) != 0 ? name : NULL;
+}
 
 /* Inspects the folder, or its nearest existing parent if the folder does not exist. */
 static struct mount_info mount_info_read(struct arena *arena, const char *folder)
@@ -26,7 +70,8 @@ static struct mount_info mount_info_read(struct arena *arena, const char *folder
     while (statfs(folder, &status) != 0 && strlen(folder) > 1)
         folder = path_folder(arena, folder);
 
-    struct mount_info mount = {faccessat(AT_FDCWD, folder, W_OK | X_OK, AT_EACCESS) == 0, NULL};
+    struct mount_info mount = {faccessat(AT_FDCWD, folder, W_OK | X_OK, AT_EACCESS) == 0,
+                               newly_shared_name(arena, (uint32_t)status.f_type, folder)};
     for (size_t i = 0; i < COUNT_OF(systems); i++)
         if ((uint32_t)status.f_type == systems[i].magic)
             mount.network = systems[i].name;

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Tests each kind of package. Each must compile a kernel and then hit, after the source tree and the
-# build tree have been deleted.
+# Tests each kind of package that is built for this machine. Each must compile a kernel and then hit,
+# after the source tree and the build tree have been deleted. portable.sh tests the others.
 set -euo pipefail
 source=$1
 work=$(mktemp -d)
@@ -59,11 +59,6 @@ compiles_and_hits deb deb/usr/bin/kcache
 grep -x 'ExecStart=/usr/bin/kcached --system' deb/usr/lib/systemd/system/kcached.service
 dpkg-deb -f packages/kcache_*.deb Depends | grep 'libsqlite3-0.*libuv1'
 
-mkdir tarball
-tar -C tarball --strip-components 1 -xf packages/kcache-*.tar.gz
-compiles_and_hits tarball tarball/bin/kcache
-[[ $(ldd tarball/bin/kcache{,d,-worker} | grep '=>' | grep -vcE "$work/tarball|lib(c|m|z|dl|pthread)\.so") == 0 ]]
-
 quietly wheel/bin/pip install packages/kcache-*.whl
 for kind in wheel git; do
     compiles_and_hits $kind $kind/bin/kcache
@@ -78,7 +73,7 @@ mkdir -p "$site/nvidia/cu13/lib"
 ln -s "$(dirname "$library")"/libnvrtc* "$site/nvidia/cu13/lib"
 env -i "KCACHE_DIR=$KCACHE_DIR" wheel/bin/kcache doctor | grep 'from a Python wheel'
 grep -x 'Requires-Dist: nvidia-cuda-nvrtc-cu12; extra == "cu12"' "$site"/kcache-*.dist-info/METADATA
-[[ -z $(find deb tarball "$site/kcache" -iname '*nv*' ! -name kcache-nvcc ! -name nvcc.md -type f) ]]
+[[ -z $(find deb "$site/kcache" -iname '*nv*' ! -name kcache-nvcc ! -name nvcc.md -type f) ]]
 
 compiles_and_hits fetched fetched/_deps/kcache-build/bin/kcache
 KCACHE_NVRTC=none fetched/consumer fetched/kernels.kcache sm_90 | grep 'for sm_90'

@@ -1,11 +1,9 @@
-/* A library to preload, which makes statfs report NFS for any path that contains "/nfs". Few
- * machines that run tests can mount a real NFS share. */
+/* A library to preload, which makes statfs report a shared file system for any path that contains
+ * "/NFS", "/FUSE" or "/9p". Few machines that run tests can mount a real one. */
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
-
-#define NFS_MAGIC 0x6969
 
 __attribute__((visibility("default"))) int fake_statfs(const char *path,
                                                        struct statfs *status) __asm__("statfs");
@@ -13,7 +11,10 @@ __attribute__((visibility("default"))) int fake_statfs(const char *path,
 int fake_statfs(const char *path, struct statfs *status)
 {
     int result = (int)syscall(SYS_statfs, path, status);
-    if (result == 0 && strstr(path, "/nfs"))
-        status->f_type = NFS_MAGIC;
+    if (result == 0)
+        status->f_type = strstr(path, "/NFS")    ? 0x6969
+                         : strstr(path, "/FUSE") ? 0x65735546
+                         : strstr(path, "/9p")   ? 0x01021997
+                                                 : status->f_type;
     return result;
 }

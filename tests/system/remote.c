@@ -251,24 +251,38 @@ TEST(exec_returns_only_when_its_uploads_have_finished)
     KCACHE(7, "exec", "sh", "-c", "exit 7");
 }
 
-TEST(store_on_nfs_moves_to_a_local_disk_and_the_folder_becomes_the_remote)
+static const char *const shared_systems[] = {"NFS", "FUSE", "9p"};
+
+TEST_ROWS(store_on_a_shared_file_system_moves_to_a_local_disk_and_the_folder_becomes_the_remote,
+          COUNT_OF(shared_systems))
 {
+    const char *home = shared_systems[row];
     project_write(100);
-    SHELL("mkdir nfs");
+    SHELL(FORMAT("mkdir %s", home));
     unsetenv("KCACHE_DIR");
     unsetenv("XDG_CACHE_HOME");
-    setenv("HOME", in_sandbox("nfs"), true);
+    setenv("HOME", in_sandbox(home), true);
     setenv("LD_PRELOAD", in_build("tests/libnetwork_home.so"), true);
     for (int host = 0; host < 2; host++) {
         ck_assert_str_eq(project_outcome(100), host ? "remote" : "compiled");
         const char *local = text_field(status_now(), "dir");
-        assert_contains(KCACHE(0, "status").out, "nfs/.cache/kcache is on NFS");
+        assert_contains(KCACHE(0, "status").out, FORMAT("%s/.cache/kcache is on %s", home, home));
         ck_assert_str_eq(text_field(status_now(), "remote"),
-                         in_sandbox("nfs/.cache/kcache/remote"));
+                         in_sandbox(FORMAT("%s/.cache/kcache/remote", home)));
         ck_assert(file_exists(FORMAT("%s/store.db", local)));
         KCACHE(0, "stop");
         process_expect(0, WORDS("rm", "-r", local));
     }
-    ck_assert_str_eq(SHELL("ls nfs/.cache/kcache").out, "remote\n");
+    ck_assert_str_eq(SHELL(FORMAT("ls %s/.cache/kcache", home)).out, "remote\n");
+}
+
+TEST(store_that_is_already_on_fuse_stays_in_use)
+{
+    setenv("KCACHE_DIR", in_sandbox("FUSE"), true);
+    ck_assert_str_eq(project_outcome(100), "compiled");
+    KCACHE(0, "stop");
+    setenv("LD_PRELOAD", in_build("tests/libnetwork_home.so"), true);
+    ck_assert_str_eq(project_outcome(100), "hit");
+    KCACHE(0, "stop");
 }
 #endif

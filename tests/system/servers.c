@@ -68,14 +68,14 @@ static void s3_start(void)
                "\"Write\", \"List\"],"
                " \"credentials\": [{\"accessKey\": \"FARM\", \"secretKey\": \"" SECRET "\"}]}]}");
     int port = port_find();
-    struct texts words =
-        text_split(&scratch,
-                   "weed server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false "
-                   "-master.volumeSizeLimitMB=16"
-                   " -volume.max=32 -volume.minFreeSpace=0 -master.electionTimeout=200ms -s3 "
-                   "-s3.config=s3.json -s3.ip.bind=127.0.0.1 -s3.port.iceberg=0"
-                   " -filer.localSocket=filer.socket -s3.localSocket=s3.socket",
-                   " ");
+    struct texts words = text_split(
+        &scratch,
+        "weed server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false "
+        "-master.volumeSizeLimitMB=16"
+        " -volume.max=32 -volume.minFreeSpace=0 -master.electionTimeout=200ms -s3 "
+        "-s3.config=s3.json -s3.ip.bind=127.0.0.1 -s3.port.iceberg=0 -s3.domainName=s3.test"
+        " -filer.localSocket=filer.socket -s3.localSocket=s3.socket",
+        " ");
     const char *const ports[] = {"master.port",      "master.port.grpc", "volume.port",
                                  "volume.port.grpc", "filer.port",       "filer.port.grpc",
                                  "s3.port.grpc"};
@@ -145,6 +145,23 @@ TEST(machine_with_no_toolkit_serves_all_from_s3_and_wrong_credentials_are_report
     secret_assert_hidden();
     setenv("KCACHE_REMOTE", "s3://no-such-bucket", true);
     assert_contains(KCACHE(1, "doctor").out, "NoSuchBucket");
+    KCACHE(0, "stop");
+}
+
+/* The server acts as the proxy too, so that no name needs to be looked up. */
+TEST(bucket_can_be_named_in_the_host)
+{
+    s3_start();
+    setenv("KCACHE_REMOTE_TIMEOUT", "30s", true);
+    setenv("http_proxy", getenv("AWS_ENDPOINT_URL"), true);
+    setenv("AWS_ENDPOINT_URL_S3", "http://s3.test/", true);
+    setenv("AWS_S3_ADDRESSING_STYLE", "Virtual", true);
+    ck_assert_str_eq(project_outcome(100), "compiled");
+    machine_switch("cache-b");
+    setenv("AWS_S3_ADDRESSING_STYLE", "path", true);
+    ck_assert_str_eq(project_outcome(100), "remote");
+    setenv("AWS_S3_ADDRESSING_STYLE", "other", true);
+    assert_contains(KCACHE(1, "doctor").out, "takes auto, path or virtual");
     KCACHE(0, "stop");
 }
 

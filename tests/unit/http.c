@@ -37,7 +37,7 @@ TEST(request_is_not_sent_if_libcurl_refuses_any_option)
                                          .fetch_milliseconds = 100};
     struct storage storage = http_storage(&remote);
 
-    bool signing_was_refused = false;
+    bool certificates_were_refused = false;
     for (int turn = 0;; turn++) {
         struct error error;
         options_left = turn;
@@ -46,9 +46,9 @@ TEST(request_is_not_sent_if_libcurl_refuses_any_option)
             break;
         assert_contains(error.text, "refuses CURLOPT_");
         ck_assert_int_eq(poll(&listener, 1, 0), 0);
-        signing_was_refused |= refused == CURLOPT_AWS_SIGV4;
+        certificates_were_refused |= refused == CURLOPT_CAINFO;
     }
-    ck_assert(signing_was_refused);
+    ck_assert(certificates_were_refused);
     ck_assert_int_eq(poll(&listener, 1, 0), 1);
     curl_easy_cleanup(storage.connection);
 }

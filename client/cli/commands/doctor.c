@@ -4,6 +4,7 @@
 #include "client/exec.h"
 #include "client/gpu/driver.h"
 #include "lib/base/capture.h"
+#include "lib/base/version.h"
 #include "lib/cuda/arch.h"
 #include "proto/counters.h"
 #include "proto/limits.h"
@@ -11,6 +12,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/vfs.h>
+#include <yaml.h>
 
 #define LOW_SPACE_BYTES (256 * MIB)
 
@@ -47,6 +49,15 @@ static void check_report(struct doctor *doctor, const char *check, enum health h
                text_coloured(arena, stdout, colours[health],
                              arena_format(arena, "%-8s", names[health])),
                check, printable_lines(arena, detail));
+}
+
+/* The daemon and its helpers check their own libraries, and the other checks show their errors. */
+static void libraries_check(struct doctor *doctor)
+{
+    struct error error;
+    if (!version_check("LibYAML", yaml_get_version_string(), MINIMUM_YAML, STATUS_IO, &error) ||
+        !version_check("Jansson", jansson_version_str(), MINIMUM_JANSSON, STATUS_IO, &error))
+        check_report(doctor, "libraries", HEALTH_ERROR, error.text);
 }
 
 static void toolchain_check(struct doctor *doctor)
@@ -305,6 +316,7 @@ int doctor_run(struct command *command)
         check_report(&doctor, "settings", HEALTH_ERROR, command->settings_error.text);
         return EXIT_FAILED;
     }
+    libraries_check(&doctor);
     toolchain_check(&doctor);
     triton_check(&doctor);
     driver_examine(&doctor);

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-static struct hooked_program *programs;
+static struct table programs;
 
 static void program_free(struct hooked_program *program)
 {
@@ -31,8 +31,7 @@ void program_add(struct nvrtc_library *library, word handle, const char *source,
                    texts[i] ? arena_text(arena, texts[i]) : NULL});
 
     global_lock();
-    HASH_ADD(hh, programs, handle, sizeof handle, program);
-    bool added = program->hh.tbl;
+    bool added = table_add(&programs, &program->link, KEY_OF(program->handle), program);
     global_unlock();
     if (!added)
         program_free(program);
@@ -42,7 +41,7 @@ struct hooked_program *program_find(word handle)
 {
     struct hooked_program *program;
     global_lock();
-    HASH_FIND(hh, programs, &handle, sizeof handle, program);
+    program = table_find(&programs, KEY_OF(handle));
     global_unlock();
     return program;
 }
@@ -50,7 +49,7 @@ struct hooked_program *program_find(word handle)
 void program_remove(struct hooked_program *program)
 {
     global_lock();
-    HASH_DEL(programs, program);
+    table_remove(&programs, &program->link);
     global_unlock();
     program_free(program);
 }

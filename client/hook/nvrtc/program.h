@@ -10,10 +10,8 @@
 #pragma once
 
 #include "client/hook/nvrtc/library.h"
+#include "lib/base/table.h"
 #include "proto/entry.h"
-
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
 
 enum program_state {
     PROGRAM_FRESH,
@@ -35,7 +33,7 @@ struct hooked_program {
 
     kcache_artifact *artifact; /* NULL if a failed compile was served. */
     struct bytes log;          /* The log at the size that NVRTC reports, NULs included. */
-    UT_hash_handle hh;
+    struct table_link link;
 };
 
 /* Records a new program. If memory runs out, the program is not hooked, and its calls go straight

@@ -11,7 +11,6 @@ import os
 import re
 import shutil
 import subprocess
-import sysconfig
 import tarfile
 import tempfile
 import zipfile
@@ -22,15 +21,14 @@ ROOT = Path(__file__).resolve().parents[3]
 SOURCES = ("CMakeLists.txt", "README.md", "pyproject.toml")
 SOURCE_FOLDERS = ("client", "cmake", "daemon", "docs", "examples", "lib", "proto", "systemd")
 
-# The extras install NVIDIA's own wheels of NVRTC, nvJitLink and the CUDA headers.
+# The extras install NVIDIA's own wheels of NVRTC, nvJitLink, nvFatbin, and the headers of CUDA and
+# cuRAND. CUDA 13's cuRAND has the version 10.4.
+_PARTS = ("cuda-nvrtc", "nvjitlink", "nvfatbin", "cuda-runtime", "cuda-cccl")
 EXTRAS = {
-    "cu12": [
-        f"nvidia-{name}-cu12"
-        for name in ("cuda-nvrtc", "nvjitlink", "cuda-runtime", "cuda-cccl", "cuda-nvcc")
-    ],
+    "cu12": [f"nvidia-{name}-cu12" for name in (*_PARTS, "cuda-nvcc", "curand")],
     "cu13": [
-        f"nvidia-{name}==13.*"
-        for name in ("cuda-nvrtc", "nvjitlink", "cuda-runtime", "cuda-cccl", "cuda-crt")
+        *(f"nvidia-{name}==13.*" for name in (*_PARTS, "cuda-crt")),
+        "nvidia-curand>=10.4,<11",
     ],
 }
 
@@ -54,7 +52,7 @@ def _metadata() -> str:
     return "\n".join([*lines, "", (ROOT / "README.md").read_text("utf-8")])
 
 
-def _native_build(work: Path, tree: Path) -> None:
+def _native_build(work: Path) -> Path:
     if not shutil.which("cmake"):
         raise RuntimeError("building kcache needs CMake: scripts/setup installs what is missing")
     build, stage = str(work / "build"), work / "stage"
@@ -65,8 +63,11 @@ def _native_build(work: Path, tree: Path) -> None:
     ):
         environment = {**os.environ, "KCACHE_PACKAGING": "TGZ"}
         subprocess.run(["cmake", *arguments], check=True, env=environment)
+    return stage
 
-    # A wheel cannot hold symbolic links, so the files that they point to are copied.
+
+def _native_copy(stage: Path, tree: Path) -> None:
+    """A wheel cannot hold symbolic links, so the files that they point to are copied."""
     shutil.copytree(stage / "bin", tree / "bin")
     shutil.copytree(stage / "lib/kcache", tree / "lib/kcache")
     for name in ("libkcache.so.1", "libkcache-hook.so", "libkcache-trace.so"):
@@ -87,12 +88,19 @@ def _record(tree: Path) -> Iterator[str]:
 def build_wheel(
     wheel_directory: str, config_settings: object = None, metadata_directory: object = None
 ) -> str:
-    tag = "py3-none-" + sysconfig.get_platform().replace("-", "_")
+    """Builds a wheel for this machine. scripts/package builds the one that runs elsewhere too."""
+    with tempfile.TemporaryDirectory() as folder:
+        return wheel_write(wheel_directory, _native_build(Path(folder)), "linux")
+
+
+def wheel_write(wheel_directory: str, stage: str | Path, platform: str) -> str:
+    """Makes a wheel from the installed tree at `stage`."""
+    tag = f"py3-none-{platform}_{os.uname().machine}"
     name = f"kcache-{_version()}-{tag}.whl"
     with tempfile.TemporaryDirectory() as folder:
         tree = Path(folder, "wheel")
         shutil.copytree(ROOT / "client/python/kcache", tree / "kcache")
-        _native_build(Path(folder), tree / "kcache/_native")
+        _native_copy(Path(stage), tree / "kcache/_native")
         info = tree / prepare_metadata_for_build_wheel(str(tree))
         (info / "WHEEL").write_text(
             f"Wheel-Version: 1.0\nGenerator: kcache\nRoot-Is-Purelib: false\nTag: {tag}\n"

@@ -1,19 +1,18 @@
 #include "daemon/worker/files/client_files.h"
 
 #include <stdlib.h>
-#include <uthash.h>
 
 /* A compile that has looked at this many paths is likely to look at many more. */
 #define GUESS_AFTER_PATHS 32
 
 struct known {
     struct snapshot_entry entry;
-    UT_hash_handle hh;
+    struct table_link link;
 };
 
 void client_files_release(struct client_files *files)
 {
-    HASH_CLEAR(hh, files->known);
+    table_clear(&files->known);
 }
 
 static struct file_reply file_request_send(struct client_files *files,
@@ -35,8 +34,7 @@ static struct file_reply file_request_send(struct client_files *files,
 
 static const struct file_reply *cached_reply_find(struct client_files *files, const char *path)
 {
-    struct known *known;
-    HASH_FIND_STR(files->known, path, known);
+    struct known *known = table_find(&files->known, bytes_of_text(path));
     return known ? &known->entry.file_reply : NULL;
 }
 
@@ -45,7 +43,7 @@ static const struct file_reply *cached_reply_add(struct client_files *files, con
 {
     struct known *known = arena_new(files->arena, 1, sizeof *known);
     known->entry = (struct snapshot_entry){arena_text(files->arena, path), file_reply};
-    HASH_ADD_KEYPTR(hh, files->known, known->entry.path, strlen(path), known);
+    table_add(&files->known, &known->link, bytes_of_text(known->entry.path), known);
     return &known->entry.file_reply;
 }
 
@@ -81,7 +79,7 @@ static bool snapshot_holds(const struct snapshot *snapshot, const char *path)
 
 const struct file_reply *client_files_get(struct client_files *files, const char *path)
 {
-    if (HASH_COUNT(files->known) == GUESS_AFTER_PATHS && files->guess) {
+    if (files->known.count == GUESS_AFTER_PATHS && files->guess) {
         if (snapshot_holds(files->guess, path))
             snapshot_reuse(files, files->guess);
         files->guess = NULL;

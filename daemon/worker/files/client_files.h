@@ -2,12 +2,13 @@
  * reused for the rest of the job. The replies are allocated in the job's arena. */
 #pragma once
 
+#include "lib/base/table.h"
 #include "proto/channel.h"
 
 struct client_files {
     struct arena *arena;
     struct channel *daemon;
-    struct known *known;
+    struct table known;
     const struct snapshot *guess; /* The paths that the job may request, or NULL. */
 };
 

@@ -4,8 +4,6 @@
 #include "lib/base/reader.h"
 #include "proto/limits.h"
 
-#include <uthash.h>
-
 struct identity {
     uint64_t device, inode;
 };
@@ -15,7 +13,7 @@ struct vfs_entry {
     struct identity identity;
     size_t index; /* The position in the manifest. */
     bool opened;
-    UT_hash_handle by_path, by_identity, by_spelling;
+    struct table_link by_path, by_identity, by_spelling;
 };
 
 static const struct file_reply absent = {.kind = PATH_ABSENT};
@@ -23,9 +21,9 @@ static const struct file_reply virtual_folder = {.kind = PATH_FOLDER};
 
 void vfs_release(struct vfs *vfs)
 {
-    HASH_CLEAR(by_path, vfs->by_path);
-    HASH_CLEAR(by_identity, vfs->by_identity);
-    HASH_CLEAR(by_spelling, vfs->by_spelling);
+    table_clear(&vfs->by_path);
+    table_clear(&vfs->by_identity);
+    table_clear(&vfs->by_spelling);
     buffer_release(&vfs->stat_cache);
 }
 
@@ -110,10 +108,9 @@ static void file_reply_fetch(struct vfs *vfs, const char *path, struct file_repl
 static void spelling_record(struct vfs *vfs, struct vfs_entry *entry, const char *path)
 {
     const char *spelling = path_normalize(vfs->arena, path);
-    struct vfs_entry *other;
-    HASH_FIND(by_spelling, vfs->by_spelling, spelling, strlen(spelling), other);
+    struct vfs_entry *other = table_find(&vfs->by_spelling, bytes_of_text(spelling));
     if (!other)
-        HASH_ADD_KEYPTR(by_spelling, vfs->by_spelling, spelling, strlen(spelling), entry);
+        table_add(&vfs->by_spelling, &entry->by_spelling, bytes_of_text(spelling), entry);
     else if (memcmp(&other->identity, &entry->identity, sizeof other->identity) != 0)
         vfs->needs_padding = true;
 }
@@ -125,11 +122,11 @@ static void file_record(struct vfs *vfs, struct vfs_entry *entry, struct depende
 
     struct vfs_entry *same;
     entry->identity = (struct identity){entry->file_reply.device, entry->file_reply.inode};
-    HASH_FIND(by_identity, vfs->by_identity, &entry->identity, sizeof(struct identity), same);
+    same = table_find(&vfs->by_identity, KEY_OF(entry->identity));
     if (same)
         dependency->same_as = same->index + 1;
     else
-        HASH_ADD(by_identity, vfs->by_identity, identity, sizeof(struct identity), entry);
+        table_add(&vfs->by_identity, &entry->by_identity, KEY_OF(entry->identity), entry);
 
     if (text_after(dependency->path, ROOT_PREFIX))
         spelling_record(vfs, entry, dependency->path);
@@ -147,7 +144,7 @@ static struct vfs_entry *vfs_entry_add(struct vfs *vfs, const char *path)
     if (dependency.kind == PATH_FILE)
         file_record(vfs, entry, &dependency);
     LIST_PUSH(vfs->arena, &vfs->manifest.dependencies, dependency);
-    HASH_ADD_KEYPTR(by_path, vfs->by_path, dependency.path, strlen(path), entry);
+    table_add(&vfs->by_path, &entry->by_path, bytes_of_text(dependency.path), entry);
 
     uint8_t stat_hash[sizeof(uint64_t)];
     number_put(stat_hash, entry->file_reply.stat_hash, sizeof stat_hash);
@@ -157,8 +154,7 @@ static struct vfs_entry *vfs_entry_add(struct vfs *vfs, const char *path)
 
 void vfs_record(struct vfs *vfs, const char *path)
 {
-    struct vfs_entry *entry;
-    HASH_FIND(by_path, vfs->by_path, path, strlen(path), entry);
+    struct vfs_entry *entry = table_find(&vfs->by_path, bytes_of_text(path));
     if (!entry)
         vfs_entry_add(vfs, path);
 }
@@ -190,8 +186,7 @@ const struct file_reply *vfs_lookup(struct vfs *vfs, const char *path, bool open
     }
 
     path = padding_remove(vfs->arena, path);
-    struct vfs_entry *entry;
-    HASH_FIND(by_path, vfs->by_path, path, strlen(path), entry);
+    struct vfs_entry *entry = table_find(&vfs->by_path, bytes_of_text(path));
     if (!entry && (opening || !is_in_memory_name(vfs, relative)))
         entry = vfs_entry_add(vfs, path);
     if (!entry)
@@ -208,7 +203,8 @@ bool vfs_reopened_link(const struct vfs *vfs, size_t recalled)
         if (dependency_is_link(vfs->arena, &vfs->manifest, dependency))
             linked[dependency->same_as - 1] = true;
 
-    for (const struct vfs_entry *each = vfs->by_path; each; each = each->by_path.next) {
+    LIST_EACH (listed, &vfs->manifest.dependencies) {
+        const struct vfs_entry *each = table_find(&vfs->by_path, bytes_of_text(listed->path));
         size_t same_as = all->items[each->index].same_as;
         size_t first = same_as ? same_as - 1 : each->index;
         if (each->opened && first < recalled && linked[first])

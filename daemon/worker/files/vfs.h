@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/worker/files/client_files.h"
+#include "lib/base/table.h"
 
 /* NVRTC treats two paths as one file if they are equal after each ".." has cancelled the name
  * before it. Real folders are nested deeply enough for that to be harmless. Virtual folders need
@@ -22,7 +23,7 @@ struct vfs {
     const struct request *request;
     bool real_disk; /* If set, only paths under ROOT_PREFIX come from the client. */
 
-    struct vfs_entry *by_path, *by_identity, *by_spelling;
+    struct table by_path, by_identity, by_spelling;
     struct manifest manifest;
     struct contents inputs;
     struct buffer stat_cache;
