@@ -85,7 +85,7 @@ function(kcache_fuzz name)
     add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${corpus})
 endfunction()
 
-foreach(name frame message fatbin cubin published)
+foreach(name frame message fatbin cubin options published)
     kcache_fuzz(${name})
 endforeach()
 kcache_fuzz(object ../daemon/remote/object.c)

@@ -113,12 +113,16 @@ void failure_describe_miss(struct plan *plan, const struct plan_context *plannin
         : settings->seeds.count
             ? "only the seeds are searched for labels, so add it to one of them"
             : "only the seeds are searched for labels, so name one in KCACHE_SEEDS";
-    if (spec->by_label && reasons->count)
+    bool tier_failed = false;
+    LIST_EACH (each, reasons)
+        tier_failed |= reason_is_tier_error(each);
+    if (spec->by_label && tier_failed)
         error_set(error, STATUS_NOT_CACHED, "%s; nothing else has an entry for %s that %s can run",
                   reason, plan->title, plan->submission.query.arch);
     else if (spec->by_label)
-        error_set(error, STATUS_NOT_CACHED, "%s has no entry that %s can run: %s", plan->title,
-                  plan->submission.query.arch, advice);
+        error_set(error, STATUS_NOT_CACHED, "%s has no entry that %s can run%s%s: %s", plan->title,
+                  plan->submission.query.arch, reasons->count ? ", though " : "",
+                  reasons->count ? reason : "", advice);
     else if (forbidden || !plan->no_toolchain || plan->submission.mode == SUBMIT_EXPLAIN)
         error_set(error, STATUS_NOT_CACHED,
                   "%s is not cached for %s (%s): compile it once where cached-only mode is off",

@@ -127,8 +127,10 @@ static bool format_check(struct store *store, bool *empty, struct error *error)
 
 bool schema_ready(struct store *store, struct error *error)
 {
-    /* A bundle comes from elsewhere, so its schema must not be able to run logic of its own. */
-    sqlite3_db_config(store->database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    /* A bundle comes from elsewhere, so its schema must not be able to run logic of its own. A
+     * salvage needs a temporary view, which this setting forbids too before SQLite 3.35. */
+    sqlite3_db_config(store->database, SQLITE_DBCONFIG_ENABLE_VIEW,
+                      store->options.role == STORE_DAMAGED_DB, NULL);
     sqlite3_db_config(store->database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     if (store->options.role == STORE_DAMAGED_DB) { /* writable_schema opens a truncated file. */
         sql_script(

@@ -14,12 +14,14 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 export KCACHE_DIR=$work/cache KCACHE_CONFIG=/dev/null PATH=$build/bin:$PATH
 
-# Only the two libraries are taken from each environment. They find the rest by their own search paths.
+# Usage: libraries_use ENVIRONMENT FOLDER LIBRARY...
+# Puts only these libraries of the environment, and what they need, on the search path.
 libraries_use() {
     local name
     mkdir "$2"
     for name in "${@:3}"; do
-        ln -s "$(realpath "$1/lib/$name")" "$2/$name"
+        ln -s "$1/lib/$name" "$2"
+        ldd "$1/lib/$name" | awk -v prefix="$1/" 'index($3, prefix) == 1 { print $3 }' | xargs -r ln -sf -t "$2"
     done
     export LD_LIBRARY_PATH=$work/$2
 }
@@ -51,5 +53,6 @@ maps=$(for each in $pid $(cat "/proc/$pid"/task/*/children); do cat "/proc/$each
 [[ $maps == *"$oldest"/lib/libsqlite3* && $maps == *"$oldest"/lib/libcurl* ]]
 kcache stop
 for suite in store labels bundles damage formats servers; do
-    "$build/tests/$suite"
+    "$build/tests/$suite" || failed=1
 done
+[[ -z ${failed-} ]]

@@ -47,6 +47,7 @@ echo "${others:-none other}"
 # conda-forge's programs run on glibc 2.28, so they stand in for that system's shell, gcc and Python.
 tools=home/kcache/.deps/build
 cp -a "$tools"/*-conda-linux-gnu/sysroot/lib64 old
+cp -L "$tools"/lib/lib{stdc++.so.6,gcc_s.so.1} old/lib64
 ln -s lib64 old/lib
 ln -s usr/bin old/bin
 ln -s "$KCACHE_TEST_OLD_SYSTEM"/bin/{bash,env} old/usr/bin
@@ -58,7 +59,7 @@ for folder in "$deps" "$work/$tools" /proc /dev; do
 done
 mount --make-rprivate /
 env -i "$(command -v chroot)" old /usr/bin/env -C /tmp HOME=/tmp KCACHE_NVRTC="$deps/cuda-12.9" \
-    PATH="$KCACHE_TEST_TRITON/bin:$(dirname "$KCACHE_TEST_NVCC"):$KCACHE_TEST_OLD_SYSTEM/bin:$work/$tools/bin" \
+    PATH="$(dirname "$KCACHE_TEST_NVCC"):$KCACHE_TEST_TRITON/bin:$KCACHE_TEST_OLD_SYSTEM/bin:$work/$tools/bin" \
     bash -euo pipefail <<'OLD'
 python3 -c 'import os; print(os.confstr("CS_GNU_LIBC_VERSION"))' | grep -x 'glibc 2.28'
 python3 -m venv /wheel

@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 
+#define ROLE "arn:aws:iam::role/job"
 #define SECRET "s3cr3t/w0rd+"
 
 const char *tests_skip_reason(void)
@@ -67,6 +68,19 @@ static void s3_start(void)
                "{\"identities\": [{\"name\": \"farm\", \"actions\": [\"Admin\", \"Read\", "
                "\"Write\", \"List\"],"
                " \"credentials\": [{\"accessKey\": \"FARM\", \"secretKey\": \"" SECRET "\"}]}]}");
+    file_write(
+        "iam.json",
+        "{\"sts\": {\"tokenDuration\": \"1h\", \"maxSessionLength\": \"12h\", \"issuer\": \"test\","
+        " \"signingKey\": \"MDEyMzQ1Njc4OTAxMjM0NTY3ODkwMTIzNDU2Nzg5MDE=\"},"
+        " \"policy\": {\"defaultEffect\": \"Deny\", \"storeType\": \"memory\"},"
+        " \"roleStore\": {\"storeType\": \"memory\"},"
+        " \"policies\": [{\"name\": \"all\", \"document\": {\"Version\": \"2012-10-17\", "
+        "\"Statement\":"
+        " [{\"Effect\": \"Allow\", \"Action\": [\"s3:*\"], \"Resource\": [\"*\"]}]}}],"
+        " \"roles\": [{\"roleName\": \"job\", \"roleArn\": \"" ROLE
+        "\", \"attachedPolicies\": [\"all\"],"
+        " \"trustPolicy\": {\"Version\": \"2012-10-17\", \"Statement\": [{\"Effect\": \"Allow\","
+        " \"Principal\": \"*\", \"Action\": [\"sts:AssumeRole\"]}]}}]}");
     int port = port_find();
     struct texts words = text_split(
         &scratch,
@@ -74,7 +88,7 @@ static void s3_start(void)
         "-master.volumeSizeLimitMB=16"
         " -volume.max=32 -volume.minFreeSpace=0 -master.electionTimeout=200ms -s3 "
         "-s3.config=s3.json -s3.ip.bind=127.0.0.1 -s3.port.iceberg=0 -s3.domainName=s3.test"
-        " -filer.localSocket=filer.socket -s3.localSocket=s3.socket",
+        " -s3.iam.config=iam.json -filer.localSocket=filer.socket -s3.localSocket=s3.socket",
         " ");
     const char *const ports[] = {"master.port",      "master.port.grpc", "volume.port",
                                  "volume.port.grpc", "filer.port",       "filer.port.grpc",
@@ -86,12 +100,13 @@ static void s3_start(void)
     server_start(words.items);
     port_await(port);
 
-    /* Creates the bucket, and then an object, which makes SeaweedFS create its volumes. */
+    /* Creates the bucket, and then an object, which makes SeaweedFS create its volumes. The curl
+     * command must not get the old libcurl that kcache may be tested with. */
     const char *const paths[] = {"kernels", "kernels/ready"};
     for (size_t i = 0; i < COUNT_OF(paths); i++)
-        AWAIT(!process_run(WORDS("curl", "-sf", "-XPUT", "-d", i ? "x" : "", "--aws-sigv4",
-                                 "aws:amz:eu-west-1:s3", "-u", "FARM:" SECRET, "-H",
-                                 "x-amz-content-sha256: UNSIGNED-PAYLOAD",
+        AWAIT(!process_run(WORDS("env", "-uLD_LIBRARY_PATH", "curl", "-sf", "-XPUT", "-d",
+                                 i ? "x" : "", "--aws-sigv4", "aws:amz:eu-west-1:s3", "-u",
+                                 "FARM:" SECRET, "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD",
                                  FORMAT("http://127.0.0.1:%d/%s", port, paths[i])))
                    .status);
     s3_point(port);
@@ -148,6 +163,33 @@ TEST(machine_with_no_toolkit_serves_all_from_s3_and_wrong_credentials_are_report
     KCACHE(0, "stop");
 }
 
+static void element_export(const char *document, const char *element, const char *variable)
+{
+    assert_contains(document, FORMAT("<%s>", element));
+    const char *value = strstr(document, FORMAT("<%s>", element)) + strlen(element) + 2;
+    setenv(variable, FORMAT("%.*s", (int)strcspn(value, "<"), value), true);
+}
+
+TEST(session_token_from_the_server_is_signed)
+{
+    s3_start();
+    const char *session =
+        SHELL("env -uLD_LIBRARY_PATH curl -s --aws-sigv4 aws:amz:eu-west-1:sts -u 'FARM:" SECRET
+              "' -d "
+              "'Action=AssumeRole&Version=2011-06-15&RoleSessionName=test&RoleArn=" ROLE
+              "' $AWS_ENDPOINT_URL/")
+            .out;
+    element_export(session, "AccessKeyId", "AWS_ACCESS_KEY_ID");
+    element_export(session, "SecretAccessKey", "AWS_SECRET_ACCESS_KEY");
+    element_export(session, "SessionToken", "AWS_SESSION_TOKEN");
+    setenv("KCACHE_REMOTE_TIMEOUT", "30s", true);
+    second_machine_check("remote");
+
+    unsetenv("AWS_SESSION_TOKEN");
+    assert_contains(KCACHE(1, "doctor").out, "HTTP 403");
+    KCACHE(0, "stop");
+}
+
 /* The server acts as the proxy too, so that no name needs to be looked up. */
 TEST(bucket_can_be_named_in_the_host)
 {
@@ -156,6 +198,7 @@ TEST(bucket_can_be_named_in_the_host)
     setenv("http_proxy", getenv("AWS_ENDPOINT_URL"), true);
     setenv("AWS_ENDPOINT_URL_S3", "http://s3.test/", true);
     setenv("AWS_S3_ADDRESSING_STYLE", "Virtual", true);
+    project_write(100);
     ck_assert_str_eq(project_outcome(100), "compiled");
     machine_switch("cache-b");
     setenv("AWS_S3_ADDRESSING_STYLE", "path", true);
