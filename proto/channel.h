@@ -10,10 +10,10 @@
 
 struct channel {
     int fd;
+    bool polls; /* The last message sent was part of an exchange of files. */
     struct buffer input, output;
     size_t consumed, sent;
     uint64_t received; /* The total number of bytes received. */
-    bool polls;        /* The last message sent was part of an exchange of files. */
 };
 
 enum channel_wait {

@@ -99,12 +99,12 @@ struct symbol {
     const char *demangled; /* Empty if the name is not mangled. */
     bool has_parameters;   /* Whether `parameters` is known. */
     bool has_resources;    /* Whether `registers`, `stack_bytes` and `shared_bytes` are known. */
+    bool has_spills;       /* Whether `spills` is known. */
     struct numbers parameters; /* The size of each parameter. */
     const char *types;         /* An enum parameter_type letter for each parameter, or empty. */
     uint64_t registers;
     uint64_t stack_bytes;
     uint64_t shared_bytes;
-    bool has_spills;
     uint64_t spills; /* The number of instructions that spill a register, or load it again. */
 };
 struct symbols LIST_OF(struct symbol);

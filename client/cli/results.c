@@ -157,7 +157,7 @@ static int depfile_make(struct command *command, const struct pending_requests *
     LIST_EACH (pending, requests) {
         if (!pending->spec.request.source)
             depfile_add(&depfile, pending->spec.request.path);
-        depfile_add_headers(&depfile, &pending->plan.paths, pending->manifest);
+        depfile_add_inputs(&depfile, &pending->plan, pending->manifest);
     }
     bool written = depfile_write(&depfile, command, flag_value(&command->arguments, FLAG_DEPFILE),
                                  request_output_path(command, requests->items), &error);

@@ -33,7 +33,10 @@ static void library_add(struct arena *arena, const struct texts *folders, const 
         struct error ignored;
         if (!file_load(arena, path, LIMIT_INPUTS_BYTES, NULL, &file, &ignored))
             continue;
-        if (content_has(file.content, "__nv_relfatbin") && !texts_contain(&spec->titles, path)) {
+        /* A thin archive is passed on too, so that the link's error says why it cannot be used. */
+        if ((content_has(file.content, "__nv_relfatbin") ||
+             bytes_start_with(file.content, "!<thin>")) &&
+            !texts_contain(&spec->titles, path)) {
             LIST_PUSH(arena, &spec->parts, file.content);
             LIST_PUSH(arena, &spec->titles, path);
         }

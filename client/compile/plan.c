@@ -159,6 +159,7 @@ bool plan_options_translate(struct plan *plan, kcache_client *client, const stru
     if (!nvcc_translate(&plan->arena, &plan->request.options, false, &translation, error))
         return false;
     plan->request.options = translation.options;
+    plan->options_files = translation.files;
     if (plan->request.kind == JOB_LINK)
         plan->notes = translation_notes(&plan->arena,
                                         &(struct translation){.uncertain = translation.for_nvlink});

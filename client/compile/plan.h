@@ -60,6 +60,7 @@ struct plan {
     struct path_map paths;
     struct submission submission;
     struct wait_limit wait;
+    struct texts options_files;
     struct bytes piped;       /* The source, if it came from a pipe. */
     const char *notes;        /* The rewrite's notes, which go before the compiler's log. */
     const char *uncacheable;  /* Why the request cannot be cached, or NULL. */

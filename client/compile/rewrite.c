@@ -1,5 +1,6 @@
 #include "client/compile/rewrite.h"
 
+#include "client/compile/std_headers.h"
 #include "lib/base/file.h"
 #include "lib/cuda/nvjitlink_options.h"
 #include "lib/cuda/nvrtc_options.h"
@@ -118,12 +119,23 @@ static bool host_folder_options_drop(struct texts *options)
     return dropped;
 }
 
+static bool is_predefined(struct arena *arena, const char *name)
+{
+    const struct standard_header *header = standard_header_find(text_base_name(PREDEFINED_PATH));
+    const char *line = arena_format(arena, "#define %s ", name);
+    return memmem(header->text, header->size, line, strlen(line));
+}
+
 static void predefined_macros_add(struct plan *plan)
 {
     struct texts options = {0};
     LIST_PUSH(&plan->arena, &options, PREDEFINED_OPTION);
-    LIST_EACH (option, &plan->request.options)
+    LIST_EACH (option, &plan->request.options) {
         LIST_PUSH(&plan->arena, &options, *option);
+        if (text_after(*option, "-U") && is_predefined(&plan->arena, *option + strlen("-U")))
+            LIST_PUSH(&plan->arena, &options,
+                      arena_format(&plan->arena, "-DKCACHE_%s", *option + 1));
+    }
     plan->request.options = options;
 }
 

@@ -7,6 +7,7 @@
 #include "lib/cuda/tool_options.h"
 
 #include <fnmatch.h>
+#include <stdlib.h>
 
 /* With nesting, a few small options files could otherwise expand without bound. */
 #define MAX_OPTIONS_FILES 64
@@ -23,8 +24,6 @@ static const struct flag_rule {
     {"*extended-lambda=", "-Xcudafe=--extended-lambda", "-D__CUDACC_EXTENDED_LAMBDA__"},
     {"resource-usage=", "--ptxas-options=-v"},
     {"default-stream=per-thread", .added = "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"},
-    {"optimize=0"},
-    {"optimize=*", .added = "-D__OPTIMIZE__"},
     /* Every NVRTC knows these diagnostics by number, but only the newer ones by name. */
     {"Wreorder=", .added = "--diag-warn=1719"},
     {"Wno-deprecated-declarations=", .added = "--diag-suppress=1215,1444"},
@@ -74,9 +73,9 @@ static const struct option_row preprocessor_options[] = {
 };
 
 static const char *const harmless_host_options[] = {
-    "-O0",      "-W[!p]*",  "-Wp[!,]*",          "-w",        "-pedantic*",
-    "-g*",      "-pipe",    "-fvisibility*",     "-m64",      "-fdiagnostics-*",
-    "-fPI[CE]", "-fpi[ce]", "-f*-frame-pointer", "-rdynamic",
+    "-W[!p]*",  "-Wp[!,]*",          "-w",        "-pedantic*",      "-g*",
+    "-pipe",    "-fvisibility*",     "-m64",      "-fdiagnostics-*", "-fPI[CE]",
+    "-fpi[ce]", "-f*-frame-pointer", "-rdynamic",
 };
 
 struct translator {
@@ -86,6 +85,7 @@ struct translator {
     bool forwards; /* nvcc would give the options that it does not know to the host compiler. */
     /* These options go before and after the others, which is the order in which nvcc uses them. */
     struct texts first, system;
+    bool optimizes; /* The last -O for the host compiler was not -O0. */
     unsigned file_count;
 };
 
@@ -117,8 +117,8 @@ static void host_option_push(struct translator *translator, const char *word)
     bool harmless = false;
     for (size_t i = 0; i < COUNT_OF(harmless_host_options); i++)
         harmless |= fnmatch(harmless_host_options[i], word, 0) == 0;
-    if (!harmless && text_after(word, "-O"))
-        rule_apply(translator, "optimize", word + strlen("-O"));
+    if (text_after(word, "-O"))
+        translator->optimizes = !text_equal(word, "-O0");
     else if (text_equal(word, "-pthread"))
         option_add(translator, &translator->first, "-D_REENTRANT");
     else
@@ -132,6 +132,8 @@ static void host_options_push(struct translator *translator, const char *list)
     for (size_t i = 0; i < words.count;) {
         struct option_use use = option_match(preprocessor_options, &words, i);
         const char *name = use.value ? use.row->short_name : NULL;
+        if (name && translator->as_release_1)
+            option_copy(arena, &words, use, &translator->result->ignored_by_release_1);
         if (!name)
             host_option_push(translator, words.items[i]);
         else if (text_equal(name, "isystem"))
@@ -178,19 +180,32 @@ static const char *gencode_arch(struct arena *arena, const char *value)
     return name ? arena_format(arena, "%.*s", (int)strcspn(name, ",]\"' \\"), name) : value;
 }
 
+/* NVRTC has one architecture, whereas nvcc may preprocess for an older one than it assembles for.
+ */
+static void virtual_arch_note(struct translator *translator, const char *flag, const char *real)
+{
+    const char *name = strstr(flag, "compute_");
+    const char *number = text_after(real, "sm_");
+    if (name && number && strtol(name + strlen("compute_"), NULL, 10) != strtol(number, NULL, 10))
+        LIST_PUSH(translator->arena, &translator->result->uncertain,
+                  arena_format(translator->arena, "-arch=%.*s", (int)strspn(name, WORD_CHARACTERS),
+                               name));
+}
+
 static void warnings_promote(struct translator *translator, const char *list)
 {
     struct arena *arena = translator->arena;
     struct translation *result = translator->result;
     struct texts kinds = text_split(arena, list, ",");
     LIST_EACH (kind, &kinds) {
-        const struct flag_rule *rule = rule_apply(translator, "Werror", *kind);
         if (text_equal(*kind, "all-warnings")) {
             LIST_PUSH(arena, &result->options, "-Xcudafe=--promote_warnings");
             LIST_PUSH(arena, &result->options, "--ptxas-options=--warning-as-error");
-        } else if (!rule || !rule->added) {
-            LIST_PUSH(arena, &result->harmless, arena_format(arena, "-Werror=%s", *kind));
+            continue;
         }
+        const struct flag_rule *rule = rule_apply(translator, "Werror", *kind);
+        if (!rule || !rule->added)
+            LIST_PUSH(arena, &result->harmless, arena_format(arena, "-Werror=%s", *kind));
     }
 }
 
@@ -202,7 +217,9 @@ static void link_flag_note(struct translator *translator, struct option_use use)
                          : text_equal(name, "library-path")   ? &result->library_folders
                          : text_equal(name, "nvlink-options") ? &result->for_nvlink
                                                               : NULL;
-    struct texts values = text_split(translator->arena, list ? use.value : "", ",");
+    if (!list)
+        return;
+    struct texts values = text_split(translator->arena, use.value, ",");
     LIST_EACH (value, &values)
         LIST_PUSH(translator->arena, list, *value);
 }
@@ -215,12 +232,15 @@ static void nvcc_flag_push(struct translator *translator, const struct texts *ar
     const char *name = use.row->long_name;
     if (text_equal(name, "generate-code")) {
         LIST_PUSH(arena, &result->archs, gencode_arch(arena, use.value));
+        virtual_arch_note(translator, use.value, gencode_arch(arena, use.value));
     } else if (text_equal(name, "gpu-code")) {
         result->code = gencode_arch(arena, use.value);
     } else if (text_equal(name, "system-include")) {
         folders_push(arena, &translator->system, use.value);
     } else if (text_equal(name, "compiler-options")) {
         host_options_push(translator, use.value);
+    } else if (text_equal(name, "optimize")) {
+        translator->optimizes = !text_equal(use.value, "0");
     } else if (text_equal(name, "ftemplate-depth")) {
         LIST_PUSH(arena, &result->options,
                   arena_format(arena, "-Xcudafe=--pending_instantiations=%s", use.value));
@@ -246,6 +266,7 @@ static bool options_files_translate(struct translator *translator, const char *l
             return FAIL(error, STATUS_LIMIT,
                         "the options file %s is past the limit of %d files, nested %d deep", *path,
                         MAX_OPTIONS_FILES, MAX_NESTED_OPTIONS_FILES);
+        LIST_PUSH(translator->arena, &translator->result->files, *path);
         if (!options_file_read(translator->arena, *path, &words, error) ||
             !words_translate(translator, &words, depth + 1, error))
             return false;
@@ -309,9 +330,13 @@ bool nvcc_translate(struct arena *arena, const struct texts *arguments, bool as_
     if (!words_translate(&translator, arguments, 0, error))
         return false;
     if (result->code) { /* With -code, -arch names only the intermediate PTX. */
+        LIST_EACH (arch, &result->archs)
+            virtual_arch_note(&translator, *arch, result->code);
         result->archs.count = 0;
         LIST_PUSH(arena, &result->archs, result->code);
     }
+    if (translator.optimizes)
+        option_add(&translator, &translator.first, "-D__OPTIMIZE__");
     if (translator.first.count) {
         LIST_EACH (option, &result->options)
             LIST_PUSH(arena, &translator.first, *option);
@@ -343,12 +368,15 @@ static void flags_append(struct buffer *notes, const char *before, const struct 
 
 const char *translation_notes(struct arena *arena, const struct translation *translation)
 {
-    if (!translation->harmless.count && !translation->uncertain.count)
+    if (!translation->harmless.count && !translation->uncertain.count &&
+        !translation->ignored_by_release_1.count)
         return "";
     struct buffer notes = {0};
     flags_append(&notes, "note: dropped these flags, which do not affect device code:",
                  &translation->harmless, "\n");
     flags_append(&notes, "warning: dropped these flags, which may change the code that nvcc makes:",
                  &translation->uncertain, "; --compiler nvcc honours them\n");
+    flags_append(&notes, "warning: kcache 1.0 made this entry, and ignored -Xcompiler's",
+                 &translation->ignored_by_release_1, "; compile it again to honour them\n");
     return buffer_finish_text(&notes, arena);
 }

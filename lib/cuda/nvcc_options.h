@@ -11,6 +11,8 @@ struct translation {
 
     /* The dropped flags, by whether they are known to leave device code as it is. */
     struct texts harmless, uncertain;
+    struct texts ignored_by_release_1; /* With `as_release_1`: the host's preprocessor options. */
+    struct texts files;                /* The options files that were read. */
     /* These flags matter only to a link. They are in `harmless` too. */
     struct texts library_folders, libraries, for_nvlink;
 };
@@ -25,5 +27,5 @@ bool nvcc_translate(struct arena *arena, const struct texts *arguments, bool as_
 /* Returns the architectures that the flags name. */
 struct texts nvcc_archs(struct arena *arena, const struct texts *arguments);
 
-/* Returns a line for the dropped flags that are harmless, and a line for the others. */
+/* Returns a line for each kind of dropped flag. */
 const char *translation_notes(struct arena *arena, const struct translation *translation);

@@ -1,6 +1,6 @@
-"""Writes the fixtures of a new format, with the kcache on PATH. Usage: freeze.py NEW_FOLDER
+"""Writes the fixtures of a new format, with the kcache on PATH and its Python package.
 
-tests/system/formats.c reads them. Once released, they never change.
+Usage: freeze.py NEW_FOLDER. tests/system/formats.c reads them. Once released, they never change.
 """
 
 import os
@@ -70,6 +70,12 @@ def freeze(out):
     exchange_record(out / "show.frames", "show @k-1 -a 80")
     exchange_record(out / "list.frames", "ls")
     exchange_record(out / "compile.frames", f"compile {request} -DN=3")
+
+    kcache("clear")
+    kcache(f"compile {request} -DN=4 --compiler nvcc --label by-nvcc")
+    memoize = "import kcache; kcache.memoize('tiny', 'y = x * x', lambda: {'ptx': 'frozen'}, version='1.0', name='square')"
+    subprocess.run([sys.executable, "-c", memoize], check=True)
+    kcache(f"export {out}/tools.kcache")
     kcache("stop")
 
 

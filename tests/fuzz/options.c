@@ -5,7 +5,7 @@
 #include "lib/cuda/tool_call.h"
 #include "tests/fuzz/target.h"
 
-void fuzz_one(struct arena *arena, struct bytes input)
+void target_run(struct arena *arena, struct bytes input)
 {
     struct texts words = option_words_split(arena, (const char *)arena_copy(arena, input).data);
     struct translation translation;

@@ -1,4 +1,4 @@
-/* Tests compatibility with the files and messages of format 1, which tests/formats/freeze.py
+/* Tests compatibility with the files and messages of each release, which tests/formats/freeze.py
  * recorded. The NVRTC that made them need not be installed. */
 #include "lib/base/socket.h"
 #include "tests/support/database.h"
@@ -11,9 +11,16 @@
 
 #define FROZEN_ENTRIES 2
 
-static void fixtures_copy(void)
+static const char *const releases[] = {"1", "1.1"};
+
+/* A test has each of its rows once for each release. This copies that release's fixtures, and
+ * returns the row within the release. */
+static size_t fixtures_copy(int test_row)
 {
-    SHELL(FORMAT("cp -r '%s'/* . && chmod -R u+w .", in_source("tests/formats/1")));
+    size_t row = (size_t)test_row;
+    SHELL(FORMAT("cp -r '%s/%s'/* . && chmod -R u+w .", in_source("tests/formats"),
+                 releases[row % COUNT_OF(releases)]));
+    return row / COUNT_OF(releases);
 }
 
 static void store_adopt(void)
@@ -36,14 +43,14 @@ static const struct holder {
     {"remote", "KCACHE_REMOTE", "remote"},
 };
 
-TEST_ROWS(store_bundle_seed_and_remote_of_format_1_are_still_served, COUNT_OF(holders))
+TEST_ROWS(store_bundle_seed_and_remote_of_each_release_are_still_served,
+          COUNT_OF(holders) * COUNT_OF(releases))
 {
-    const struct holder *holder = &holders[row];
-    fixtures_copy();
+    const struct holder *holder = &holders[fixtures_copy(row)];
     setenv("KCACHE_NVRTC", "none", true);
     if (holder->setting)
         setenv(holder->setting, holder->file, true);
-    else if (row)
+    else if (holder != holders)
         KCACHE(0, "import", holder->file);
     else
         store_adopt();
@@ -76,10 +83,26 @@ TEST_ROWS(bundle_of_release_1_is_served_by_source_although_the_rewrite_has_chang
     setenv("KCACHE_SEEDS", in_source("tests/formats/1-rewrite/flags.kcache"), true);
     setenv("KCACHE_ANY_NVRTC", "1", true);
     setenv(row ? "KCACHE_NVRTC" : "KCACHE_CACHED_ONLY", row ? "none" : "1", true);
-    assert_contains(KCACHE(0, "compile", source, RELEASE_1_FLAGS).out, ", 101;");
+    struct process run = KCACHE(0, "compile", source, RELEASE_1_FLAGS);
+    assert_contains(run.out, ", 101;");
+    assert_contains(run.err,
+                    "warning: kcache 1.0 made this entry, and ignored -Xcompiler's -DUNUSED;");
     assert_contains(KCACHE(0, "stats", "--json").out, "\"misses\": 0");
     assert_contains(KCACHE(3, "compile", source, RELEASE_1_FLAGS, "-DOTHER").err, "added -DOTHER");
     assert_contains(KCACHE(0, "stats", "--json").out, "\"misses\": 1");
+}
+
+TEST(entries_of_nvcc_and_of_another_compiler_are_still_served)
+{
+    fixtures_copy(1);
+    setenv("KCACHE_SEEDS", "tools.kcache", true);
+    setenv("KCACHE_NVCC", "none", true);
+    assert_contains(KCACHE(0, "compile", "project/k.cu", "-Iproject/include", "-DN=4", "-a", "80",
+                           "--compiler", "nvcc", "--emit", "ptx")
+                        .out,
+                    ", 104;");
+    ck_assert_str_eq(SHELL(in_build("examples/example_memoize")).out, "frozen\n");
+    KCACHE(0, "verify", "tools.kcache");
 }
 
 static const struct exchange {
@@ -163,14 +186,14 @@ static void replies_compare(unsigned type, const union message *now, const union
     }
 }
 
-TEST_ROWS(daemon_serves_the_recorded_client, COUNT_OF(exchanges))
+TEST_ROWS(daemon_serves_the_recorded_client, COUNT_OF(exchanges) * COUNT_OF(releases))
 {
-    fixtures_copy();
+    const struct exchange *exchange = &exchanges[fixtures_copy(row)];
     store_adopt();
     KCACHE(0, "stats");
     struct channel channel;
     channel_init(&channel, socket_connect_to("cache/socket"));
-    for (struct bytes recording = file_read(exchanges[row].file); recording.size;) {
+    for (struct bytes recording = file_read(exchange->file); recording.size;) {
         struct turn turn = turn_take(&recording);
         if (!turn.is_from_client) {
             struct frame frame = frame_expect(&channel, &turn);
@@ -199,10 +222,9 @@ static void daemon_replay(struct channel *channel, const char *file, bool greete
     }
 }
 
-TEST_ROWS(client_is_served_by_the_recorded_daemon, COUNT_OF(exchanges))
+TEST_ROWS(client_is_served_by_the_recorded_daemon, COUNT_OF(exchanges) * COUNT_OF(releases))
 {
-    const struct exchange *exchange = &exchanges[row];
-    fixtures_copy();
+    const struct exchange *exchange = &exchanges[fixtures_copy(row)];
     struct pollfd listener = {socket_listen("socket"), POLLIN};
     struct process client = process_start(
         WORDS("sh", "-c",
@@ -214,7 +236,8 @@ TEST_ROWS(client_is_served_by_the_recorded_daemon, COUNT_OF(exchanges))
     struct error error;
     channel_init(&channel, accept4(listener.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
     daemon_replay(&channel, exchange->file, false);
-    if (exchange->status) /* After a miss, the client asks again as release 1 would have. */
+    /* After a miss, the client asks again as release 1 would have. Later recordings have both. */
+    if (exchange->status && (size_t)row % COUNT_OF(releases) == 0)
         daemon_replay(&channel, exchange->file, true);
     ck_assert(channel_flush(&channel, -1, &error));
     client = process_finish(client);

@@ -83,8 +83,8 @@ static const char *const removals[] = {
     "kcache gc --max-size 1K",
     "kcache gc --max-size 0",
     "kcache stop; rm $KCACHE_DIR/store.db",
-    "cp -a $KCACHE_DIR/published kept; kcache rm $KEY; kcache stop; cp -a kept/. "
-    "$KCACHE_DIR/published",
+    ("cp -a $KCACHE_DIR/published kept; kcache rm $KEY; kcache stop;"
+     " cp -a kept/. $KCACHE_DIR/published"),
 };
 
 TEST_ROWS(removed_entry_is_not_served_even_if_the_daemon_then_dies, 2 * COUNT_OF(removals))
@@ -217,18 +217,25 @@ TEST(full_use_log_starts_a_daemon_and_loses_no_count)
     ck_assert_int_eq(counted("hits"), 2000);
 }
 
+static struct bytes only_answer_read(void)
+{
+    struct texts answers = answers_list();
+    ck_assert(answers.count == 1 && answers.items);
+    return file_read(answers.items[0]);
+}
+
 TEST(client_refreshes_the_stat_cache_and_still_sees_each_edit)
 {
     file_write("k.cu", "#include \"a.h\"\n" PROBE);
     file_write("a.h", "#define VALUE 101\n");
     COMPILE(COMPILED, .path = "k.cu");
     KCACHE(0, "stop");
-    struct bytes before = file_read(answers_list().items[0]);
+    struct bytes before = only_answer_read();
     ck_assert_int_eq(utimensat(AT_FDCWD, "a.h", NULL, 0), 0);
     file_await_settled("a.h");
     for (int i = 0; i < 2; i++)
         COMPILE(HIT, .path = "k.cu");
-    struct bytes after = file_read(answers_list().items[0]);
+    struct bytes after = only_answer_read();
     ck_assert(after.size == before.size && !bytes_equal(after, before));
     ck_assert(!daemon_is_running());
 

@@ -126,8 +126,7 @@ TEST(nvcc_flags_are_translated_or_dropped_with_a_note)
                "-gencode", "arch=compute_86,code=sm_86");
     assert_contains(run.out, ".target sm_86");
     assert_contains(run.out, ", 101;");
-    assert_contains(run.err,
-                    "dropped these flags, which do not affect device code: -O0 -g -fPIC\n");
+    assert_contains(run.err, "dropped these flags, which do not affect device code: -g -fPIC\n");
     COMPILE(HIT, .path = "k.cu", .arch = "",
             OPTIONS("--expt-relaxed-constexpr", "--extended-lambda", "-std=c++17", "-Isys",
                     "-arch=86"));

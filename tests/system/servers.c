@@ -195,7 +195,9 @@ TEST(bucket_can_be_named_in_the_host)
 {
     s3_start();
     setenv("KCACHE_REMOTE_TIMEOUT", "30s", true);
-    setenv("http_proxy", getenv("AWS_ENDPOINT_URL"), true);
+    const char *server = getenv("AWS_ENDPOINT_URL");
+    ck_assert_ptr_nonnull(server);
+    setenv("http_proxy", FORMAT("%s", server), true);
     setenv("AWS_ENDPOINT_URL_S3", "http://s3.test/", true);
     setenv("AWS_S3_ADDRESSING_STYLE", "Virtual", true);
     project_write(100);

@@ -39,7 +39,8 @@ AGREEMENTS = [
     (MACRO, "-forward-unknown-to-host-compiler -fvisibility=hidden -Wshadow"),
     (condition("__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ || BYTE_ORDER == BIG_ENDIAN"), ""),
     (condition("defined __OPTIMIZE__ && defined _REENTRANT"), "-O2 -Xcompiler -pthread"),
-    (condition("defined __OPTIMIZE__"), "-O0"),
+    (condition("defined __OPTIMIZE__"), "-Xcompiler -O2,-O0"),
+    (condition("defined __linux__"), "-U__linux__"),
     (condition("defined __CUDACC_RELAXED_CONSTEXPR__"), "--expt-relaxed-constexpr"),
     (condition("defined __CUDACC_EXTENDED_LAMBDA__"), "--extended-lambda"),
     (condition("defined CUDA_API_PER_THREAD_DEFAULT_STREAM"), "--default-stream per-thread"),
@@ -63,6 +64,7 @@ AGREEMENTS = [
 DIFFERENCES = [
     (value("sizeof(int_fast32_t)", headers("stdint.h")), "", "int_fast32_t has as many bits"),
     (condition("defined _OPENMP"), "-Xcompiler -fopenmp", "may change the code .*: -fopenmp;"),
+    (value("__CUDA_ARCH__"), "-gencode arch=compute_80,code=sm_90", "-arch=compute_80; --compiler"),
     (value("char(200) < 0"), "-Xcompiler=-funsigned-char", "-funsigned-char; --compiler nvcc"),
     (value("1", "#ifdef __linux__\n#include <unistd.h>\n#endif"), "", "were left out"),
     (value("1", "#include <tuple>\n__global__ void t(std::tuple<int, char>) {}"), "", "layout"),

@@ -119,8 +119,9 @@ class Fatbins(ToolTest):
 
     def test_one_fatbin_has_every_cubin_and_the_newest_ptx(self):
         words = ["compile", "k.cu", "-a80,90", "--label=k"]
-        self.kcache(*words, "-o", "k.fatbin", "--depfile", "k.d")
-        self.assertRegex(self.read("k.d").decode(), r"(?s)^k.fatbin:.*/k.cu.*/value.h")
+        self.write("more.rsp", "")
+        self.kcache(*words, "-o", "k.fatbin", "--depfile", "k.d", "--", "-optf", "more.rsp")
+        self.assertRegex(self.read("k.d").decode(), r"(?s)^k.fatbin:.*/k.cu.*/more.rsp.*/value.h")
         self.kcache(*words, "-o", "{arch}.cubin")
         for cubin in ("sm_80.cubin", "sm_90.cubin"):
             self.assertIn(self.read(cubin), self.read("k.fatbin"))

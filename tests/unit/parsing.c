@@ -107,8 +107,8 @@ static const char *words_join(struct texts words)
 static const struct {
     const char *given, *options, *archs, *dropped;
 } translations[] = {
-    {"-O0 -g -m64 -Xcompiler -fPIC -c", "", "", "-O0 -g -m64 -fPIC -c"},
-    {"-DA -Xcompiler -O2,-DB=1,-isystem,s,-Wall -O3 -Ii", "-D__OPTIMIZE__ -DB=1 -DA -Ii -Is", "",
+    {"-O0 -g -m64 -Xcompiler -fPIC -c", "", "", "-g -m64 -fPIC -c"},
+    {"-DA -Xcompiler -O2,-DB=1,-isystem,s,-Wall -O3 -Ii", "-DB=1 -D__OPTIMIZE__ -DA -Ii -Is", "",
      "-Wall"},
     {"-Xptxas -dlcm,cg,-maxrregcount,32",
      "--ptxas-options=-dlcm=cg --ptxas-options=-maxrregcount --ptxas-options=32", "", ""},

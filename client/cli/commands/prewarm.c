@@ -108,7 +108,7 @@ static bool request_keep(struct prewarm *run, struct pending_request *pending, s
                             &packed, error);
     if (added && run->depfile_path) {
         depfile_add(&run->depfile, pending->spec.request.path);
-        depfile_add_headers(&run->depfile, &pending->plan.paths, packed.manifest);
+        depfile_add_inputs(&run->depfile, &pending->plan, packed.manifest);
     }
     arena_release(&arena);
     return added;

@@ -11,16 +11,17 @@ void depfile_add(struct depfile *depfile, const char *path)
     arena_release(&arena);
 }
 
-void depfile_add_headers(struct depfile *depfile, const struct path_map *paths,
-                         struct bytes manifest)
+void depfile_add_inputs(struct depfile *depfile, const struct plan *plan, struct bytes manifest)
 {
     struct arena arena = {0};
     struct manifest decoded;
     struct error ignored; /* The packed entry has already been checked. */
     record_decode(&arena, &manifest_schema, manifest, &decoded, &ignored);
+    LIST_EACH (path, &plan->options_files)
+        depfile_add(depfile, *path);
     LIST_EACH (dependency, &decoded.dependencies)
         if (dependency->kind == PATH_FILE && !text_after(dependency->path, ROOT_STANDARD))
-            depfile_add(depfile, path_map_show(&arena, paths, dependency->path));
+            depfile_add(depfile, path_map_show(&arena, &plan->paths, dependency->path));
     arena_release(&arena);
 }
 

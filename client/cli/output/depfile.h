@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/cli/command.h"
-#include "client/compile/path_map.h"
+#include "client/compile/plan.h"
 
 #include <jansson.h>
 
@@ -12,8 +12,8 @@ struct depfile {
 };
 
 void depfile_add(struct depfile *depfile, const char *path);
-void depfile_add_headers(struct depfile *depfile, const struct path_map *paths,
-                         struct bytes manifest);
+/* Adds the plan's options files, and the headers in its entry's manifest. */
+void depfile_add_inputs(struct depfile *depfile, const struct plan *plan, struct bytes manifest);
 
 bool depfile_write(struct depfile *depfile, struct command *command, const char *path,
                    const char *target, struct error *error);

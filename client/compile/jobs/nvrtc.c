@@ -123,6 +123,7 @@ bool compile_plan(struct plan *plan, struct plan_context *planning, const struct
     else if (!nvcc_translate(&plan->arena, &request->options, spec->as_release_1, &translation,
                              error))
         return false;
+    plan->options_files = translation.files;
     plan->notes = translation_notes(&plan->arena, &translation);
     request->options = translation.options;
     request->default_arch = spec->intercepted && !translation.archs.count;
