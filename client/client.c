@@ -1,6 +1,5 @@
 #include "client/client.h"
 
-#include "client/compile/prefetch.h"
 #include "client/transport/connection.h"
 #include "client/transport/lock.h"
 #include "lib/base/clock.h"
@@ -94,7 +93,8 @@ void kcache_client_free(kcache_client *client)
 {
     if (!client)
         return;
-    prefetches_stop(client);
+    if (client->prefetches_stop)
+        client->prefetches_stop(client);
     connections_free(client->idle);
     kept_file_close(&client->use_log);
     toolchains_free(client->toolchains);

@@ -27,6 +27,8 @@ struct kcache_client {
 
     struct connection *idle; /* Each call takes a connection for itself. */
     struct prefetch *prefetches;
+    /* Cancels the prefetches, and waits for their threads. The first prefetch sets this. */
+    void (*prefetches_stop)(kcache_client *client);
     struct kept_file use_log;     /* See client/transport/published.h. */
     struct toolchain *toolchains; /* Newest first. Older toolchains may still be in use. */
     /* Why the latest search found no toolchain, and the time until which that answer is reused. */

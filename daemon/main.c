@@ -11,6 +11,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <malloc.h>
 #include <sqlite3.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -176,6 +177,15 @@ static void handle_close(uv_handle_t *handle, void *unused)
         uv_close(handle, NULL);
 }
 
+/* glibc reserves 64 MiB of addresses for each thread's heap, which could use up a low `ulimit -v`.
+ */
+static void address_space_spare(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+        mallopt(M_ARENA_MAX, 1);
+}
+
 static int daemon_run(struct server *server)
 {
     if (server->mode == MODE_ON_DEMAND || server->mode == MODE_PRIVATE)
@@ -183,6 +193,7 @@ static int daemon_run(struct server *server)
     if (server->mode == MODE_ON_DEMAND)
         process_limits_reset();
     process_prepare();
+    address_space_spare();
 
     struct error error;
     uv_loop_t *loop = server->loop = uv_default_loop();

@@ -1,6 +1,6 @@
 #include "client/cli/arguments.h"
 
-#include "lib/cuda/nvrtc_options.h"
+#include "lib/cuda/option_table.h"
 #include "lib/cuda/tool_call.h"
 
 static const struct {

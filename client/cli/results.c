@@ -1,6 +1,6 @@
 #include "client/cli/results.h"
 
-#include "client/cli/output/depfile.h"
+#include "client/cli/depfile.h"
 #include "client/cli/output/fatbin.h"
 #include "client/cli/output/print.h"
 #include "client/cli/store_warnings.h"

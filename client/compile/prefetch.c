@@ -1,5 +1,4 @@
-#include "client/compile/prefetch.h"
-
+/* kcache_prefetch: compiles requests on a background thread. */
 #include "client/compile/batch.h"
 #include "client/gpu/detect_arch.h"
 #include "client/gpu/driver.h"
@@ -157,7 +156,7 @@ static void prefetches_reap(kcache_client *client, bool all)
     }
 }
 
-void prefetches_stop(kcache_client *client)
+static void prefetches_stop(kcache_client *client)
 {
     prefetches_reap(client, true);
 }
@@ -182,6 +181,7 @@ static bool prefetch_start(kcache_client *client, const kcache_request *requests
     global_lock();
     prefetch->next = client->prefetches;
     client->prefetches = prefetch;
+    client->prefetches_stop = prefetches_stop;
     global_unlock();
     return true;
 }

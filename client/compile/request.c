@@ -15,6 +15,9 @@ void request_release(struct pending_request *pending)
     kcache_artifact_free(pending->artifact);
     pending->artifact = NULL;
     plan_release(&pending->plan);
+    if (pending->first_search)
+        plan_release(&pending->first_search->plan);
+    pending->first_search = NULL;
     arena_release(&pending->arena);
 }
 
@@ -424,17 +427,36 @@ static bool reasons_blame_rewrite(const struct pairs *reasons)
     return false;
 }
 
-/* Searches again, as release 1 would have. If that misses too, the reasons come from the search
- * that found entries of its own kind. */
+/* Searches again, as release 1 would have. */
 static void release_1_search(struct pending_request *pending, struct batch_context *context)
 {
-    if (!reasons_blame_rewrite(&pending->reasons)) {
-        pending->first_reasons = reasons_copy(&pending->arena, &pending->reasons);
-        pending->first_nearest = pending->nearest;
+    if (!pending->first_search)
+        pending->first_search = arena_new(&pending->arena, 1, sizeof *pending->first_search);
+    if (!pending->first_search) {
+        miss_fail(pending, context);
+        return;
     }
+    plan_release(&pending->first_search->plan);
+    *pending->first_search =
+        (struct search_result){pending->plan, pending->reasons, pending->nearest};
+    pending->plan = (struct plan){.piped = pending->plan.piped};
     pending->spec.as_release_1 = true;
     request_plan(pending, context, NULL);
     pending->plan.submission.query.publish_as = (struct hash){{0}};
+}
+
+/* If both searches have missed, the one that found entries of its own kind explains the miss. */
+static void first_search_restore(struct pending_request *pending)
+{
+    struct search_result *first = pending->first_search;
+    if (!pending->spec.as_release_1 || pending->plan.submission.rejections.count ||
+        reasons_blame_rewrite(&first->reasons))
+        return;
+    plan_release(&pending->plan);
+    pending->plan = first->plan;
+    pending->reasons = first->reasons;
+    pending->nearest = first->nearest;
+    *first = (struct search_result){0};
 }
 
 static void answer_handle(struct pending_request *pending, struct batch_context *context,
@@ -457,10 +479,7 @@ static void answer_handle(struct pending_request *pending, struct batch_context 
     } else if (!answer->outcome && may_use_release_1(pending)) {
         release_1_search(pending, context);
     } else if (!answer->outcome) {
-        if (pending->first_reasons.count && !pending->plan.submission.rejections.count) {
-            pending->reasons = pending->first_reasons;
-            pending->nearest = pending->first_nearest;
-        }
+        first_search_restore(pending);
         miss_fail(pending, context);
     } else if (!record_decode(scratch, &manifest_schema, answer->manifest, &manifest, &error)) {
         request_fail(pending, &error);

@@ -47,9 +47,12 @@ struct pending_request {
     struct pairs reasons; /* Why the request missed. */
     struct hash key, nearest;
     struct bytes manifest;
-    /* Why the request missed before it was made again as in release 1. These are in `arena`. */
-    struct pairs first_reasons;
-    struct hash first_nearest;
+    /* The search that missed before the request was made again as in release 1. */
+    struct search_result {
+        struct plan plan;
+        struct pairs reasons;
+        struct hash nearest;
+    } * first_search;
     const char *place, *hidden_place; /* For a label, as in struct answer. */
     const char *fallback;             /* Why the shared store does not have the result, or NULL. */
     const char *sandbox;              /* The sandbox of the worker, if a worker ran. */

@@ -2,6 +2,7 @@
 
 #include "lib/base/buffer.h"
 #include "lib/base/path.h"
+#include "lib/cuda/nvrtc_options.h"
 #include "lib/cuda/option_lists.h"
 #include "lib/cuda/options_file.h"
 #include "lib/cuda/tool_options.h"

@@ -1,7 +1,7 @@
 /* The options of nvcc and ptxas, and what each one means for caching. */
 #pragma once
 
-#include "lib/cuda/nvrtc_options.h"
+#include "lib/cuda/option_table.h"
 
 enum tool_role {
     ROLE_UNKNOWN,

@@ -50,6 +50,7 @@ libraries_use "$oldest" oldest libsqlite3.so.0 libcurl.so.4
 KCACHE_REMOTE=http://127.0.0.1:1 kcache why "$source/kernels/saxpy.cu" -a 80
 pid=$(kcache status | sed -n 's/.*pid \([0-9]*\).*/\1/p')
 maps=$(for each in $pid $(cat "/proc/$pid"/task/*/children); do cat "/proc/$each/maps"; done)
+oldest=$(realpath "$oldest")
 [[ $maps == *"$oldest"/lib/libsqlite3* && $maps == *"$oldest"/lib/libcurl* ]]
 kcache stop
 for suite in store labels bundles damage formats servers; do

@@ -8,10 +8,14 @@ if ((EUID != 0)) || [[ -z ${KCACHE_TEST_OLD_SYSTEM-} ]]; then
     [[ -z ${CI-} ]] || exit 1
     exit 77
 fi
-[[ ${3-} == unshared ]] || exec unshare --mount "$0" "$source" "" unshared
-
-work=$(mktemp -d)
-trap 'umount -R "$work"/old/* 2>/dev/null; rm -rf --one-file-system "$work"' EXIT
+# The folder is removed from outside the mount namespace, where nothing is mounted in it.
+if [[ ${2-} != unshared ]]; then
+    work=$(mktemp -d)
+    trap 'rm -rf "$work"' EXIT
+    unshare --mount "$0" "$source" unshared "$work"
+    exit
+fi
+work=$3
 chmod 755 "$work"
 cd "$work"
 mkdir -p home/kcache empty
@@ -57,7 +61,6 @@ for folder in "$deps" "$work/$tools" /proc /dev; do
     mkdir -p "old$folder"
     mount --rbind "$folder" "old$folder"
 done
-mount --make-rprivate /
 env -i "$(command -v chroot)" old /usr/bin/env -C /tmp HOME=/tmp KCACHE_NVRTC="$deps/cuda-12.9" \
     PATH="$(dirname "$KCACHE_TEST_NVCC"):$KCACHE_TEST_TRITON/bin:$KCACHE_TEST_OLD_SYSTEM/bin:$work/$tools/bin" \
     bash -euo pipefail <<'OLD'

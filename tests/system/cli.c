@@ -125,7 +125,7 @@ TEST(show_describes_kernels_options_toolchain_and_dependencies)
     ck_assert_str_eq(text_field(kernel, "name"),
                      "void reduce<double>(double const*, double*, int)");
     ck_assert_int_eq(number_field(kernel, "shared_bytes"), 32 * sizeof(double));
-    ck_assert_str_eq(text_field(json_array_get(json_object_get(entry, "dependencies"), 0), "path"),
+    ck_assert_str_eq(text_field(json_array_get(json_object_get(entry, "dependencies"), 1), "path"),
                      "reduce.cuh");
 
     const char *text = KCACHE(0, "show", FORMAT("%.6s", text_field(entry, "key"))).out;

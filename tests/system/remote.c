@@ -278,6 +278,7 @@ TEST_ROWS(store_on_a_shared_file_system_moves_to_a_local_disk_and_the_folder_bec
 
 TEST(store_that_is_already_on_fuse_stays_in_use)
 {
+    project_write(100);
     setenv("KCACHE_DIR", in_sandbox("FUSE"), true);
     ck_assert_str_eq(project_outcome(100), "compiled");
     KCACHE(0, "stop");

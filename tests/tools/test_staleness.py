@@ -110,6 +110,9 @@ class Dependencies(ToolTest):
         self.write("first/host.h", "int three;\n")
         self.expect("compiled", *words, note="first/host.h shadows second/host.h")
         self.write("flags", "-DA=2")
+        time.sleep(
+            0.05
+        )  # nvcc reads it at once, and a file from the same clock tick is not trusted.
         self.expect("compiled", *words, note="flags changed")
         self.expect("compiled", *words, env={"CPATH": "x"}, note="the variable CPATH changed")
         self.expect("hit", *words, env={"UNRELATED": "1", "PATH": f"/none:{self.env['PATH']}"})

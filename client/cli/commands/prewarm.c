@@ -2,7 +2,7 @@
  * entries for other architectures. All progress is kept in the store, so a second run resumes where
  * the first stopped. */
 #include "client/cli/bundle.h"
-#include "client/cli/output/depfile.h"
+#include "client/cli/depfile.h"
 #include "client/cli/output/print.h"
 #include "client/cli/prewarm/from_cache.h"
 #include "client/cli/prewarm/prewarm_file.h"

@@ -1,4 +1,4 @@
-#include "client/cli/output/depfile.h"
+#include "client/cli/depfile.h"
 
 #include "client/cli/output/write.h"
 
