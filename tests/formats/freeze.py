@@ -73,7 +73,8 @@ def freeze(out):
 
     kcache("clear")
     kcache(f"compile {request} -DN=4 --compiler nvcc --label by-nvcc")
-    memoize = "import kcache; kcache.memoize('tiny', 'y = x * x', lambda: {'ptx': 'frozen'}, version='1.0', name='square')"
+    job = "'tiny', 'y = x * x', lambda: {'ptx': 'frozen'}, version='1.0', name='square'"
+    memoize = f"import kcache; kcache.memoize({job})"
     subprocess.run([sys.executable, "-c", memoize], check=True)
     kcache(f"export {out}/tools.kcache")
     kcache("stop")

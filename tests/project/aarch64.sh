@@ -24,7 +24,9 @@ cmake --build build >log || { grep -v '^\[' log && false; }
 echo "The parsers read their corpora, and the unit tests pass"
 ctest --test-dir build --output-on-failure -R '^fuzz_|^http$'
 # qemu cannot apply a seccomp filter, or run the programs that some tests start.
-for name in $(sed -n 's/^TEST\(_ROWS\)\?(\(\w\+\).*/\2/p' "$source"/tests/unit/{capacity,parsing,presentation,prewarm_file,stream,wire}.c); do
+mapfile -t names < <(sed -n 's/^TEST\(_ROWS\)\?(\(\w\+\).*/\2/p' \
+    "$source"/tests/unit/{capacity,parsing,presentation,prewarm_file,stream,wire}.c)
+for name in "${names[@]}"; do
     CK_RUN_CASE=$name CK_VERBOSITY=silent qemu-aarch64 build/tests/unit || { echo "$name failed" && false; }
 done
 

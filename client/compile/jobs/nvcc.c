@@ -2,6 +2,7 @@
  * the source. */
 #include "client/compile/plan.h"
 #include "lib/cuda/nvcc_options.h"
+#include "lib/cuda/nvrtc_options.h"
 #include "lib/cuda/tool_options.h"
 
 #include <stdlib.h>

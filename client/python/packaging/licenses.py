@@ -1,4 +1,7 @@
-"""Copies the licence of each packaged library from conda's records. Usage: licenses.py PREFIX FOLDER"""
+"""Copies the licence of each packaged library from conda's records.
+
+Usage: licenses.py PREFIX FOLDER
+"""
 
 import json
 import shutil
