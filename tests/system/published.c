@@ -153,7 +153,8 @@ TEST(damaged_answer_falls_back_to_the_socket_and_is_replaced)
     uint64_t state = 1;
     for (size_t i = 0; i < sizeof(struct published_header) + 40; i++) {
         struct bytes damaged = arena_copy(&scratch, intact);
-        size_t at = i < sizeof(struct published_header) ? i : random_below(&state, 4000);
+        size_t at =
+            i < sizeof(struct published_header) ? i : random_below(&state, (unsigned)intact.size);
         if (i % 8 == 7)
             damaged.size = at;
         else
