@@ -9,6 +9,7 @@
 #include "lib/cuda/nvcc_options.h"
 #include "proto/limits.h"
 
+#include <semaphore.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
@@ -21,8 +22,8 @@ struct prefetch {
     size_t count;
     /* A client of the thread's own, so that the application's cancel callback never runs there. */
     kcache_client *client;
-    pthread_t thread;
-    pid_t pid; /* The process that has the thread. */
+    sem_t ended; /* The thread is detached, because the default client is never freed. */
+    pid_t pid;   /* The process that has the thread. */
     _Atomic bool cancelled, finished;
     struct prefetch *next;
 };
@@ -128,6 +129,7 @@ static void *prefetch_run(void *argument)
               &(struct batch_options){.window = WINDOW, .on_done = on_done});
     work_release(prefetch);
     prefetch->finished = true;
+    sem_post(&prefetch->ended);
     return NULL;
 }
 
@@ -150,8 +152,8 @@ static void prefetches_reap(kcache_client *client, bool all)
     global_unlock();
     for (struct prefetch *next; reaped; reaped = next) {
         next = reaped->next;
-        if (reaped->pid == getpid())
-            pthread_join(reaped->thread, NULL);
+        while (reaped->pid == getpid() && sem_wait(&reaped->ended) != 0) {
+        }
         free(reaped);
     }
 }
@@ -170,14 +172,17 @@ static bool prefetch_start(kcache_client *client, const kcache_request *requests
         return FAIL_MEMORY(error);
     prefetch->count = count;
     prefetch->pid = getpid();
+    sem_init(&prefetch->ended, false, 0);
+    pthread_t thread;
     prefetch->client = client_derive(client, is_cancelled, prefetch);
     if (!(prefetch->client || FAIL_MEMORY(error)) || !prefetch_fill(prefetch, requests, error) ||
-        !(thread_start(&prefetch->thread, "kcache-prefetch", prefetch_run, prefetch) ||
+        !(thread_start(&thread, "kcache-prefetch", prefetch_run, prefetch) ||
           FAIL(error, STATUS_MEMORY, "cannot start a thread to prefetch on"))) {
         work_release(prefetch);
         free(prefetch);
         return false;
     }
+    pthread_detach(thread);
     global_lock();
     prefetch->next = client->prefetches;
     client->prefetches = prefetch;
