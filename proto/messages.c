@@ -266,6 +266,19 @@ bool filter_check(const struct filter *filter, struct error *error)
     return true;
 }
 
+bool answer_set_artifact(struct arena *arena, struct answer *answer, struct artifact *artifact,
+                         struct error *error)
+{
+    artifact->revision = ARTIFACT_REVISION;
+    answer->artifact = record_encode(arena, &artifact_schema, artifact);
+    answer->key = entry_key(artifact, hash_of(answer->manifest));
+    if (arena->failed)
+        return FAIL_MEMORY(error);
+    return answer->artifact.size <= LIMIT_ARTIFACT_BYTES ||
+           FAIL(error, STATUS_LIMIT, "the result is past the limit of %zu MiB",
+                LIMIT_ARTIFACT_BYTES / MIB);
+}
+
 struct failure failure_of(const struct error *error)
 {
     return (struct failure){.status = error->status, .text = error->text, .log = ""};

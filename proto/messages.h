@@ -163,6 +163,11 @@ struct answer {
     bool leftover; /* The label ranks below the seeds. */
 };
 
+/* Encodes a new artifact into an answer that already has its manifest, and sets the answer's key.
+ * Returns false if the result cannot be stored. */
+bool answer_set_artifact(struct arena *arena, struct answer *answer, struct artifact *artifact,
+                         struct error *error);
+
 /* Returns true if the reason reports a failed seed or remote, and says nothing about the
  * request. */
 static inline bool reason_is_tier_error(const struct pair *reason)

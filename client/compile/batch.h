@@ -8,6 +8,10 @@
 
 #include "client/compile/request.h"
 
+/* This many requests in progress keep the daemon busy, and later requests reuse the memory of
+ * earlier requests. */
+#define BATCH_WINDOW 256
+
 /* A zeroed struct means the defaults. */
 struct batch_options {
     bool explain;  /* Nothing is compiled or counted, and a miss is STATUS_NOT_CACHED. */

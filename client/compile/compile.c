@@ -3,10 +3,6 @@
 
 #include <stdlib.h>
 
-/* The most requests in progress at a time. This many keep the daemon busy, and later requests reuse
- * the memory of earlier requests. */
-#define WINDOW 256
-
 static kcache_status requests_fail(const struct error *cause, size_t count,
                                    kcache_artifact **artifacts, kcache_error **errors)
 {
@@ -33,7 +29,7 @@ static size_t window_choose(const struct pending_request *pending, size_t count)
     for (size_t i = 0; i < count; i++)
         if (pending[i].spec.request.deadline_ms)
             return 0;
-    return count > WINDOW ? WINDOW : 0;
+    return count > BATCH_WINDOW ? BATCH_WINDOW : 0;
 }
 
 static kcache_status requests_run(kcache_client *client, const struct job_spec *common,

@@ -65,17 +65,10 @@ static void file_state_describe(struct file_state *state, const struct stat *sta
     state->modified = (uint64_t)status->st_mtim.tv_sec;
 }
 
-static struct file_state *file_state_cached(struct dependency_checker *checker, const char *path,
-                                            size_t length)
-{
-    struct file_state *state = table_find(&checker->states, bytes_of(path, length));
-    return state;
-}
-
 static struct file_state *file_state_stat(struct dependency_checker *checker, const char *path,
                                           size_t length)
 {
-    struct file_state *state = file_state_cached(checker, path, length);
+    struct file_state *state = table_find(&checker->states, bytes_of(path, length));
     if (state || !(state = arena_new(&checker->arena, 1, sizeof *state)))
         return state;
     state->path = (const char *)arena_copy(&checker->arena, bytes_of(path, length)).data;
@@ -88,9 +81,9 @@ static struct file_state *file_state_stat(struct dependency_checker *checker, co
         file_state_describe(state, &status);
     else
         state->kind = kind_of_errno(errno);
-    if (!checker->arena.failed)
-        table_add(&checker->states, &state->link, bytes_of(state->path, length), state);
-    return checker->arena.failed ? NULL : state;
+    bool added = !checker->arena.failed &&
+                 table_add(&checker->states, &state->link, bytes_of(state->path, length), state);
+    return added ? state : NULL;
 }
 
 /* Most absent paths lie under a few missing folders, so one stat of a folder answers for many

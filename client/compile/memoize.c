@@ -64,18 +64,12 @@ static bool outputs_make(kcache_outputs *outputs, const struct plan *plan)
                                 .toolchain = plan->submission.library,
                                 .compile_microseconds = clock_microseconds() - start,
                                 .images = {&(struct image){.ptx = ""}, 1, 0},
-                                .revision = ARTIFACT_REVISION,
                                 .outputs = outputs->list};
     struct answer *answer = &outputs->runner.result.answer;
     answer->outcome = OUTCOME_COMPILED;
-    answer->artifact = record_encode(&outputs->arena, &artifact_schema, &artifact);
     answer->manifest = record_encode(&outputs->arena, &manifest_schema, &(struct manifest){0});
-    answer->key = entry_key(&artifact, hash_of(answer->manifest));
-    if (outputs->arena.failed)
-        return FAIL_MEMORY(&outputs->error);
-    if (answer->artifact.size > LIMIT_ARTIFACT_BYTES)
-        return FAIL(&outputs->error, STATUS_LIMIT, "the outputs are past the limit of %zu MiB",
-                    LIMIT_ARTIFACT_BYTES / MIB);
+    if (!answer_set_artifact(&outputs->arena, answer, &artifact, &outputs->error))
+        return false;
     return outputs->list.count ||
            FAIL(&outputs->error, STATUS_INVALID, "the function that makes the outputs added none");
 }

@@ -14,8 +14,6 @@
 #include <strings.h>
 #include <unistd.h>
 
-#define WINDOW 256
-
 struct prefetch {
     struct arena arena;
     struct pending_request *requests;
@@ -126,7 +124,7 @@ static void *prefetch_run(void *argument)
 {
     struct prefetch *prefetch = argument;
     batch_run(prefetch->client, prefetch->requests, prefetch->count,
-              &(struct batch_options){.window = WINDOW, .on_done = on_done});
+              &(struct batch_options){.window = BATCH_WINDOW, .on_done = on_done});
     work_release(prefetch);
     prefetch->finished = true;
     sem_post(&prefetch->ended);

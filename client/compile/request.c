@@ -327,19 +327,14 @@ static bool answer_check(struct pending_request *pending, struct batch_context *
     return false;
 }
 
-static struct pairs reasons_copy(struct arena *arena, const struct pairs *reasons)
-{
-    struct pairs copy = {0};
-    LIST_EACH (reason, reasons)
-        LIST_PUSH(arena, &copy,
-                  {arena_text(arena, reason->name), arena_text(arena, reason->value)});
-    return copy;
-}
-
 static void reasons_keep(struct pending_request *pending, const struct answer *answer)
 {
+    struct arena *arena = &pending->plan.arena;
     if (answer->reasons.count)
-        pending->reasons = reasons_copy(&pending->plan.arena, &answer->reasons);
+        pending->reasons = (struct pairs){0};
+    LIST_EACH (reason, &answer->reasons)
+        LIST_PUSH(arena, &pending->reasons,
+                  {arena_text(arena, reason->name), arena_text(arena, reason->value)});
     pending->nearest = answer->nearest;
 }
 

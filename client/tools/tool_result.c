@@ -225,23 +225,13 @@ void tool_result_make(const struct traced_run *run, const struct tool_job *job,
     artifact->arch = query->arch;
     artifact->build = query->build;
     artifact->compile_microseconds = run->microseconds;
-    artifact->revision = ARTIFACT_REVISION;
 
     struct error error;
     *result = (struct job_result){.answer.outcome = OUTCOME_COMPILED};
     bool storable = manifest_make(&(struct manifest_maker){arena, run, job}, result, &error);
-    struct bytes encoded = record_encode(arena, &artifact_schema, artifact);
-    if (arena->failed)
-        storable = FAIL_MEMORY(&error);
-    else if (encoded.size > LIMIT_ARTIFACT_BYTES)
-        storable = FAIL(&error, STATUS_LIMIT, "the result is past the limit of %zu MiB",
-                        LIMIT_ARTIFACT_BYTES / MIB);
-    if (storable)
-        result->answer.key = entry_key(artifact, hash_of(result->answer.manifest));
-    else
-        *result = (struct job_result){
-            .answer = {OUTCOME_COMPILED, .unstored = arena->failed
-                                                         ? "out of memory"
-                                                         : arena_text(arena, error.text)}};
-    result->answer.artifact = encoded;
+    if (answer_set_artifact(arena, &result->answer, artifact, &error) && storable)
+        return;
+    *result = (struct job_result){
+        .answer = {OUTCOME_COMPILED, .artifact = result->answer.artifact,
+                   .unstored = arena->failed ? "out of memory" : arena_text(arena, error.text)}};
 }

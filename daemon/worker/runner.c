@@ -8,7 +8,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/version.h"
 #include "lib/cuda/nvrtc_options.h"
-#include "proto/limits.h"
 
 #include <errno.h>
 #include <lz4.h>
@@ -92,15 +91,7 @@ static bool artifact_finish(struct job *job, uint64_t microseconds, struct answe
     artifact->arch = arena_text(&job->arena, arch_format(job->arch).text);
     artifact->build = job->submission.query.build;
     artifact->compile_microseconds = microseconds;
-    artifact->revision = ARTIFACT_REVISION;
-
-    struct bytes encoded = record_encode(&job->arena, &artifact_schema, artifact);
-    if (encoded.size > LIMIT_ARTIFACT_BYTES)
-        return FAIL(&job->error, STATUS_LIMIT, "the result is past the limit of %zu MiB",
-                    LIMIT_ARTIFACT_BYTES / MIB);
-    answer->artifact = encoded;
-    answer->key = entry_key(artifact, hash_of(answer->manifest));
-    return true;
+    return answer_set_artifact(&job->arena, answer, artifact, &job->error);
 }
 
 bool job_run(struct channel *daemon, const struct frame *frame)
@@ -122,6 +113,7 @@ bool job_run(struct channel *daemon, const struct frame *frame)
     if (made && artifact_finish(&job, clock_microseconds() - start, &result.answer)) {
         result.inputs = job.vfs.inputs;
     } else {
+        result.answer.artifact = (struct bytes){0};
         result.answer.failure = failure_of(&job.error);
         result.answer.failure.log = job.artifact.log;
         result.answer.failure.log_padding = job.artifact.log_padding;

@@ -189,9 +189,8 @@ static bool is_skipped(const struct prewarm *run, const struct pending_request *
 }
 
 static void outcome_print(struct prewarm *run, struct arena *arena,
-                          const struct pending_request *pending, bool failed)
+                          const struct pending_request *pending, bool skipped, bool failed)
 {
-    bool skipped = is_skipped(run, pending);
     bool has_log =
         pending->artifact && !outcome_is_hit(pending->artifact->outcome) && *pending->log;
     if (skipped || has_log)
@@ -234,7 +233,7 @@ static void on_done(void *context, struct pending_request *pending)
         failure_record(run, pending);
     if (skipped && run->depfile_path) /* An edit may make the variant compile. */
         depfile_add(&run->depfile, pending->spec.request.path);
-    outcome_print(run, &arena, pending, failed);
+    outcome_print(run, &arena, pending, skipped, failed);
 
     arena_release(&arena);
     request_release(pending);
