@@ -89,7 +89,8 @@ SCHEMA(submission,
     ONE(submission, 15, TEXT, label),
     ONE(submission, 16, FLAG, background),
     ONE(submission, 17, NUMBER, memory_bytes),
-    ONE(submission, 18, FLAG, leftover));
+    ONE(submission, 18, FLAG, leftover),
+    ONE(submission, 19, FLAG, prefetch));
 
 SCHEMA(nvcc_job,
     ONE_RECORD(nvcc_job, 1, submission, submission),
@@ -181,7 +182,9 @@ SCHEMA(content,
 
 SCHEMA(removal,
     MANY(removal, 1, HASH, keys, MAX_ENTRIES),
-    ONE(removal, 2, FLAG, all));
+    ONE(removal, 2, FLAG, all),
+    ONE(removal, 3, TEXT, label),
+    ONE(removal, 4, TEXT, arch));
 
 SCHEMA(counter,
     ONE(counter, 1, TEXT, name),

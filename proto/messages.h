@@ -126,6 +126,7 @@ struct submission {
     bool background;
     uint64_t memory_bytes;
     bool leftover; /* The label ranks below the seeds. See struct packed_entry. */
+    bool prefetch; /* The job waits behind other jobs, and the daemon uploads its result. */
 };
 
 enum outcome {
@@ -282,6 +283,7 @@ struct content {
 struct removal {
     struct hashes keys;
     bool all;
+    const char *label, *arch; /* A label to take off its entry for that architecture. */
 };
 
 struct counter {

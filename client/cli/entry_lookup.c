@@ -72,6 +72,20 @@ static bool label_arch_choose(struct command *command, const char *label,
                           "@%s is there for several architectures: name one with -a", label);
 }
 
+/* A listing passes over a seed that cannot be read, whereas a lookup reports it. */
+static bool label_fail(struct command *command, const char *label, struct error *error)
+{
+    struct query query = {.arch = "", .label = label, .purpose = LABEL_INSPECT};
+    struct answer answer = {0};
+    if (*label && !command_call(command, MESSAGE_LOOKUP, &query, MESSAGE_ANSWER, &answer, error))
+        return false;
+    LIST_EACH (reason, &answer.reasons)
+        if (reason_is_tier_error(reason))
+            return FAIL(error, STATUS_NOT_CACHED, "%s; nothing else has the label '%s'",
+                        reason->value, label);
+    return FAIL(error, STATUS_NOT_CACHED, "there is no label '%s': `kcache ls` lists them", label);
+}
+
 /* Selects a label's entry. If there is a choice, the daemon decides, with the same lookup that
  * kcache_fetch makes. */
 static bool label_select(struct command *command, const char *label, const char *arch,
@@ -81,8 +95,7 @@ static bool label_select(struct command *command, const char *label, const char 
     if (!listing_try(command, (struct filter){.label = label, .order = SORT_ARCH}, &listing, error))
         return false;
     if (!listing.entries.count || !*label)
-        return FAIL(error, STATUS_NOT_CACHED, "there is no label '%s': `kcache ls` lists them",
-                    label);
+        return label_fail(command, label, error);
 
     bool removes = text_equal(command->name, "rm");
     struct query query = {.arch = arch,

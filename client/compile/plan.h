@@ -44,6 +44,7 @@ struct job_spec {
     /* Nobody is waiting to run the kernel, so the job is useless unless its result is stored and
      * uploaded. */
     bool prewarm;
+    bool prefetch; /* Nobody is waiting for the kernel yet. */
     /* The job prewarms for a bundle, so in the store its label ranks below the seeds' labels. */
     bool for_bundle;
     const struct recording

@@ -16,6 +16,7 @@ static void submission_fill(struct plan *plan, const struct settings *settings,
     submission->label = spec->by_label ? NULL : given->label;
     submission->query.publish_label = submission->label;
     submission->background = spec->prewarm;
+    submission->prefetch = spec->prefetch;
     submission->leftover = spec->for_bundle;
     if (spec->by_label) {
         submission->query.seeds_only = settings->labels_from_seeds;

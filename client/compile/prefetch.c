@@ -98,6 +98,7 @@ static bool prefetch_fill(struct prefetch *prefetch, const kcache_request *reque
     for (size_t i = 0; i < prefetch->count; i++) {
         if (!request_own(&prefetch->arena, &prefetch->requests[i].spec.request, error))
             return false;
+        prefetch->requests[i].spec.prefetch = true;
         native_arch_fix(prefetch, &prefetch->requests[i].spec);
     }
     return !prefetch->arena.failed || FAIL_MEMORY(error);

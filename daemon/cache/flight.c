@@ -166,12 +166,34 @@ void flight_renew(struct cache *cache, struct peer *peer, const struct frame *fr
     }
 }
 
+/* Fails the peer's requests whose compiles have not started. */
+static void queued_requests_fail(struct cache *cache, const struct peer *peer,
+                                 const struct error *error)
+{
+    for (struct flight *flight = cache->flights, *newer; flight; flight = newer) {
+        newer = flight->newer;
+        if (flight->leased || flight->completing || flight->job.worker || is_awaiting_file(flight))
+            continue;
+        struct peer_request *request;
+        struct peer_request *next;
+        LINKED_EACH_SAFE (flight->waiters, request, next)
+            if (request->peer == peer)
+                request_fail(waiter_take(flight, request), error);
+        if (!flight->waiters)
+            flight_restart(flight);
+    }
+}
+
+/* The client may be stopped, or may have left its socket to a child of fork. Each of its queued
+ * compiles would then hold a worker until the same deadline. A client that is only slow submits
+ * them again. */
 static void on_deadline(uv_timer_t *timer)
 {
     struct flight *flight = timer->data;
     struct error error;
     error_set(&error, STATUS_RETRY, "a header took more than %d s to read",
               FILE_REPLY_MILLISECONDS / 1000);
+    queued_requests_fail(flight->cache, flight->leader->peer, &error);
     request_fail(waiter_take(flight, flight->leader), &error);
     flight_restart(flight);
 }
@@ -472,7 +494,8 @@ void flight_join(struct peer_request *request)
     bool is_new = !flight;
     if (is_new)
         flight = flight_new(request, identity);
-    flight->job.background &= request->message.as_SUBMIT.background;
+    const struct submission *submission = &request->message.as_SUBMIT;
+    flight->job.background &= submission->background || submission->prefetch;
     LINKED_APPEND(flight->waiters, request);
     if (is_new)
         flight_start(flight);

@@ -183,6 +183,8 @@ bool store_remove(struct store *store, uid_t owner, const struct removal *remova
                        "removed");
     LIST_EACH (key, &removal->keys)
         entry_delete(store, entry_id(store, owner, *key), "removed");
+    if (!text_is_empty(removal->label))
+        label_delete(store, owner, removal->label, removal->arch);
     if (!sql_end(store, error))
         return false;
 

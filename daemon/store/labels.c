@@ -70,6 +70,13 @@ static void leftover_set(struct store *store, uint64_t id, const char *label, bo
     }
 }
 
+void label_delete(struct store *store, uid_t owner, const char *label, const char *arch)
+{
+    unpublish_label(store, label);
+    RUN(store, "DELETE FROM labels WHERE owner = ? AND name = ? AND arch = ?", NUMBER(owner),
+        TEXT(label), TEXT(arch));
+}
+
 void labels_and_tags_write(struct store *store, uid_t owner, uint64_t id,
                            const struct packed_entry *marks)
 {

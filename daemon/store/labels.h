@@ -19,3 +19,6 @@ bool label_is_leftover(struct store *store, uid_t owner, const char *label, cons
 
 /* Returns true if the owner's entry with this key has the label, and not as a leftover. */
 bool label_is_held(struct store *store, uid_t owner, const char *label, struct hash key);
+
+/* Takes the label off its entry for that architecture, inside the caller's transaction. */
+void label_delete(struct store *store, uid_t owner, const char *label, const char *arch);

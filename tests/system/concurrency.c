@@ -105,6 +105,24 @@ TEST_ROWS(compile_restarts_with_another_client_if_the_leader_leaves_or_stalls, 2
         ck_assert_uint_eq(manual_finish(first).failure.status, STATUS_RETRY);
 }
 
+TEST(stalled_client_holds_a_worker_only_once)
+{
+    setenv("KCACHE_WORKERS", "1", true);
+    file_write("v.h", "#define VALUE 101\n");
+    struct manual_client *stalled = manual_submit((kcache_request){.source = HEADED});
+    manual_hold_at(stalled, "v.h");
+    struct channel *channel = &stalled->connection->channel;
+    struct error error;
+    stalled->plan.submission.query.arch = "sm_86";
+    channel_send(channel, MESSAGE_SUBMIT, 1, &stalled->plan.submission);
+    ck_assert(channel_flush(channel, -1, &error));
+
+    struct frame frame;
+    ck_assert_int_eq(channel_receive(channel, -1, &frame, &error), CHANNEL_FRAME);
+    ck_assert(frame.type == MESSAGE_FAILURE && frame.id == 1);
+    ck_assert_uint_eq(manual_finish(stalled).failure.status, STATUS_RETRY);
+}
+
 TEST(misses_compile_in_parallel)
 {
     setenv("KCACHE_WORKERS", "2", true);

@@ -1,6 +1,7 @@
 /* Tests kcache_prefetch, which compiles on a background thread. */
 #include "tests/support/compile.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -61,6 +62,29 @@ TEST(prefetch_returns_at_once_and_freeing_the_client_stops_it)
     count_await("status", "\"compiling\": 1");
     kcache_client_free(client);
     count_await("status", "\"compiling\": 0");
+}
+
+TEST(compile_that_is_waited_for_goes_ahead_of_a_prefetch)
+{
+    setenv("KCACHE_WORKERS", "1", true);
+    file_write("k.cu", ENDLESS);
+    struct process blocker = process_start(WORDS("kcache", "compile", "k.cu", "-a", "86"));
+    count_await("status", "\"compiling\": 1");
+
+    kcache_client *client;
+    kcache_request request = request_complete((kcache_request){.source = ENDLESS});
+    call_expect(KCACHE_OK, kcache_client_new(NULL, &client, &error), &error);
+    call_expect(KCACHE_OK, kcache_prefetch(client, &request, 1, &error), &error);
+    count_await("status", "\"compiling\": 2");
+    file_write("wanted.cu", "#define VALUE 101\n" PROBE);
+    struct process wanted = process_start(WORDS("kcache", "compile", "wanted.cu", "-a", "80"));
+    count_await("status", "\"compiling\": 3");
+
+    kill(blocker.pid, SIGKILL);
+    process_finish(blocker);
+    ck_assert_int_eq(process_finish(wanted).status, 0);
+    assert_contains(KCACHE(0, "status", "--json").out, "\"compiling\": 1");
+    kcache_client_free(client);
 }
 
 #ifndef __SANITIZE_THREAD__ /* ThreadSanitizer does not support fork in a threaded process. */

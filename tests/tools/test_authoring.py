@@ -73,6 +73,31 @@ class Tuning(ToolTest):
         self.write("m.yaml", "optional: perhaps\nkernels: [k.cu]")
         self.assertIn("true or false", self.kcache("prewarm", "m.yaml", "-a90", status=None).stderr)
 
+    def test_variant_that_stops_compiling_loses_its_label(self):
+        kernel = "{source: v.cu, defines: {N: [1, 2]}, label: 'v{N}'}"
+        self.write("m.yaml", f"optional: true\nkernels: [{kernel}]")
+        self.write("v.cu", "__global__ void k(int *p) { *p = N; }")
+        self.kcache("prewarm", "m.yaml", "-a90")
+        self.kcache("compile", "v.cu", "-a90", "-DN=2", "--label=best")
+        self.kcache("get", "@v2", "-a90", "-o", "v2.cubin")
+
+        self.write("v.cu", "static_assert(N == 1);")
+        self.kcache("prewarm", "m.yaml", "-a90")
+        self.kcache("get", "@v2", "-a90", "-o", "v2.cubin", status=3)
+        self.assertEqual([row["labels"] for row in self.kcache_json("ls", "--label=v*")], [["v1"]])
+        self.kcache("show", "@best")
+
+    def test_run_in_which_nothing_compiles_fails(self):
+        self.write("m.yaml", "optional: true\nkernels: [{source: v.cu, defines: {N: [1, 2]}}]")
+        self.write("v.cu", '#include "absent.h"')
+        run = self.kcache("prewarm", "m.yaml", "-a90", "-o", "b.kcache", status=1)
+        self.assertIn("b.kcache was not written", run.stderr)
+
+    def test_missing_seed_is_named(self):
+        for words in ["show", "@k"], ["get", "@k", "-o", "k.cubin"]:
+            run = self.kcache(*words, env={"KCACHE_SEEDS": f"{self.folder}/gone.kcache"}, status=3)
+            self.assertIn("gone.kcache", run.stderr)
+
     def test_spills_agree_with_ptxas(self):
         words = [SOURCE / "examples/tuning/gemm.cu", "-a90", "-DTILE=16", "-DWORK=8", "--label=g"]
         for limit, spills in ("255", False), ("32", True):
@@ -83,8 +108,11 @@ class Tuning(ToolTest):
             self.assertEqual(self.kcache_json("show", "@g")[0]["kernels"][0]["spills"] > 0, spills)
 
     def test_show_folds_a_librarys_variables(self):
-        variables = "namespace cuda { __device__ int a, b; } __device__ int mine;"
-        self.write("v.cu", variables + "__global__ void k() { cuda::a = cuda::b = mine; }")
+        variables = "namespace cuda { __device__ int a; static __device__ volatile int b; }"
+        variables += "namespace my::cuda { __device__ int mine; }"
+        self.write(
+            "v.cu", variables + "__global__ void k() { cuda::a = cuda::b += my::cuda::mine; }"
+        )
         self.kcache("compile", "v.cu", "-a", "90")
         self.assertRegex(self.kcache("show", "v.cu").stdout, "mine\nvariable +2 inside libraries")
         self.assertIn("cuda::a", self.kcache("show", "v.cu", "--all").stdout)

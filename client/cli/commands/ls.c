@@ -54,6 +54,10 @@ static int filter_make(struct list *list, bool names_bundle)
     *filter = (struct filter){.reverse = flag_is_set(arguments, FLAG_REVERSE),
                               .label = flag_value(arguments, FLAG_LABEL),
                               .tag = flag_value(arguments, FLAG_TAG)};
+    if (filter->label && strpbrk(filter->label, "*?")) {
+        filter->label_pattern = filter->label;
+        filter->label = NULL;
+    }
     if (name)
         filter->name_pattern =
             strpbrk(name, "*?[") ? name : arena_format(&command->arena, "*%s*", name);

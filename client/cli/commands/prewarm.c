@@ -188,6 +188,21 @@ static bool is_skipped(const struct prewarm *run, const struct pending_request *
                                                  pending->error.status == STATUS_NOT_FOUND);
 }
 
+/* A variant that no longer compiles must not be fetched with the code of an earlier run. */
+static bool stale_label_remove(struct prewarm *run, struct pending_request *pending)
+{
+    struct removal removal = {.label = pending->spec.request.label,
+                              .arch = pending->plan.submission.query.arch};
+    struct filter filter = {.label = removal.label, .arch = removal.arch, .own = true};
+    struct listing listing;
+    return !removal.label || run->dry_run ||
+           (command_call(run->command, MESSAGE_LIST, &filter, MESSAGE_LISTING, &listing,
+                         &pending->error) &&
+            (!listing.entries.count ||
+             command_call(run->command, MESSAGE_REMOVE, &removal, MESSAGE_DONE,
+                          &(struct nothing){0}, &pending->error)));
+}
+
 static void outcome_print(struct prewarm *run, struct arena *arena,
                           const struct pending_request *pending, bool skipped, bool failed)
 {
@@ -219,7 +234,7 @@ static void on_done(void *context, struct pending_request *pending)
         pending->artifact = NULL;
     }
     bool hit = pending->artifact && outcome_is_hit(pending->artifact->outcome);
-    bool skipped = is_skipped(run, pending);
+    bool skipped = is_skipped(run, pending) && (rebuild || stale_label_remove(run, pending));
     bool failed = !pending->artifact && !skipped &&
                   !(run->dry_run && pending->error.status == STATUS_NOT_CACHED);
     run->bar.done++;
@@ -231,6 +246,10 @@ static void on_done(void *context, struct pending_request *pending)
 
     if (failed)
         failure_record(run, pending);
+    if (run->manifest && run->shard.count == 1 && run->skipped == run->count) {
+        run->skipped--;
+        failure_record(run, pending); /* Variants may be optional, but not all of them. */
+    }
     if (skipped && run->depfile_path) /* An edit may make the variant compile. */
         depfile_add(&run->depfile, pending->spec.request.path);
     outcome_print(run, &arena, pending, skipped, failed);

@@ -97,11 +97,11 @@ static void kernel_print(struct arena *arena, const struct symbol *kernel)
 static bool is_library_variable(const char *name)
 {
     static const char *const namespaces[] = {"cuda::", "thrust::", "cub::", "cute::", "cutlass::"};
-    for (size_t i = 0; i < COUNT_OF(namespaces); i++) {
-        const char *found = strstr(name, namespaces[i]);
-        if (found && (found == name || found[-1] == ':'))
+    if (text_after(name, "_INTERNAL_") && strstr(name, "::"))
+        name = strstr(name, "::") + strlen("::"); /* The namespace of static variables. */
+    for (size_t i = 0; i < COUNT_OF(namespaces); i++)
+        if (text_after(name, namespaces[i]))
             return true;
-    }
     return false;
 }
 
