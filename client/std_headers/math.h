@@ -65,6 +65,23 @@ __KCACHE_UNARY(trunc)
 __KCACHE_BINARY(atan2) __KCACHE_BINARY(copysign) __KCACHE_BINARY(fdim) __KCACHE_BINARY(fmax)
 __KCACHE_BINARY(fmin) __KCACHE_BINARY(fmod) __KCACHE_BINARY(hypot) __KCACHE_BINARY(nextafter)
 __KCACHE_BINARY(pow) __KCACHE_BINARY(remainder)
+template <class T, class U, class V>
+__device__ typename __kcache_real<T, typename __kcache_real<U, typename __kcache_real<V>::type>::type>::type
+fma(T x, U y, V z) { return fma((double)x, (double)y, (double)z); }
+
+#define __KCACHE_GIVING(R, f) \
+    template <class T, class = typename __kcache_real<T>::integer> \
+    __device__ R f(T x) { return f((double)x); }
+#define __KCACHE_SCALING(f, E) \
+    template <class T> __device__ typename __kcache_real<T>::integer f(T x, E exponent) \
+    { return f((double)x, exponent); }
+__KCACHE_GIVING(bool, isfinite) __KCACHE_GIVING(bool, isinf) __KCACHE_GIVING(bool, isnan)
+__KCACHE_GIVING(bool, signbit) __KCACHE_GIVING(int, ilogb) __KCACHE_GIVING(long, lrint)
+__KCACHE_GIVING(long, lround) __KCACHE_GIVING(long long, llrint) __KCACHE_GIVING(long long, llround)
+__KCACHE_SCALING(frexp, int *) __KCACHE_SCALING(ldexp, int) __KCACHE_SCALING(scalbln, long)
+__KCACHE_SCALING(scalbn, int)
+#undef __KCACHE_GIVING
+#undef __KCACHE_SCALING
 #undef __KCACHE_REAL
 #undef __KCACHE_UNARY
 #undef __KCACHE_BINARY

@@ -23,6 +23,10 @@ def headers(*names):
 
 
 MACRO = value("V", "#ifndef V\n#define V 1\n#endif")
+INTEGER_MATH = (
+    "sizeof(std::fma(1.f, 1.f, 1.)) + sizeof(std::ldexp(1, 2)) + sizeof(std::frexp(1, p))"
+    " + sizeof(std::lround(1)) + sizeof(std::ilogb(1)) + sizeof(std::isnan(1))"
+)
 LIBRARY = "array bit concepts functional iterator numbers numeric optional ratio span tuple variant"
 
 # Each row is a source and its flags. nvcc says which constant the kernel must store.
@@ -48,6 +52,9 @@ AGREEMENTS = [
     (value("sizeof(clock_t)", headers("time.h", "ctime", "memory.h", "endian.h")), ""),
     (value("sizeof(std::max_align_t) + alignof(max_align_t)", headers("cstddef")), ""),
     (value("std::is_invocable_v<int> + std::is_union_v<int>", headers("type_traits")), ""),
+    (value("sizeof(fma(1.f, 1.f, 1)) + 9 * sizeof(fma(1.f, 1.f, 1.f))", headers("math.h")), ""),
+    (value(INTEGER_MATH, headers("cmath")), ""),
+    (value(INTEGER_MATH, headers("cmath", "array")), CXX20),
     (value("std::min({7, 3, 5}) + std::fpclassify(1.) * 0", headers("algorithm", "cmath")), CXX20),
     (
         value(
