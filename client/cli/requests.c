@@ -1,6 +1,7 @@
 #include "client/cli/requests.h"
 
 #include "client/cli/output/print.h"
+#include "client/cli/output/write.h"
 #include "client/gpu/driver.h"
 #include "lib/base/file.h"
 #include "lib/cuda/arch.h"
@@ -62,13 +63,31 @@ static bool stdin_read(struct arena *arena, kcache_request *request, struct erro
     return true;
 }
 
+/* A list in -code or -gencode gives all of its architectures only to a fatbin, because any other
+ * output holds one. */
+static struct texts archs_of_flags(struct command *command)
+{
+    struct named_archs archs = nvcc_archs(&command->arena, &command->arguments.compiler);
+    enum part part = PART_ANY_CODE;
+    part_choose(command, PART_OUTPUT, &part);
+    LIST_EACH (arch, &archs.more) {
+        if (part == PART_FATBIN)
+            LIST_PUSH(&command->arena, &archs.first, *arch);
+        else if (!texts_contain(&archs.first, *arch))
+            output_warning("%s is left out, because a list gives only its first architecture: "
+                           "name each one with -a",
+                           *arch);
+    }
+    return archs.first;
+}
+
 int requests_make(struct command *command, struct pending_requests *requests)
 {
     struct arena *arena = &command->arena;
     const struct arguments *arguments = &command->arguments;
     struct texts archs = arguments->values[FLAG_ARCH];
     if (!archs.count)
-        archs = nvcc_archs(arena, &arguments->compiler);
+        archs = archs_of_flags(command);
     if (!archs.count)
         LIST_PUSH(arena, &archs, "native");
 

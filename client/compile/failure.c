@@ -52,7 +52,8 @@ static const char *hint_find(const struct plan *plan, const struct plan_context 
                      !texts_contain(options, "--device-as-default-execution-space");
     if (strstr(log, "not allowed in JIT mode"))
         return may_relax ? HOST_CODE_HINT CONSTEXPR_HINT : HOST_CODE_HINT;
-    if (strstr(log, "device-side kernel launch") || strstr(log, "requires separate compilation"))
+    if (strstr(log, "device-side kernel launch") || strstr(log, "requires separate compilation") ||
+        strstr(log, "__cudaCDP"))
         return CHILD_LAUNCH_HINT;
     if (strstr(log, "more than one instance of overloaded") && strstr(log, "\"cuda::std::"))
         return "After `using namespace std`, libcu++'s functions compete with NVRTC's own: write "

@@ -106,6 +106,7 @@ static bool parts_compile(kcache_client *client, struct link_job *job, bool lto,
             requests[count++].spec =
                 (struct job_spec){.request = part_request(job, &job->inputs[i].spec.request,
                                                           parts->items[i], lto, &names),
+                                  .is_link_input = true,
                                   .deadline = job->result.spec.deadline};
     if (!requests || job->arena.failed)
         return FAIL_MEMORY(&job->result.error);
@@ -121,22 +122,40 @@ static bool parts_compile(kcache_client *client, struct link_job *job, bool lto,
     return compiled && (!job->arena.failed || FAIL_MEMORY(&job->result.error));
 }
 
-/* nvlink takes only the members of a library that it needs, whereas kcache takes them all. So a
- * link that fails with the libraries may work without them. */
-static void parts_link(kcache_client *client, struct link_job *job)
+/* If the link failed, links `other` instead, unless it has the same parts. Keeps the first error if
+ * that fails too. */
+static void link_retry(kcache_client *client, struct pending_request *result, struct job_spec other)
 {
-    struct pending_request *result = &job->result;
-    struct pending_request alone = {.spec = result->spec};
-    result->spec.parts.capacity = result->spec.titles.capacity = 0; /* The lists are shared. */
-    link_libraries_add(&job->arena, client, &result->spec);
-    batch_run(client, result, 1, NULL);
-    if (result->artifact || result->spec.parts.count == alone.spec.parts.count ||
+    if (result->artifact || result->spec.parts.count == other.parts.count ||
         result->error.status == STATUS_CANCELLED)
         return;
-    batch_run(client, &alone, 1, NULL);
-    request_release(alone.artifact ? result : &alone);
-    if (alone.artifact)
-        *result = alone;
+    struct pending_request retry = {.spec = other};
+    batch_run(client, &retry, 1, NULL);
+    request_release(retry.artifact ? result : &retry);
+    if (retry.artifact)
+        *result = retry;
+}
+
+static void parts_link(kcache_client *client, struct link_job *job, struct buffer *log)
+{
+    struct pending_request *result = &job->result;
+    result->spec.parts.capacity = result->spec.titles.capacity = 0; /* The lists are shared. */
+    const struct job_spec alone = result->spec;
+    struct texts missing = link_libraries_add(&job->arena, client, false, &result->spec);
+    batch_run(client, result, 1, NULL);
+
+    /* LTO IR is compressed, so a call of the device runtime cannot be seen in it. */
+    if (!result->artifact && (job->options.flags & KCACHE_LTO)) {
+        struct job_spec with_runtime = alone;
+        link_libraries_add(&job->arena, client, true, &with_runtime);
+        link_retry(client, result, with_runtime);
+    }
+    /* nvlink takes only the members of a library that it needs, whereas kcache takes them all. So
+     * a link that fails with the libraries may work without them. */
+    link_retry(client, result, alone);
+    for (size_t i = 0; !result->artifact && i < missing.count; i++)
+        buffer_append_text(
+            log, arena_format(&job->arena, "note: no -L folder holds %s\n", missing.items[i]));
 }
 
 static void attempt_run(kcache_client *client, struct link_job *job, const struct job_spec *spec,
@@ -150,7 +169,7 @@ static void attempt_run(kcache_client *client, struct link_job *job, const struc
         LIST_PUSH(&job->arena, &result->spec.parts, *content);
 
     if (parts_compile(client, job, lto, &log)) {
-        parts_link(client, job);
+        parts_link(client, job, &log);
         buffer_append_text(&log, result->log);
     }
     result->log = buffer_finish_text(&log, &job->arena);

@@ -13,22 +13,22 @@ static bool content_has(struct bytes content, const char *text)
 }
 
 /* The device runtime's own archive may be among the parts already. */
-static bool needs_device_runtime(const struct job_spec *spec)
+static bool needs_device_runtime(const struct job_spec *spec, bool calls)
 {
-    bool calls = false;
     for (size_t i = 0; i < spec->parts.count; i++) {
-        if (strstr(spec->titles.items[i], DEVICE_RUNTIME))
+        if (text_equal(text_base_name(spec->titles.items[i]), "lib" DEVICE_RUNTIME ".a"))
             return false;
         calls |= content_has(spec->parts.items[i], "__cudaCDP");
     }
     return calls;
 }
 
-static void library_add(struct arena *arena, const struct texts *folders, const char *name,
+/* Returns false if no folder holds the file. */
+static bool library_add(struct arena *arena, const struct texts *folders, const char *name,
                         struct job_spec *spec)
 {
     LIST_EACH (folder, folders) {
-        const char *path = arena_format(arena, "%s/lib%s.a", *folder, name);
+        const char *path = arena_format(arena, "%s/%s", *folder, name);
         struct loaded_file file;
         struct error ignored;
         if (!file_load(arena, path, LIMIT_INPUTS_BYTES, NULL, &file, &ignored))
@@ -40,20 +40,24 @@ static void library_add(struct arena *arena, const struct texts *folders, const 
             LIST_PUSH(arena, &spec->parts, file.content);
             LIST_PUSH(arena, &spec->titles, path);
         }
-        return;
+        return true;
     }
+    return false;
 }
 
-void link_libraries_add(struct arena *arena, kcache_client *client, struct job_spec *spec)
+struct texts link_libraries_add(struct arena *arena, kcache_client *client, bool assumes_runtime,
+                                struct job_spec *spec)
 {
+    struct texts missing = {0};
     struct texts options = {0};
     struct translation flags;
     struct error ignored; /* The link's plan reports the errors of its options. */
     if (!plan_texts_borrow(&options, spec->request.options, spec->request.option_count,
                            LIMIT_OPTIONS, "options", &ignored) ||
         !nvcc_translate(arena, &options, false, &flags, &ignored))
-        return;
-    if (needs_device_runtime(spec) && !texts_contain(&flags.libraries, DEVICE_RUNTIME))
+        return missing;
+    if (needs_device_runtime(spec, assumes_runtime) &&
+        !texts_contain(&flags.libraries, DEVICE_RUNTIME))
         LIST_PUSH(arena, &flags.libraries, DEVICE_RUNTIME);
     LIST_EACH (name, &flags.libraries) {
         struct texts folders = {flags.library_folders.items, flags.library_folders.count, 0};
@@ -64,6 +68,9 @@ void link_libraries_add(struct arena *arena, kcache_client *client, struct job_s
             LIST_EACH (folder, &toolchain->includes)
                 LIST_PUSH(arena, &folders, arena_format(arena, "%s/../lib", *folder));
         }
-        library_add(arena, &folders, *name, spec);
+        const char *file = **name == ':' ? *name + 1 : arena_format(arena, "lib%s.a", *name);
+        if (!library_add(arena, &folders, file, spec))
+            LIST_PUSH(arena, &missing, file);
     }
+    return missing;
 }

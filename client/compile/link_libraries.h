@@ -4,6 +4,8 @@
 #include "client/compile/plan.h"
 
 /* Appends to the spec's parts and titles each library with device code that -l names in a -L
- * folder. Also appends the toolkit's device runtime, if a part calls it. As with nvlink, a library
- * that is not found is no error, because it may hold only host code. */
-void link_libraries_add(struct arena *arena, kcache_client *client, struct job_spec *spec);
+ * folder. Also appends the toolkit's device runtime, if a part calls it or `assumes_runtime` is
+ * set. Returns the file names that were not found. As with nvlink, those are no error, because they
+ * may hold only host code. */
+struct texts link_libraries_add(struct arena *arena, kcache_client *client, bool assumes_runtime,
+                                struct job_spec *spec);

@@ -83,19 +83,19 @@ static bool arch_resolve(const struct plan *plan, kcache_client *client, const c
  * architecture must be among them. If the request has none, the options must all name the same
  * architecture. */
 bool plan_arch_choose(struct plan *plan, kcache_client *client, const char *wanted,
-                      const struct texts *named, struct error *error)
+                      const struct named_archs *named, struct error *error)
 {
     struct query *query = &plan->submission.query;
-    bool by_option = text_is_empty(wanted) && named->count;
+    bool by_option = text_is_empty(wanted) && named->first.count;
     struct arch arch;
-    if (!arch_resolve(plan, client, by_option ? named->items[0] : wanted, &arch, &query->native,
-                      error))
+    if (!arch_resolve(plan, client, by_option ? named->first.items[0] : wanted, &arch,
+                      &query->native, error))
         return false;
     query->arch = arena_text(&plan->arena, arch_format(arch).text);
 
     bool among = false;
     const char *other = NULL;
-    LIST_EACH (name, named) {
+    LIST_EACH (name, &named->first) {
         bool native;
         if (!arch_resolve(plan, client, *name, &arch, &native, error))
             return false;
@@ -104,6 +104,8 @@ bool plan_arch_choose(struct plan *plan, kcache_client *client, const char *want
         else
             other = *name;
     }
+    LIST_EACH (name, &named->more)
+        among |= text_equal(*name, query->arch);
     return !other || (among && !by_option) ||
            FAIL(error, STATUS_INVALID,
                 "%s is asked for as both %s and %s: name one architecture for each compile, and "

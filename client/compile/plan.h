@@ -4,6 +4,7 @@
 
 #include "client/client.h"
 #include "client/compile/path_map.h"
+#include "lib/cuda/nvcc_options.h"
 #include "lib/cuda/tool_call.h"
 #include "lib/cuda/toolchain.h"
 #include "proto/messages.h"
@@ -29,6 +30,7 @@ struct job_spec {
      * NVRTC. */
     bool intercepted;
     bool relocatable;    /* For an intercepted call, the include folders get fixed names. */
+    bool is_link_input;  /* The options are shared with a link, which uses those for linkers. */
     bool keeps_manifest; /* The finished request has its entry's manifest. */
     bool as_release_1; /* The request is rewritten as in release 1, to find that release's entry. */
 
@@ -108,7 +110,7 @@ bool plan_options_translate(struct plan *plan, kcache_client *client, const stru
 /* Sets the architecture to `wanted`. If `wanted` is empty, uses `named`, the architectures that the
  * options name, or else the local GPU's. */
 bool plan_arch_choose(struct plan *plan, kcache_client *client, const char *wanted,
-                      const struct texts *named, struct error *error);
+                      const struct named_archs *named, struct error *error);
 
 /* Names the compiler in the submission: NVRTC for a compile, and nvJitLink for any other job. */
 bool plan_toolchain_choose(struct plan *plan, struct plan_context *planning, struct error *error);

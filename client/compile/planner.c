@@ -66,7 +66,8 @@ static bool rebuild_prepare(struct plan *plan, struct plan_context *planning,
     plan->paths.recording = spec->recording;
     plan->paths.strip_bom = plan->request.rewrite;
     plan->submission.origin = spec->recording->packed->origin;
-    if (!plan_arch_choose(plan, planning->client, spec->request.arch, &(struct texts){0}, error) ||
+    if (!plan_arch_choose(plan, planning->client, spec->request.arch, &(struct named_archs){0},
+                          error) ||
         !plan_toolchain_choose(plan, planning, error))
         return false;
     LIST_PUSH(&plan->arena, &plan->paths.list, {.name = ROOT_STANDARD});
@@ -96,9 +97,9 @@ static bool request_prepare(struct plan *plan, struct plan_context *planning,
         !plan_texts_borrow(&request->options, given->options, given->option_count, LIMIT_OPTIONS,
                            "options", error))
         return false;
-    return spec->by_label
-               ? plan_arch_choose(plan, planning->client, given->arch, &(struct texts){0}, error)
-               : planners[spec->kind](plan, planning, spec, error);
+    return spec->by_label ? plan_arch_choose(plan, planning->client, given->arch,
+                                             &(struct named_archs){0}, error)
+                          : planners[spec->kind](plan, planning, spec, error);
 }
 
 bool plan_make(struct plan *plan, struct plan_context *planning, const struct job_spec *spec,

@@ -79,9 +79,10 @@ static void native_arch_fix(struct prefetch *prefetch, struct job_spec *spec)
     struct texts options = {(const char **)request->options, request->option_count, 0};
     struct arch arch = {0};
     struct error ignored;
-    spec->native = (text_is_empty(request->arch) ? !nvcc_archs(&prefetch->arena, &options).count
-                                                 : strcasecmp(request->arch, "native") == 0) &&
-                   driver_if_started() && arch_detect(prefetch->client, 0, &arch.number, &ignored);
+    spec->native =
+        (text_is_empty(request->arch) ? !nvcc_archs(&prefetch->arena, &options).first.count
+                                      : strcasecmp(request->arch, "native") == 0) &&
+        driver_if_started() && arch_detect(prefetch->client, 0, &arch.number, &ignored);
     if (spec->native)
         request->arch = arena_text(&prefetch->arena, arch_format(arch).text);
 }

@@ -85,8 +85,10 @@ struct translator {
     bool as_release_1;
     bool forwards; /* nvcc would give the options that it does not know to the host compiler. */
     /* These options go before and after the others, which is the order in which nvcc uses them. */
-    struct texts first, system;
-    bool optimizes; /* The last -O for the host compiler was not -O0. */
+    struct texts first, host_system, system;
+    const char *code;       /* The value of -code, or NULL. */
+    const char *host_level; /* What follows the last -O in -Xcompiler. */
+    bool optimizes;         /* nvcc's own -O is not 0, so it overrides `host_level`. */
     unsigned file_count;
 };
 
@@ -112,18 +114,36 @@ static const struct flag_rule *rule_apply(struct translator *translator, const c
     return NULL;
 }
 
+static void harmless_note(struct translator *translator, const char *word)
+{
+    LIST_PUSH(translator->arena, &translator->result->harmless, word);
+    LIST_PUSH(translator->arena, &translator->result->harmless_to_link, word);
+}
+
 static void host_option_push(struct translator *translator, const char *word)
 {
-    struct translation *result = translator->result;
     bool harmless = false;
     for (size_t i = 0; i < COUNT_OF(harmless_host_options); i++)
         harmless |= fnmatch(harmless_host_options[i], word, 0) == 0;
     if (text_after(word, "-O"))
-        translator->optimizes = !text_equal(word, "-O0");
+        translator->host_level = text_after(word, "-O");
     else if (text_equal(word, "-pthread"))
         option_add(translator, &translator->first, "-D_REENTRANT");
+    else if (harmless)
+        harmless_note(translator, word);
     else
-        LIST_PUSH(translator->arena, harmless ? &result->harmless : &result->uncertain, word);
+        LIST_PUSH(translator->arena, &translator->result->uncertain, word);
+}
+
+static void optimization_macros_add(struct translator *translator)
+{
+    const char *level = translator->optimizes ? "2" : translator->host_level;
+    if (!text_equal(level, "0"))
+        option_add(translator, &translator->first, "-D__OPTIMIZE__");
+    if (text_equal(level, "s") || text_equal(level, "z"))
+        option_add(translator, &translator->first, "-D__OPTIMIZE_SIZE__");
+    if (text_equal(level, "fast")) /* This defines the macros of -ffast-math too. */
+        LIST_PUSH(translator->arena, &translator->result->uncertain, "-Ofast");
 }
 
 static void host_options_push(struct translator *translator, const char *list)
@@ -138,7 +158,8 @@ static void host_options_push(struct translator *translator, const char *list)
         if (!name)
             host_option_push(translator, words.items[i]);
         else if (text_equal(name, "isystem"))
-            option_add(translator, &translator->system, arena_format(arena, "-I%s", use.value));
+            option_add(translator, &translator->host_system,
+                       arena_format(arena, "-I%s", use.value));
         else if (text_equal(name, "include"))
             option_add(translator, &translator->first,
                        arena_format(arena, "--pre-include=%s", use.value));
@@ -155,14 +176,16 @@ static void nvrtc_option_push(struct translator *translator, struct option_use u
     struct translation *result = translator->result;
     const struct option_row *row = use.row;
     if (row->role == OPTION_ARCH)
-        LIST_PUSH(arena, &result->archs, use.value);
+        LIST_PUSH(arena, &result->archs.first, use.value);
     else if (row->role == OPTION_PTXAS)
         ptxas_options_push(arena, &result->options, use.value);
     else if (row->role == OPTION_INCLUDE)
-        folders_push(arena, &result->options, use.value);
+        paths_push(arena, &result->options, "-I", use.value);
+    else if (row->role == OPTION_PRE_INCLUDE && !translator->as_release_1)
+        paths_push(arena, &result->options, "--pre-include=", use.value);
     else if (row->value == VALUE_ATTACHED)
         definitions_push(arena, &result->options, row->short_name, use.value,
-                         !translator->as_release_1);
+                         !translator->as_release_1, &result->unsplit);
     else if (row->role == OPTION_FRONT_END)
         front_end_options_push(arena, &result->options, use.value);
     else
@@ -187,10 +210,31 @@ static void virtual_arch_note(struct translator *translator, const char *flag, c
 {
     const char *name = strstr(flag, "compute_");
     const char *number = text_after(real, "sm_");
-    if (name && number && strtol(name + strlen("compute_"), NULL, 10) != strtol(number, NULL, 10))
-        LIST_PUSH(translator->arena, &translator->result->uncertain,
-                  arena_format(translator->arena, "-arch=%.*s", (int)strspn(name, WORD_CHARACTERS),
-                               name));
+    if (!name || !number || strtol(name + strlen("compute_"), NULL, 10) == strtol(number, NULL, 10))
+        return;
+    const char *dropped =
+        arena_format(translator->arena, "-arch=%.*s", (int)strspn(name, WORD_CHARACTERS), name);
+    if (!texts_contain(&translator->result->uncertain, dropped))
+        LIST_PUSH(translator->arena, &translator->result->uncertain, dropped);
+}
+
+/* Takes the architectures from the value of -code or -gencode. `virtuals` holds the values that
+ * name the intermediate PTX. */
+static void code_archs_push(struct translator *translator, const char *value, struct texts virtuals)
+{
+    struct arena *arena = translator->arena;
+    struct named_archs *archs = &translator->result->archs;
+    const char *first = gencode_arch(arena, value);
+    LIST_PUSH(arena, &archs->first, first);
+    struct texts names = text_split(arena, value, "=,[]\"' \\");
+    LIST_EACH (name, &names) {
+        const char *lto = text_after(*name, "lto_");
+        const char *real = lto ? arena_format(arena, "sm_%s", lto) : *name;
+        if (text_after(real, "sm_") && !text_equal(real, first))
+            LIST_PUSH(arena, &archs->more, real);
+        LIST_EACH (flag, &virtuals)
+            virtual_arch_note(translator, *flag, real);
+    }
 }
 
 static void warnings_promote(struct translator *translator, const char *list)
@@ -206,11 +250,12 @@ static void warnings_promote(struct translator *translator, const char *list)
         }
         const struct flag_rule *rule = rule_apply(translator, "Werror", *kind);
         if (!rule || !rule->added)
-            LIST_PUSH(arena, &result->harmless, arena_format(arena, "-Werror=%s", *kind));
+            harmless_note(translator, arena_format(arena, "-Werror=%s", *kind));
     }
 }
 
-static void link_flag_note(struct translator *translator, struct option_use use)
+/* Returns false if the flag is not for a link. */
+static bool link_flag_note(struct translator *translator, struct option_use use)
 {
     struct translation *result = translator->result;
     const char *name = use.row->long_name;
@@ -219,10 +264,11 @@ static void link_flag_note(struct translator *translator, struct option_use use)
                          : text_equal(name, "nvlink-options") ? &result->for_nvlink
                                                               : NULL;
     if (!list)
-        return;
+        return false;
     struct texts values = text_split(translator->arena, use.value, ",");
     LIST_EACH (value, &values)
         LIST_PUSH(translator->arena, list, *value);
+    return true;
 }
 
 static void nvcc_flag_push(struct translator *translator, const struct texts *arguments,
@@ -232,12 +278,11 @@ static void nvcc_flag_push(struct translator *translator, const struct texts *ar
     struct translation *result = translator->result;
     const char *name = use.row->long_name;
     if (text_equal(name, "generate-code")) {
-        LIST_PUSH(arena, &result->archs, gencode_arch(arena, use.value));
-        virtual_arch_note(translator, use.value, gencode_arch(arena, use.value));
+        code_archs_push(translator, use.value, (struct texts){&use.value, 1, 0});
     } else if (text_equal(name, "gpu-code")) {
-        result->code = gencode_arch(arena, use.value);
+        translator->code = use.value;
     } else if (text_equal(name, "system-include")) {
-        folders_push(arena, &translator->system, use.value);
+        paths_push(arena, &translator->system, "-I", use.value);
     } else if (text_equal(name, "compiler-options")) {
         host_options_push(translator, use.value);
     } else if (text_equal(name, "optimize")) {
@@ -247,9 +292,11 @@ static void nvcc_flag_push(struct translator *translator, const struct texts *ar
                   arena_format(arena, "-Xcudafe=--pending_instantiations=%s", use.value));
     } else {
         const struct flag_rule *rule = rule_apply(translator, name, use.value);
-        if (!rule || (!rule->option && !rule->added))
+        bool is_dropped = !rule || (!rule->option && !rule->added);
+        if (is_dropped)
             option_copy(arena, arguments, use, rule ? &result->harmless : &result->uncertain);
-        link_flag_note(translator, use);
+        if (is_dropped && rule && !link_flag_note(translator, use))
+            option_copy(arena, arguments, use, &result->harmless_to_link);
         translator->forwards |= use.role == ROLE_FORWARD;
     }
 }
@@ -323,32 +370,43 @@ static bool words_translate(struct translator *translator, const struct texts *w
     return true;
 }
 
+/* The host compiler ignores an -I that names one of its system folders. */
+static void options_order(struct translator *translator)
+{
+    struct arena *arena = translator->arena;
+    struct texts *options = &translator->result->options;
+    struct texts *system = &translator->host_system;
+    struct texts ordered = {0};
+    LIST_EACH (option, &translator->system)
+        LIST_PUSH(arena, system, *option);
+    LIST_EACH (option, options)
+        LIST_PUSH(arena, &translator->first, *option);
+    LIST_EACH (option, &translator->first)
+        if (translator->as_release_1 || !texts_contain(system, *option))
+            LIST_PUSH(arena, &ordered, *option);
+    LIST_EACH (option, system)
+        LIST_PUSH(arena, &ordered, *option);
+    *options = ordered;
+}
+
 bool nvcc_translate(struct arena *arena, const struct texts *arguments, bool as_release_1,
                     struct translation *result, struct error *error)
 {
     *result = (struct translation){0};
-    struct translator translator = {arena, result, as_release_1};
+    struct translator translator = {arena, result, as_release_1, .host_level = "0"};
     if (!words_translate(&translator, arguments, 0, error))
         return false;
-    if (result->code) { /* With -code, -arch names only the intermediate PTX. */
-        LIST_EACH (arch, &result->archs)
-            virtual_arch_note(&translator, *arch, result->code);
-        result->archs.count = 0;
-        LIST_PUSH(arena, &result->archs, result->code);
+    if (translator.code) { /* With -code, -arch names only the intermediate PTX. */
+        struct texts virtuals = result->archs.first;
+        result->archs = (struct named_archs){0};
+        code_archs_push(&translator, translator.code, virtuals);
     }
-    if (translator.optimizes)
-        option_add(&translator, &translator.first, "-D__OPTIMIZE__");
-    if (translator.first.count) {
-        LIST_EACH (option, &result->options)
-            LIST_PUSH(arena, &translator.first, *option);
-        result->options = translator.first;
-    }
-    LIST_EACH (option, &translator.system)
-        LIST_PUSH(arena, &result->options, *option);
+    optimization_macros_add(&translator);
+    options_order(&translator);
     return true;
 }
 
-struct texts nvcc_archs(struct arena *arena, const struct texts *arguments)
+struct named_archs nvcc_archs(struct arena *arena, const struct texts *arguments)
 {
     struct translation translation;
     struct error ignored; /* The request's plan, or nvcc itself, reports the error. */
@@ -370,13 +428,15 @@ static void flags_append(struct buffer *notes, const char *before, const struct 
 const char *translation_notes(struct arena *arena, const struct translation *translation)
 {
     if (!translation->harmless.count && !translation->uncertain.count &&
-        !translation->ignored_by_release_1.count)
+        !translation->unsplit.count && !translation->ignored_by_release_1.count)
         return "";
     struct buffer notes = {0};
     flags_append(&notes, "note: dropped these flags, which do not affect device code:",
                  &translation->harmless, "\n");
     flags_append(&notes, "warning: dropped these flags, which may change the code that nvcc makes:",
                  &translation->uncertain, "; --compiler nvcc honours them\n");
+    flags_append(&notes, "warning: kept these definitions whole, which nvcc splits at the comma:",
+                 &translation->unsplit, "; write \\, for a comma, or give each macro its own -D\n");
     flags_append(&notes, "warning: kcache 1.0 made this entry, and ignored -Xcompiler's",
                  &translation->ignored_by_release_1, "; compile it again to honour them\n");
     return buffer_finish_text(&notes, arena);

@@ -10,8 +10,9 @@
 
 /* Returns the length of the first macro definition in `text`. nvcc reads -DA=1,B=2 as two macros,
  * whereas NVRTC reads each of -DT=pair<a,b> and -DL=1,2 as one macro. A comma ends a definition
- * only where the user cannot have meant NVRTC's reading. */
-static size_t definition_length(const char *text)
+ * only where the user cannot have meant NVRTC's reading. Sets `ambiguous` if both readings are
+ * valid, as for -DA=1,B. */
+static size_t definition_length(const char *text, bool *ambiguous)
 {
     bool has_value = false;
     int depth = 0;
@@ -28,30 +29,41 @@ static size_t definition_length(const char *text)
         const char *after = c + 1 + strspn(c + 1, WORD_CHARACTERS);
         if (!has_value || (after > c + 1 && after[0] == '=' && after[1] != '='))
             break;
+        *ambiguous |= after > c + 1 && !isdigit((unsigned char)c[1]) && (!*after || *after == ',');
     }
     return (size_t)(c - text);
 }
 
 void definitions_push(struct arena *arena, struct texts *options, const char *flag,
-                      const char *list, bool unescapes)
+                      const char *list, bool unescapes, struct texts *unsplit)
 {
     do {
         struct buffer option = {0};
         buffer_append_text(&option, "-");
         buffer_append_text(&option, flag);
-        for (const char *end = list + definition_length(list); list < end; list++)
-            if (!unescapes || !text_after(list, "\\,"))
+        bool ambiguous = false;
+        bool quoted = false;
+        for (const char *end = list + definition_length(list, &ambiguous); list < end; list++) {
+            bool escapes = *list == '\\' && list + 1 < end;
+            quoted ^= *list == '"';
+            if (!escapes || !unescapes || (list[1] != ',' && (list[1] != '"' || quoted)))
                 buffer_append(&option, list, 1);
-        LIST_PUSH(arena, options, buffer_finish_text(&option, arena));
+            if (escapes)
+                buffer_append(&option, ++list, 1);
+        }
+        const char *definition = buffer_finish_text(&option, arena);
+        LIST_PUSH(arena, options, definition);
+        if (ambiguous)
+            LIST_PUSH(arena, unsplit, definition);
     } while (*list++);
 }
 
-void folders_push(struct arena *arena, struct texts *options, const char *list)
+void paths_push(struct arena *arena, struct texts *options, const char *flag, const char *list)
 {
-    bool is_one_folder = !strchr(list, ',') || access(list, F_OK) == 0;
-    struct texts folders = text_split(arena, list, is_one_folder ? "" : ",");
-    LIST_EACH (folder, &folders)
-        LIST_PUSH(arena, options, arena_format(arena, "-I%s", *folder));
+    bool is_one_path = !strchr(list, ',') || access(list, F_OK) == 0;
+    struct texts paths = text_split(arena, list, is_one_path ? "" : ",");
+    LIST_EACH (path, &paths)
+        LIST_PUSH(arena, options, arena_format(arena, "%s%s", flag, *path));
 }
 
 /* A value that is a word is joined to its option, so that each option can be checked alone. */
@@ -93,5 +105,5 @@ struct texts host_words_split(struct arena *arena, const char *list)
         bool separates = *c == ',' && !quoted && (c == list || c[-1] != '\\');
         buffer_append(&spaced, separates ? " " : c, 1);
     }
-    return option_words_split(arena, buffer_finish_text(&spaced, arena));
+    return option_words_split(arena, buffer_finish_text(&spaced, arena), "\"'");
 }

@@ -4,11 +4,14 @@
 
 #include "lib/base/arena.h"
 
-/* `flag` is "D" or "U". With `unescapes`, a backslash before a comma is dropped. */
+/* `flag` is "D" or "U". With `unescapes`, a backslash is dropped before a comma, and before a quote
+ * outside a string. A definition that nvcc would take for several is also appended to `unsplit`. */
 void definitions_push(struct arena *arena, struct texts *options, const char *flag,
-                      const char *list, bool unescapes);
+                      const char *list, bool unescapes, struct texts *unsplit);
 
-void folders_push(struct arena *arena, struct texts *options, const char *list);
+/* Each option is `flag` followed by a path. A path that exists may hold commas. */
+void paths_push(struct arena *arena, struct texts *options, const char *flag, const char *list);
+
 void ptxas_options_push(struct arena *arena, struct texts *options, const char *list);
 void front_end_options_push(struct arena *arena, struct texts *options, const char *list);
 

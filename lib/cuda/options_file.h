@@ -7,9 +7,9 @@
 /* How deeply options files may name other options files. */
 #define MAX_NESTED_OPTIONS_FILES 4
 
-/* Splits at white space that is outside double quotes, and drops the quotes. A backslash protects
- * the character after it. */
-struct texts option_words_split(struct arena *arena, const char *text);
+/* Splits at white space that is outside any pair of the characters in `quotes`, and drops those.
+ * Except between single quotes, a backslash protects the character after it. */
+struct texts option_words_split(struct arena *arena, const char *text, const char *quotes);
 
 /* Reads a regular file of at most 1 MiB as words. It never opens a pipe, whose content the tool
  * itself may still need. */

@@ -170,7 +170,7 @@ static void words_read(struct call_reader *reader, const struct texts *words, un
 static void variable_read(struct call_reader *reader, const char *name)
 {
     const char *value = reader->call.tool == TOOL_NVCC ? secure_getenv(name) : NULL;
-    struct texts words = option_words_split(reader->arena, value ? value : "");
+    struct texts words = option_words_split(reader->arena, value ? value : "", "\"");
     words_read(reader, &words, 1);
 }
 

@@ -7,7 +7,8 @@
 
 void target_run(struct arena *arena, struct bytes input)
 {
-    struct texts words = option_words_split(arena, (const char *)arena_copy(arena, input).data);
+    struct texts words =
+        option_words_split(arena, (const char *)arena_copy(arena, input).data, "\"'");
     struct translation translation;
     struct error error;
     if (nvcc_translate(arena, &words, input.size % 2, &translation, &error)) {

@@ -36,6 +36,11 @@ AGREEMENTS = [
     (MACRO, "-Xcompiler -include,inc/v.h"),
     (value("V", headers("v.h")), "-Xcompiler -Iinc -Iother"),
     (value("V", headers("v.h")), "-Xcompiler -isystem,inc -Iother"),
+    (value("V", headers("v.h")), "-Iinc -isystem inc -Iother"),
+    (value("V", headers("v.h")), "-isystem inc -Xcompiler -isystem,other"),
+    (value("V + W"), "-include inc/v.h,w.h"),
+    (value("sizeof(S)"), r"-DS=\"abc\""),
+    (MACRO, "-Xcompiler -DV='(5)'"),
     (MACRO, "-optf nested.rsp"),
     (MACRO, r"-DV=(1\,2) -w"),
     (MACRO, "-Xnvlink -w -src-in-ptx -lineinfo -static-global-template-stub=false"),
@@ -44,6 +49,8 @@ AGREEMENTS = [
     (condition("__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ || BYTE_ORDER == BIG_ENDIAN"), ""),
     (condition("defined __OPTIMIZE__ && defined _REENTRANT"), "-O2 -Xcompiler -pthread"),
     (condition("defined __OPTIMIZE__"), "-Xcompiler -O2,-O0"),
+    (condition("defined __OPTIMIZE__"), "-O3 -Xcompiler -O0"),
+    (condition("defined __OPTIMIZE_SIZE__"), "-Xcompiler -Os -O0"),
     (condition("defined __linux__"), "-U__linux__"),
     (condition("defined __CUDACC_RELAXED_CONSTEXPR__"), "--expt-relaxed-constexpr"),
     (condition("defined __CUDACC_EXTENDED_LAMBDA__"), "--extended-lambda"),
@@ -75,6 +82,10 @@ DIFFERENCES = [
     (value("char(200) < 0"), "-Xcompiler=-funsigned-char", "-funsigned-char; --compiler nvcc"),
     (value("1", "#ifdef __linux__\n#include <unistd.h>\n#endif"), "", "were left out"),
     (value("1", "#include <tuple>\n__global__ void t(std::tuple<int, char>) {}"), "", "layout"),
+    (value("1", "#include <tuple>\n__constant__ std::tuple<int, char> t;"), "", "layout"),
+    ('#include <tuple>\nextern "C" __global__ void t(std::tuple<int, char>) {}', "", "layout"),
+    (condition("defined __FAST_MATH__"), "-Xcompiler -Ofast", "-Ofast; --compiler nvcc"),
+    (condition("defined B"), "-DA=1,B", "splits at the comma: -DA=1,B;"),
 ]
 
 # Every option of NVRTC that is not listed here is cached.
@@ -98,6 +109,7 @@ class Agreement(ToolTest):
     def test_kcache_stores_the_constant_that_nvcc_stores(self):
         self.write("inc/v.h", "#define V 11\n")
         self.write("other/v.h", "#define V 22\n")
+        self.write("w.h", "#define W 33\n")
         self.write("nested.rsp", '--options-file "a b.rsp"\n')
         self.write("a b.rsp", "-DV=7\n")
         for source, flags in AGREEMENTS:
@@ -123,6 +135,22 @@ class Agreement(ToolTest):
         for source, flags, words in DIFFERENCES * 2:
             with self.subTest(source=source, flags=flags):
                 self.assertRegex(self.compile(source, flags).stderr, f"warning: .*{words}")
+
+    def test_any_architecture_in_a_list_can_be_chosen(self):
+        self.write("t.cu", MACRO)
+        for flags in [
+            "-arch=compute_80 -code=sm_80,sm_86",
+            "-gencode arch=compute_80,code=[sm_80,sm_86]",
+        ]:
+            words = ["--emit=ptx", "--", *flags.split()]
+            chosen = self.kcache("compile", "t.cu", "-a", "86", *words)
+            self.assertIn(".target sm_86", chosen.stdout)
+            self.assertIn("-arch=compute_80; --compiler nvcc", chosen.stderr)
+            self.assertIn("sm_86 is left out", self.kcache("compile", "t.cu", *words).stderr)
+            self.kcache("compile", "t.cu", "-a", "90", *words, status=1)
+        self.kcache(
+            "link", "t.cu", "--lto", "-a", "90", "--", "-gencode=arch=compute_90,code=lto_90"
+        )
 
     def test_warnings_become_errors_as_under_nvcc(self):
         source = "struct S { int a, b; __device__ S() : b(1), a(2) {} };"
@@ -184,7 +212,11 @@ class Links(ToolTest):
     def test_libraries_are_found_and_those_without_device_code_are_left_out(self):
         self.call("nvcc", "-dc", ARCH, "plus.cu")
         self.call("ar", "rcs", "libplus.a", "plus.o")
-        self.link("k.cu", "--", "-L.", "-lplus", "-lm", "-lcudart")
+        linked = self.link("k.cu", "--", "-L.", "-lplus", "-lm", "-lcudart")
+        self.assertNotIn("dropped", linked.stderr)
+        self.link("k.cu", "--", "-L.", "-l:libplus.a")
+        mistyped = self.link("k.cu", "--", "-L.", "-lpluss", status=1)
+        self.assertIn("no -L folder holds libpluss.a", mistyped.stderr)
         self.link("k.cu", "plus.o", "--", "-L.", "-lplus")
         self.assertIn("plus(long) is undefined", self.link("k.cu", status=1).stderr)
 
@@ -196,6 +228,9 @@ class Links(ToolTest):
         self.link("child.cu")
         self.link("child.cu", "--", "-lcudadevrt")
         self.assertEqual(self.outcomes(), ["compiled", "compiled", "hit", "hit"])
+        self.link("child.cu", "--lto")
+        self.write("test_cudadevrt.cu", self.read("child.cu").decode())
+        self.link("test_cudadevrt.cu")
 
     def test_inputs_that_hold_only_lto_ir(self):
         only_lto = "-gencode=arch=compute_80,code=lto_80"

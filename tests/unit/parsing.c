@@ -129,6 +129,7 @@ static const struct {
     {"-DA=1<<4,B=2 -DC=8>>1,D=3", "-DA=1<<4 -DB=2 -DC=8>>1 -DD=3", "", ""},
     {"-DT=pair<a,b> -DL=1,2 -DF(a,b)=a,b==1", "-DT=pair<a,b> -DL=1,2 -DF(a,b)=a,b==1", "", ""},
     {"-code=sm_90 -arch=compute_90", "", "sm_90", ""},
+    {"-DS=\\\"a\\\" -DQ=\"a\\\"b\"", "-DS=\"a\" -DQ=\"a\\\"b\"", "", ""},
     {"-Ofc=max -optix-ir", "--Ofast-compile=max -optix-ir", "", ""},
 };
 
@@ -139,7 +140,7 @@ TEST_ROWS(nvcc_flag_is_translated_or_dropped, COUNT_OF(translations))
     struct error error;
     ck_assert(nvcc_translate(&scratch, &given, false, &result, &error));
     ck_assert_str_eq(words_join(result.options), translations[row].options);
-    ck_assert_str_eq(words_join(result.archs), translations[row].archs);
+    ck_assert_str_eq(words_join(result.archs.first), translations[row].archs);
     ck_assert_str_eq(words_join(result.harmless), translations[row].dropped);
 }
 

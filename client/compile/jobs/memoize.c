@@ -26,7 +26,8 @@ bool memoize_plan(struct plan *plan, struct plan_context *planning, const struct
     submission->query.arch = "any";
     if (text_is_empty(job->arch))
         return true;
-    bool chosen = plan_arch_choose(plan, planning->client, job->arch, &(struct texts){0}, error);
+    bool chosen =
+        plan_arch_choose(plan, planning->client, job->arch, &(struct named_archs){0}, error);
     submission->query.native = false; /* An older GPU's entry is never accepted. */
     return chosen;
 }

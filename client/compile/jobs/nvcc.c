@@ -81,7 +81,7 @@ bool nvcc_plan(struct plan *plan, struct plan_context *planning, const struct jo
 {
     struct arena *arena = &plan->arena;
     struct request *request = &plan->request;
-    struct texts archs = nvcc_archs(arena, &request->options);
+    struct named_archs archs = nvcc_archs(arena, &request->options);
     struct tool_call call;
     request->kind = JOB_NVCC;
     request->options = options_keep(arena, &request->options);

@@ -95,7 +95,7 @@ static struct translation raw_split(struct arena *arena, const struct texts *arg
     for (size_t i = 0; i < arguments->count;) {
         struct option_use use = option_read(arguments, i);
         if (use.role == OPTION_ARCH)
-            LIST_PUSH(arena, &result.archs, use.value);
+            LIST_PUSH(arena, &result.archs.first, use.value);
         else
             option_copy(arena, arguments, use, &result.options);
         i += use.count;
@@ -124,9 +124,11 @@ bool compile_plan(struct plan *plan, struct plan_context *planning, const struct
                              error))
         return false;
     plan->options_files = translation.files;
+    if (spec->is_link_input)
+        translation.harmless = translation.harmless_to_link;
     plan->notes = translation_notes(&plan->arena, &translation);
     request->options = translation.options;
-    request->default_arch = spec->intercepted && !translation.archs.count;
+    request->default_arch = spec->intercepted && !translation.archs.first.count;
     return plan_arch_choose(plan, planning->client, given->arch, &translation.archs, error) &&
            plan_toolchain_choose(plan, planning, error) &&
            source_prepare(plan, planning->toolchain, spec, error) &&

@@ -85,6 +85,26 @@ static void warning_add(struct job *job, const char *subject, const char *differ
                      job->artifact.log, subject, difference);
 }
 
+/* The name of an extern "C" kernel does not give its types, and nor does that of a variable. */
+static void layouts_warn(struct job *job, const struct contents *texts)
+{
+    static const char *types[] = {"tuple<", "variant<"};
+    const struct image *image = job->artifact.images.items;
+    bool hides_types = image->variables.count;
+    LIST_EACH (kernel, &image->kernels) {
+        hides_types |= !strchr(kernel->demangled, '(');
+        if (strstr(kernel->demangled, "::tuple<") || strstr(kernel->demangled, "::variant<")) {
+            warning_add(job, kernel->demangled,
+                        "takes libcu++'s tuple or variant, whose layout is not the host's");
+            return;
+        }
+    }
+    if (hides_types && mention_find(texts, &(struct texts){types, COUNT_OF(types), 0}) &&
+        !texts_contain(&job->request.options, "--disable-warnings"))
+        warning_add(job, "libcu++'s tuple and variant",
+                    "do not have the host's layout, so do not share one with host code");
+}
+
 void differences_warn(struct job *job, const struct retry_fixes *fixes)
 {
     static const char *narrower[] = {"int_fast16_t",   "uint_fast16_t",  "int_fast32_t",
@@ -99,9 +119,6 @@ void differences_warn(struct job *job, const struct retry_fixes *fixes)
     if (fixes->without_macros)
         warning_add(job, "nvcc's predefined macros, such as __linux__,",
                     "were left out, because the source does not compile with them");
-    LIST_EACH (kernel, &job->artifact.images.items[0].kernels)
-        if (fixes->libcudacxx &&
-            (strstr(kernel->demangled, "::tuple<") || strstr(kernel->demangled, "::variant<")))
-            warning_add(job, kernel->demangled,
-                        "takes libcu++'s tuple or variant, whose layout is not the host's");
+    if (fixes->libcudacxx)
+        layouts_warn(job, &texts);
 }
