@@ -1,8 +1,8 @@
 /* A header-only C++17 layer over kcache.h. Link with libkcache, as for C.
  *
  *     auto name = kcache::instance("scale", kcache::type<float>, 4);
- *     auto kernel =
- * kcache::compile(kcache::Request::file("scale.cu").name(name)).load().kernel(name);
+ *     auto request = kcache::Request::file("scale.cu").name(name);
+ *     auto kernel = kcache::compile(request).load().kernel(name);
  *     kernel.launch({blocks, 256}, values, count);
  *
  * Each object frees what it holds when its last copy goes, and a Kernel keeps its Module loaded. A
@@ -103,6 +103,8 @@ template <class T> constexpr bool suits(kcache_type parameter)
         return is_open || parameter == KCACHE_TYPE_POINTER || parameter == KCACHE_TYPE_INTEGER;
     else if constexpr (std::is_integral_v<T>) /* A CUdeviceptr is an unsigned integer. */
         return !is_real && (parameter != KCACHE_TYPE_POINTER || std::is_unsigned_v<T>);
+    else if constexpr (std::is_enum_v<T>)
+        return !is_real && parameter != KCACHE_TYPE_POINTER;
     else
         return true;
 }
@@ -155,10 +157,27 @@ struct Dimensions {
     }
 };
 
+/* An amount of dynamic shared memory. Any integer converts to it, as in count * sizeof(float). */
+class SharedBytes
+{
+  public:
+    template <class T, std::enable_if_t<std::is_integral_v<T> || std::is_enum_v<T>, int> = 0>
+    SharedBytes(T size) : size_(static_cast<unsigned>(size))
+    {
+        if (static_cast<unsigned long long>(size) > std::numeric_limits<unsigned>::max())
+            throw Error(KCACHE_ERROR_INVALID, "shared memory cannot have the size " +
+                                                  std::to_string(static_cast<long long>(size)));
+    }
+    operator unsigned() const noexcept { return size_; }
+
+  private:
+    unsigned size_;
+};
+
 /* The first four members are in the order of <<<grid, block, shared_bytes, stream>>>. */
 struct Shape {
     Dimensions grid, block;
-    unsigned shared_bytes = 0;
+    SharedBytes shared_bytes = 0;
     CUstream_st *stream = nullptr;
     Dimensions cluster = {};
     uint64_t flags = 0; /* KCACHE_LAUNCH_... */
@@ -175,18 +194,18 @@ class Kernel
     }
 
     /* Returns how many blocks of this many threads one multiprocessor runs at once. */
-    unsigned occupancy(unsigned threads, unsigned shared_bytes = 0) const
+    unsigned occupancy(unsigned threads, SharedBytes shared_bytes = 0) const
     {
         unsigned blocks = 0;
-        detail::call(kcache_kernel_occupancy, get(), threads, shared_bytes, &blocks);
+        detail::call(kcache_kernel_occupancy, get(), threads, unsigned(shared_bytes), &blocks);
         return blocks;
     }
 
     /* Returns the number of threads in a block that gives the highest occupancy. */
-    unsigned block_size(unsigned shared_bytes = 0) const
+    unsigned block_size(SharedBytes shared_bytes = 0) const
     {
         unsigned threads = 0;
-        detail::call(kcache_kernel_block_size, get(), shared_bytes, &threads);
+        detail::call(kcache_kernel_block_size, get(), unsigned(shared_bytes), &threads);
         return threads;
     }
 

@@ -61,6 +61,9 @@ int main()
     attempt([&] { kernel.launch({1, 1}, pointer, 1, 1.0, Pair{}); });
     attempt([&] { kernel.launch({1, 1}, pointer); });
     attempt([&] { kernel.launch({-count, 1}, pointer, 1, 1.F, Pair{}); });
+    attempt([&] { kernel.launch({1, 1, size_t(count) * sizeof(float)}, pointer, 1, 1.F, Pair{}); });
+    attempt([&] { kernel.launch({1, 1, -count}, pointer, 1, 1.F, Pair{}); });
+    attempt([&] { kernel.launch({1, 1}, pointer, KCACHE_OK, KCACHE_OK, Pair{}); });
     attempt([&] { kcache::fetch("all", "90").load().kernel("absent"); });
     attempt([&] { kcache::compile(kcache::Request::source("bad", "b.cu").arch("90")); });
 }

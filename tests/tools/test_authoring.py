@@ -23,6 +23,9 @@ CPP_LINES = [
     "1 argument 3 of .* is 8 bytes, but that parameter takes 4",
     "1 .* takes 4 arguments, and was given 1",
     "1 .* cannot have the size -2",
+    "ok",
+    "1 shared memory cannot have the size -2",
+    "1 argument 3 of k is kcache_status, but that parameter takes a floating-point number",
     r"(?s)2 .*no kernel named 'absent'.*\n4 cannot compile b.cu.*\|b.cu\(1\): error",
 ]
 
