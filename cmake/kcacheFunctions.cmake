@@ -1,25 +1,18 @@
 # The functions that kcache's CMake package gives to a project. docs/shipping.md describes them.
 
-# Sets VARIABLE to the -I and -D flags for the calling function's INCLUDE_DIRECTORIES and
-# DEFINITIONS. An item may be a generator expression that gives a list.
-function(kcache_compile_flags variable)
-    set(flags "")
-    foreach(folder IN LISTS given_INCLUDE_DIRECTORIES)
-        if(folder MATCHES "^\\$<")
-            list(APPEND flags "$<$<NOT:$<STREQUAL:${folder},>>:-I$<JOIN:${folder},$<SEMICOLON>-I>>")
-        else()
-            get_filename_component(folder "${folder}" ABSOLUTE)
-            list(APPEND flags "-I${folder}")
+# Appends FLAG and each item of the list named ITEMS to the list `flags`. An item may itself be a list,
+# or a generator expression that gives one.
+function(kcache_flags_append flag items)
+    foreach(item IN LISTS ${items})
+        if(item MATCHES "\\$<")
+            string(REPLACE ";" "$<SEMICOLON>" item "${item}")
+            list(APPEND flags "$<$<NOT:$<STREQUAL:${item},>>:${flag}$<JOIN:${item},$<SEMICOLON>${flag}>>")
+        elseif(NOT item STREQUAL "")
+            list(TRANSFORM item PREPEND ${flag})
+            list(APPEND flags ${item})
         endif()
     endforeach()
-    foreach(definition IN LISTS given_DEFINITIONS)
-        if(definition MATCHES "^\\$<")
-            list(APPEND flags "$<$<NOT:$<STREQUAL:${definition},>>:-D$<JOIN:${definition},$<SEMICOLON>-D>>")
-        else()
-            list(APPEND flags "-D${definition}")
-        endif()
-    endforeach()
-    set(${variable} "${flags}" PARENT_SCOPE)
+    set(flags "${flags}" PARENT_SCOPE)
 endfunction()
 
 # kcache_add_bundle(NAME MANIFEST file [OUTPUT file] [ARCHS arch...] [STRIP source|ptx|logs...]
@@ -44,7 +37,9 @@ function(kcache_add_bundle name)
     set(depfile "${CMAKE_CURRENT_BINARY_DIR}/${name}.d")
     list(TRANSFORM given_ARCHS PREPEND --arch=)
     list(TRANSFORM given_STRIP PREPEND --strip=)
-    kcache_compile_flags(flags)
+    set(flags "")
+    kcache_flags_append(-I given_INCLUDE_DIRECTORIES)
+    kcache_flags_append(-D given_DEFINITIONS)
 
     add_custom_command(OUTPUT "${output}"
         COMMAND ${CMAKE_COMMAND} -E make_directory "${folder}"
@@ -52,6 +47,7 @@ function(kcache_add_bundle name)
                 ${given_ARCHS} ${given_STRIP} ${flags}
         DEPENDS "${manifest}" kcache::cli
         DEPFILE "${depfile}"
+        WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
         COMMAND_EXPAND_LISTS VERBATIM)
     add_custom_target(${name} ALL DEPENDS "${output}")
 endfunction()
@@ -75,7 +71,9 @@ function(kcache_embed_fatbin target name)
     set(fatbin "${folder}/${name}.fatbin")
     list(TRANSFORM given_ARCHS PREPEND --arch=)
     list(TRANSFORM given_KERNELS PREPEND --kernel=)
-    kcache_compile_flags(flags)
+    set(flags "")
+    kcache_flags_append(-I given_INCLUDE_DIRECTORIES)
+    kcache_flags_append(-D given_DEFINITIONS)
 
     add_custom_command(OUTPUT "${fatbin}" "${fatbin}.h"
         COMMAND ${CMAKE_COMMAND} -E make_directory "${folder}"
@@ -85,7 +83,10 @@ function(kcache_embed_fatbin target name)
                 -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/kcacheEmbed.cmake"
         DEPENDS "${source}" kcache::cli
         DEPFILE "${fatbin}.d"
+        WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
         COMMAND_EXPAND_LISTS VERBATIM)
-    target_sources(${target} PRIVATE "${fatbin}.h")
+    # A custom command runs only for the targets of its own folder, which TARGET may not be in.
+    add_custom_target(${target}.${name}.fatbin DEPENDS "${fatbin}.h")
+    add_dependencies(${target} ${target}.${name}.fatbin)
     target_include_directories(${target} PRIVATE "${folder}")
 endfunction()

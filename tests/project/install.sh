@@ -69,13 +69,20 @@ if [[ -n ${CI-} || -n ${KCACHE_TEST_FATBIN-} ]]; then
         DEFINITIONS "$<TARGET_PROPERTY:embedded,COMPILE_DEFINITIONS>")
         target_compile_definitions(embedded PRIVATE OTHER STEP=3)' >>'an app/CMakeLists.txt'
     echo 'kernels: [fill.cu]' >'an app/m.yaml'
+    mkdir 'an app/sub'
+    echo 'add_subdirectory(sub)' >>'an app/CMakeLists.txt'
+    # shellcheck disable=SC2016 # The expression is CMake's.
+    echo 'kcache_embed_fatbin(embedded again SOURCE ../fill.cu ARCHS 90 OPTIONS -I../include
+        INCLUDE_DIRECTORIES "a;b" DEFINITIONS "$<$<BOOL:1>:OTHER;STEP=4>")' >'an app/sub/CMakeLists.txt'
     cmake -S 'an app' -B app -DCMAKE_PREFIX_PATH="$tree" >/dev/null
     cmake --build app | grep 'wrote 1 entry'
     first=$(sha256sum app/embedded)
+    again=$(sha256sum app/sub/embedded.fatbins/again.fatbin.h)
     [[ $(cmake --build app) != *fill.cu* && $(readelf -d app/embedded) != *kcache* ]]
     echo '#define START 102' >'an app/include/start.h'
     cmake --build app | grep '^compiled.*sm_90'
     [[ $(sha256sum app/embedded) != "$first" ]]
+    [[ $(sha256sum app/sub/embedded.fatbins/again.fatbin.h) != "$again" ]]
     if grep -qE '^ok +gpu' <("$tree/bin/kcache" doctor); then
         [[ $(env -i app/embedded) == '102 104' ]]
     fi
