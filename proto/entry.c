@@ -177,6 +177,18 @@ struct texts ptx_modules_split(struct arena *arena, const char *ptx)
     return modules;
 }
 
+bool symbol_is_in_library(const struct symbol *variable)
+{
+    static const char *const namespaces[] = {"cuda::", "thrust::", "cub::", "cute::", "cutlass::"};
+    const char *name = symbol_display_name(variable);
+    if (text_after(name, "_INTERNAL_") && strstr(name, "::"))
+        name = strstr(name, "::") + strlen("::"); /* The namespace of static variables. */
+    for (size_t i = 0; i < COUNT_OF(namespaces); i++)
+        if (text_after(name, namespaces[i]))
+            return true;
+    return false;
+}
+
 int64_t symbol_resource(const struct symbol *kernel, enum resource resource)
 {
     /* Spills go to the stack, so a kernel with no stack has none. */

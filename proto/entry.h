@@ -215,4 +215,8 @@ static inline const char *symbol_display_name(const struct symbol *symbol)
     return text_is_empty(symbol->demangled) ? symbol->name : symbol->demangled;
 }
 
+/* The toolkit's libraries and CUTLASS define hundreds of empty function objects, which are
+ * variables to the compiler. */
+bool symbol_is_in_library(const struct symbol *variable);
+
 bool label_check(const char *label, struct error *error);

@@ -12,6 +12,7 @@
 
 /* With nesting, a few small options files could otherwise expand without bound. */
 #define MAX_OPTIONS_FILES 64
+#define MAX_EXPANDED_OPTIONS 8192
 
 /* What becomes of an nvcc flag, given as its long name, "=" and its value. The first row whose
  * pattern matches applies. A flag with no option is harmless. A flag with no row is uncertain. */
@@ -345,6 +346,7 @@ static bool is_forwarded(const struct translator *translator, const char *word)
 static bool words_translate(struct translator *translator, const struct texts *words,
                             unsigned depth, struct error *error)
 {
+    const struct translation *result = translator->result;
     for (size_t i = 0; i < words->count;) {
         const char *word = words->items[i];
         struct option_use use = option_read(words, i);
@@ -366,6 +368,12 @@ static bool words_translate(struct translator *translator, const struct texts *w
             option_copy(translator->arena, words, use, &translator->result->options);
         }
         i += use.count;
+        if (result->options.count + result->archs.first.count + result->uncertain.count +
+                translator->first.count + translator->host_system.count + translator->system.count >
+            MAX_EXPANDED_OPTIONS)
+            return FAIL(error, STATUS_LIMIT,
+                        "with their lists and files, the options are past the limit of %d",
+                        MAX_EXPANDED_OPTIONS);
     }
     return true;
 }

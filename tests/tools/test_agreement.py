@@ -61,6 +61,7 @@ AGREEMENTS = [
     (value("std::is_invocable_v<int> + std::is_union_v<int>", headers("type_traits")), ""),
     (value("sizeof(fma(1.f, 1.f, 1)) + 9 * sizeof(fma(1.f, 1.f, 1.f))", headers("math.h")), ""),
     (value(INTEGER_MATH, headers("cmath")), ""),
+    (value("std::get<0>(std::tuple<int, char>(3, 4))", headers("tuple")), CXX20),
     (value(INTEGER_MATH, headers("cmath", "array")), CXX20),
     (value("std::min({7, 3, 5}) + std::fpclassify(1.) * 0", headers("algorithm", "cmath")), CXX20),
     (
@@ -166,6 +167,8 @@ class Agreement(ToolTest):
             self.assertEqual(stored(self.compile(MACRO, "-optf o.rsp").stdout), "1007")
         self.write("o.rsp", "-optf o.rsp")
         self.assertIn("nested 4 deep", self.compile(MACRO, "-optf o.rsp", status=None).stderr)
+        self.write("o.rsp", "-isystem a -DB " * 5000)
+        self.assertIn("limit of 8192", self.compile(MACRO, "-optf o.rsp", status=None).stderr)
         self.assertIn("absent.rsp", self.compile(MACRO, "-optf absent.rsp", status=None).stderr)
 
     def test_device_runtime_is_declared(self):

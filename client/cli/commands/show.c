@@ -92,24 +92,11 @@ static void kernel_print(struct arena *arena, const struct symbol *kernel)
     }
 }
 
-/* These libraries define hundreds of empty function objects, which are variables to the compiler.
- */
-static bool is_library_variable(const char *name)
-{
-    static const char *const namespaces[] = {"cuda::", "thrust::", "cub::", "cute::", "cutlass::"};
-    if (text_after(name, "_INTERNAL_") && strstr(name, "::"))
-        name = strstr(name, "::") + strlen("::"); /* The namespace of static variables. */
-    for (size_t i = 0; i < COUNT_OF(namespaces); i++)
-        if (text_after(name, namespaces[i]))
-            return true;
-    return false;
-}
-
 static void variables_print(struct arena *arena, const struct image *image, bool all)
 {
     size_t folded = 0;
     LIST_EACH (variable, &image->variables) {
-        if (!all && is_library_variable(variable->demangled))
+        if (!all && symbol_is_in_library(variable))
             folded++;
         else
             row_print(arena, "variable", symbol_display_name(variable));

@@ -85,14 +85,16 @@ static void warning_add(struct job *job, const char *subject, const char *differ
                      job->artifact.log, subject, difference);
 }
 
-/* The name of an extern "C" kernel does not give its types, and nor does that of a variable. */
+/* A variable or a struct parameter may hold a tuple, although no symbol's name says so. */
 static void layouts_warn(struct job *job, const struct contents *texts)
 {
     static const char *types[] = {"tuple<", "variant<"};
     const struct image *image = job->artifact.images.items;
-    bool hides_types = image->variables.count;
+    bool hides_types = false;
+    LIST_EACH (variable, &image->variables)
+        hides_types |= !symbol_is_in_library(variable);
     LIST_EACH (kernel, &image->kernels) {
-        hides_types |= !strchr(kernel->demangled, '(');
+        hides_types |= strchr(kernel->types, TYPE_UNKNOWN) != NULL;
         if (strstr(kernel->demangled, "::tuple<") || strstr(kernel->demangled, "::variant<")) {
             warning_add(job, kernel->demangled,
                         "takes libcu++'s tuple or variant, whose layout is not the host's");
