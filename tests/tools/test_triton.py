@@ -259,6 +259,9 @@ class Triton(ToolTest):
             add_stages, make_ptx = Backend.add_stages, Backend.make_ptx
             with_patch(Backend, "add_stages", lambda *all: add_stages(*all) or stages_extend(*all))
             with_patch(Backend, "make_ptx", lambda *all: "// mine\\n" + make_ptx(*all))
+            with_patch(nvidia, "ptx_get_version", lambda version: 84)
+            optimize, llvm = nvidia.llvm.optimize_module, nvidia.llvm
+            with_patch(llvm, "optimize_module", lambda m, _, *r: optimize(m, llvm.OPTIMIZE_O0, *r))
             with_patch(triton, "__version__", "3.99.0")
             knobs.nvidia.ptxas = "./ptxas"
             show(fresh())
@@ -277,7 +280,7 @@ class Triton(ToolTest):
             "ir_override",
             "options for ptxas name a file",
             "handles Triton's stages itself",
-            "replaced a part of Triton's backend",
+            *["replaced a part of Triton's backend"] * 3,
             "and this is 3.99.0",
             "is a script",
             "add_stages_inspection_hook",
@@ -285,6 +288,44 @@ class Triton(ToolTest):
         self.assertGreaterEqual(len(lines), len(reasons) - 1, lines)
         for line, reason in zip(lines, reasons):
             self.assertIn(reason, line)
+
+    def test_flags_that_llvm_keeps_never_reach_an_entry_without_them(self):
+        code = """
+            os.environ["DISABLE_LLVM_OPT"] = "disable-lsr"
+            fresh()
+            del os.environ["DISABLE_LLVM_OPT"]
+            fresh()
+        """
+        self.python(code)
+        first, second = (line for line in self.log() if ".ptx " not in line)
+        self.assertRegex(first, "^compiled")
+        self.assertRegex(second, "^bypassed .*an earlier DISABLE_LLVM_OPT")
+
+    def test_exception_from_a_signal_handler_reaches_the_program(self):
+        code = """
+            import signal
+            def stop(*arguments):
+                raise ValueError("too slow")
+            signal.signal(signal.SIGUSR1, stop)
+            def interrupt(frame, event, argument):
+                if event == "call" and frame.f_code.co_name == "memoize":
+                    signal.raise_signal(signal.SIGUSR1)
+            sys.setprofile(interrupt)
+            k.build()
+        """
+        self.assertIn("ValueError: too slow", self.python(code, status=1).stderr)
+
+    def test_miss_in_cached_only_mode_reaches_a_parent_that_lacks_triton(self):
+        code = """
+            import multiprocessing
+            def build():
+                import triton_kernels
+                triton_kernels.build()
+            multiprocessing.get_context("fork").Pool(1).apply_async(build).get(60)
+        """
+        env = {"KCACHE_CACHED_ONLY": "all", "TRITON_CACHE_DIR": str(self.root / "triton")}
+        run = self.kcache("exec", PYTHON, "-c", textwrap.dedent(code), env=env, status=1)
+        self.assertRegex(run.stderr, "RuntimeError: .*not cached")
 
     def test_interpreter_mode_compiles_nothing(self):
         code = "print(type(k.scale).__name__)"

@@ -7,10 +7,13 @@ Triton then writes its usual files.
 
 from __future__ import annotations
 
+import copyreg
 import functools
 import json
 import os
+import signal
 import sys
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -18,7 +21,15 @@ from . import _library
 from ._client import memoize
 from ._errors import NotCachedError
 from ._hook import LIBRARY_FOLDER, Bypass, bypass_note
-from ._triton_key import BACKEND, COMPILER, key_make, paths_hide, pipeline_check
+from ._triton_key import (
+    BACKEND,
+    COMPILER,
+    functions_record,
+    key_make,
+    llvm_flags_record,
+    paths_hide,
+    pipeline_check,
+)
 from ._triton_release import problem_of
 
 Metadata = dict[str, Any]
@@ -26,6 +37,15 @@ Stages = dict[str, Callable[[Any, Metadata], Any]]
 
 _METADATA = "metadata"
 _BINARY = "cubin"
+
+
+def _is_from_signal_handler(error: Exception) -> bool:
+    """A program may stop a slow compile by raising an exception from the handler of a signal."""
+    handlers = {
+        getattr(signal.getsignal(each), "__code__", None) for each in signal.valid_signals()
+    }
+    frames = traceback.walk_tb(error.__traceback__)
+    return isinstance(error, TimeoutError) or any(frame.f_code in handlers for frame, _ in frames)
 
 
 class _Compile:
@@ -52,6 +72,8 @@ class _Compile:
             pipeline_check(self._backend, self._options)
             self._results_get(name, first, module, metadata)
         except Exception as error:
+            if _is_from_signal_handler(error):
+                raise
             if self._results:  # The stages succeeded, and only storing their results failed.
                 return
             if self._ran or isinstance(error, NotCachedError):
@@ -94,6 +116,7 @@ def _add_stages_wrap(original: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original)
     def add_stages(backend: Any, stages: Stages, *arguments: Any, **keywords: Any) -> Any:
         result = original(backend, stages, *arguments, **keywords)
+        llvm_flags_record()
         # Other callers may expect a module from each stage, where a hit can give only its text.
         if problem := problem_of(getattr(sys.modules["triton"], "__version__", "unknown")):
             bypass_note("triton", Bypass("toolchain", problem))
@@ -124,11 +147,19 @@ class _BackendWatcher:
         if hasattr(backend, "add_stages"):
             self._done = True
             backend.add_stages = _add_stages_wrap(backend.add_stages)
+            functions_record(backend)
+            functions_record(sys.modules[BACKEND])
 
     def invalidate_caches(self) -> None:
         pass
 
 
+def _error_reduce(error: NotCachedError) -> Any:
+    """A pool's parent cannot import this package to unpickle the error, unless it uses Triton."""
+    return RuntimeError, (str(error),)
+
+
 def install() -> None:
     _library.pinned_path = os.path.join(LIBRARY_FOLDER, _library.SONAME)
+    copyreg.pickle(NotCachedError, _error_reduce)
     sys.meta_path.insert(0, _BackendWatcher())

@@ -10,7 +10,7 @@ import os
 import re
 import shutil
 import sys
-from types import FunctionType
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from ._hook import Bypass, file_id
@@ -54,6 +54,10 @@ _KEY_KNOBS = (
 # Matches each string in the IR. A string with a line and a column after it is a source file's path.
 _STRING = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")(:\d+:\d+)?')
 
+# Each item is a module or a class, a name in it, and the value that Triton gave that name.
+_originals: list[tuple[Any, str, Any]] = []
+_llvm_flags: set[str] = set()
+
 
 class Key(NamedTuple):
     """The arguments of `memoize`, other than the IR and the kernel's name."""
@@ -68,12 +72,22 @@ def _knob(name: str) -> Any:
     return getattr(getattr(sys.modules["triton.knobs"], group), member, None)
 
 
-def _is_replaced(name: str, member: Any) -> bool:
-    """Returns true if a function of Triton's backend now comes from another module."""
-    function = getattr(member, "__func__", member)
-    is_stage = name.startswith("make_") or "ttgir" in name
-    is_own = isinstance(function, FunctionType) and function.__globals__["__name__"] == BACKEND
-    return is_stage and not is_own
+def functions_record(owner: Any) -> None:
+    """Records the functions of a class, or of a module and the native modules that it names."""
+    for name in vars(owner):
+        member = getattr(owner, name)
+        is_native = isinstance(member, ModuleType) and member.__name__.startswith("triton._C.")
+        if is_native or callable(member):
+            _originals.append((owner, name, member))
+        if is_native:
+            functions_record(member)
+
+
+def llvm_flags_record() -> None:
+    """Triton gives LLVM the flags in this variable, and LLVM keeps them until the process ends."""
+    value = os.environ.get("DISABLE_LLVM_OPT", "")
+    if value.lower() not in ("", "0", "1", "false", "true", "off", "on"):
+        _llvm_flags.add(value)
 
 
 def pipeline_check(backend: Any, options: Any) -> None:
@@ -91,7 +105,10 @@ def pipeline_check(backend: Any, options: Any) -> None:
         raise Bypass("option", "the options for ptxas name a file")
     if getattr(original, "instrumentation", None):
         raise Bypass("function", "a profiler instruments the kernel")
-    if type(backend) is not original or any(_is_replaced(*item) for item in vars(original).items()):
+    if _llvm_flags - {os.environ.get("DISABLE_LLVM_OPT")}:
+        raise Bypass("option", "LLVM may still have the flags of an earlier DISABLE_LLVM_OPT")
+    replaced = any(getattr(owner, name, None) != member for owner, name, member in _originals)
+    if replaced or type(backend) is not original:
         raise Bypass("function", "the program has replaced a part of Triton's backend")
 
 
