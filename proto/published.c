@@ -24,6 +24,18 @@ static size_t cubin_offset(struct arena *arena, struct bytes encoded)
     return has_cubin ? (size_t)(artifact.images.items->cubin.data - encoded.data) : 0;
 }
 
+/* An imported entry has no stat cache yet. It gets zeros, so that no client makes the file grow. */
+static void stat_cache_append(struct arena *arena, struct buffer *file, const struct answer *answer)
+{
+    struct manifest manifest;
+    struct error ignored;
+    buffer_append(file, answer->stat_cache.data, answer->stat_cache.size);
+    if (!answer->stat_cache.size &&
+        record_decode(arena, &manifest_schema, answer->manifest, &manifest, &ignored))
+        for (size_t i = 0; i < manifest.dependencies.count; i++)
+            buffer_append(file, &(uint64_t){0}, sizeof(uint64_t));
+}
+
 struct bytes published_encode(struct arena *arena, struct hash name, uint64_t epoch,
                               const struct answer *answer)
 {
@@ -42,7 +54,7 @@ struct bytes published_encode(struct arena *arena, struct hash name, uint64_t ep
     header.answer_bytes = encoded.size;
     buffer_append(&file, (uint8_t[alignof(max_align_t)]){0}, header.padding);
     buffer_append(&file, encoded.data, encoded.size);
-    buffer_append(&file, answer->stat_cache.data, answer->stat_cache.size);
+    stat_cache_append(arena, &file, answer);
     if (!file.failed) {
         memcpy(file.data, &header, sizeof header);
         header.checksum = checksum_of(file.data, &header);

@@ -81,9 +81,10 @@ static void scope_set(struct session *session, const struct hello *hello)
     struct peer *peer = &session->peer;
     bool shared = hello->shared || server->cache.options.store.role != STORE_CACHE;
     peer->scope = (struct scope){shared ? OWNER_SHARED : peer->user, !shared};
-    const struct texts *const lists[] = {&hello->seeds, &server->config->seeds};
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        LIST_EACH (seed, lists[i])
+    LIST_EACH (seed, &hello->seeds)
+        LIST_PUSH(&session->arena, &peer->scope.seeds, arena_text(&session->arena, *seed));
+    LIST_EACH (seed, &server->config->seeds)
+        if (!texts_contain(&hello->seeds, *seed))
             LIST_PUSH(&session->arena, &peer->scope.seeds, arena_text(&session->arena, *seed));
     peer->scope.named_seeds = hello->seeds.count;
     peer->tier = tier_ref(&server->cache.tiers,

@@ -231,6 +231,7 @@ void store_reopen(struct store *first)
         pthread_mutex_lock(&reader->lock);
         database_close_untouched(reader);
     }
+    first->changes++; /* What the readers have found until now must not be published. */
     database_close_untouched(first);
     cache_open(first);
     for (struct store *reader = first->next; reader; reader = reader->next) {
@@ -270,6 +271,7 @@ struct store *store_new(const struct store_options *options)
         cache_open(store);
     else
         database_open(store);
+    publisher_check(store);
     return store;
 }
 
@@ -294,6 +296,7 @@ void store_free(struct store *store)
         publisher_reset(store);
         database_close_untouched(store);
     }
+    publisher_check(store);
     database_close(store);
     publisher_stop(store);
     if (store->options.role == STORE_NEW_BUNDLE)

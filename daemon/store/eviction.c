@@ -64,6 +64,30 @@ static struct hash victim_evict(struct store *store, uint64_t budget)
     return oldest_evict(store, owner, INT64_MAX);
 }
 
+/* Estimates the part of the database's `used` bytes that labelled entries take. */
+static uint64_t labelled_bytes(struct store *store, uint64_t used)
+{
+    return sql_number(store, QUERY(store,
+                                   "WITH kept AS (SELECT entry FROM labels) SELECT ? * ("
+                                   " (SELECT total(weight) FROM entries WHERE id IN kept) +"
+                                   " (SELECT total(length(data)) FROM blobs"
+                                   "  WHERE id IN (SELECT blob FROM uses WHERE entry IN kept)))"
+                                   " / max(total(value), 1) FROM counters WHERE name = 'weight'",
+                                   NUMBER(used)));
+}
+
+/* Returns the part of `room` that the published answers leave to the database. The answers are only
+ * copies, so they are deleted if labelled entries would leave the other entries less than them. */
+static uint64_t database_budget(struct store *store, uint64_t limit, uint64_t room)
+{
+    uint64_t share = publisher_share(store, limit);
+    uint64_t used = used_bytes(store);
+    if (!share || used + share <= room || labelled_bytes(store, used) + 2 * share <= room)
+        return room - share;
+    publisher_reset(store);
+    return room;
+}
+
 bool store_trim(struct store *store, struct arena *arena, struct hashes *evicted,
                 struct error *error)
 {
@@ -72,7 +96,7 @@ bool store_trim(struct store *store, struct arena *arena, struct hashes *evicted
     uint64_t index_bytes = store_file_bytes(store, "-shm");
     if (index_bytes < LOG_INDEX_BYTES || index_bytes > log_share)
         index_bytes = LOG_INDEX_BYTES;
-    uint64_t budget = limit - log_share - index_bytes - publisher_share(store, limit);
+    uint64_t budget = database_budget(store, limit, limit - log_share - index_bytes);
 
     *evicted = (struct hashes){0};
     if (used_bytes(store) > budget) {

@@ -31,6 +31,7 @@ struct publisher {
     bool measured;    /* `bytes` is known. */
     bool invalidated; /* The current piece of work has changed an answer. */
     uint64_t bytes;
+    uint64_t data_version; /* SQLite's, at the last check. It is 0 before the first check. */
 };
 
 static const char schema[] =
@@ -114,6 +115,19 @@ static void answers_void(struct publisher *publisher)
     publisher->needs_reset = true;
 }
 
+void publisher_check(struct store *store)
+{
+    struct publisher *publisher = store->publisher;
+    struct error ignored;
+    if (!is_active(store) || !store->database)
+        return;
+    uint64_t version = sql_number(store, QUERY(store, "PRAGMA data_version"));
+    if (!sql_end(store, &ignored) ||
+        (publisher->data_version && version != publisher->data_version))
+        answers_void(publisher);
+    publisher->data_version = version;
+}
+
 void publisher_reset(struct store *store)
 {
     struct publisher *publisher = store->publisher;
@@ -129,7 +143,7 @@ void publisher_reset(struct store *store)
     rmdir(publisher->folder);
     publisher->needs_reset = false;
     publisher->invalidated = true;
-    publisher->bytes = 0;
+    publisher->bytes = publisher->data_version = 0;
 }
 
 static bool publisher_activate(struct store *store, struct error *error)
@@ -147,6 +161,7 @@ static bool publisher_activate(struct store *store, struct error *error)
         header_update(store);
     else
         files_close(publisher);
+    publisher_check(store);
     return true;
 }
 
@@ -240,6 +255,7 @@ void publisher_enter(struct store *store)
         return;
     if (publisher->active && !use_log_is_intact(&publisher->log))
         answers_void(publisher);
+    publisher_check(store);
     uses_count(store);
     if (publisher->active && !publisher->measured) {
         publisher->bytes = sql_number(store, QUERY(store, "SELECT sum(bytes) FROM published"));

@@ -12,6 +12,10 @@
  * nothing has changed the store since that daemon stopped. */
 void publisher_start(struct store *store);
 
+/* Makes the answers void if another program has written to the database since the last check. Call
+ * this after the database is opened, and before it is closed. publisher_enter calls it too. */
+void publisher_check(struct store *store);
+
 /* Call this after the database is closed. */
 void publisher_stop(struct store *store);
 

@@ -111,6 +111,49 @@ TEST_ROWS(answers_are_void_once_another_program_has_changed_the_store, 4)
     COMPILE(COMPILED, KERNEL(1));
 }
 
+TEST_ROWS(running_daemon_notices_that_another_program_has_changed_the_store, 2)
+{
+    COMPILE(COMPILED, KERNEL(1));
+    stats_now();
+    ck_assert_int_eq(database_query(in_cache(STORE_FILE_NAME), "DELETE FROM entries"), 1);
+    KCACHE(0, row ? "stop" : "stats");
+    COMPILE(COMPILED, KERNEL(1));
+}
+
+TEST(entry_read_from_a_deleted_store_is_not_published)
+{
+    COMPILE(COMPILED, KERNEL(1), .label = "k");
+    stats_now();
+    SHELL("rm $KCACHE_DIR/store.db*");
+    label_fetch("k");
+    KCACHE(0, "stop");
+    ck_assert_ptr_null(label_fetch("k"));
+}
+
+TEST(daemon_that_reads_the_same_seeds_as_its_client_publishes)
+{
+    COMPILE(COMPILED, KERNEL(1));
+    SHELL("kcache export seed; kcache clear; kcache stop; kcache config set seeds $PWD/seed");
+    daemon_start(WORDS("kcached"));
+    SHELL("echo '__global__ void k() {}' | kcache compile - -a 80");
+    ck_assert_uint_eq(answers_list().count, 1);
+}
+
+TEST(answers_give_way_when_labelled_entries_nearly_fill_the_store)
+{
+    setenv("KCACHE_MAX_SIZE", "2M", true);
+    int count = 0;
+    while (counted("bytes") < 1300 << 10) {
+        file_write("k.cu", bulky_source(count, 30));
+        SHELL(FORMAT("KCACHE_PUBLISH=0 kcache compile k.cu -a 80 --label l%d", count++));
+    }
+    for (int i = 0; i < count; i++) {
+        ck_assert_ptr_nonnull(label_fetch(FORMAT("l%d", i)));
+        COMPILE(i ? HIT : COMPILED, KERNEL(1));
+        ck_assert_int_eq(counted("evictions"), 0);
+    }
+}
+
 TEST(label_is_served_only_from_the_entry_that_has_it_now)
 {
     for (int i = 0; i < 6; i++) {
@@ -243,6 +286,17 @@ TEST(client_refreshes_the_stat_cache_and_still_sees_each_edit)
     file_write("a.h", "#define VALUE 102\n");
     assert_value(COMPILE(COMPILED, .path = "k.cu"), 102);
     ck_assert_int_eq(counted("hits"), 2);
+}
+
+TEST(client_does_not_make_the_answer_of_an_imported_entry_grow)
+{
+    COMPILE(COMPILED, KERNEL(1));
+    SHELL("kcache export all; kcache clear; kcache import all");
+    COMPILE(HIT, KERNEL(1));
+    stats_now();
+    size_t size = only_answer_read().size;
+    COMPILE(HIT, KERNEL(1));
+    ck_assert_uint_eq(only_answer_read().size, size);
 }
 
 TEST(every_one_of_many_versions_of_a_header_hits_again)
