@@ -143,10 +143,11 @@ TEST(answers_give_way_when_labelled_entries_nearly_fill_the_store)
 {
     setenv("KCACHE_MAX_SIZE", "2M", true);
     int count = 0;
-    while (counted("bytes") < 1300 << 10) {
+    const char *size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
+    do {
         file_write("k.cu", bulky_source(count, 30));
         SHELL(FORMAT("KCACHE_PUBLISH=0 kcache compile k.cu -a 80 --label l%d", count++));
-    }
+    } while (database_query(in_cache(STORE_FILE_NAME), size) < 1600 << 10);
     for (int i = 0; i < count; i++) {
         ck_assert_ptr_nonnull(label_fetch(FORMAT("l%d", i)));
         COMPILE(i ? HIT : COMPILED, KERNEL(1));
