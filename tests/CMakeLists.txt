@@ -24,6 +24,12 @@ target_link_libraries(file_probe PRIVATE kcache_build ${CMAKE_DL_LIBS})
 add_library(network_home MODULE support/network_home.c)
 target_link_libraries(network_home PRIVATE kcache_build)
 
+add_library(tsan_close OBJECT support/tsan_close.c)
+target_link_libraries(tsan_close PRIVATE kcache_build)
+if(KCACHE_SANITIZE MATCHES thread)
+    target_link_libraries(kcached PRIVATE tsan_close)
+endif()
+
 # kcache_suite(NAME SOURCE...) is one program of Check tests, and one test to ctest.
 function(kcache_suite name)
     add_executable(${name} ${ARGN})

@@ -98,9 +98,7 @@ static void sandbox_enter(void)
     const char *options = FORMAT("log_path=%s:handle_segv=0:" TLS_OPTION, in_sandbox("report"));
     setenv("ASAN_OPTIONS", options, true);
     setenv("UBSAN_OPTIONS", options, true);
-    setenv("TSAN_OPTIONS",
-           FORMAT("%s:suppressions='%s'", options, in_source("tests/support/tsan.suppressions")),
-           true);
+    setenv("TSAN_OPTIONS", options, true);
 }
 
 /* Fails the test only if the report has a finding. A process that is killed during its last check
