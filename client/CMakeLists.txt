@@ -51,7 +51,8 @@ target_link_libraries(kcache-nvcc PRIVATE kcache_tools kcache_client kcache_code
 
 # This library is loaded into compilers, which have no sanitizer's runtime.
 kcache_sources(sources trace)
-add_library(kcache-trace MODULE ${sources})
+add_library(kcache-trace MODULE ${sources} ../lib/base/hash.c)
+target_include_directories(kcache-trace SYSTEM PRIVATE ${libxxhash_INCLUDE_DIRS})
 target_link_libraries(kcache-trace PRIVATE kcache_build ${CMAKE_DL_LIBS})
 target_compile_options(kcache-trace PRIVATE -fno-sanitize=all)
 target_link_options(kcache-trace PRIVATE -fno-sanitize=all)

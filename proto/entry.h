@@ -17,6 +17,10 @@ struct contents LIST_OF(struct bytes);
 /* An input of a link or an import, numbered from 1. */
 #define ROOT_INPUT_FORMAT ROOT_PREFIX "input%zu>"
 
+/* A result that cannot be cached is still stored if it has a label. Its manifest then holds only a
+ * PATH_VALUE that starts with this path, and that no machine matches. */
+#define LABEL_ONLY_PATH ROOT_PREFIX "label only>/"
+
 /* The versions of the rewrite. Raise one whenever a change in the worker alters the output for a
  * rewritten request. A change in the client or in kcache's standard headers needs no new version,
  * because it alters the digest or the manifest. */

@@ -3,9 +3,11 @@
 #include "client/compile/program_id.h"
 #include "client/compile/std_headers.h"
 #include "client/compile/tool_values.h"
+#include "client/compile/trust.h"
 #include "client/compile/verified_files.h"
 #include "lib/base/file.h"
 #include "lib/base/file_system.h"
+#include "lib/base/installed.h"
 #include "lib/base/reader.h"
 #include "proto/limits.h"
 
@@ -258,6 +260,36 @@ struct file_reply dependency_read(struct arena *arena, const struct path_map *pa
     return file_reply;
 }
 
+/* Returns true if `stat` may stand in for the content. It may not for the user's own headers. */
+static bool stat_can_vouch(const struct path_map *paths, const struct dependency *dependency,
+                           const char *real)
+{
+    if (paths->tool)
+        return dependency->kind != PATH_FILE;
+    bool installed = text_after(dependency->path, ROOT_TOOLKIT) || path_is_installed(real);
+    LIST_EACH (folder, &paths->toolkit)
+        installed = installed || (text_after(real, *folder) && real[strlen(*folder)] == '/');
+    return installed;
+}
+
+/* This is the cheapest way to confirm a file. It fails on a byte-order mark that must be dropped.
+ */
+static bool file_state_confirm(struct file_state *state, struct hash content, bool unmarked)
+{
+    struct hash found;
+    int fd = open(state->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    bool same = hash_of_file(fd, &found) && hash_equal(found, content);
+    close(fd);
+    if (same) {
+        state->content = content;
+        state->hashed = state->settled = true;
+        state->unmarked = unmarked;
+    }
+    return same;
+}
+
 /* Returns what is at a dependency's path now. Unless `stat_hash` vouches for the file, this reads
  * the file and replaces `stat_hash`. */
 static struct dependency dependency_observe(struct dependency_checker *checker,
@@ -272,10 +304,14 @@ static struct dependency dependency_observe(struct dependency_checker *checker,
         now.kind = then->kind;
     if (then->kind == PATH_PRESENT)
         return now;
-    if (state->path && !paths->checks_content &&
+    bool looks_unchanged =
+        state->path &&
         (*stat_hash == stat_hash_of(state->stamp, then->content) ||
          (!*stat_hash &&
-          verified_files_contain(fingerprint_of(checker, state, then->content, unmarked))))) {
+          verified_files_contain(fingerprint_of(checker, state, then->content, unmarked))));
+    if (looks_unchanged &&
+        (stat_can_vouch(paths, then, state->path) ||
+         (*stat_hash && !state->hashed && file_state_confirm(state, then->content, unmarked)))) {
         now.content = then->content;
         return now;
     }
@@ -302,21 +338,6 @@ static struct dependency dependency_observe(struct dependency_checker *checker,
     return now;
 }
 
-/* The toolkit's headers are not checked if this machine has no toolkit, or if the entry comes from
- * another toolchain. */
-static bool is_taken_on_trust(const struct path_map *paths, const struct dependency *dependency)
-{
-    if (paths->tool)
-        return (paths->trusts_toolkit || !*paths->tool) && dependency->kind != PATH_FILE &&
-               !path_map_find(paths, dependency->path, &(const char *){0});
-    const char *rest;
-    const struct root *root = path_map_find(paths, dependency->path, &rest);
-    if (root && text_equal(root->name, ROOT_STANDARD))
-        return paths->trusts_standard_headers;
-    return root && (!root->folders.count || paths->trusts_toolkit) &&
-           text_equal(root->name, ROOT_TOOLKIT);
-}
-
 static int identity_order(const void *left, const void *right)
 {
     const struct file_identity *a = left;
@@ -340,7 +361,7 @@ static struct file_identity identity_of(const struct path_map *paths,
 
 /* `#pragma once` treats one file at two paths differently from two equal files. So the paths that
  * led to one file in the compile must lead to one file now, and no others may. */
-static void identities_compare(struct arena *arena, const struct path_map *paths,
+static void identities_compare(struct arena *arena, const enum check *checks,
                                const struct manifest *manifest, struct file_identity *files,
                                size_t count, size_t max, struct differences *differences)
 {
@@ -352,8 +373,8 @@ static void identities_compare(struct arena *arena, const struct path_map *paths
         const struct dependency *then = &all->items[files[i].index];
         struct dependency now = *then;
         now.same_as = first == i ? 0 : files[first].index + 1;
-        bool unknowable = then->same_as && then->same_as <= all->count &&
-                          is_taken_on_trust(paths, &all->items[then->same_as - 1]);
+        bool unknowable = checks && then->same_as && then->same_as <= all->count &&
+                          checks[then->same_as - 1] == CHECK_NEVER;
         if (now.same_as != then->same_as && !unknowable)
             LIST_PUSH(arena, differences, {then, now});
     }
@@ -369,35 +390,36 @@ static bool manifest_compare(struct dependency_checker *checker, struct arena *a
         return true;
     uint8_t *fresh = arena_new(arena, count, sizeof(uint64_t));
     struct file_identity *files = arena_new(arena, count, sizeof *files);
+    enum check *checks = checks_choose(arena, paths, manifest);
     size_t file_count = 0;
-
     struct reader stat_hashes = reader_of(stat_cache);
     for (size_t i = 0; i < count && comparison->differences.count < max && !arena->failed; i++) {
         const struct dependency *then = &manifest->dependencies.items[i];
         uint64_t stat_hash = reader_number(&stat_hashes, sizeof stat_hash);
-        bool checked = !is_taken_on_trust(paths, then);
-        if (checked && then->kind == PATH_VALUE) {
-            struct dependency now = {then->path, PATH_VALUE,
-                                     tool_value_hash(arena, paths, then->path)};
-            if (!dependency_agrees(then, &now))
-                LIST_PUSH(arena, &comparison->differences, {then, now});
-        } else if (checked) {
-            struct file_state *state =
-                file_state_find(checker, paths, then->path, then->kind == PATH_ABSENT);
+        struct dependency now = *then;
+        struct file_state *state = NULL;
+        if (checks[i] != CHECK_NEVER && then->kind == PATH_VALUE) {
+            now.content = tool_value_hash(arena, paths, then->path);
+        } else if (checks[i] != CHECK_NEVER) {
+            state = file_state_find(checker, paths, then->path, then->kind == PATH_ABSENT);
             if (!state || checker->arena.failed)
                 return false;
-            struct dependency now = dependency_observe(checker, paths, state, then, &stat_hash);
-            if (!dependency_agrees(then, &now))
-                LIST_PUSH(arena, &comparison->differences, {then, now});
-            else if (now.kind == PATH_FILE || now.kind == PATH_SYSTEM_FILE)
-                files[file_count++] = identity_of(paths, state, now.content, i);
+            now = dependency_observe(checker, paths, state, then, &stat_hash);
         }
+
+        bool absent = state ? now.kind == PATH_ABSENT : hash_is_zero(now.content);
+        if (absent && checks[i] == CHECK_IF_PRESENT)
+            checks[i] = CHECK_NEVER;
+        else if (!dependency_agrees(then, &now))
+            LIST_PUSH(arena, &comparison->differences, {then, now});
+        else if (state && (now.kind == PATH_FILE || now.kind == PATH_SYSTEM_FILE))
+            files[file_count++] = identity_of(paths, state, now.content, i);
         number_put(fresh + i * sizeof stat_hash, stat_hash, sizeof stat_hash);
     }
     if (arena->failed)
         return false;
 
-    identities_compare(arena, paths, manifest, files, file_count, 1, &comparison->differences);
+    identities_compare(arena, checks, manifest, files, file_count, 1, &comparison->differences);
     if (!bytes_equal(stat_cache, bytes_of(fresh, count * sizeof(uint64_t))))
         comparison->fresher_stat_cache = bytes_of(fresh, count * sizeof(uint64_t));
     return !arena->failed;
@@ -453,7 +475,7 @@ bool dependencies_record(struct arena *arena, const struct path_map *paths,
 
     struct differences links = {0};
     if (examined)
-        identities_compare(arena, paths, manifest, identities, file_count, SIZE_MAX, &links);
+        identities_compare(arena, NULL, manifest, identities, file_count, SIZE_MAX, &links);
     LIST_EACH (link, &links)
         manifest->dependencies.items[link->then - manifest->dependencies.items] = link->now;
     *stat_cache = bytes_of(stat_hashes, count * sizeof(uint64_t));

@@ -24,7 +24,7 @@ struct path_map {
     const char *base; /* The prefix of relative paths: "", or a folder and a slash. */
     struct root_list LIST_OF(struct root) list;
     bool has_fixed_names; /* The compiler was not given the real paths. */
-    bool checks_content;  /* Every file is read, even if its stat hash matches. */
+    struct texts toolkit; /* The real folders of NVRTC's toolkit headers. */
     bool strip_bom;       /* Files lose their byte-order marks. */
     /* The toolkit's headers are not checked, because another toolchain made the entry. */
     bool trusts_toolkit;

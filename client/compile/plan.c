@@ -130,6 +130,7 @@ bool plan_toolchain_choose(struct plan *plan, struct plan_context *planning, str
         submission->query.build = toolchain->build.text;
         submission->library = toolchain->library;
         submission->builtins = toolchain->builtins;
+        plan->paths.toolkit = toolchain->includes;
     } else if (!toolchain || !toolchain_linker(toolchain, &plan->arena, &submission->library,
                                                &submission->query.build, error)) {
         plan->no_toolchain = arena_text(&plan->arena, error->text);

@@ -107,7 +107,6 @@ bool plan_make(struct plan *plan, struct plan_context *planning, const struct jo
 {
     plan_begin(plan, spec, untracked);
     plan->wait = client_wait_limit(planning->client, spec->deadline);
-    plan->paths.checks_content = text_equal(planning->client->settings.check, "content");
     if (!(spec->recording ? rebuild_prepare : request_prepare)(plan, planning, spec, error))
         return plan->arena.failed && FAIL_MEMORY(error);
     plan->submission.query.native |= spec->native;

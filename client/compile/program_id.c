@@ -3,6 +3,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/file_system.h"
+#include "lib/base/installed.h"
 #include "lib/base/size.h"
 
 #include <fcntl.h>
@@ -10,6 +11,9 @@
 #include <unistd.h>
 
 #define CHUNK_BYTES (256 * KIB)
+
+/* A program of the user's own that is this small, such as a script, is read like a header. */
+#define ALWAYS_READ_BYTES MIB
 
 /* The file is a table of buckets, and a stat hash chooses the bucket. Writers take no lock, because
  * a torn slot fails its checksum. */
@@ -43,12 +47,15 @@ static bool content_hash(int fd, off_t size, struct hash *hash)
     return read;
 }
 
-static bool id_find(int fd, int memory_fd, struct program_id *id)
+static bool id_find(const char *path, int fd, int memory_fd, struct program_id *id)
 {
     uint64_t now = clock_date();
     struct stat status;
     if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
+    id->stamp = 0;
+    if ((size_t)status.st_size <= ALWAYS_READ_BYTES && !path_is_installed(path))
+        return content_hash(fd, status.st_size, &id->hash);
     id->stamp = file_stat_hash(&status);
 
     struct slot bucket[SLOTS] = {0};
@@ -76,9 +83,7 @@ static bool id_find(int fd, int memory_fd, struct program_id *id)
 
 const char *program_ids_path(struct arena *arena, const struct settings *settings)
 {
-    return text_equal(settings->check, "content")
-               ? NULL
-               : arena_format(arena, "%s/program-ids", settings->folder);
+    return arena_format(arena, "%s/program-ids", settings->folder);
 }
 
 bool program_id_read(const char *path, const char *memory, struct program_id *id)
@@ -90,7 +95,7 @@ bool program_id_read(const char *path, const char *memory, struct program_id *id
         memory ? open(memory, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600) : -1;
     struct stat status;
     bool is_own = memory_fd >= 0 && fstat(memory_fd, &status) == 0 && status.st_uid == geteuid();
-    bool found = id_find(fd, is_own ? memory_fd : -1, id);
+    bool found = id_find(path, fd, is_own ? memory_fd : -1, id);
     if (memory_fd >= 0)
         close(memory_fd);
     close(fd);

@@ -12,7 +12,7 @@ struct program_id {
     struct hash hash;
 };
 
-/* Returns the path of the file that remembers ids, or NULL if the settings trust no stat hash. */
+/* Returns the path of the file that remembers ids. */
 const char *program_ids_path(struct arena *arena, const struct settings *settings);
 
 /* `memory` is the path of the file that remembers ids, or NULL. That file may be missing or

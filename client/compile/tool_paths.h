@@ -16,3 +16,9 @@ const char *tool_source_path(struct arena *arena, const struct request *request)
  * argv[0], and `program` is its path, or empty if this machine has no such tool. */
 void tool_paths_make(struct arena *arena, const struct request *request, const char *source,
                      const char *name, const char *program, struct path_map *paths);
+
+/* If the program that ran is a toolkit's compiler, adds that toolkit's folder to `toolkits`. */
+void toolkit_note(struct arena *arena, struct texts *toolkits, const char *program);
+
+/* Returns true if the path lies among the installed files of one of those toolkits. */
+bool toolkits_hold(struct arena *arena, const struct texts *toolkits, const char *path);

@@ -1,10 +1,13 @@
 #include "client/compile/tool_values.h"
 
 #include "client/exec.h"
+#include "lib/base/loader.h"
 #include "lib/base/path.h"
 
 #include <dirent.h>
+#include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 const char *preloads_of_others(struct arena *arena)
 {
@@ -54,7 +57,38 @@ static const char *folder_list(struct arena *arena, const char *path)
     return buffer_finish_text(&all, arena);
 }
 
-/* Returns NULL for a variable that is not set, or a search that finds nothing. */
+/* A path that goes through no link gives "", so that a relative one is the same in any folder. */
+static const char *links_resolve(struct arena *arena, const char *path)
+{
+    char real[PATH_MAX];
+    if (!realpath(path, real))
+        return NULL;
+    return text_equal(real, path_normalize(arena, path_absolute(arena, path)))
+               ? ""
+               : arena_text(arena, real);
+}
+
+static const char *library_search(struct arena *arena, const char *name_and_folders)
+{
+    struct texts words = text_split(arena, name_and_folders, ":");
+    return words.count ? loader_candidates(arena, words.items[0],
+                                           &(struct texts){words.items + 1, words.count - 1, 0})
+                       : NULL;
+}
+
+static const char *terminal_describe(struct arena *arena)
+{
+    static const char *const always[] = {COLOUR_VARIABLES};
+    static const char *const all[] = {COLOUR_VARIABLES, TERMINAL_VARIABLES};
+    int out = isatty(STDOUT_FILENO);
+    int err = isatty(STDERR_FILENO);
+    const char *text = arena_format(arena, "%d %d", out, err);
+    for (size_t i = 0; i < (out || err ? COUNT_OF(all) : COUNT_OF(always)); i++)
+        if (secure_getenv(all[i]))
+            text = arena_format(arena, "%s %s=%s", text, all[i], secure_getenv(all[i]));
+    return text;
+}
+
 static const char *value_read(struct arena *arena, const struct path_map *paths, const char *path)
 {
     const char *rest;
@@ -64,6 +98,12 @@ static const char *value_read(struct arena *arena, const struct path_map *paths,
         return program_search(arena, rest);
     if ((rest = text_after(path, VALUE_LISTING)))
         return folder_list(arena, path_map_show(arena, paths, rest));
+    if ((rest = text_after(path, VALUE_REAL_PATH)))
+        return links_resolve(arena, rest);
+    if ((rest = text_after(path, VALUE_LIBRARY)))
+        return library_search(arena, rest);
+    if (text_equal(path, VALUE_TERMINAL))
+        return terminal_describe(arena);
     if (text_equal(path, VALUE_FOLDER))
         return path_resolve(arena, ".");
     return text_equal(path, VALUE_TOOL) ? paths->tool : "a value that only a later release knows";
@@ -88,6 +128,18 @@ struct pair tool_value_explain(struct arena *arena, const struct path_map *paths
     if ((rest = text_after(path, VALUE_LISTING)))
         return (struct pair){"header", arena_format(arena, "the names in the folder %s changed",
                                                     path_map_show(arena, paths, rest))};
+    if ((rest = text_after(path, VALUE_REAL_PATH)))
+        return (struct pair){
+            "header", arena_format(arena, "%s now leads to %s", rest, path_resolve(arena, rest))};
+    if ((rest = text_after(path, VALUE_LIBRARY)))
+        return (struct pair){"toolchain", arena_format(arena, "the loader now finds %.*s at%s",
+                                                       (int)strcspn(rest, ":"), rest,
+                                                       library_search(arena, rest))};
+    if (text_equal(path, VALUE_TERMINAL))
+        return (struct pair){"environment",
+                             "its messages were printed for another kind of terminal, or for none"};
+    if (text_after(path, LABEL_ONLY_PATH))
+        return (struct pair){"uncacheable", "its entry was kept only for its label"};
     if (text_equal(path, VALUE_FOLDER))
         return (struct pair){"folder", "these options record the working folder, which changed"};
     return (struct pair){"toolchain", "the tool was started by another path"};

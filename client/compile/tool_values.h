@@ -7,9 +7,23 @@
 #define VALUE_VARIABLE ROOT_PREFIX "variable>/" /* The name of an environment variable follows. */
 #define VALUE_SEARCH ROOT_PREFIX "PATH>/"       /* The name of a program to find on PATH follows. */
 #define VALUE_LISTING ROOT_PREFIX "listing>/"   /* The path of a folder to list follows. */
+#define VALUE_REAL_PATH ROOT_PREFIX "real path>/" /* A path whose links to resolve follows. */
+/* A library's name follows, and then a colon before each folder that the loader searches for it. */
+#define VALUE_LIBRARY ROOT_PREFIX "library>/"
+#define VALUE_TERMINAL ROOT_PREFIX "terminal>" /* What decides the colours of the messages. */
 #define VALUE_FOLDER ROOT_PREFIX "working folder>"
 #define VALUE_TOOL ROOT_PREFIX "tool>" /* How the tool is named, and where it is. */
 
+/* The variables that only change how messages look. VALUE_TERMINAL covers them. */
+#define COLOUR_VARIABLES "GCC_COLORS", "GCC_URLS", "TERM_URLS", "EDG_COLORS"
+#define TERMINAL_VARIABLES "TERM", "COLORTERM", "COLUMNS", "NO_COLOR", "NOCOLOR"
+
+/* The loader and the C library read these without calling getenv. */
+#define HIDDEN_VARIABLES                                                                           \
+    "LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT", "TZ", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE",   \
+        "LC_MESSAGES", "LC_NUMERIC"
+
+/* Returns zero for a variable that is not set, or for a search or a path that finds nothing. */
 struct hash tool_value_hash(struct arena *arena, const struct path_map *paths, const char *path);
 
 /* Returns the reason for a miss that this value caused. */

@@ -23,8 +23,10 @@ struct tool_runner {
     const struct tool_command *command;
     struct traced_run run;
     bool started, done;
-    /* The tool ran, and its status and messages are the call's. Otherwise it must run by itself. */
-    bool stands;
+    const char *output, *depfile; /* The private files that the tool writes. */
+    struct artifact artifact;     /* What the tool wrote, whether or not it succeeded. */
+    /* Why the run cannot stand for the call, so that the tool must run by itself, or NULL. */
+    const char *unusable;
 };
 
 static struct texts words_make(struct arena *arena, const struct tool_command *command,
@@ -48,15 +50,18 @@ static struct texts words_make(struct arena *arena, const struct tool_command *c
     return words;
 }
 
-static bool output_add(struct arena *arena, const char *name, const char *path,
-                       struct tool_job *job, struct artifact *artifact, struct error *error)
+/* A tool may succeed and write nothing. */
+static bool output_take(struct tool_runner *runner, const char *name, const char *path)
 {
+    struct arena *arena = runner->run.arena;
     struct loaded_file file;
-    if (!file_load(arena, path, LIMIT_ARTIFACT_BYTES, NULL, &file, error))
-        return false;
-    LIST_PUSH(arena, &job->outputs, path);
-    LIST_PUSH(arena, &artifact->outputs, {name, file.content});
-    return true;
+    struct error error;
+    bool loaded = path && file_load(arena, path, LIMIT_ARTIFACT_BYTES, NULL, &file, &error);
+    if (loaded)
+        LIST_PUSH(arena, &runner->artifact.outputs, {name, file.content});
+    else if (path && error.status != STATUS_NOT_FOUND)
+        runner->unusable = arena_text(arena, error.text);
+    return loaded;
 }
 
 /* The tool writes into a file that exists, so that file keeps its mode. */
@@ -66,14 +71,17 @@ static bool output_replace(const char *path, struct bytes content)
     return file_replace(path, content, stat(path, &status) == 0 ? status.st_mode & ACCESSPERMS : 0);
 }
 
-/* Writes the depfile with the caller's own paths in it. */
-static bool depfile_write(struct arena *arena, const struct plan *plan, const char *path,
-                          const struct artifact *artifact)
+/* Writes those outputs that the artifact has. The depfile gets the caller's own paths. */
+static bool outputs_write(struct arena *arena, const struct plan *plan,
+                          const struct tool_call *call, const struct artifact *artifact)
 {
-    const struct tool_output *depfile = artifact_output(artifact, OUTPUT_DEPFILE);
-    struct bytes content =
+    const struct tool_output *code = artifact_output(artifact, call->output_name);
+    const struct tool_output *depfile =
+        call->depfile ? artifact_output(artifact, OUTPUT_DEPFILE) : NULL;
+    struct bytes rule =
         depfile ? path_map_rename(arena, &plan->paths, depfile->content, true) : bytes_of("", 0);
-    return depfile && !arena->failed && output_replace(path, content);
+    return !arena->failed && (!depfile || output_replace(call->depfile, rule)) &&
+           (!code || output_replace(call->output, code->content));
 }
 
 static bool result_make(struct tool_runner *runner, const struct plan *plan, struct error *error)
@@ -81,50 +89,71 @@ static bool result_make(struct tool_runner *runner, const struct plan *plan, str
     const struct traced_run *run = &runner->run;
     const struct tool_call *call = &runner->command->call;
     struct arena *arena = run->arena;
-    struct tool_job job = {&plan->submission, &plan->request, &plan->paths, call->source,
-                           .has_line_info = call->line_info};
-    struct artifact artifact = {.name = text_base_name(plan->request.name),
-                                .toolchain = tool_name(call->tool),
-                                .log = (const char *)run->err.data,
-                                .images = {&(struct image){.ptx = ""}, 1, 0}};
-    bool renamed = plan->paths.renames.count;
-    /* A program that was not traced cannot see the fixed names, which may be why it failed. */
-    runner->stands = !run->child.status || !renamed || WIFSIGNALED(run->child.status) ||
-                     traced_run_is_complete(run);
+    struct artifact *artifact = &runner->artifact;
+    *artifact = (struct artifact){.name = text_base_name(plan->request.name),
+                                  .toolchain = tool_name(call->tool),
+                                  .log = (const char *)run->err.data};
+    LIST_PUSH(arena, &artifact->images, {.ptx = ""});
+
+    bool interrupted = WIFSIGNALED(run->child.status);
+    if (!interrupted && !traced_run_check_writes(run, error)) {
+        runner->unusable = arena_text(arena, error->text);
+        return false;
+    }
+    /* A program that was not traced sees neither the fixed names nor the private outputs. */
+    if (!interrupted && run->child.status && !traced_run_is_complete(run))
+        runner->unusable = "kcache cannot observe this compiler";
 
     /* nvcc writes the depfile even if the compile then fails. */
-    bool has_depfile =
-        call->depfile && output_add(arena, OUTPUT_DEPFILE, call->depfile, &job, &artifact, error);
-    if (has_depfile && renamed)
-        runner->stands &= depfile_write(arena, plan, call->depfile, &artifact);
+    bool has_depfile = !interrupted && output_take(runner, OUTPUT_DEPFILE, runner->depfile);
     if (run->child.status)
-        return FAIL(error, STATUS_COMPILE, "%s failed", artifact.toolchain);
-    if ((call->depfile && !has_depfile) ||
-        !output_add(arena, call->output_name, call->output, &job, &artifact, error))
-        return false;
-    if (strlen(artifact.log) != run->err.size)
+        return FAIL(error, STATUS_COMPILE, "%s failed", artifact->toolchain);
+    bool has_output = output_take(runner, call->output_name, runner->output);
+    if (!has_output || (call->depfile && !has_depfile))
+        return FAIL(error, STATUS_INVALID, "the compiler did not write %s",
+                    has_output ? call->depfile : call->output);
+    if (strlen(artifact->log) != run->err.size)
         return FAIL(error, STATUS_INVALID, "its messages are not text");
+
+    struct tool_job job = {&plan->submission,
+                           &plan->request,
+                           &plan->paths,
+                           call->source,
+                           .has_line_info = call->line_info,
+                           .has_colours = call->tool == TOOL_NVCC && run->out.size + run->err.size};
+    LIST_PUSH(arena, &job.outputs, call->output);
+    if (call->depfile)
+        LIST_PUSH(arena, &job.outputs, call->depfile);
     if (run->out.size)
-        LIST_PUSH(arena, &artifact.outputs, {OUTPUT_STDOUT, run->out});
-    tool_result_make(run, &job, &artifact, &runner->base.result);
+        LIST_PUSH(arena, &artifact->outputs, {OUTPUT_STDOUT, run->out});
+    tool_result_make(run, &job, artifact, &runner->base.result);
     return true;
+}
+
+static bool tool_start(struct tool_runner *runner, const struct plan *plan, struct error *error)
+{
+    const struct tool_command *command = runner->command;
+    struct traced_run *run = &runner->run;
+    if (!traced_run_prepare(run, error))
+        return false;
+    runner->output = traced_run_divert(run, command->call.output);
+    runner->depfile = command->call.depfile ? traced_run_divert(run, command->call.depfile) : NULL;
+    return traced_run_start(run, command->program, words_make(run->arena, command, &plan->request),
+                            &plan->request, &plan->paths, command->call.source, error);
 }
 
 static enum run_state runner_step(struct job_runner *base, const struct plan *plan,
                                   int milliseconds)
 {
     struct tool_runner *runner = CONTAINER_OF(base, struct tool_runner, base);
-    const struct tool_command *command = runner->command;
     struct traced_run *run = &runner->run;
     if (runner->done)
         return RUN_DONE;
     struct error error;
-    bool running =
-        runner->started ||
-        (traced_run_prepare(run, &error) &&
-         traced_run_start(run, command->program, words_make(run->arena, command, &plan->request),
-                          &plan->request, &plan->paths, command->call.source, &error));
+    bool running = runner->started || tool_start(runner, plan, &error);
     runner->started = true;
+    if (!running)
+        runner->unusable = arena_text(run->arena, error.text);
     if (running && !traced_run_await(run, milliseconds))
         return run->child.stopped ? RUN_STOPPED : RUN_BUSY;
     if (!running || !result_make(runner, plan, &error))
@@ -146,11 +175,10 @@ static bool hit_write(struct arena *arena, const struct pending_request *pending
 {
     const struct tool_call *call = &pending->spec.tool->call;
     const struct artifact *artifact = &pending->artifact->record;
-    const struct tool_output *code = artifact_output(artifact, call->output_name);
     const struct tool_output *out = artifact_output(artifact, OUTPUT_STDOUT);
-    if (!code ||
-        (call->depfile && !depfile_write(arena, &pending->plan, call->depfile, artifact)) ||
-        !output_replace(call->output, code->content))
+    if (!artifact_output(artifact, call->output_name) ||
+        (call->depfile && !artifact_output(artifact, OUTPUT_DEPFILE)) ||
+        !outputs_write(arena, &pending->plan, call, artifact))
         return false;
     messages_print(arena, &pending->plan, out ? out->content : bytes_of("", 0),
                    bytes_of_text(artifact->log));
@@ -179,11 +207,16 @@ static int outcome_serve(kcache_client *client, struct tool_runner *runner,
 {
     const struct traced_run *run = &runner->run;
     const struct tool_call *call = &runner->command->call;
-    /* A tool that has started writes the caller's files, so it finishes whatever became of the
-     * daemon. */
+    const struct pair unwritable = {"output", "kcache cannot write its output"};
+
+    /* A tool that has started finishes, whatever became of the daemon. */
     while (runner->started && !runner->done)
         runner_step(&runner->base, &pending->plan, -1);
-    if (runner->stands) {
+    if (runner->unusable)
+        return bypass(client, call, (struct pair){"request", runner->unusable});
+    if (runner->started) {
+        if (!outputs_write(run->arena, &pending->plan, call, &runner->artifact))
+            return bypass(client, call, unwritable);
         messages_print(run->arena, &pending->plan, run->out, run->err);
         if (pending->artifact)
             exec_note_served(client, tool_name(call->tool), pending->artifact, pending->key);
@@ -192,9 +225,6 @@ static int outcome_serve(kcache_client *client, struct tool_runner *runner,
                         run->child.status ? SUMMARY_FAILURE : SUMMARY_COMPILE, 0);
         return exit_status_propagate(run->child.status);
     }
-    if (runner->started)
-        return bypass(client, call,
-                      (struct pair){"request", "kcache cannot observe this compiler"});
     if (!pending->artifact) {
         enum status status = pending->error.status;
         const char *kind = status == STATUS_LIMIT ? "limit"
@@ -203,7 +233,7 @@ static int outcome_serve(kcache_client *client, struct tool_runner *runner,
         return bypass(client, call, (struct pair){kind, pending->error.text});
     }
     if (!hit_write(run->arena, pending))
-        return bypass(client, call, (struct pair){"output", "kcache cannot write its output"});
+        return bypass(client, call, unwritable);
     exec_note_served(client, tool_name(call->tool), pending->artifact, pending->key);
     return EXIT_SUCCESS;
 }

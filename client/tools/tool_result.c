@@ -6,6 +6,7 @@
 #include "client/tools/trace_reader.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/base/installed.h"
 #include "lib/base/path.h"
 #include "proto/limits.h"
 
@@ -16,8 +17,8 @@ struct manifest_maker {
     struct arena *arena;
     const struct traced_run *run;
     const struct tool_job *job;
-    const char *source;        /* The source's path, as the trace has it. */
-    const char *toolkit;       /* The toolkit's folder with a slash, or NULL. */
+    const char *source; /* The source's path, as the trace has it. */
+    struct texts toolkits;
     struct texts output_paths; /* The paths that lead to an output, or to the working folder. */
     struct manifest manifest;
     struct used_paths used; /* One for each dependency. */
@@ -28,28 +29,10 @@ struct manifest_maker {
 
 static bool is_system_file(const struct manifest_maker *maker, const char *path)
 {
-    static const char *const folders[] = {"/usr/include/", "/usr/lib/",   "/usr/lib64/",
-                                          "/usr/share/",   "/lib/",       "/lib64/",
-                                          "/etc/",         "/nix/store/", "/opt/rh/"};
-    for (size_t i = 0; i < COUNT_OF(folders); i++)
-        if (text_after(path, folders[i]))
-            return true;
-    return *path == '/' && !text_after(path, ROOT_SOURCE) &&
-           (strstr(path, "/site-packages/") || strstr(path, "/dist-packages/") ||
-            (maker->toolkit && text_after(path, maker->toolkit)));
-}
-
-static void toolkit_find(struct manifest_maker *maker, const struct used_paths *all)
-{
-    LIST_EACH (used, all) {
-        if (maker->toolkit || !(*used)->is_program ||
-            !text_ends_with((*used)->path, "/nvvm/bin/cicc"))
-            continue;
-        const char *path = path_normalize(maker->arena, (*used)->path);
-        int length = (int)(strlen(path) - strlen("nvvm/bin/cicc"));
-        if (length > (int)strlen("/usr/"))
-            maker->toolkit = arena_format(maker->arena, "%.*s", length, path);
-    }
+    const char *normal = path_normalize(maker->arena, path);
+    return !text_after(path, ROOT_SOURCE) &&
+           (path_is_installed(normal) || text_after(normal, "/etc/") ||
+            toolkits_hold(maker->arena, &maker->toolkits, path));
 }
 
 /* Returns the kind that the dependency is to have if it is a regular file. */
@@ -62,8 +45,7 @@ static enum path_kind kind_choose(struct manifest_maker *maker, const struct use
         return PATH_PROGRAM;
     if (!used->opened)
         return PATH_PRESENT;
-    if (is_system_file(maker, used->path) || maker->copies == LIMIT_HEADERS ||
-        maker->copied_bytes + bytes > LIMIT_HEADERS_BYTES)
+    if (is_system_file(maker, used->path))
         return PATH_SYSTEM_FILE;
     maker->copies++;
     maker->copied_bytes += bytes;
@@ -85,7 +67,9 @@ static bool dependency_add(struct manifest_maker *maker, struct used_path *used,
         return true;
     LIST_PUSH(arena, &maker->manifest.dependencies, {used->path, kind_choose(maker, used)});
     LIST_PUSH(arena, &maker->used, used);
-    return true;
+    return (maker->copies <= LIMIT_HEADERS && maker->copied_bytes <= LIMIT_HEADERS_BYTES) ||
+           REFUSE(error, "its headers are past the limit of %zu files or %zu MiB", LIMIT_HEADERS,
+                  LIMIT_HEADERS_BYTES / MIB);
 }
 
 /* This runs after the file was hashed. So if the file is still as the compiler opened it, the hash
@@ -104,15 +88,27 @@ static bool file_is_unchanged(const struct used_path *used, const char *real, ui
            now.st_mtim.tv_sec == then->modified[0] && now.st_mtim.tv_nsec == then->modified[1];
 }
 
+/* A write through a mapping leaves the file's status as it was. */
+static bool content_is_unchanged(const struct used_path *used, struct hash content)
+{
+    return !used->opened || !used->opened->hashed || hash_equal(used->opened->content, content);
+}
+
 static bool dependencies_check(const struct manifest_maker *maker, struct error *error)
 {
     for (size_t i = 0; i < maker->used.count; i++) {
         const struct used_path *used = maker->used.items[i];
-        bool absent = maker->manifest.dependencies.items[i].kind == PATH_ABSENT;
+        const struct dependency *now = &maker->manifest.dependencies.items[i];
+        const char *link = text_after(used->path, VALUE_REAL_PATH);
+        if (link &&
+            (used->changed || !text_equal(used->resolved, path_resolve(maker->arena, link))))
+            return REFUSE(error, "a link in %s changed during the compile", link);
+
         const char *real = path_map_show(maker->arena, maker->job->paths, used->path);
-        if ((absent ? used->present : used->absent) ||
+        if ((now->kind == PATH_ABSENT ? used->present : used->absent) ||
             ((used->opened || used->is_program) &&
-             !file_is_unchanged(used, real, maker->run->start_date)))
+             !file_is_unchanged(used, real, maker->run->start_date)) ||
+            (now->kind != PATH_PROGRAM && !content_is_unchanged(used, now->content)))
             return REFUSE(error, "%s changed during the compile, or is not a regular file", real);
     }
     return true;
@@ -133,45 +129,9 @@ static bool source_check(const struct manifest_maker *maker, const struct used_p
                                                       : hash_of(bytes_of_text(request->source)));
     LIST_EACH (used, all)
         if ((*used)->opened && text_equal((*used)->path, maker->source) && !maker->run->for_library)
-            same &= file_is_unchanged(*used, real, 0);
+            same &= file_is_unchanged(*used, real, 0) &&
+                    content_is_unchanged(*used, hash_of(file.content));
     return same || REFUSE(error, "%s changed during the compile", real);
-}
-
-/* A tool may succeed and write nothing. The file at the output's path is then an old one. */
-static bool outputs_check(const struct tool_job *job, const struct used_paths *all,
-                          struct error *error)
-{
-    LIST_EACH (output, &job->outputs) {
-        bool written = false;
-        LIST_EACH (used, all)
-            written |= (*used)->written && text_equal((*used)->path, *output);
-        if (!written)
-            return REFUSE(error, "the compiler did not write %s", *output);
-    }
-    return true;
-}
-
-static bool text_uses_clock(struct bytes text)
-{
-    static const char *const macros[] = {"__TIMESTAMP__", "__DATE__", "__TIME__"};
-    for (size_t i = 0; i < (getenv("SOURCE_DATE_EPOCH") ? 1 : COUNT_OF(macros)); i++)
-        if (memmem(text.data, text.size, macros[i], strlen(macros[i])))
-            return true;
-    return false;
-}
-
-static bool clock_check(const struct manifest_maker *maker, const struct contents *files,
-                        struct error *error)
-{
-    static const char *const variables[] = {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"};
-    bool uses = text_uses_clock(maker->job->submission->request);
-    for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const char *flags = getenv(variables[i]);
-        uses |= flags && text_uses_clock(bytes_of_text(flags));
-    }
-    LIST_EACH (file, files)
-        uses |= text_uses_clock(*file);
-    return !uses || REFUSE(error, "it uses __DATE__, __TIME__ or __TIMESTAMP__");
 }
 
 /* Line information names a header that has a relative path by the working folder. */
@@ -191,9 +151,11 @@ static bool manifest_make(struct manifest_maker *maker, struct job_result *resul
     struct arena *arena = maker->arena;
     const struct tool_job *job = maker->job;
     struct used_paths all = {0};
-    if (!trace_read(maker->run, job->paths, &all, error) || !outputs_check(job, &all, error))
+    if (!trace_read(maker->run, job->paths, &all, error))
         return false;
-    toolkit_find(maker, &all);
+    LIST_EACH (used, &all)
+        if ((*used)->is_program)
+            toolkit_note(arena, &maker->toolkits, (*used)->path);
     maker->source = text_is_empty(job->request->folder)
                         ? arena_format(arena, ROOT_SOURCE "/%s", job->request->name)
                         : job->request->name;
@@ -207,13 +169,14 @@ static bool manifest_make(struct manifest_maker *maker, struct job_result *resul
         if (!dependency_add(maker, *used, error))
             return false;
     folder_dependency_add(maker);
+    if (job->has_colours)
+        LIST_PUSH(arena, &maker->manifest.dependencies, {VALUE_TERMINAL, PATH_VALUE});
 
     if (!dependencies_record(arena, job->paths, &maker->manifest, &result->inputs,
                              &result->answer.stat_cache))
         return REFUSE(error, "kcache cannot examine every file that the compiler used");
     result->answer.manifest = record_encode(arena, &manifest_schema, &maker->manifest);
-    return dependencies_check(maker, error) && source_check(maker, &all, error) &&
-           clock_check(maker, &result->inputs, error);
+    return dependencies_check(maker, error) && source_check(maker, &all, error);
 }
 
 void tool_result_make(const struct traced_run *run, const struct tool_job *job,

@@ -11,6 +11,7 @@ struct tool_job {
     const char *source;   /* The file that the tool read as its source. */
     struct texts outputs; /* The files that the tool was meant to write. */
     bool has_line_info;
+    bool has_colours; /* The tool printed messages, which it colours on a terminal. */
 };
 
 /* The caller has put the code, the log, the name and the toolchain into `artifact`. If kcache

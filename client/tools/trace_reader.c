@@ -3,12 +3,14 @@
 #include "client/compile/tool_paths.h"
 #include "client/compile/tool_values.h"
 #include "lib/base/file.h"
+#include "lib/base/installed.h"
 #include "lib/base/path.h"
 #include "lib/base/size.h"
 #include "lib/base/table.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define MAX_SCRIPT_BYTES MIB
 
@@ -23,31 +25,71 @@ struct trace_reader {
     const struct path_map *paths;
     struct used_paths *used;
     struct table index;
-    struct texts program_folders, library_folders;
+    struct texts program_folders, library_folders, libraries;
 };
 
 /* The output of these programs depends only on their arguments, their environment and their files.
  * Any other program, such as `date` in a wrapper script, may depend on more. */
 static const char *const known_programs[] = {
-    "nvcc", "cicc",        "ptxas", "cudafe++",     "fatbinary", "nvlink",   DEVICE_QUERY_PROGRAM,
-    "*gcc", "*gcc-[0-9]*", "*g++",  "*g++-[0-9]*",  "cc",        "*-cc",     "*c++",
-    "cc1",  "cc1plus",     "clang", "clang-[0-9]*", "as",        "*-as",     "sh",
-    "dash", "bash",        "env",   "rm",           "dirname",   "basename",
+    "nvcc",
+    "cicc",
+    "ptxas",
+    "cudafe++",
+    "fatbinary",
+    "nvlink",
+    DEVICE_QUERY_PROGRAM,
+    "*gcc",
+    "*gcc-[0-9]*",
+    "*g++",
+    "*g++-[0-9]*",
+    "cc",
+    "*-cc",
+    "*c++",
+    "cc1",
+    "cc1plus",
+    "clang",
+    "clang-[0-9]*",
+    "as",
+    "*-as",
+    "sh",
+    "tileiras",
+    "dash",
+    "bash",
+    "env",
+    "rm",
+    "dirname",
+    "basename",
 };
 
 /* These variables say only where to find things that are recorded by themselves, where to put
  * temporary files, or how many jobs to run. */
-static const char *const ignored_variables[] = {"PATH",  "PWD",  "OLDPWD",  "TMPDIR",
-                                                "TMP",   "TEMP", "TERM",    "MAKEFLAGS",
-                                                "SHLVL", "_",    "KCACHE_*"};
+static const char *const ignored_variables[] = {
+    "PATH", "PWD",      "OLDPWD",         "TMPDIR",          "TMP", "TEMP", "MAKEFLAGS", "SHLVL",
+    "_",    "KCACHE_*", COLOUR_VARIABLES, TERMINAL_VARIABLES};
 
-/* The loader and the C library read these without calling getenv. */
-static const char *const hidden_variables[] = {
-    "LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT", "TZ",          "LANG",
-    "LANGUAGE",   "LC_ALL",          "LC_CTYPE", "LC_MESSAGES", "LC_NUMERIC"};
+static const char *const hidden_variables[] = {HIDDEN_VARIABLES};
 
-static const char *const ignored_paths[] = {"/dev/null", "/dev/tty", "/dev/urandom", "/dev/random",
-                                            "/sys/*",    "/proc",    "/proc/*"};
+/* These paths describe the machine or the process. Any other path below /proc or /sys, such as one
+ * through /proc/self/cwd, is a dependency. */
+static const char *const ignored_paths[] = {"/dev/null",
+                                            "/dev/tty",
+                                            "/dev/urandom",
+                                            "/dev/random",
+                                            "/proc",
+                                            "/proc/self",
+                                            "/proc/self/exe",
+                                            "/proc/self/fd",
+                                            "/proc/self/maps",
+                                            "/proc/self/stat*",
+                                            "/proc/self/cgroup",
+                                            "/proc/self/mount*",
+                                            "/proc/cpuinfo",
+                                            "/proc/meminfo",
+                                            "/proc/stat",
+                                            "/proc/sys/*",
+                                            "/sys/devices/system/*",
+                                            "/sys/fs/cgroup/*",
+                                            "/sys/kernel/mm/*"};
 
 static bool matches_any(const char *text, const char *const *patterns, size_t count)
 {
@@ -107,17 +149,76 @@ static bool script_use(struct trace_reader *reader, const char *path, struct err
 static bool records_agree(const struct trace_record *a, const struct trace_record *b)
 {
     return a->device == b->device && a->inode == b->inode && a->bytes == b->bytes &&
-           memcmp(a->changed, b->changed, sizeof a->changed) == 0;
+           memcmp(a->changed, b->changed, sizeof a->changed) == 0 &&
+           hash_equal(a->content, b->content);
 }
 
-/* Another PATH could find another program, and the loader tries LD_LIBRARY_PATH unseen. */
+static void text_add_once(struct arena *arena, struct texts *texts, const char *text)
+{
+    if (!texts_contain(texts, text))
+        LIST_PUSH(arena, texts, text);
+}
+
+/* The loader's own folders come after ldconfig's cache, so nothing in them can come first. */
+static void library_folder_use(struct trace_reader *reader, const char *folder)
+{
+    static const char *const defaults[] = {"/lib", "/lib64", "/lib/*-linux-gnu"};
+    const char *below_usr = text_after(folder, "/usr");
+    if (!matches_any(below_usr ? below_usr : folder, defaults, COUNT_OF(defaults)))
+        text_add_once(reader->arena, &reader->library_folders, folder);
+}
+
+/* The loader searches for libraries unseen, and preloads those in a file of the system's. */
+static void loader_use(struct trace_reader *reader)
+{
+    static const char preloads[] = "/etc/ld.so.preload";
+    const char *folders = "";
+    LIST_EACH (folder, &reader->library_folders)
+        folders = arena_format(reader->arena, "%s:%s", folders, *folder);
+    LIST_EACH (name, &reader->libraries)
+        value_use(reader, VALUE_LIBRARY, arena_format(reader->arena, "%s%s", *name, folders));
+    path_use(reader, preloads)->is_program = access(preloads, F_OK) == 0;
+}
+
+/* gcc opens a system header by its real path, so the entry depends on where the links led. Many
+ * headers share the shortest part of the path that holds those links. */
+static void links_use(struct trace_reader *reader, const char *path, const char *real)
+{
+    struct arena *arena = reader->arena;
+    size_t length = strlen(path);
+    size_t real_length = strlen(real);
+    size_t shared = 0;
+    while (shared < length && shared < real_length &&
+           path[length - shared - 1] == real[real_length - shared - 1])
+        shared++;
+    /* A folder of the user's that is no link today may become one. */
+    if (!path_is_installed(path) && shared > strlen(text_base_name(path)))
+        shared = strlen(text_base_name(path)) + 1;
+    else if (shared == length)
+        return;
+
+    for (;; shared--) {
+        if (shared && (path[length - shared] != '/' || shared == length || shared == real_length))
+            continue;
+        const char *part = arena_format(arena, "%.*s", (int)(length - shared), path);
+        const char *target = arena_format(arena, "%.*s", (int)(real_length - shared), real);
+        struct used_path *used = path_use(reader, arena_format(arena, VALUE_REAL_PATH "%s", part));
+        used->is_value = true;
+        used->resolved = used->resolved ? used->resolved : path_resolve(arena, part);
+        bool agrees = text_equal(used->resolved, target);
+        used->changed |= !agrees && !shared;
+        if (agrees || !shared)
+            return;
+    }
+}
+
+/* Another PATH could find another program. */
 static void searches_use(struct trace_reader *reader, const struct trace_record *record)
 {
     const char *name = text_base_name(record->text);
     size_t length = (size_t)(name - record->text);
     if (record->event == TRACE_LIBRARY)
-        LIST_EACH (folder, &reader->library_folders)
-            path_use(reader, arena_format(reader->arena, "%s/%s", *folder, name));
+        text_add_once(reader->arena, &reader->libraries, name);
     if (record->event != TRACE_PROBE && record->event != TRACE_EXEC)
         return;
     LIST_EACH (folder, &reader->program_folders) {
@@ -138,6 +239,11 @@ static bool path_record_read(struct trace_reader *reader, const struct trace_rec
     if (text_after(path, reader->run->temporary) ||
         matches_any(path, ignored_paths, COUNT_OF(ignored_paths)))
         return true;
+    if (record->event == TRACE_RESOLVE) {
+        links_use(reader, path, path + strlen(path) + 1);
+        return true;
+    }
+
     const char *rest = reader->paths->renames.count ? text_after(path, FIXED_FOLDER) : NULL;
     if (rest && (!*rest || *rest == '/'))
         path = arena_format(reader->arena, ROOT_SOURCE "%s", rest);
@@ -168,9 +274,15 @@ static bool record_read(struct trace_reader *reader, const struct trace_record *
         !matches_any(text_base_name(record->text), known_programs, COUNT_OF(known_programs)))
         return FAIL(error, STATUS_UNTRACKED, "the compiler ran %s, which kcache does not know",
                     record->text);
-    if (record->event != TRACE_VARIABLE_READ)
+    if (record->event == TRACE_CLOCK)
+        return FAIL(error, STATUS_UNTRACKED, "it uses __DATE__, __TIME__ or __TIMESTAMP__");
+
+    if (record->event == TRACE_VARIABLE_READ)
+        variable_use(reader, record->text);
+    else if (record->event == TRACE_LIBRARY_FOLDER)
+        library_folder_use(reader, record->text);
+    else
         return path_record_read(reader, record, error);
-    variable_use(reader, record->text);
     return true;
 }
 
@@ -200,6 +312,7 @@ bool trace_read(const struct traced_run *run, const struct path_map *paths, stru
                    : FAIL(error, STATUS_UNTRACKED, "a process of the compiler's was killed");
         offset += record->size;
     }
+    loader_use(&reader);
     table_clear(&reader.index);
     return read && (!arena->failed || FAIL_MEMORY(error));
 }

@@ -11,7 +11,8 @@ struct used_path {
         present; /* What the run found. Neither is set for a path that it may have tried unseen. */
     bool written, is_program;
     const struct trace_record *opened; /* The first time that it was opened for reading, or NULL. */
-    bool changed;                      /* Two opens found different files. */
+    const char *resolved; /* For a VALUE_REAL_PATH: where the run found that the path led. */
+    bool changed;         /* Two opens found different files. */
 };
 struct used_paths LIST_OF(struct used_path *);
 

@@ -16,6 +16,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define MAX_OPEN_FOLDERS 8
@@ -77,6 +78,30 @@ static void redirect_set(struct trace_redirect *redirect, const char *shown, con
     snprintf(redirect->real, sizeof redirect->real, "%s", real);
 }
 
+const char *traced_run_divert(struct traced_run *run, const char *path)
+{
+    struct trace_redirect *redirect = &run->log->outputs[run->outputs++];
+    const char *real = arena_format(run->arena, "%s/output-%zu", run->temporary, run->outputs);
+    redirect_set(redirect, path, real);
+    return real;
+}
+
+static void surroundings_set(struct traced_run *run)
+{
+    struct trace_log *log = run->log;
+    snprintf(log->temporary, sizeof log->temporary, "%s", run->temporary);
+
+    const int captures[] = {run->stdout_fd, run->stderr_fd};
+    struct stat status;
+    for (int i = 0; i < 2 && !run->for_library; i++)
+        if (isatty(STDOUT_FILENO + i) && fstat(captures[i], &status) == 0)
+            log->terminals[i] = status.st_ino;
+
+    /* The folder's name is random. The id is above every real one, and always has ten digits. */
+    const uint64_t seed[] = {hash_short_of(bytes_of_text(run->temporary)), clock_date()};
+    log->name_id = (int32_t)(1 << 30 | hash_short_of(bytes_of(seed, sizeof seed)) >> 34);
+}
+
 /* The library and the log are named by this process's descriptors. Such a path has no space, at
  * which the loader would split it. */
 static void child_exec(const struct traced_run *run, const char *own_folder, const char *program,
@@ -111,7 +136,9 @@ bool traced_run_start(struct traced_run *run, const char *program, struct texts 
         redirect_set(&run->log->file, shown, source);
     if (text_is_empty(request->folder))
         redirect_set(&run->log->folder, FIXED_FOLDER, path_map_show(arena, paths, ROOT_SOURCE));
+    run->log->confined = text_is_empty(request->folder);
     run->log->launched = 1;
+    surroundings_set(run);
 
     const char *own_folder = path_resolve(arena, "/proc/self");
     LIST_PUSH(arena, &words, NULL);
@@ -150,6 +177,15 @@ bool traced_run_await(struct traced_run *run, int milliseconds)
 bool traced_run_is_complete(const struct traced_run *run)
 {
     return run->log->launched == run->log->started && run->log->used <= TRACE_RECORDS_BYTES;
+}
+
+bool traced_run_check_writes(const struct traced_run *run, struct error *error)
+{
+    if (run->log->write_refused)
+        return FAIL(error, STATUS_INVALID, "the compiler writes other files than its output");
+    return !run->log->write_error ||
+           FAIL(error, STATUS_IO, "the compiler could not write its files in %s: %s",
+                path_folder(run->arena, run->temporary), error_describe(run->log->write_error));
 }
 
 static int path_remove(const char *path, const struct stat *status, int kind, struct FTW *place)

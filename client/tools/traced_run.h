@@ -13,6 +13,7 @@ struct traced_run {
 
     const char *temporary; /* The private temporary folder. */
     struct trace_log *log;
+    size_t outputs; /* The number of diverted outputs. */
     int log_fd, library_fd, stdout_fd, stderr_fd;
     struct child child;
     uint64_t start_date, start, microseconds;
@@ -22,6 +23,10 @@ struct traced_run {
 /* Makes the log and the temporary folder. The caller has set the first two members, and must call
  * traced_run_release even if this fails. */
 bool traced_run_prepare(struct traced_run *run, struct error *error);
+
+/* Makes the tool write to a private file in place of the output `path`, so that no other process
+ * can alter the result. Returns the private file's path. Call it at most TRACE_OUTPUTS times. */
+const char *traced_run_divert(struct traced_run *run, const char *path);
 
 /* Starts the program, whose `words` begin with argv[0]. The tool is shown the file `source` under
  * the request's name for it, and FIXED_FOLDER if `paths` has that folder. */
@@ -34,6 +39,9 @@ bool traced_run_await(struct traced_run *run, int milliseconds);
 
 /* Returns true if every process of the run was traced. */
 bool traced_run_is_complete(const struct traced_run *run);
+
+/* Fails if the ended run could not write all that it wanted to, even if it exited with 0. */
+bool traced_run_check_writes(const struct traced_run *run, struct error *error);
 
 /* Kills a library's run that has not ended, removes the temporary folder, and releases the signals.
  */

@@ -7,9 +7,11 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -19,8 +21,11 @@
 static int path_open(int folder, const char *path, int flags, mode_t mode)
 {
     char room[TRACE_PATH_BYTES];
-    int fd = (int)syscall(SYS_openat, folder, recorder_redirect(path, room), flags, mode);
+    const char *real = recorder_redirect(path, room);
     bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & O_CREAT);
+    if (writes && !recorder_permits_write(folder, real))
+        return -1;
+    int fd = (int)syscall(SYS_openat, folder, real, flags, mode);
     recorder_add_call(writes ? TRACE_WRITE : TRACE_READ, folder, path, fd < 0, fd);
     return fd;
 }
@@ -45,6 +50,11 @@ REPLACE_OPEN(open64, __open64_2, AT_FDCWD, const char *path)
 REPLACE_OPEN(openat, __openat_2, folder, int folder, const char *path)
 REPLACE_OPEN(openat64, __openat64_2, folder, int folder, const char *path)
 
+static bool stream_is_permitted(const char *path, const char *mode)
+{
+    return !strpbrk(mode, "wa+") || recorder_permits_write(AT_FDCWD, REDIRECTED(path));
+}
+
 static FILE *stream_record(FILE *stream, const char *path, const char *mode)
 {
     recorder_add_call(strpbrk(mode, "wa+") ? TRACE_WRITE : TRACE_READ, AT_FDCWD, path, !stream,
@@ -55,10 +65,14 @@ static FILE *stream_record(FILE *stream, const char *path, const char *mode)
 #define REPLACE_STREAMS(open_name, reopen_name, create_name)                                       \
     REPLACE(FILE *, open_name, const char *path, const char *mode)                                 \
     {                                                                                              \
+        if (!stream_is_permitted(path, mode))                                                      \
+            return NULL;                                                                           \
         return stream_record(NEXT(open_name)(REDIRECTED(path), mode), path, mode);                 \
     }                                                                                              \
     REPLACE(FILE *, reopen_name, const char *path, const char *mode, FILE *stream)                 \
     {                                                                                              \
+        if (!stream_is_permitted(path, mode))                                                      \
+            return NULL;                                                                           \
         return stream_record(NEXT(reopen_name)(REDIRECTED(path), mode, stream), path, mode);       \
     }                                                                                              \
     REPLACE(int, create_name, const char *path, mode_t mode)                                       \
@@ -117,26 +131,32 @@ REPLACE_ACCESS(access)
 REPLACE_ACCESS(eaccess)
 REPLACE_ACCESS(euidaccess)
 
-/* A redirected path claims to be no link, and to be its own real path. */
-REPLACE(ssize_t, readlink, const char *path, char *target, size_t size)
-{
-    if (REDIRECTED(path) == path)
-        return probe_record((int)NEXT(readlink)(path, target, size), AT_FDCWD, path);
-    if (our_access(path, F_OK) == 0)
-        errno = EINVAL;
-    return -1;
-}
-
+/* A redirected path claims to be its own real path, and to be no link. */
 REPLACE(char *, realpath, const char *path, char *resolved)
 {
     if (REDIRECTED(path) == path) {
         char *result = NEXT(realpath)(path, resolved);
+        if (result)
+            recorder_add_resolved(path, result);
         probe_record(result ? 0 : -1, AT_FDCWD, path);
         return result;
     }
     if (our_access(path, F_OK) != 0)
         return NULL;
     return resolved ? memcpy(resolved, path, strlen(path) + 1) : strdup(path);
+}
+
+REPLACE(ssize_t, readlink, const char *path, char *target, size_t size)
+{
+    if (REDIRECTED(path) != path) {
+        if (our_access(path, F_OK) == 0)
+            errno = EINVAL;
+        return -1;
+    }
+    int length = probe_record((int)NEXT(readlink)(path, target, size), AT_FDCWD, path);
+    if (length >= 0)
+        our_realpath(path, alloca(PATH_MAX));
+    return length;
 }
 
 REPLACE(char *, __realpath_chk, const char *path, char *resolved, size_t size)
@@ -157,9 +177,28 @@ REPLACE(DIR *, opendir, const char *path)
     return listing;
 }
 
+static int file_move(const char *from, const char *to)
+{
+    int in = (int)syscall(SYS_openat, AT_FDCWD, from, O_RDONLY | O_CLOEXEC);
+    int out =
+        (int)syscall(SYS_openat, AT_FDCWD, to, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    ssize_t copied = 1;
+    while (copied > 0)
+        copied = sendfile(out, in, NULL, INT_MAX);
+    close(in);
+    return close(out) == 0 && copied == 0 ? unlink(from) : -1;
+}
+
+/* clang renames a file that it wrote beside its output. The output's real place may be on another
+ * file system. */
 REPLACE(int, rename, const char *from, const char *to)
 {
-    int result = NEXT(rename)(from, to);
+    const char *real = REDIRECTED(to);
+    if (!recorder_permits_write(AT_FDCWD, real))
+        return -1;
+    int result = NEXT(rename)(from, real);
+    if (result != 0 && errno == EXDEV && real != to)
+        result = file_move(from, real);
     recorder_add_call(TRACE_WRITE, AT_FDCWD, to, result != 0, -1);
     return result;
 }

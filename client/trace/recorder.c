@@ -1,11 +1,11 @@
 #include "client/trace/recorder.h"
 
+#include "lib/base/installed.h"
 #include "lib/base/text.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <link.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -14,11 +14,19 @@
 #include <unistd.h>
 
 static struct trace_log *trace;
-static bool attached, is_shell;
+static bool attached;
+static enum process_role role;
 
+/* Before glibc 2.36, dlsym gives the oldest version of a function. These are the replaced functions
+ * that have two versions, and the version that programs are linked with. A processor whose glibc
+ * began later has only one. */
 void *recorder_find_next(const char *name)
 {
-    return dlsym(RTLD_NEXT, name);
+    const char *version = text_equal(name, "realpath")      ? "GLIBC_2.3"
+                          : text_after(name, "posix_spawn") ? "GLIBC_2.15"
+                                                            : NULL;
+    void *function = version ? dlvsym(RTLD_NEXT, name, version) : NULL;
+    return function ? function : dlsym(RTLD_NEXT, name);
 }
 
 const char *recorder_getenv(const char *name)
@@ -42,8 +50,17 @@ static void link_read(const char *path, char target[TRACE_PATH_BYTES])
     target[length > 0 ? length : 0] = '\0';
 }
 
+static enum process_role role_of(const char *name)
+{
+    if (text_equal(name, "cudafe++") || text_equal(name, "cicc"))
+        return PROCESS_FRONT_END;
+    if (text_after(name, "cc1") || text_after(name, "clang"))
+        return PROCESS_PREPROCESSOR;
+    return text_ends_with(name, "sh") ? PROCESS_SHELL : PROCESS_OTHER;
+}
+
 /* Another library's constructor may call us before ours has run. A process has one thread then. */
-static struct trace_log *log_get(void)
+struct trace_log *recorder_log(void)
 {
     if (attached)
         return trace;
@@ -63,31 +80,47 @@ static struct trace_log *log_get(void)
         link_read("/proc/self/exe", program);
         ((struct trace_log *)memory)->started++;
         trace = text_equal(text_base_name(program), DEVICE_QUERY_PROGRAM) ? NULL : memory;
-        is_shell = text_ends_with(program, "sh");
+        role = trace ? role_of(text_base_name(program)) : PROCESS_OTHER;
         recorder_add(TRACE_START, program, true);
     }
     errno = saved;
     return trace;
 }
 
-/* NULL if there is no log, or no room in it. */
-static struct trace_record *record_append(enum trace_event event, const char *text, bool exists)
+enum process_role recorder_role(void)
 {
-    struct trace_log *log = log_get();
+    return recorder_log() ? role : PROCESS_OTHER;
+}
+
+/* Leaves room for `extra` bytes after the text's NUL. Returns NULL if there is no log, or no room
+ * in it. */
+static struct trace_record *record_append(enum trace_event event, const char *text, bool exists,
+                                          size_t extra)
+{
+    struct trace_log *log = recorder_log();
     size_t length = strnlen(text, TRACE_PATH_BYTES);
-    size_t size = (sizeof(struct trace_record) + length + 8) / 8 * 8;
+    size_t size = (sizeof(struct trace_record) + length + extra + 8) / 8 * 8;
     uint64_t start = log ? atomic_fetch_add(&log->used, size) : 0;
     if (!log || start + size > TRACE_RECORDS_BYTES)
         return NULL;
+
     struct trace_record *record = (struct trace_record *)(log->records + start);
-    *record = (struct trace_record){(uint16_t)size, (uint8_t)event, exists, is_shell};
+    *record = (struct trace_record){(uint16_t)size, (uint8_t)event, exists, role == PROCESS_SHELL};
     memcpy(record->text, text, length);
     return record;
 }
 
 void recorder_add(enum trace_event event, const char *text, bool exists)
 {
-    record_append(event, text, exists);
+    record_append(event, text, exists, 0);
+}
+
+void recorder_add_resolved(const char *path, const char *resolved)
+{
+    size_t size = strlen(resolved) + 1;
+    struct trace_record *record = record_append(TRACE_RESOLVE, path, true, size);
+    if (record)
+        memcpy(record->text + strlen(record->text) + 1, resolved, size);
 }
 
 /* File times come from the coarse clock, so a file whose time is behind that clock gets another
@@ -122,9 +155,11 @@ void recorder_add_call(enum trace_event event, int folder, const char *path, boo
     bool opened =
         event == TRACE_READ && fd >= 0 && recorder_stat(fd, "", &status, AT_EMPTY_PATH) == 0;
     /* A file that is there but could not be opened has no status, and so can never be confirmed. */
-    struct trace_record *record = record_append(event, path, !absent);
+    struct trace_record *record = record_append(event, path, !absent, 0);
     if (record && opened) {
         record->recent = is_recent(status.st_ctim);
+        record->hashed = S_ISREG(status.st_mode) && !path_is_installed(path) &&
+                         !text_after(path, trace->temporary) && hash_of_file(fd, &record->content);
         record->device = status.st_dev;
         record->inode = status.st_ino;
         record->bytes = status.st_size;
@@ -138,11 +173,14 @@ void recorder_add_call(enum trace_event event, int folder, const char *path, boo
 
 const char *recorder_redirect(const char *path, char room[TRACE_PATH_BYTES])
 {
-    const struct trace_log *log = log_get();
+    const struct trace_log *log = recorder_log();
     if (!log || !path)
         return path;
     if (*log->file.shown && text_equal(path, log->file.shown))
         return log->file.real;
+    for (size_t i = 0; i < TRACE_OUTPUTS; i++)
+        if (*log->outputs[i].shown && text_equal(path, log->outputs[i].shown))
+            return log->outputs[i].real;
     const char *rest = *log->folder.shown ? text_after(path, log->folder.shown) : NULL;
     if (!rest || (*rest && *rest != '/'))
         return path;
@@ -150,24 +188,22 @@ const char *recorder_redirect(const char *path, char room[TRACE_PATH_BYTES])
     return length < TRACE_PATH_BYTES ? room : path;
 }
 
+bool recorder_permits_write(int folder, const char *path)
+{
+    struct trace_log *log = recorder_log();
+    int saved = errno;
+    struct stat status;
+    bool permitted = !log || !log->confined || !path || text_after(path, log->temporary) ||
+                     text_after(path, "/dev/std") ||
+                     (recorder_stat(folder, path, &status, 0) == 0 && !S_ISREG(status.st_mode));
+    if (!permitted)
+        log->write_refused = true;
+    errno = permitted ? saved : EACCES;
+    return permitted;
+}
+
 void recorder_count_launch(int amount)
 {
-    if (log_get())
+    if (recorder_log())
         trace->launched += amount;
-}
-
-static int library_record(struct dl_phdr_info *library, size_t size, void *unused)
-{
-    (void)size;
-    (void)unused;
-    if (strchr(library->dlpi_name, '/'))
-        recorder_add(TRACE_LIBRARY, library->dlpi_name, true);
-    return 0;
-}
-
-/* This runs again at the end, for the plugins that were loaded meanwhile. */
-__attribute__((constructor, destructor)) static void libraries_record(void)
-{
-    if (log_get())
-        dl_iterate_phdr(library_record, NULL);
 }

@@ -22,10 +22,28 @@
     })
 void *recorder_find_next(const char *name);
 
+/* What a process does in a compile. */
+enum process_role {
+    PROCESS_OTHER,
+    PROCESS_SHELL,
+    PROCESS_PREPROCESSOR, /* The host's compiler, which expands the macros of all code. */
+    PROCESS_FRONT_END,    /* cudafe++ or cicc */
+};
+
+enum process_role recorder_role(void);
+
+/* Returns NULL if this process is not traced. */
+struct trace_log *recorder_log(void);
+
 /* The path to give to the kernel for a path that the tool uses. It may be in `room`. */
 const char *recorder_redirect(const char *path, char room[TRACE_PATH_BYTES]);
 
+/* Returns false, and sets errno, if the tool may not write to the path. The path is relative to the
+ * descriptor `folder`, and has been redirected. */
+bool recorder_permits_write(int folder, const char *path);
+
 void recorder_add(enum trace_event event, const char *text, bool exists);
+void recorder_add_resolved(const char *path, const char *resolved);
 
 /* Records a call on a path, which is relative to the descriptor `folder`. `failed` says whether the
  * call failed, and errno then says why. `fd` is the file that a TRACE_READ opened, or -1. */

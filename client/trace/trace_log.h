@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "lib/base/hash.h"
+
 #define TRACE_LIBRARY_NAME "libkcache-trace.so"
 /* Holds the path of the log. */
 #define TRACE_VARIABLE "KCACHE_EXEC_TRACE"
@@ -16,15 +18,18 @@
 #define DEVICE_QUERY_PROGRAM "__nvcc_device_query"
 
 enum trace_event {
-    TRACE_READ = 1,      /* A path was opened for reading. */
-    TRACE_PROBE,         /* A path was only looked at. */
-    TRACE_WRITE,         /* A path was created or opened for writing. */
-    TRACE_LIST,          /* A folder was listed. */
-    TRACE_EXEC,          /* A path was given to exec. */
-    TRACE_START,         /* A process started, and this is its executable. */
-    TRACE_LIBRARY,       /* A process had this shared library loaded. */
-    TRACE_VARIABLE_READ, /* The text is the name of an environment variable. */
-    TRACE_UNSUPPORTED,   /* The text names a call whose effect cannot be recorded. */
+    TRACE_READ = 1,       /* A path was opened for reading. */
+    TRACE_PROBE,          /* A path was only looked at. */
+    TRACE_WRITE,          /* A path was created or opened for writing. */
+    TRACE_LIST,           /* A folder was listed. */
+    TRACE_EXEC,           /* A path was given to exec. */
+    TRACE_START,          /* A process started, and this is its executable. */
+    TRACE_LIBRARY,        /* A process had this shared library loaded. */
+    TRACE_VARIABLE_READ,  /* The text is the name of an environment variable. */
+    TRACE_UNSUPPORTED,    /* The text names a call whose effect cannot be recorded. */
+    TRACE_RESOLVE,        /* A path's links were resolved. The result follows the path's NUL. */
+    TRACE_LIBRARY_FOLDER, /* A process's loader searches this folder for libraries. */
+    TRACE_CLOCK,          /* The preprocessor asked for the date, to expand a macro. */
 };
 
 struct trace_record {
@@ -36,6 +41,8 @@ struct trace_record {
     /* For a file that was opened: its status then, and whether a change right afterwards could have
      * left that status as it was. */
     bool recent;
+    bool hashed; /* `content` is the file's hash when it was opened. */
+    struct hash content;
     uint64_t device, inode;
     int64_t bytes, modified[2], changed[2]; /* The times are in seconds and nanoseconds. */
 
@@ -47,8 +54,20 @@ struct trace_redirect {
     char shown[TRACE_PATH_BYTES], real[TRACE_PATH_BYTES]; /* Both are empty for none. */
 };
 
+#define TRACE_OUTPUTS 2
+
 struct trace_log {
-    struct trace_redirect file, folder;
+    struct trace_redirect file, folder, outputs[TRACE_OUTPUTS];
+    char temporary[TRACE_PATH_BYTES]; /* The run's private folder. */
+    /* The tool sees fixed names, so it may write no file but its outputs and its private files. */
+    bool confined;
+    /* The inodes of the files that take the place of a terminal as stdout and stderr, or 0. */
+    uint64_t terminals[2];
+    /* The process id that nvcc's front ends put into internal names. */
+    int32_t name_id;
+
+    _Atomic bool write_refused; /* A confined tool tried to write another file. */
+    _Atomic int write_error;    /* The errno of a write that failed, or 0. */
 
     /* Every program that is launched must report its start, or the log is not complete. */
     _Atomic int64_t launched, started;

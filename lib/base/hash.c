@@ -4,17 +4,36 @@
 
 /* xxHash is inlined so that libkcache needs nothing but libc. */
 #define XXH_INLINE_ALL
+#include <unistd.h>
 #include <xxhash.h>
 
 static const char digits[] = "0123456789abcdef";
 
-struct hash hash_of(struct bytes bytes)
+static struct hash hash_from(XXH128_hash_t value)
 {
     XXH128_canonical_t canonical;
-    XXH128_canonicalFromHash(&canonical, XXH3_128bits(bytes.data, bytes.size));
+    XXH128_canonicalFromHash(&canonical, value);
     struct hash hash;
     memcpy(hash.bytes, canonical.digest, sizeof hash.bytes);
     return hash;
+}
+
+struct hash hash_of(struct bytes bytes)
+{
+    return hash_from(XXH3_128bits(bytes.data, bytes.size));
+}
+
+bool hash_of_file(int fd, struct hash *hash)
+{
+    uint8_t chunk[16 << 10];
+    XXH3_state_t state;
+    XXH3_INITSTATE(&state);
+    XXH3_128bits_reset(&state);
+    ssize_t got;
+    for (off_t offset = 0; (got = pread(fd, chunk, sizeof chunk, offset)) > 0; offset += got)
+        XXH3_128bits_update(&state, chunk, (size_t)got);
+    *hash = hash_from(XXH3_128bits_digest(&state));
+    return got == 0;
 }
 
 uint64_t hash_short_of(struct bytes bytes)

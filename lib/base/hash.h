@@ -15,6 +15,10 @@ struct hash_text {
 struct hash hash_of(struct bytes bytes);
 uint64_t hash_short_of(struct bytes bytes);
 
+/* Gives the hash_of the open file's content. It allocates nothing, and leaves the file's position
+ * as it was. */
+bool hash_of_file(int fd, struct hash *hash);
+
 struct hash_text hash_format(struct hash hash);
 
 /* Parses up to 32 hex digits, in upper or lower case. Missing digits get the value `fill`. */

@@ -149,10 +149,6 @@ bool setting_set(struct settings *settings, struct arena *arena, enum setting_na
     } else if (name == SETTING_SKIP) {
         text = text_trim(arena, text);
         read = skip_read(arena, source, text, own, error);
-    } else if (name == SETTING_CHECK) {
-        text = *own = key_normalize(arena, text_trim(arena, text));
-        read = text_equal(text, "stat") || text_equal(text, "content") ||
-               FAIL(error, STATUS_INVALID, "%s is '%s', but must be stat or content", source, text);
     } else if (setting->type == SETTING_TYPE_TEXT) {
         text = *own = arena_text(arena, text);
     } else if (setting->type == SETTING_TYPE_PATH) {

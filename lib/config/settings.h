@@ -17,7 +17,6 @@
     X(SKIP, TEXT, skip, 0, "", "tools to run uncached: any of nvcc,ptxas,triton")                  \
     X(ANY_NVRTC, SWITCH, any_nvrtc, 0, "0", "1: entries made by another build of NVRTC will do")   \
     X(CACHED_ONLY, SWITCH, cached_only, 0, "0", "1: a miss is an error; all: for tools too")       \
-    X(CHECK, TEXT, check, 0, "stat", "content: hash every header on every request")                \
     X(PUBLISH, SWITCH, publish, 0, "1", "0: ask the daemon for every hit")                         \
     X(LOG, PATH, log, 0, "", "a file, or stderr, for each outcome and its reason")                 \
     X(COMPILE_TIMEOUT, DURATION, compile_milliseconds, 0, "1h",                                    \
@@ -96,8 +95,7 @@ struct settings {
     const char *remote, *remote_token, *remote_credentials;
     const char *daemon_user, *trusted_users;
     const char *nvcc;
-    const char *skip;  /* Names of tools, in lower case, each followed by a comma. */
-    const char *check; /* "stat" or "content". */
+    const char *skip; /* Names of tools, in lower case, each followed by a comma. */
     struct texts seeds, toolkits;
     bool any_nvrtc, cached_only, publish, labels_from_seeds, remote_read_only, shared;
     bool tools_cached_only; /* Cached-only mode also stops a call of nvcc or ptxas. */

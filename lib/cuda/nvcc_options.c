@@ -10,8 +10,6 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
-/* With nesting, a few small options files could otherwise expand without bound. */
-#define MAX_OPTIONS_FILES 64
 #define MAX_EXPANDED_OPTIONS 8192
 
 /* What becomes of an nvcc flag, given as its long name, "=" and its value. The first row whose

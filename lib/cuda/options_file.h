@@ -4,8 +4,10 @@
 #include "lib/base/arena.h"
 #include "lib/base/error.h"
 
-/* How deeply options files may name other options files. */
+/* How deeply options files may name other options files, and how many one command may read. A few
+ * small files could otherwise expand without bound. */
 #define MAX_NESTED_OPTIONS_FILES 4
+#define MAX_OPTIONS_FILES 64
 
 /* Splits at white space that is outside any pair of the characters in `quotes`, and drops those.
  * Except between single quotes, a backslash protects the character after it. */

@@ -15,6 +15,7 @@ struct call_reader {
     const char *output_folder;
     const char *forwarded; /* The first option that only the host compiler would know. */
     struct texts virtual_archs;
+    unsigned options_files;
     bool forwards, makes_depfile, names_target;
 };
 
@@ -69,7 +70,7 @@ static void options_files_read(struct call_reader *reader, const char *list, uns
     LIST_EACH (path, &paths) {
         struct texts words;
         struct error ignored;
-        if (depth == MAX_NESTED_OPTIONS_FILES ||
+        if (depth == MAX_NESTED_OPTIONS_FILES || ++reader->options_files > MAX_OPTIONS_FILES ||
             !options_file_read(reader->arena, *path, &words, &ignored)) {
             call_bypass(reader, "option", "kcache cannot read the options file ", *path);
             return;

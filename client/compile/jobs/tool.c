@@ -34,8 +34,9 @@ static bool source_name_choose(struct plan *plan, const struct tool_call *call, 
     const char *name = text_base_name(call->source);
     const char *extension = strrchr(name, '.') ? strrchr(name, '.') : "";
     bool is_ptxas = call->tool == TOOL_PTXAS;
-    bool fixed = !call->debug && (is_ptxas || (!text_equal(call->output_name, "object") &&
-                                               !call->relocatable && (!call->line_info || below)));
+    bool fixed = !call->debug && !call->uses_output_name &&
+                 (is_ptxas || (!text_equal(call->output_name, "object") && !call->relocatable &&
+                               (!call->line_info || below)));
     bool is_temporary_file = below && (!*below || is_ptxas);
     plan->request.name = !fixed ? call->source
                          : is_temporary_file

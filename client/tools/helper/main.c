@@ -86,6 +86,8 @@ static bool nvcc_await(struct helper *helper)
     }
     helper->artifact.log = arena_format(&helper->arena, "%s%s", (const char *)run->out.data,
                                         (const char *)run->err.data);
+    if (!traced_run_check_writes(run, &helper->error))
+        return false;
     if (WIFSIGNALED(run->child.status))
         return FAIL(&helper->error, STATUS_CRASHED, "nvcc was killed by signal %d",
                     WTERMSIG(run->child.status));

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -251,7 +252,11 @@ REPLACE(int, access, const char *path, int mode)
 
 REPLACE(char *, realpath, const char *path, char *resolved)
 {
-    return is_refused("realpath", path) ? NULL : REAL(realpath)(path, resolved);
+    /* Before glibc 2.36, dlsym gives a version of this function that cannot allocate. */
+    char room[PATH_MAX];
+    if (is_refused("realpath", path) || !REAL(realpath)(path, resolved ? resolved : room))
+        return NULL;
+    return resolved ? resolved : strdup(room);
 }
 
 REPLACE(ssize_t, readlink, const char *path, char *target, size_t size)
