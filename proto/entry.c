@@ -2,6 +2,7 @@
 
 #include "lib/base/path.h"
 #include "lib/cuda/arch.h"
+#include "lib/cuda/source_text.h"
 #include "proto/limits.h"
 
 #include <limits.h>
@@ -14,6 +15,7 @@
 #define MAX_OPTIONS (2 * LIMIT_OPTIONS + 16)
 
 const char *compiler_variables[] = {"LLVM_OVERRIDE_PRODUCER", "NV_NVVM_VERSION"};
+const char *clock_variables[] = {"SOURCE_DATE_EPOCH", "TZ"};
 
 /* clang-format off */
 SCHEMA(pair,
@@ -103,6 +105,27 @@ bool dependency_is_link(struct arena *arena, const struct manifest *manifest,
     return dependency->same_as && dependency->same_as <= all->count &&
            !text_equal(path_normalize(arena, dependency->path),
                        path_normalize(arena, all->items[dependency->same_as - 1].path));
+}
+
+bool manifest_has_stand_in(const struct manifest *manifest)
+{
+    LIST_EACH (dependency, &manifest->dependencies)
+        if (dependency->kind == PATH_FILE && text_after(dependency->path, ROOT_STANDARD) &&
+            !text_equal(dependency->path, PREDEFINED_PATH))
+            return true;
+    return false;
+}
+
+const char *request_mentions(const struct request *request, const char *const *words)
+{
+    const char *found = source_mentions(bytes_of_text(request->source), words);
+    LIST_EACH (header, &request->headers)
+        found = found ? found : source_mentions(bytes_of_text(header->value), words);
+    LIST_EACH (option, &request->options)
+        found = found ? found : source_mentions(bytes_of_text(*option), words);
+    LIST_EACH (expression, &request->expressions)
+        found = found ? found : source_mentions(bytes_of_text(*expression), words);
+    return found;
 }
 
 static bool is_regular_file(const struct dependency *dependency)

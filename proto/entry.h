@@ -18,8 +18,8 @@ struct contents LIST_OF(struct bytes);
 #define ROOT_INPUT_FORMAT ROOT_PREFIX "input%zu>"
 
 /* A result that cannot be cached is still stored if it has a label. Its manifest then holds only a
- * PATH_VALUE that starts with this path, and that no machine matches. */
-#define LABEL_ONLY_PATH ROOT_PREFIX "label only>/"
+ * PATH_VALUE with this path, which no machine matches. */
+#define LABEL_ONLY_PATH ROOT_PREFIX "label only>"
 
 /* The versions of the rewrite. Raise one whenever a change in the worker alters the output for a
  * rewritten request. A change in the client or in kcache's standard headers needs no new version,
@@ -31,6 +31,10 @@ struct contents LIST_OF(struct bytes);
 /* The option by which a rewritten source gets the macros that nvcc predefines. */
 #define PREDEFINED_PATH ROOT_STANDARD "/nvcc_macros.h"
 #define PREDEFINED_OPTION "--pre-include=" PREDEFINED_PATH
+
+/* The start of the last option of a JOB_NVCC, if its cubin is made from another architecture's PTX.
+ */
+#define INDIRECT_ARCH_OPTION "-gencode=arch="
 
 /* The name that NVRTC gives to an unnamed program. */
 #define DEFAULT_PROGRAM_NAME "default_program"
@@ -57,6 +61,9 @@ struct request {
 
 /* The names of the environment variables, other than PWD, that affect NVRTC's output. */
 extern const char *compiler_variables[2];
+
+/* These variables affect __DATE__ and __TIME__, so only an uncached compile gets them. */
+extern const char *clock_variables[2];
 
 enum path_kind {
     PATH_ABSENT = 0,
@@ -155,7 +162,7 @@ struct artifact {
 
 /* Increase this number when you fix a bug that made workers store wrong code. Entries that may have
  * the bug can then be told apart from later entries with the same key. */
-#define ARTIFACT_REVISION 1
+#define ARTIFACT_REVISION 2
 
 extern const struct schema pair_schema, request_schema, dependency_schema, manifest_schema,
     artifact_schema;
@@ -169,6 +176,17 @@ struct hash entry_key(const struct artifact *artifact, struct hash manifest);
  * different. */
 bool dependency_is_link(struct arena *arena, const struct manifest *manifest,
                         const struct dependency *dependency);
+
+/* Returns true if the compile read one of kcache's stand-ins for the standard headers. */
+bool manifest_has_stand_in(const struct manifest *manifest);
+
+/* The stand-ins lack these names, because libcu++ gives them other sizes than nvcc does. */
+#define FAST_INTEGER_NAMES                                                                         \
+    "int_fast16_t", "uint_fast16_t", "int_fast32_t", "uint_fast32_t", "INT_FAST16_MIN",            \
+        "INT_FAST16_MAX", "UINT_FAST16_MAX", "INT_FAST32_MIN", "INT_FAST32_MAX", "UINT_FAST32_MAX"
+
+/* As source_mentions, for the source, the in-memory headers, the options and the expressions. */
+const char *request_mentions(const struct request *request, const char *const *words);
 
 /* Returns true if two dependencies have the same kind and content. Their paths are not compared. */
 static inline bool dependency_agrees(const struct dependency *a, const struct dependency *b)

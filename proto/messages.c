@@ -90,7 +90,8 @@ SCHEMA(submission,
     ONE(submission, 16, FLAG, background),
     ONE(submission, 17, NUMBER, memory_bytes),
     ONE(submission, 18, FLAG, leftover),
-    ONE(submission, 19, FLAG, prefetch));
+    ONE(submission, 19, FLAG, prefetch),
+    ONE(submission, 20, FLAG, nested));
 
 SCHEMA(nvcc_job,
     ONE_RECORD(nvcc_job, 1, submission, submission),

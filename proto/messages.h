@@ -127,6 +127,8 @@ struct submission {
     uint64_t memory_bytes;
     bool leftover; /* The label ranks below the seeds. See struct packed_entry. */
     bool prefetch; /* The job waits behind other jobs, and the daemon uploads its result. */
+    /* The client is itself running a leased job, so it must wait for no other lease. */
+    bool nested;
 };
 
 enum outcome {
@@ -176,7 +178,17 @@ static inline bool reason_is_tier_error(const struct pair *reason)
     return text_equal(reason->name, "seed") || text_equal(reason->name, "remote");
 }
 
-#define OTHER_REWRITE_TEXT "the entry was made by a kcache that rewrote requests otherwise"
+static inline bool reasons_blame_tier(const struct pairs *reasons)
+{
+    LIST_EACH (reason, reasons)
+        if (reason_is_tier_error(reason))
+            return true;
+    return false;
+}
+
+#define OTHER_REWRITE_TEXT                                                                         \
+    "kcache 1.0 made the entry, and read these flags or this source otherwise; a label still "     \
+    "fetches it"
 
 struct file_request {
     const char *path;

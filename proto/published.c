@@ -36,7 +36,7 @@ static void stat_cache_append(struct arena *arena, struct buffer *file, const st
             buffer_append(file, &(uint64_t){0}, sizeof(uint64_t));
 }
 
-struct bytes published_encode(struct arena *arena, struct hash name, uint64_t epoch,
+struct bytes published_encode(struct arena *arena, struct published_header header,
                               const struct answer *answer)
 {
     const struct answer kept = {
@@ -46,7 +46,6 @@ struct bytes published_encode(struct arena *arena, struct hash name, uint64_t ep
         .manifest = answer->manifest,
         .foreign = answer->foreign,
     };
-    struct published_header header = {.epoch = epoch, .name = name};
     struct buffer file = {0};
     buffer_append(&file, &header, sizeof header);
     struct bytes encoded = record_encode(arena, &answer_schema, &kept);
@@ -93,5 +92,6 @@ uint64_t published_store_stamp(const char *folder)
     /* Times in whole seconds could hide a write. */
     if (stat(path, &status) != 0 || !status.st_ctim.tv_nsec)
         return 0;
-    return file_stat_hash(&status) ^ log << 1;
+    /* A release with another layout of the files must not trust them. */
+    return (file_stat_hash(&status) ^ log << 1) + sizeof(struct use_log_header);
 }

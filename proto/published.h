@@ -3,9 +3,9 @@
  *
  * A published answer is one file. The use log is another, to which clients append their hits. The
  * log's header says whether the answers may be trusted: either a daemon holds a lock on the log, or
- * the store is as the last daemon left it. So the answers become void when any other program, such
- * as a daemon of release 1, changes the store. The files never leave their machine, so numbers are
- * in its byte order. */
+ * the store is as the last daemon left it. An answer that involves a label needs the latter. So the
+ * answers become void when any other program, such as a daemon of release 1, changes the store. The
+ * files never leave their machine, so numbers are in its byte order. */
 #pragma once
 
 #include "proto/messages.h"
@@ -19,6 +19,10 @@ struct use_log_header {
     uint64_t store_stamp; /* The published_store_stamp after the daemon's latest write. */
     uint64_t capacity;    /* Clients use the socket while the log is this large. */
     uint64_t collected;   /* The offset of the first use that the daemon has not counted. */
+    /* This changes whenever a label does. So an answer that involves a label stays void, even if
+     * its deleted file comes back from a backup. */
+    uint64_t label_epoch;
+    uint64_t unused[3]; /* The header is as long as a whole number of uses. */
 };
 
 struct published_use {
@@ -31,6 +35,7 @@ struct published_use {
 struct published_header {
     uint64_t checksum; /* Covers the rest of the header, and the answer. */
     uint64_t epoch;
+    uint64_t label_epoch; /* 0 if the answer involves no label. */
     struct hash name;
     uint64_t padding; /* The answer starts this much later, so that its cubin is aligned. */
     uint64_t answer_bytes;
@@ -41,7 +46,8 @@ static inline size_t published_stat_cache_offset(const struct published_header *
     return sizeof *header + header->padding + header->answer_bytes;
 }
 
-struct bytes published_encode(struct arena *arena, struct hash name, uint64_t epoch,
+/* The caller sets the header's name and epochs. */
+struct bytes published_encode(struct arena *arena, struct published_header header,
                               const struct answer *answer);
 
 /* Returns false if the file is damaged, or is not the answer with this name. The answer borrows

@@ -2,6 +2,11 @@
 
 #include "client/cli/output/write.h"
 
+#include <unistd.h>
+
+/* make and ninja always rebuild a target that depends on a missing file with an empty rule. */
+#define NEVER_MADE "/kcache-always-rebuild"
+
 void depfile_add(struct depfile *depfile, const char *path)
 {
     struct arena arena = {0};
@@ -11,17 +16,29 @@ void depfile_add(struct depfile *depfile, const char *path)
     arena_release(&arena);
 }
 
-void depfile_add_inputs(struct depfile *depfile, const struct plan *plan, struct bytes manifest)
+void depfile_add_inputs(struct depfile *depfile, const struct pending_request *pending)
 {
+    const struct plan *plan = &pending->plan;
     struct arena arena = {0};
     struct manifest decoded;
-    struct error ignored; /* The packed entry has already been checked. */
-    record_decode(&arena, &manifest_schema, manifest, &decoded, &ignored);
+    struct error ignored; /* The request has already decoded the manifest. */
+    record_decode(&arena, &manifest_schema, pending->manifest, &decoded, &ignored);
+
+    /* A missing header may appear in any folder of the search path. */
+    bool lacks_header = !pending->artifact && strstr(pending->log, "open source file");
+    depfile->incomplete |= lacks_header || plan->uncacheable ||
+                           (plan->request.kind == JOB_NVCC && !decoded.dependencies.count);
+
+    if (!pending->spec.request.source)
+        depfile_add(depfile, pending->spec.request.path);
     LIST_EACH (path, &plan->options_files)
         depfile_add(depfile, *path);
-    LIST_EACH (dependency, &decoded.dependencies)
-        if (dependency->kind == PATH_FILE && !text_after(dependency->path, ROOT_STANDARD))
-            depfile_add(depfile, path_map_show(&arena, &plan->paths, dependency->path));
+    LIST_EACH (dependency, &decoded.dependencies) {
+        const char *path = path_map_show(&arena, &plan->paths, dependency->path);
+        if ((dependency->kind == PATH_FILE || dependency->kind == PATH_SYSTEM_FILE) &&
+            access(path, F_OK) == 0)
+            depfile_add(depfile, path);
+    }
     arena_release(&arena);
 }
 
@@ -50,6 +67,8 @@ bool depfile_write(struct depfile *depfile, struct command *command, const char 
         buffer_append_text(&rule, " \\\n  ");
         path_append(&rule, *each);
     }
+    if (depfile->incomplete)
+        buffer_append_text(&rule, " \\\n  " NEVER_MADE "\n" NEVER_MADE ":");
     buffer_append_text(&rule, "\n");
     return output_write(command, path, buffer_finish(&rule, &command->arena), error);
 }

@@ -154,11 +154,8 @@ static int depfile_make(struct command *command, const struct pending_requests *
 {
     struct depfile depfile = {0};
     struct error error;
-    LIST_EACH (pending, requests) {
-        if (!pending->spec.request.source)
-            depfile_add(&depfile, pending->spec.request.path);
-        depfile_add_inputs(&depfile, &pending->plan, pending->manifest);
-    }
+    LIST_EACH (pending, requests)
+        depfile_add_inputs(&depfile, pending);
     bool written = depfile_write(&depfile, command, flag_value(&command->arguments, FLAG_DEPFILE),
                                  request_output_path(command, requests->items), &error);
     depfile_release(&depfile);

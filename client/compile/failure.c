@@ -42,6 +42,18 @@ static const char *missing_header_hint(const struct plan *plan, const struct pla
     return "Name its folder with -I. A host header needs --compiler nvcc";
 }
 
+/* These are the names that std_headers/libcudacxx.h hides. */
+static bool mentions_hidden_name(const char *log)
+{
+    static const char *const names[] = {"tuple",      "variant",          "complex",
+                                        "make_tuple", "forward_as_tuple", "tie("};
+    for (const char *found = log; (found = strstr(found, "std::")); found++)
+        for (size_t i = 0; i < COUNT_OF(names) && (found == log || found[-1] != ':'); i++)
+            if (text_after(found + strlen("std::"), names[i]))
+                return true;
+    return false;
+}
+
 static const char *hint_find(const struct plan *plan, const struct plan_context *planning,
                              const char *log)
 {
@@ -55,6 +67,12 @@ static const char *hint_find(const struct plan *plan, const struct plan_context 
     if (strstr(log, "device-side kernel launch") || strstr(log, "requires separate compilation") ||
         strstr(log, "__cudaCDP"))
         return CHILD_LAUNCH_HINT;
+    if (strstr(log, "__is_integer<") || strstr(log, "__limits_of<"))
+        return "The traits and limits of __int128 and long double depend on the host's compiler: "
+               "use those in cuda::std, or --compiler nvcc";
+    if (mentions_hidden_name(log))
+        return "kcache has no std::tuple, std::variant or std::complex, because they would not "
+               "have nvcc's layout: use those in cuda::std, or --compiler nvcc";
     if (strstr(log, "more than one instance of overloaded") && strstr(log, "\"cuda::std::"))
         return "After `using namespace std`, libcu++'s functions compete with NVRTC's own: write "
                "std:: before this one";
@@ -114,11 +132,10 @@ void failure_describe_miss(struct plan *plan, const struct plan_context *plannin
         : settings->seeds.count
             ? "only the seeds are searched for labels, so add it to one of them"
             : "only the seeds are searched for labels, so name one in KCACHE_SEEDS";
-    bool tier_failed = false;
-    LIST_EACH (each, reasons)
-        tier_failed |= reason_is_tier_error(each);
-    if (spec->by_label && tier_failed)
-        error_set(error, STATUS_NOT_CACHED, "%s; nothing else has an entry for %s that %s can run",
+    if (spec->by_label && reasons->count && text_equal(reasons->items[0].name, "damaged"))
+        error_set(error, STATUS_IO, "cannot look for %s: %s", plan->title, reason);
+    else if (spec->by_label && reasons_blame_tier(reasons))
+        error_set(error, STATUS_NOT_CACHED, "%s; no other seed has an entry for %s that %s can run",
                   reason, plan->title, plan->submission.query.arch);
     else if (spec->by_label)
         error_set(error, STATUS_NOT_CACHED, "%s has no entry that %s can run%s%s: %s", plan->title,
@@ -129,6 +146,6 @@ void failure_describe_miss(struct plan *plan, const struct plan_context *plannin
                   "%s is not cached for %s (%s): compile it once where cached-only mode is off",
                   plan->title, plan->submission.query.arch, reason);
     else
-        error_set(error, STATUS_TOOLCHAIN, "%s is not cached for %s, and %s", plan->title,
-                  plan->submission.query.arch, plan->no_toolchain);
+        error_set(error, STATUS_TOOLCHAIN, "%s is not cached for %s (%s), and %s", plan->title,
+                  plan->submission.query.arch, reason, plan->no_toolchain);
 }

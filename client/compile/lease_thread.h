@@ -1,5 +1,6 @@
 /* A lease thread renews a connection's leases while the thread that owns the connection is busy in
- * a job. It also shows the job's child processes that they run under a lease. */
+ * a job. Its name has the owner's thread id, which shows the job's child processes that they run
+ * under a lease. */
 #pragma once
 
 #include "proto/channel.h"
@@ -12,6 +13,7 @@ struct lease_thread {
     pthread_t thread;
     sem_t stop;
     bool started;
+    bool was_in_job; /* The owner was already running another job. */
 };
 
 /* The caller must not use the channel until lease_thread_stop returns. If the thread cannot start,
@@ -19,6 +21,7 @@ struct lease_thread {
 void lease_thread_start(struct lease_thread *thread, struct channel *daemon);
 void lease_thread_stop(struct lease_thread *thread);
 
-/* Returns true if this process's parent has a lease thread. An environment variable cannot say
- * that, because the job runs beside other threads that read the environment and start programs. */
-bool lease_thread_is_in_parent(void);
+/* Returns true if the calling thread is running a job, or was forked by one. It is also true if a
+ * job's thread started this process, or one of its nearest `generations` - 1 ancestors. An
+ * environment variable cannot say that, because other threads start programs too. */
+bool lease_thread_is_above(int generations);

@@ -54,7 +54,7 @@ struct texts link_libraries_add(struct arena *arena, kcache_client *client, bool
     struct error ignored; /* The link's plan reports the errors of its options. */
     if (!plan_texts_borrow(&options, spec->request.options, spec->request.option_count,
                            LIMIT_OPTIONS, "options", &ignored) ||
-        !nvcc_translate(arena, &options, false, &flags, &ignored))
+        !nvcc_translate(arena, &options, &flags, &ignored))
         return missing;
     if (needs_device_runtime(spec, assumes_runtime) &&
         !texts_contain(&flags.libraries, DEVICE_RUNTIME))

@@ -6,6 +6,7 @@
 #include "lib/base/file.h"
 #include "lib/cuda/arch.h"
 #include "lib/cuda/nvcc_options.h"
+#include "lib/cuda/nvjitlink_options.h"
 #include "proto/limits.h"
 
 #include <errno.h>
@@ -159,13 +160,16 @@ bool plan_options_translate(struct plan *plan, kcache_client *client, const stru
                             struct error *error)
 {
     struct translation translation;
-    if (!nvcc_translate(&plan->arena, &plan->request.options, false, &translation, error))
+    if (!nvcc_translate(&plan->arena, &plan->request.options, &translation, error))
         return false;
     plan->request.options = translation.options;
     plan->options_files = translation.files;
-    if (plan->request.kind == JOB_LINK)
-        plan->notes = translation_notes(&plan->arena,
-                                        &(struct translation){.uncertain = translation.for_nvlink});
+    LIST_EACH (option, &translation.for_nvlink)
+        if (plan->request.kind == JOB_LINK && !nvlink_option_only_prints(*option))
+            return FAIL(error, STATUS_INVALID,
+                        "kcache links with nvJitLink, which has no equivalent of -Xnvlink %s: "
+                        "leave it out",
+                        *option);
     return plan_arch_choose(plan, client, spec->request.arch, &translation.archs, error);
 }
 

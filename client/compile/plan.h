@@ -68,6 +68,8 @@ struct plan {
     const char *notes;        /* The rewrite's notes, which go before the compiler's log. */
     const char *uncacheable;  /* Why the request cannot be cached, or NULL. */
     const char *no_toolchain; /* Why there is no toolchain, or NULL. */
+    bool may_compile;         /* A miss would be compiled, and would be no error. */
+    bool beyond_release_1;    /* Release 1 ignored or misread some of the flags. */
 };
 
 /* The result of the search for a toolchain, which a batch does once for all of its plans. The

@@ -33,6 +33,7 @@ static void submission_fill(struct plan *plan, const struct settings *settings,
                        (given->flags & KCACHE_CACHED_ONLY);
     submission->compatible =
         (cached_only || plan->no_toolchain) && !(traits & JOB_NEEDS_NO_COMPILER);
+    plan->may_compile = !submission->compatible;
     submission->mode = submission->compatible       ? SUBMIT_CACHED_ONLY
                        : traits & JOB_RUN_BY_CALLER ? SUBMIT_LEASE
                        : plan->uncacheable          ? SUBMIT_UNCACHED

@@ -2,8 +2,12 @@
 
 #include "client/compile/difference.h"
 #include "client/compile/failure.h"
+#include "client/compile/lease_thread.h"
+#include "client/compile/outdated.h"
 #include "client/compile/planner.h"
 #include "client/transport/route.h"
+
+#include <limits.h>
 
 #define MAX_RETRIES 3
 
@@ -41,14 +45,27 @@ void request_release_runner(struct pending_request *pending)
     pending->runner = NULL;
 }
 
+static void artifact_drop(struct pending_request *pending)
+{
+    kcache_artifact_free(pending->artifact);
+    pending->artifact = NULL;
+}
+
 static void request_fail(struct pending_request *pending, const struct error *error)
 {
+    artifact_drop(pending);
     pending->error = *error;
     pending->stage = STAGE_DONE;
 }
 
+static bool sets_label(const struct pending_request *pending)
+{
+    return !text_is_empty(pending->spec.request.label) && !pending->spec.by_label;
+}
+
 static void miss_fail(struct pending_request *pending, const struct batch_context *context)
 {
+    artifact_drop(pending);
     failure_describe_miss(&pending->plan, &context->planning, &pending->spec, &pending->reasons,
                           &pending->error);
     pending->stage = STAGE_DONE;
@@ -58,7 +75,8 @@ static void miss_fail(struct pending_request *pending, const struct batch_contex
 static bool may_use_release_1(const struct pending_request *pending)
 {
     return pending->plan.submission.compatible && pending->plan.request.kind == JOB_COMPILE &&
-           pending->plan.request.rewrite == REWRITE_OF_SOURCE && !pending->spec.recording;
+           pending->plan.request.rewrite == REWRITE_OF_SOURCE && !pending->spec.recording &&
+           !pending->plan.beyond_release_1;
 }
 
 void request_plan(struct pending_request *pending, struct batch_context *context,
@@ -74,6 +92,7 @@ void request_plan(struct pending_request *pending, struct batch_context *context
     pending->stage = STAGE_LOOKUP;
     pending->log = "";
     pending->fallback = NULL;
+    pending->manifest = (struct bytes){0};
     pending->reasons = (struct pairs){0};
     if (!plan_make(plan, &context->planning, &pending->spec, untracked, &error)) {
         request_fail(pending, &error);
@@ -93,7 +112,7 @@ void request_plan(struct pending_request *pending, struct batch_context *context
     if (!plan->uncacheable)
         return;
     LIST_PUSH(&plan->arena, &pending->reasons, {"uncacheable", plan->uncacheable});
-    if (pending->spec.prewarm) {
+    if (pending->spec.prewarm && (!untracked || !sets_label(pending) || pending->spec.recording)) {
         error_set(&error, STATUS_INVALID, "%s cannot be cached: %s", plan->title,
                   plan->uncacheable);
         request_fail(pending, &error);
@@ -124,6 +143,7 @@ void request_send(struct pending_request *pending, struct batch_context *context
         if (!submission->origin && !pending->spec.request.source &&
             pending->spec.kind != JOB_LINK && pending->spec.kind != JOB_MEMOIZE)
             submission->origin = path_resolve(&pending->plan.arena, pending->spec.request.path);
+        submission->nested = submission->mode == SUBMIT_LEASE && lease_thread_is_above(INT_MAX);
         channel_send(channel, MESSAGE_SUBMIT, id, submission);
         submission->retract = (struct hash){{0}};
     }
@@ -134,8 +154,8 @@ static void stage_advance(struct pending_request *pending, const struct batch_co
 {
     const struct job_spec *spec = &pending->spec;
     bool storable = pending->artifact && !hash_is_zero(pending->key) &&
-                    !pending->plan.uncacheable && !context->explain;
-    bool labels = !text_is_empty(spec->request.label) && !spec->by_label;
+                    !pending->plan.uncacheable && !pending->label_only && !context->explain;
+    bool labels = sets_label(pending);
     if (storable && pending->stage < STAGE_COPY_TO_SHARED && pending->copies_to_shared &&
         !spec->by_label && (labels || pending->artifact->outcome != KCACHE_OUTCOME_SEED))
         pending->stage = STAGE_COPY_TO_SHARED;
@@ -148,9 +168,23 @@ static void stage_advance(struct pending_request *pending, const struct batch_co
         pending->stage = STAGE_DONE;
 }
 
-/* A failed label or upload only causes a later miss, so the caller still gets the kernel. */
+/* A label that was not set may still name earlier code, so the caller must hear of it. */
+static void label_fail(struct pending_request *pending, const char *problem)
+{
+    struct error error;
+    error_set(&error, STATUS_IO, "%s compiled, but the label %s could not be set: %s",
+              pending->plan.title, pending->spec.request.label,
+              pending->fallback && !pending->label_only ? pending->fallback : problem);
+    request_fail(pending, &error);
+}
+
+/* A failed copy or upload only causes a later miss, so the caller still gets the kernel. */
 static void follow_up_fail(struct pending_request *pending, const char *problem)
 {
+    if (pending->stage != STAGE_UPLOAD && sets_label(pending)) {
+        label_fail(pending, problem);
+        return;
+    }
     const char **place =
         pending->stage == STAGE_UPLOAD ? &pending->upload_error : &pending->fallback;
     if (!*place)
@@ -181,6 +215,43 @@ static void packed_entry_hand_back(struct pending_request *pending, struct batch
         connections_free(shared);
         follow_up_fail(pending, error.text);
     }
+}
+
+/* Stores a result that cannot be cached, under a manifest that matches no request by source. */
+static void label_only_store(struct pending_request *pending, struct batch_context *context,
+                             struct arena *scratch, const struct answer *answer)
+{
+    struct dependency never = {LABEL_ONLY_PATH, PATH_VALUE, hash_of(answer->artifact)};
+    struct packed_entry packed = {
+        .manifest = record_encode(scratch, &manifest_schema, &(struct manifest){{&never, 1, 0}}),
+        .artifact = answer->artifact,
+        .origin = pending->plan.submission.origin};
+    pending->key = packed.key = entry_key(&pending->artifact->record, hash_of(packed.manifest));
+    pending->artifact->key = hash_format(pending->key);
+    pending->label_only = true;
+
+    struct error error;
+    if (packed_entry_take_request(scratch, &packed, pending->plan.submission.request, &error))
+        packed_entry_hand_back(pending, context, scratch, packed);
+    else
+        label_fail(pending, error.text);
+}
+
+/* Moves a request that has just got its artifact to its next stage. */
+static void follow_up_begin(struct pending_request *pending, struct batch_context *context,
+                            struct arena *scratch, const struct answer *answer)
+{
+    bool labels = pending->artifact && sets_label(pending) && !context->explain;
+    bool is_private = context->planning.client->is_private;
+    bool uncached = pending->plan.uncacheable || hash_is_zero(pending->key);
+    if (labels && uncached && !is_private)
+        label_only_store(pending, context, scratch, answer);
+    else if (labels &&
+             (uncached || (pending->privately && !pending->copies_to_shared && !is_private)))
+        label_fail(pending,
+                   pending->plan.uncacheable ? pending->plan.uncacheable : "it was not stored");
+    else
+        stage_advance(pending, context);
 }
 
 /* Moves the request to a private daemon, because the shared daemon is running but cannot do the
@@ -251,6 +322,7 @@ static void failure_handle(struct pending_request *pending, struct batch_context
             unserved ? error.text
                      : "it failed in a kcached that has tighter limits than this process");
     } else {
+        artifact_drop(pending);
         failure_describe(&pending->plan, &context->planning, pending->log, &error, &pending->error);
         pending->stage = STAGE_DONE;
     }
@@ -262,16 +334,15 @@ static bool lacks_seeds(const struct pending_request *pending, const struct batc
     return context->planning.client->has_own_mounts && !pending->privately;
 }
 
+/* `seen` and `cause` must live in the plan's arena. */
 static void rejection_add(struct pending_request *pending, const struct answer *answer,
-                          const struct manifest *manifest, const struct difference *difference)
+                          struct dependency seen, struct pair cause)
 {
     struct plan *plan = &pending->plan;
     struct submission *submission = &plan->submission;
-    struct rejection rejection = {answer->key, difference->now};
-    rejection.seen.path = arena_text(&plan->arena, rejection.seen.path);
     if (!submission->rejections.count)
-        submission->cause = difference_explain(&plan->arena, &plan->paths, manifest, difference);
-    LIST_PUSH(&plan->arena, &submission->rejections, rejection);
+        submission->cause = cause;
+    LIST_PUSH(&plan->arena, &submission->rejections, {answer->key, seen});
 
     if (!outcome_is_hit(answer->outcome))
         submission->counted = true;
@@ -279,6 +350,32 @@ static void rejection_add(struct pending_request *pending, const struct answer *
         submission->retract = answer->key;
     submission->retract_outcome = answer->outcome;
     pending->stage = STAGE_SUBMIT;
+}
+
+static void difference_reject(struct pending_request *pending, const struct answer *answer,
+                              const struct manifest *manifest, const struct difference *difference)
+{
+    struct plan *plan = &pending->plan;
+    struct dependency seen = difference->now;
+    seen.path = arena_text(&plan->arena, seen.path);
+    rejection_add(pending, answer, seen,
+                  difference_explain(&plan->arena, &plan->paths, manifest, difference));
+}
+
+/* Returns true if the request's new artifact was outdated, and has been dropped. */
+static bool outdated_reject(struct pending_request *pending, const struct answer *answer,
+                            const struct manifest *manifest)
+{
+    struct plan *plan = &pending->plan;
+    const char *reason =
+        pending->artifact && outcome_is_hit(answer->outcome)
+            ? outdated_reason(&plan->arena, plan, &pending->artifact->record, manifest)
+            : NULL;
+    if (reason) {
+        artifact_drop(pending);
+        rejection_add(pending, answer, (struct dependency){""}, (struct pair){"outdated", reason});
+    }
+    return reason;
 }
 
 static bool answer_compare(const struct plan *plan, struct dependency_checker *checker,
@@ -308,7 +405,7 @@ static bool answer_check(struct pending_request *pending, struct batch_context *
     dependency_checker_release(&fresh);
 
     if (compared && comparison.differences.count) {
-        rejection_add(pending, answer, manifest, comparison.differences.items);
+        difference_reject(pending, answer, manifest, comparison.differences.items);
         if (lacks_seeds(pending, context))
             request_go_private(pending, context->planning.client, NULL);
     } else if (compared && comparison.fresher_stat_cache.size && !answer->failure.status)
@@ -360,6 +457,7 @@ static void artifact_take(struct pending_request *pending, const struct answer *
     pending->sandbox = arena_text(&pending->plan.arena, answer->sandbox);
     if (*answer->unstored)
         pending->fallback = arena_text(&pending->plan.arena, answer->unstored);
+    artifact_drop(pending);
     pending->artifact = artifact_new(answer, owner, &pending->error);
     if (pending->artifact) {
         artifact_restrict(&pending->artifact->record, pending->plan.submission.query.arch);
@@ -367,8 +465,7 @@ static void artifact_take(struct pending_request *pending, const struct answer *
         pending->log_padding = pending->artifact->record.log_padding;
         pending->artifact->log = arena_text(&pending->artifact->arena, pending->log);
         if (pending->artifact->arena.failed || pending->plan.arena.failed) {
-            kcache_artifact_free(pending->artifact);
-            pending->artifact = NULL;
+            artifact_drop(pending);
             error_set(&pending->error, STATUS_MEMORY, "out of memory");
         }
     }
@@ -391,13 +488,15 @@ void request_try_published(struct pending_request *pending, struct batch_context
         record_decode(&scratch, &manifest_schema, answer->manifest, &manifest, &ignored) &&
         answer_compare(plan, &context->checker, &scratch, answer, &manifest, &comparison);
     if (compared && comparison.differences.count) {
-        rejection_add(pending, answer, &manifest, comparison.differences.items);
-        plan->submission.retract = (struct hash){{0}}; /* No hit was counted. */
+        difference_reject(pending, answer, &manifest, comparison.differences.items);
     } else if (compared) {
-        published_use(&context->published, &published, comparison.fresher_stat_cache);
         artifact_take(pending, answer, &manifest, &published.arena);
-        pending->stage = STAGE_DONE;
+        if (!outdated_reject(pending, answer, &manifest)) {
+            published_use(&context->published, &published, comparison.fresher_stat_cache);
+            pending->stage = STAGE_DONE;
+        }
     }
+    plan->submission.retract = (struct hash){{0}}; /* The daemon counted no hit. */
     published_close(&published);
     arena_release(&scratch);
 }
@@ -461,8 +560,13 @@ static void answer_handle(struct pending_request *pending, struct batch_context 
     struct error error;
     reasons_keep(pending, answer);
     request_release_runner(pending);
-    if (lacks_seeds(pending, context) && (!answer->outcome || answer->leftover)) {
+    if (lacks_seeds(pending, context) && (!answer->outcome || pending->spec.by_label)) {
+        /* The seeds' labels come first. The store's answer is kept in case they have none. */
+        if (answer->outcome)
+            artifact_take(pending, answer, &(struct manifest){0}, NULL);
         request_go_private(pending, context->planning.client, NULL);
+    } else if (!answer->outcome && pending->artifact && !reasons_blame_tier(&pending->reasons)) {
+        pending->stage = STAGE_DONE;
     } else if (!answer->outcome && pending->stage == STAGE_LOOKUP && !pending->spec.by_label) {
         pending->stage = STAGE_SUBMIT;
     } else if (!answer->outcome && toolchain_has_appeared(pending, &context->planning)) {
@@ -488,9 +592,12 @@ static void answer_handle(struct pending_request *pending, struct batch_context 
                answer_check(pending, context, scratch, answer, &manifest)) {
         if (!answer->failure.status) {
             artifact_take(pending, answer, &manifest, NULL);
-            stage_advance(pending, context);
+            if (!outdated_reject(pending, answer, &manifest))
+                follow_up_begin(pending, context, scratch, answer);
             return;
         }
+        if (pending->spec.keeps_manifest)
+            pending->manifest = arena_copy(&pending->plan.arena, answer->manifest);
         pending->log = log_map(pending, &manifest, answer->failure.log);
         pending->log_padding = answer->failure.log_padding;
         failure_handle(pending, context, &answer->failure);

@@ -55,7 +55,8 @@ struct pending_request {
     } * first_search;
     const char *place, *hidden_place; /* For a label, as in struct answer. */
     const char *fallback;             /* Why the shared store does not have the result, or NULL. */
-    const char *sandbox;              /* The sandbox of the worker, if a worker ran. */
+    bool label_only;     /* The result cannot be cached, and is stored only for its label. */
+    const char *sandbox; /* The sandbox of the worker, if a worker ran. */
     /* For a prewarmed request, why the upload to the remote failed, or NULL. */
     const char *upload_error;
 };

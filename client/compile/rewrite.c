@@ -151,7 +151,8 @@ void rewrite_apply(struct plan *plan, const struct toolchain *toolchain, bool re
 
     const struct texts *toolkit = toolchain ? &toolchain->includes : &(struct texts){0};
     toolkit_options_drop(plan, toolkit);
-    bool names_host_folder = !as_release_1 && host_folder_options_drop(&request->options);
+    bool names_host_folder = host_folder_options_drop(&request->options);
+    plan->beyond_release_1 |= names_host_folder;
     if (!real_paths)
         folders_rename(plan);
     search_path_extend(plan, toolkit, real_paths);

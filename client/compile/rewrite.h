@@ -9,8 +9,8 @@
  * standard headers to the end of the search path. Unless `real_paths` is true, gives the user's
  * folders fixed names. `toolchain` may be NULL.
  *
- * Applications ship bundles of every release, and ask for their entries by source. So whatever
- * changes the digest must be left out when `as_release_1` is true. */
+ * Applications ship bundles of every release, and ask for their entries by source. So nvcc's
+ * macros are left out when `as_release_1` is true. */
 void rewrite_apply(struct plan *plan, const struct toolchain *toolchain, bool real_paths,
                    bool as_release_1);
 

@@ -138,7 +138,7 @@ struct pair tool_value_explain(struct arena *arena, const struct path_map *paths
     if (text_equal(path, VALUE_TERMINAL))
         return (struct pair){"environment",
                              "its messages were printed for another kind of terminal, or for none"};
-    if (text_after(path, LABEL_ONLY_PATH))
+    if (text_equal(path, LABEL_ONLY_PATH))
         return (struct pair){"uncacheable", "its entry was kept only for its label"};
     if (text_equal(path, VALUE_FOLDER))
         return (struct pair){"folder", "these options record the working folder, which changed"};

@@ -2,6 +2,7 @@
 
 #include "client/kernel_lookup.h"
 #include "lib/base/memory.h"
+#include "proto/signature.h"
 
 #include <stdlib.h>
 
@@ -163,6 +164,16 @@ kcache_type kcache_kernel_parameter(const kcache_kernel *kernel, size_t index, s
     if (!exists)
         return KCACHE_TYPE_NONE;
     return index < strlen(symbol->types) ? (kcache_type)symbol->types[index] : KCACHE_TYPE_UNKNOWN;
+}
+
+kcache_type kcache_kernel_element(const kcache_kernel *kernel, size_t index, size_t *size)
+{
+    struct arena arena = {0};
+    struct element element = signature_element(&arena, kernel->symbol, index);
+    arena_release(&arena);
+    if (size)
+        *size = element.size;
+    return (kcache_type)element.type;
 }
 
 static bool variable_find(kcache_module *module, const char *name, void **address, size_t *size,

@@ -1,8 +1,8 @@
 /* Wraps dlsym, because most frameworks open NVRTC themselves and look its functions up by name.
- * Python also calls dlsym when it imports Triton. */
+ * Python also calls dlsym when it imports a framework. */
+#include "client/hook/adapters.h"
 #include "client/hook/nvrtc/exports.h"
 #include "client/hook/nvrtc/private_compile.h"
-#include "client/hook/triton.h"
 
 #include <dlfcn.h>
 
@@ -52,9 +52,10 @@ EXPORTED void *hook_dlsym(void *handle, const char *name) __asm__("dlsym");
 TAIL_CALLER void *hook_dlsym(void *handle, const char *name)
 {
     bool is_nvrtc = name_starts_with(name, "nvrtc") || name_starts_with(name, PRIVATE_COMPILE);
-    dlsym_function *next = handle == RTLD_NEXT                            ? libc_dlsym()
-                           : is_nvrtc                                     ? nvrtc_lookup
-                           : name_starts_with(name, TRITON_INIT_FUNCTION) ? triton_lookup
-                                                                          : libc_dlsym();
+    dlsym_function *next = handle == RTLD_NEXT ? libc_dlsym()
+                           : is_nvrtc          ? nvrtc_lookup
+                           : handle != RTLD_DEFAULT && name_starts_with(name, PYTHON_INIT_PREFIX)
+                               ? python_module_lookup
+                               : libc_dlsym();
     TAIL_CALL next(handle, name);
 }

@@ -357,6 +357,13 @@ typedef enum kcache_type {
 KCACHE_API kcache_type kcache_kernel_parameter(const kcache_kernel *kernel, size_t index,
                                                size_t *size);
 
+/* Returns the type of the numbers that the parameter at `index` points to, and stores the size of
+ * one. `size` may be NULL. Any integer is KCACHE_TYPE_INTEGER, and float4 counts as float. The type
+ * is KCACHE_TYPE_UNKNOWN for an extern "C" kernel, and for void, characters, structs and vectors of
+ * integers. */
+KCACHE_API kcache_type kcache_kernel_element(const kcache_kernel *kernel, size_t index,
+                                             size_t *size);
+
 /* Occupancy, in the current context. `shared_bytes` is the dynamic shared memory of a block. */
 
 /* Gets how many blocks of `threads` threads one multiprocessor runs at once. */

@@ -221,15 +221,35 @@ class Kernel
     Kernel(std::shared_ptr<kcache_kernel> handle, std::string name)
         : handle_(std::move(handle)), name_(std::move(name))
     {
-        while (kcache_type parameter = kcache_kernel_parameter(get(), types_.size(), nullptr))
+        while (kcache_type parameter = kcache_kernel_parameter(get(), types_.size(), nullptr)) {
+            size_t size = 0;
+            kcache_type element = kcache_kernel_element(get(), types_.size(), &size);
+            elements_.emplace_back(element, size);
             types_.push_back(parameter);
+        }
+    }
+
+    /* A pointer to characters may stand for any memory, and a 16-bit integer for a 16-bit float. */
+    template <class T> void element_check([[maybe_unused]] size_t index) const
+    {
+        using Element = std::remove_pointer_t<T>;
+        if constexpr (std::is_pointer_v<T> && std::is_arithmetic_v<Element>) {
+            auto [element, size] = elements_[index];
+            bool same_kind = std::is_floating_point_v<Element> == (element == KCACHE_TYPE_FLOAT);
+            if (element != KCACHE_TYPE_UNKNOWN && sizeof(Element) > 1 &&
+                (sizeof(Element) != size || (size > 2 && !same_kind)))
+                throw Error(KCACHE_ERROR_INVALID,
+                            "argument " + std::to_string(index + 1) + " of " + name_ + " is " +
+                                detail::spell(type<T>) +
+                                ", but that parameter points to another type of element");
+        }
     }
 
     template <class T> void kind_check(size_t index) const
     {
         kcache_type parameter = types_[index];
         if (detail::suits<T>(parameter))
-            return;
+            return element_check<T>(index);
         bool is_real = parameter == KCACHE_TYPE_FLOAT || parameter == KCACHE_TYPE_BFLOAT;
         throw Error(KCACHE_ERROR_INVALID,
                     "argument " + std::to_string(index + 1) + " of " + name_ + " is " +
@@ -268,6 +288,7 @@ class Kernel
     std::shared_ptr<kcache_kernel> handle_;
     std::string name_;
     std::vector<kcache_type> types_;
+    std::vector<std::pair<kcache_type, size_t>> elements_; /* What each parameter points to. */
 };
 
 /* None of a module's kernels may still be running when the last Module or Kernel of it goes. */

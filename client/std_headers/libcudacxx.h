@@ -8,10 +8,23 @@
 #include <cuda/std/utility>
 #include "/<kcache>/cstddef"
 
+#include "/<kcache>/limits"
+
 /* This has the size and the alignment of glibc's type. */
 struct alignas(16) max_align_t { char __bytes[32]; };
 
 namespace std {
 using namespace ::cuda::std;
 using ::max_align_t;
+
+/* libcu++ lays these types out otherwise than the host's library, so these declarations hide them.
+ * failure.c gives a hint for any error that mentions one. */
+struct __kcache_hidden;
+template <class...> class tuple;
+template <class...> class variant;
+template <class> class complex;
+template <class...> void make_tuple(__kcache_hidden);
+template <class...> void forward_as_tuple(__kcache_hidden);
+template <class...> void tuple_cat(__kcache_hidden);
+template <class...> void tie(__kcache_hidden);
 }

@@ -75,11 +75,28 @@ fma(T x, U y, V z) { return fma((double)x, (double)y, (double)z); }
 #define __KCACHE_SCALING(f, E) \
     template <class T> __device__ typename __kcache_real<T>::integer f(T x, E exponent) \
     { return f((double)x, exponent); }
-__KCACHE_GIVING(bool, isfinite) __KCACHE_GIVING(bool, isinf) __KCACHE_GIVING(bool, isnan)
-__KCACHE_GIVING(bool, signbit) __KCACHE_GIVING(int, ilogb) __KCACHE_GIVING(long, lrint)
+__KCACHE_GIVING(int, ilogb) __KCACHE_GIVING(long, lrint)
 __KCACHE_GIVING(long, lround) __KCACHE_GIVING(long long, llrint) __KCACHE_GIVING(long long, llround)
 __KCACHE_SCALING(frexp, int *) __KCACHE_SCALING(ldexp, int) __KCACHE_SCALING(scalbln, long)
 __KCACHE_SCALING(scalbn, int)
+/* NVRTC's own functions of these names give an int. Those in std must give a bool. */
+#define __KCACHE_TEST(f) \
+    namespace __kcache_tests { \
+    template <class T, class = typename __kcache_real<T>::type> __device__ bool f(T x) \
+    { return ::f((typename __kcache_exact<T>::type)x); } \
+    } \
+    using __kcache_tests::f;
+template <class> struct __kcache_exact { typedef double type; };
+template <> struct __kcache_exact<float> { typedef float type; };
+__KCACHE_TEST(isfinite) __KCACHE_TEST(isinf) __KCACHE_TEST(isnan) __KCACHE_TEST(signbit)
+
+/* NVRTC's own pow(float, int) works in float, and nvcc's in double. This overload makes such a call
+ * ambiguous, and the worker then compiles again with nvcc_pow.h. */
+#ifndef pow
+__device__ double pow(const float &, const int &);
+#endif
+
+#undef __KCACHE_TEST
 #undef __KCACHE_GIVING
 #undef __KCACHE_SCALING
 #undef __KCACHE_REAL

@@ -1,14 +1,15 @@
 #pragma once
 
-/* The same types as libcu++ has under NVRTC, so that the two may be declared together. */
+/* The types are nvcc's. int_fast16_t and int_fast32_t are left out, because libcu++ declares them
+ * with other sizes. */
 typedef signed char int8_t, int_least8_t, int_fast8_t;
 typedef unsigned char uint8_t, uint_least8_t, uint_fast8_t;
-typedef signed short int16_t, int_least16_t, int_fast16_t;
-typedef unsigned short uint16_t, uint_least16_t, uint_fast16_t;
-typedef signed int int32_t, int_least32_t, int_fast32_t;
-typedef unsigned int uint32_t, uint_least32_t, uint_fast32_t;
-typedef signed long long int64_t, int_least64_t, int_fast64_t, intptr_t, intmax_t;
-typedef unsigned long long uint64_t, uint_least64_t, uint_fast64_t, uintptr_t, uintmax_t;
+typedef signed short int16_t, int_least16_t;
+typedef unsigned short uint16_t, uint_least16_t;
+typedef signed int int32_t, int_least32_t;
+typedef unsigned int uint32_t, uint_least32_t;
+typedef signed long int64_t, int_least64_t, int_fast64_t, intptr_t, intmax_t;
+typedef unsigned long uint64_t, uint_least64_t, uint_fast64_t, uintptr_t, uintmax_t;
 
 #ifndef INT8_MAX
 #define INT8_MIN (-INT8_MAX - 1)
@@ -21,8 +22,8 @@ typedef unsigned long long uint64_t, uint_least64_t, uint_fast64_t, uintptr_t, u
 #define INT32_MAX 2147483647
 #define UINT32_MAX 4294967295U
 #define INT64_MIN (-INT64_MAX - 1)
-#define INT64_MAX 9223372036854775807LL
-#define UINT64_MAX 18446744073709551615ULL
+#define INT64_MAX 9223372036854775807L
+#define UINT64_MAX 18446744073709551615UL
 #define INT_LEAST8_MIN INT8_MIN
 #define INT_LEAST8_MAX INT8_MAX
 #define UINT_LEAST8_MAX UINT8_MAX
@@ -38,12 +39,6 @@ typedef unsigned long long uint64_t, uint_least64_t, uint_fast64_t, uintptr_t, u
 #define INT_FAST8_MIN INT8_MIN
 #define INT_FAST8_MAX INT8_MAX
 #define UINT_FAST8_MAX UINT8_MAX
-#define INT_FAST16_MIN INT16_MIN
-#define INT_FAST16_MAX INT16_MAX
-#define UINT_FAST16_MAX UINT16_MAX
-#define INT_FAST32_MIN INT32_MIN
-#define INT_FAST32_MAX INT32_MAX
-#define UINT_FAST32_MAX UINT32_MAX
 #define INT_FAST64_MIN INT64_MIN
 #define INT_FAST64_MAX INT64_MAX
 #define UINT_FAST64_MAX UINT64_MAX
@@ -61,10 +56,10 @@ typedef unsigned long long uint64_t, uint_least64_t, uint_fast64_t, uintptr_t, u
 #define UINT16_C(x) x
 #define INT32_C(x) x
 #define UINT32_C(x) x##U
-#define INT64_C(x) x##LL
-#define UINT64_C(x) x##ULL
-#define INTMAX_C(x) x##LL
-#define UINTMAX_C(x) x##ULL
+#define INT64_C(x) x##L
+#define UINT64_C(x) x##UL
+#define INTMAX_C(x) x##L
+#define UINTMAX_C(x) x##UL
 #endif
 
 #ifndef SIZE_MAX

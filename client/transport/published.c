@@ -104,12 +104,21 @@ static void log_open(struct published_reader *reader, kcache_client *client)
     reader->log = log_take(client, &status);
     if (reader->log.is_open && log_is_trusted(client, reader->log.fd, &status, &header)) {
         reader->state = LOG_TRUSTED;
-        reader->epoch = header.epoch;
+        reader->header = header;
         reader->client = client;
     } else {
         reader->state = LOG_UNUSABLE;
         kept_file_close(&reader->log);
     }
+}
+
+/* No manifest can show that a label has moved. So the daemon's lock is not enough, because another
+ * program may have changed the store, or put an old log back, while the daemon was idle. */
+static bool labels_are_current(const struct published_reader *reader,
+                               const struct published_header *answer)
+{
+    return answer->label_epoch == reader->header.label_epoch && reader->header.store_stamp &&
+           reader->header.store_stamp == published_store_stamp(reader->client->settings.folder);
 }
 
 bool published_open(struct published_reader *reader, kcache_client *client, struct hash name,
@@ -128,7 +137,8 @@ bool published_open(struct published_reader *reader, kcache_client *client, stru
     return data && read(published->fd, data, size) == (ssize_t)size &&
            published_decode(&published->arena, bytes_of(data, size), name, &published->header,
                             &published->answer) &&
-           published->header.epoch == reader->epoch;
+           published->header.epoch == reader->header.epoch &&
+           (!published->header.label_epoch || labels_are_current(reader, &published->header));
 }
 
 void published_use(struct published_reader *reader, const struct published *published,

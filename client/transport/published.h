@@ -16,7 +16,7 @@ struct published_reader {
     } state;
     kcache_client *client;
     struct kept_file log;
-    uint64_t epoch;
+    struct use_log_header header;
     struct published_use uses[USES_PER_WRITE];
     size_t use_count;
 };

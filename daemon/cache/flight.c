@@ -28,7 +28,8 @@ struct flight {
     bool leased; /* The leader runs the job itself, and `job` is never given to the pool. */
     /* Runs while the flight is in the cache's `awaiting_file` list, or while a lease is held. */
     uv_timer_t deadline;
-    unsigned kills; /* For a lease: how many holders have ended with nothing to store. */
+    unsigned kills;      /* For a lease: how many holders have ended with nothing to store. */
+    size_t holder_bytes; /* How much of its next message the holder had sent, when last checked. */
     const char *name;
     uint64_t since, started; /* In microseconds. */
 
@@ -135,7 +136,10 @@ static void on_lease_expired(uv_timer_t *timer)
 {
     struct flight *flight = timer->data;
     struct peer_request *holder = flight->leader;
-    if (flight->completing || !holder->next)
+    /* A large result holds up the renewals that are sent after it. */
+    size_t before = flight->holder_bytes;
+    flight->holder_bytes = holder ? holder->peer->unread(holder->peer) : 0;
+    if (flight->completing || !holder || !holder->next || flight->holder_bytes > before)
         return;
     holder->alone = true;
     flight_join(waiter_take(flight, holder));
@@ -489,6 +493,8 @@ bool flight_exists(const struct peer_request *request)
 
 void flight_join(struct peer_request *request)
 {
+    /* The job in flight may be the very one that waits for this request. */
+    request->alone |= request->message.as_SUBMIT.nested && flight_exists(request);
     struct hash identity = identity_of(request);
     struct flight *flight = flight_find(request, identity);
     bool is_new = !flight;

@@ -15,6 +15,7 @@ struct peer {
     uint64_t since;    /* When the peer connected, by the loop's clock. */
     void (*send)(struct peer *peer, enum message_type type, uint32_t id, const void *message);
     void (*hold)(struct peer *peer, bool held); /* Pauses or resumes the peer's requests. */
+    size_t (*unread)(struct peer *peer); /* The bytes received of a message that is incomplete. */
     /* Runs once the peer has disconnected and its last request has ended. */
     void (*release)(struct peer *peer);
 

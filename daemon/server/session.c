@@ -42,6 +42,11 @@ static void peer_hold(struct peer *peer, bool held)
     stream_hold(&CONTAINER_OF(peer, struct session, peer)->stream, held);
 }
 
+static size_t peer_unread(struct peer *peer)
+{
+    return CONTAINER_OF(peer, struct session, peer)->stream.input.size;
+}
+
 static void peer_release(struct peer *peer)
 {
     struct session *session = CONTAINER_OF(peer, struct session, peer);
@@ -208,6 +213,7 @@ static struct session *session_new(struct server *server)
     session->peer = (struct peer){.since = session->last_active,
                                   .send = peer_send,
                                   .hold = peer_hold,
+                                  .unread = peer_unread,
                                   .release = peer_release};
     session->counted = true;
     server->session_count++;

@@ -17,6 +17,8 @@ static uint64_t blob_insert(struct store *store, uid_t owner, struct hash hash,
 {
     if (!store->compressor && !(store->compressor = ZSTD_createCCtx()))
         abort();
+    store_allow_for(store, content.size);
+
     /* Compression is worthwhile only if it saves an eighth. With an output buffer of that size,
      * zstd gives up early on content that compresses less. */
     size_t capacity = content.size - content.size / 8;
@@ -50,6 +52,9 @@ void blob_attach(struct store *store, uid_t owner, uint64_t entry, struct hash h
 bool blob_read(struct store *store, struct arena *arena, uid_t owner, struct hash hash,
                struct bytes *content)
 {
+    store_allow_for(
+        store, sql_number(store, QUERY(store, "SELECT size FROM blobs WHERE owner = ? AND hash = ?",
+                                       NUMBER(owner), HASH(hash))));
     sqlite3_stmt *row =
         QUERY(store, "SELECT size, codec, data FROM blobs WHERE owner = ? AND hash = ?",
               NUMBER(owner), HASH(hash));

@@ -77,8 +77,7 @@ static const char *uri_make(struct arena *arena, const char *path)
 static int on_progress(void *argument)
 {
     struct store *store = argument;
-    if (store->heartbeat)
-        store->heartbeat = clock_microseconds();
+    store_allow_for(store, 0);
     return 0;
 }
 
@@ -342,7 +341,8 @@ void store_leave(struct store *store)
 uint64_t store_stalled_microseconds(const struct store *store)
 {
     uint64_t heartbeat = store->heartbeat;
-    return heartbeat ? clock_microseconds() - heartbeat : 0;
+    uint64_t now = clock_microseconds();
+    return heartbeat && now > heartbeat ? now - heartbeat : 0;
 }
 
 void store_set_limit(struct store *store, uint64_t max_bytes, uint64_t published_bytes)

@@ -23,9 +23,9 @@ static void entry_size_check(struct store *store, uint64_t id)
         QUERY(store, "SELECT sum(length(data)) FROM uses JOIN blobs ON id = blob WHERE entry = ?",
               NUMBER(id)));
     if (bytes > store->limit / 3 * 2)
-        error_set(&store->error, STATUS_LIMIT,
-                  "with its headers it takes %zu KiB, too much of the store: raise KCACHE_MAX_SIZE",
-                  (size_t)bytes / 1024);
+        error_set(&store->error, STATUS_LIMIT, "with its headers it takes %zu KiB, too much of %s",
+                  (size_t)bytes / 1024,
+                  store->file ? "the store: raise KCACHE_MAX_SIZE" : "a private daemon's memory");
 }
 
 static uint64_t entry_id(struct store *store, uid_t owner, struct hash key)
@@ -94,6 +94,7 @@ static bool entry_is_wanted(struct store *store, struct arena *arena, uid_t owne
     if (!sql_row(store, row))
         return true;
     bool stored_has_less = column_number(row, 0) > packed->lacks;
+    bool stored_has_more = column_number(row, 0) < packed->lacks;
     struct hash hash = column_hash(row, 1);
     sql_finish(store, row);
 
@@ -103,6 +104,10 @@ static bool entry_is_wanted(struct store *store, struct arena *arena, uid_t owne
     if (!blob_read(store, arena, owner, hash, &encoded) ||
         !record_decode(arena, &artifact_schema, encoded, &stored, &ignored))
         return stored_has_less;
+    if (stored.revision < artifact->revision && !stored_has_more)
+        return true;
+    if (stored.revision > artifact->revision)
+        return false;
     bool stored_is_doubtful = artifact_suspect_links(arena, &stored, packed->manifest).count;
     bool new_is_doubtful = artifact_suspect_links(arena, artifact, packed->manifest).count;
     return stored_is_doubtful == new_is_doubtful ? stored_has_less : stored_is_doubtful;
@@ -149,6 +154,8 @@ bool store_publish(struct store *store, uid_t owner, const struct query *query,
 void entry_delete(struct store *store, uint64_t id, const char *removal_reason)
 {
     uint64_t kept = store->limit / BYTES_PER_TOMBSTONE;
+    store_allow_for(store, sql_number(store, QUERY(store, "SELECT bytes FROM entries WHERE id = ?",
+                                                   NUMBER(id))));
     unpublish_entry(store, id);
     RUN(store,
         "INSERT OR REPLACE INTO tombstones (owner, digest, arch, fate)"
@@ -175,7 +182,8 @@ static void entries_delete(struct store *store, sqlite3_stmt *ids, const char *r
 bool store_remove(struct store *store, uid_t owner, const struct removal *removal,
                   struct error *error)
 {
-    if (removal->all)
+    /* A deleted answer could come back from a backup, and serve an entry that the user removed. */
+    if (removal->all || removal->keys.count)
         publisher_reset(store);
     sql_begin_writing(store);
     if (removal->all)

@@ -154,7 +154,7 @@ static bool publisher_activate(struct store *store, struct error *error)
     if (!sql_end(store, error))
         return false;
     mkdir(publisher->folder, 0700);
-    publisher->log.header.epoch = clock_date();
+    publisher->log.header.label_epoch = publisher->log.header.epoch = clock_date();
     publisher->active = publisher->measured =
         folder_open(publisher) && use_log_replace(&publisher->log, publisher->folder_fd);
     if (publisher->active)
@@ -194,12 +194,21 @@ static bool change_note(struct store *store)
     return is_active(store);
 }
 
+static void labelled_answers_void(struct publisher *publisher)
+{
+    struct use_log_header header = publisher->log.header;
+    header.label_epoch++;
+    use_log_update(&publisher->log, header);
+}
+
 void unpublish_entry(struct store *store, uint64_t id)
 {
-    if (change_note(store))
-        answers_delete(
-            store,
-            QUERY(store, ANSWERS "WHERE key = (SELECT key FROM entries WHERE id = ?)", NUMBER(id)));
+    if (!change_note(store))
+        return;
+    if (sql_number(store, QUERY(store, "SELECT labels FROM entries WHERE id = ?", NUMBER(id))))
+        labelled_answers_void(store->publisher);
+    answers_delete(store, QUERY(store, ANSWERS "WHERE key = (SELECT key FROM entries WHERE id = ?)",
+                                NUMBER(id)));
 }
 
 void unpublish_digest(struct store *store, struct hash digest)
@@ -210,8 +219,12 @@ void unpublish_digest(struct store *store, struct hash digest)
 
 void unpublish_label(struct store *store, const char *label)
 {
-    if (change_note(store))
-        answers_delete(store, QUERY(store, ANSWERS "WHERE label = ? AND label != ''", TEXT(label)));
+    if (!change_note(store))
+        return;
+    if (sql_number(store, QUERY(store, "SELECT 1 FROM labels WHERE owner IN (?, ?) AND name = ?",
+                                NUMBER(geteuid()), NUMBER(OWNER_SHARED), TEXT(label))))
+        labelled_answers_void(store->publisher);
+    answers_delete(store, QUERY(store, ANSWERS "WHERE label = ? AND label != ''", TEXT(label)));
 }
 
 static uint64_t answers_limit(const struct store *store)
@@ -327,14 +340,17 @@ bool publisher_add(struct store *store, const struct query *query, const struct 
 
     struct arena arena = {0};
     struct hash name = query->publish_as;
-    struct bytes content = published_encode(&arena, name, publisher->log.header.epoch, answer);
+    const char *label = *query->label ? query->label : query->publish_label;
+    struct published_header header = {.epoch = publisher->log.header.epoch,
+                                      .label_epoch = *label ? publisher->log.header.label_epoch : 0,
+                                      .name = name};
+    struct bytes content = published_encode(&arena, header, answer);
     bytes = (content.size + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
     sql_begin_writing(store);
     answers_delete(store, QUERY(store, ANSWERS "WHERE name = ?", HASH(name)));
     answers_trim(store, bytes);
     RUN(store, "INSERT INTO published VALUES (?, ?, ?, ?, ?, ?)", HASH(name), HASH(answer->key),
-        HASH(query->digest), TEXT(*query->label ? query->label : query->publish_label),
-        NUMBER(bytes), NUMBER(clock_date()));
+        HASH(query->digest), TEXT(label), NUMBER(bytes), NUMBER(clock_date()));
     bool recorded = sql_end(store, error);
     if (recorded && publisher->active) {
         publisher->bytes += bytes;

@@ -68,10 +68,9 @@ static void seed_search(const struct place *place, struct arena *arena, struct s
         search->answer.outcome = OUTCOME_SEED;
 }
 
-static bool place_is_searched(const struct place *place, const struct store *store,
-                              const struct scope *scope, const struct query *query)
+static bool is_named_seed(const struct place *place, const struct scope *scope)
 {
-    return !query->seeds_only || (place->store != store && place->step - 2 <= scope->named_seeds);
+    return place->step > 2 && place->step - 2 <= scope->named_seeds;
 }
 
 /* Keeps the better of two answers for a label, and records the place of the other answer. */
@@ -87,36 +86,57 @@ static void label_choose(struct answer *chosen, const struct answer *later,
         chosen->hidden_place = hidden.place;
 }
 
-/* The seeds are still searched if the store fails. */
+/* The state of a search that goes through the places in two rounds. */
+struct walk {
+    struct answer chosen;
+    bool store_ok, done;
+};
+
+/* For a label, the first round searches the seeds that the client named, and the second the rest.
+ */
+static void round_run(struct store *store, struct arena *arena, const struct scope *scope,
+                      struct search *search, bool first, struct walk *walk, struct error *error)
+{
+    const struct query *query = search->wanted.query;
+    bool seeds_first = *query->label && query->purpose != LABEL_REMOVE;
+    PLACE_EACH (place, store, scope) {
+        bool named = is_named_seed(&place, scope);
+        if (first != (named && seeds_first) || (query->seeds_only && !named))
+            continue;
+
+        search->answer = (struct answer){0};
+        if (place.store != store)
+            seed_search(&place, arena, search);
+        else if (walk->store_ok)
+            walk->store_ok = entries_search(store, arena, place.owner, search, error);
+
+        if (search->answer.outcome && *query->label)
+            search->answer.place = *place.name ? place.name : "own";
+        if (search->answer.outcome && walk->chosen.outcome)
+            label_choose(&walk->chosen, &search->answer, query);
+        else if (search->answer.outcome)
+            walk->chosen = search->answer;
+        walk->done = (!walk->store_ok && *query->label) ||
+                     (walk->chosen.outcome && !walk->chosen.leftover &&
+                      (query->purpose != LABEL_FETCH_LOGGED || walk->chosen.hidden_place));
+        if (walk->done)
+            return;
+    }
+}
+
+/* A place that cannot be read may hold the label, so no place that ranks below it may answer for
+ * one. A request by source is right wherever it is found. */
 bool scope_search(struct store *store, struct arena *arena, const struct scope *scope,
                   struct search *search, struct error *error)
 {
-    const struct query *query = search->wanted.query;
-    struct answer chosen = {0};
-    bool store_ok = true;
+    struct walk walk = {.store_ok = true};
     *search = (struct search){.wanted = search->wanted};
-    PLACE_EACH (place, store, scope) {
-        search->answer = (struct answer){0};
-        if (!place_is_searched(&place, store, scope, query))
-            continue;
-        if (place.store != store)
-            seed_search(&place, arena, search);
-        else if (store_ok)
-            store_ok = entries_search(store, arena, place.owner, search, error);
-        if (!search->answer.outcome)
-            continue;
-
-        if (*query->label)
-            search->answer.place = *place.name ? place.name : "own";
-        if (chosen.outcome)
-            label_choose(&chosen, &search->answer, query);
-        else
-            chosen = search->answer;
-        if (!chosen.leftover && (query->purpose != LABEL_FETCH_LOGGED || chosen.hidden_place))
-            break;
-    }
-    search->answer = chosen;
-    return store_ok;
+    if (*search->wanted.query->label && scope->named_seeds)
+        round_run(store, arena, scope, search, true, &walk, error);
+    if (!walk.done && !reasons_blame_tier(&search->warnings))
+        round_run(store, arena, scope, search, false, &walk, error);
+    search->answer = walk.chosen;
+    return walk.store_ok;
 }
 
 bool scope_neighbours(struct store *store, struct arena *arena, const struct scope *scope,

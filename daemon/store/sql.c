@@ -1,6 +1,8 @@
 #include "daemon/store/sql.h"
 
+#include "lib/base/clock.h"
 #include "lib/base/memory.h"
+#include "lib/base/size.h"
 
 #include <stdlib.h>
 
@@ -10,6 +12,16 @@ struct statement {
     struct table_link link;
     struct statement *next;
 };
+
+#define SLOW_DISK_BYTES (4 * MIB) /* What a slow disk that still works takes in a second. */
+
+void store_allow_for(struct store *store, uint64_t bytes)
+{
+    uint64_t now = clock_microseconds();
+    uint64_t heartbeat = store->heartbeat;
+    if (heartbeat)
+        store->heartbeat = (heartbeat > now ? heartbeat : now) + bytes * SECOND / SLOW_DISK_BYTES;
+}
 
 static bool result_check(struct store *store, int result)
 {

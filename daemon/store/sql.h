@@ -45,6 +45,10 @@ struct store {
     _Atomic bool needs_schema_check;
 };
 
+/* Call this before the current work reads, writes or deletes this many bytes. SQLite reports no
+ * progress within one large value, so the heartbeat is set ahead by the time that it may take. */
+void store_allow_for(struct store *store, uint64_t bytes);
+
 #define BUSY_MILLISECONDS 5000
 
 struct value {

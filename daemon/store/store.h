@@ -75,7 +75,8 @@ struct store_health {
 const struct store_health *store_health(const struct store *store);
 
 /* Searching a scope (scope.c). A scope is everything that one client can see. The order of lookup
- * is the client's own entries, the shared entries, and then the entries in its seeds. */
+ * is the client's own entries, the shared entries, and then the entries in its seeds. For a label,
+ * the seeds that the client named come first. */
 
 struct scope {
     uid_t owner;

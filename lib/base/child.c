@@ -24,6 +24,17 @@ pid_t child_fork(struct child *child)
     return child->pid;
 }
 
+static void signal_forward(struct child *child, const siginfo_t *info)
+{
+    bool has_got = child->has_got && child->has_got(child, info->si_signo);
+    if (has_got || info->si_code > 0 || info->si_pid == child->pid)
+        return;
+    if (info->si_code == SI_QUEUE)
+        sigqueue(child->pid, info->si_signo, info->si_value);
+    else
+        kill(child->pid, info->si_signo);
+}
+
 void child_await(struct child *child, int milliseconds)
 {
     uint64_t deadline = milliseconds < 0 ? 0 : deadline_after((uint64_t)milliseconds);
@@ -38,8 +49,8 @@ void child_await(struct child *child, int milliseconds)
         struct timespec timeout = {left / 1000, left % 1000 * 1000000L};
         siginfo_t info;
         if (sigtimedwait(&child->held, &info, left < 0 ? NULL : &timeout) > 0 &&
-            info.si_signo != SIGCHLD && info.si_code <= 0 && info.si_pid != child->pid)
-            kill(child->pid, info.si_signo);
+            info.si_signo != SIGCHLD)
+            signal_forward(child, &info);
         if (!left)
             return;
     }

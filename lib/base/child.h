@@ -15,6 +15,9 @@ struct child {
     bool stopped, ended;
     int status; /* As from waitpid, once the child has ended. */
 
+    /* If set, this is asked about each signal that arrives. It returns true if the child has got
+     * the signal too, so that it need not be forwarded. */
+    bool (*has_got)(struct child *child, int signal_number);
     sigset_t held, mask_before;
     void (*on_child_before)(int);
 };

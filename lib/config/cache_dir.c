@@ -47,13 +47,48 @@ static bool fuse_is_local(const char *folder)
     return local;
 }
 
-/* Release 1 took FUSE and 9p for local disks. A store that it made on one stays in use. */
+/* Any file system that is not known to be local may be shared between machines. */
+static bool is_local(uint32_t magic, const char *folder)
+{
+    static const uint32_t magics[] = {
+        0xef53,     /* ext2, ext3 and ext4 */
+        0x58465342, /* XFS */
+        0x9123683e, /* Btrfs */
+        0x2fc12fc1, /* ZFS */
+        0xf2f52010, /* F2FS */
+        0xca451a4e, /* bcachefs */
+        0x3153464a, /* JFS */
+        0x52654973, /* ReiserFS */
+        0x3434,     /* NILFS */
+        0x24051905, /* UBIFS */
+        0x01021994, /* tmpfs */
+        0x858458f6, /* ramfs */
+        0x794c7630, /* overlayfs */
+        0x61756673, /* aufs */
+        0xf15f,     /* eCryptfs */
+        0x4d44,     /* FAT */
+        0x2011bab0, /* exFAT */
+        0x5346544e, /* NTFS */
+        0x7366746e, /* NTFS3 */
+        0x73717368, /* squashfs */
+        0xe0f5e1e2, /* erofs */
+        0x9fa0,     /* proc */
+    };
+    for (size_t i = 0; i < COUNT_OF(magics); i++)
+        if (magic == magics[i])
+            return true;
+    return magic == FUSE_MAGIC && fuse_is_local(folder);
+}
+
+/* Earlier releases took any file system for local that they did not know to be shared. A store that
+ * they made on one stays in use. */
 static const char *newly_shared_name(struct arena *arena, uint32_t magic, const char *folder)
 {
-    const char *name = magic == V9FS_MAGIC                             ? "9p"
-                       : magic == FUSE_MAGIC && !fuse_is_local(folder) ? "FUSE"
-                                                                       : NULL;
-    return name && access(arena_format(arena, "%s/store.db", folder), F_OK) != 0 ? name : NULL;
+    if (is_local(magic, folder) || access(arena_format(arena, "%s/store.db", folder), F_OK) == 0)
+        return NULL;
+    return magic == V9FS_MAGIC   ? "9p"
+           : magic == FUSE_MAGIC ? "FUSE"
+                                 : arena_format(arena, "a file system of type %#x", magic);
 }
 
 /* Inspects the folder, or its nearest existing parent if the folder does not exist. */

@@ -126,9 +126,10 @@ static bool skip_read(struct arena *arena, const char *source, const char *text,
     *skip = "";
     LIST_EACH (name, &names) {
         if (!text_equal(*name, "nvcc") && !text_equal(*name, "ptxas") &&
-            !text_equal(*name, "triton"))
+            !text_equal(*name, "triton") && !text_equal(*name, "cupy"))
             return FAIL(error, STATUS_INVALID,
-                        "%s names '%s', but takes only nvcc, ptxas and triton", source, *name);
+                        "%s names '%s', but takes only nvcc, ptxas, triton and cupy", source,
+                        *name);
         *skip = arena_format(arena, "%s%s,", *skip, *name);
     }
     return true;

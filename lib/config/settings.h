@@ -14,7 +14,7 @@
     X(SOCKET, PATH, socket, 0, "", "use the daemon at this socket; start none")                    \
     X(NVRTC, PATH, nvrtc, 0, "", "the NVRTC library or toolkit to use, or none")                   \
     X(NVCC, PATH, nvcc, 0, "", "the nvcc to use for --compiler nvcc, or none")                     \
-    X(SKIP, TEXT, skip, 0, "", "tools to run uncached: any of nvcc,ptxas,triton")                  \
+    X(SKIP, TEXT, skip, 0, "", "tools to leave alone: any of nvcc,ptxas,triton,cupy")              \
     X(ANY_NVRTC, SWITCH, any_nvrtc, 0, "0", "1: entries made by another build of NVRTC will do")   \
     X(CACHED_ONLY, SWITCH, cached_only, 0, "0", "1: a miss is an error; all: for tools too")       \
     X(PUBLISH, SWITCH, publish, 0, "1", "0: ask the daemon for every hit")                         \

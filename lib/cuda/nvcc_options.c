@@ -13,7 +13,7 @@
 #define MAX_EXPANDED_OPTIONS 8192
 
 /* What becomes of an nvcc flag, given as its long name, "=" and its value. The first row whose
- * pattern matches applies. A flag with no option is harmless. A flag with no row is uncertain. */
+ * pattern matches applies. A flag with no option is harmless. A flag with no row is refused. */
 static const struct flag_rule {
     const char *pattern;
     const char *option; /* Release 1 gave this option too. */
@@ -81,7 +81,6 @@ static const char *const harmless_host_options[] = {
 struct translator {
     struct arena *arena;
     struct translation *result;
-    bool as_release_1;
     bool forwards; /* nvcc would give the options that it does not know to the host compiler. */
     /* These options go before and after the others, which is the order in which nvcc uses them. */
     struct texts first, host_system, system;
@@ -91,10 +90,11 @@ struct translator {
     unsigned file_count;
 };
 
+/* Adds an option that release 1 did not derive. */
 static void option_add(struct translator *translator, struct texts *list, const char *option)
 {
-    if (!translator->as_release_1)
-        LIST_PUSH(translator->arena, list, option);
+    translator->result->beyond_release_1 = true;
+    LIST_PUSH(translator->arena, list, option);
 }
 
 static const struct flag_rule *rule_apply(struct translator *translator, const char *name,
@@ -152,8 +152,6 @@ static void host_options_push(struct translator *translator, const char *list)
     for (size_t i = 0; i < words.count;) {
         struct option_use use = option_match(preprocessor_options, &words, i);
         const char *name = use.value ? use.row->short_name : NULL;
-        if (name && translator->as_release_1)
-            option_copy(arena, &words, use, &translator->result->ignored_by_release_1);
         if (!name)
             host_option_push(translator, words.items[i]);
         else if (text_equal(name, "isystem"))
@@ -174,17 +172,18 @@ static void nvrtc_option_push(struct translator *translator, struct option_use u
     struct arena *arena = translator->arena;
     struct translation *result = translator->result;
     const struct option_row *row = use.row;
+    result->beyond_release_1 |= (row->role == OPTION_PRE_INCLUDE && strchr(use.value, ',')) ||
+                                (row->value == VALUE_ATTACHED && strchr(use.value, '\\'));
     if (row->role == OPTION_ARCH)
         LIST_PUSH(arena, &result->archs.first, use.value);
     else if (row->role == OPTION_PTXAS)
         ptxas_options_push(arena, &result->options, use.value);
     else if (row->role == OPTION_INCLUDE)
         paths_push(arena, &result->options, "-I", use.value);
-    else if (row->role == OPTION_PRE_INCLUDE && !translator->as_release_1)
+    else if (row->role == OPTION_PRE_INCLUDE)
         paths_push(arena, &result->options, "--pre-include=", use.value);
     else if (row->value == VALUE_ATTACHED)
-        definitions_push(arena, &result->options, row->short_name, use.value,
-                         !translator->as_release_1, &result->unsplit);
+        definitions_push(arena, &result->options, row->short_name, use.value, &result->unsplit);
     else if (row->role == OPTION_FRONT_END)
         front_end_options_push(arena, &result->options, use.value);
     else
@@ -209,12 +208,11 @@ static void virtual_arch_note(struct translator *translator, const char *flag, c
 {
     const char *name = strstr(flag, "compute_");
     const char *number = text_after(real, "sm_");
-    if (!name || !number || strtol(name + strlen("compute_"), NULL, 10) == strtol(number, NULL, 10))
+    if (!name || !number)
         return;
-    const char *dropped =
-        arena_format(translator->arena, "-arch=%.*s", (int)strspn(name, WORD_CHARACTERS), name);
-    if (!texts_contain(&translator->result->uncertain, dropped))
-        LIST_PUSH(translator->arena, &translator->result->uncertain, dropped);
+    name = arena_format(translator->arena, "%.*s", (int)strspn(name, WORD_CHARACTERS), name);
+    if (!text_equal(text_after(name, "compute_"), number))
+        LIST_PUSH(translator->arena, &translator->result->archs.indirect, {real, name});
 }
 
 /* Takes the architectures from the value of -code or -gencode. `virtuals` holds the values that
@@ -388,18 +386,19 @@ static void options_order(struct translator *translator)
     LIST_EACH (option, options)
         LIST_PUSH(arena, &translator->first, *option);
     LIST_EACH (option, &translator->first)
-        if (translator->as_release_1 || !texts_contain(system, *option))
+        if (!texts_contain(system, *option))
             LIST_PUSH(arena, &ordered, *option);
+    translator->result->beyond_release_1 |= ordered.count < translator->first.count;
     LIST_EACH (option, system)
         LIST_PUSH(arena, &ordered, *option);
     *options = ordered;
 }
 
-bool nvcc_translate(struct arena *arena, const struct texts *arguments, bool as_release_1,
-                    struct translation *result, struct error *error)
+bool nvcc_translate(struct arena *arena, const struct texts *arguments, struct translation *result,
+                    struct error *error)
 {
     *result = (struct translation){0};
-    struct translator translator = {arena, result, as_release_1, .host_level = "0"};
+    struct translator translator = {arena, result, .host_level = "0"};
     if (!words_translate(&translator, arguments, 0, error))
         return false;
     if (translator.code) { /* With -code, -arch names only the intermediate PTX. */
@@ -416,7 +415,7 @@ struct named_archs nvcc_archs(struct arena *arena, const struct texts *arguments
 {
     struct translation translation;
     struct error ignored; /* The request's plan, or nvcc itself, reports the error. */
-    nvcc_translate(arena, arguments, false, &translation, &ignored);
+    nvcc_translate(arena, arguments, &translation, &ignored);
     return translation.archs;
 }
 
@@ -431,19 +430,42 @@ static void flags_append(struct buffer *notes, const char *before, const struct 
     buffer_append_text(notes, flags->count ? after : "");
 }
 
+const char *named_archs_indirect(const struct named_archs *archs, const char *arch)
+{
+    LIST_EACH (pair, &archs->indirect)
+        if (text_equal(pair->name, arch))
+            return pair->value;
+    return NULL;
+}
+
+bool translation_check(struct arena *arena, const struct translation *translation, const char *arch,
+                       struct error *error)
+{
+    const char *indirect = named_archs_indirect(&translation->archs, arch);
+    if (indirect)
+        return FAIL(error, STATUS_INVALID,
+                    "NVRTC cannot make %s code from %s, whose __CUDA_ARCH__ differs: name only %s, "
+                    "or use --compiler nvcc",
+                    arch, indirect, arch);
+    if (!translation->uncertain.count)
+        return true;
+    struct buffer flags = {0};
+    flags_append(&flags, "", &translation->uncertain, "");
+    return FAIL(error, STATUS_INVALID,
+                "NVRTC has no equivalent of these flags, which may change the code:%.500s; leave "
+                "them out, or use --compiler nvcc",
+                buffer_finish_text(&flags, arena));
+}
+
 const char *translation_notes(struct arena *arena, const struct translation *translation)
 {
-    if (!translation->harmless.count && !translation->uncertain.count &&
-        !translation->unsplit.count && !translation->ignored_by_release_1.count)
+    if (!translation->harmless.count && !translation->unsplit.count)
         return "";
+
     struct buffer notes = {0};
     flags_append(&notes, "note: dropped these flags, which do not affect device code:",
                  &translation->harmless, "\n");
-    flags_append(&notes, "warning: dropped these flags, which may change the code that nvcc makes:",
-                 &translation->uncertain, "; --compiler nvcc honours them\n");
     flags_append(&notes, "warning: kept these definitions whole, which nvcc splits at the comma:",
                  &translation->unsplit, "; write \\, for a comma, or give each macro its own -D\n");
-    flags_append(&notes, "warning: kcache 1.0 made this entry, and ignored -Xcompiler's",
-                 &translation->ignored_by_release_1, "; compile it again to honour them\n");
     return buffer_finish_text(&notes, arena);
 }

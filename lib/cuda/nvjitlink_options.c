@@ -1,5 +1,7 @@
 #include "lib/cuda/nvjitlink_options.h"
 
+#include "lib/base/arena.h"
+
 /* Each row matches the start of an option. LTO IR does not record its floating-point options, so
  * the `for_lto` rows pass those options to the linker again. A row with no `linker` spelling only
  * keeps the option in the request. */
@@ -40,4 +42,16 @@ void nvjitlink_option_translate(struct arena *arena, const char *option, bool ha
         if (value && spellings[i].linker && (has_lto || !spellings[i].for_lto))
             LIST_PUSH(arena, options, arena_format(arena, "%s%s", spellings[i].linker, value));
     }
+}
+
+bool nvlink_option_only_prints(const char *option)
+{
+    static const char *names[] = {"w",
+                                  "disable-warnings",
+                                  "v",
+                                  "verbose",
+                                  "report-arch",
+                                  "suppress-arch-warning",
+                                  "suppress-stack-size-warning"};
+    return texts_contain(&(struct texts){names, COUNT_OF(names), 0}, option + strspn(option, "-"));
 }

@@ -12,3 +12,6 @@ bool nvjitlink_option_applies(const char *option);
  * several. */
 void nvjitlink_option_translate(struct arena *arena, const char *option, bool has_lto,
                                 struct texts *options);
+
+/* Returns true if this option of nvlink changes only its messages. */
+bool nvlink_option_only_prints(const char *option);

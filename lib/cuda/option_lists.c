@@ -35,7 +35,7 @@ static size_t definition_length(const char *text, bool *ambiguous)
 }
 
 void definitions_push(struct arena *arena, struct texts *options, const char *flag,
-                      const char *list, bool unescapes, struct texts *unsplit)
+                      const char *list, struct texts *unsplit)
 {
     do {
         struct buffer option = {0};
@@ -46,7 +46,7 @@ void definitions_push(struct arena *arena, struct texts *options, const char *fl
         for (const char *end = list + definition_length(list, &ambiguous); list < end; list++) {
             bool escapes = *list == '\\' && list + 1 < end;
             quoted ^= *list == '"';
-            if (!escapes || !unescapes || (list[1] != ',' && (list[1] != '"' || quoted)))
+            if (!escapes || (list[1] != ',' && (list[1] != '"' || quoted)))
                 buffer_append(&option, list, 1);
             if (escapes)
                 buffer_append(&option, ++list, 1);

@@ -4,10 +4,10 @@
 
 #include "lib/base/arena.h"
 
-/* `flag` is "D" or "U". With `unescapes`, a backslash is dropped before a comma, and before a quote
+/* `flag` is "D" or "U". A backslash is dropped before a comma, and before a quote
  * outside a string. A definition that nvcc would take for several is also appended to `unsplit`. */
 void definitions_push(struct arena *arena, struct texts *options, const char *flag,
-                      const char *list, bool unescapes, struct texts *unsplit);
+                      const char *list, struct texts *unsplit);
 
 /* Each option is `flag` followed by a path. A path that exists may hold commas. */
 void paths_push(struct arena *arena, struct texts *options, const char *flag, const char *list);

@@ -24,3 +24,10 @@ static inline bool text_is_ptx(const char *text)
 {
     return text_after(comments_skip(text), ".version");
 }
+
+/* Returns the first of the words that the text has as a whole word outside its comments, or NULL.
+ * `words` ends with NULL. The text need not end with a NUL. */
+const char *source_mentions(struct bytes text, const char *const *words);
+
+/* The macros whose values come from the clock. */
+#define CLOCK_MACROS ((const char *const[]){"__DATE__", "__TIME__", "__TIMESTAMP__", NULL})

@@ -11,7 +11,7 @@ void target_run(struct arena *arena, struct bytes input)
         option_words_split(arena, (const char *)arena_copy(arena, input).data, "\"'");
     struct translation translation;
     struct error error;
-    if (nvcc_translate(arena, &words, input.size % 2, &translation, &error)) {
+    if (nvcc_translate(arena, &words, &translation, &error)) {
         options_find(&translation.options, OPTION_UNKNOWN);
         translation_notes(arena, &translation);
     }

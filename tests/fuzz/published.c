@@ -12,8 +12,8 @@ void target_run(struct arena *arena, struct bytes input)
     if (published_decode(arena, input, name, &header, &answer))
         REQUIRE(published_stat_cache_offset(&header) + answer.stat_cache.size == input.size);
 
-    struct bytes file =
-        published_encode(arena, name, 1, &(struct answer){.artifact = input, .stat_cache = input});
+    struct bytes file = published_encode(arena, (struct published_header){.epoch = 1},
+                                         &(struct answer){.artifact = input, .stat_cache = input});
     REQUIRE(published_decode(arena, file, name, &header, &answer));
     REQUIRE(bytes_equal(answer.artifact, input) && bytes_equal(answer.stat_cache, input));
 }

@@ -47,7 +47,8 @@ echo "${others:-none other}"
 [[ -z $others ]]
 
 echo "Those names are the ones that were released"
-diff "$source/tests/formats/symbols" <(nm -D --defined-only "$lib/libkcache.so" | grep -o 'kcache_.*' | LC_ALL=C sort)
+diff <(LC_ALL=C sort "$source/tests/formats/symbols" "$source/tests/project/new_symbols") \
+    <(nm -D --defined-only "$lib/libkcache.so" | grep -o 'kcache_.*' | LC_ALL=C sort)
 
 echo "A CMake project finds it, and its bundle is rebuilt when a header changes, and only then"
 cp -r "$source/examples/consumer" 'a project'

@@ -138,7 +138,7 @@ TEST_ROWS(nvcc_flag_is_translated_or_dropped, COUNT_OF(translations))
     struct texts given = words_split(translations[row].given);
     struct translation result;
     struct error error;
-    ck_assert(nvcc_translate(&scratch, &given, false, &result, &error));
+    ck_assert(nvcc_translate(&scratch, &given, &result, &error));
     ck_assert_str_eq(words_join(result.options), translations[row].options);
     ck_assert_str_eq(words_join(result.archs.first), translations[row].archs);
     ck_assert_str_eq(words_join(result.harmless), translations[row].dropped);

@@ -5,6 +5,7 @@
 
 #include "client/cli/output/print.h"
 #include "client/cli/summary.h"
+#include "client/cli/supervisor.h"
 #include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
@@ -139,22 +140,22 @@ static int program_supervise(struct command *command, const struct texts *words)
         setenv(EXEC_SUMMARY_VARIABLE,
                arena_format(arena, "%ju:%s", (uintmax_t)file_status.st_ino, path), true);
 
-    struct child child = {.pid = -1};
-    if (fd >= 0 && child_fork(&child) == 0)
+    struct supervisor supervisor;
+    pid_t pid = fd >= 0 ? supervisor_fork(&supervisor, words->items[0]) : -1;
+    if (pid == 0)
         _exit(program_exec(words));
-
-    if (child.pid < 0) {
+    if (pid < 0) {
         struct error error;
         error_set(&error, STATUS_IO, "cannot start %s: %s", words->items[0], error_describe(errno));
         return output_error(&error);
     }
-    child_await(&child, -1);
+    child_await(&supervisor.child, -1);
     if (summary)
         summary_print(arena, path);
-    child_release(&child); /* From here on, Ctrl-C ends the wait for uploads. */
+    supervisor_release(&supervisor); /* From here on, Ctrl-C ends the wait for uploads. */
     if (may_upload(command))
         uploads_await(command);
-    return exit_status_propagate(child.status);
+    return exit_status_propagate(supervisor.child.status);
 }
 
 int hooked_program_exec(struct command *command, struct texts words)

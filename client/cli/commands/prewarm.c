@@ -65,6 +65,7 @@ static bool on_begin(void *context, struct pending_request *pending)
     struct rebuild *rebuild = rebuild_of(run, pending);
     pending->spec.prewarm = true;
     pending->spec.for_bundle = run->output;
+    pending->spec.keeps_manifest = run->depfile_path;
     if (rebuild) {
         pending->spec.request =
             (kcache_request){.path = rebuild->summary->name,
@@ -94,7 +95,7 @@ static bool request_keep(struct prewarm *run, struct pending_request *pending, s
 {
     struct rebuild *rebuild = rebuild_of(run, pending);
     const char **label = &pending->spec.request.label;
-    if (pending->fallback)
+    if (pending->fallback && !pending->label_only)
         return FAIL(error, STATUS_IO, "it compiled, but was not kept: %s", pending->fallback);
     if (rebuild && !rebuild_copy_labels_and_tags(run->command, rebuild, pending, error))
         return false;
@@ -106,10 +107,6 @@ static bool request_keep(struct prewarm *run, struct pending_request *pending, s
     bool added = bundle_add(&run->bundle, &arena, pending->key,
                             rebuild ? &rebuild->labels : &(struct texts){label, *label != NULL, 0},
                             &packed, error);
-    if (added && run->depfile_path) {
-        depfile_add(&run->depfile, pending->spec.request.path);
-        depfile_add_inputs(&run->depfile, &pending->plan, packed.manifest);
-    }
     arena_release(&arena);
     return added;
 }
@@ -250,8 +247,8 @@ static void on_done(void *context, struct pending_request *pending)
         run->skipped--;
         failure_record(run, pending); /* Variants may be optional, but not all of them. */
     }
-    if (skipped && run->depfile_path) /* An edit may make the variant compile. */
-        depfile_add(&run->depfile, pending->spec.request.path);
+    if (run->depfile_path) /* An edit may make a skipped variant compile. */
+        depfile_add_inputs(&run->depfile, pending);
     outcome_print(run, &arena, pending, skipped, failed);
 
     arena_release(&arena);

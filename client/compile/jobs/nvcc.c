@@ -89,6 +89,12 @@ bool nvcc_plan(struct plan *plan, struct plan_context *planning, const struct jo
         !plan_arch_choose(plan, planning->client, spec->request.arch, &archs, error))
         return false;
 
+    const char *arch = plan->submission.query.arch;
+    const char *indirect = named_archs_indirect(&archs, arch);
+    if (indirect)
+        LIST_PUSH(arena, &request->options,
+                  arena_format(arena, INDIRECT_ARCH_OPTION "%s,code=%s", indirect, arch));
+
     /* Internal symbols are named after the source's path, and must differ within one link. */
     plan->source_path = request->name;
     request->name = text_base_name(request->name);

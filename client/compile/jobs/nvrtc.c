@@ -67,6 +67,10 @@ static bool environment_add(struct plan *plan, bool folder_matters, struct error
         if (value)
             LIST_PUSH(&plan->arena, &request->environment, {compiler_variables[i], value});
     }
+    for (size_t i = 0; plan->uncacheable && i < COUNT_OF(clock_variables); i++)
+        if (secure_getenv(clock_variables[i]))
+            LIST_PUSH(&plan->arena, &request->environment,
+                      {clock_variables[i], secure_getenv(clock_variables[i])});
     return !folder_matters || plan_folder_add(plan, error);
 }
 
@@ -120,16 +124,17 @@ bool compile_plan(struct plan *plan, struct plan_context *planning, const struct
     struct translation translation;
     if (given->flags & KCACHE_RAW)
         translation = raw_split(&plan->arena, &request->options);
-    else if (!nvcc_translate(&plan->arena, &request->options, spec->as_release_1, &translation,
-                             error))
+    else if (!nvcc_translate(&plan->arena, &request->options, &translation, error))
         return false;
     plan->options_files = translation.files;
+    plan->beyond_release_1 = translation.beyond_release_1;
     if (spec->is_link_input)
         translation.harmless = translation.harmless_to_link;
     plan->notes = translation_notes(&plan->arena, &translation);
     request->options = translation.options;
     request->default_arch = spec->intercepted && !translation.archs.first.count;
     return plan_arch_choose(plan, planning->client, given->arch, &translation.archs, error) &&
+           translation_check(&plan->arena, &translation, plan->submission.query.arch, error) &&
            plan_toolchain_choose(plan, planning, error) &&
            source_prepare(plan, planning->toolchain, spec, error) &&
            (!spec->intercepted || !plan->no_toolchain ||

@@ -1,9 +1,8 @@
-"""Converts Python values to the bytes of a kernel's arguments, and chooses the launch's stream."""
+"""Converts Python values to the bytes of a kernel's arguments."""
 
 from __future__ import annotations
 
 import ctypes
-import functools
 import numbers
 import operator
 import struct
@@ -11,19 +10,35 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ._dlpack import GPU_DEVICES, borrow
-from ._errors import DriverError
+from ._streams import LEGACY_STREAM, Streams, torch_stream
 
 # The values of kcache_type in kcache.h, each of which is a letter.
 UNKNOWN, SIGNED, UNSIGNED, INTEGER, BOOL, FLOAT, BFLOAT, POINTER = "?iunbfBp"
 
 _FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
-_LEGACY_STREAM = 1  # CUDA's other name for stream 0.
+
+# A complex number counts as its two parts. NumPy has no bfloat16, so libraries call it two bytes.
+_KINDS_OF_TYPESTR = {"i": INTEGER, "u": INTEGER, "m": INTEGER, "M": INTEGER, "f": FLOAT, "b": BOOL}
+_KINDS_OF_DLPACK = {0: INTEGER, 1: INTEGER, 2: FLOAT, 4: BFLOAT, 6: BOOL}
+_DLPACK_OPAQUE, _DLPACK_COMPLEX = 3, 5
+_NAMES = {INTEGER: "int", FLOAT: "float", BFLOAT: "bfloat", BOOL: "bool"}
+
+
+class Element(NamedTuple):
+    """The type of the numbers in an array."""
+
+    kind: str
+    size: int
+
+    def __str__(self) -> str:
+        return "bool" if self.kind == BOOL else f"{_NAMES[self.kind]}{8 * self.size}"
 
 
 class Parameter(NamedTuple):
     title: str
     kind: str
     size: int
+    element: Element
 
 
 def _item_size(typestr: str) -> int:
@@ -47,8 +62,33 @@ def _pointer_check(parameter: Parameter) -> None:
         raise TypeError(f"{parameter.title} is an array, but that parameter is not a pointer")
 
 
-def _pack_array(interface: dict[str, Any], parameter: Parameter, streams: list[int]) -> bytes:
+def _typestr_element(typestr: str) -> Element:
+    kind, size = typestr[1], _item_size(typestr)
+    if kind == "c":
+        return Element(FLOAT, size // 2)
+    return Element(BFLOAT if typestr[1:] == "V2" else _KINDS_OF_TYPESTR.get(kind, UNKNOWN), size)
+
+
+def _dlpack_element(code: int, bits: int) -> Element:
+    """Every code that is not named here is a kind of float of 8 bits or fewer."""
+    if code == _DLPACK_COMPLEX:
+        return Element(FLOAT, bits // 16)
+    kind = UNKNOWN if code == _DLPACK_OPAQUE else _KINDS_OF_DLPACK.get(code, FLOAT)
+    return Element(kind, -(-bits // 8))
+
+
+def _element_check(given: Element, parameter: Parameter) -> None:
+    wanted = parameter.element
+    if UNKNOWN not in (given.kind, wanted.kind) and given != wanted:
+        raise TypeError(
+            f"{parameter.title} has elements of {given}, but that parameter points to {wanted}: "
+            "convert the array, or view it as that type"
+        )
+
+
+def _pack_array(interface: dict[str, Any], parameter: Parameter, streams: Streams) -> bytes:
     _pointer_check(parameter)
+    _element_check(_typestr_element(interface["typestr"]), parameter)
     if interface.get("mask") is not None:
         raise ValueError(f"{parameter.title} is masked: pass its data and its mask separately")
     if strides := interface.get("strides"):
@@ -56,7 +96,7 @@ def _pack_array(interface: dict[str, Any], parameter: Parameter, streams: list[i
             interface["shape"], strides, _item_size(interface["typestr"]), parameter.title
         )
     if interface.get("stream"):
-        streams.append(interface["stream"])
+        streams.add(interface["stream"], awaited=True)
     return struct.pack("<Q", interface["data"][0])
 
 
@@ -65,11 +105,12 @@ class Tensor:
 
     def __init__(self, value: Any, parameter: Parameter) -> None:
         _pointer_check(parameter)
-        self._value, self._title = value, parameter.title
+        self._value, self._parameter = value, parameter
 
     def export(self, stream: int) -> bytes:
-        self._borrowed = borrowed = borrow(self._value, stream or _LEGACY_STREAM)
-        _layout_check(borrowed.shape, borrowed.strides, 1, self._title)
+        self._borrowed = borrowed = borrow(self._value, stream or LEGACY_STREAM)
+        _element_check(_dlpack_element(borrowed.type_code, borrowed.bits), self._parameter)
+        _layout_check(borrowed.shape, borrowed.strides, 1, self._parameter.title)
         return struct.pack("<Q", borrowed.address)
 
 
@@ -81,6 +122,10 @@ def _array_interface(value: Any) -> dict[str, Any] | None:
         if hasattr(value, "__dlpack__"):
             return None
         raise
+
+
+def _is_dlpack_on_gpu(value: Any) -> bool:
+    return hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in GPU_DEVICES
 
 
 def _pack_integer(value: Any, parameter: Parameter) -> bytes:
@@ -117,19 +162,25 @@ def _pack_buffer(value: Any, parameter: Parameter) -> bytes:
     return view.tobytes()
 
 
-def pack(value: Any, parameter: Parameter, streams: list[int]) -> bytes | Tensor:
+def pack(value: Any, parameter: Parameter, streams: Streams) -> bytes | Tensor:
     """Returns the bytes of one argument, or a Tensor that gives them later.
 
-    If the value is an array that names the stream producing its contents, that stream is appended
-    to `streams`.
+    If the value is an array that names the stream producing its contents, that stream is added to
+    `streams`.
     """
     if getattr(value, "requires_grad", False):
         value = value.detach()  # PyTorch gives no array interface for a tensor that needs grad.
+    if stream := torch_stream(value):
+        streams.add(stream, awaited=False)
+        return Tensor(value, parameter)
+
+    # An interface that cannot name a stream orders nothing, whereas DLPack does.
     interface = _array_interface(value)
+    orders = interface is not None and ("stream" in interface or interface.get("mask") is not None)
+    if not orders and _is_dlpack_on_gpu(value):
+        return Tensor(value, parameter)
     if interface is not None:
         return _pack_array(interface, parameter, streams)
-    if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in GPU_DEVICES:
-        return Tensor(value, parameter)
     if value is None and parameter.kind in (POINTER, INTEGER, UNKNOWN):
         return bytes(8)
 
@@ -149,31 +200,3 @@ def pack(value: Any, parameter: Parameter, streams: list[int]) -> bytes | Tensor
         raise OverflowError(
             f"{parameter.title} is {value}, which that parameter cannot hold"
         ) from None
-
-
-def _stream_handle(stream: Any) -> int:
-    if isinstance(stream, int):
-        return stream
-    if hasattr(stream, "__cuda_stream__"):
-        return int(stream.__cuda_stream__()[1])
-    for name in ("cuda_stream", "ptr", "handle"):
-        if hasattr(stream, name):
-            return int(getattr(stream, name))
-    raise TypeError(f"a {type(stream).__name__} is not a CUDA stream")
-
-
-@functools.cache
-def _driver() -> ctypes.CDLL:
-    return ctypes.CDLL("libcuda.so.1")
-
-
-def stream_choose(given: object, streams: list[int]) -> int:
-    """Returns the stream to launch on: `given`, or else the first of the arrays' streams, or 0.
-
-    Waits for every other stream that an array names.
-    """
-    chosen = _stream_handle(given) if given is not None else streams[0] if streams else 0
-    for other in set(streams) - {chosen or _LEGACY_STREAM}:
-        if result := _driver().cuStreamSynchronize(ctypes.c_void_p(other)):
-            raise DriverError(f"cannot wait for an array's stream: CUresult {result}", 6)
-    return chosen

@@ -1,4 +1,4 @@
-"""Calls the private functions of the hook library of `kcache exec` (client/hook/triton.h)."""
+"""Calls the private functions of the hook library of `kcache exec` (client/hook/adapters.h)."""
 
 from __future__ import annotations
 

@@ -138,6 +138,7 @@ _SIGNATURES = {
     "module_handle": "i ppp",
     "kernel_handle": "i ppp",
     "kernel_parameter": "i pzp",
+    "kernel_element": "i pzp",
     "kernel_occupancy": "i puupp",
     "kernel_block_size": "i pupp",
     "kernel_set_carveout": "i pip",

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from ctypes import byref, c_char_p, c_size_t, c_uint, c_void_p
 from typing import Union
 
-from ._arguments import Parameter, pack, stream_choose
+from ._arguments import Element, Parameter, pack
 from ._library import HandleOwner, LaunchOptions, call, call_for_handle, encode, library
+from ._streams import Streams
 
 Dimensions = Union[int, Sequence[int]]
 
@@ -68,10 +69,15 @@ class Kernel:
     @functools.cached_property
     def _parameters(self) -> list[Parameter]:
         parameters: list[Parameter] = []
-        size = c_size_t()
+        size, element_size = c_size_t(), c_size_t()
         while kind := library().kcache_kernel_parameter(self._handle, len(parameters), byref(size)):
             title = f"argument {len(parameters) + 1} of {self._name}"
-            parameters.append(Parameter(title, chr(kind), size.value))
+            element = library().kcache_kernel_element(
+                self._handle, len(parameters), byref(element_size)
+            )
+            parameters.append(
+                Parameter(title, chr(kind), size.value, Element(chr(element), element_size.value))
+            )
         return parameters
 
     def __repr__(self) -> str:
@@ -119,11 +125,11 @@ class Kernel:
             raise TypeError(
                 f"{self._name} takes {len(self._parameters)} arguments, and was given {count}"
             )
-        streams: list[int] = []
+        streams = Streams()
         packed = [
             pack(value, parameter, streams) for value, parameter in zip(arguments, self._parameters)
         ]
-        chosen = stream_choose(stream, streams)
+        chosen = streams.choose(stream)
         values = [each if isinstance(each, bytes) else each.export(chosen) for each in packed]
         options = LaunchOptions(
             ctypes.sizeof(LaunchOptions),

@@ -21,6 +21,7 @@ from . import _library
 from ._client import memoize
 from ._errors import NotCachedError
 from ._hook import LIBRARY_FOLDER, Bypass, bypass_note
+from ._triton_folder import manager_replace
 from ._triton_key import (
     BACKEND,
     COMPILER,
@@ -31,6 +32,7 @@ from ._triton_key import (
     pipeline_check,
 )
 from ._triton_release import problem_of
+from ._watcher import when_defined
 
 Metadata = dict[str, Any]
 Stages = dict[str, Callable[[Any, Metadata], Any]]
@@ -130,28 +132,18 @@ def _add_stages_wrap(original: Callable[..., Any]) -> Callable[..., Any]:
     return add_stages
 
 
-class _BackendWatcher:
-    """Wraps Triton's backend at the first import after the backend has been defined.
+def _backend_wrap(module: Any) -> None:
+    backend = module.CUDABackend
+    if hasattr(backend, "add_stages"):
+        backend.add_stages = _add_stages_wrap(backend.add_stages)
+        functions_record(backend)
+        functions_record(module)
 
-    It is a finder that finds nothing. It stays in sys.meta_path, because removing a finder during
-    an import makes Python skip the next one.
-    """
 
-    def __init__(self) -> None:
-        self._done = False
-
-    def find_spec(self, *arguments: object) -> None:
-        backend: Any = (
-            None if self._done else getattr(sys.modules.get(BACKEND), "CUDABackend", None)
-        )
-        if hasattr(backend, "add_stages"):
-            self._done = True
-            backend.add_stages = _add_stages_wrap(backend.add_stages)
-            functions_record(backend)
-            functions_record(sys.modules[BACKEND])
-
-    def invalidate_caches(self) -> None:
-        pass
+def _folder_take_over(compiler: Any) -> None:
+    """A release that kcache does not cache keeps its own cache."""
+    if not problem_of(getattr(sys.modules["triton"], "__version__", "unknown")):
+        manager_replace(compiler, sys.modules["triton.runtime.cache"].FileCacheManager)
 
 
 def _error_reduce(error: NotCachedError) -> Any:
@@ -162,4 +154,5 @@ def _error_reduce(error: NotCachedError) -> Any:
 def install() -> None:
     _library.pinned_path = os.path.join(LIBRARY_FOLDER, _library.SONAME)
     copyreg.pickle(NotCachedError, _error_reduce)
-    sys.meta_path.insert(0, _BackendWatcher())
+    when_defined(BACKEND, "CUDABackend", _backend_wrap)
+    when_defined(COMPILER, "get_cache_manager", _folder_take_over)

@@ -39,6 +39,16 @@ static bool wants_cubin(const struct helper *helper)
     return text_after(helper->job.submission.query.arch, "sm_");
 }
 
+/* Returns NULL if the PTX is for the cubin's own architecture. */
+static const char *ptx_arch_find(struct helper *helper)
+{
+    const struct texts *options = &helper->request.options;
+    const char *arch = options->count
+                           ? text_after(options->items[options->count - 1], INDIRECT_ARCH_OPTION)
+                           : NULL;
+    return arch ? arena_format(&helper->arena, "%.*s", (int)strcspn(arch, ","), arch) : NULL;
+}
+
 /* With --keep, one run of nvcc leaves both the cubin and the PTX that it was made from. */
 static bool nvcc_start(struct helper *helper)
 {
@@ -52,8 +62,6 @@ static bool nvcc_start(struct helper *helper)
 
     const char *const own[] = {submission->library,
                                wants_cubin(helper) ? "-cubin" : "-ptx",
-                               "-arch",
-                               submission->query.arch,
                                "--keep",
                                "--keep-dir",
                                folder,
@@ -65,6 +73,8 @@ static bool nvcc_start(struct helper *helper)
     struct texts words = {0};
     for (size_t i = 0; i < COUNT_OF(own); i++)
         LIST_PUSH(arena, &words, own[i]);
+    if (!ptx_arch_find(helper))
+        LIST_PUSH(arena, &words, arena_format(arena, "-arch=%s", submission->query.arch));
     LIST_EACH (option, &helper->request.options)
         LIST_PUSH(arena, &words, *option);
     return traced_run_start(&helper->run, submission->library, words, &helper->request,
@@ -109,7 +119,8 @@ static bool code_read(struct helper *helper)
                    LIMIT_ARTIFACT_BYTES, NULL, &ptx, &helper->error))
         return false;
 
-    struct image image = {.ptx = ptx_plain(arena, (const char *)ptx.content.data)};
+    struct image image = {.ptx = ptx_plain(arena, (const char *)ptx.content.data),
+                          .ptx_arch = ptx_arch_find(helper)};
     if (wants_cubin(helper))
         image.cubin = output.content;
     symbols_read(arena, &image);

@@ -1,7 +1,7 @@
 #include "daemon/worker/binary/symbols.h"
 
 #include "daemon/worker/binary/ptx.h"
-#include "daemon/worker/binary/signature.h"
+#include "proto/signature.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -1,5 +1,6 @@
 #include "daemon/worker/files/vfs.h"
 
+#include "daemon/worker/files/toolkit_integers.h"
 #include "lib/base/path.h"
 #include "lib/base/reader.h"
 #include "proto/limits.h"
@@ -49,9 +50,14 @@ const char *vfs_program_path(const struct vfs *vfs)
     return *vfs->request->name ? vfs->request->name : DEFAULT_PROGRAM_NAME;
 }
 
+static bool narrows_integers(const struct vfs *vfs, const char *path)
+{
+    return vfs->request->rewrite && !vfs->keeps_integers && header_declares_integers(path);
+}
+
 bool vfs_covers(const struct vfs *vfs, const char *path)
 {
-    return !vfs->real_disk || text_after(path, ROOT_PREFIX);
+    return !vfs->real_disk || text_after(path, ROOT_PREFIX) || narrows_integers(vfs, path);
 }
 
 void vfs_refuse(struct vfs *vfs, const char *call, const char *path)
@@ -192,7 +198,14 @@ const struct file_reply *vfs_lookup(struct vfs *vfs, const char *path, bool open
     if (!entry)
         return &absent;
     entry->opened |= opening;
-    return &entry->file_reply;
+    if (!opening || entry->file_reply.kind != PATH_FILE || !narrows_integers(vfs, path))
+        return &entry->file_reply;
+
+    struct file_reply *narrowed = arena_new(vfs->arena, 1, sizeof *narrowed);
+    *narrowed = entry->file_reply;
+    narrowed->content = header_narrow_integers(vfs->arena, narrowed->content);
+    vfs->has_narrowed = true;
+    return narrowed;
 }
 
 bool vfs_reopened_link(const struct vfs *vfs, size_t recalled)

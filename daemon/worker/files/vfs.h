@@ -29,9 +29,11 @@ struct vfs {
     struct buffer stat_cache;
     size_t input_bytes;
 
-    bool saw_program;   /* NVRTC looked up the program's name, so interception works. */
-    bool needs_padding; /* NVRTC would mistake two files under virtual roots for one. */
-    struct error error; /* Once set, the compile's result must not be used. */
+    bool keeps_integers; /* If set, no header is changed as toolkit_integers.h describes. */
+    bool has_narrowed;   /* A header has been changed in that way. */
+    bool saw_program;    /* NVRTC looked up the program's name, so interception works. */
+    bool needs_padding;  /* NVRTC would mistake two files under virtual roots for one. */
+    struct error error;  /* Once set, the compile's result must not be used. */
 };
 
 void vfs_release(struct vfs *vfs);

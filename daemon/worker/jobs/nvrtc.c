@@ -1,7 +1,7 @@
 #include "daemon/worker/jobs/nvrtc.h"
 
-#include "daemon/worker/jobs/nvcc_differences.h"
 #include "daemon/worker/jobs/nvrtc_attempt.h"
+#include "daemon/worker/jobs/nvrtc_checks.h"
 #include "daemon/worker/jobs/nvrtc_retry.h"
 #include "daemon/worker/pch/pch.h"
 
@@ -45,40 +45,51 @@ static int attempts_run(struct job *job, struct retry_fixes *fixes, unsigned *at
     return result;
 }
 
-bool nvrtc_compile(struct job *job)
+/* Code that was written for NVRTC may need the toolkit's own 64-bit types. If it includes no
+ * stand-in, it then means what it means to plain NVRTC. Returns an nvrtcResult. */
+static int toolkit_integers_try(struct job *job, struct retry_fixes *fixes, unsigned *attempts)
 {
-    if (!nvrtc_load(job) || !nvrtc_arch_choose(job))
-        return false;
+    const char *log = job->artifact.log;
+    if (!job->vfs.has_narrowed || manifest_has_stand_in(&job->vfs.manifest) ||
+        (!strstr(log, "long") && !strstr(log, "64_t") && !strstr(log, "ptr_t")))
+        return NVRTC_ERROR_COMPILATION;
 
-    struct retry_fixes fixes = {0};
-    if (pch_try(job)) {
-        differences_warn(job, &fixes);
-        return true;
-    }
+    job->vfs.keeps_integers = true;
+    if (attempts_run(job, fixes, attempts) == NVRTC_SUCCESS)
+        return NVRTC_SUCCESS;
+    job->artifact.log = log;
+    return NVRTC_ERROR_COMPILATION;
+}
 
+/* Returns an nvrtcResult. */
+static int ordinary_compile(struct job *job, struct retry_fixes *fixes)
+{
     struct vfs *vfs = &job->vfs;
     unsigned attempts = 0;
-    int result = attempts_run(job, &fixes, &attempts);
-    if (result == NVRTC_ERROR_COMPILATION && !vfs->error.status &&
-        predefined_macros_may_be_at_fault(job)) {
-        const char *log = job->artifact.log;
-        fixes = (struct retry_fixes){.without_macros = true};
-        if (attempts_run(job, &fixes, &attempts) == NVRTC_SUCCESS)
-            result = NVRTC_SUCCESS;
-        else
-            job->artifact.log = log;
-    }
+    int result = attempts_run(job, fixes, &attempts);
+    if (result == NVRTC_ERROR_COMPILATION && !vfs->error.status)
+        result = toolkit_integers_try(job, fixes, &attempts);
 
     if (result == NVRTC_SUCCESS && !vfs->saw_program && !vfs->real_disk)
         vfs_refuse(vfs, "the kernel directly", "its files");
-    if (vfs->error.status) {
-        job->error = vfs->error;
-        job->artifact.log = "";
-        return false;
-    }
-    if (result == NVRTC_SUCCESS && attempts == 1)
+    if (result == NVRTC_SUCCESS && attempts == 1 && !vfs->error.status)
         pch_record(job);
-    if (result == NVRTC_SUCCESS)
-        differences_warn(job, &fixes);
-    return result == NVRTC_SUCCESS || result_raise(job, result);
+    return result;
+}
+
+bool nvrtc_compile(struct job *job)
+{
+    if (!nvrtc_load(job) || !nvrtc_arch_choose(job) || !clock_check(job))
+        return false;
+
+    struct retry_fixes fixes = {0};
+    int result = pch_try(job) ? NVRTC_SUCCESS : ordinary_compile(job, &fixes);
+    bool compiled = stand_ins_check(job, &fixes) &&
+                    (result == NVRTC_SUCCESS || result_raise(job, result)) && clock_check(job) &&
+                    host_variables_check(job, &fixes);
+    if (!job->vfs.error.status)
+        return compiled;
+    job->error = job->vfs.error;
+    job->artifact.log = "";
+    return false;
 }

@@ -3,6 +3,9 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
+/* kcache's math.h declares this overload, so that a call that needs nvcc_pow.h is an error. */
+#define AMBIGUOUS_POW "pow(const float &, const int &)"
+
 /* nvcc lets device code use a constexpr function that has no __device__, but NVRTC treats the
  * function as host code. Returns true if the log has such errors, and the source line quoted under
  * each error contains "constexpr". */
@@ -38,7 +41,8 @@ static bool log_needs_prelude(const char *log)
                 return true;
     }
     return strstr(log, "namespace \"std\" has no member") ||
-           strstr(log, "more than one instance of overloaded function");
+           (strstr(log, "more than one instance of overloaded function") &&
+            !strstr(log, AMBIGUOUS_POW));
 }
 
 /* The prelude has the common names of std, and costs less, so it is tried first. */
@@ -61,6 +65,7 @@ bool retry_fixes_add(struct retry_fixes *fixes, const struct job *job, bool had_
     if (had_errors && job->request.rewrite >= REWRITE_OF_SOURCE) {
         const char *log = job->artifact.log;
         fixes->prelude |= strstr(log, "\"std::") || strstr(log, "identifier \"max_align_t\"");
+        fixes->exact_pow |= strstr(log, AMBIGUOUS_POW) != NULL;
         fixes->device_runtime |= strstr(log, "identifier \"cuda") != NULL;
         fixes->libcudacxx |= log_needs_libcudacxx(log, before.prelude);
     }
@@ -86,8 +91,10 @@ void retry_fixes_apply(const struct retry_fixes *fixes, struct job *job, struct 
     if (fixes->wide_integers)
         LIST_PUSH(arena, options, "-device-int128");
     /* libcu++ must see the same macros whether it comes from here or from the source. */
-    if (!fixes->without_macros && texts_contain(&job->request.options, PREDEFINED_OPTION))
+    if (texts_contain(&job->request.options, PREDEFINED_OPTION))
         LIST_PUSH(arena, options, PREDEFINED_OPTION);
+    if (fixes->exact_pow)
+        LIST_PUSH(arena, options, "--pre-include=" ROOT_STANDARD "/nvcc_pow.h");
     if (fixes->libcudacxx)
         LIST_PUSH(arena, options, "--pre-include=" ROOT_STANDARD "/libcudacxx.h");
     if (fixes->prelude)

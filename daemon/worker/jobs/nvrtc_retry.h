@@ -1,6 +1,6 @@
 /* Chooses retry fixes: changes to the options with which a worker compiles again, when NVRTC
  * refuses or misreads code that nvcc accepts. The fixes depend only on the request and its files,
- * so the result can be cached like any other. If you change a fix, raise the rewrite's version. */
+ * so the result can be cached like any other. If you change a fix, raise ARTIFACT_REVISION. */
 #pragma once
 
 #include "daemon/worker/job.h"
@@ -12,8 +12,7 @@ struct retry_fixes {
     bool prelude;        /* Declares the names that nvcc declares implicitly. */
     bool device_runtime; /* Declares the device runtime's functions. */
     bool libcudacxx;     /* Makes std another name for cuda::std. */
-    /* Leaves out nvcc's macros, for a file that takes them as a sign that host headers exist. */
-    bool without_macros;
+    bool exact_pow;      /* Works out pow(float, int) in double. */
 };
 
 /* Adds the fixes that the last attempt needs. That attempt's log must be in the job's artifact.

@@ -1,4 +1,6 @@
-#include "daemon/worker/binary/signature.h"
+#include "proto/signature.h"
+
+#include <fnmatch.h>
 
 static char type_of(const char *spelling)
 {
@@ -58,4 +60,45 @@ const char *signature_types(struct arena *arena, const struct symbol *kernel, co
             types[i] = fallback[i];
     }
     return types;
+}
+
+/* The demangler writes a pointee's qualifiers after its name, as in "float const*". */
+static const char *pointee_of(struct arena *arena, const char *spelling)
+{
+    const char *star = strchr(spelling, '*');
+    if (!star || strchr(star + 1, '*'))
+        return "";
+    const char *name = arena_format(arena, "%.*s", (int)(star - spelling), spelling);
+    static const char *const qualifiers[] = {" volatile", " const"};
+    for (size_t i = 0; i < COUNT_OF(qualifiers); i++)
+        if (text_ends_with(name, qualifiers[i]))
+            name = arena_format(arena, "%.*s", (int)(strlen(name) - strlen(qualifiers[i])), name);
+    return name;
+}
+
+struct element signature_element(struct arena *arena, const struct symbol *kernel, size_t index)
+{
+    /* A vector of floating-point numbers counts as its numbers. One of integers, such as uint4, is
+     * the usual way to load any memory in large pieces. */
+    static const struct {
+        const char *pattern;
+        struct element element;
+    } elements[] = {
+        {"bool", {TYPE_BOOL, 1}},
+        {"?(unsigned )short", {TYPE_INTEGER, 2}},
+        {"?(unsigned )int", {TYPE_INTEGER, 4}},
+        {"?(unsigned )long?( long)", {TYPE_INTEGER, 8}},
+        {"__half?(2)", {TYPE_FLOAT, 2}},
+        {"__nv_bfloat16?(2)", {TYPE_BFLOAT, 2}},
+        {"@(float?([1-4])|*complex<float>)", {TYPE_FLOAT, 4}},
+        {"@(double?([1-4])|double4_*a|*complex<double>)", {TYPE_FLOAT, 8}},
+    };
+    struct texts spellings = parameters_split(arena, kernel->demangled);
+    if (spellings.count == kernel->parameters.count && index < spellings.count) {
+        const char *pointee = pointee_of(arena, spellings.items[spellings.count - 1 - index]);
+        for (size_t i = 0; i < COUNT_OF(elements); i++)
+            if (fnmatch(elements[i].pattern, pointee, FNM_EXTMATCH) == 0)
+                return elements[i].element;
+    }
+    return (struct element){TYPE_UNKNOWN};
 }

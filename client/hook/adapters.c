@@ -1,4 +1,4 @@
-#include "client/hook/triton.h"
+#include "client/hook/adapters.h"
 
 #include "client/compile/program_id.h"
 #include "client/exec.h"
@@ -9,6 +9,12 @@
 
 #define TRITON "triton"
 #define PYTHON_FILE_INPUT 257 /* Py_file_input */
+
+/* The adapter `name` is the module _NAME in the Python package, and KCACHE_SKIP knows it by that
+ * name. It starts when Python imports the framework's extension module. */
+static const struct adapter {
+    const char *name, *extension;
+} adapters[] = {{TRITON, "libtriton"}, {"cupy", "_routines_math"}};
 
 /* These functions are all in Python's stable ABI. */
 struct python {
@@ -30,41 +36,47 @@ static struct python python_find(void)
 }
 
 /* Returns false if an exception such as KeyboardInterrupt must reach the program. */
-static bool module_start(struct arena *arena, const struct settings *settings)
+static bool module_start(struct arena *arena, const struct settings *settings, const char *name)
 {
     struct python python = python_find();
     Dl_info hook;
-    if (!python.module_run || !python.exception || !dladdr((void *)triton_lookup, &hook))
+    if (!python.module_run || !python.exception || !dladdr((void *)python_module_lookup, &hook))
         return true;
     const char *path = arena_format(arena, "%s/" EXEC_PYTHON_FOLDER "/_exec.py",
                                     path_folder(arena, path_resolve(arena, hook.dli_fname)));
     struct loaded_file file;
     struct error error;
     if (!file_load(arena, path, LIMIT_FILE_BYTES, NULL, &file, &error)) {
-        log_note(settings, "Triton is not cached: %s", error.text);
+        log_note(settings, "cannot start the adapter for %s: %s", name, error.text);
         return true;
     }
 
     void *code = python.compile((const char *)file.content.data, path, PYTHON_FILE_INPUT);
-    void *module = code ? python.module_run("_kcache_exec", code, path) : NULL;
+    void *module =
+        code ? python.module_run(arena_format(arena, "_kcache_%s", name), code, path) : NULL;
     python.release(code);
     python.release(module);
     if (module || !python.error_matches(*python.exception))
         return module;
     python.error_clear();
-    log_note(settings, "Triton is not cached, because this Python cannot run %s", path);
+    log_note(settings, "cannot start the adapter for %s: this Python cannot run %s", name, path);
     return true;
 }
 
 /* If the result is NULL while an exception is set, Python's import raises that exception. */
-void *triton_lookup(void *handle, const char *name)
+void *python_module_lookup(void *handle, const char *name)
 {
-    struct arena arena = {0};
-    struct error ignored;
-    const kcache_client *client = client_resolve(NULL, &ignored);
-    bool proceeds =
-        !client || strstr(client->settings.skip, TRITON) || module_start(&arena, &client->settings);
-    arena_release(&arena);
+    bool proceeds = true;
+    for (size_t i = 0; i < COUNT_OF(adapters); i++) {
+        if (!text_equal(name + strlen(PYTHON_INIT_PREFIX), adapters[i].extension))
+            continue;
+        struct arena arena = {0};
+        struct error ignored;
+        const kcache_client *client = client_resolve(NULL, &ignored);
+        proceeds = !client || strstr(client->settings.skip, adapters[i].name) ||
+                   module_start(&arena, &client->settings, adapters[i].name);
+        arena_release(&arena);
+    }
     return proceeds ? libc_dlsym()(handle, name) : NULL;
 }
 

@@ -1,0 +1,42 @@
+"""Keeps Triton from serving a kernel from its own folder, because its key omits some globals.
+
+Triton still writes its usual files there, which Inductor and other tools read.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Any
+
+
+def manager_replace(compiler: Any, file_manager: Any) -> None:
+    """Changes the cache manager that Triton's compiler gets, unless the program has its own."""
+
+    class Manager(file_manager):  # type: ignore[misc]
+        def get_group(self, filename: str) -> None:
+            return None
+
+        def put(self, data: Any, filename: str, binary: bool = True) -> str:
+            """Returns the path of a copy that is named by its content.
+
+            Triton reads its files back. Another process may meanwhile put a different kernel with
+            the same key at the usual path.
+            """
+            data = data if isinstance(data, bytes) else str(data)
+            super().put(data, filename, binary)
+            digest = hashlib.sha256(data if isinstance(data, bytes) else data.encode()).hexdigest()
+            copies = file_manager(f"{self.key}-kcache")
+            name = f"{digest[:32]}.{filename}"
+            return str(copies.put(data, name, binary))
+
+        def put_group(self, filename: str, group: dict[str, str]) -> str:
+            usual = {name: self._make_path(name) for name in group}
+            return str(file_manager(self.key).put_group(filename, usual))
+
+    original = compiler.get_cache_manager
+
+    def get_cache_manager(key: str) -> Any:
+        manager = original(key)
+        return Manager(manager.key) if type(manager) is file_manager else manager
+
+    compiler.get_cache_manager = get_cache_manager

@@ -1,0 +1,48 @@
+#include "lib/cuda/source_text.h"
+
+#include <ctype.h>
+
+static bool is_word_part(uint8_t c)
+{
+    return isalnum(c) || c == '_';
+}
+
+/* Returns the length of the comment at the start of the text, or 0. */
+static size_t comment_length(struct bytes text)
+{
+    const char *close = bytes_start_with(text, "//")   ? "\n"
+                        : bytes_start_with(text, "/*") ? "*/"
+                                                       : NULL;
+    if (!close)
+        return 0;
+    const uint8_t *end = memmem(text.data + 2, text.size - 2, close, strlen(close));
+    return end ? (size_t)(end - text.data) + strlen(close) : text.size;
+}
+
+/* A raw string or a digit separator can make quotes hard to follow. So a comment counts only where
+ * no quote comes before it on its line, and only up to the first raw string. */
+static bool code_mentions(struct bytes text, const char *word)
+{
+    size_t length = strlen(word);
+    bool quoted = false;
+    bool raw = false;
+    for (size_t i = 0; i + length <= text.size;) {
+        struct bytes rest = bytes_of(text.data + i, text.size - i);
+        if (bytes_start_with(rest, word) && !(i && is_word_part(rest.data[-1])) &&
+            !(length < rest.size && is_word_part(rest.data[length])))
+            return true;
+        raw |= bytes_start_with(rest, "R\"");
+        quoted = *rest.data == '"' || (quoted && (*rest.data != '\n' || rest.data[-1] == '\\'));
+        size_t comment = quoted || raw ? 0 : comment_length(rest);
+        i += comment ? comment : 1;
+    }
+    return false;
+}
+
+const char *source_mentions(struct bytes text, const char *const *words)
+{
+    for (; text.size && *words; words++)
+        if (memmem(text.data, text.size, *words, strlen(*words)) && code_mentions(text, *words))
+            return *words;
+    return NULL;
+}
