@@ -186,6 +186,12 @@ static inline bool reasons_blame_tier(const struct pairs *reasons)
     return false;
 }
 
+/* For a label, the first reason is "damaged" if the store could not be read. */
+static inline bool reasons_blame_store(const struct pairs *reasons)
+{
+    return reasons->count && text_equal(reasons->items[0].name, "damaged");
+}
+
 #define OTHER_REWRITE_TEXT                                                                         \
     "kcache 1.0 made the entry, and read these flags or this source otherwise; a label still "     \
     "fetches it"

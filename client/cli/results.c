@@ -94,6 +94,20 @@ static bool has_no_kernels(const struct pending_request *pending)
            !image->ltoir.size && !strstr(image->ptx, ".visible .func");
 }
 
+static void hidden_label_warn(struct command *command, const struct pending_request *pending)
+{
+    struct query query = {.arch = pending->plan.submission.query.arch,
+                          .label = pending->spec.request.label,
+                          .purpose = LABEL_INSPECT,
+                          .seeds_only = true};
+    struct answer answer;
+    struct error ignored;
+    if (command_call(command, MESSAGE_LOOKUP, &query, MESSAGE_ANSWER, &answer, &ignored) &&
+        answer.outcome && !hash_equal(answer.key, pending->key))
+        output_warning("the seed %s also has the label %s, and a fetch takes that one first",
+                       answer.place, query.label);
+}
+
 int result_report(struct command *command, const struct pending_request *pending, enum part part)
 {
     struct error error;
@@ -113,6 +127,8 @@ int result_report(struct command *command, const struct pending_request *pending
         output_warning("%s has no kernels; a template needs -k, as in -k 'name<float>'",
                        pending->spec.request.path);
 
+    if (pending->artifact && request_sets_label(pending) && command->client->settings.seeds.count)
+        hidden_label_warn(command, pending);
     if (command->json)
         output_json(request_json(pending));
     else if (pending->artifact && !code_on_stdout)

@@ -132,7 +132,7 @@ void failure_describe_miss(struct plan *plan, const struct plan_context *plannin
         : settings->seeds.count
             ? "only the seeds are searched for labels, so add it to one of them"
             : "only the seeds are searched for labels, so name one in KCACHE_SEEDS";
-    if (spec->by_label && reasons->count && text_equal(reasons->items[0].name, "damaged"))
+    if (spec->by_label && reasons_blame_store(reasons))
         error_set(error, STATUS_IO, "cannot look for %s: %s", plan->title, reason);
     else if (spec->by_label && reasons_blame_tier(reasons))
         error_set(error, STATUS_NOT_CACHED, "%s; no other seed has an entry for %s that %s can run",

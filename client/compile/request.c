@@ -2,6 +2,7 @@
 
 #include "client/compile/difference.h"
 #include "client/compile/failure.h"
+#include "client/compile/follow_up.h"
 #include "client/compile/lease_thread.h"
 #include "client/compile/outdated.h"
 #include "client/compile/planner.h"
@@ -51,16 +52,11 @@ static void artifact_drop(struct pending_request *pending)
     pending->artifact = NULL;
 }
 
-static void request_fail(struct pending_request *pending, const struct error *error)
+void request_fail(struct pending_request *pending, const struct error *error)
 {
     artifact_drop(pending);
     pending->error = *error;
     pending->stage = STAGE_DONE;
-}
-
-static bool sets_label(const struct pending_request *pending)
-{
-    return !text_is_empty(pending->spec.request.label) && !pending->spec.by_label;
 }
 
 static void miss_fail(struct pending_request *pending, const struct batch_context *context)
@@ -112,11 +108,12 @@ void request_plan(struct pending_request *pending, struct batch_context *context
     if (!plan->uncacheable)
         return;
     LIST_PUSH(&plan->arena, &pending->reasons, {"uncacheable", plan->uncacheable});
-    if (pending->spec.prewarm && (!untracked || !sets_label(pending) || pending->spec.recording)) {
+    if (pending->spec.prewarm &&
+        (!untracked || !request_sets_label(pending) || pending->spec.recording)) {
         error_set(&error, STATUS_INVALID, "%s cannot be cached: %s", plan->title,
                   plan->uncacheable);
         request_fail(pending, &error);
-    } else if (plan->submission.mode != SUBMIT_UNCACHED) {
+    } else if (!plan->may_compile || context->explain) {
         miss_fail(pending, context);
     }
 }
@@ -149,111 +146,6 @@ void request_send(struct pending_request *pending, struct batch_context *context
     }
 }
 
-/* Once there is an artifact, moves the request to the next stage that applies to it. */
-static void stage_advance(struct pending_request *pending, const struct batch_context *context)
-{
-    const struct job_spec *spec = &pending->spec;
-    bool storable = pending->artifact && !hash_is_zero(pending->key) &&
-                    !pending->plan.uncacheable && !pending->label_only && !context->explain;
-    bool labels = sets_label(pending);
-    if (storable && pending->stage < STAGE_COPY_TO_SHARED && pending->copies_to_shared &&
-        !spec->by_label && (labels || pending->artifact->outcome != KCACHE_OUTCOME_SEED))
-        pending->stage = STAGE_COPY_TO_SHARED;
-    else if (storable && pending->stage < STAGE_LABEL && labels && !pending->copies_to_shared)
-        pending->stage = STAGE_LABEL;
-    else if (storable && pending->stage < STAGE_UPLOAD && spec->prewarm && !pending->fallback &&
-             pending->artifact->outcome != KCACHE_OUTCOME_REMOTE)
-        pending->stage = STAGE_UPLOAD;
-    else
-        pending->stage = STAGE_DONE;
-}
-
-/* A label that was not set may still name earlier code, so the caller must hear of it. */
-static void label_fail(struct pending_request *pending, const char *problem)
-{
-    struct error error;
-    error_set(&error, STATUS_IO, "%s compiled, but the label %s could not be set: %s",
-              pending->plan.title, pending->spec.request.label,
-              pending->fallback && !pending->label_only ? pending->fallback : problem);
-    request_fail(pending, &error);
-}
-
-/* A failed copy or upload only causes a later miss, so the caller still gets the kernel. */
-static void follow_up_fail(struct pending_request *pending, const char *problem)
-{
-    if (pending->stage != STAGE_UPLOAD && sets_label(pending)) {
-        label_fail(pending, problem);
-        return;
-    }
-    const char **place =
-        pending->stage == STAGE_UPLOAD ? &pending->upload_error : &pending->fallback;
-    if (!*place)
-        *place = arena_text(&pending->plan.arena, problem);
-    pending->stage = STAGE_DONE;
-}
-
-/* Puts an entry that a private daemon made into the shared store, where later requests can hit
- * it. */
-static void packed_entry_hand_back(struct pending_request *pending, struct batch_context *context,
-                                   struct arena *scratch, struct packed_entry packed)
-{
-    const char *label = pending->spec.request.label;
-    packed.labels = (struct texts){&label, !text_is_empty(label), 0};
-    packed.leftovers = pending->spec.for_bundle ? packed.labels : (struct texts){0};
-    packed.tags = (struct texts){0};
-
-    struct error error;
-    struct connection *shared =
-        connection_take(context->planning.client, ROUTE_SHARED, pending->spec.deadline, &error);
-    if (shared)
-        channel_send(&shared->channel, MESSAGE_PUT, 0, &packed);
-    if (shared && connection_await(shared, pending->spec.deadline, scratch, MESSAGE_REPORT,
-                                   &(struct report){0}, &error)) {
-        connection_return(shared);
-        stage_advance(pending, context);
-    } else {
-        connections_free(shared);
-        follow_up_fail(pending, error.text);
-    }
-}
-
-/* Stores a result that cannot be cached, under a manifest that matches no request by source. */
-static void label_only_store(struct pending_request *pending, struct batch_context *context,
-                             struct arena *scratch, const struct answer *answer)
-{
-    struct dependency never = {LABEL_ONLY_PATH, PATH_VALUE, hash_of(answer->artifact)};
-    struct packed_entry packed = {
-        .manifest = record_encode(scratch, &manifest_schema, &(struct manifest){{&never, 1, 0}}),
-        .artifact = answer->artifact,
-        .origin = pending->plan.submission.origin};
-    pending->key = packed.key = entry_key(&pending->artifact->record, hash_of(packed.manifest));
-    pending->artifact->key = hash_format(pending->key);
-    pending->label_only = true;
-
-    struct error error;
-    if (packed_entry_take_request(scratch, &packed, pending->plan.submission.request, &error))
-        packed_entry_hand_back(pending, context, scratch, packed);
-    else
-        label_fail(pending, error.text);
-}
-
-/* Moves a request that has just got its artifact to its next stage. */
-static void follow_up_begin(struct pending_request *pending, struct batch_context *context,
-                            struct arena *scratch, const struct answer *answer)
-{
-    bool labels = pending->artifact && sets_label(pending) && !context->explain;
-    bool is_private = context->planning.client->is_private;
-    bool uncached = pending->plan.uncacheable || hash_is_zero(pending->key);
-    if (labels && uncached && !is_private)
-        label_only_store(pending, context, scratch, answer);
-    else if (labels &&
-             (uncached || (pending->privately && !pending->copies_to_shared && !is_private)))
-        label_fail(pending,
-                   pending->plan.uncacheable ? pending->plan.uncacheable : "it was not stored");
-    else
-        stage_advance(pending, context);
-}
-
 /* Moves the request to a private daemon, because the shared daemon is running but cannot do the
  * work as this process could. */
 static void request_go_private(struct pending_request *pending, const kcache_client *client,
@@ -269,7 +161,7 @@ static bool may_go_private(const struct pending_request *pending)
     return !pending->privately && !pending->spec.intercepted && !pending->spec.prewarm;
 }
 
-void request_abandon(struct pending_request *pending, const kcache_client *client,
+void request_abandon(struct pending_request *pending, kcache_client *client,
                      const struct error *error)
 {
     /* A daemon with an empty store can still compile, or serve seeds and the remote. */
@@ -280,7 +172,7 @@ void request_abandon(struct pending_request *pending, const kcache_client *clien
     bool final = error->status == STATUS_CANCELLED || error->status == STATUS_MEMORY ||
                  error->status == STATUS_TIMEOUT || error->status == STATUS_INVALID;
     if (pending->stage >= STAGE_COPY_TO_SHARED) {
-        follow_up_fail(pending, error->text);
+        follow_up_fail(pending, client, error->text);
     } else if (final || !private_can_serve || !may_go_private(pending)) {
         request_fail(pending, error);
     } else {
@@ -607,64 +499,10 @@ static void answer_handle(struct pending_request *pending, struct batch_context 
 void request_receive(struct pending_request *pending, struct batch_context *context,
                      struct arena *scratch, unsigned type, const union message *reply)
 {
-    if (pending->stage >= STAGE_COPY_TO_SHARED && type == MESSAGE_FAILURE)
-        follow_up_fail(pending, reply->as_FAILURE.text);
-    else if (pending->stage == STAGE_COPY_TO_SHARED)
-        packed_entry_hand_back(pending, context, scratch, reply->as_PACKED_ENTRY);
-    else if (pending->stage >= STAGE_LABEL)
-        stage_advance(pending, context);
+    if (pending->stage >= STAGE_COPY_TO_SHARED)
+        follow_up_receive(pending, context, scratch, type, reply);
     else if (type == MESSAGE_ANSWER)
         answer_handle(pending, context, scratch, &reply->as_ANSWER);
     else
         failure_handle(pending, context, &reply->as_FAILURE);
-}
-
-const char *request_outcome_name(const struct pending_request *pending)
-{
-    static const char *const names[] = {
-        [KCACHE_OUTCOME_COMPILED] = "compiled", [KCACHE_OUTCOME_HIT] = "hit",
-        [KCACHE_OUTCOME_JOINED] = "joined",     [KCACHE_OUTCOME_SEED] = "seed",
-        [KCACHE_OUTCOME_REMOTE] = "remote",
-    };
-    size_t outcome = pending->artifact ? pending->artifact->outcome : 0;
-    return !outcome ? "failed" : outcome < COUNT_OF(names) ? names[outcome] : "hit";
-}
-
-static const char *place_describe(struct arena *arena, const char *place)
-{
-    return text_equal(place, "own")      ? "the user's store"
-           : text_equal(place, "shared") ? "the shared entries"
-                                         : arena_format(arena, "the seed %s", place);
-}
-
-void request_log(const struct pending_request *pending, const kcache_client *client)
-{
-    if (!*client->settings.log)
-        return;
-    struct arena arena = {0};
-    struct pairs notes = {0};
-    const kcache_artifact *artifact = pending->artifact;
-    if (!artifact || !outcome_is_hit(artifact->outcome))
-        LIST_EACH (reason, &pending->reasons)
-            LIST_PUSH(&arena, &notes, *reason);
-    if (!text_is_empty(pending->place))
-        LIST_PUSH(&arena, &notes, {"from", place_describe(&arena, pending->place)});
-    if (!text_is_empty(pending->hidden_place))
-        LIST_PUSH(&arena, &notes,
-                  {"hides", arena_format(&arena, "another entry with this label in %s",
-                                         place_describe(&arena, pending->hidden_place))});
-    if (pending->fallback)
-        LIST_PUSH(&arena, &notes,
-                  {pending->privately ? "private fallback" : "not stored", pending->fallback});
-    if (!artifact)
-        LIST_PUSH(&arena, &notes,
-                  {"error", arena_format(&arena, "%.*s", (int)strcspn(pending->error.text, "\n"),
-                                         pending->error.text)});
-
-    log_outcome(&client->settings,
-                &(struct log_outcome){request_outcome_name(pending), pending->plan.title,
-                                      artifact ? artifact->record.arch
-                                               : pending->plan.submission.query.arch,
-                                      artifact ? artifact->key.text : NULL, notes});
-    arena_release(&arena);
 }

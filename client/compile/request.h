@@ -90,8 +90,16 @@ void request_receive(struct pending_request *pending, struct batch_context *cont
 
 /* Call this when the request's daemon cannot serve it. The request moves to a private daemon if
  * that can help, and otherwise ends. */
-void request_abandon(struct pending_request *pending, const kcache_client *client,
+void request_abandon(struct pending_request *pending, kcache_client *client,
                      const struct error *error);
+
+/* Ends the request with an error, and with no artifact. */
+void request_fail(struct pending_request *pending, const struct error *error);
+
+static inline bool request_sets_label(const struct pending_request *pending)
+{
+    return !text_is_empty(pending->spec.request.label) && !pending->spec.by_label;
+}
 
 void request_release(struct pending_request *pending);
 

@@ -23,8 +23,8 @@ struct __kcache_hidden;
 template <class...> class tuple;
 template <class...> class variant;
 template <class> class complex;
-template <class...> void make_tuple(__kcache_hidden);
-template <class...> void forward_as_tuple(__kcache_hidden);
-template <class...> void tuple_cat(__kcache_hidden);
-template <class...> void tie(__kcache_hidden);
+template <class...> __device__ void make_tuple(__kcache_hidden);
+template <class...> __device__ void forward_as_tuple(__kcache_hidden);
+template <class...> __device__ void tuple_cat(__kcache_hidden);
+template <class...> __device__ void tie(__kcache_hidden);
 }

@@ -95,7 +95,7 @@ static bool result_make(struct tool_runner *runner, const struct plan *plan, str
                                   .log = (const char *)run->err.data};
     LIST_PUSH(arena, &artifact->images, {.ptx = ""});
 
-    bool interrupted = WIFSIGNALED(run->child.status);
+    bool interrupted = WIFSIGNALED(run->child.status) && !run->log->write_refused;
     if (!interrupted && !traced_run_check_writes(run, error)) {
         runner->unusable = arena_text(arena, error->text);
         return false;
@@ -109,18 +109,17 @@ static bool result_make(struct tool_runner *runner, const struct plan *plan, str
     if (run->child.status)
         return FAIL(error, STATUS_COMPILE, "%s failed", artifact->toolchain);
     bool has_output = output_take(runner, call->output_name, runner->output);
-    if (!has_output || (call->depfile && !has_depfile))
-        return FAIL(error, STATUS_INVALID, "the compiler did not write %s",
-                    has_output ? call->depfile : call->output);
-    if (strlen(artifact->log) != run->err.size)
-        return FAIL(error, STATUS_INVALID, "its messages are not text");
-
     struct tool_job job = {&plan->submission,
                            &plan->request,
                            &plan->paths,
                            call->source,
                            .has_line_info = call->line_info,
                            .has_colours = call->tool == TOOL_NVCC && run->out.size + run->err.size};
+    if (!has_output || (call->depfile && !has_depfile))
+        job.unstorable = arena_format(arena, "the compiler did not write %s",
+                                      has_output ? call->depfile : call->output);
+    else if (strlen(artifact->log) != run->err.size)
+        job.unstorable = "its messages are not text";
     LIST_PUSH(arena, &job.outputs, call->output);
     if (call->depfile)
         LIST_PUSH(arena, &job.outputs, call->depfile);

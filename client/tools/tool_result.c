@@ -151,6 +151,8 @@ static bool manifest_make(struct manifest_maker *maker, struct job_result *resul
     struct arena *arena = maker->arena;
     const struct tool_job *job = maker->job;
     struct used_paths all = {0};
+    if (job->unstorable)
+        return REFUSE(error, "%s", job->unstorable);
     if (!trace_read(maker->run, job->paths, &all, error))
         return false;
     LIST_EACH (used, &all)

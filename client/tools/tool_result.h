@@ -8,8 +8,9 @@ struct tool_job {
     const struct submission *submission;
     const struct request *request;
     const struct path_map *paths;
-    const char *source;   /* The file that the tool read as its source. */
-    struct texts outputs; /* The files that the tool was meant to write. */
+    const char *source;     /* The file that the tool read as its source. */
+    struct texts outputs;   /* The files that the tool was meant to write. */
+    const char *unstorable; /* Why the caller knows that the result cannot be stored, or NULL. */
     bool has_line_info;
     bool has_colours; /* The tool printed messages, which it colours on a terminal. */
 };

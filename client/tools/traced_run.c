@@ -166,6 +166,10 @@ static struct bytes printed_read(struct arena *arena, int fd)
 bool traced_run_await(struct traced_run *run, int milliseconds)
 {
     child_await(&run->child, milliseconds);
+    if (!run->child.ended && run->log->write_refused) { /* The tool must run again anyway. */
+        kill(run->child.pid, SIGKILL);
+        child_await(&run->child, -1);
+    }
     if (!run->child.ended)
         return false;
     run->microseconds = clock_microseconds() - run->start;
@@ -182,7 +186,7 @@ bool traced_run_is_complete(const struct traced_run *run)
 bool traced_run_check_writes(const struct traced_run *run, struct error *error)
 {
     if (run->log->write_refused)
-        return FAIL(error, STATUS_INVALID, "the compiler writes other files than its output");
+        return FAIL(error, STATUS_UNTRACKED, "the compiler writes other files than its output");
     return !run->log->write_error ||
            FAIL(error, STATUS_IO, "the compiler could not write its files in %s: %s",
                 path_folder(run->arena, run->temporary), error_describe(run->log->write_error));

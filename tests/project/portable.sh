@@ -85,5 +85,20 @@ triton_kernels.build()' 2>&1 | tee summary
         "/$kind/bin/kcache" why saxpy.cu -a sm_80 | grep 'cannot reach s3://bucket'
     "/$kind/bin/kcache" stop
 done
+echo "The trace library calls the current version of each function that it replaces"
+cat >versions.c <<'SOURCE'
+#include <errno.h>
+#include <spawn.h>
+#include <stdlib.h>
+int main(int count, char **words)
+{
+    pid_t child; /* Only the old versions run a file that is not a program, or refuse NULL. */
+    return !realpath("/tmp", NULL) || posix_spawn(&child, words[1], 0, 0, words, 0) != ENOEXEC ||
+           posix_spawnp(&child, words[1], 0, 0, words, 0) != ENOEXEC;
+}
+SOURCE
+echo : >script && chmod +x script
+gcc versions.c -o versions
+LD_PRELOAD=/tarball/lib/libkcache-trace.so ./versions ./script
 /wheel/bin/python -c 'import kcache; print(kcache.compile(path="saxpy.cu", arch=90).outcome)' | grep -x hit
 OLD

@@ -61,6 +61,19 @@ class FrameworkTest(unittest.TestCase):
     def test_cupy_gives_the_same_output_and_then_hits(self):
         self.check("with_cupy.py", 40)
 
+    @needs("cupy")
+    def test_cupys_own_folder_serves_no_stale_kernel(self):
+        environment = {**os.environ, "CUPY_CACHE_DIR": f"{self.folder}/cupy"}
+
+        def run(value, *prefix):
+            Path(self.folder, "value.h").write_text(f"#define VALUE {value}\n")
+            words = [*prefix, sys.executable, SCRIPTS / "with_cupy_header.py", self.folder]
+            return subprocess.check_output(words, env=environment, text=True).split()
+
+        self.assertEqual(run(1), ["1", "1"])
+        self.assertEqual(run(2, "kcache", "exec"), ["2", "2"])
+        self.assertEqual(run(3, "kcache", "exec", "--skip=cupy"), ["1", "1"])
+
     @needs("cuda")
     def test_cuda_core_gives_the_same_output_and_then_hits(self):
         self.check("with_cuda_core.py", 1)

@@ -18,6 +18,13 @@ template <int Bias> __global__ void pick(int *v) {
     v[threadIdx.x] = table[threadIdx.x % 2](v[threadIdx.x]) + Bias;
 }
 """
+SLOW_AND_QUICK = """
+__global__ void slow(int *p) {
+    for (long long start = clock64(); clock64() - start < 200000000;) {}
+    *(volatile int *)p = 40;
+}
+__global__ void quick(int *p) { *p += 1; }
+"""
 FIRST = b"__device__ int first(int x) { return -x; }"
 SECOND = b"__device__ int second(int x) { return x < 2 ? x : second(x - 1) + second(x - 2); }"
 
@@ -58,6 +65,31 @@ class Recipes:
             module.kernel("vector_add").launch(1, 2, a, b, a, 2, stream=stream)
             module.kernel("vector_subtract").launch(1, 2, b, a, b, 2, stream=stream)
             self.assertEqual((a.tolist(), b.tolist()), ([6, 9], [-5, -7]))
+
+    def test_array_of_another_type_is_refused(self):
+        kernel = kcache.compile("__global__ void k(float *p) { *p *= 2; }").load().kernel("k")
+        for dtype in "float64", "int32", "float16":
+            with self.assertRaisesRegex(TypeError, f"has elements of {dtype}, .* to float32"):
+                kernel.launch(1, 1, self.array([1, 2], dtype))
+
+    def test_launch_follows_the_work_of_the_current_stream(self):
+        module = kcache.compile(SLOW_AND_QUICK).load()
+        methods = "__dlpack__", "__dlpack_device__"
+        other = self.new_stream()
+        for way in "current", "named", "dlpack":
+            with self.subTest(way), self.new_stream() as stream:
+                array = self.array([1], "int32")
+                module.kernel("slow").launch(1, 1, array, stream=stream)
+                bare = types.SimpleNamespace(**{name: getattr(array, name) for name in methods})
+                module.kernel("quick").launch(
+                    1,
+                    1,
+                    bare if way == "dlpack" else array,
+                    stream=None if way == "current" else other,
+                )
+                if way != "current":
+                    other.synchronize()
+                self.assertEqual(array.tolist(), [41])
 
     def test_plugin_links_and_runs_as_source_ptx_cubin_or_lto_ir(self):
         plugin = EXAMPLES / "plugins" / "factorial.cu"

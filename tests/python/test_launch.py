@@ -26,7 +26,18 @@ extern "C" __global__ void plain_float(float) {}
 extern "C" __global__ void plain_half(__half) {}
 __global__ void two(float *, float *) {}
 """
-TYPES = ["int", "unsigned char", "double", "__half", "__nv_bfloat16", "bool", "Pair", "float*"]
+TYPES = [
+    "int",
+    "unsigned char",
+    "double",
+    "__half",
+    "__nv_bfloat16",
+    "bool",
+    "Pair",
+    "float*",
+    "void*",
+]
+TYPES += ["const unsigned*", "__half*", "__nv_bfloat16*", "double2*", "unsigned char*", "uint4*"]
 
 
 def array(address=0x1000, **more):
@@ -37,12 +48,12 @@ def array(address=0x1000, **more):
 class Tensor:
     """A tensor that has only DLPack. Its DLTensor is 48 bytes."""
 
-    def __init__(self, strides=(2, 1), device=2):
+    def __init__(self, strides=(2, 1), device=2, code=2, bits=32):
         self.device, self.stream = device, None
         self.sizes = (ctypes.c_int64 * 4)(4, 2, *strides)
         sizes = ctypes.addressof(self.sizes)
         self.memory = ctypes.create_string_buffer(
-            struct.pack("QiiiiQQQ", 0x2000, device, 0, 2, 0, sizes, sizes + 16, 8)
+            struct.pack("QiiiBBHQQQ", 0x2000, device, 0, 2, code, bits, 1, sizes, sizes + 16, 8)
         )
 
     def __dlpack_device__(self):
@@ -77,7 +88,7 @@ class LaunchTest(unittest.TestCase):
             ("one<bool>", True, b"\x01"),
             ("one<Pair>", struct.pack("ii", 1, 2), struct.pack("ii", 1, 2)),
             ("one<float*>", array(strides=(4, 16)), struct.pack("Q", 0x1000)),
-            ("one<float*>", array(typestr="<M8[ns]", strides=(16, 8)), struct.pack("Q", 0x1000)),
+            ("one<void*>", array(typestr="<M8[ns]", strides=(16, 8)), struct.pack("Q", 0x1000)),
             ("one<float*>", array(typestr="<U3", strides=(24, 12)), struct.pack("Q", 0x1000)),
             ("one<float*>", Tensor(), struct.pack("Q", 0x2008)),
             ("one<float*>", None, bytes(8)),
@@ -107,6 +118,28 @@ class LaunchTest(unittest.TestCase):
             with self.subTest(name=name, value=value), self.assertRaisesRegex(error, words):
                 self.sent(name, value, 0)
 
+    def test_array_must_have_the_elements_that_the_parameter_points_to(self):
+        arrays = {name: array(typestr=f"<{name}") for name in "f2 f4 f8 c8 c16 i4 u4 i8 V2".split()}
+        arrays.update(
+            dlpack_f8=Tensor(bits=64), dlpack_i4=Tensor(code=0), dlpack_bf=Tensor(code=4, bits=16)
+        )
+        for pointer, suitable in [
+            ("float*", {"f4", "c8"}),
+            ("double2*", {"f8", "c16", "dlpack_f8"}),
+            ("const unsigned*", {"i4", "u4", "dlpack_i4"}),
+            ("__half*", {"f2"}),
+            ("__nv_bfloat16*", {"V2", "dlpack_bf"}),
+            *((name, set(arrays)) for name in ("void*", "unsigned char*", "uint4*")),
+        ]:
+            for name, value in arrays.items():
+                with self.subTest(pointer=pointer, array=name):
+                    if name in suitable:
+                        self.assertNotEqual(self.sent(f"one<{pointer}>", value, 8), bytes(8))
+                    else:
+                        refusal = self.assertRaisesRegex(TypeError, "has elements of .* points to")
+                        with refusal:
+                            self.sent(f"one<{pointer}>", value, 0)
+
     def test_wrong_count_or_shape_is_refused(self):
         launch = self.module.kernel("two").launch
         self.assertRaisesRegex(TypeError, "takes 2 arguments", launch, 1, 1, None)
@@ -124,10 +157,12 @@ class LaunchTest(unittest.TestCase):
 
     def test_dlpack_tensor_is_told_the_launchs_stream(self):
         driver.fake_capture(ctypes.c_size_t(0))
-        tensor = Tensor()
-        for other, stream in (array(), 1), (array(stream=0x50), 0x50):
-            self.module.kernel("two").launch(1, 1, tensor, other)
-            self.assertEqual(tensor.stream, stream)
+        managed, with_old_interface = Tensor(device=13), Tensor()
+        with_old_interface.__cuda_array_interface__ = array(version=2).__cuda_array_interface__
+        for tensor in Tensor(), managed, with_old_interface:
+            for other, stream in (array(), 1), (array(stream=0x50), 0x50):
+                self.module.kernel("two").launch(1, 1, tensor, other)
+                self.assertEqual(tensor.stream, stream)
 
     def test_occupancy(self):
         kernel = self.module.kernel("two")

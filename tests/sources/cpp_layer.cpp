@@ -64,6 +64,7 @@ int main()
     attempt([&] { kernel.launch({1, 1, size_t(count) * sizeof(float)}, pointer, 1, 1.F, Pair{}); });
     attempt([&] { kernel.launch({1, 1, -count}, pointer, 1, 1.F, Pair{}); });
     attempt([&] { kernel.launch({1, 1}, pointer, KCACHE_OK, KCACHE_OK, Pair{}); });
+    attempt([&] { kernel.launch({1, 1}, &count, 1, 1.F, Pair{}); });
     attempt([&] { kcache::fetch("all", "90").load().kernel("absent"); });
     attempt([&] { kcache::compile(kcache::Request::source("bad", "b.cu").arch("90")); });
 }

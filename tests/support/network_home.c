@@ -1,5 +1,5 @@
 /* A library to preload, which makes statfs report a shared file system for any path that contains
- * "/NFS", "/FUSE" or "/9p". Few machines that run tests can mount a real one. */
+ * "/NFS", "/FUSE", "/GFS2" or "/9p". Few machines that run tests can mount a real one. */
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
@@ -14,6 +14,7 @@ int fake_statfs(const char *path, struct statfs *status)
     if (result == 0)
         status->f_type = strstr(path, "/NFS")    ? 0x6969
                          : strstr(path, "/FUSE") ? 0x65735546
+                         : strstr(path, "/GFS2") ? 0x01161970
                          : strstr(path, "/9p")   ? 0x01021997
                                                  : status->f_type;
     return result;

@@ -1,5 +1,6 @@
 /* Tests compatibility with the files and messages of each release, which tests/formats/freeze.py
  * recorded. The NVRTC that made them need not be installed. */
+#include "client/transport/route.h"
 #include "lib/base/socket.h"
 #include "tests/support/database.h"
 #include "tests/support/farm.h"
@@ -76,33 +77,70 @@ TEST_ROWS(store_bundle_seed_and_remote_of_each_release_are_still_served,
         "--expt-relaxed-constexpr", "--extended-lambda", "-Xptxas", "-O2,-maxrregcount,32",        \
         "-Xcudafe", "--diag_suppress=177,550", "--default-stream", "per-thread", "-lcudart"
 
-/* Release 1 made the bundle with these flags. They and the standard headers now mean more. */
-TEST_ROWS(bundle_of_release_1_is_served_by_source_although_the_rewrite_has_changed, 2)
+/* Release 1 made the bundle with these flags, and ignored some of them. */
+TEST_ROWS(entry_of_release_1_is_not_served_by_source_for_flags_that_it_ignored, 2)
 {
     const char *source = in_source("tests/formats/1-rewrite/k.cu");
     setenv("KCACHE_SEEDS", in_source("tests/formats/1-rewrite/flags.kcache"), true);
     setenv("KCACHE_ANY_NVRTC", "1", true);
     setenv(row ? "KCACHE_NVRTC" : "KCACHE_CACHED_ONLY", row ? "none" : "1", true);
-    struct process run = KCACHE(0, "compile", source, RELEASE_1_FLAGS);
-    assert_contains(run.out, ", 101;");
-    assert_contains(run.err,
-                    "warning: kcache 1.0 made this entry, and ignored -Xcompiler's -DUNUSED;");
-    assert_contains(KCACHE(0, "stats", "--json").out, "\"misses\": 0");
-    assert_contains(KCACHE(3, "compile", source, RELEASE_1_FLAGS, "-DOTHER").err, "added -DOTHER");
-    assert_contains(KCACHE(0, "stats", "--json").out, "\"misses\": 1");
+    assert_contains(KCACHE(3, "compile", source, RELEASE_1_FLAGS).err, "kcache 1.0 made the entry");
+    ck_assert_int_eq(counted("misses"), 1);
+    const char *key = text_field(json_only(KCACHE(0, "ls", "--json").out), "key");
+    assert_contains(KCACHE(0, "get", key, "--emit", "ptx").out, ", 101;");
 }
 
+/* A machine whose system headers are not those of the fixture's maker must say so. */
 TEST(entries_of_nvcc_and_of_another_compiler_are_still_served)
 {
     fixtures_copy(1);
     setenv("KCACHE_SEEDS", "tools.kcache", true);
     setenv("KCACHE_NVCC", "none", true);
-    assert_contains(KCACHE(0, "compile", "project/k.cu", "-Iproject/include", "-DN=4", "-a", "80",
-                           "--compiler", "nvcc", "--emit", "ptx")
-                        .out,
-                    ", 104;");
+    assert_contains(KCACHE(0, "get", "@by-nvcc", "--emit", "ptx").out, ", 104;");
+    struct process run =
+        process_run(WORDS("kcache", "compile", "project/k.cu", "-Iproject/include", "-DN=4", "-a",
+                          "80", "--compiler", "nvcc", "--emit=ptx"));
+    assert_contains(run.status ? run.err : run.out, run.status ? "/usr/" : ", 104;");
     ck_assert_str_eq(SHELL(in_build("examples/example_memoize")).out, "frozen\n");
     KCACHE(0, "verify", "tools.kcache");
+}
+
+/* Stores the entry of `request` again, as release 1.1 would have, and with `log` as its log. */
+static void earlier_entry_put(kcache_request request, const char *log)
+{
+    struct manual_client *manual = manual_submit(request);
+    struct answer answer = manual_finish(manual);
+    struct artifact artifact;
+    struct error error;
+    ck_assert(record_decode(&scratch, &artifact_schema, answer.artifact, &artifact, &error));
+    artifact.revision = 1;
+    artifact.log = log;
+    struct packed_entry packed = {.key = answer.key,
+                                  .manifest = answer.manifest,
+                                  .artifact = record_encode(&scratch, &artifact_schema, &artifact),
+                                  .lacks = STRIPPED_HEADERS};
+    ck_assert(
+        packed_entry_take_request(&scratch, &packed, manual->plan.submission.request, &error));
+    manual_disconnect(manual);
+    KCACHE(0, "clear");
+    ck_assert_msg(connection_call(client_resolve(NULL, &error), ROUTE_SHARED, MESSAGE_PUT, &packed,
+                                  &scratch, MESSAGE_REPORT, &(struct report){0}, &error),
+                  "%s", error.text);
+}
+
+TEST(entry_of_release_1_1_is_compiled_again_only_if_it_may_be_wrong)
+{
+    const char *sound = "#include <math.h>\n#define VALUE sqrt(4.)\n" PROBE;
+    earlier_entry_put((kcache_request){.source = sound}, "earlier");
+    ck_assert_str_eq(kcache_artifact_log(COMPILE(HIT, .source = sound)), "earlier");
+
+    const char *doubtful = "#include <math.h>\n#define VALUE pow(2.F, 2)\n" PROBE;
+    earlier_entry_put((kcache_request){.source = doubtful}, "earlier");
+    assert_contains(kcache_error_message(REFUSED(KCACHE_ERROR_NOT_CACHED, .source = doubtful,
+                                                 .flags = KCACHE_CACHED_ONLY)),
+                    "may have compiled pow wrongly");
+    COMPILE(COMPILED, .source = doubtful);
+    ck_assert_str_eq(kcache_artifact_log(COMPILE(HIT, .source = doubtful)), "");
 }
 
 static const struct exchange {

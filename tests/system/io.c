@@ -166,3 +166,26 @@ TEST(repair_does_not_mistake_a_failed_read_for_damage)
     }
     ck_assert_int_gt(call, 10);
 }
+
+TEST(store_that_writes_a_large_value_is_not_taken_for_stalled)
+{
+    struct store *store =
+        store_new(&(struct store_options){.path = "large.db", .max_bytes = INT64_MAX});
+    for (size_t size = 1; size < 1024 * MIB; size *= 128 * MIB) {
+        struct tool_output output = {"data", bytes_of(arena_new(&scratch, size, 1), size)};
+        struct artifact artifact = {.outputs = {&output, 1, 0}};
+        struct packed_entry packed = {.key = {{size > 1}},
+                                      .origin = "",
+                                      .library = "",
+                                      .artifact =
+                                          record_encode(&scratch, &artifact_schema, &artifact)};
+        struct error error;
+        store_enter(store);
+        ck_assert_msg(store_put(store, 0, &packed, bytes_of("", 0), &(bool){0}, &error), "%s",
+                      error.text);
+        usleep(10000);
+        ck_assert_int_eq(store_stalled_microseconds(store) == 0, size > 1);
+        store_leave(store);
+    }
+    store_free(store);
+}

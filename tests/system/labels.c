@@ -157,10 +157,12 @@ static const char *fetched_ptx(kcache_client_options options)
     return text;
 }
 
-TEST(label_left_over_from_building_a_bundle_ranks_below_the_seeds)
+TEST(label_in_a_named_seed_wins_over_the_users_own)
 {
     checkouts_build();
-    KCACHE(0, "stop");
+    assert_contains(
+        KCACHE(0, "compile", "v2/k.cu", "-a", "80", "--label=k", "--set=seeds=v1.kcache").err,
+        "v1.kcache also has the label k");
     setenv("KCACHE_LOG", "log", true);
     assert_contains(fetched_ptx((kcache_client_options){0}), ", 102;");
     assert_contains(fetched_ptx((kcache_client_options){.seeds = "v1.kcache"}), ", 101;");
@@ -170,27 +172,73 @@ TEST(label_left_over_from_building_a_bundle_ranks_below_the_seeds)
                in_sandbox("v1.kcache")));
     assert_contains(KCACHE(0, "get", "@k", "--emit=ptx", "--set=seeds=v1.kcache").out, ", 101;");
 
-    /* The user can still remove the leftover label. A prewarm that writes no bundle then sets an
-     * ordinary label, which ranks above the seeds. */
+    /* A seed that cannot be read may have the label too. */
+    assert_contains(fetched_ptx((kcache_client_options){.seeds = "gone.kcache"}), "gone.kcache");
     KCACHE(0, "rm", "@k", "--set=seeds=v1.kcache");
-    KCACHE(0, "prewarm", "v2/m.yaml", "-o", "v2.kcache");
-    KCACHE(0, "prewarm", "v2/m.yaml");
-    assert_contains(fetched_ptx((kcache_client_options){.seeds = "v1.kcache"}), ", 102;");
-    assert_contains((const char *)file_read("log").data,
-                    "[from: the user's store] [hides: another entry with this label in the seed");
+    assert_contains(fetched_ptx((kcache_client_options){0}), "@k has no entry");
 }
 
-TEST(leftover_label_keeps_its_low_rank_through_a_salvage_but_not_an_export)
+TEST(leftover_label_ranks_below_the_daemons_seeds_through_a_salvage_but_not_an_export)
 {
     checkouts_build();
+    KCACHE(0, "stop");
     long long page = store_query("SELECT rootpage FROM sqlite_master WHERE name = 'uses'");
     SHELL(FORMAT("dd if=/dev/zero of=cache/store.db bs=4096 seek=%lld count=1 conv=notrunc",
                  page - 1));
     assert_contains(KCACHE(0, "verify", "--repair").out, "took 2 sound entries back");
-    assert_contains(fetched_ptx((kcache_client_options){.seeds = "v1.kcache"}), ", 101;");
     KCACHE(0, "export", "all.kcache");
+    KCACHE(0, "stop");
+    daemon_start(WORDS("kcached", "--set=seeds=v1.kcache"));
+    assert_contains(fetched_ptx((kcache_client_options){0}), ", 101;");
     KCACHE(0, "import", "all.kcache");
-    assert_contains(fetched_ptx((kcache_client_options){.seeds = "v1.kcache"}), ", 102;");
+    assert_contains(fetched_ptx((kcache_client_options){0}), ", 102;");
+}
+
+TEST_ROWS(result_that_cannot_be_cached_still_gets_its_label, 2)
+{
+    labelled(COMPILED, 101, "sm_80");
+    const char *source = row ? PROBE : "__device__ char built[] = __DATE__;\n" PROBE;
+    for (int i = 0; i < 2; i++) {
+        const kcache_artifact *artifact =
+            COMPILE(COMPILED, .source = source, .label = "probe v1",
+                    OPTIONS("-DVALUE=102", row ? "--time=times" : "-w"));
+        ck_assert_str_eq(fetched(KCACHE_OK, "probe v1", "80"), kcache_artifact_key(artifact));
+    }
+    assert_contains(KCACHE(0, "get", "@probe v1", "--emit=ptx").out, ", 102;");
+    KCACHE(0, "verify");
+    assert_contains(KCACHE(0, "prewarm", "--from-cache", "-a", "86").err, "only for its label");
+}
+
+TEST(kernel_that_reads_the_clock_ships_in_a_bundle_by_its_label)
+{
+    file_write("k.cu", "__device__ char built[] = __DATE__;\n#define VALUE 101\n" PROBE);
+    file_write("m.yaml", "{archs: 80, kernels: [{source: k.cu, label: k}]}");
+    KCACHE(0, "prewarm", "m.yaml", "-o", "k.kcache");
+    assert_contains(fetched_ptx((kcache_client_options){.seeds = "k.kcache"}), ", 101;");
+}
+
+TEST(label_that_cannot_be_moved_is_an_error_but_a_new_one_is_only_a_miss)
+{
+    setenv("KCACHE_MAX_SIZE", "256K", true);
+    const char *key = labelled(COMPILED, 101, "sm_80");
+    const char *large = bulky_source(102, 300);
+    assert_contains(
+        kcache_error_message(REFUSED(KCACHE_ERROR_IO, .source = large, .label = "probe v1")),
+        "may still name earlier code");
+    ck_assert_str_eq(fetched(KCACHE_OK, "probe v1", "80"), key);
+    COMPILE(COMPILED, .source = large, .label = "new");
+    fetched(KCACHE_ERROR_NOT_CACHED, "new", "80");
+}
+
+TEST(store_of_a_later_format_is_not_passed_over_for_a_label)
+{
+    checkouts_build();
+    KCACHE(0, "stop");
+    store_query("PRAGMA user_version = 99");
+    daemon_start(WORDS("kcached", "--set=seeds=v1.kcache"));
+    assert_contains(fetched_ptx((kcache_client_options){0}), "from a newer kcache");
+    assert_contains(KCACHE(1, "compile", "v2/k.cu", "-a", "80", "--label=k").err,
+                    "from a newer kcache");
 }
 
 TEST(labels_come_from_the_named_seeds_alone_when_that_is_asked_for)

@@ -1,5 +1,6 @@
 /* Tests kcache_memoize, which caches a compiler that the caller runs. */
 #include "lib/base/path.h"
+#include "lib/base/sanitizer.h"
 #include "proto/messages.h"
 #include "tests/support/compile.h"
 
@@ -228,4 +229,23 @@ TEST_ROWS(waiter_gets_the_holders_outputs_unless_the_holder_stops_or_dies, 3)
     kill(holder, SIGKILL);
     waitpid(holder, NULL, 0);
     ck_assert_str_eq((const char *)file_read("second").data, row ? "waiter" : "holder");
+}
+
+static int same_job_ask(kcache_outputs *outputs, void *context)
+{
+    pid_t child = *(bool *)context ? fork() : 0;
+    if (!child)
+        MEMOIZE(COMPILED, INPUT("same"));
+    if (!child && *(bool *)context)
+        _exit(0);
+    int status = 0;
+    ck_assert(!child || (waitpid(child, &status, 0) == child && !status));
+    return outputs_make(outputs, NULL);
+}
+
+/* A sanitizer's allocator may be locked in the child of a process that has several threads. */
+TEST_ROWS(function_or_its_forked_child_may_ask_for_the_same_job, SANITIZED ? 1 : 2)
+{
+    MEMOIZE(COMPILED, INPUT("same"), .make = same_job_ask, .context = &(bool){row});
+    MEMOIZE(HIT, INPUT("same"));
 }

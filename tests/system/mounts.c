@@ -56,3 +56,26 @@ TEST(client_gets_its_own_seed_although_the_daemon_sees_another_file_at_that_path
     ck_assert_str_eq(project_outcome(300), "compiled");
     ck_assert_str_eq(project_outcome(300), "hit");
 }
+
+TEST(seeds_label_wins_although_the_daemon_has_other_mounts)
+{
+    project_write(100);
+    KCACHE(0, "prewarm", "project/m.yaml", "-o", "seed.kcache");
+    project_write(200);
+    KCACHE(0, "prewarm", "project/m.yaml");
+    COMPILE(COMPILED, .source = PROBE, .label = "own", OPTIONS("-DVALUE=301"));
+    KCACHE(0, "stop");
+    daemon_start_after("mount --bind /dev/null seed.kcache");
+
+    kcache_client *client;
+    kcache_artifact *artifacts[2];
+    kcache_client_options options = {.size = sizeof options, .seeds = "seed.kcache"};
+    ck_assert_int_eq(kcache_client_new(&options, &client, NULL), KCACHE_OK);
+    ck_assert_int_eq(kcache_fetch_many(client, WORDS("k-1", "own"), 2, "80", artifacts, NULL),
+                     KCACHE_OK);
+    assert_value(artifacts[0], 101);
+    assert_value(artifacts[1], 301);
+    kcache_artifact_free(artifacts[0]);
+    kcache_artifact_free(artifacts[1]);
+    kcache_client_free(client);
+}

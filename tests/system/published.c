@@ -337,3 +337,28 @@ TEST_ROWS(client_that_names_a_socket_or_turns_publishing_off_uses_the_daemon, 2)
     ck_assert_int_eq(counted("hits"), 1);
     ck_assert(!file_exists(in_cache(PUBLISHED_FOLDER_NAME)));
 }
+
+static const char *const restorations[] = {
+    "cp -au backup/. cache",
+    "cp -a backup/published/. cache/published",
+    "cp -al backup/published/[0-9a-f][0-9a-f]* cache/published --remove-destination",
+};
+
+TEST_ROWS(answer_that_a_backup_brings_back_stays_void, 2 * COUNT_OF(restorations))
+{
+    COMPILE(COMPILED, KERNEL(101), .label = "k");
+    assert_value(label_fetch("k"), 101);
+    KCACHE(0, "stop");
+    SHELL("cp -a cache backup");
+
+    COMPILE(COMPILED, KERNEL(102), .label = "k");
+    KCACHE(0, row % 2 ? "stop" : "stats");
+    SHELL(restorations[row / 2]);
+    assert_value(label_fetch("k"), 102);
+    COMPILE(HIT, KERNEL(101), .label = "k");
+    assert_value(label_fetch("k"), 101);
+
+    KCACHE(0, "rm", "@k");
+    SHELL(FORMAT("mkdir -p cache/published; %s", restorations[row / 2]));
+    ck_assert_ptr_null(label_fetch("k"));
+}

@@ -251,7 +251,7 @@ TEST(exec_returns_only_when_its_uploads_have_finished)
     KCACHE(7, "exec", "sh", "-c", "exit 7");
 }
 
-static const char *const shared_systems[] = {"NFS", "FUSE", "9p"};
+static const char *const shared_systems[] = {"NFS", "FUSE", "9p", "GFS2"};
 
 TEST_ROWS(store_on_a_shared_file_system_moves_to_a_local_disk_and_the_folder_becomes_the_remote,
           COUNT_OF(shared_systems))
@@ -266,7 +266,10 @@ TEST_ROWS(store_on_a_shared_file_system_moves_to_a_local_disk_and_the_folder_bec
     for (int host = 0; host < 2; host++) {
         ck_assert_str_eq(project_outcome(100), host ? "remote" : "compiled");
         const char *local = text_field(status_now(), "dir");
-        assert_contains(KCACHE(0, "status").out, FORMAT("%s/.cache/kcache is on %s", home, home));
+        assert_contains(
+            KCACHE(0, "status").out,
+            FORMAT("%s/.cache/kcache is on %s", home,
+                   text_equal(home, "GFS2") ? "a file system of type 0x1161970" : home));
         ck_assert_str_eq(text_field(status_now(), "remote"),
                          in_sandbox(FORMAT("%s/.cache/kcache/remote", home)));
         ck_assert(file_exists(FORMAT("%s/store.db", local)));

@@ -205,9 +205,8 @@ TEST(stat_cache_is_refreshed_after_a_header_is_hashed_again)
     ck_assert(later.size == first.size && !bytes_equal(later, first));
 }
 
-TEST(content_check_sees_a_write_through_a_mapping)
+TEST(write_through_a_mapping_is_a_miss)
 {
-    setenv("KCACHE_CHECK", " Content", true);
     file_write("v.h", "#define VALUE 100\n");
     int fd = open("v.h", O_RDWR | O_CLOEXEC);
     char *text = mmap(NULL, strlen("#define VALUE 100"), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -218,5 +217,30 @@ TEST(content_check_sees_a_write_through_a_mapping)
         assert_value(COMPILE(COMPILED, .source = "#include \"v.h\"\n" PROBE), 100 + i);
         COMPILE(HIT, .source = "#include \"v.h\"\n" PROBE);
     }
-    assert_contains(KCACHE(1, "ls", "--set=check=hash").err, "must be stat or content");
+}
+
+#define HOUR "#define VALUE (100 + (__TIME__[0] - '0') * 10 + __TIME__[1] - '0')\n"
+
+TEST_ROWS(compile_that_reads_the_clock_is_never_cached, 3)
+{
+    file_write("clock.h", HOUR);
+    file_write("k.cu", row == 2 ? HOUR PROBE : "#include \"clock.h\"\n" PROBE);
+    setenv("TZ", "UTC", true);
+    for (int hour = 1; hour <= 2; hour++) {
+        setenv("SOURCE_DATE_EPOCH", FORMAT("%d", hour * 3600), true);
+        assert_value(COMPILE(COMPILED, .path = "k.cu", .flags = row ? 0 : KCACHE_RAW), 100 + hour);
+    }
+    assert_contains(KCACHE(0, "compile", "k.cu", "-a", "80").err, "not cached: it uses __TIME__");
+    ck_assert_int_eq(counted("entries"), 0);
+}
+
+TEST(clock_macro_in_a_comment_or_in_a_longer_name_is_cached)
+{
+    const char *source =
+        "/* __DATE__\n */ // __TIME__\n#define MY__TIME__ 1\n#define VALUE 1\n" PROBE;
+    COMPILE(COMPILED, .source = source);
+    COMPILE(HIT, .source = source);
+    source = "__device__ char text[] = \"//\" __DATE__;";
+    COMPILE(COMPILED, .source = source);
+    COMPILE(COMPILED, .source = source);
 }

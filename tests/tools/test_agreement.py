@@ -1,4 +1,4 @@
-"""A file that compiles under both nvcc and kcache means the same under both, or kcache says why."""
+"""A file that compiles under both nvcc and kcache means what it does under nvcc or plain NVRTC."""
 
 import os
 import re
@@ -27,7 +27,16 @@ INTEGER_MATH = (
     "sizeof(std::fma(1.f, 1.f, 1.)) + sizeof(std::ldexp(1, 2)) + sizeof(std::frexp(1, p))"
     " + sizeof(std::lround(1)) + sizeof(std::ilogb(1)) + sizeof(std::isnan(1))"
 )
-LIBRARY = "array bit concepts functional iterator numbers numeric optional ratio span tuple variant"
+WIDE = (
+    "std::is_same_v<int64_t, long> + 2 * std::is_same_v<std::uintptr_t, unsigned long>"
+    " + 4 * std::is_same_v<decltype(INT64_MAX), long> + 8 * std::is_same_v<uint_fast64_t, size_t>"
+)
+LIMITS = (
+    "std::numeric_limits<__half>::is_specialized + std::numeric_limits<wchar_t>::digits"
+    " + std::numeric_limits<char8_t>::max()"
+)
+TABLE = "__device__ constexpr int table[] = {3, 4}; __device__ int own;"
+LIBRARY = "array bit concepts functional iterator numbers numeric optional ratio span"
 
 # Each row is a source and its flags. nvcc says which constant the kernel must store.
 AGREEMENTS = [
@@ -61,13 +70,23 @@ AGREEMENTS = [
     (value("std::is_invocable_v<int> + std::is_union_v<int>", headers("type_traits")), ""),
     (value("sizeof(fma(1.f, 1.f, 1)) + 9 * sizeof(fma(1.f, 1.f, 1.f))", headers("math.h")), ""),
     (value(INTEGER_MATH, headers("cmath")), ""),
-    (value("std::get<0>(std::tuple<int, char>(3, 4))", headers("tuple")), CXX20),
+    (value(WIDE, headers("cstdint", "type_traits")), ""),
+    (value(WIDE, headers("cstdint", "type_traits", "cuda/std/cstdint", "cuda_pipeline.h")), ""),
+    (value(WIDE, headers("cuda/std/atomic", "cuda_awbarrier.h", "cstdint", "type_traits")), ""),
+    (value(WIDE, headers("cuda/std/cstdint", "cstdint", "type_traits")), "-lineinfo"),
+    (value("sizeof(pow(1.f, 2)) + 9 * sizeof(pow(1.f, 2.f))", headers("math.h")), ""),
+    (value("sizeof(std::pow(1.f, 2)) + sizeof(std::isnan(1.f))", headers("cmath", "array")), CXX20),
+    (value("sizeof(std::signbit(1.)) + isinf(1)", headers("cmath") + "using namespace std;"), ""),
+    (value(LIMITS, headers("limits", "cuda_fp16.h")), CXX20),
+    (value(LIMITS + " + std::is_floating_point_v<__half>", headers("array", "cuda_fp16.h")), CXX20),
+    (value("std::is_pointer<int *__restrict__>::value", headers("type_traits")), ""),
+    (value("twice(table[1])", TABLE + "constexpr int twice(int x) { return 2 * x; }"), CXX20),
     (value(INTEGER_MATH, headers("cmath", "array")), CXX20),
     (value("std::min({7, 3, 5}) + std::fpclassify(1.) * 0", headers("algorithm", "cmath")), CXX20),
     (
         value(
-            "sizeof(std::array<int, 3>) + sizeof(std::optional<float>) + std::gcd(4, 6)"
-            " + std::get<1>(std::make_tuple(1, 2)) + std::has_single_bit(8u) + std::integral<int>"
+            "sizeof(std::span<int>) + sizeof(std::array<int, 3>) + sizeof(std::optional<float>) + std::gcd(4, 6)"
+            " + std::get<1>(std::make_pair(1, 2)) + std::has_single_bit(8u) + std::integral<int>"
             " + std::plus<int>()(1, 2) + std::numeric_limits<char>::max()",
             headers("cmath", "limits", "utility", *LIBRARY.split()),
         ),
@@ -75,18 +94,27 @@ AGREEMENTS = [
     ),
 ]
 
-# Each row is a source, its flags, and the words with which kcache names the difference.
-DIFFERENCES = [
-    (value("sizeof(int_fast32_t)", headers("stdint.h")), "", "int_fast32_t has as many bits"),
-    (condition("defined _OPENMP"), "-Xcompiler -fopenmp", "may change the code .*: -fopenmp;"),
-    (value("__CUDA_ARCH__"), "-gencode arch=compute_80,code=sm_90", "-arch=compute_80; --compiler"),
-    (value("char(200) < 0"), "-Xcompiler=-funsigned-char", "-funsigned-char; --compiler nvcc"),
-    (value("1", "#ifdef __linux__\n#include <unistd.h>\n#endif"), "", "were left out"),
-    (value("1", "#include <tuple>\n__global__ void t(std::tuple<int, char>) {}"), "", "layout"),
-    (value("1", "#include <tuple>\n__constant__ std::tuple<int, char> t;"), "", "layout"),
-    ('#include <tuple>\nextern "C" __global__ void t(std::tuple<int, char>) {}', "", "layout"),
-    (condition("defined __FAST_MATH__"), "-Xcompiler -Ofast", "-Ofast; --compiler nvcc"),
-    (condition("defined B"), "-DA=1,B", "splits at the comma: -DA=1,B;"),
+HOST_VARIABLE = "int limit = 5;\nconstexpr int next(int i) { return i + limit; }"
+
+# NVRTC cannot give nvcc's meaning to any of these. The last item is a part of kcache's error.
+REFUSALS = [
+    (value("sizeof(int_fast32_t)", headers("stdint.h")), "", "int_fast32_t"),
+    (value("UINT_FAST16_MAX % 7", headers("cuda/std/cstdint", "stdint.h")), "", "UINT_FAST16_MAX"),
+    (value("std::is_integral<__int128>::value", headers("type_traits")), "", "__int128"),
+    (value("std::is_integral<__int128>::value", headers("array")), CXX20, "__int128"),
+    (value("std::numeric_limits<long double>::digits", headers("limits")), "", "long double"),
+    (condition("defined _OPENMP"), "-Xcompiler -fopenmp", ": -fopenmp;"),
+    (value("char(200) < 0"), "-Xcompiler=-funsigned-char", ": -funsigned-char;"),
+    (condition("defined __FAST_MATH__"), "-Xcompiler -Ofast", ": -Ofast;"),
+    (value("__CUDA_ARCH__"), "-gencode arch=compute_80,code=sm_90", "from compute_80"),
+    (value("1", "#ifdef __linux__\n#include <unistd.h>\n#endif"), "", "unistd.h"),
+    (value("1", headers("tuple")), "", "tuple"),
+    (value("1", headers("variant")), "", "variant"),
+    (value("sizeof(std::tuple<int, char>)", headers("functional")), "", "no std::tuple"),
+    (value("std::get<0>(std::make_tuple(1))", headers("functional")), "", "no std::tuple"),
+    (value("next(1)", HOST_VARIABLE), "--expt-relaxed-constexpr", "host variable"),
+    (value("next(1)", HOST_VARIABLE), "--expt-relaxed-constexpr -dlto", "host variable"),
+    (value("next(1)", HOST_VARIABLE), "", "host variable"),
 ]
 
 # Every option of NVRTC that is not listed here is cached.
@@ -132,21 +160,39 @@ class Agreement(ToolTest):
         self.assertGreater(len(constants[0]), 20)
         self.assertEqual(*constants)
 
-    def test_a_difference_is_named_on_a_compile_and_on_a_hit(self):
-        for source, flags, words in DIFFERENCES * 2:
+    def test_what_nvrtc_cannot_mean_is_refused_with_a_pointer_to_nvcc(self):
+        for source, flags, words in REFUSALS:
             with self.subTest(source=source, flags=flags):
-                self.assertRegex(self.compile(source, flags).stderr, f"warning: .*{words}")
+                error = self.compile(source, flags, status=1).stderr
+                self.assertRegex(error, f"(?s)kcache: error: .*{words}.*--compiler nvcc")
+
+    def test_source_written_for_nvrtc_keeps_its_meaning(self):
+        own_types = headers("cuda/std/cstdint") + "typedef long long int64_t;"
+        self.assertEqual(
+            stored(self.compile(value("sizeof(int64_t)", own_types), "").stdout), "1008"
+        )
+        self.assertIn(
+            "limit", self.compile(value("next(1)", HOST_VARIABLE), "-default-device").stdout
+        )
+        ambiguous = self.compile(condition("defined B"), "-DA=1,B")
+        self.assertEqual(stored(ambiguous.stdout), "1002")
+        self.assertIn("splits at the comma: -DA=1,B;", ambiguous.stderr)
 
     def test_any_architecture_in_a_list_can_be_chosen(self):
-        self.write("t.cu", MACRO)
+        self.write("t.cu", value("__CUDA_ARCH__"))
         for flags in [
             "-arch=compute_80 -code=sm_80,sm_86",
             "-gencode arch=compute_80,code=[sm_80,sm_86]",
         ]:
             words = ["--emit=ptx", "--", *flags.split()]
-            chosen = self.kcache("compile", "t.cu", "-a", "86", *words)
-            self.assertIn(".target sm_86", chosen.stdout)
-            self.assertIn("-arch=compute_80; --compiler nvcc", chosen.stderr)
+            chosen = self.kcache(
+                "compile", "t.cu", "-a", "86", "--compiler=nvcc", "--label=t", *words
+            )
+            self.assertEqual(stored(chosen.stdout), "1800")
+            self.assertIn("sm_86", self.kcache("ls", "--label=t").stdout)
+            self.assertIn(
+                "from compute_80", self.kcache("compile", "t.cu", "-a86", *words, status=1).stderr
+            )
             self.assertIn("sm_86 is left out", self.kcache("compile", "t.cu", *words).stderr)
             self.kcache("compile", "t.cu", "-a", "90", *words, status=1)
         self.kcache(
@@ -184,7 +230,7 @@ class Agreement(ToolTest):
             self.expect("hit", "compile", name, "--", ARCH, *flags)
 
     def test_option_tables_know_every_option_of_each_toolkit(self):
-        others = [os.environ.get("KCACHE_TEST_NVCC")]
+        others = [os.environ.get("KCACHE_TEST_NVCC"), os.environ.get("KCACHE_TEST_NEW_NVCC")]
         for nvcc in filter(None, [self.nvcc, *others]):
             for tool in ("nvcc", "ptxas"):
                 text = subprocess.check_output([Path(nvcc).with_name(tool), "--help"], text=True)
@@ -224,7 +270,9 @@ class Links(ToolTest):
         self.assertIn("plus(long) is undefined", self.link("k.cu", status=1).stderr)
 
         self.write("wide.cu", self.read("k.cu").decode().replace("long", "int64_t"))
-        self.assertIn("int64_t is long there", self.link("wide.cu", "plus.o", status=1).stderr)
+        self.link("wide.cu", "plus.o")
+        refused = self.link("k.cu", "plus.o", "--", "-Xnvlink", "-use-host-info", status=1)
+        self.assertIn("no equivalent of -Xnvlink -use-host-info", refused.stderr)
 
     def test_kernel_that_launches_a_kernel_gets_the_device_runtime(self):
         self.write("child.cu", "__global__ void c() {}\n__global__ void k() { c<<<1, 1>>>(); }")

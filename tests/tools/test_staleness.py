@@ -154,15 +154,15 @@ class Dependencies(ToolTest):
     def test_nothing_is_stored_when_the_run_cannot_be_trusted(self):
         self.write("static.c", "int main(void) { return 0; }")
         self.call("gcc", "-static", "static.c", "-o", "static")
-        for name in ("clock.cu", "my-packages/clock.h"):
+        for name in ("clock.cu", "site-packages/clock.h"):
             self.write(name, "__device__ char when[] = __TIME__;")
         for note, words in (
             ("cannot observe", [self.host_compiler("a", "./static"), "k.cu"]),
             ("which kcache does not know", [self.host_compiler("b", "date >/dev/null"), "k.cu"]),
-            ("also wrote extra", [self.host_compiler("c", ": >extra"), "k.cu"]),
+            ("also wrote extra", [self.host_compiler("c", ": >extra"), "k.cu", "-G"]),
             ("chdir", [self.host_compiler("d", "cd ."), "k.cu"]),
             ("__TIME__", ["clock.cu"]),
-            ("__TIME__", ["-include", self.folder / "my-packages/clock.h", "k.cu"]),
+            ("__TIME__", ["-include", self.folder / "site-packages/clock.h", "k.cu"]),
         ):
             with self.subTest(note):
                 self.kcache("nvcc", "-ptx", "-o", "out", *words)
@@ -171,8 +171,17 @@ class Dependencies(ToolTest):
         self.assertEqual(self.kcache_json("ls"), [])
 
     def test_clock_in_a_variable_is_not_stored(self):
+        self.write("k.cu", "__device__ char when[] = WHEN;")
         env = {"NVCC_APPEND_FLAGS": "-DWHEN=__TIME__"}
         self.expect("compiled", "nvcc", "-ptx", "k.cu", env=env, note="not stored: it uses")
+
+    def test_clock_is_stored_if_it_is_not_expanded_or_is_fixed(self):
+        self.write("k.cu", "#ifdef STAMP\n__device__ char when[] = __DATE__;\n#endif")
+        self.expect("compiled", "nvcc", "-ptx", "k.cu")
+        for outcome, epoch in (("compiled", "0"), ("hit", "0"), ("compiled", "999999")):
+            self.expect(
+                outcome, "nvcc", "-ptx", "-DSTAMP", "k.cu", env={"SOURCE_DATE_EPOCH": epoch}
+            )
 
     def test_old_file_is_not_taken_for_the_output(self):
         self.call("nvcc", "-ptx", ARCH, "k.cu")

@@ -53,6 +53,7 @@ class Triton(ToolTest):
         return {
             path.relative_to(self.cache): path.read_bytes().replace(bytes(self.cache), b"")
             for path in self.cache.glob("*/*")
+            if not path.parent.name.endswith("-kcache")
         }
 
     def test_miss_and_hit_write_the_files_that_triton_writes(self):
@@ -85,6 +86,32 @@ class Triton(ToolTest):
         added = json.loads(self.kcache("get", entry["key"], "--emit", "metadata").stdout)
         self.assertEqual(added["name"], "matmul")
         self.assertRegex(self.kcache("doctor").stdout, r"ok +triton +3\.\d.* caches")
+
+    def test_tritons_own_folder_serves_nothing_unless_triton_is_skipped(self):
+        env = {"TRITON_CACHE_DIR": str(self.root / "kept")}
+        edited = f"k.cfg.SCALE = tl.constexpr(3.0)\n{ONE}"
+        old = self.python(ONE, None, env=env).stdout
+        files = set((self.root / "kept").rglob("*"))
+        self.assertEqual(self.python(edited, "--skip=triton", env=env).stdout, old)
+
+        new = self.python(edited, env=env).stdout
+        self.assertNotEqual(new, old)
+        self.assertEqual(new, self.python(edited, None).stdout)
+        self.assertLessEqual(files, set((self.root / "kept").rglob("*")))
+
+    def test_kernel_is_not_swapped_by_another_process_with_the_same_triton_key(self):
+        code = f"""
+            from triton.compiler import compiler
+            def overwritten(src, group, key, original=compiler.CompiledKernel):
+                folder = compiler.get_cache_manager(key).cache_dir
+                for name in group:
+                    with open(os.path.join(folder, name), "w") as file:
+                        file.write("another kernel")
+                return original(src, group, key)
+            compiler.CompiledKernel = overwritten
+            {ONE}
+        """
+        self.assertEqual(self.python(code).stdout, self.python(ONE, None).stdout)
 
     def test_globals_that_tritons_own_key_misses_are_never_stale(self):
         digests = set()

@@ -101,6 +101,12 @@ static bool lacks_headers(const struct rebuild *rebuild)
     return needs && (rebuild->packed.lacks & STRIPPED_HEADERS);
 }
 
+static bool is_label_only(const struct manifest *manifest)
+{
+    const struct dependencies *all = &manifest->dependencies;
+    return all->count && text_equal(all->items->path, LABEL_ONLY_PATH);
+}
+
 bool rebuild_load(struct command *command, struct rebuilds *rebuilds, struct rebuild *rebuild,
                   struct pending_request *pending)
 {
@@ -115,7 +121,8 @@ bool rebuild_load(struct command *command, struct rebuilds *rebuilds, struct reb
     const char *obstacle =
         request->kind == JOB_MEMOIZE ? "a program's own compiler made it, which kcache cannot run"
         : request->kind >= JOB_NVCC  ? "nvcc or ptxas made it, and not all that they read is stored"
-        : request->inputs.count      ? "it was linked or taken in, and its inputs are not stored"
+        : is_label_only(&rebuild->recording.parts.manifest) ? "it was kept only for its label"
+        : request->inputs.count ? "it was linked or taken in, and its inputs are not stored"
         : rebuild->packed.lacks & STRIPPED_SOURCE ? "its source was stripped"
         : lacks_headers(rebuild) ? "it came from the remote, which keeps no headers"
         : request->default_arch  ? "its program names no architecture, so it serves every GPU"

@@ -102,7 +102,7 @@ bool nvcc_plan(struct plan *plan, struct plan_context *planning, const struct jo
         request->name =
             arena_format(arena, "%.8s-%s",
                          hash_format(hash_of(bytes_of_text(request->source))).text, request->name);
-    if (call.debug || call.line_info) {
+    if (call.debug || call.line_info || plan->uncacheable) {
         request->name = path_absolute(arena, plan->source_path);
         if (!plan_folder_add(plan, error))
             return false;

@@ -40,16 +40,6 @@ static const char *defining_input_find(struct job *job, const char *variable, co
     return claimed;
 }
 
-/* int64_t is long under nvcc and long long under NVRTC, so its mangled names differ. */
-static const char *undefined_advice(const char *demangled)
-{
-    const char *parameters = strpbrk(demangled, "<(");
-    return parameters && strstr(parameters, "long")
-               ? "add the input that defines it. If nvcc built that input, note that int64_t is "
-                 "long there and long long here, so spell the type out or use extern \"C\""
-               : "add the input that defines it";
-}
-
 /* Rewords one line of the log. Returns NULL if the line is not about a symbol. */
 static const char *line_explain(struct job *job, const char *line)
 {
@@ -59,11 +49,12 @@ static const char *line_explain(struct job *job, const char *line)
         return NULL;
     const char *name = name_demangle(arena, quoted.items[0]);
     if (strstr(line, "Undefined reference") && quoted.count == 2)
-        return arena_format(arena, "%s is undefined, and %s needs it: %s", name, quoted.items[1],
-                            undefined_advice(name));
+        return arena_format(arena,
+                            "%s is undefined, and %s needs it: add the input that defines it", name,
+                            quoted.items[1]);
     if (strstr(line, "Unresolved extern"))
-        return arena_format(arena, "%s is undefined, and the LTO IR needs it: %s", name,
-                            undefined_advice(name));
+        return arena_format(
+            arena, "%s is undefined, and the LTO IR needs it: add the input that defines it", name);
     if (strstr(line, "Multiple definition") && quoted.count == 3)
         return arena_format(arena, "%s is defined twice, in %s and in %s: leave one out", name,
                             defining_input_find(job, quoted.items[0], quoted.items[2]),
