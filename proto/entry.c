@@ -15,7 +15,6 @@
 #define MAX_OPTIONS (2 * LIMIT_OPTIONS + 16)
 
 const char *compiler_variables[] = {"LLVM_OVERRIDE_PRODUCER", "NV_NVVM_VERSION"};
-const char *clock_variables[] = {"SOURCE_DATE_EPOCH", "TZ"};
 
 /* clang-format off */
 SCHEMA(pair,

@@ -62,8 +62,8 @@ struct request {
 /* The names of the environment variables, other than PWD, that affect NVRTC's output. */
 extern const char *compiler_variables[2];
 
-/* These variables affect __DATE__ and __TIME__, so only an uncached compile gets them. */
-extern const char *clock_variables[2];
+/* The time zone affects __DATE__ and __TIME__, so only an uncached compile gets it. */
+#define TIME_ZONE_VARIABLE "TZ"
 
 enum path_kind {
     PATH_ABSENT = 0,

@@ -15,53 +15,9 @@
 /* Each rejection rules out at least one more entry, so only a faulty store reaches this limit. */
 #define MAX_REJECTIONS 1000
 
-void request_release(struct pending_request *pending)
-{
-    kcache_artifact_free(pending->artifact);
-    pending->artifact = NULL;
-    plan_release(&pending->plan);
-    if (pending->first_search)
-        plan_release(&pending->first_search->plan);
-    pending->first_search = NULL;
-    arena_release(&pending->arena);
-}
-
-kcache_status request_report(struct pending_request *pending, kcache_artifact **artifact,
-                             kcache_error **error)
-{
-    *artifact = pending->artifact;
-    pending->artifact = NULL;
-    kcache_status status =
-        *artifact ? status_report(true, NULL, error)
-                  : failure_report(&pending->error, pending->log ? pending->log : "", error);
-    request_release(pending);
-    return status;
-}
-
-void request_release_runner(struct pending_request *pending)
-{
-    if (!pending->runner || !pending->runner->release)
-        return;
-    pending->runner->release(pending->runner);
-    pending->runner = NULL;
-}
-
-static void artifact_drop(struct pending_request *pending)
-{
-    kcache_artifact_free(pending->artifact);
-    pending->artifact = NULL;
-}
-
-void request_fail(struct pending_request *pending, const struct error *error)
-{
-    artifact_drop(pending);
-    pending->error = *error;
-    pending->stage = STAGE_DONE;
-}
-
 static void miss_fail(struct pending_request *pending, const struct batch_context *context)
 {
-    artifact_drop(pending);
+    request_drop_artifact(pending);
     failure_describe_miss(&pending->plan, &context->planning, &pending->spec, &pending->reasons,
                           &pending->error);
     pending->stage = STAGE_DONE;
@@ -214,7 +170,7 @@ static void failure_handle(struct pending_request *pending, struct batch_context
             unserved ? error.text
                      : "it failed in a kcached that has tighter limits than this process");
     } else {
-        artifact_drop(pending);
+        request_drop_artifact(pending);
         failure_describe(&pending->plan, &context->planning, pending->log, &error, &pending->error);
         pending->stage = STAGE_DONE;
     }
@@ -264,7 +220,7 @@ static bool outdated_reject(struct pending_request *pending, const struct answer
             ? outdated_reason(&plan->arena, plan, &pending->artifact->record, manifest)
             : NULL;
     if (reason) {
-        artifact_drop(pending);
+        request_drop_artifact(pending);
         rejection_add(pending, answer, (struct dependency){""}, (struct pair){"outdated", reason});
     }
     return reason;
@@ -349,7 +305,7 @@ static void artifact_take(struct pending_request *pending, const struct answer *
     pending->sandbox = arena_text(&pending->plan.arena, answer->sandbox);
     if (*answer->unstored)
         pending->fallback = arena_text(&pending->plan.arena, answer->unstored);
-    artifact_drop(pending);
+    request_drop_artifact(pending);
     pending->artifact = artifact_new(answer, owner, &pending->error);
     if (pending->artifact) {
         artifact_restrict(&pending->artifact->record, pending->plan.submission.query.arch);
@@ -357,7 +313,7 @@ static void artifact_take(struct pending_request *pending, const struct answer *
         pending->log_padding = pending->artifact->record.log_padding;
         pending->artifact->log = arena_text(&pending->artifact->arena, pending->log);
         if (pending->artifact->arena.failed || pending->plan.arena.failed) {
-            artifact_drop(pending);
+            request_drop_artifact(pending);
             error_set(&pending->error, STATUS_MEMORY, "out of memory");
         }
     }

@@ -234,9 +234,11 @@ static bool path_record_read(struct trace_reader *reader, const struct trace_rec
                              struct error *error)
 {
     const char *path = record->text;
-    if (record->event == TRACE_READ && fnmatch("/proc/*/fd/*", path, 0) == 0)
+    /* clang resolves a descriptor to name a file that it has opened, and so already depends on. */
+    bool is_descriptor = fnmatch("/proc/*/fd/*", path, 0) == 0;
+    if (is_descriptor && record->event == TRACE_READ)
         return FAIL(error, STATUS_UNTRACKED, "the compiler read the descriptor %s", path);
-    if (text_after(path, reader->run->temporary) ||
+    if (is_descriptor || text_after(path, reader->run->temporary) ||
         matches_any(path, ignored_paths, COUNT_OF(ignored_paths)))
         return true;
     if (record->event == TRACE_RESOLVE) {

@@ -71,9 +71,7 @@ static bool environment_set(struct job *job)
     LIST_EACH (variable, &job->request.environment) {
         /* Other variables could make the compiler read or write files. */
         if (!text_equal(variable->name, "PWD") &&
-            !(job->vfs.real_disk &&
-              texts_contain(&(struct texts){clock_variables, COUNT_OF(clock_variables), 0},
-                            variable->name)) &&
+            !(job->vfs.real_disk && text_equal(variable->name, TIME_ZONE_VARIABLE)) &&
             !texts_contain(&(struct texts){compiler_variables, COUNT_OF(compiler_variables), 0},
                            variable->name))
             return FAIL(&job->error, STATUS_UNSUPPORTED,

@@ -225,9 +225,10 @@ TEST_ROWS(compile_that_reads_the_clock_is_never_cached, 3)
 {
     file_write("clock.h", HOUR);
     file_write("k.cu", row == 2 ? HOUR PROBE : "#include \"clock.h\"\n" PROBE);
-    setenv("TZ", "UTC", true);
     for (int hour = 1; hour <= 2; hour++) {
-        setenv("SOURCE_DATE_EPOCH", FORMAT("%d", hour * 3600), true);
+        /* In this time zone, it is now half past that hour. */
+        long minutes_west = (time(NULL) / 60 - hour * 60L - 30) % (24 * 60L);
+        setenv("TZ", FORMAT("ZONE+%ld:%02ld", minutes_west / 60, minutes_west % 60), true);
         assert_value(COMPILE(COMPILED, .path = "k.cu", .flags = row ? 0 : KCACHE_RAW), 100 + hour);
     }
     assert_contains(KCACHE(0, "compile", "k.cu", "-a", "80").err, "not cached: it uses __TIME__");

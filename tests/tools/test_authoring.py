@@ -26,6 +26,7 @@ CPP_LINES = [
     "ok",
     "1 shared memory cannot have the size -2",
     "1 argument 3 of k is kcache_status, but that parameter takes a floating-point number",
+    r"1 argument 1 of k is int\*, but that parameter points to another type of element",
     r"(?s)2 .*no kernel named 'absent'.*\n4 cannot compile b.cu.*\|b.cu\(1\): error",
 ]
 

@@ -12,6 +12,7 @@ PROGRAM = """
 import hashlib, os
 from cupy.cuda import compiler
 compiler._get_arch = lambda: "90"
+compiler._get_arch_for_options_for_nvrtc = lambda arch=None: ("-arch=sm_90", "cubin")
 code = compiler._compile_module_with_cache(
     open("k.cu").read(), (f"-I{os.getcwd()}",), arch="90", to_ltoir=True)
 print(hashlib.sha256(code).hexdigest())
@@ -23,6 +24,7 @@ class Cupy(ToolTest):
     def digest(self, *launcher):
         env = {
             "CUPY_CACHE_DIR": str(self.root / "cupy"),
+            "CUDA_HOME": PREFIX,
             "CUDA_PATH": PREFIX,
             "CONDA_PREFIX": PREFIX,
         }

@@ -91,6 +91,7 @@ class Surroundings(ToolTest):
         self.write("k.cu", SEARCHED)
         packages = self.folder / "site-packages"
         header = self.write("site-packages/value.h", "#define VALUE 1001\n")
+        (self.folder / "first").mkdir()
         words = [
             "compile",
             "k.cu",

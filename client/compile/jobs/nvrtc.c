@@ -67,10 +67,9 @@ static bool environment_add(struct plan *plan, bool folder_matters, struct error
         if (value)
             LIST_PUSH(&plan->arena, &request->environment, {compiler_variables[i], value});
     }
-    for (size_t i = 0; plan->uncacheable && i < COUNT_OF(clock_variables); i++)
-        if (secure_getenv(clock_variables[i]))
-            LIST_PUSH(&plan->arena, &request->environment,
-                      {clock_variables[i], secure_getenv(clock_variables[i])});
+    const char *zone = secure_getenv(TIME_ZONE_VARIABLE);
+    if (plan->uncacheable && zone)
+        LIST_PUSH(&plan->arena, &request->environment, {TIME_ZONE_VARIABLE, zone});
     return !folder_matters || plan_folder_add(plan, error);
 }
 

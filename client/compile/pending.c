@@ -1,6 +1,51 @@
-/* Names the outcome of a finished request, and writes it to KCACHE_LOG. */
-#include "client/compile/request.h"
+#include "client/compile/pending.h"
+
+#include "client/compile/failure.h"
 #include "client/log.h"
+
+void request_release(struct pending_request *pending)
+{
+    kcache_artifact_free(pending->artifact);
+    pending->artifact = NULL;
+    plan_release(&pending->plan);
+    if (pending->first_search)
+        plan_release(&pending->first_search->plan);
+    pending->first_search = NULL;
+    arena_release(&pending->arena);
+}
+
+kcache_status request_report(struct pending_request *pending, kcache_artifact **artifact,
+                             kcache_error **error)
+{
+    *artifact = pending->artifact;
+    pending->artifact = NULL;
+    kcache_status status =
+        *artifact ? status_report(true, NULL, error)
+                  : failure_report(&pending->error, pending->log ? pending->log : "", error);
+    request_release(pending);
+    return status;
+}
+
+void request_release_runner(struct pending_request *pending)
+{
+    if (!pending->runner || !pending->runner->release)
+        return;
+    pending->runner->release(pending->runner);
+    pending->runner = NULL;
+}
+
+void request_drop_artifact(struct pending_request *pending)
+{
+    kcache_artifact_free(pending->artifact);
+    pending->artifact = NULL;
+}
+
+void request_fail(struct pending_request *pending, const struct error *error)
+{
+    request_drop_artifact(pending);
+    pending->error = *error;
+    pending->stage = STAGE_DONE;
+}
 
 const char *request_outcome_name(const struct pending_request *pending)
 {
