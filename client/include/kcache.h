@@ -63,8 +63,8 @@ typedef struct kcache_client kcache_client;
 enum {
     /* Run a daemon for this client alone, with its store in memory. Nothing is shared. */
     KCACHE_CLIENT_PRIVATE = 1,
-    /* kcache_fetch looks only in this client's seeds, so that no label in the user's store can
-     * override a label that the application ships. This flag is like KCACHE_LABELS_FROM_SEEDS=1. */
+    /* kcache_fetch looks only in this client's seeds, so that a label that they lack is an error,
+     * whatever the user's store holds. This flag is like KCACHE_LABELS_FROM_SEEDS=1. */
     KCACHE_CLIENT_LABELS_FROM_SEEDS = 2
 };
 
@@ -140,7 +140,7 @@ typedef struct kcache_request {
      * code. */
     size_t source_size;
     /* A label for the result, by which kcache_fetch finds it. Any other entry for the same
-     * architecture loses this label. */
+     * architecture loses this label. The request fails if the label cannot be moved. */
     const char *label;
     /* If set, the call gives up on this request with KCACHE_ERROR_TIMEOUT this many milliseconds
      * after it began the request, whatever it is waiting for. The request's compile is stopped,

@@ -76,7 +76,10 @@ AGREEMENTS = [
     (value(WIDE, headers("cuda/std/cstdint", "cstdint", "type_traits")), "-lineinfo"),
     (value("sizeof(pow(1.f, 2)) + 9 * sizeof(pow(1.f, 2.f))", headers("math.h")), ""),
     (value("sizeof(std::pow(1.f, 2)) + sizeof(std::isnan(1.f))", headers("cmath", "array")), CXX20),
-    (value("sizeof(signbit(1.)) + isinf(1)", headers("cmath") + "using namespace std;"), CXX20),
+    (
+        value("sizeof(std::signbit(1.)) + isinf(1)", headers("cmath") + "using namespace std;"),
+        CXX20,
+    ),
     (value(LIMITS, headers("limits", "cuda_fp16.h")), CXX20),
     (value(LIMITS + " + std::is_floating_point_v<__half>", headers("array", "cuda_fp16.h")), CXX20),
     (value("std::is_pointer<int *__restrict__>::value", headers("type_traits")), ""),
