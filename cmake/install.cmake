@@ -20,7 +20,7 @@ if(NOT CMAKE_CROSSCOMPILING)
 endif()
 install(FILES docs/man/libkcache.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3)
 install(FILES docs/man/kcached.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/kcache)
+install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/kcache)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/kcache PATTERN man EXCLUDE)
 install(FILES client/cli/completion.bash RENAME kcache
     DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/bash-completion/completions)
