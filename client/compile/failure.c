@@ -73,9 +73,10 @@ static const char *hint_find(const struct plan *plan, const struct plan_context 
     if (mentions_hidden_name(log))
         return "kcache has no std::tuple, std::variant or std::complex, because they would not "
                "have nvcc's layout: use those in cuda::std, or --compiler nvcc";
-    if (strstr(log, "more than one instance of overloaded") && strstr(log, "\"cuda::std::"))
-        return "After `using namespace std`, libcu++'s functions compete with NVRTC's own: write "
-               "std:: before this one";
+    if ((strstr(log, "more than one instance of overloaded") && strstr(log, "\"cuda::std::")) ||
+        strstr(log, "\"numeric_limits\" is ambiguous"))
+        return "After `using namespace std`, libcu++'s names compete with others: write "
+               "std:: before this one, or use --compiler nvcc";
     for (size_t i = 0; i < COUNT_OF(missing_markers); i++) {
         const char *found = strstr(log, missing_markers[i]);
         if (found)

@@ -6,6 +6,7 @@
 #include "lib/base/thread.h"
 
 #include <glob.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -14,6 +15,20 @@
 #define NAME_PREFIX "kcache-"
 
 static _Thread_local bool in_job;
+
+/* Counts this process's submissions by the first byte of their digest. Two jobs that share a count
+ * can only cause a job to run twice. */
+static atomic_uint submissions[UINT8_MAX + 1];
+
+static atomic_uint *submissions_of(struct hash digest)
+{
+    return &submissions[digest.bytes[0]];
+}
+
+void lease_thread_note_submission(struct hash digest)
+{
+    ++*submissions_of(digest);
+}
 
 static bool stop_await(struct lease_thread *thread)
 {
@@ -26,7 +41,7 @@ static void *leases_renew(void *argument)
 {
     struct lease_thread *thread = argument;
     struct error ignored; /* The connection's owner finds out for itself that the daemon is lost. */
-    while (!stop_await(thread)) {
+    while (!stop_await(thread) && *submissions_of(thread->digest) == thread->submissions) {
         if (!thread->daemon->output.size)
             channel_send(thread->daemon, MESSAGE_RENEW, 0, NULL);
         channel_flush(thread->daemon, 0, &ignored);
@@ -34,9 +49,9 @@ static void *leases_renew(void *argument)
     return NULL;
 }
 
-void lease_thread_start(struct lease_thread *thread, struct channel *daemon)
+void lease_thread_start(struct lease_thread *thread, struct channel *daemon, struct hash digest)
 {
-    *thread = (struct lease_thread){daemon};
+    *thread = (struct lease_thread){daemon, digest, *submissions_of(digest)};
     sem_init(&thread->stop, false, 0);
     thread->was_in_job = in_job;
     in_job = true;
@@ -64,33 +79,44 @@ static const char *text_load(struct arena *arena, const char *path)
                                                               : "";
 }
 
-static bool job_has_started(struct arena *arena, long parent, long child)
+/* Returns true if `parent` runs a job. If `child` is not 0, that job's thread must have started it.
+ */
+static bool job_is_running(struct arena *arena, long parent, long child)
 {
     glob_t names = {0};
     bool found = false;
     glob(arena_format(arena, "/proc/%ld/task/*/comm", parent), GLOB_NOSORT, NULL, &names);
     for (size_t i = 0; i < names.gl_pathc && !found; i++) {
         const char *owner = text_after(text_load(arena, names.gl_pathv[i]), NAME_PREFIX);
-        if (!owner)
+        long thread = owner ? strtol(owner, NULL, 10) : 0;
+        if (!thread)
             continue;
-        const char *children = text_load(arena, arena_format(arena, "/proc/%ld/task/%ld/children",
-                                                             parent, strtol(owner, NULL, 10)));
-        found = strstr(arena_format(arena, " %s", children), arena_format(arena, " %ld ", child));
+        const char *children =
+            text_load(arena, arena_format(arena, "/proc/%ld/task/%ld/children", parent, thread));
+        found = !child ||
+                strstr(arena_format(arena, " %s", children), arena_format(arena, " %ld ", child));
     }
     globfree(&names);
     return found;
 }
 
-bool lease_thread_is_above(int generations)
+bool lease_thread_is_parent(void)
+{
+    struct arena arena = {0};
+    bool found = in_job || job_is_running(&arena, getppid(), getpid());
+    arena_release(&arena);
+    return found;
+}
+
+bool lease_thread_is_above(void)
 {
     struct arena arena = {0};
     bool found = in_job;
-    for (long child = getpid(); !found && child && generations-- > 0;) {
-        const char *field =
-            strstr(text_load(&arena, arena_format(&arena, "/proc/%ld/status", child)), "\nPPid:");
-        long parent = field ? strtol(field + strlen("\nPPid:"), NULL, 10) : 0;
-        found = parent && job_has_started(&arena, parent, child);
-        child = parent;
+    for (long ancestor = getppid(); !found && ancestor;) {
+        found = job_is_running(&arena, ancestor, 0);
+        const char *field = strstr(
+            text_load(&arena, arena_format(&arena, "/proc/%ld/status", ancestor)), "\nPPid:");
+        ancestor = field ? strtol(field + strlen("\nPPid:"), NULL, 10) : 0;
     }
     arena_release(&arena);
     return found;

@@ -10,6 +10,8 @@
 
 struct lease_thread {
     struct channel *daemon;
+    struct hash digest; /* The job's. */
+    unsigned submissions;
     pthread_t thread;
     sem_t stop;
     bool started;
@@ -18,10 +20,16 @@ struct lease_thread {
 
 /* The caller must not use the channel until lease_thread_stop returns. If the thread cannot start,
  * the leases expire, and other processes may do the same job. */
-void lease_thread_start(struct lease_thread *thread, struct channel *daemon);
+void lease_thread_start(struct lease_thread *thread, struct channel *daemon, struct hash digest);
 void lease_thread_stop(struct lease_thread *thread);
 
-/* Returns true if the calling thread is running a job, or was forked by one. It is also true if a
- * job's thread started this process, or one of its nearest `generations` - 1 ancestors. An
- * environment variable cannot say that, because other threads start programs too. */
-bool lease_thread_is_above(int generations);
+/* Call this before submitting a job. If another thread is running that job, it may be waiting for
+ * this thread. So its lease is left to expire, and a waiting submission gets the next one. */
+void lease_thread_note_submission(struct hash digest);
+
+/* Each function returns true if the calling thread is running a job, or was forked by one. The
+ * first is also true if a job's thread started this process. An environment variable cannot say
+ * that, because other threads start programs too. The second is also true if any ancestor runs a
+ * job. */
+bool lease_thread_is_parent(void);
+bool lease_thread_is_above(void);

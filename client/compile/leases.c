@@ -48,7 +48,7 @@ static enum run_state job_step(const struct pending_request *pending, struct cha
     if (!runner->blocks)
         return runner->step(runner, &pending->plan, milliseconds);
     struct lease_thread thread;
-    lease_thread_start(&thread, daemon);
+    lease_thread_start(&thread, daemon, pending->plan.submission.query.digest);
     enum run_state state = runner->step(runner, &pending->plan, -1);
     lease_thread_stop(&thread);
     return state;

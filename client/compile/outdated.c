@@ -39,8 +39,13 @@ static const char *inexact_name_find(const struct plan *plan, const struct artif
     static const char *const of_stand_ins[] = {FAST_INTEGER_NAMES, "tuple", "variant",
                                                "__int128",         "pow",   NULL};
     static const char *const of_retries[] = {"__linux__", "__unix__", NULL};
+    static const char *const integers[] = {"int64_t",  "uint64_t",  "intptr_t", "uintptr_t",
+                                           "intmax_t", "uintmax_t", NULL};
     const char *name =
         manifest_has_stand_in(manifest) ? mention_find(plan, manifest, of_stand_ins) : NULL;
+    /* Those types were long long. That is right for NVRTC, but does not link with today's code. */
+    if (!name && (plan->may_compile || manifest_has_stand_in(manifest)))
+        name = mention_find(plan, manifest, integers);
     if (!name && plan->request.rewrite > REWRITE_RELEASE_1)
         name = mention_find(plan, manifest, of_retries);
     if (!name && has_own_variables(artifact))

@@ -8,8 +8,6 @@
 #include "client/compile/planner.h"
 #include "client/transport/route.h"
 
-#include <limits.h>
-
 #define MAX_RETRIES 3
 
 /* Each rejection rules out at least one more entry, so only a faulty store reaches this limit. */
@@ -96,7 +94,9 @@ void request_send(struct pending_request *pending, struct batch_context *context
         if (!submission->origin && !pending->spec.request.source &&
             pending->spec.kind != JOB_LINK && pending->spec.kind != JOB_MEMOIZE)
             submission->origin = path_resolve(&pending->plan.arena, pending->spec.request.path);
-        submission->nested = submission->mode == SUBMIT_LEASE && lease_thread_is_above(INT_MAX);
+        submission->nested = submission->mode == SUBMIT_LEASE && lease_thread_is_above();
+        if (submission->mode == SUBMIT_LEASE && !submission->nested)
+            lease_thread_note_submission(submission->query.digest);
         channel_send(channel, MESSAGE_SUBMIT, id, submission);
         submission->retract = (struct hash){{0}};
     }

@@ -255,7 +255,7 @@ int cached_tool_run(enum tool tool, const char *program, const struct texts *wor
     if (getenv(EXEC_INSIDE_VARIABLE))
         return TOOL_RUNS_ITSELF;
     setenv(EXEC_INSIDE_VARIABLE, "1", true);
-    if (lease_thread_is_above(1))
+    if (lease_thread_is_parent())
         return TOOL_RUNS_ITSELF;
 
     kcache_client *client;

@@ -46,3 +46,14 @@ const char *source_mentions(struct bytes text, const char *const *words)
             return *words;
     return NULL;
 }
+
+struct bytes source_hide_clock(struct arena *arena, struct bytes text)
+{
+    struct bytes copy = arena_copy(arena, text);
+    const char *end = (const char *)copy.data + copy.size;
+    for (const char *const *macro = CLOCK_MACROS; *macro; macro++)
+        for (char *at = (char *)copy.data;
+             (at = memmem(at, (size_t)(end - at), *macro, strlen(*macro)));)
+            at[strlen("__")] = 'X';
+    return copy;
+}

@@ -1,6 +1,7 @@
 /* Scans CUDA C++ and PTX source text. */
 #pragma once
 
+#include "lib/base/arena.h"
 #include "lib/base/text.h"
 
 /* Returns the text after any leading white space and comments. C and PTX comments are alike. */
@@ -31,3 +32,6 @@ const char *source_mentions(struct bytes text, const char *const *words);
 
 /* The macros whose values come from the clock. */
 #define CLOCK_MACROS ((const char *const[]){"__DATE__", "__TIME__", "__TIMESTAMP__", NULL})
+
+/* Returns a copy of the text, of the same size, in which CLOCK_MACROS have other names. */
+struct bytes source_hide_clock(struct arena *arena, struct bytes text);

@@ -141,6 +141,10 @@ TEST(entry_of_release_1_1_is_compiled_again_only_if_it_may_be_wrong)
                     "may have compiled pow wrongly");
     COMPILE(COMPILED, .source = doubtful);
     ck_assert_str_eq(kcache_artifact_log(COMPILE(HIT, .source = doubtful)), "");
+
+    const char *wide = "#include <stdint.h>\n#define VALUE sizeof(int64_t)\n" PROBE;
+    earlier_entry_put((kcache_request){.source = wide}, "earlier");
+    COMPILE(COMPILED, .source = wide);
 }
 
 static const struct exchange {

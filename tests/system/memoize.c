@@ -4,6 +4,7 @@
 #include "proto/messages.h"
 #include "tests/support/compile.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdalign.h>
 #include <stdlib.h>
@@ -248,4 +249,26 @@ TEST_ROWS(function_or_its_forked_child_may_ask_for_the_same_job, SANITIZED ? 1 :
 {
     MEMOIZE(COMPILED, INPUT("same"), .make = same_job_ask, .context = &(bool){row});
     MEMOIZE(HIT, INPUT("same"));
+}
+
+static void *same_job_memoize(void *unused)
+{
+    MEMOIZE(COMPILED, INPUT("same"));
+    return unused;
+}
+
+static int helper_thread_ask(kcache_outputs *outputs, void *context)
+{
+    pthread_t helper;
+    ck_assert_int_eq(pthread_create(&helper, NULL, same_job_memoize, NULL), 0);
+    ck_assert_int_eq(pthread_join(helper, NULL), 0);
+    return outputs_make(outputs, context);
+}
+
+TEST(function_may_wait_for_a_thread_that_asks_for_the_same_job)
+{
+    kcache_outcome outcome;
+    ck_assert_str_eq(job_run((kcache_job){INPUT("same"), .make = helper_thread_ask}, &outcome),
+                     "text");
+    ck_assert_int_eq(calls, 2);
 }

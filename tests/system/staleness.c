@@ -235,12 +235,19 @@ TEST_ROWS(compile_that_reads_the_clock_is_never_cached, 3)
     ck_assert_int_eq(counted("entries"), 0);
 }
 
-TEST(clock_macro_in_a_comment_or_in_a_longer_name_is_cached)
+TEST(clock_macro_that_is_never_expanded_is_cached)
 {
     const char *source =
         "/* __DATE__\n */ // __TIME__\n#define MY__TIME__ 1\n#define VALUE 1\n" PROBE;
     COMPILE(COMPILED, .source = source);
     COMPILE(HIT, .source = source);
+    file_write("built.h", "#define BUILT __DATE__\n#ifndef __CUDACC_RTC__\n__TIME__\n#endif\n");
+    source = "#include \"built.h\"\n#define VALUE 1\n" PROBE;
+    COMPILE(COMPILED, .source = source, .path = "k.cu");
+    COMPILE(HIT, .source = source, .path = "k.cu");
+    source = "#define Q(x) #x\n#define TEXT(x) Q(x)\n__device__ char t[] = TEXT(__TIME__);";
+    COMPILE(COMPILED, .source = source);
+    COMPILE(COMPILED, .source = source);
     source = "__device__ char text[] = \"//\" __DATE__;";
     COMPILE(COMPILED, .source = source);
     COMPILE(COMPILED, .source = source);

@@ -80,6 +80,8 @@ AGREEMENTS = [
         value("sizeof(std::signbit(1.)) + isinf(1)", headers("cmath") + "using namespace std;"),
         CXX20,
     ),
+    (value("1", headers("stdint.h") + "#ifndef __CUDACC_RTC__\nint_fast32_t n;\n#endif"), ""),
+    (value("(unsigned __int128)3 * 5", headers("array")), CXX20),
     (value(LIMITS, headers("limits", "cuda_fp16.h")), CXX20),
     (value(LIMITS + " + std::is_floating_point_v<__half>", headers("array", "cuda_fp16.h")), CXX20),
     (value("std::is_pointer<int *__restrict__>::value", headers("type_traits")), ""),
@@ -97,6 +99,9 @@ AGREEMENTS = [
     ),
 ]
 
+OWN_POW = (
+    "#include <cmath>\nnamespace n { __global__ void pow(float *x) { *x = std::pow(*x, 3); } }"
+)
 HOST_VARIABLE = "int limit = 5;\nconstexpr int next(int i) { return i + limit; }"
 
 # NVRTC cannot give nvcc's meaning to any of these. The last item is a part of kcache's error.
@@ -111,6 +116,9 @@ REFUSALS = [
     (condition("defined __FAST_MATH__"), "-Xcompiler -Ofast", ": -Ofast;"),
     (value("__CUDA_ARCH__"), "-gencode arch=compute_80,code=sm_90", "from compute_80"),
     (value("1", "#ifdef __linux__\n#include <unistd.h>\n#endif"), "", "unistd.h"),
+    (value("1", OWN_POW), "", "your own named pow"),
+    (value("pow(2.f, *p)", headers("cmath")), "-dlto", "in LTO IR"),
+    (value("numeric_limits<char>::max()", headers("array") + "using namespace std;"), "", "std::"),
     (value("1", headers("tuple")), "", "tuple"),
     (value("1", headers("variant")), "", "variant"),
     (value("sizeof(std::tuple<int, char>)", headers("functional")), "", "no std::tuple"),

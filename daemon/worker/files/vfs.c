@@ -3,6 +3,7 @@
 #include "daemon/worker/files/toolkit_integers.h"
 #include "lib/base/path.h"
 #include "lib/base/reader.h"
+#include "lib/cuda/source_text.h"
 #include "proto/limits.h"
 
 struct identity {
@@ -198,14 +199,18 @@ const struct file_reply *vfs_lookup(struct vfs *vfs, const char *path, bool open
     if (!entry)
         return &absent;
     entry->opened |= opening;
-    if (!opening || entry->file_reply.kind != PATH_FILE || !narrows_integers(vfs, path))
+    if (!opening || entry->file_reply.kind != PATH_FILE)
         return &entry->file_reply;
 
-    struct file_reply *narrowed = arena_new(vfs->arena, 1, sizeof *narrowed);
-    *narrowed = entry->file_reply;
-    narrowed->content = header_narrow_integers(vfs->arena, narrowed->content);
-    vfs->has_narrowed = true;
-    return narrowed;
+    struct file_reply *shown = arena_new(vfs->arena, 1, sizeof *shown);
+    *shown = entry->file_reply;
+    if (narrows_integers(vfs, path)) {
+        shown->content = header_narrow_integers(vfs->arena, shown->content);
+        vfs->has_narrowed = true;
+    }
+    if (vfs->hides_clock)
+        shown->content = source_hide_clock(vfs->arena, shown->content);
+    return shown;
 }
 
 bool vfs_reopened_link(const struct vfs *vfs, size_t recalled)

@@ -31,6 +31,7 @@ struct vfs {
 
     bool keeps_integers; /* If set, no header is changed as toolkit_integers.h describes. */
     bool has_narrowed;   /* A header has been changed in that way. */
+    bool hides_clock;    /* If set, every text goes through source_hide_clock. */
     bool saw_program;    /* NVRTC looked up the program's name, so interception works. */
     bool needs_padding;  /* NVRTC would mistake two files under virtual roots for one. */
     struct error error;  /* Once set, the compile's result must not be used. */

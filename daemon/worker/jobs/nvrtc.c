@@ -79,13 +79,14 @@ static int ordinary_compile(struct job *job, struct retry_fixes *fixes)
 
 bool nvrtc_compile(struct job *job)
 {
-    if (!nvrtc_load(job) || !nvrtc_arch_choose(job) || !clock_check(job))
+    if (!nvrtc_load(job) || !nvrtc_arch_choose(job))
         return false;
 
     struct retry_fixes fixes = {0};
     int result = pch_try(job) ? NVRTC_SUCCESS : ordinary_compile(job, &fixes);
-    bool compiled = stand_ins_check(job, &fixes) &&
-                    (result == NVRTC_SUCCESS || result_raise(job, result)) && clock_check(job) &&
+    bool compiled = stand_ins_check(job, &fixes, result == NVRTC_SUCCESS) &&
+                    (result == NVRTC_SUCCESS || result_raise(job, result)) &&
+                    pow_check(job, &fixes) && clock_check(job, &fixes) &&
                     host_variables_check(job, &fixes);
     if (!job->vfs.error.status)
         return compiled;

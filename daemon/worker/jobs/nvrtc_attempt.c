@@ -3,6 +3,7 @@
 #include "daemon/worker/binary/symbols.h"
 #include "daemon/worker/files/intercept.h"
 #include "daemon/worker/library.h"
+#include "lib/cuda/source_text.h"
 
 #include <limits.h>
 
@@ -151,6 +152,13 @@ void nvrtc_pch_heap_reserve(size_t bytes)
     reserved = true;
 }
 
+static const char *text_show(const struct attempt *attempt, const char *text)
+{
+    struct vfs *vfs = attempt->vfs;
+    return vfs->hides_clock ? (const char *)source_hide_clock(vfs->arena, bytes_of_text(text)).data
+                            : text;
+}
+
 int nvrtc_attempt(struct job *job, const struct attempt *attempt)
 {
     struct arena *arena = &job->arena;
@@ -160,17 +168,20 @@ int nvrtc_attempt(struct job *job, const struct attempt *attempt)
     struct texts texts = {0};
     LIST_EACH (header, &request->headers) {
         LIST_PUSH(arena, &names, header->name);
-        LIST_PUSH(arena, &texts, header->value);
+        LIST_PUSH(arena, &texts, text_show(attempt, header->value));
     }
+    LIST_EACH (option, &options)
+        *option = text_show(attempt, *option);
 
     program_t program = NULL;
     job->artifact.log = "";
-    int result = nvrtc.create(&program, attempt->source, vfs_program(attempt->vfs),
-                              (int)names.count, texts.items, names.items);
+    int result =
+        nvrtc.create(&program, text_show(attempt, attempt->source), vfs_program(attempt->vfs),
+                     (int)names.count, texts.items, names.items);
     if (result != NVRTC_SUCCESS)
         return result;
     for (size_t i = 0; result == NVRTC_SUCCESS && i < attempt->expressions.count; i++)
-        result = nvrtc.add_expression(program, attempt->expressions.items[i]);
+        result = nvrtc.add_expression(program, text_show(attempt, attempt->expressions.items[i]));
     if (result == NVRTC_SUCCESS) {
         intercept_start(attempt->vfs);
         result = nvrtc.compile(program, (int)options.count, options.items);

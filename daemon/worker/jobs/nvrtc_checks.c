@@ -4,10 +4,15 @@
 #include "lib/cuda/source_text.h"
 
 #define DEFAULT_DEVICE_OPTION "--device-as-default-execution-space"
+#define RENAMED_POW "__kcache_pow" /* See client/std_headers/nvcc_pow.h. */
 
-/* With debug information the toolkit's headers have their real paths, which the options name. */
+/* With debug information the toolkit's headers have their real paths, which the options name. A
+ * project may also have its own copy of libcu++, CUB and Thrust. */
 static bool is_system_header(const struct job *job, const char *path)
 {
+    if (strstr(path, "/cuda/std/") || strstr(path, "/cuda/__") || strstr(path, "/cub/") ||
+        strstr(path, "/thrust/"))
+        return true;
     LIST_EACH (option, &job->request.options) {
         const char *folder = text_after(*option, "-Xcudafe=--sys_include=");
         if (folder && text_after(path, folder))
@@ -30,28 +35,80 @@ static const char *mention_find(const struct job *job, const char *const *words,
     return found;
 }
 
-bool clock_check(struct job *job)
+bool clock_check(struct job *job, const struct retry_fixes *fixes)
 {
     const char *macro = job->vfs.real_disk ? NULL : mention_find(job, CLOCK_MACROS, false);
-    return !macro || FAIL(&job->error, STATUS_UNTRACKED, "it uses %s", macro);
+    if (!macro)
+        return true;
+
+    /* NVRTC does not let these macros be undefined, so a second compile goes without them. */
+    struct artifact compiled = job->artifact;
+    struct attempt attempt = {&job->vfs, job->request.source,
+                              .expressions = job->request.expressions};
+    retry_fixes_apply(fixes, job, &attempt.options);
+    job->vfs.hides_clock = true;
+    bool unused = nvrtc_attempt(job, &attempt) == NVRTC_SUCCESS &&
+                  text_equal(job->artifact.images.items->ptx, compiled.images.items->ptx) &&
+                  bytes_equal(job->artifact.images.items->ltoir, compiled.images.items->ltoir);
+    job->vfs.hides_clock = false;
+    job->artifact = compiled;
+    return unused || FAIL(&job->error, STATUS_UNTRACKED, "it uses %s", macro);
 }
 
-bool stand_ins_check(struct job *job, const struct retry_fixes *fixes)
+static bool meaning_refuse(struct job *job, const char *what, const char *remedy)
 {
-    static const char *const wide[] = {"__int128", "__int128_t", "__uint128_t", NULL};
-    if (!manifest_has_stand_in(&job->vfs.manifest))
-        return true;
-    const char *name = mention_find(job, (const char *const[]){FAST_INTEGER_NAMES, NULL}, true);
-    if (!name && fixes->libcudacxx)
-        name = mention_find(job, wide, true);
-    if (!name)
-        return true;
     job->artifact.log = arena_format(
         &job->arena,
         "error: kcache's standard headers cannot give %s the meaning that it has under "
-        "nvcc: avoid it, or use --compiler nvcc\n",
-        name);
+        "nvcc: %s, or use --compiler nvcc\n",
+        what, remedy);
     return FAIL(&job->error, STATUS_COMPILE, "it does not compile");
+}
+
+bool stand_ins_check(struct job *job, const struct retry_fixes *fixes, bool compiled)
+{
+    static const char *const fast[] = {FAST_INTEGER_NAMES, NULL};
+    static const char *const wide[] = {"__int128", "__int128_t", "__uint128_t", NULL};
+    static const char *const traits[] = {"is_integral",       "is_integral_v",
+                                         "is_arithmetic",     "is_arithmetic_v",
+                                         "is_fundamental",    "is_fundamental_v",
+                                         "is_compound",       "is_compound_v",
+                                         "is_scalar",         "is_scalar_v",
+                                         "is_signed",         "is_signed_v",
+                                         "is_unsigned",       "is_unsigned_v",
+                                         "make_signed",       "make_signed_t",
+                                         "make_unsigned",     "make_unsigned_t",
+                                         "integral",          "signed_integral",
+                                         "unsigned_integral", NULL};
+    if (!manifest_has_stand_in(&job->vfs.manifest))
+        return true;
+
+    /* Only libcu++ declares these names. Without it, a compile that uses one has failed. */
+    const char *name = job->vfs.has_narrowed ? mention_find(job, fast, true)
+                       : compiled            ? NULL
+                                  : source_mentions(bytes_of_text(job->artifact.log), fast);
+    if (!name && fixes->libcudacxx && mention_find(job, traits, true))
+        name = mention_find(job, wide, true);
+    return !name || meaning_refuse(job, name, "avoid it");
+}
+
+bool pow_check(struct job *job, const struct retry_fixes *fixes)
+{
+    static const char *const linkages[] = {".visible ", ".extern ", ".entry ", ".global ",
+                                           ".const "};
+    const char *ptx = job->artifact.images.items->ptx;
+    bool renamed = fixes->exact_pow && !*ptx; /* LTO IR does not show its symbols. */
+    for (const char *line = ptx; fixes->exact_pow && *line && !renamed;) {
+        size_t length = strcspn(line, "\n");
+        for (size_t i = 0; i < COUNT_OF(linkages); i++)
+            renamed |= text_after(line, linkages[i]) &&
+                       memmem(line, length, RENAMED_POW, strlen(RENAMED_POW));
+        line += length + (line[length] == '\n');
+    }
+    return !renamed ||
+           meaning_refuse(job,
+                          "pow(float, int), in LTO IR or beside a symbol of your own named pow,",
+                          "cast an argument to double");
 }
 
 /* LTO IR does not show its variables. */
