@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
-SOURCES = ("CMakeLists.txt", "README.md", "pyproject.toml")
+SOURCES = ("CHANGELOG.md", "CMakeLists.txt", "README.md", "pyproject.toml")
 SOURCE_FOLDERS = ("client", "cmake", "daemon", "docs", "examples", "lib", "proto", "systemd")
 
 # The extras install NVIDIA's own wheels of NVRTC, nvJitLink, nvFatbin, and the headers of CUDA and
