@@ -36,7 +36,6 @@ static bool client_configure(kcache_client *client, const kcache_client_options 
         return FAIL(error, STATUS_LIMIT, "%zu seeds are past the limit of %zu",
                     settings->seeds.count, LIMIT_SEEDS);
 
-    settings->cached_only |= text_equal(settings->nvrtc, "none");
     client->daemon = path_expand(arena, options->daemon ? options->daemon : "");
 
     client->remote = remote_config_of(settings, arena);

@@ -1,8 +1,10 @@
 #include "client/exec.h"
 
 #include "client/transport/route.h"
+#include "lib/base/printable.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -54,4 +56,21 @@ void exec_note_bypass(kcache_client *client, const char *title, struct pair reas
                 &(struct log_outcome){"bypassed", title, .notes = {&reason, 1, 0}});
     if (!text_equal(reason.name, "daemon"))
         daemon_tell(client, MESSAGE_BYPASS, &reason);
+}
+
+bool exec_must_refuse(const char *tool, const struct error *cause)
+{
+    static atomic_flag has_warned = ATOMIC_FLAG_INIT;
+    struct arena arena = {0};
+    struct settings settings;
+    struct error ignored;
+    settings_load(&settings, &arena, NULL, &ignored);
+    bool forbids =
+        text_equal(tool, SUMMARY_NVRTC) ? settings.cached_only : settings.tools_cached_only;
+    bool refuses = arena.failed || (forbids && !strstr(settings.skip, tool));
+    if (!atomic_flag_test_and_set(&has_warned))
+        dprintf(STDERR_FILENO, "kcache: warning: the cache is not used, because %s\n",
+                printable_line(&arena, cause->text));
+    arena_release(&arena);
+    return refuses;
 }

@@ -42,3 +42,8 @@ void exec_note_served(kcache_client *client, const char *compiler, const kcache_
 
 /* Logs and counts a compile that runs without the cache. */
 void exec_note_bypass(kcache_client *client, const char *title, struct pair reason);
+
+/* For a compile that has no client, because `cause` says that a setting is invalid. Prints the
+ * cause, once in a process. Returns true if the user may have meant cached-only mode to stop the
+ * compile. */
+bool exec_must_refuse(const char *tool, const struct error *cause);

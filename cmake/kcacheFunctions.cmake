@@ -43,7 +43,7 @@ function(kcache_add_bundle name)
 
     add_custom_command(OUTPUT "${output}"
         COMMAND ${CMAKE_COMMAND} -E make_directory "${folder}"
-        COMMAND kcache::cli prewarm "${manifest}" -o "${output}" --depfile "${depfile}"
+        COMMAND kcache::cli prewarm "${manifest}" -o "${output}" --replace --depfile "${depfile}"
                 ${given_ARCHS} ${given_STRIP} ${flags}
         DEPENDS "${manifest}" kcache::cli
         DEPFILE "${depfile}"

@@ -100,6 +100,9 @@ static bool cache_open(struct server *server, struct error *error)
             arena_format(&self.arena, "%s/" STORE_FILE_NAME, server->lockfile.folder);
         options.store.max_bytes = server->config->cache.max_bytes;
     }
+    if (options.store.publishes && *server->config->settings.mirror) {
+        options.store.mirror = arena_text(&self.arena, server->config->settings.mirror);
+    }
     return cache_start(&server->cache, server->loop, &options, &server->config->cache, error);
 }
 

@@ -141,6 +141,7 @@ struct tool_output {
     struct bytes content;
 };
 struct tool_outputs LIST_OF(struct tool_output);
+#define OUTPUT_STDOUT "stdout"
 
 struct artifact {
     struct hash digest;
@@ -159,6 +160,10 @@ struct artifact {
      * without an image for damage. */
     struct tool_outputs outputs;
 };
+
+/* The toolchain of an entry that `kcache add` or kcache_import made. kcache cannot make such an
+ * entry again, so it is kept, as a labelled entry is. */
+#define ADDED_TOOLCHAIN "another toolchain"
 
 /* Increase this number when you fix a bug that made workers store wrong code. Entries that may have
  * the bug can then be told apart from later entries with the same key. */

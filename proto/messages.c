@@ -18,7 +18,9 @@ SCHEMA(remote_config,
     ONE(remote_config, 4, TEXT, credentials),
     ONE(remote_config, 5, NUMBER, fetch_milliseconds),
     ONE(remote_config, 6, NUMBER, drain_milliseconds),
-    MANY_RECORDS(remote_config, 7, pair, environment, MAX_NAMES));
+    MANY_RECORDS(remote_config, 7, pair, environment, MAX_NAMES),
+    ONE(remote_config, 8, FLAG, takes_sources),
+    ONE(remote_config, 9, TEXT, public_variables));
 
 SCHEMA(hello,
     ONE(hello, 1, NUMBER, version),
@@ -166,7 +168,8 @@ SCHEMA(summary,
     ONE(summary, 9, NUMBER, used),
     MANY(summary, 10, TEXT, labels, MAX_ENTRIES),
     MANY(summary, 11, TEXT, tags, MAX_ENTRIES),
-    ONE(summary, 12, TEXT, place));
+    ONE(summary, 12, TEXT, place),
+    ONE(summary, 13, FLAG, added));
 
 SCHEMA(listing,
     MANY_RECORDS(listing, 1, summary, entries, MAX_ENTRIES));
@@ -185,7 +188,12 @@ SCHEMA(removal,
     MANY(removal, 1, HASH, keys, MAX_ENTRIES),
     ONE(removal, 2, FLAG, all),
     ONE(removal, 3, TEXT, label),
-    ONE(removal, 4, TEXT, arch));
+    ONE(removal, 4, TEXT, arch),
+    ONE(removal, 128, FLAG, all_unkept),
+    ONE(removal, 129, FLAG, with_last_entry));
+
+SCHEMA(bundle_end,
+    ONE(bundle_end, 1, NUMBER, recipe));
 
 SCHEMA(counter,
     ONE(counter, 1, TEXT, name),

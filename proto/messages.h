@@ -25,6 +25,8 @@ struct remote_config {
     const char *token, *credentials;
     uint64_t fetch_milliseconds, drain_milliseconds;
     struct pairs environment; /* The variables for AWS, proxies and certificates. */
+    bool takes_sources;
+    const char *public_variables;
 };
 
 /* The first message on a connection. It holds the client's settings that apply to the whole
@@ -221,7 +223,7 @@ struct stat_cache {
 };
 
 struct labelling {
-    const char *label;
+    const char *label; /* If empty, the entry only becomes one of the user's own. */
     struct hash key;
     bool leftover; /* See struct packed_entry. */
 };
@@ -279,6 +281,7 @@ struct summary {
     uint64_t used;
     struct texts labels, tags;
     const char *place; /* "shared", the path of a seed, or empty for the user's own entry. */
+    bool added;        /* See ADDED_TOOLCHAIN. */
 };
 
 struct listing {
@@ -301,8 +304,18 @@ struct content {
 struct removal {
     struct hashes keys;
     bool all;
-    const char *label, *arch; /* A label to take off its entry for that architecture. */
+    bool all_unkept; /* Every entry that is neither labelled nor added. */
+    /* A label to take off its entry for that architecture. With `with_last_entry`, the entry is
+     * removed too if it has no other label. */
+    const char *label, *arch;
+    bool with_last_entry;
 };
+
+struct bundle_end {
+    uint64_t recipe; /* Identifies the command that wrote the bundle. It is stored as a counter. */
+};
+
+#define RECIPE_COUNTER "recipe"
 
 struct counter {
     const char *name;
@@ -346,8 +359,8 @@ struct remote_request {
 };
 
 #define OVERFULL_TEXT                                                                              \
-    "labelled entries alone pass the limit, so no others are kept: raise KCACHE_MAX_SIZE, or "     \
-    "remove some with `kcache rm`"
+    "added and labelled entries alone pass the limit, so no others are kept: raise "               \
+    "KCACHE_MAX_SIZE, or remove some with `kcache rm`"
 
 struct compile_status {
     const char *name, *arch;
@@ -408,7 +421,7 @@ struct gpu {
     X(27, WELCOME, welcome)                                                                        \
     X(28, PUT, packed_entry)                                                                       \
     X(29, REPORT, report)                                                                          \
-    X(30, FINISH_BUNDLE, nothing)                                                                  \
+    X(30, FINISH_BUNDLE, bundle_end)                                                               \
     X(31, UPLOAD, upload)                                                                          \
     X(32, DRAIN, nothing)                                                                          \
     X(33, REMOTE_CONFIG, remote_config)                                                            \

@@ -61,44 +61,6 @@ bool packed_entry_unpack(struct arena *arena, const struct packed_entry *packed,
                           hash_format(packed->key).text);
 }
 
-bool packed_entry_strip(struct arena *arena, struct packed_entry *packed, uint64_t lacks,
-                        struct error *error)
-{
-    struct unpacked_entry parts;
-    if (!packed_entry_unpack(arena, packed, &parts, error))
-        return false;
-    /* A hit on a tool's entry repeats all of its output, so none of that may go. */
-    if (parts.artifact.outputs.count)
-        lacks &= ~(uint64_t)STRIPPED_OUTPUT;
-    packed->lacks |= lacks;
-    if (lacks & STRIPPED_HEADERS)
-        packed->headers = (struct contents){0};
-    if (lacks & STRIPPED_SOURCE) {
-        LIST_EACH (header, &parts.request.headers)
-            header->value = NULL;
-        parts.request.source = packed->origin = packed->library = NULL;
-        packed->source.size = 0;
-        packed->request = record_encode(arena, &request_schema, &parts.request);
-    }
-    if (lacks & STRIPPED_LOG) {
-        parts.artifact.log = NULL;
-        parts.artifact.log_padding = 0;
-    }
-    for (size_t i = 0; (lacks & STRIPPED_PTX) && i < parts.artifact.images.count; i++) {
-        struct image *image = &parts.artifact.images.items[i];
-        image->ptx = NULL;
-        if (!image->cubin.size && !image->ltoir.size)
-            return FAIL(
-                error, STATUS_INVALID,
-                "%s has only PTX for %s, so stripping that leaves no code: keep the PTX, or "
-                "leave the entry out",
-                parts.artifact.name, parts.artifact.arch);
-    }
-    if (lacks & STRIPPED_OUTPUT)
-        packed->artifact = record_encode(arena, &artifact_schema, &parts.artifact);
-    return !arena->failed || FAIL_MEMORY(error);
-}
-
 bool packed_entry_take_request(struct arena *arena, struct packed_entry *packed,
                                struct bytes submitted, struct error *error)
 {

@@ -8,12 +8,17 @@
  * the smaller sum of flags is preferred. */
 enum {
     STRIPPED_HEADERS = 1,
-    STRIPPED_SOURCE = 2, /* The source, and the text of the in-memory headers. */
+    /* The source, the text of the in-memory headers, the lines that the log quotes, and any IR. */
+    STRIPPED_SOURCE = 2,
     STRIPPED_LOG = 4,
     STRIPPED_PTX = 8,
-    STRIPPED_OUTPUT =
-        STRIPPED_LOG | STRIPPED_PTX, /* With either flag, part of NVRTC's output is missing. */
+    /* With either flag, part of NVRTC's output is missing. */
+    STRIPPED_OUTPUT = STRIPPED_LOG | STRIPPED_PTX,
+    /* This replaces both flags in the entry of a tool, which still serves its call without them. */
+    STRIPPED_TOOL_OUTPUT = 16,
 };
+
+#define NO_SOURCE_TEXT "its source was stripped, as in a remote or by --strip source"
 
 struct packed_entry {
     struct hash key;
@@ -45,10 +50,6 @@ struct unpacked_entry {
  * with the content. */
 bool packed_entry_unpack(struct arena *arena, const struct packed_entry *packed,
                          struct unpacked_entry *unpacked, struct error *error);
-
-/* Strips the parts that `lacks` names. Fails if a module would be left with no code. */
-bool packed_entry_strip(struct arena *arena, struct packed_entry *packed, uint64_t lacks,
-                        struct error *error);
 
 /* Sets `request`, `source` and `source_hash` from an encoded request that includes its source. */
 bool packed_entry_take_request(struct arena *arena, struct packed_entry *packed,

@@ -1,6 +1,8 @@
 #include "proto/remote_config.h"
+#include "lib/base/url.h"
 
 #include <fnmatch.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Returns true if the remote helper needs this environment variable. Clients with equal remote
@@ -29,6 +31,8 @@ struct remote_config remote_config_of(const struct settings *settings, struct ar
         .credentials = settings->remote_credentials,
         .fetch_milliseconds = settings->remote_milliseconds,
         .drain_milliseconds = settings->upload_milliseconds,
+        .takes_sources = settings->remote_sources,
+        .public_variables = settings->public_variables,
     };
     for (char **each = environ; remote.address[0] != '/' && each && *each; each++) {
         size_t length = strcspn(*each, "=");
@@ -40,4 +44,36 @@ struct remote_config remote_config_of(const struct settings *settings, struct ar
                       {name, (is_path ? path_expand : arena_text)(arena, value)});
     }
     return remote;
+}
+
+bool remote_path_check(const struct remote_config *remote, const char *path, struct error *error)
+{
+    struct stat status;
+    return stat(path, &status) != 0 || !(status.st_mode & S_IWOTH) ||
+           FAIL(error, STATUS_IO,
+                "the remote is refused, because %s is writable by every user, who could put code "
+                "in it: name another folder, or run chmod -R o-w %s",
+                path, remote->address);
+}
+
+bool remote_config_check(const struct remote_config *remote, struct arena *arena,
+                         struct error *error)
+{
+    if (*remote->address == '/')
+        return remote_path_check(remote, remote->address, error);
+    return !text_after(remote->address, "http://") || text_is_empty(remote->token) ||
+           url_is_loopback(arena, remote->address) ||
+           FAIL(error, STATUS_IO,
+                "the remote is refused, because KCACHE_REMOTE_TOKEN would reach %s in clear: use "
+                "an https:// address",
+                remote->address);
+}
+
+bool remote_config_fetches_credentials(const struct remote_config *remote)
+{
+    LIST_EACH (variable, &remote->environment)
+        if (text_equal(variable->name, "AWS_WEB_IDENTITY_TOKEN_FILE") ||
+            text_after(variable->name, "AWS_CONTAINER_CREDENTIALS_"))
+            return true;
+    return *remote->credentials;
 }

@@ -46,7 +46,7 @@ target_link_libraries(unit
     PRIVATE kcache_code kcache_daemon kcache_common PkgConfig::libseccomp PkgConfig::yaml-0.1)
 
 kcache_suite(http unit/http.c ../daemon/remote/credentials.c ../daemon/remote/http.c
-    ../daemon/remote/signature.c)
+    ../daemon/remote/role.c ../daemon/remote/s3.c ../daemon/remote/signature.c ../daemon/remote/web.c)
 target_link_libraries(http PRIVATE kcache_common PkgConfig::libcurl PkgConfig::libcrypto)
 target_link_options(http PRIVATE LINKER:--wrap=curl_easy_setopt)
 
@@ -106,7 +106,7 @@ function(kcache_tools_test name)
         "KCACHE_TEST_BUILD=${PROJECT_BINARY_DIR};KCACHE_TEST_SANITIZE=${KCACHE_SANITIZE}")
 endfunction()
 
-foreach(name calls compiler leases outputs staleness)
+foreach(name calls compiler leaks leases loss outputs remote settings staleness)
     kcache_tools_test(${name})
 endforeach()
 

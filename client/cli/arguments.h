@@ -33,6 +33,7 @@ enum flag {
     FLAG_DRY_RUN,
     FLAG_FROM_CACHE,
     FLAG_STRIP,
+    FLAG_REPLACE,
     FLAG_DEPFILE,
     FLAG_REPAIR,
     FLAG_MAX_SIZE,

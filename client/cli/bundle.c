@@ -1,6 +1,8 @@
 #include "client/cli/bundle.h"
 
 #include "client/cli/output/print.h"
+#include "proto/stripping.h"
+#include "proto/variables.h"
 
 #include <strings.h>
 #include <sys/stat.h>
@@ -30,7 +32,7 @@ static int strip_flag_parse(struct command *command, uint64_t *lacks)
     return EXIT_OK;
 }
 
-static bool file_is_bundle(const char *path)
+bool file_is_bundle(const char *path)
 {
     struct stat status;
     char head[APPLICATION_ID_OFFSET + sizeof BUNDLE_MAGIC] = "";
@@ -55,10 +57,11 @@ static bool path_is_replaceable(const char *path)
            file_is_bundle(path);
 }
 
-int bundle_begin(struct bundle *bundle, struct command *command, const char *path)
+int bundle_begin(struct bundle *bundle, struct command *command, const char *path,
+                 struct recipe recipe)
 {
     struct error error;
-    *bundle = (struct bundle){0};
+    *bundle = (struct bundle){command, path_resolve(&command->arena, path), recipe};
     int status = strip_flag_parse(command, &bundle->lacks);
     if (status != EXIT_OK)
         return status;
@@ -67,9 +70,26 @@ int bundle_begin(struct bundle *bundle, struct command *command, const char *pat
     if (!path_is_replaceable(path))
         return output_usage(
             command, "%s is there already, and is not a bundle: remove it, or name another", path);
-    bundle->connection =
-        connection_to_bundle(command->client, path_resolve(&command->arena, path), true, &error);
+    bundle->connection = connection_to_bundle(command->client, bundle->path, true, &error);
     return bundle->connection ? EXIT_OK : output_error(&error);
+}
+
+/* A label needs no manifest, so a labelled entry can go without the variable's hash. */
+static bool variables_withhold(struct bundle *bundle, struct arena *arena,
+                               const struct texts *labels, struct packed_entry *packed,
+                               struct error *error)
+{
+    struct artifact artifact;
+    if (!record_decode(arena, &artifact_schema, packed->artifact, &artifact, error))
+        return false;
+    if (manifest_check_variables(arena, packed->manifest,
+                                 bundle->command->client->settings.public_variables, artifact.name,
+                                 error))
+        return true;
+    if (error->status != STATUS_UNTRACKED || !labels->count)
+        return false;
+    output_warning("the bundle serves @%s only by its label: %s", labels->items[0], error->text);
+    return packed_entry_make_label_only(arena, packed, error);
 }
 
 bool bundle_add(struct bundle *bundle, struct arena *arena, struct hash key,
@@ -79,13 +99,9 @@ bool bundle_add(struct bundle *bundle, struct arena *arena, struct hash key,
     if (!connection_call(bundle->connection->client, ROUTE_SHARED, MESSAGE_PACK,
                          &(struct pack){key, bundle->lacks & STRIPPED_HEADERS}, arena,
                          MESSAGE_PACKED_ENTRY, packed, error) ||
-        (bundle->lacks && !packed_entry_strip(arena, packed, bundle->lacks, error)))
+        (bundle->lacks && !packed_entry_strip(arena, packed, bundle->lacks, error)) ||
+        !variables_withhold(bundle, arena, labels, packed, error))
         return false;
-    struct artifact artifact;
-    if ((bundle->lacks & STRIPPED_SOURCE) && !bundle->warned &&
-        record_decode(arena, &artifact_schema, packed->artifact, &artifact, error) &&
-        (bundle->warned = *artifact.log))
-        output_warning("the log of %s may quote its source: strip logs too", artifact.name);
     packed->labels = *labels;
     packed->leftovers = (struct texts){0};
     packed->library = NULL;
@@ -96,9 +112,20 @@ bool bundle_add(struct bundle *bundle, struct arena *arena, struct hash key,
     return true;
 }
 
+bool bundle_check(struct bundle *bundle, struct error *error)
+{
+    if (!path_is_replaceable(bundle->path))
+        return FAIL(error, STATUS_INVALID, "%s has appeared, and is not a bundle", bundle->path);
+    return !file_is_bundle(bundle->path) ||
+           flag_is_set(&bundle->command->arguments, FLAG_REPLACE) ||
+           overwrite_check(bundle->command, bundle->path, bundle->connection, bundle->recipe,
+                           error);
+}
+
 bool bundle_finish(struct bundle *bundle, struct error *error)
 {
-    return connection_request(bundle->connection, MESSAGE_FINISH_BUNDLE, NULL,
+    return connection_request(bundle->connection, MESSAGE_FINISH_BUNDLE,
+                              &(struct bundle_end){recipe_number(bundle->recipe)},
                               &bundle->connection->arena, MESSAGE_DONE, &(struct nothing){0},
                               error);
 }

@@ -3,25 +3,34 @@
  * nothing behind. */
 #pragma once
 
-#include "client/cli/command.h"
+#include "client/cli/overwrite.h"
 
 struct bundle {
+    struct command *command;
+    const char *path; /* Absolute. */
+    struct recipe recipe;
     struct connection *connection;
     uint64_t lacks; /* The parts that --strip leaves out, as STRIPPED_ bits. */
     size_t entries;
-    bool warned;
 };
+
+bool file_is_bundle(const char *path);
 
 /* Returns true if the file is a bundle, or if its name says that it should be one. */
 bool path_names_bundle(const char *path);
 
 /* Starts a new bundle for `path`. Prints any error, and returns an exit status. */
-int bundle_begin(struct bundle *bundle, struct command *command, const char *path);
+int bundle_begin(struct bundle *bundle, struct command *command, const char *path,
+                 struct recipe recipe);
 
 /* Copies an entry from the cache to the bundle, with `labels` in place of the entry's own labels.
- * `packed` is set to the copy, which lives in `arena`. */
+ * `packed` is set to the copy, which lives in `arena`. Fails with STATUS_UNTRACKED if the entry
+ * must not leave this machine. */
 bool bundle_add(struct bundle *bundle, struct arena *arena, struct hash key,
                 const struct texts *labels, struct packed_entry *packed, struct error *error);
+
+/* Fails if something at the bundle's path would be lost. Call this after the last bundle_add. */
+bool bundle_check(struct bundle *bundle, struct error *error);
 
 /* Completes the bundle, and moves the file to its final path. */
 bool bundle_finish(struct bundle *bundle, struct error *error);

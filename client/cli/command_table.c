@@ -40,7 +40,8 @@ const struct command_info command_table[] = {
      "kcache exec --summary -- python train.py"},
     {"prewarm", prewarm_run, "MANIFEST | --from-cache -a ARCH", 0, 1,
      TAKES(ARCH) | TAKES(TAG) | TAKES(OUTPUT) | TAKES(JOBS) | TAKES(SHARD) | TAKES(DRY_RUN) |
-         TAKES(FROM_CACHE) | TAKES(STRIP) | TAKES(DEPFILE) | TAKES(INCLUDE) | TAKES(DEFINE),
+         TAKES(FROM_CACHE) | TAKES(STRIP) | TAKES(REPLACE) | TAKES(DEPFILE) | TAKES(INCLUDE) |
+         TAKES(DEFINE),
      "Compile ahead of time all that a manifest lists",
      "MANIFEST is YAML or JSON, and -a replaces its top-level archs. It goes on past failures, "
      "and\n"
@@ -48,12 +49,17 @@ const struct command_info command_table[] = {
      "-I and -D apply to every kernel, before the manifest's own options.\n"
      "--from-cache takes the stored entries in its place, or with --tag only those so marked.\n",
      "kcache prewarm kernels.yaml --strip source,logs -o kernels.kcache"},
-    {"export", export_run, "BUNDLE", 1, 1, TAKES(ARCH) | TAKES(LABEL) | TAKES(TAG) | TAKES(STRIP),
+    {"export", export_run, "BUNDLE", 1, 1,
+     TAKES(ARCH) | TAKES(LABEL) | TAKES(TAG) | TAKES(ALL) | TAKES(STRIP) | TAKES(REPLACE),
      "Write entries to one file, to ship or to import elsewhere",
-     "Each filter may be repeated, and L may be a glob. The file appears whole or not at all.\n",
+     "Select entries with --label or --tag, or every entry with --all. -a narrows the selection.\n"
+     "Each filter may be repeated, and L may be a glob. The file appears whole or not at all.\n"
+     "Another bundle is overwritten only if nothing in it would be lost, or with --replace.\n",
      "kcache export kernels.kcache -a sm_90 --label 'gemm-*' --strip source,ptx,logs"},
-    {"import", import_run, "BUNDLE...", 1, ANY, 0, "Check a bundle, and merge it into the store",
-     "Its labels move to its entries. To repeat it changes nothing.\n",
+    {"import", import_run, "BUNDLE...", 1, ANY, TAKES(REPLACE),
+     "Check a bundle, and merge it into the store",
+     "If a label of the bundle names another entry in the store, nothing is imported, unless\n"
+     "--replace lets the label move. To repeat an import changes nothing.\n",
      "kcache import kernels.kcache"},
     {"ls", ls_run, "[GLOB | BUNDLE]", 0, 1,
      TAKES(ARCH) | TAKES(NAME) | TAKES(LABEL) | TAKES(TAG) | TAKES(SORT) | TAKES(REVERSE) |
@@ -64,7 +70,8 @@ const struct command_info command_table[] = {
      "kcache ls -a sm_90 --name 'gemm*' --sort bytes -n 10"},
     {"show", show_run, "ENTRY...", 1, ANY, TAKES(ARCH) | TAKES(ALL),
      "Describe an entry: its kernels, options, toolchain and dependencies",
-     ENTRY_HELP "For a set, name several, or a glob of labels such as '@gemm-*'.\n",
+     ENTRY_HELP "For a set, name several, or a glob of labels such as '@gemm-*'.\n"
+                "--all also lists the toolkit's headers and variables, and absent paths.\n",
      "kcache show saxpy.cu"},
     {"get", get_run, "ENTRY...", 1, ANY, TAKES(ARCH) | TAKES(KERNEL) | TAKES(EMIT) | TAKES(OUTPUT),
      "Write out an entry's code, source or log",
@@ -75,12 +82,16 @@ const struct command_info command_table[] = {
      "Without -o, it goes to stdout. Of a library's modules, -k picks the one with that kernel.\n"
      "For a set, name several labels or a glob such as '@gemm-*', and put {label} in OUT.\n",
      "kcache get saxpy.cu -a sm_90 --emit ptx"},
-    {"rm", rm_run, "ENTRY...", 1, ANY, TAKES(ARCH), "Remove entries", ENTRY_HELP,
+    {"rm", rm_run, "ENTRY...", 1, ANY, TAKES(ARCH), "Remove entries",
+     ENTRY_HELP
+     "@label takes the label off, and removes its entry unless that has another label.\n",
      "kcache rm 3f9a1c"},
-    {"clear", clear_run, "", 0, 0, 0, "Remove every entry", "The counts of hits and misses stay.\n",
+    {"clear", clear_run, "", 0, 0, TAKES(ALL), "Remove every entry that can be made again",
+     "Added and labelled entries go only with --all. The counts of hits and misses stay.\n",
      "kcache clear"},
     {"gc", gc_run, "", 0, 0, TAKES(MAX_SIZE) | TAKES(MAX_AGE), "Evict entries, to a size or an age",
-     "The least recently used go first. Labelled entries stay.\n", "kcache gc --max-age 30d"},
+     "The least recently used go first. Added and labelled entries stay.\n",
+     "kcache gc --max-age 30d"},
     {"verify", verify_run, "[BUNDLE]", 0, 1, TAKES(ARCH) | TAKES(REPAIR),
      "Check every entry of the store, or of a bundle",
      "With -a, it says for each of a bundle's labels whether that GPU gets a cubin, only PTX, or\n"

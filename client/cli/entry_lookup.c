@@ -206,14 +206,14 @@ bool input_fetch(struct command *command, struct hash hash, struct bytes *conten
 
 json_t *summary_json(const struct summary *summary)
 {
-    return json_pack("{ss so so so so so so so so ss ss}", "key", hash_format(summary->key).text,
-                     "place", json_text(*summary->place ? summary->place : NULL), "labels",
-                     json_texts(&summary->labels), "tags", json_texts(&summary->tags), "name",
-                     json_text(summary->name), "arch", json_text(summary->arch), "bytes",
-                     json_count(summary->bytes), "hits", json_count(summary->hits), "file",
-                     json_text(*summary->origin ? summary->origin : NULL), "created",
-                     printable_date(summary->created).text, "used",
-                     printable_date(summary->used).text);
+    return json_pack(
+        "{ss sb so so so so so so so so ss ss}", "key", hash_format(summary->key).text, "added",
+        summary->added, "place", json_text(*summary->place ? summary->place : NULL), "labels",
+        json_texts(&summary->labels), "tags", json_texts(&summary->tags), "name",
+        json_text(summary->name), "arch", json_text(summary->arch), "bytes",
+        json_count(summary->bytes), "hits", json_count(summary->hits), "file",
+        json_text(*summary->origin ? summary->origin : NULL), "created",
+        printable_date(summary->created).text, "used", printable_date(summary->used).text);
 }
 
 bool operands_expand(struct command *command, struct texts *names, struct error *error)

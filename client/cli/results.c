@@ -114,6 +114,12 @@ int result_report(struct command *command, const struct pending_request *pending
     bool code_on_stdout =
         output_is_wanted(command) && text_equal(request_output_path(command, pending), "-");
     output_log(pending->log);
+    bool must_keep = request_sets_label(pending) || pending->spec.kind == JOB_IMPORT;
+    if (pending->artifact && pending->fallback && must_keep && !pending->label_only) {
+        error_set(&error, STATUS_IO, "%s was not kept: %s", pending->spec.request.path,
+                  pending->fallback);
+        return output_error(&error);
+    }
     if (pending->artifact && pending->fallback)
         output_warning("%s was not cached: %s", pending->spec.request.path, pending->fallback);
     LIST_EACH (reason, &pending->reasons)
@@ -214,7 +220,7 @@ int file_jobs_run(struct command *command, enum job_kind kind)
     if (status == EXIT_OK && has_depfile)
         status = depfile_make(command, &requests);
     requests_release(&requests);
-    if (status == EXIT_OK && flag_is_set(&command->arguments, FLAG_LABEL))
+    if (status == EXIT_OK && (kind == JOB_IMPORT || flag_is_set(&command->arguments, FLAG_LABEL)))
         store_warnings_print(command, UINT64_MAX);
     return status;
 }

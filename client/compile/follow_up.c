@@ -10,10 +10,14 @@ static void stage_advance(struct pending_request *pending, const struct batch_co
     bool storable = pending->artifact && !hash_is_zero(pending->key) &&
                     !pending->plan.uncacheable && !pending->label_only && !context->explain;
     bool labels = request_sets_label(pending);
+    /* An added entry that was found elsewhere, as in a seed, must become one of the user's own. */
+    bool keeps = storable && spec->kind == JOB_IMPORT && !pending->privately &&
+                 outcome_is_hit(pending->artifact->outcome);
     if (storable && pending->stage < STAGE_COPY_TO_SHARED && pending->copies_to_shared &&
         !spec->by_label && (labels || pending->artifact->outcome != KCACHE_OUTCOME_SEED))
         pending->stage = STAGE_COPY_TO_SHARED;
-    else if (storable && pending->stage < STAGE_LABEL && labels && !pending->copies_to_shared)
+    else if (storable && pending->stage < STAGE_LABEL && (labels || keeps) &&
+             !pending->copies_to_shared)
         pending->stage = STAGE_LABEL;
     else if (storable && pending->stage < STAGE_UPLOAD && spec->prewarm && !pending->fallback &&
              pending->artifact->outcome != KCACHE_OUTCOME_REMOTE)

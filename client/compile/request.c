@@ -401,6 +401,24 @@ static void first_search_restore(struct pending_request *pending)
     *first = (struct search_result){0};
 }
 
+/* Takes an artifact or a failed compile, whose manifest matches the client's files. */
+static void result_take(struct pending_request *pending, struct batch_context *context,
+                        struct arena *scratch, const struct answer *answer,
+                        const struct manifest *manifest)
+{
+    if (!answer->failure.status) {
+        artifact_take(pending, answer, manifest, NULL);
+        if (!outdated_reject(pending, answer, manifest))
+            follow_up_begin(pending, context, scratch, answer);
+        return;
+    }
+    if (pending->spec.keeps_manifest)
+        pending->manifest = arena_copy(&pending->plan.arena, answer->manifest);
+    pending->log = log_map(pending, manifest, answer->failure.log);
+    pending->log_padding = answer->failure.log_padding;
+    failure_handle(pending, context, &answer->failure);
+}
+
 static void answer_handle(struct pending_request *pending, struct batch_context *context,
                           struct arena *scratch, const struct answer *answer)
 {
@@ -438,17 +456,7 @@ static void answer_handle(struct pending_request *pending, struct batch_context 
         pending->plan.submission.counted = true;
     } else if (answer->outcome == OUTCOME_COMPILED ||
                answer_check(pending, context, scratch, answer, &manifest)) {
-        if (!answer->failure.status) {
-            artifact_take(pending, answer, &manifest, NULL);
-            if (!outdated_reject(pending, answer, &manifest))
-                follow_up_begin(pending, context, scratch, answer);
-            return;
-        }
-        if (pending->spec.keeps_manifest)
-            pending->manifest = arena_copy(&pending->plan.arena, answer->manifest);
-        pending->log = log_map(pending, &manifest, answer->failure.log);
-        pending->log_padding = answer->failure.log_padding;
-        failure_handle(pending, context, &answer->failure);
+        result_take(pending, context, scratch, answer, &manifest);
     }
 }
 

@@ -1,13 +1,17 @@
 #include "client/compile/tool_values.h"
 
 #include "client/exec.h"
+#include "lib/base/file.h"
 #include "lib/base/loader.h"
 #include "lib/base/path.h"
+#include "lib/base/size.h"
 
 #include <dirent.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#define MAX_SCRIPT_BYTES MIB
 
 const char *preloads_of_others(struct arena *arena)
 {
@@ -89,11 +93,58 @@ static const char *terminal_describe(struct arena *arena)
     return text;
 }
 
+bool variable_is_ignored(const char *name)
+{
+    static const char *const ignored[] = {"PATH", "PWD",      "OLDPWD",         "TMPDIR",
+                                          "TMP",  "TEMP",     "MAKEFLAGS",      "SHLVL",
+                                          "_",    "KCACHE_*", COLOUR_VARIABLES, TERMINAL_VARIABLES};
+    return text_matches_any(name, ignored, COUNT_OF(ignored));
+}
+
+bool variable_is_locale(const char *name)
+{
+    return text_after(name, "LC_") || text_equal(name, "LANG") || text_equal(name, "LANGUAGE");
+}
+
+bool script_words_read(struct arena *arena, const char *path, struct texts *words,
+                       struct error *error)
+{
+    struct loaded_file script;
+    *words = (struct texts){0};
+    if (!file_load(arena, path, MAX_SCRIPT_BYTES, NULL, &script, error))
+        return false;
+    for (const char *next = (const char *)script.content.data;
+         *(next += strcspn(next, WORD_CHARACTERS));) {
+        size_t length = strspn(next, WORD_CHARACTERS);
+        LIST_PUSH(arena, words, (const char *)arena_copy(arena, bytes_of(next, length)).data);
+        next += length;
+    }
+    texts_sort_unique(words);
+    return true;
+}
+
+static const char *script_variables_list(struct arena *arena, const char *path)
+{
+    static const char *hidden[] = {HIDDEN_VARIABLES}; /* Each is a dependency by itself. */
+    struct texts words;
+    struct error ignored;
+    if (!script_words_read(arena, path, &words, &ignored))
+        return NULL;
+    const char *names = "";
+    LIST_EACH (word, &words)
+        if (secure_getenv(*word) && !variable_is_ignored(*word) &&
+            !texts_contain(&(struct texts){hidden, COUNT_OF(hidden), 0}, *word))
+            names = arena_format(arena, "%s %s", names, *word);
+    return names;
+}
+
 static const char *value_read(struct arena *arena, const struct path_map *paths, const char *path)
 {
     const char *rest;
     if ((rest = text_after(path, VALUE_VARIABLE)))
         return text_equal(rest, "LD_PRELOAD") ? preloads_of_others(arena) : secure_getenv(rest);
+    if ((rest = text_after(path, VALUE_SCRIPT)))
+        return script_variables_list(arena, path_map_show(arena, paths, rest));
     if ((rest = text_after(path, VALUE_SEARCH)))
         return program_search(arena, rest);
     if ((rest = text_after(path, VALUE_LISTING)))
@@ -120,6 +171,14 @@ struct pair tool_value_explain(struct arena *arena, const struct path_map *paths
     const char *rest;
     if ((rest = text_after(path, VALUE_VARIABLE)))
         return (struct pair){"environment", arena_format(arena, "the variable %s changed", rest)};
+    if ((rest = text_after(path, VALUE_SCRIPT))) {
+        const char *script = path_map_show(arena, paths, rest);
+        const char *names = script_variables_list(arena, script);
+        return (struct pair){"environment",
+                             arena_format(arena,
+                                          "of the variables that %s names, these are now set:%s",
+                                          script, text_is_empty(names) ? " none" : names)};
+    }
     if ((rest = text_after(path, VALUE_SEARCH))) {
         const char *found = program_search(arena, rest);
         return (struct pair){"toolchain", arena_format(arena, "PATH now gives %s for %s",

@@ -3,10 +3,12 @@
 #pragma once
 
 #include "client/compile/path_map.h"
+#include "proto/variables.h"
 
-#define VALUE_VARIABLE ROOT_PREFIX "variable>/" /* The name of an environment variable follows. */
-#define VALUE_SEARCH ROOT_PREFIX "PATH>/"       /* The name of a program to find on PATH follows. */
-#define VALUE_LISTING ROOT_PREFIX "listing>/"   /* The path of a folder to list follows. */
+/* The path of a script follows. The value is which of the script's words are set as variables. */
+#define VALUE_SCRIPT ROOT_PREFIX "script>/"
+#define VALUE_SEARCH ROOT_PREFIX "PATH>/"     /* The name of a program to find on PATH follows. */
+#define VALUE_LISTING ROOT_PREFIX "listing>/" /* The path of a folder to list follows. */
 #define VALUE_REAL_PATH ROOT_PREFIX "real path>/" /* A path whose links to resolve follows. */
 /* A library's name follows, and then a colon before each folder that the loader searches for it. */
 #define VALUE_LIBRARY ROOT_PREFIX "library>/"
@@ -17,11 +19,6 @@
 /* The variables that only change how messages look. VALUE_TERMINAL covers them. */
 #define COLOUR_VARIABLES "GCC_COLORS", "GCC_URLS", "TERM_URLS", "EDG_COLORS"
 #define TERMINAL_VARIABLES "TERM", "COLORTERM", "COLUMNS", "NO_COLOR", "NOCOLOR"
-
-/* The loader and the C library read these without calling getenv. */
-#define HIDDEN_VARIABLES                                                                           \
-    "LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT", "TZ", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE",   \
-        "LC_MESSAGES", "LC_NUMERIC"
 
 /* Returns zero for a variable that is not set, or for a search or a path that finds nothing. */
 struct hash tool_value_hash(struct arena *arena, const struct path_map *paths, const char *path);
@@ -34,3 +31,12 @@ const char *preloads_of_others(struct arena *arena);
 
 /* Returns the folders of a list such as PATH. An empty part means the working folder. */
 struct texts search_path_split(struct arena *arena, const char *variable);
+
+/* Returns true for a variable that says only where to find things that are recorded by themselves,
+ * where to put temporary files, or how many jobs to run. */
+bool variable_is_ignored(const char *name);
+bool variable_is_locale(const char *name);
+
+/* Lists the different words of a script, in byte order. */
+bool script_words_read(struct arena *arena, const char *path, struct texts *words,
+                       struct error *error);

@@ -27,8 +27,9 @@ static enum check value_check_choose(const char *path)
         (variable &&
          texts_contain(&(struct texts){of_toolchain, COUNT_OF(of_toolchain), 0}, variable)))
         return CHECK_NEVER;
-    return text_after(path, VALUE_LISTING) || text_after(path, VALUE_REAL_PATH) ? CHECK_IF_PRESENT
-                                                                                : CHECK_ALWAYS;
+    bool is_of_path = text_after(path, VALUE_LISTING) || text_after(path, VALUE_REAL_PATH) ||
+                      text_after(path, VALUE_SCRIPT);
+    return is_of_path ? CHECK_IF_PRESENT : CHECK_ALWAYS;
 }
 
 static enum check nvcc_check_choose(struct arena *arena, const struct path_map *paths,

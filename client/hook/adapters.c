@@ -72,9 +72,11 @@ void *python_module_lookup(void *handle, const char *name)
             continue;
         struct arena arena = {0};
         struct error ignored;
-        const kcache_client *client = client_resolve(NULL, &ignored);
-        proceeds = !client || strstr(client->settings.skip, adapters[i].name) ||
-                   module_start(&arena, &client->settings, adapters[i].name);
+        /* The adapter starts even if a setting is invalid, so that it can refuse a compile. */
+        struct settings settings;
+        settings_load(&settings, &arena, NULL, &ignored);
+        proceeds = strstr(settings.skip, adapters[i].name) ||
+                   module_start(&arena, &settings, adapters[i].name);
         arena_release(&arena);
     }
     return proceeds ? libc_dlsym()(handle, name) : NULL;
@@ -82,9 +84,9 @@ void *python_module_lookup(void *handle, const char *name)
 
 bool kcache_hook_triton_bypass(const char *kernel, const char *kind, const char *detail)
 {
-    struct error ignored;
-    kcache_client *client = client_resolve(NULL, &ignored);
-    if (client && client->settings.tools_cached_only)
+    struct error cause;
+    kcache_client *client = client_resolve(NULL, &cause);
+    if (client ? client->settings.tools_cached_only : exec_must_refuse(TRITON, &cause))
         return false;
     if (client)
         exec_note_bypass(client, kernel, (struct pair){kind, detail});

@@ -16,7 +16,6 @@
 #include <unistd.h>
 
 #define OUTPUT_DEPFILE "depfile"
-#define OUTPUT_STDOUT "stdout"
 
 struct tool_runner {
     struct job_runner base;
@@ -186,7 +185,7 @@ static bool hit_write(struct arena *arena, const struct pending_request *pending
 
 static int cached_only_refuse(const char *reason)
 {
-    dprintf(STDERR_FILENO, "kcache: error: KCACHE_CACHED_ONLY is all, and %s\n", reason);
+    dprintf(STDERR_FILENO, "kcache: error: in cached-only mode, %s\n", reason);
     return EXIT_FAILURE;
 }
 
@@ -260,10 +259,9 @@ int cached_tool_run(enum tool tool, const char *program, const struct texts *wor
 
     kcache_client *client;
     struct error error;
-    const char *mode = getenv("KCACHE_CACHED_ONLY");
     if (!client_new(NULL, NULL, &client, &error))
-        return mode && strcasecmp(mode, "all") == 0 ? cached_only_refuse(error.text)
-                                                    : TOOL_RUNS_ITSELF;
+        return exec_must_refuse(tool_name(tool), &error) ? cached_only_refuse("nothing compiles")
+                                                         : TOOL_RUNS_ITSELF;
     struct arena arena = {0};
     int status = TOOL_RUNS_ITSELF;
     if (!strstr(client->settings.skip, tool_name(tool))) {

@@ -12,8 +12,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define MAX_SCRIPT_BYTES MIB
-
 struct indexed_path {
     struct used_path used;
     struct table_link link;
@@ -61,12 +59,6 @@ static const char *const known_programs[] = {
     "basename",
 };
 
-/* These variables say only where to find things that are recorded by themselves, where to put
- * temporary files, or how many jobs to run. */
-static const char *const ignored_variables[] = {
-    "PATH", "PWD",      "OLDPWD",         "TMPDIR",          "TMP", "TEMP", "MAKEFLAGS", "SHLVL",
-    "_",    "KCACHE_*", COLOUR_VARIABLES, TERMINAL_VARIABLES};
-
 static const char *const hidden_variables[] = {HIDDEN_VARIABLES};
 
 /* These paths describe the machine or the process. Any other path below /proc or /sys, such as one
@@ -91,14 +83,6 @@ static const char *const ignored_paths[] = {"/dev/null",
                                             "/sys/fs/cgroup/*",
                                             "/sys/kernel/mm/*"};
 
-static bool matches_any(const char *text, const char *const *patterns, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if ((*patterns[i] == *text || *patterns[i] == '*') && fnmatch(patterns[i], text, 0) == 0)
-            return true;
-    return false;
-}
-
 /* Returns the path's item, which it adds if need be. If memory runs out, the item is a spare. */
 static struct used_path *path_use(struct trace_reader *reader, const char *path)
 {
@@ -121,27 +105,24 @@ static void value_use(struct trace_reader *reader, const char *prefix, const cha
 
 static void variable_use(struct trace_reader *reader, const char *name)
 {
-    bool is_locale = text_after(name, "LC_") || text_after(name, "LANG");
-    if (!matches_any(name, ignored_variables, COUNT_OF(ignored_variables)) &&
-        !(is_locale && reader->run->for_library))
+    if (!variable_is_ignored(name) && !(variable_is_locale(name) && reader->run->for_library))
         value_use(reader, VALUE_VARIABLE, name);
 }
 
-/* A shell reads its variables unseen, so every word of a script is taken for a variable's name. */
+/* A shell reads its variables unseen, so every word of a script is taken for a variable's name.
+ * Only the words that are set get into the manifest, which must not give the script's text away. */
 static bool script_use(struct trace_reader *reader, const char *path, struct error *error)
 {
-    struct loaded_file script;
-    if (!file_load(reader->arena, path_map_show(reader->arena, reader->paths, path),
-                   MAX_SCRIPT_BYTES, NULL, &script, error))
+    struct texts words;
+    if (!script_words_read(reader->arena, path_map_show(reader->arena, reader->paths, path), &words,
+                           error))
         return false;
-    for (const char *next = (const char *)script.content.data;
-         *(next += strcspn(next, WORD_CHARACTERS));) {
-        size_t length = strspn(next, WORD_CHARACTERS);
-        const char *word = arena_format(reader->arena, "%.*s", (int)length, next);
-        if (text_equal(word, "PWD") || text_equal(word, "pwd"))
+    value_use(reader, VALUE_SCRIPT, path);
+    LIST_EACH (word, &words) {
+        if (text_equal(*word, "PWD") || text_equal(*word, "pwd"))
             value_use(reader, VALUE_FOLDER, "");
-        variable_use(reader, word);
-        next += length;
+        if (secure_getenv(*word))
+            variable_use(reader, *word);
     }
     return true;
 }
@@ -164,7 +145,7 @@ static void library_folder_use(struct trace_reader *reader, const char *folder)
 {
     static const char *const defaults[] = {"/lib", "/lib64", "/lib/*-linux-gnu"};
     const char *below_usr = text_after(folder, "/usr");
-    if (!matches_any(below_usr ? below_usr : folder, defaults, COUNT_OF(defaults)))
+    if (!text_matches_any(below_usr ? below_usr : folder, defaults, COUNT_OF(defaults)))
         text_add_once(reader->arena, &reader->library_folders, folder);
 }
 
@@ -239,7 +220,7 @@ static bool path_record_read(struct trace_reader *reader, const struct trace_rec
     if (is_descriptor && record->event == TRACE_READ)
         return FAIL(error, STATUS_UNTRACKED, "the compiler read the descriptor %s", path);
     if (is_descriptor || text_after(path, reader->run->temporary) ||
-        matches_any(path, ignored_paths, COUNT_OF(ignored_paths)))
+        text_matches_any(path, ignored_paths, COUNT_OF(ignored_paths)))
         return true;
     if (record->event == TRACE_RESOLVE) {
         links_use(reader, path, path + strlen(path) + 1);
@@ -273,7 +254,7 @@ static bool record_read(struct trace_reader *reader, const struct trace_record *
         return FAIL(error, STATUS_UNTRACKED, "the compiler called %s, which kcache cannot follow",
                     record->text);
     if (record->event == TRACE_START &&
-        !matches_any(text_base_name(record->text), known_programs, COUNT_OF(known_programs)))
+        !text_matches_any(text_base_name(record->text), known_programs, COUNT_OF(known_programs)))
         return FAIL(error, STATUS_UNTRACKED, "the compiler ran %s, which kcache does not know",
                     record->text);
     if (record->event == TRACE_CLOCK)

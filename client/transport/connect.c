@@ -41,6 +41,7 @@ static char *const *environment_make(const struct settings *settings, struct are
 {
     struct texts variables = {0};
     LIST_PUSH(arena, &variables, arena_format(arena, "KCACHE_DIR=%s", settings->folder));
+    LIST_PUSH(arena, &variables, arena_format(arena, MIRROR_VARIABLE "=%s", settings->mirror));
     LIST_PUSH(arena, &variables, arena_format(arena, "KCACHE_CONFIG=%s", settings->file));
     for (enum setting_name name = 0; name < SETTING_TOTAL; name++)
         if ((setting_table[name].traits & TRAIT_DAEMON) &&

@@ -31,7 +31,12 @@ static struct hash text_hash(const char *text)
 struct hash published_name(kcache_client *client, const struct submission *submission)
 {
     const struct query *query = &submission->query;
-    if (!client->settings.publish || !uses_own_daemon(client))
+    /* Another host may move a label or remove an added entry, and only the daemon finds that out.
+     */
+    bool is_kept =
+        *query->label || !text_is_empty(query->publish_label) || submission->inputs.count;
+    if (!client->settings.publish || !uses_own_daemon(client) ||
+        (is_kept && *client->settings.mirror))
         return (struct hash){{0}};
     uint64_t facts[4 + LIMIT_SEEDS] = {query->native, query->any_build, query->seeds_only,
                                        submission->compatible};

@@ -38,7 +38,9 @@ STEP(input)
 
 STEP(remove)
 {
-    return store_remove(store, request->owner, &request->message.as_REMOVE, error);
+    const struct removal *removal = &request->message.as_REMOVE;
+    return store_mirror_read(store, request->owner, removal->label, error) &&
+           store_remove(store, request->owner, removal, error);
 }
 
 STEP(label_or_tag)
@@ -46,7 +48,7 @@ STEP(label_or_tag)
     struct labelling *labelling = &request->message.as_LABEL;
     struct packed_entry marks = {.key = labelling->key};
     *(request->type == MESSAGE_LABEL ? &marks.labels : &marks.tags) =
-        (struct texts){&labelling->label, 1, 0};
+        (struct texts){&labelling->label, *labelling->label != 0, 0};
     if (labelling->leftover)
         marks.leftovers = marks.labels;
     if (strlen(labelling->label) > LIMIT_LABEL_BYTES)
@@ -71,8 +73,7 @@ STEP(put)
 
 STEP(finish_bundle)
 {
-    (void)request;
-    return store_finish_bundle(store, error);
+    return store_finish_bundle(store, request->message.as_FINISH_BUNDLE.recipe, error);
 }
 
 STEP(gc)
@@ -197,9 +198,19 @@ static void on_read(struct task *task, const struct error *error)
     db_thread_submit(admin->request->cache->state.writer, task);
 }
 
-static void on_stats_flushed(struct task *task, const struct error *error)
+static bool read_prepare_work(struct task *task, struct store *store, struct error *error)
 {
-    (void)error;
+    const struct peer_request *request = CONTAINER_OF(task, struct admin_task, task)->request;
+    return request->type != MESSAGE_LIST ||
+           store_mirror_read(store, request->owner, request->message.as_LIST.label, error);
+}
+
+static void on_read_prepared(struct task *task, const struct error *error)
+{
+    if (error) {
+        on_finished(task, error);
+        return;
+    }
     *task = (struct task){.work = read_work, .done = on_read};
     db_thread_submit(CONTAINER_OF(task, struct admin_task, task)->request->cache->state.scanner,
                      task);
@@ -210,8 +221,9 @@ void admin_begin(struct peer_request *request, const struct admin_operation *ope
     struct admin_task *admin = arena_new(&request->arena, 1, sizeof *admin);
     admin->request = request;
     admin->operation = operation;
-    admin->task = admin->operation->read ? (struct task){.done = on_stats_flushed}
-                                         : (struct task){.work = write_work, .done = on_finished};
+    admin->task = admin->operation->read
+                      ? (struct task){.work = read_prepare_work, .done = on_read_prepared}
+                      : (struct task){.work = write_work, .done = on_finished};
     stats_flush(&request->cache->state.stats);
     db_thread_submit(request->cache->state.writer, &admin->task);
 }

@@ -210,6 +210,21 @@ static void publishing_limit(const struct peer_request *request, struct query *q
         query->publish_as = (struct hash){{0}};
 }
 
+static bool mirror_read_work(struct task *task, struct store *store, struct error *error)
+{
+    const struct peer_request *request = CONTAINER_OF(task, struct peer_request, task);
+    return store_mirror_read(store, request->owner, request->message.as_LOOKUP.label, error);
+}
+
+static void on_mirror_read(struct task *task, const struct error *error)
+{
+    struct peer_request *request = CONTAINER_OF(task, struct peer_request, task);
+    if (error)
+        request_fail(request, error);
+    else
+        search_start(request);
+}
+
 void lookup_begin(struct peer_request *request)
 {
     static const struct rejections none;
@@ -227,7 +242,12 @@ void lookup_begin(struct peer_request *request)
         return;
     }
     request->search.wanted = (struct search_criteria){query, &none, .compatible = by_label};
-    search_start(request);
+    if (!by_label || !request->cache->options.store.mirror) {
+        search_start(request);
+        return;
+    }
+    request->task = (struct task){.work = mirror_read_work, .done = on_mirror_read};
+    db_thread_submit(request->cache->state.writer, &request->task);
 }
 
 void submission_begin(struct peer_request *request)

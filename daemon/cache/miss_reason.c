@@ -19,6 +19,7 @@ struct comparison {
     struct arena *arena;
     struct pairs reasons;
     unsigned distance;
+    bool lacks_source; /* The entry lacks the text of its source and its in-memory headers. */
 };
 
 /* The greater the weight, the less likely it is that the user meant an entry with this
@@ -105,7 +106,7 @@ static void headers_compare(struct comparison *comparison, const struct pairs *n
     LIST_EACH (header, then)
         LIST_PUSH(arena, &names[1], header->name);
     texts_compare(comparison, "header", "in-memory headers", &names[0], &names[1]);
-    if (!texts_equal(&names[0], &names[1]))
+    if (!texts_equal(&names[0], &names[1]) || comparison->lacks_source)
         return;
     for (size_t i = 0, shown = 0; i < now->count && shown < SHOWN_ITEMS; i++) {
         if (text_equal(now->items[i].value, then->items[i].value))
@@ -177,6 +178,11 @@ static void neighbour_compare(struct comparison *comparison, const struct submis
         difference_add(comparison, 6, "source", "the source changed");
     if (!hash_equal(query->digest, neighbour->digest))
         requests_compare(comparison, request, &neighbour->request);
+    if (!hash_equal(query->digest, neighbour->digest) && !comparison->reasons.count &&
+        comparison->lacks_source && request->headers.count)
+        difference_add(
+            comparison, 2, "header",
+            "an in-memory header changed, but the entry cannot say which: " NO_SOURCE_TEXT);
     if (!text_equal(query->arch, neighbour->arch))
         difference_add(comparison, 2, "arch",
                        arena_format(arena, "it is cached for %s, but not for %s", neighbour->arch,
@@ -231,7 +237,7 @@ bool miss_reason_make(struct store *store, struct arena *arena, const struct sco
     const char *removal_reason = search->damaged.count ? "damaged" : near.removal_reason;
     unsigned min = UINT_MAX;
     LIST_EACH (neighbour, &near.entries) {
-        struct comparison comparison = {.arena = arena};
+        struct comparison comparison = {arena, .lacks_source = neighbour->lacks & STRIPPED_SOURCE};
         bool related = *request.source || text_equal(request.name, neighbour->request.name);
         if (!related || request.kind != neighbour->request.kind)
             continue;

@@ -1,11 +1,14 @@
 #include "daemon/cache/remote_tier.h"
 
+#include "daemon/log.h"
 #include "daemon/pool/remote_client.h"
 #include "daemon/state/insert.h"
 #include "lib/base/clock.h"
 #include "lib/base/linked_list.h"
 #include "lib/base/memory.h"
 #include "proto/limits.h"
+#include "proto/stripping.h"
+#include "proto/variables.h"
 
 #include <stdlib.h>
 
@@ -19,6 +22,7 @@ struct tier {
     struct arena arena;
     struct remote_config remote;
     struct remote_client client;
+    struct error withheld; /* The last reason for which an entry was not uploaded. */
     struct tier *prev, *next;
 };
 
@@ -50,6 +54,7 @@ struct upload_read {
     struct pending_upload *pending;
     struct arena arena;
     struct bytes packed;
+    struct error withheld; /* Set if the entry must not leave this machine. */
 };
 
 /* Stops and then frees a tier that no peer holds. The tier stays for as long as its remote client
@@ -123,9 +128,10 @@ void tier_describe(const struct tier *tier, struct daemon_status *state)
     if (!tier)
         return;
     const struct remote_client *client = &tier->client;
-    const struct error *last_error = client->fetches.last_error.status
-                                         ? &client->fetches.last_error
-                                         : &client->uploads.last_error;
+    const struct error *last_error = client->fetches.last_error.status ? &client->fetches.last_error
+                                     : client->uploads.last_error.status
+                                         ? &client->uploads.last_error
+                                         : &tier->withheld;
     state->remote = tier->remote.address;
     state->remote_error = last_error->status ? last_error->text : "";
 }
@@ -280,16 +286,30 @@ static void on_upload_ended(struct remote_call *call, const struct frame *reply,
 }
 
 /* The upload leaves out labels, tags and paths, which mean nothing on another machine. */
+static bool upload_prepare(struct arena *arena, const struct remote_config *remote,
+                           struct packed_entry *packed, struct error *error)
+{
+    struct artifact artifact;
+    packed->labels = packed->leftovers = packed->tags = (struct texts){0};
+    packed->origin = packed->library = NULL;
+    return record_decode(arena, &artifact_schema, packed->artifact, &artifact, error) &&
+           manifest_check_variables(arena, packed->manifest, remote->public_variables,
+                                    artifact.name, error) &&
+           (remote->takes_sources || packed_entry_strip(arena, packed, STRIPPED_SOURCE, error));
+}
+
 static bool upload_read_work(struct task *task, struct store *store, struct error *error)
 {
     struct upload_read *read = CONTAINER_OF(task, struct upload_read, task);
     struct packed_entry packed;
+    struct error cause;
     if (!scope_pack(store, &read->arena, &read->pending->scope,
                     &(struct pack){read->pending->key, true}, &packed, error))
         return false;
-    packed.labels = packed.leftovers = packed.tags = (struct texts){0};
-    packed.origin = packed.library = NULL;
-    read->packed = record_encode(&read->arena, &packed_entry_schema, &packed);
+    if (upload_prepare(&read->arena, read->pending->call.queue->client->remote, &packed, &cause))
+        read->packed = record_encode(&read->arena, &packed_entry_schema, &packed);
+    else
+        error_set(&read->withheld, STATUS_INVALID, "an entry was not uploaded: %s", cause.text);
     return true;
 }
 
@@ -297,6 +317,11 @@ static void on_upload_read(struct task *task, const struct error *error)
 {
     struct upload_read *read = CONTAINER_OF(task, struct upload_read, task);
     struct pending_upload *pending = read->pending;
+    if (read->withheld.status) {
+        error = &read->withheld;
+        CONTAINER_OF(pending->call.queue->client, struct tier, client)->withheld = *error;
+        log_line(LOG_WARNING, "%s", error->text);
+    }
     if (error) {
         remote_call_drop(&pending->call);
         upload_end(pending, error);

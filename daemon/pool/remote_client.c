@@ -3,6 +3,7 @@
 #include "daemon/log.h"
 #include "lib/base/linked_list.h"
 #include "lib/base/memory.h"
+#include "proto/remote_config.h"
 
 #include <stdlib.h>
 
@@ -169,7 +170,7 @@ void remote_call_send(struct remote_call *call, const struct remote_request *mes
     call->failures_when_sent = call->queue->failures;
     call->deadline = uv_now(client->loop) + call->queue->milliseconds;
     /* Allow extra time to get credentials. The helper still applies the timeout to the network. */
-    if (*client->remote->credentials)
+    if (remote_config_fetches_credentials(client->remote))
         call->deadline += CREDENTIALS_MILLISECONDS;
     if (client->helper)
         stream_send(&client->helper->stream, MESSAGE_REMOTE_REQUEST, call->id, message);

@@ -1,5 +1,6 @@
 #include "daemon/remote/credentials.h"
 
+#include "daemon/remote/role.h"
 #include "lib/base/clock.h"
 #include "lib/base/quantity.h"
 #include "proto/limits.h"
@@ -22,8 +23,9 @@
 
 static struct {
     pthread_mutex_t lock;
-    json_t *document;
-    time_t renewal; /* When to run the command again, or 0 for never. */
+    struct arena arena;
+    struct credentials credentials; /* The id is NULL if there are none. */
+    time_t renewal;                 /* When to fetch them again, or 0 for never. */
     unsigned generation;
 } cached = {PTHREAD_MUTEX_INITIALIZER};
 
@@ -78,12 +80,6 @@ static bool command_run(struct buffer *output, struct error *error)
                 WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 }
 
-static const char *field_of(const json_t *document, const char *name)
-{
-    const char *text = json_string_value(json_object_get(document, name));
-    return text ? text : "";
-}
-
 /* Computes when to renew credentials that expire at an RFC 3339 time. Renewal is MARGIN_SECONDS
  * before the expiry, or halfway to the expiry if that is later. */
 static bool renewal_read(const char *expiration, time_t *renewal)
@@ -103,27 +99,41 @@ static bool renewal_read(const char *expiration, time_t *renewal)
     return true;
 }
 
-static bool credentials_renew(struct error *error)
+static bool command_ask(struct arena *arena, struct credentials *credentials,
+                        const char **expiration, struct error *error)
 {
     struct buffer output = {0};
     bool ran = command_run(&output, error);
-    json_decref(cached.document);
-    cached.document =
+    json_t *document =
         ran && output.size ? json_loadb((const char *)output.data, output.size, 0, NULL) : NULL;
-    cached.generation++;
+    bool is_known = json_integer_value(json_object_get(document, "Version")) == 1;
+    *credentials =
+        credentials_of_json(arena, is_known ? document : NULL, "SessionToken", expiration);
+    json_decref(document);
     buffer_release(&output);
+    return ran;
+}
 
-    const json_t *document = cached.document;
-    if (json_integer_value(json_object_get(document, "Version")) == 1 &&
-        *field_of(document, "AccessKeyId") && *field_of(document, "SecretAccessKey") &&
-        renewal_read(field_of(document, "Expiration"), &cached.renewal))
-        return true;
-    json_decref(cached.document);
-    cached.document = NULL;
-    return ran &&
-           FAIL(error, STATUS_IO,
-                COMMAND " must print JSON with Version 1, AccessKeyId and SecretAccessKey, and may "
-                        "add SessionToken and an RFC 3339 Expiration");
+static bool credentials_renew(bool by_command, struct error *error)
+{
+    struct credentials fresh;
+    const char *expiration;
+    arena_release(&cached.arena);
+    cached.credentials = (struct credentials){0};
+    if (!(by_command ? command_ask : role_assume)(&cached.arena, &fresh, &expiration, error))
+        return false;
+    if (!*fresh.id || !*fresh.secret || !renewal_read(expiration, &cached.renewal))
+        return FAIL(
+            error, STATUS_IO, "%s",
+            by_command
+                ? COMMAND
+                " must print JSON with Version 1, AccessKeyId and SecretAccessKey, and may "
+                "add SessionToken and an RFC 3339 Expiration"
+                : "the answer for the job's role holds no AccessKeyId and SecretAccessKey, or "
+                  "an Expiration that is no time");
+    cached.credentials = fresh;
+    cached.generation++;
+    return true;
 }
 
 static const char *variable_of(struct arena *arena, const char *name)
@@ -134,22 +144,23 @@ static const char *variable_of(struct arena *arena, const char *name)
 bool credentials_get(const struct remote_config *remote, struct arena *arena, unsigned refused,
                      struct credentials *credentials, struct error *error)
 {
-    if (!*remote->credentials) {
-        *credentials = (struct credentials){variable_of(arena, "AWS_ACCESS_KEY_ID"),
-                                            variable_of(arena, "AWS_SECRET_ACCESS_KEY"),
-                                            variable_of(arena, "AWS_SESSION_TOKEN")};
+    *credentials = (struct credentials){variable_of(arena, "AWS_ACCESS_KEY_ID"),
+                                        variable_of(arena, "AWS_SECRET_ACCESS_KEY"),
+                                        variable_of(arena, "AWS_SESSION_TOKEN")};
+    if (!*remote->credentials && (*credentials->id || *credentials->secret || !role_is_named()))
         return !*credentials->id == !*credentials->secret ||
                FAIL(error, STATUS_IO,
                     "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither");
-    }
+
     pthread_mutex_lock(&cached.lock);
-    bool is_fresh = cached.document && cached.generation != refused &&
+    const struct credentials *held = &cached.credentials;
+    bool is_fresh = held->id && cached.generation != refused &&
                     (!cached.renewal || time(NULL) < cached.renewal);
-    bool known = is_fresh || credentials_renew(error);
-    *credentials = (struct credentials){
-        arena_text(arena, field_of(cached.document, "AccessKeyId")),
-        arena_text(arena, field_of(cached.document, "SecretAccessKey")),
-        arena_text(arena, field_of(cached.document, "SessionToken")), cached.generation};
+    bool known = is_fresh || credentials_renew(*remote->credentials, error);
+    if (known)
+        *credentials =
+            (struct credentials){arena_text(arena, held->id), arena_text(arena, held->secret),
+                                 arena_text(arena, held->token), cached.generation};
     pthread_mutex_unlock(&cached.lock);
     return known;
 }

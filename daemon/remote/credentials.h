@@ -1,15 +1,11 @@
-/* Gets the credentials that sign S3 requests, from AWS's environment variables or from the output
- * of a command. Any thread may call credentials_get. */
+/* Gets the credentials that sign S3 requests: from the user's command, or else from AWS's variables
+ * for keys, or else from the job's role. Any thread may call credentials_get. */
 #pragma once
 
+#include "daemon/remote/keys.h"
 #include "proto/messages.h"
 
-struct credentials {
-    const char *id, *secret, *token; /* All empty for a public bucket. */
-    unsigned generation;             /* Goes up each time that the command is run. */
-};
-
-/* Copies the credentials into the arena. The command is run again if its credentials are about to
+/* Copies the credentials into the arena. They are fetched again if they are about to
  * expire, or if their generation equals `refused`. Pass 0 unless the server has refused a
  * generation. */
 bool credentials_get(const struct remote_config *remote, struct arena *arena, unsigned refused,

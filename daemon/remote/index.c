@@ -1,12 +1,13 @@
 #include "daemon/remote/index.h"
 
 #include "daemon/remote/object.h"
+#include "daemon/remote/web.h"
 #include "lib/cuda/arch.h"
 
 #include <pthread.h>
 
 #define MAX_INDEX_ENTRIES 64
-#define INDEX_ATTEMPTS 4
+#define INDEX_ATTEMPTS 16
 
 static bool damage_raise(const struct storage *storage, const char *name, struct error *error)
 {
@@ -16,11 +17,11 @@ static bool damage_raise(const struct storage *storage, const char *name, struct
 
 /* If the index is absent or damaged, this function fails and leaves `index` empty. */
 static bool index_get(struct storage *storage, struct arena *arena, const char *name,
-                      struct index *index, struct error *error)
+                      struct index *index, struct stored_object *object, struct error *error)
 {
-    struct bytes object;
-    bool intact = storage->get(storage, arena, name, INDEX_MAX_BYTES, &object, error) &&
-                  (index_unwrap(arena, object, index) || damage_raise(storage, name, error));
+    bool intact =
+        storage->get(storage, arena, name, INDEX_MAX_BYTES, object, error) &&
+        (index_unwrap(arena, object->content, index) || damage_raise(storage, name, error));
     if (!intact)
         *index = (struct index){0};
     return intact;
@@ -37,12 +38,13 @@ static bool entry_download(struct storage *storage, struct arena *arena,
                            struct packed_entry *packed, struct error *error)
 {
     const char *name = entry_name(arena, info->key);
-    struct bytes object;
+    struct stored_object object;
     struct unpacked_entry parts;
     if (!storage->get(storage, arena, name, OBJECT_MAX_BYTES, &object, error))
         return false;
     const struct artifact *artifact = &parts.artifact;
-    if (!entry_unwrap(arena, object, packed, &parts) || !hash_equal(packed->key, info->key) ||
+    if (!entry_unwrap(arena, object.content, packed, &parts) ||
+        !hash_equal(packed->key, info->key) ||
         !hash_equal(artifact->digest, wanted->query->digest) ||
         !text_equal(artifact->arch, info->arch) || !text_equal(artifact->build, info->build))
         return damage_raise(storage, name, error);
@@ -64,7 +66,7 @@ static bool index_search(struct storage *storage, struct arena *arena,
     struct index index;
     struct error step_error;
     if (!index_get(storage, arena, index_name(arena, wanted->query->digest, arch), &index,
-                   &step_error) &&
+                   &(struct stored_object){0}, &step_error) &&
         step_error.status != STATUS_NOT_FOUND)
         *error = step_error;
     LIST_EACH (info, &index.infos)
@@ -111,30 +113,51 @@ bool entry_fetch(struct storage *storage, struct arena *arena, const struct remo
     return false;
 }
 
+/* Returns the index with the entry first. `listed` says whether it had the entry already. */
+static struct index index_extend(struct arena *arena, const struct index *index,
+                                 const struct entry_info *info, bool *listed)
+{
+    struct index updated = {0};
+    LIST_PUSH(arena, &updated.infos, *info);
+    *listed = false;
+    LIST_EACH (other, &index->infos) {
+        bool same = hash_equal(other->key, info->key);
+        *listed |= same;
+        if (!same && updated.infos.count < MAX_INDEX_ENTRIES)
+            LIST_PUSH(arena, &updated.infos, *other);
+    }
+    return updated;
+}
+
 static bool index_add(struct storage *storage, struct arena *arena, const char *name,
                       const struct entry_info *info, struct error *error)
 {
-    for (int attempt = 0; attempt < INDEX_ATTEMPTS; attempt++) {
+    struct stored_object before;
+    bool refused = false;
+    for (unsigned attempt = 0; attempt < INDEX_ATTEMPTS; attempt++) {
         struct index index;
-        struct index updated = {0};
-        if (!index_get(storage, arena, name, &index, error) && error_is_fatal(error))
+        struct stored_object now;
+        bool listed;
+        if (!index_get(storage, arena, name, &index, &now, error) && error_is_fatal(error))
             return false;
-        LIST_PUSH(arena, &updated.infos, *info);
-        bool listed = false;
-        LIST_EACH (other, &index.infos) {
-            bool same = hash_equal(other->key, info->key);
-            listed |= same;
-            if (!same && updated.infos.count < MAX_INDEX_ENTRIES)
-                LIST_PUSH(arena, &updated.infos, *other);
-        }
+        struct index updated = index_extend(arena, &index, info, &listed);
+        /* A server that refuses a write to an unchanged index does not understand the condition. */
+        bool lacks_conditions = refused && stored_objects_equal(&now, &before);
         /* The index is written at least once, even if it already lists the entry, so that the index
          * expires no sooner than the entry. */
-        if (listed && attempt)
+        if (listed && attempt && !lacks_conditions)
             return true;
-        if (!storage->put(storage, arena, name, index_wrap(arena, &updated), error))
+        before = now;
+        refused = !storage->put(storage, arena, name, index_wrap(arena, &updated),
+                                lacks_conditions ? NULL : &now, error);
+        if (refused && error->status != STATUS_RETRY)
             return false;
+        if (refused && attempt)
+            web_retry_await(attempt, 0, 0);
     }
-    return FAIL(error, STATUS_IO, "%s does not give back what is put there",
+    return FAIL(error, STATUS_IO,
+                refused ? "other machines kept changing an index of %s"
+                        : "%s does not give back what is put there",
                 storage->remote->address);
 }
 
@@ -148,16 +171,18 @@ bool entry_publish(struct storage *storage, struct arena *arena,
     if (!record_decode(arena, &packed_entry_schema, message->packed, &packed, error) ||
         !record_decode(arena, &artifact_schema, packed.artifact, &artifact, error))
         return false;
-    /* A stripped entry must not replace a complete entry. */
-    if (packed.lacks & (STRIPPED_OUTPUT | STRIPPED_SOURCE))
+    /* An entry that came from a stripped bundle must not replace one that has what it lacks. */
+    if (packed.lacks & (STRIPPED_OUTPUT | STRIPPED_TOOL_OUTPUT |
+                        (storage->remote->takes_sources ? STRIPPED_SOURCE : 0)))
         return true;
 
     /* A get detects an unreachable remote sooner than a put would. */
     const char *name = index_name(arena, artifact.digest, message->query.arch);
     struct index index;
-    if ((!index_get(storage, arena, name, &index, error) && error_is_fatal(error)) ||
+    if ((!index_get(storage, arena, name, &index, &(struct stored_object){0}, error) &&
+         error_is_fatal(error)) ||
         !storage->put(storage, arena, entry_name(arena, packed.key),
-                      entry_wrap(arena, message->packed), error))
+                      entry_wrap(arena, message->packed), NULL, error))
         return false;
 
     pthread_mutex_t *lock = &locks[hash_short_of(bytes_of_text(name)) % COUNT_OF(locks)];

@@ -1,8 +1,8 @@
 /* Fetches entries from a remote and publishes entries to it, using only the storage's get and put.
  *
- * Two machines may rewrite the same index at once, so one machine's update may be lost. Each
- * machine therefore reads the index back, and tries again if its entry is missing. An update that
- * is still lost costs one more compile, whose upload repairs the index. */
+ * Two machines may rewrite the same index at once, so each writes only if the index is still as it
+ * read it. Some servers ignore that condition, so each machine also reads the index back, and tries
+ * again if its entry is missing. */
 #pragma once
 
 #include "daemon/remote/storage.h"

@@ -8,6 +8,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/process.h"
 #include "proto/channel.h"
+#include "proto/remote_config.h"
 
 #include <curl/curl.h>
 #include <fcntl.h>
@@ -60,8 +61,9 @@ static void request_run(struct storage *storage, struct queued_request *queued)
     struct error error;
     bool is_upload = queued->message.packed.size;
     storage->deadline = is_upload ? 0 : deadline_after(self.remote.fetch_milliseconds);
-    if (is_upload ? entry_publish(storage, &queued->arena, &queued->message, &error)
-                  : entry_fetch(storage, &queued->arena, &queued->message, &packed, &error)) {
+    if (remote_config_check(&self.remote, &queued->arena, &error) &&
+        (is_upload ? entry_publish(storage, &queued->arena, &queued->message, &error)
+                   : entry_fetch(storage, &queued->arena, &queued->message, &packed, &error))) {
         reply_send(is_upload ? MESSAGE_DONE : MESSAGE_PACKED_ENTRY, queued->id, &packed);
     } else if (!is_upload &&
                (error.status == STATUS_NOT_FOUND || error.status == STATUS_NOT_CACHED)) {

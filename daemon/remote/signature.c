@@ -1,4 +1,5 @@
 #include "daemon/remote/signature.h"
+#include "lib/base/hash.h"
 
 #include <openssl/hmac.h>
 #include <openssl/sha.h>

@@ -361,16 +361,21 @@ const struct store_health *store_health(const struct store *store)
     return &store->health;
 }
 
-bool store_finish_bundle(struct store *store, struct error *error)
+bool store_finish_bundle(struct store *store, uint64_t recipe, struct error *error)
 {
     if (store->options.role != STORE_NEW_BUNDLE || !store->database)
         return FAIL(error, STATUS_INVALID, "there is no bundle to seal");
+    RUN(store, "INSERT INTO counters VALUES (?, '" RECIPE_COUNTER "', ?)", NUMBER(OWNER_SHARED),
+        NUMBER(recipe));
+    if (!sql_end(store, error))
+        return false;
     database_close(store);
     error_set(&store->closed, STATUS_INVALID, "the bundle has been sealed");
 
     int fd = open(store->file, O_RDWR | O_CLOEXEC);
     bool finished = fd >= 0 && fchmod(fd, store->options.mode) == 0 && fsync(fd) == 0 &&
-                    rename(store->file, store->options.path) == 0;
+                    rename(store->file, store->options.path) == 0 &&
+                    file_sync_name(store->options.path);
     if (!finished)
         error_set(error, STATUS_IO, "cannot write %s: %s", store->options.path,
                   error_describe(errno));

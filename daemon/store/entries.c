@@ -79,6 +79,10 @@ static void entry_write(struct store *store, uid_t owner, const struct packed_en
     if (stat_cache.size)
         RUN(store, "INSERT OR REPLACE INTO memos VALUES (?, ?)", NUMBER(id), BYTES(stat_cache));
     entry_size_check(store, id);
+    if (text_equal(artifact->toolchain, ADDED_TOOLCHAIN)) {
+        store->must_sync = true;
+        quota_check(store, owner);
+    }
     RUN(store, "DELETE FROM tombstones WHERE owner = ? AND digest = ? AND arch = ?", NUMBER(owner),
         HASH(artifact->digest), TEXT(artifact->arch));
 }
@@ -113,7 +117,7 @@ static bool entry_is_wanted(struct store *store, struct arena *arena, uid_t owne
     return stored_is_doubtful == new_is_doubtful ? stored_has_less : stored_is_doubtful;
 }
 
-bool store_put(struct store *store, uid_t owner, const struct packed_entry *packed,
+bool entry_put(struct store *store, uid_t owner, const struct packed_entry *packed,
                struct bytes stat_cache, bool *added, struct error *error)
 {
     struct arena arena = {0};
@@ -179,15 +183,19 @@ static void entries_delete(struct store *store, sqlite3_stmt *ids, const char *r
     arena_release(&arena);
 }
 
-bool store_remove(struct store *store, uid_t owner, const struct removal *removal,
-                  struct error *error)
+bool entries_remove(struct store *store, uid_t owner, const struct removal *removal,
+                    struct error *error)
 {
     /* A deleted answer could come back from a backup, and serve an entry that the user removed. */
-    if (removal->all || removal->keys.count)
+    if (removal->all || removal->all_unkept || removal->keys.count)
         publisher_reset(store);
     sql_begin_writing(store);
-    if (removal->all)
-        entries_delete(store, QUERY(store, "SELECT id FROM entries WHERE owner = ?", NUMBER(owner)),
+    store->must_sync = true;
+    if (removal->all || removal->all_unkept)
+        entries_delete(store,
+                       QUERY(store,
+                             "SELECT id FROM entries WHERE owner = ? AND (? OR " IS_UNKEPT ")",
+                             NUMBER(owner), NUMBER(removal->all)),
                        "removed");
     LIST_EACH (key, &removal->keys)
         entry_delete(store, entry_id(store, owner, *key), "removed");

@@ -4,6 +4,17 @@
 
 #include "daemon/store/sql.h"
 
+/* These are conditions on a row of `entries`. An entry that cannot be made again is kept until the
+ * user names it. */
+#define IS_ADDED "toolchain = '" ADDED_TOOLCHAIN "'"
+#define IS_UNKEPT "labels = 0 AND NOT " IS_ADDED
+
+/* These functions are as store_put and store_remove, but leave the mirror alone. */
+bool entry_put(struct store *store, uid_t owner, const struct packed_entry *packed,
+               struct bytes stat_cache, bool *added, struct error *error);
+bool entries_remove(struct store *store, uid_t owner, const struct removal *removal,
+                    struct error *error);
+
 /* Deletes an entry, inside the caller's transaction. Every removal goes through this function. A
  * tombstone row keeps the removal reason ("evicted", "removed" or "damaged"), to explain the next
  * miss. */

@@ -23,13 +23,13 @@ static uint64_t used_bytes(struct store *store)
     return pages * sql_number(store, QUERY(store, "PRAGMA page_size"));
 }
 
-/* Evicts the owner's least recently used unlabelled entry, if its last use was before `time`.
+/* Evicts the owner's least recently used entry that is not kept, if its last use was before `time`.
  * Returns the entry's key, or a zero hash if nothing was evicted. */
 static struct hash oldest_evict(struct store *store, uid_t owner, uint64_t time)
 {
     sqlite3_stmt *row =
         QUERY(store,
-              "SELECT id, key FROM entries WHERE owner = ? AND labels = 0 AND used < ?"
+              "SELECT id, key FROM entries WHERE owner = ? AND " IS_UNKEPT " AND used < ?"
               " ORDER BY used LIMIT 1",
               NUMBER(owner), NUMBER(time));
     if (!sql_row(store, row))
@@ -54,7 +54,7 @@ static struct hash victim_evict(struct store *store, uint64_t budget)
         "WITH shares AS (SELECT owner, value FROM counters WHERE name = 'weight' AND value > 0)"
         " SELECT owner FROM shares"
         " WHERE value >= (SELECT min(max(value), ? / count(*) / 2) FROM shares)"
-        " AND EXISTS (SELECT 1 FROM entries WHERE entries.owner = shares.owner AND labels = 0)"
+        " AND EXISTS (SELECT 1 FROM entries WHERE entries.owner = shares.owner AND " IS_UNKEPT ")"
         " ORDER BY value DESC LIMIT 1",
         NUMBER(budget));
     if (!sql_row(store, row))
@@ -64,16 +64,20 @@ static struct hash victim_evict(struct store *store, uint64_t budget)
     return oldest_evict(store, owner, INT64_MAX);
 }
 
-/* Estimates the part of the database's `used` bytes that labelled entries take. */
-static uint64_t labelled_bytes(struct store *store, uint64_t used)
+/* Estimates the part of the database's `used` bytes that kept entries take. */
+static uint64_t kept_bytes(struct store *store, uint64_t used)
 {
-    return sql_number(store, QUERY(store,
-                                   "WITH kept AS (SELECT entry FROM labels) SELECT ? * ("
-                                   " (SELECT total(weight) FROM entries WHERE id IN kept) +"
-                                   " (SELECT total(length(data)) FROM blobs"
-                                   "  WHERE id IN (SELECT blob FROM uses WHERE entry IN kept)))"
-                                   " / max(total(value), 1) FROM counters WHERE name = 'weight'",
-                                   NUMBER(used)));
+    struct hash no_source = hash_of(bytes_of("", 0)); /* An index finds added entries by this. */
+    return sql_number(
+        store, QUERY(store,
+                     "WITH kept AS (SELECT entry FROM labels UNION SELECT id FROM entries"
+                     " WHERE owner IN (SELECT owner FROM counters) AND source = ?2 AND " IS_ADDED
+                     ") SELECT ?1 * ("
+                     " (SELECT total(weight) FROM entries WHERE id IN kept) +"
+                     " (SELECT total(length(data)) FROM blobs"
+                     "  WHERE id IN (SELECT blob FROM uses WHERE entry IN kept)))"
+                     " / max(total(value), 1) FROM counters WHERE name = 'weight'",
+                     NUMBER(used), HASH(no_source)));
 }
 
 /* Returns the part of `room` that the published answers leave to the database. The answers are only
@@ -82,7 +86,7 @@ static uint64_t database_budget(struct store *store, uint64_t limit, uint64_t ro
 {
     uint64_t share = publisher_share(store, limit);
     uint64_t used = used_bytes(store);
-    if (!share || used + share <= room || labelled_bytes(store, used) + 2 * share <= room)
+    if (!share || used + share <= room || kept_bytes(store, used) + 2 * share <= room)
         return room - share;
     publisher_reset(store);
     return room;
@@ -161,11 +165,12 @@ bool store_gc(struct store *store, struct arena *arena, uid_t owner, bool whole,
             LIST_PUSH(
                 arena, &report->faults,
                 {"store",
-                 arena_format(arena,
-                              "%s has %ju KiB of labelled entries, which only `kcache rm` removes",
-                              *each == OWNER_SHARED ? "--shared"
-                                                    : arena_format(arena, "uid %u", (uid_t)*each),
-                              (uintmax_t)owner_total(store, (uid_t)*each, "weight") / KIB)});
+                 arena_format(
+                     arena,
+                     "%s has %ju KiB of added and labelled entries, which only `kcache rm` removes",
+                     *each == OWNER_SHARED ? "--shared"
+                                           : arena_format(arena, "uid %u", (uid_t)*each),
+                     (uintmax_t)owner_total(store, (uid_t)*each, "weight") / KIB)});
     if (!sql_end(store, error))
         return false;
     sql_checkpoint(store);

@@ -8,9 +8,7 @@ uint64_t label_checksum(const char *label, struct hash key)
     return hash_short_of(bytes_of(parts, sizeof parts));
 }
 
-/* Labelled entries are never evicted. Without a quota, one user's labels could fill the disk that
- * all users share. */
-static void quota_check(struct store *store, uid_t owner)
+void quota_check(struct store *store, uid_t owner)
 {
     if (store->options.has_quotas && store->health.overfull && owner != OWNER_SHARED &&
         sql_number(store, QUERY(store,
@@ -18,8 +16,9 @@ static void quota_check(struct store *store, uid_t owner)
                                 "'weight' AND value > 0)"
                                 " / 2 FROM counters WHERE owner = ?1 AND name = 'weight'",
                                 NUMBER(owner), NUMBER(store->limit))))
-        error_set(&store->error, STATUS_LIMIT,
-                  "your labelled entries take more than your share of the store: remove some");
+        error_set(
+            &store->error, STATUS_LIMIT,
+            "your added and labelled entries take more than your share of the store: remove some");
 }
 
 static bool has_leftovers(struct store *store)
@@ -72,6 +71,7 @@ static void leftover_set(struct store *store, uint64_t id, const char *label, bo
 
 void label_delete(struct store *store, uid_t owner, const char *label, const char *arch)
 {
+    store->must_sync = true;
     unpublish_label(store, label);
     RUN(store, "DELETE FROM labels WHERE owner = ? AND name = ? AND arch = ?", NUMBER(owner),
         TEXT(label), TEXT(arch));
@@ -86,6 +86,7 @@ void labels_and_tags_write(struct store *store, uid_t owner, uint64_t id,
             store->options.role == STORE_CACHE && texts_contain(&marks->leftovers, *label);
         if (!leftover && label_is_held(store, owner, *label, marks->key))
             continue;
+        store->must_sync = true;
         unpublish_label(store, *label);
         RUN(store,
             "DELETE FROM labels WHERE owner = ?1 AND name = ?2 AND (entry != ?3 OR seal != ?4)"

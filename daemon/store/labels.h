@@ -22,3 +22,7 @@ bool label_is_held(struct store *store, uid_t owner, const char *label, struct h
 
 /* Takes the label off its entry for that architecture, inside the caller's transaction. */
 void label_delete(struct store *store, uid_t owner, const char *label, const char *arch);
+
+/* Fails the transaction if the owner may keep no more entries. Kept entries are never evicted, so
+ * without a quota, one user's could fill the disk that all users share. */
+void quota_check(struct store *store, uid_t owner);

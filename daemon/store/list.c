@@ -25,7 +25,7 @@ static const char *listing_query(struct arena *arena, const struct filter *filte
     const char *direction = orders[filter->order].descending != filter->reverse ? "DESC" : "ASC";
     return arena_format(
         arena,
-        "SELECT key, name, arch, origin, source, bytes, hits, created, used, id"
+        "SELECT key, name, arch, origin, source, bytes, hits, created, used, id, " IS_ADDED
         " FROM entries WHERE owner = ?1 %s %s %s %s %s %s %s %s ORDER BY %s %s, id %s"
         " LIMIT ?11",
         *filter->key_prefix ? "AND key BETWEEN ?2 AND ?3" : "",
@@ -83,6 +83,7 @@ bool entries_list(struct store *store, struct arena *arena, uid_t owner,
                       .used = column_number(row, 8),
                       .labels = names_list(store, arena, LABELS, column_number(row, 9)),
                       .tags = names_list(store, arena, TAGS, column_number(row, 9)),
+                      .added = column_number(row, 10),
                   });
     return sql_end(store, error);
 }

@@ -86,7 +86,7 @@ static bool damaged_db_salvage(struct store *store, struct arena *arena, struct 
         if (entry_check(damaged_db, &scratch, id, &entry, &packed, error) &&
             record_decode(&scratch, &artifact_schema, packed.artifact, &artifact, error)) {
             labels_drop_reassigned(store, entry.owner, &packed, artifact.arch);
-            ok = store_put(store, entry.owner, &packed, bytes_of("", 0), &added, error) ||
+            ok = entry_put(store, entry.owner, &packed, bytes_of("", 0), &added, error) ||
                  error->status == STATUS_LIMIT;
         }
         count += added;

@@ -142,7 +142,8 @@ bool schema_ready(struct store *store, struct error *error)
     if (!format_check(store, &empty, error))
         return false;
 
-    /* With NORMAL, a commit survives a crash of the daemon, but perhaps not a power cut. */
+    /* With NORMAL, a commit survives a crash of the daemon, but perhaps not a power cut.
+     * See must_sync. */
     sql_script(store, "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
                       "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF;"
                       "PRAGMA cell_size_check = ON");

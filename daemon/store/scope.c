@@ -2,6 +2,7 @@
  * then each seed. */
 #include "daemon/store/database.h"
 #include "daemon/store/entries.h"
+#include "daemon/store/mirror.h"
 #include "proto/limits.h"
 
 #define MAX_OPEN_SEEDS LIMIT_SEEDS
@@ -204,7 +205,7 @@ bool scope_label(struct store *store, const struct scope *scope, const struct pa
                  struct error *error)
 {
     if (entry_label(store, scope->owner, marks, error))
-        return true;
+        return marks->tags.count || mirror_write(store, scope->owner, marks, error);
     struct arena arena = {0};
     struct packed_entry packed;
     struct error ignored;

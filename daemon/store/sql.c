@@ -141,6 +141,17 @@ void sql_begin_writing(struct store *store)
     RUN(store, "BEGIN IMMEDIATE");
 }
 
+/* A commit in the write-ahead log survives a power cut only once the log is synced. */
+static void log_sync(struct store *store)
+{
+    sqlite3_file *log = NULL;
+    if (store->options.role != STORE_CACHE || !store->file)
+        return;
+    sqlite3_file_control(store->database, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log);
+    if (log && log->pMethods && log->pMethods->xSync(log, SQLITE_SYNC_NORMAL) != SQLITE_OK)
+        error_set(&store->error, STATUS_IO, "cannot sync %s to the disk", store->file);
+}
+
 bool sql_end(struct store *store, struct error *error)
 {
     /* An unfinished statement would hold its read snapshot, and the write-ahead log could then
@@ -152,6 +163,9 @@ bool sql_end(struct store *store, struct error *error)
     bool writing = store->database && sqlite3_txn_state(store->database, NULL) == SQLITE_TXN_WRITE;
     if (store->database && !sqlite3_get_autocommit(store->database))
         RUN(store, "COMMIT");
+    if (store->must_sync && !store->error.status)
+        log_sync(store);
+    store->must_sync = false;
     if (store->error.status == STATUS_IO || (writing && !store->error.status))
         store->health.last_error = store->error;
     if (!store->error.status)

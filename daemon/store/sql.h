@@ -20,6 +20,8 @@ struct store {
     ZSTD_CCtx *compressor;
     ZSTD_DCtx *decompressor;
     struct error error;
+    bool must_sync; /* The transaction changes what cannot be made again, so sql_end awaits the
+                       disk. */
     bool failed_harmlessly; /* SQLite's latest error did not indicate damage. */
 
     struct arena arena;

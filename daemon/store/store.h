@@ -31,7 +31,9 @@ struct store_options {
     uint64_t max_bytes;
     bool has_quotas; /* The store has many users, and none may take the others' share. */
     bool publishes;  /* The store is one user's, whose clients may read published answers. */
-    mode_t mode;     /* The file permissions of a new bundle. */
+    /* A folder that other hosts share, for copies of this user's kept entries, or NULL. */
+    const char *mirror;
+    mode_t mode; /* The file permissions of a new bundle. */
 };
 
 struct store;
@@ -64,12 +66,12 @@ void store_set_limit(struct store *store, uint64_t max_bytes, uint64_t published
  * still true if this count is as it was before the search began. Any thread may call this. */
 uint64_t store_changes(const struct store *store);
 
-bool store_finish_bundle(struct store *store, struct error *error);
+bool store_finish_bundle(struct store *store, uint64_t recipe, struct error *error);
 
 struct store_health {
     struct error last_error;     /* Why the last write failed, if it did. */
     char damaged_path[PATH_MAX]; /* The newest damaged database not yet salvaged. */
-    bool overfull;               /* Labelled entries alone exceed the limit. */
+    bool overfull;               /* Kept entries alone exceed the limit. */
 };
 
 const struct store_health *store_health(const struct store *store);
@@ -165,9 +167,13 @@ bool store_trim(struct store *store, struct arena *arena, struct hashes *evicted
                 struct error *error);
 
 /* Evicts one owner's entries down to a size or an age. If `whole` is set, it evicts every owner's
- * entries. Like store_trim, it keeps labelled entries. */
+ * entries. Like store_trim, it keeps added and labelled entries. */
 bool store_gc(struct store *store, struct arena *arena, uid_t owner, bool whole,
               const struct gc_request *gc, struct report *report, struct error *error);
+
+/* Brings the owner's kept entries up to date with what other hosts have put in the mirror
+ * (mirror.c). If `label` is not empty, only that label is looked at. */
+bool store_mirror_read(struct store *store, uid_t owner, const char *label, struct error *error);
 
 /* Verifying and repairing a store (verify.c, salvage.c). */
 

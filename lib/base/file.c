@@ -132,7 +132,7 @@ bool file_write_all(int fd, struct bytes content)
     return true;
 }
 
-bool file_replace(const char *path, struct bytes content, mode_t mode)
+static bool replacement_write(const char *path, struct bytes content, mode_t mode, bool syncs)
 {
     /* The name is random because other hosts may write to the same folder. */
     uint64_t random;
@@ -147,13 +147,35 @@ bool file_replace(const char *path, struct bytes content, mode_t mode)
     if (mode)
         fchmod(fd, mode); /* This may fail, since some file systems have no modes. */
 
-    bool written = file_write_all(fd, content);
+    bool written = file_write_all(fd, content) && (!syncs || fsync(fd) == 0);
     if (close(fd) == 0 && written && rename(temporary, path) == 0)
         return true;
     int cause = errno;
     unlink(temporary);
     errno = cause;
     return false;
+}
+
+bool file_replace(const char *path, struct bytes content, mode_t mode)
+{
+    return replacement_write(path, content, mode, false);
+}
+
+bool file_replace_synced(const char *path, struct bytes content, mode_t mode)
+{
+    return replacement_write(path, content, mode, true) && file_sync_name(path);
+}
+
+bool file_sync_name(const char *path)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s.", (int)(text_base_name(path) - path), path);
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* A folder may be unreadable, and some network file systems refuse to sync one. */
+    bool synced = fd < 0 || fsync(fd) == 0 || errno == EINVAL;
+    if (fd >= 0)
+        close(fd);
+    return synced;
 }
 
 struct bytes bytes_skip_bom(struct bytes text)

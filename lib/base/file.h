@@ -38,6 +38,12 @@ bool file_load(struct arena *arena, const char *path, size_t limit, const struct
  * behind. */
 bool file_replace(const char *path, struct bytes content, mode_t mode);
 
+/* As file_replace, but the file is on the disk when the call returns. */
+bool file_replace_synced(const char *path, struct bytes content, mode_t mode);
+
+/* Syncs the folder that holds `path`, so that a rename to that path survives a power cut. */
+bool file_sync_name(const char *path);
+
 /* Writes all of the content to the descriptor. On failure it returns false with errno set. */
 bool file_write_all(int fd, struct bytes content);
 

@@ -10,9 +10,7 @@ static size_t min_of(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-/* Returns the number of letters that must be added, dropped or changed to turn `a` into `b`. Letter
- * case is ignored. */
-static size_t edit_distance(const char *a, const char *b)
+size_t spelling_distance(const char *a, const char *b)
 {
     size_t row[MAX_WORD_LENGTH + 1];
     size_t width = strnlen(b, MAX_WORD_LENGTH);
@@ -35,7 +33,7 @@ const char *spelling_suggest(struct arena *arena, const char *typed, const struc
     const char *nearest = NULL;
     size_t min = strlen(typed) / 3 + 2;
     LIST_EACH (word, words) {
-        size_t distance = edit_distance(typed, *word);
+        size_t distance = spelling_distance(typed, *word);
         if (distance < min) {
             min = distance;
             nearest = *word;

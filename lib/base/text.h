@@ -1,6 +1,7 @@
 /* Provides small functions on C strings and byte ranges. A struct bytes does not own its data. */
 #pragma once
 
+#include <fnmatch.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -60,6 +61,16 @@ static inline bool text_ends_with(const char *text, const char *suffix)
     size_t length = strlen(text);
     size_t tail = strlen(suffix);
     return length >= tail && text_equal(text + length - tail, suffix);
+}
+
+/* Returns true if one of the shell patterns matches the whole text. */
+static inline bool text_matches_any(const char *text, const char *const *patterns, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if ((*patterns[i] == *text || *patterns[i] == '*' || *patterns[i] == '[') &&
+            fnmatch(patterns[i], text, 0) == 0)
+            return true;
+    return false;
 }
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"

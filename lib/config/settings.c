@@ -5,10 +5,12 @@
 #include "lib/base/spelling.h"
 #include "lib/config/cache_dir.h"
 #include "lib/config/config_file.h"
+#include "lib/config/misspelling.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <unistd.h>
 
 #define PREFIX "KCACHE_"
 #define MIN_SIZE_BYTES (256 * KIB)
@@ -173,40 +175,110 @@ bool setting_set(struct settings *settings, struct arena *arena, enum setting_na
     return arena->failed ? FAIL_MEMORY(error) : read;
 }
 
-/* An empty value counts as unset, as an empty variable does in a Dockerfile or a CI job. */
-static bool setting_override(struct settings *settings, struct arena *arena, enum setting_name name,
-                             enum origin origin, const char *source, const char *text,
-                             struct error *error)
+/* Loading goes on past an error, so that the caller can still obey the settings that forbid. */
+struct loading {
+    struct settings *settings;
+    struct arena *arena;
+    struct error first_error;
+    bool may_mean_cached_only;
+};
+
+/* `name` is the setting that the error is about, or SETTING_TOTAL if that could be any. */
+static void loading_fail(struct loading *loading, enum setting_name name, const struct error *error)
 {
-    if (text_is_empty(text))
-        return true;
-    settings->values[name].origin = origin;
-    const char *base = origin == ORIGIN_FILE ? path_folder(arena, settings->file) : NULL;
-    return setting_set(settings, arena, name, source, base, text, error);
+    loading->may_mean_cached_only |= name == SETTING_CACHED_ONLY || name == SETTING_TOTAL;
+    if (!loading->first_error.status)
+        loading->first_error = *error;
 }
 
-/* An unknown key is not an error, because it may belong to a later release. */
-static bool config_file_load(struct settings *settings, struct arena *arena, struct error *error)
+/* An empty value counts as unset, as an empty variable does in a Dockerfile or a CI job. */
+static void setting_override(struct loading *loading, enum setting_name name, enum origin origin,
+                             const char *source, const char *text)
 {
+    struct settings *settings = loading->settings;
+    struct error error;
+    if (text_is_empty(text))
+        return;
+    settings->values[name].origin = origin;
+    const char *base = origin == ORIGIN_FILE ? path_folder(loading->arena, settings->file) : NULL;
+    if (!setting_set(settings, loading->arena, name, source, base, text, &error))
+        loading_fail(loading, name, &error);
+}
+
+/* Returns the setting with TRAIT_SAFETY that an unknown name was meant to be, or SETTING_TOTAL. */
+static enum setting_name safety_setting_guess(struct arena *arena, const char *typed,
+                                              enum origin origin)
+{
+    struct texts keys = {0};
+    struct error ignored;
+    enum setting_name name;
+    for (name = 0; name < SETTING_TOTAL; name++)
+        if (setting_table[name].traits & TRAIT_SAFETY)
+            LIST_PUSH(arena, &keys, setting_key(arena, name));
+    const char *key =
+        (origin == ORIGIN_FILE ? key_misspells : variable_misspells)(arena, typed, &keys);
+    return key && setting_find(arena, key, &name, &ignored) ? name : SETTING_TOTAL;
+}
+
+static bool variable_is_setting(const char *variable)
+{
+    for (enum setting_name name = 0; name < SETTING_TOTAL; name++)
+        if (text_equal(variable, setting_table[name].variable))
+            return true;
+    return false;
+}
+
+/* An unknown key is normally not an error, because it may belong to a later release. */
+static void config_file_load(struct loading *loading)
+{
+    struct settings *settings = loading->settings;
+    struct arena *arena = loading->arena;
     struct config_lines lines;
+    struct error error;
     settings->file = config_path(arena);
-    if (!config_read(arena, settings->file, &lines, error))
-        return false;
+    if (!config_read(arena, settings->file, &lines, &error))
+        loading_fail(loading, SETTING_TOTAL, &error);
     for (size_t i = 0; i < lines.count; i++) {
         const struct config_line *line = &lines.items[i];
         const char *place = arena_format(arena, "on line %zu of %s", i + 1, settings->file);
         enum setting_name name;
         if (!line->key)
             continue;
-        if (!setting_find(arena, line->key, &name, error))
+        if (setting_find(arena, line->key, &name, &error)) {
+            setting_override(loading, name, ORIGIN_FILE,
+                             arena_format(arena, "%s, %s,", line->key, place), line->value);
+        } else if ((name = safety_setting_guess(arena, line->key, ORIGIN_FILE)) < SETTING_TOTAL) {
+            error_set(&error, STATUS_INVALID, "%s, '%s' is not a setting; did you mean '%s'?",
+                      place, line->key, setting_key(arena, name));
+            loading_fail(loading, name, &error);
+        } else {
             LIST_PUSH(arena, &settings->unknown_keys,
-                      arena_format(arena, "%s, %s", place, error->text));
-        else if (!setting_override(settings, arena, name, ORIGIN_FILE,
-                                   arena_format(arena, "%s, %s,", line->key, place), line->value,
-                                   error))
-            return false;
+                      arena_format(arena, "%s, %s", place, error.text));
+        }
     }
-    return true;
+}
+
+static void environment_load(struct loading *loading)
+{
+    for (enum setting_name name = 0; name < SETTING_TOTAL; name++) {
+        const char *variable = setting_table[name].variable;
+        setting_override(loading, name, ORIGIN_ENVIRONMENT, variable, secure_getenv(variable));
+    }
+    for (char **each = environ; each && *each; each++) {
+        if (tolower((unsigned char)**each) != 'k')
+            continue;
+        const char *variable =
+            arena_format(loading->arena, "%.*s", (int)strcspn(*each, "="), *each);
+        if (variable_is_setting(variable) || text_is_empty(secure_getenv(variable)))
+            continue;
+        enum setting_name name = safety_setting_guess(loading->arena, variable, ORIGIN_ENVIRONMENT);
+        if (name == SETTING_TOTAL)
+            continue;
+        struct error error;
+        error_set(&error, STATUS_INVALID, "the variable %s is not a setting; did you mean %s?",
+                  variable, setting_table[name].variable);
+        loading_fail(loading, name, &error);
+    }
 }
 
 static void locations_resolve(struct settings *settings, struct arena *arena)
@@ -219,6 +291,10 @@ static void locations_resolve(struct settings *settings, struct arena *arena)
     struct cache_dir choice = cache_dir_choose(arena, settings->folder);
     settings->values[SETTING_DIR].text = settings->folder = choice.folder;
     settings->moved = choice.note;
+    const char *given = secure_getenv(MIRROR_VARIABLE);
+    settings->mirror = *choice.shared
+                           ? arena_format(arena, "%s/kept-%u", choice.shared, (unsigned)geteuid())
+                           : arena_text(arena, given ? given : "");
     if (*choice.shared && !*settings->remote && !*settings->socket)
         settings->values[SETTING_REMOTE].text = settings->remote =
             arena_format(arena, "%s/remote", choice.shared);
@@ -227,25 +303,27 @@ static void locations_resolve(struct settings *settings, struct arena *arena)
 bool settings_load(struct settings *settings, struct arena *arena, const struct pairs *flags,
                    struct error *error)
 {
+    struct loading loading = {settings, arena};
     *settings = (struct settings){0};
-    bool read = true;
-    for (enum setting_name name = 0; read && name < SETTING_TOTAL; name++)
-        read = setting_set(settings, arena, name, "", NULL, setting_table[name].fallback, error);
-    read = read && config_file_load(settings, arena, error);
-    for (enum setting_name name = 0; read && name < SETTING_TOTAL; name++) {
-        const char *variable = setting_table[name].variable;
-        read = setting_override(settings, arena, name, ORIGIN_ENVIRONMENT, variable,
-                                secure_getenv(variable), error);
-    }
-    for (size_t i = 0; read && flags && i < flags->count; i++) {
+    for (enum setting_name name = 0; name < SETTING_TOTAL; name++)
+        setting_set(settings, arena, name, "", NULL, setting_table[name].fallback, error);
+    config_file_load(&loading);
+    environment_load(&loading);
+    for (size_t i = 0; flags && i < flags->count; i++) {
         const struct pair *flag = &flags->items[i];
         enum setting_name name;
-        read = setting_find(arena, flag->name, &name, error) &&
-               setting_override(settings, arena, name, ORIGIN_FLAG, flag->name, flag->value, error);
+        if (setting_find(arena, flag->name, &name, error))
+            setting_override(&loading, name, ORIGIN_FLAG, flag->name, flag->value);
+        else
+            loading_fail(&loading, SETTING_TOTAL, error);
     }
-    if (read)
+    settings->tools_cached_only |= loading.may_mean_cached_only;
+    settings->cached_only |= loading.may_mean_cached_only || text_equal(settings->nvrtc, "none");
+    if (loading.first_error.status)
+        *error = loading.first_error;
+    else
         locations_resolve(settings, arena);
-    return arena->failed ? FAIL_MEMORY(error) : read;
+    return arena->failed ? FAIL_MEMORY(error) : !loading.first_error.status;
 }
 
 /* Returns true if `text` means the setting's current value. Quantities are compared by amount, so

@@ -14,9 +14,10 @@
     X(SOCKET, PATH, socket, 0, "", "use the daemon at this socket; start none")                    \
     X(NVRTC, PATH, nvrtc, 0, "", "the NVRTC library or toolkit to use, or none")                   \
     X(NVCC, PATH, nvcc, 0, "", "the nvcc to use for --compiler nvcc, or none")                     \
-    X(SKIP, TEXT, skip, 0, "", "tools to leave alone: any of nvcc,ptxas,triton,cupy")              \
+    X(SKIP, TEXT, skip, TRAIT_SAFETY, "", "tools to leave alone: any of nvcc,ptxas,triton,cupy")   \
     X(ANY_NVRTC, SWITCH, any_nvrtc, 0, "0", "1: entries made by another build of NVRTC will do")   \
-    X(CACHED_ONLY, SWITCH, cached_only, 0, "0", "1: a miss is an error; all: for tools too")       \
+    X(CACHED_ONLY, SWITCH, cached_only, TRAIT_SAFETY, "0",                                         \
+      "1: a miss is an error; all: for tools too")                                                 \
     X(PUBLISH, SWITCH, publish, 0, "1", "0: ask the daemon for every hit")                         \
     X(LOG, PATH, log, 0, "", "a file, or stderr, for each outcome and its reason")                 \
     X(COMPILE_TIMEOUT, DURATION, compile_milliseconds, 0, "1h",                                    \
@@ -24,11 +25,14 @@
     X(COMPILE_MEMORY, SIZE, compile_bytes, 0, "16 GiB", "the most memory that one may take")       \
     X(DAEMON_TIMEOUT, DURATION, daemon_milliseconds, 0, "5s",                                      \
       "a daemon that is silent this long counts as hung")                                          \
-    X(SEEDS, PATHS, seeds, 0, "", "read-only bundles, separated by :")                             \
-    X(LABELS_FROM_SEEDS, SWITCH, labels_from_seeds, 0, "0",                                        \
+    X(SEEDS, PATHS, seeds, TRAIT_SAFETY, "", "read-only bundles, separated by :")                  \
+    X(LABELS_FROM_SEEDS, SWITCH, labels_from_seeds, TRAIT_SAFETY, "0",                             \
       "1: fetch labels from the seeds alone")                                                      \
     X(REMOTE, ADDRESS, remote, 0, "", "an s3:// or http(s):// address, or a folder")               \
-    X(REMOTE_READ_ONLY, SWITCH, remote_read_only, 0, "0", "1: upload nothing")                     \
+    X(REMOTE_READ_ONLY, SWITCH, remote_read_only, TRAIT_SAFETY, "0", "1: upload nothing")          \
+    X(REMOTE_SOURCES, SWITCH, remote_sources, 0, "0", "1: upload each entry's source too")         \
+    X(PUBLIC_VARIABLES, TEXT, public_variables, 0, "",                                             \
+      "variables that a shared entry may depend on")                                               \
     X(REMOTE_TOKEN, TEXT, remote_token, TRAIT_SECRET, "", "a bearer token for an HTTP remote")     \
     X(REMOTE_CREDENTIALS, TEXT, remote_credentials, TRAIT_SECRET, "",                              \
       "a command that prints S3 credentials, as credential_process does")                          \
@@ -69,6 +73,8 @@ enum setting_type {
 enum {
     TRAIT_DAEMON = 1, /* The setting belongs to the daemon, and is not sent with a request. */
     TRAIT_SECRET = 2,
+    TRAIT_SAFETY =
+        4, /* The setting forbids something, so a name that is nearly its own is an error. */
 };
 
 struct setting {
@@ -89,15 +95,19 @@ enum origin {
     ORIGIN_FLAG, /* A command-line flag, or an application's client option. */
 };
 
+/* A client starts a daemon with the folder that it has chosen, and gives it the mirror in this. */
+#define MIRROR_VARIABLE "KCACHE_MIRROR"
+
 /* The loaded settings. A string that is not set is empty. Paths are absolute. */
 struct settings {
     const char *folder, *socket, *system_socket, *nvrtc, *log;
-    const char *remote, *remote_token, *remote_credentials;
+    const char *remote, *remote_token, *remote_credentials, *public_variables;
     const char *daemon_user, *trusted_users;
     const char *nvcc;
     const char *skip; /* Names of tools, in lower case, each followed by a comma. */
     struct texts seeds, toolkits;
-    bool any_nvrtc, cached_only, publish, labels_from_seeds, remote_read_only, shared;
+    bool any_nvrtc, cached_only, publish, labels_from_seeds, remote_read_only, remote_sources,
+        shared;
     bool tools_cached_only; /* Cached-only mode also stops a call of nvcc or ptxas. */
     uint64_t max_bytes, hot_bytes, compile_bytes;
     uint64_t workers;
@@ -108,13 +118,17 @@ struct settings {
         const char *text;
         enum origin origin;
     } values[SETTING_TOTAL];
-    const char *file;          /* The config file, whether or not it exists. */
-    const char *moved;         /* Why the store is not in the intended folder, or empty. */
+    const char *file;  /* The config file, whether or not it exists. */
+    const char *moved; /* Why the store is not in the intended folder, or empty. */
+    /* If the intended folder is shared between hosts, its subfolder for kept entries. Else empty.
+     */
+    const char *mirror;
     struct texts unknown_keys; /* A warning for each unknown key in the config file. */
 };
 
 /* Loads every setting, allocating from the arena. `flags` pairs the names of settings with values,
- * and may be NULL. */
+ * and may be NULL. After a failure, the valid settings are still set, and cached-only mode is on if
+ * the user may have meant it. */
 bool settings_load(struct settings *settings, struct arena *arena, const struct pairs *flags,
                    struct error *error);
 

@@ -25,7 +25,7 @@ void disk_run(void)
 {
     puts("\nKiB on disk");
     for (const struct subject *subject = subjects; subject < subjects + SUBJECT_COUNT; subject++) {
-        process_finish(process_start(WORDS("kcache", "clear"), NULL));
+        process_finish(process_start(WORDS("kcache", "clear", "--all"), NULL));
         size_t half = store_disk_bytes(*subject, subject->count / 2);
         size_t store = store_disk_bytes(*subject, subject->count);
         const kcache_request *requests = variants_make(subject, 0, subject->count);

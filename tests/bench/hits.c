@@ -213,7 +213,7 @@ void hits_run(void)
     for (size_t subject = 0; subject < SUBJECT_COUNT; subject++) {
         struct tally tallies[COUNT_OF(routes)] = {0};
         variants_store(&subjects[subject]);
-        process_finish(process_start(WORDS("kcache", "export", "all.kcache"), NULL));
+        process_finish(process_start(WORDS("kcache", "export", "--all", "all.kcache"), NULL));
         for (int round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
             for (size_t i = 0; i < COUNT_OF(routes); i++) {
                 /* NVRTC's own cache needs the GPU driver. */

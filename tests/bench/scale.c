@@ -177,14 +177,14 @@ void scale_run(void)
     /* Leaves one core for the client, and one for the daemon's event loop. */
     size_t workers = daemon_reach().max_workers;
     workers = workers > 2 ? workers - 2 : 1;
-    process_finish(process_start(WORDS("kcache", "clear"), NULL));
+    process_finish(process_start(WORDS("kcache", "clear", "--all"), NULL));
     variants_store(&subjects[SUBJECT_SMALL]);
     requests = variants_make(&subjects[SUBJECT_SMALL], 0, SMALL_COUNT);
     struct figures small = store_time();
 
     puts("\nA hit, not loaded, beside other work");
     row_print("idle", &small.from_memory, NULL);
-    hits_time_during("export", WORDS("kcache", "export", "all.kcb"), &small.from_memory);
+    hits_time_during("export", WORDS("kcache", "export", "--all", "all.kcb"), &small.from_memory);
     prewarm_manifest_write(50 * workers);
     hits_time_during("prewarm",
                      WORDS("kcache", "prewarm", "prewarm.yaml", "-j", FORMAT("%zu", workers)),

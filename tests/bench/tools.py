@@ -69,7 +69,7 @@ def cupy_in_a_new_container():
     baseline = compile_seconds()
     show("plain", baseline)
     show("kcache exec, cold", compile_seconds(KCACHE, "exec"), baseline)
-    run(KCACHE, "export", "all.kcache")
+    run(KCACHE, "export", "--all", "all.kcache")
     run(KCACHE, "stop")
     show("kcache exec, store on a volume", compile_seconds(KCACHE, "exec"), baseline)
     run(KCACHE, "stop")

@@ -1,6 +1,7 @@
 /* Fuzzes the decoding of messages. The input is one byte for the type, and then a body. A message
  * that decodes must encode to bytes that another decode and encode leave unchanged. */
 #include "proto/match.h"
+#include "proto/stripping.h"
 #include "tests/fuzz/target.h"
 
 static bool record_try(struct arena *arena, const struct schema *schema, struct bytes bytes,

@@ -177,7 +177,7 @@ TEST(kernels_launch_by_label_from_a_bundle_with_no_nvrtc)
     if (!bundle)
         KCACHE(0, "prewarm", in_source("kernels/prewarm.yaml"), "-a", "native", "--strip",
                "source,ptx,logs", "-o", bundle = "b");
-    KCACHE(0, "clear");
+    KCACHE(0, "clear", "--all");
     setenv("KCACHE_SEEDS", bundle, true);
     setenv("KCACHE_NVRTC", "none", true);
     device_start();

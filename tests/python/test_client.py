@@ -41,7 +41,7 @@ def probe(value):
 
 class ClientTest(unittest.TestCase):
     def setUp(self):
-        command("clear")
+        command("clear", "--all")
 
     def test_compile_then_hit_shares_the_entry_with_the_command(self):
         path = ROOT / "kernels" / "half.cu"

@@ -102,7 +102,7 @@ TEST_ROWS(each_failed_allocation_gives_the_right_kernel_or_says_out_of_memory, 2
         kcache_artifact *artifact = NULL;
         kcache_error *error;
         if (journey == JOURNEY_MISS)
-            KCACHE(0, "clear");
+            KCACHE(0, "clear", "--all");
         fault = (__typeof__(fault)){nth, row >= JOURNEY_COUNT, false};
         kcache_status status = journey_make(journey, &request, &artifact, &error);
         fault.left = -1;

@@ -70,7 +70,7 @@ TEST(rules_agree_with_ptxas_and_nvlink_for_every_pair_of_architectures)
  * agrees. */
 static const char *code_served(const char *gpu)
 {
-    KCACHE(0, "export", "bundle");
+    KCACHE(0, "export", "--all", "bundle");
     const char *kind = text_field(
         json_only(process_run(WORDS("kcache", "verify", "--json", "bundle", "-a", gpu)).out),
         "gets");

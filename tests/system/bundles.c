@@ -21,16 +21,19 @@ TEST(export_filters_by_architecture_and_label)
     project_write(100);
     KCACHE(0, "prewarm", "project/m.yaml");
     COMPILE(COMPILED, .source = "#define VALUE 7\n" PROBE);
-    ck_assert_int_eq(number_field(KCACHE_JSON("export", "b"), "entries"), 7);
-    ck_assert_int_eq(number_field(KCACHE_JSON("export", "b", "-a", "80"), "entries"), 4);
+    ck_assert_int_eq(number_field(KCACHE_JSON("export", "--all", "b"), "entries"), 7);
     ck_assert_int_eq(
-        number_field(KCACHE_JSON("export", "b", "--label", "k-[12]", "-a", "9.0"), "entries"), 2);
+        number_field(KCACHE_JSON("export", "--all", "b", "-a", "80", "--replace"), "entries"), 4);
+    ck_assert_int_eq(
+        number_field(KCACHE_JSON("export", "b", "--label", "k-[12]", "-a", "9.0", "--replace"),
+                     "entries"),
+        2);
     struct bytes before = file_read("b");
     assert_contains(KCACHE(3, "export", "b", "--tag", "none").err, "nothing was written");
     ck_assert(bytes_equal(file_read("b"), before));
     ck_assert_str_eq(SHELL("ls -A").out, "b\ncache\nproject\n");
-    assert_contains(KCACHE(1, "export", "missing/b").err, "No such file");
-    KCACHE(2, "export", "cache/store.db");
+    assert_contains(KCACHE(1, "export", "--all", "missing/b").err, "No such file");
+    KCACHE(2, "export", "--all", "cache/store.db");
 }
 
 TEST(import_is_safe_to_repeat)
@@ -55,7 +58,7 @@ TEST(stripped_bundle_holds_no_source_ptx_log_or_path)
     const char *const words[] = {"HEADERWORD", "LOGWORD", "MEMORYWORD",
                                  "SOURCEWORD", "mov.u32", "secret/"};
     for (int stripped = 0; stripped < 2; stripped++) {
-        KCACHE(0, "export", "b", stripped ? "--strip=source,ptx,logs" : NULL);
+        KCACHE(0, "export", "--all", "b", stripped ? "--strip=source,ptx,logs" : NULL);
         struct bytes all = database_content("b");
         for (size_t i = 0; i < COUNT_OF(words); i++)
             ck_assert_msg((memmem(all.data, all.size, words[i], strlen(words[i])) == NULL) ==
@@ -81,7 +84,7 @@ TEST(entry_stripped_of_its_ptx_is_served_only_in_cached_only_mode)
     assert_contains(KCACHE(0, "get", "@k-1", "-a", "80", "--emit", "ptx").out, ", 101;");
 
     KCACHE(0, "compile", "project/k.cu", "-Iproject/include", "-DN=1", "-a", "compute_80");
-    assert_contains(KCACHE(1, "export", "c", "--strip", "ptx").err, "leaves no code");
+    assert_contains(KCACHE(1, "export", "--all", "c", "--strip", "ptx").err, "leaves no code");
 }
 
 TEST_ROWS(verify_says_what_each_gpu_gets, 2)
@@ -168,7 +171,7 @@ TEST(seed_is_checked_against_the_headers_and_may_be_replaced)
 
     project_write(300);
     KCACHE(0, "prewarm", "project/m.yaml", "-o", "b.kcache");
-    KCACHE(0, "clear");
+    KCACHE(0, "clear", "--all");
     assert_contains(KCACHE(0, "get", "@k-1", "-a", "80", "--emit", "ptx").out, ", 301;");
     KCACHE(0, "compile", PROJECT_COMPILE, "--label", "mine");
     unsetenv("KCACHE_SEEDS");

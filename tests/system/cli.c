@@ -210,7 +210,8 @@ TEST(removed_entry_is_gone_from_memory_too)
     assert_contains(KCACHE(3, "rm", key, "missing.cu").out, "removed");
     COMPILE(HIT, .path = SAMPLE("vector.cu"));
     COMPILE(COMPILED, .path = SAMPLE("saxpy.cu"));
-    ck_assert_int_eq(number_field(json_only(KCACHE(0, "clear", "--json").out), "removed"), 2);
+    ck_assert_int_eq(number_field(json_only(KCACHE(0, "clear", "--all", "--json").out), "removed"),
+                     2);
     COMPILE(COMPILED, .path = SAMPLE("vector.cu"));
 }
 

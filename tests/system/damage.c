@@ -101,7 +101,7 @@ TEST(gc_takes_a_size_or_an_age_and_leaves_labels)
     ck_assert_int_ge(number_field(KCACHE_JSON("gc", "--max-size", "460K"), "removed"), 2);
     ck_assert_int_le(counted("disk_bytes"), 500 << 10);
     COMPILE(HIT, .source = bulky_source(5, 100));
-    assert_contains(KCACHE(0, "gc", "--max-size", "0").err, "of labelled entries");
+    assert_contains(KCACHE(0, "gc", "--max-size", "0").err, "of added and labelled entries");
     ck_assert_int_eq(counted("entries"), 1);
     assert_contains(KCACHE(2, "gc", "--max-age", "soon").err, "--max-age is 'soon'");
 }

@@ -60,7 +60,7 @@ TEST(export_that_does_not_fit_keeps_the_old_bundle_and_a_read_only_seed_is_serve
     project_write(100);
     KCACHE(0, "prewarm", "project/m.yaml", "-o", "mount/b");
     COMPILE(COMPILED, .source = bulky_source(1, 500));
-    assert_contains(KCACHE(1, "export", "mount/b").err, "full");
+    assert_contains(KCACHE(1, "export", "--all", "mount/b").err, "full");
     ck_assert_str_eq(SHELL("ls -A mount && mount -o remount,ro mount").out, "b\n");
     machine_switch("cache-b");
     setenv("KCACHE_SEEDS", "mount/b", true);

@@ -122,7 +122,7 @@ static void earlier_entry_put(kcache_request request, const char *log)
     ck_assert(
         packed_entry_take_request(&scratch, &packed, manual->plan.submission.request, &error));
     manual_disconnect(manual);
-    KCACHE(0, "clear");
+    KCACHE(0, "clear", "--all");
     ck_assert_msg(connection_call(client_resolve(NULL, &error), ROUTE_SHARED, MESSAGE_PUT, &packed,
                                   &scratch, MESSAGE_REPORT, &(struct report){0}, &error),
                   "%s", error.text);

@@ -33,7 +33,7 @@ static void entries_make(void)
                                                .label = i % STORED ? NULL : FORMAT("l%d", i))),
                    0, &keys[i]);
     }
-    KCACHE(0, "export", "bundle");
+    KCACHE(0, "export", "--all", "bundle");
     struct store *bundle = store_at(STORE_BUNDLE, "bundle");
     for (int i = 0; i < ENTRY_COUNT; i++)
         ck_assert(scope_pack(bundle, &scratch, &(struct scope){OWNER_SHARED},

@@ -186,7 +186,7 @@ TEST(leftover_label_ranks_below_the_daemons_seeds_through_a_salvage_but_not_an_e
     SHELL(FORMAT("dd if=/dev/zero of=cache/store.db bs=4096 seek=%lld count=1 conv=notrunc",
                  page - 1));
     assert_contains(KCACHE(0, "verify", "--repair").out, "took 2 sound entries back");
-    KCACHE(0, "export", "all.kcache");
+    KCACHE(0, "export", "--all", "all.kcache");
     KCACHE(0, "stop");
     daemon_start(WORDS("kcached", "--set=seeds=v1.kcache"));
     assert_contains(fetched_ptx((kcache_client_options){0}), ", 101;");

@@ -42,7 +42,7 @@ TEST(client_gets_its_own_seed_although_the_daemon_sees_another_file_at_that_path
         project_write(base);
         KCACHE(0, "prewarm", "project/m.yaml", "-o", FORMAT("%d.kcache", base));
     }
-    KCACHE(0, "clear");
+    KCACHE(0, "clear", "--all");
     KCACHE(0, "stop");
     daemon_start_after("mount --bind 100.kcache 200.kcache");
 

@@ -64,7 +64,7 @@ TEST_ROWS(later_variants_of_a_cub_kernel_use_a_precompiled_header_and_keep_their
         ck_assert_int_eq(counted("precompiled"), i);
     }
     assert_value(last, 106);
-    KCACHE(0, "clear");
+    KCACHE(0, "clear", "--all");
     KCACHE(0, "stop");
     const kcache_artifact *plain = COMPILE(COMPILED, .source = source, OPTIONS("-DADDEND=102"));
     ck_assert_str_eq(kcache_artifact_key(plain), kcache_artifact_key(last));
@@ -311,7 +311,7 @@ static struct packed_entry entry_replace_with_wrong(const kcache_artifact *right
     artifact.revision = 0;
     strstr(artifact.images.items->ptx, ", 1000;")[2] = '2';
     packed.artifact = record_encode(&scratch, &artifact_schema, &artifact);
-    KCACHE(0, "clear");
+    KCACHE(0, "clear", "--all");
     daemon_call(MESSAGE_PUT, &packed, MESSAGE_REPORT, &(struct report){0});
     return packed;
 }
@@ -325,7 +325,7 @@ TEST(entry_that_release_1_may_have_got_wrong_is_compiled_again_and_keeps_its_lab
         entry_replace_with_wrong(COMPILE(COMPILED, .path = "k.cu", .label = "k"));
     assert_contains(KCACHE(0, "get", "@k", "--emit", "ptx").out, ", 2000;");
     assert_contains(KCACHE(0, "why", "k.cu", "-a", "80").out, "outdated: kcache 1.0 made");
-    KCACHE(0, "export", "old.kcache");
+    KCACHE(0, "export", "--all", "old.kcache");
     KCACHE(3, "compile", "k.cu", "-a", "80", "--cached-only", "--set=seeds=old.kcache");
 
     assert_value(COMPILE(COMPILED, .path = "k.cu"), 1000);

@@ -151,7 +151,7 @@ TEST(labelled_entries_are_kept_past_the_size_limit_and_the_user_is_told)
     ck_assert(json_is_true(json_object_get(status_now(), "overfull")));
     file_write("k.cu", bulky_source(99, 1));
     assert_contains(KCACHE(0, "compile", "k.cu", "-a", "80").err,
-                    "was not cached: labelled entries alone");
+                    "was not cached: added and labelled entries alone");
 }
 
 TEST(entries_are_rebuilt_for_another_gpu_from_what_was_stored)

@@ -79,7 +79,7 @@ TEST_ROWS(hits_need_no_daemon_and_are_counted_later, 3)
 
 static const char *const removals[] = {
     "kcache rm $KEY",
-    "kcache clear",
+    "kcache clear --all",
     "kcache gc --max-size 1K",
     "kcache gc --max-size 0",
     "kcache stop; rm $KCACHE_DIR/store.db",
@@ -133,7 +133,8 @@ TEST(entry_read_from_a_deleted_store_is_not_published)
 TEST(daemon_that_reads_the_same_seeds_as_its_client_publishes)
 {
     COMPILE(COMPILED, KERNEL(1));
-    SHELL("kcache export seed; kcache clear; kcache stop; kcache config set seeds $PWD/seed");
+    SHELL("kcache export --all seed; kcache clear --all; kcache stop; kcache config set seeds "
+          "$PWD/seed");
     daemon_start(WORDS("kcached"));
     SHELL("echo '__global__ void k() {}' | kcache compile - -a 80");
     ck_assert_uint_eq(answers_list().count, 1);
@@ -173,8 +174,10 @@ TEST(label_is_served_only_from_the_entry_that_has_it_now)
 TEST(seed_is_served_with_no_toolkit_and_no_daemon_until_it_is_replaced)
 {
     file_write("k.cu", PROBE);
-    SHELL("kcache compile k.cu -a 80 -DVALUE=101 --label k; kcache export one; kcache clear\n"
-          "kcache compile k.cu -a 80 -DVALUE=102 --label k; kcache export two; kcache clear");
+    SHELL("kcache compile k.cu -a 80 -DVALUE=101 --label k; kcache export --all one; kcache clear "
+          "--all\n"
+          "kcache compile k.cu -a 80 -DVALUE=102 --label k; kcache export --all two; kcache clear "
+          "--all");
     setenv("KCACHE_SEEDS", "one", true);
     setenv("KCACHE_NVRTC", "none", true);
     for (int i = 0; i < 2; i++) {
@@ -292,7 +295,7 @@ TEST(client_refreshes_the_stat_cache_and_still_sees_each_edit)
 TEST(client_does_not_make_the_answer_of_an_imported_entry_grow)
 {
     COMPILE(COMPILED, KERNEL(1));
-    SHELL("kcache export all; kcache clear; kcache import all");
+    SHELL("kcache export --all all; kcache clear --all; kcache import all");
     COMPILE(HIT, KERNEL(1));
     stats_now();
     size_t size = only_answer_read().size;

@@ -58,7 +58,7 @@ TEST(user_cannot_list_read_remove_or_affect_anothers_entries)
     AS(SECOND_USER, 3, "get", key);
     AS(SECOND_USER, 3, "get", "@k", "-a", "80");
     AS(SECOND_USER, 3, "rm", key);
-    AS(SECOND_USER, 3, "export", SECOND_USER "/b");
+    AS(SECOND_USER, 3, "export", "--all", SECOND_USER "/b");
     assert_contains(AS(SECOND_USER, 0, "why", PROJECT_COMPILE).out, "new:");
     ck_assert_int_eq(COUNTED(SECOND_USER, "compiles"), 0);
     ck_assert_int_eq(number_field(json_only(AS(SECOND_USER, 0, "verify", "--json").out), "entries"),
@@ -67,7 +67,7 @@ TEST(user_cannot_list_read_remove_or_affect_anothers_entries)
     project_write(200);
     ck_assert_str_eq(OUTCOME(SECOND_USER, PROJECT_COMPILE, "--label", "k"), "compiled");
     AS(SECOND_USER, 0, "gc", "--max-size", "0");
-    AS(SECOND_USER, 0, "clear");
+    AS(SECOND_USER, 0, "clear", "--all");
     assert_contains(AS(FIRST, 0, "get", "@k", "--emit", "ptx").out, ", 101;");
     ck_assert(!file_exists(FIRST "/.cache"));
     process_expect(1, WORDS(BECOME(FIRST), "cat", DAEMON "/.cache/kcache/store.db"));
@@ -109,7 +109,7 @@ TEST(only_trusted_users_publish_and_only_what_they_publish_is_uploaded)
     project_write(200);
     ck_assert_str_eq(OUTCOME(SECOND_USER, PROJECT_COMPILE, "--label", "k-1"), "compiled");
     assert_contains(AS(TRUSTED, 0, "get", "@k-1", "-a", "80", "--emit", "ptx").out, ", 101;");
-    AS(TRUSTED, 0, "clear", "--shared");
+    AS(TRUSTED, 0, "clear", "--all", "--shared");
     AS(SECOND_USER, 3, "get", "@k-2");
 }
 
@@ -140,14 +140,14 @@ TEST(user_who_fills_the_store_evicts_only_their_own_and_cannot_pin_it_all)
 {
     system_start("max_size=1M");
     OUTCOME(FIRST, PROJECT_COMPILE);
-    const char *err = "";
-    for (int i = 0; i < 30; i++) {
+    struct process run = {0};
+    for (int i = 0; i < 30 && !run.status; i++) {
         file_write("big.cu", bulky_source(i, 80));
-        err = AS(SECOND_USER, 0, "compile", "big.cu", "-a", "80",
-                 i < 15 ? NULL : FORMAT("--label=l%d", i))
-                  .err;
+        run = process_run(WORDS(BECOME(SECOND_USER), "kcache", "compile", "big.cu", "-a", "80",
+                                i < 15 ? NULL : FORMAT("--label=l%d", i)));
     }
-    assert_contains(err, "more than your share");
+    ck_assert_int_eq(run.status, 1);
+    assert_contains(run.err, "more than your share");
     ck_assert_int_lt(COUNTED(FIRST, "disk_bytes"), 1400 << 10);
     ck_assert_str_eq(OUTCOME(FIRST, PROJECT_COMPILE), "hit");
     OUTCOME(FIRST, PROJECT_COMPILE, "-DNEW");
@@ -165,7 +165,7 @@ TEST(labels_alone_count_against_a_users_share_and_root_can_gc_and_see_whose_they
     struct process run = KCACHE(0, "gc", "--max-size", "0");
     assert_contains(run.out, "removed 1 entry");
     assert_contains(run.err, "uid " SECOND_USER " has");
-    AS(SECOND_USER, 0, "clear");
+    AS(SECOND_USER, 0, "clear", "--all");
     AWAIT(json_is_false(json_object_get(status_now(), "overfull")));
 
     AS(TRUSTED, 0, "compile", PROJECT_COMPILE, "--shared", "--set=seeds=none");

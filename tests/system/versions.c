@@ -119,9 +119,9 @@ TEST(entry_of_another_nvrtc_is_served_only_if_a_setting_allows_it)
     file_write("k.cu", "#include <cuda_fp16.h>\n#include \"v.h\"\n" PROBE);
     KCACHE(0, "compile", "k.cu", "-a", "80", "--set", FORMAT("nvrtc=%s", toolkit_at(2)),
            "--set=remote=r");
-    KCACHE(0, "export", "b");
+    KCACHE(0, "export", "--all", "b");
     KCACHE(0, "stop");
-    KCACHE(0, "clear");
+    KCACHE(0, "clear", "--all");
     assert_contains(KCACHE(0, "why", "k.cu", "-a", "80", "--set=remote=r").out,
                     "KCACHE_ANY_NVRTC=1");
     setenv("KCACHE_SEEDS", "b", true);

@@ -1,10 +1,12 @@
 """What the tests of nvcc and ptxas share. Each test has its own folder and its own daemon."""
 
+import contextlib
 import functools
 import json
 import os
 import re
 import shutil
+import sqlite3
 import subprocess
 import tempfile
 import time
@@ -13,6 +15,7 @@ from pathlib import Path
 
 BUILD = Path(os.environ["KCACHE_TEST_BUILD"]).resolve()
 KCACHE = str(BUILD / "bin/kcache")
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 ARCH = "-arch=sm_90"
 KERNEL = '#include "value.h"\nextern "C" __global__ void k(int *p) { *p = VALUE; }\n'
 
@@ -127,3 +130,21 @@ class ToolTest(unittest.TestCase):
         """Writes a script that runs a line of shell and then g++. Returns nvcc's option for it."""
         script = f'#!/bin/sh\n{line}\nexec {shutil.which("g++")} "$@"\n'
         return f"-ccbin={self.write(f'{name}/g++', script, 0o755)}"
+
+    def machine(self, name):
+        """Returns the environment of another machine, which has a store of its own."""
+        env = {"KCACHE_DIR": str(self.root / name)}
+        self.addCleanup(self.kcache, "stop", env=env)
+        return env
+
+
+def readable_bytes(path):
+    """Returns all that somebody could read from a bundle, or from a remote's folder."""
+    if path.is_dir():
+        parts = [file.read_bytes() for file in path.rglob("*") if file.is_file()]
+    else:
+        with contextlib.closing(sqlite3.connect(f"file:{path}?immutable=1", uri=True)) as bundle:
+            parts = [data for (data,) in bundle.execute("SELECT data FROM blobs")]
+    frames = (part[part.index(ZSTD_MAGIC) :] for part in parts if ZSTD_MAGIC in part[:64])
+    plain = subprocess.run(["zstd", "-dc"], input=b"".join(frames), capture_output=True, check=True)
+    return b"".join([*parts, plain.stdout, b"" if path.is_dir() else path.read_bytes()])

@@ -61,7 +61,7 @@ class Tuning(ToolTest):
 
         shown = self.kcache_json("show", "@gemm-16-*")
         self.assertEqual(len(shown), 4)
-        self.kcache("clear")
+        self.kcache("clear", "--all")
         rows = self.kcache_json("ls", "all.kcache", "--sort", "spills")
         self.assertEqual(len(rows), 10)
         self.assertEqual([row["spills"] > 0 for row in rows], [True] * 2 + [False] * 8)

@@ -162,11 +162,10 @@ class Calls(ToolTest):
         reasons = {"mode": 3, "option": 3, "input": 3, "output": 2}
         self.assertEqual(self.stats()["bypass_reasons"], reasons)
 
-    def test_tool_just_runs_without_a_daemon_or_with_a_bad_setting(self):
-        for env in ({"KCACHE_SOCKET": str(self.root / "nobody")}, {"KCACHE_MAX_SIZE": "much"}):
-            self.assertEqual(self.kcache("nvcc", "-ptx", "k.cu", env=env).stderr, "")
-            self.assertIn(b"1001", self.read("k.ptx"))
-            (self.folder / "k.ptx").unlink()
+    def test_tool_just_runs_without_a_daemon(self):
+        env = {"KCACHE_SOCKET": str(self.root / "nobody")}
+        self.assertEqual(self.kcache("nvcc", "-ptx", "k.cu", env=env).stderr, "")
+        self.assertIn(b"1001", self.read("k.ptx"))
 
     def test_only_cached_only_all_stops_a_tool(self):
         words = ["nvcc", "-ptx", "k.cu"]
@@ -221,11 +220,11 @@ class Calls(ToolTest):
         self.assertLess(shown["bytes"], 1 << 20)
         self.kcache("get", "k.cu", "-o", "got.o")
         self.assertEqual(self.read("got.o"), made)
-        self.kcache("export", "all.kcache", "--strip", "source,ptx,logs")
+        self.kcache("export", "--all", "all.kcache", "--strip", "source,logs")
         self.kcache("verify")
         self.kcache("stop")
         for outcome, env in (("seed", {"KCACHE_SEEDS": "all.kcache"}), ("remote", remote)):
-            self.kcache("clear")
+            self.kcache("clear", "--all")
             (self.folder / "k.o").unlink()
             self.expect(outcome, *words, env=env)
             self.assertEqual(self.read("k.o"), made)

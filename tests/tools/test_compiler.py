@@ -69,7 +69,7 @@ class Compiler(ToolTest):
         self.kcache("prewarm", "kernels.yaml", "-o", "all.kcache")
         self.assertEqual(self.kcache_json("show", "host.cu")[0]["toolchain"], "nvcc")
         self.assertIn("NVRTC", self.kcache_json("show", "k.cu")[0]["toolchain"])
-        self.kcache("clear")
+        self.kcache("clear", "--all")
 
         env = {"KCACHE_SEEDS": str(self.folder / "all.kcache"), "KCACHE_NVCC": "none"}
         self.write("moved/host.cu", HOST_CODE)

@@ -9,7 +9,7 @@ import textwrap
 import unittest
 from pathlib import Path
 
-from support import KCACHE, ToolTest
+from support import BUILD, KCACHE, ToolTest, readable_bytes
 
 PREFIX = os.environ.get("KCACHE_TEST_TRITON")
 PYTHON = f"{PREFIX}/bin/python3"
@@ -86,6 +86,29 @@ class Triton(ToolTest):
         added = json.loads(self.kcache("get", entry["key"], "--emit", "metadata").stdout)
         self.assertEqual(added["name"], "matmul")
         self.assertRegex(self.kcache("doctor").stdout, r"ok +triton +3\.\d.* caches")
+
+    def test_remote_and_stripped_bundle_have_no_ir_and_still_serve(self):
+        code = "print(k.build().asm['cubin'].hex())"
+        remote = {"KCACHE_REMOTE": str(self.root / "remote")}
+        made = self.python(code, "--tag=run", env=remote).stdout
+        self.kcache("export", "whole", "--tag=run")
+        self.kcache("export", "b", "--tag=run", "--strip=source,ptx")
+        for word in (b"tt.func", b"ptx_kernel"):
+            self.assertIn(word, readable_bytes(self.folder / "whole"))
+            self.assertNotIn(word, readable_bytes(self.root / "remote"))
+            self.assertNotIn(word, readable_bytes(self.folder / "b"))
+        self.assertNotIn(b"ld.param", readable_bytes(self.folder / "b"))
+        self.log()
+        self.assertEqual(self.python(code, env={**self.machine("a"), **remote}).stdout, made)
+        self.python(code, env={**self.machine("b"), "KCACHE_SEEDS": "b"})
+        self.assertEqual(self.outcomes(), ["remote", "seed"])
+
+    def test_invalid_setting_does_not_undo_cached_only_mode(self):
+        env = {"LD_PRELOAD": str(BUILD / "lib/libkcache-hook.so"), "KCACHE_MAX_SIZE": "much"}
+        env.update(KCACHE_CACHED_ONLY="all")
+        refused = self.python(ONE, None, env=env, status=1).stderr
+        self.assertIn("KCACHE_MAX_SIZE", refused)
+        self.assertIn("in cached-only mode", refused)
 
     def test_tritons_own_folder_serves_nothing_unless_triton_is_skipped(self):
         env = {"TRITON_CACHE_DIR": str(self.root / "kept")}
@@ -190,7 +213,7 @@ class Triton(ToolTest):
         self.kcache("export", "--tag", "run", "run.kcache")
         self.assertIn("1 entr", self.kcache("verify", "run.kcache").stdout)
         for outcome, env in (("seed", {"KCACHE_SEEDS": "run.kcache"}), ("remote", remote)):
-            self.kcache("clear")
+            self.kcache("clear", "--all")
             self.log()
             run = self.python(ONE, env={**env, "KCACHE_CACHED_ONLY": "all"})
             self.assertEqual((run.stdout, self.outcomes()), (expected, [outcome]))

@@ -35,7 +35,7 @@ static void setting_print(struct command *command, enum setting_name name, bool 
 static void variables_check(struct arena *arena)
 {
     static const char *const others[] = {"KCACHE_CONFIG=", "KCACHE_LIBRARY=", "KCACHE_EXEC_",
-                                         "KCACHE_TEST_"};
+                                         "KCACHE_TEST_", MIRROR_VARIABLE "="};
     for (char **each = environ; *each; each++) {
         bool known = !text_after(*each, "KCACHE_");
         for (size_t i = 0; i < COUNT_OF(others); i++)

@@ -9,6 +9,7 @@
 #include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "proto/remote_config.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -167,6 +168,10 @@ int hooked_program_exec(struct command *command, struct texts words)
     LIST_EACH (variable, &variables)
         setenv(variable->name, variable->value, true);
     LIST_PUSH(&command->arena, &words, NULL);
+    /* After a run that may upload, the daemon is asked for the remote's errors. */
+    if (command->client && !may_upload(command) &&
+        !remote_config_check(&command->client->remote, &command->arena, &error))
+        output_warning("%s", error.text);
     return flag_is_set(&command->arguments, FLAG_SUMMARY) || may_upload(command)
                ? program_supervise(command, &words)
                : program_exec(&words);

@@ -33,6 +33,19 @@ static bool is_chosen(const struct summary *summary, const struct targets *targe
     return by_arch && by_tag;
 }
 
+/* An entry that was evicted since the listing is passed over. */
+static bool entry_export(struct bundle *bundle, const struct summary *summary,
+                         const struct texts *labels, struct error *error)
+{
+    struct arena arena = {0};
+    struct packed_entry packed;
+    bool added = bundle_add(bundle, &arena, summary->key, labels, &packed, error);
+    arena_release(&arena);
+    if (!added && error->status == STATUS_UNTRACKED)
+        output_warning("an entry was left out: %s", error->text);
+    return added || error->status == STATUS_UNTRACKED || error->status == STATUS_NOT_CACHED;
+}
+
 static bool entries_export(struct command *command, const struct targets *targets,
                            struct bundle *bundle, struct error *error)
 {
@@ -52,21 +65,29 @@ static bool entries_export(struct command *command, const struct targets *target
             return FAIL(error, STATUS_NOT_CACHED, "there is no label '%s', so nothing was written",
                         *pattern);
     }
-    bool ok = true;
     LIST_EACH (summary, &listing.entries) {
-        struct arena arena = {0};
-        struct packed_entry packed;
-        struct texts labels = labels_choose(&arena, &summary->labels, &values[FLAG_LABEL]);
-        if (ok && is_chosen(summary, targets, &values[FLAG_TAG]) &&
-            (labels.count || !values[FLAG_LABEL].count))
-            ok = bundle_add(bundle, &arena, summary->key, &labels, &packed, error) ||
-                 /* Skip an entry evicted since the listing. */
-                 error->status == STATUS_NOT_CACHED;
-        arena_release(&arena);
+        struct texts labels = labels_choose(&command->arena, &summary->labels, &values[FLAG_LABEL]);
+        if (is_chosen(summary, targets, &values[FLAG_TAG]) &&
+            (labels.count || !values[FLAG_LABEL].count) &&
+            !entry_export(bundle, summary, &labels, error))
+            return false;
     }
-    return ok && (bundle->entries ||
-                  FAIL(error, STATUS_NOT_CACHED,
-                       "no entry matches, so nothing was written: `kcache ls` lists them"));
+    return bundle->entries ||
+           FAIL(error, STATUS_NOT_CACHED,
+                "no entry matches, so nothing was written: `kcache ls` lists them");
+}
+
+/* The order of the flags does not matter. */
+static const char *selection_describe(struct command *command)
+{
+    static const enum flag flags[] = {FLAG_ARCH, FLAG_LABEL, FLAG_TAG};
+    const char *text = "export";
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        texts_sort_unique(&command->arguments.values[flags[i]]);
+        LIST_EACH (value, &command->arguments.values[flags[i]])
+            text = arena_format(&command->arena, "%s\n%zu %s", text, i, *value);
+    }
+    return text;
 }
 
 int export_run(struct command *command)
@@ -77,11 +98,18 @@ int export_run(struct command *command)
     struct error error;
     if (!targets_resolve(&command->arena, &command->arguments.values[FLAG_ARCH], &targets, &error))
         return output_usage(command, "%s", error.text);
-    int status = bundle_begin(&bundle, command, path);
+    const struct arguments *arguments = &command->arguments;
+    if (flag_is_set(arguments, FLAG_ALL) ==
+        (flag_is_set(arguments, FLAG_LABEL) || flag_is_set(arguments, FLAG_TAG)))
+        return output_usage(
+            command,
+            "select what to export with either --label or --tag, or take every entry with --all");
+    int status = bundle_begin(&bundle, command, path, (struct recipe){selection_describe(command)});
     if (status != EXIT_OK)
         return status;
 
-    if (!entries_export(command, &targets, &bundle, &error) || !bundle_finish(&bundle, &error))
+    if (!entries_export(command, &targets, &bundle, &error) || !bundle_check(&bundle, &error) ||
+        !bundle_finish(&bundle, &error))
         status = output_error(&error);
     else if (command->json)
         output_json(

@@ -85,7 +85,7 @@ static bool part_get(struct command *command, const struct entry *entry, enum pa
     switch (part) {
     case PART_SOURCE:
         if (entry->lacks & STRIPPED_SOURCE)
-            return FAIL(error, STATUS_NOT_FOUND, "the source of %s was stripped from its bundle",
+            return FAIL(error, STATUS_NOT_FOUND, "%s has no source here: " NO_SOURCE_TEXT,
                         artifact->name);
         return input_fetch(command, entry->summary.source, content, error) &&
                (content->size ||

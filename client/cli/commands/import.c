@@ -3,13 +3,58 @@
 #include "client/cli/output/print.h"
 #include "client/cli/store_warnings.h"
 
+/* A label that `prewarm -o` left behind is not the user's. */
+static bool is_leftover(struct command *command, const struct summary *holder, const char *label)
+{
+    struct arena arena = {0};
+    struct packed_entry packed;
+    struct error ignored;
+    bool leftover = connection_call(command->client, ROUTE_SHARED, MESSAGE_PACK,
+                                    &(struct pack){holder->key, true}, &arena, MESSAGE_PACKED_ENTRY,
+                                    &packed, &ignored) &&
+                    texts_contain(&packed.leftovers, label);
+    arena_release(&arena);
+    return leftover;
+}
+
+/* Lists the labels that the import would take from other entries, with their architectures. */
+static bool moves_list(struct command *command, const struct listing *incoming, struct texts *moves,
+                       struct error *error)
+{
+    struct arena *arena = &command->arena;
+    LIST_EACH (summary, &incoming->entries) {
+        LIST_EACH (label, &summary->labels) {
+            struct listing held;
+            if (!command_call(command, MESSAGE_LIST,
+                              &(struct filter){.label = *label, .arch = summary->arch, .own = true},
+                              MESSAGE_LISTING, &held, error))
+                return false;
+            const struct summary *holder = held.entries.items;
+            if (held.entries.count && !hash_equal(holder->key, summary->key) &&
+                !is_leftover(command, holder, *label))
+                LIST_PUSH(arena, moves,
+                          arena_format(arena, "@%s for %s, from %.*s", *label, summary->arch,
+                                       SHORT_KEY_DIGITS, hash_format(holder->key).text));
+        }
+    }
+    return true;
+}
+
 static bool entries_import(struct command *command, struct connection *bundle, uint64_t *added,
-                           struct error *error)
+                           struct texts *moves, struct error *error)
 {
     struct listing listing;
     bool ok = connection_request(bundle, MESSAGE_LIST,
                                  &(struct filter){.order = SORT_CREATED, .reverse = true},
-                                 &command->arena, MESSAGE_LISTING, &listing, error);
+                                 &command->arena, MESSAGE_LISTING, &listing, error) &&
+              moves_list(command, &listing, moves, error);
+    if (ok && moves->count && !flag_is_set(&command->arguments, FLAG_REPLACE))
+        return FAIL(error, STATUS_INVALID,
+                    "nothing was imported, because that would move %s%s: --replace allows it",
+                    moves->items[0],
+                    moves->count > 1
+                        ? arena_format(&command->arena, ", and %zu more", moves->count - 1)
+                        : "");
     for (size_t i = 0; ok && i < listing.entries.count; i++) {
         struct arena arena = {0};
         struct packed_entry packed;
@@ -32,21 +77,24 @@ static int bundle_import(struct command *command, const char *path)
     struct report report = {0};
     struct error error;
     uint64_t added = 0;
+    struct texts moves = {0};
     struct connection *bundle = bundle_verify(command, path, &report, &error);
     bool imported = bundle &&
                     (!report.faults.count ||
                      FAIL(&error, STATUS_IO, "%s is damaged, so none of it was imported: %s", path,
                           report.faults.items[0].value)) &&
-                    entries_import(command, bundle, &added, &error);
+                    entries_import(command, bundle, &added, &moves, &error);
     connections_free(bundle);
     if (!imported)
         return output_error(&error);
     if (command->json)
-        output_json(json_pack("{so so so}", "file", json_text(path), "entries",
-                              json_count(report.entries), "added", json_count(added)));
+        output_json(json_pack("{so so so so}", "moved", json_texts(&moves), "file", json_text(path),
+                              "entries", json_count(report.entries), "added", json_count(added)));
     else
         printf("imported %s from %s, %llu new\n", text_of_entries(arena, report.entries),
                printable_line(arena, path), (unsigned long long)added);
+    for (size_t i = 0; !command->json && i < moves.count; i++)
+        printf("moved %s\n", printable_line(arena, moves.items[i]));
     return EXIT_OK;
 }
 

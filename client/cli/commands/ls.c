@@ -149,6 +149,8 @@ static void row_print(const struct list *list, const struct row *row, uint64_t n
     printf(" %s", printable_line(&arena, summary->name));
     LIST_EACH (label, &summary->labels)
         printf(" @%s", printable_line(&arena, *label));
+    if (summary->added)
+        fputs(" (added)", stdout);
     if (*summary->place)
         printf(" (%s)", printable_line(&arena, text_base_name(summary->place)));
     putchar('\n');

@@ -367,7 +367,8 @@ static int run_finish(struct prewarm *run)
         output_error(&error);
     }
     bool writes = run->bundle.connection && !run->failures.count;
-    if (writes && ((run->depfile_path && !depfile_write(&run->depfile, command, run->depfile_path,
+    if (writes && (!bundle_check(&run->bundle, &error) ||
+                   (run->depfile_path && !depfile_write(&run->depfile, command, run->depfile_path,
                                                         run->output, &error)) ||
                    !bundle_finish(&run->bundle, &error)))
         return output_error(&error);
@@ -411,6 +412,24 @@ static int requests_run(struct prewarm *run)
     return run_finish(run);
 }
 
+/* A manifest is known by a part of its path that another checkout has too. */
+static struct recipe recipe_of(const struct prewarm *run)
+{
+    struct arena *arena = &run->command->arena;
+    const char *tag = flag_value(&run->command->arguments, FLAG_TAG);
+    const char *path = run->manifest ? path_resolve(arena, run->manifest) : "";
+    const char *beside = text_after(
+        path, arena_format(arena, "%s/", path_folder(arena, path_resolve(arena, run->output))));
+    const char *name = !run->manifest ? ""
+                       : beside
+                           ? beside
+                           : arena_format(arena, "%s/%s", text_base_name(path_folder(arena, path)),
+                                          text_base_name(path));
+    return (struct recipe){arena_format(arena, "prewarm %s %zu/%zu %s", name, run->shard.index,
+                                        run->shard.count, tag ? tag : ""),
+                           run->manifest};
+}
+
 int prewarm_run(struct command *command)
 {
     struct prewarm run = {.command = command, .shard.count = 1};
@@ -418,7 +437,7 @@ int prewarm_run(struct command *command)
     if (status == EXIT_OK)
         status = work_read(&run);
     if (status == EXIT_OK && run.output && !run.dry_run)
-        status = bundle_begin(&run.bundle, command, run.output);
+        status = bundle_begin(&run.bundle, command, run.output, recipe_of(&run));
     if (status == EXIT_OK)
         status = requests_run(&run);
     bundle_release(&run.bundle);

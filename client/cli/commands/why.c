@@ -21,12 +21,19 @@ struct reason {
 };
 struct reasons LIST_OF(struct reason);
 
-static const char *input_diff(struct command *command, struct hash then, struct bytes now)
+/* If the entry lacks the earlier text, the reason says so in place of a diff. */
+static void reason_add_diff(struct command *command, struct reason *reason, struct hash then,
+                            struct bytes now)
 {
     struct bytes before;
-    struct error ignored; /* On failure, the reason is shown without a diff. */
-    return input_fetch(command, then, &before, &ignored) ? diff_short(&command->arena, before, now)
-                                                         : NULL;
+    struct error ignored;
+    if (input_fetch(command, then, &before, &ignored))
+        reason->diff = diff_short(&command->arena, before, now);
+    else
+        reason->cause.value = arena_format(&command->arena,
+                                           "%s (no diff: the entry lacks the earlier text, as one "
+                                           "from a remote or a stripped bundle does)",
+                                           reason->cause.value);
 }
 
 static void files_explain(struct command *command, const struct plan *plan,
@@ -49,8 +56,8 @@ static void files_explain(struct command *command, const struct plan *plan,
         struct reason reason = {difference_explain(arena, &plan->paths, manifest, difference),
                                 NULL};
         if (then->kind == PATH_FILE && difference->now.kind == PATH_FILE)
-            reason.diff = input_diff(command, then->content,
-                                     dependency_read(arena, &plan->paths, then->path).content);
+            reason_add_diff(command, &reason, then->content,
+                            dependency_read(arena, &plan->paths, then->path).content);
         LIST_PUSH(arena, reasons, reason);
     }
 }
@@ -75,8 +82,8 @@ static struct reasons reasons_gather(struct command *command, const struct pendi
                 reason.cause.value = path_map_translate_log(arena, &plan->paths, "",
                                                             &(struct manifest){0}, cause->value);
             if (known && text_equal(cause->name, "source"))
-                reason.diff = input_diff(command, nearest.summary.source,
-                                         bytes_of_text(plan->request.source));
+                reason_add_diff(command, &reason, nearest.summary.source,
+                                bytes_of_text(plan->request.source));
             LIST_PUSH(arena, &reasons, reason);
         }
     }

@@ -1,5 +1,6 @@
 #include "client/cli/output/write.h"
 
+#include "client/cli/bundle.h"
 #include "client/cli/output/print.h"
 #include "lib/base/file.h"
 
@@ -150,6 +151,9 @@ bool output_write(struct command *command, const char *path, struct bytes conten
         return true;
     }
 
+    if (file_is_bundle(path))
+        return FAIL(error, STATUS_INVALID,
+                    "%s is a bundle, and would be lost: remove it, or name another file", path);
     /* A device, a pipe or a link is written in place, because a rename would replace it with a
      * file. */
     struct stat status;

@@ -107,26 +107,37 @@ static bool is_label_only(const struct manifest *manifest)
     return all->count && text_equal(all->items->path, LABEL_ONLY_PATH);
 }
 
+/* Returns why the entry cannot be rebuilt, or NULL. */
+static const char *obstacle_find(const struct rebuild *rebuild)
+{
+    const struct request *request = &rebuild->recording.parts.request;
+    if (request->kind == JOB_MEMOIZE)
+        return "a program's own compiler made it, which kcache cannot run";
+    if (request->kind >= JOB_NVCC)
+        return "nvcc or ptxas made it, and not all that they read is stored";
+    if (is_label_only(&rebuild->recording.parts.manifest))
+        return "it was kept only for its label";
+    if (request->inputs.count)
+        return "it was linked or taken in, and its inputs are not stored";
+    if (rebuild->packed.lacks & STRIPPED_SOURCE)
+        return NO_SOURCE_TEXT;
+    if (lacks_headers(rebuild))
+        return "it came from the remote, which keeps no headers";
+    return request->default_arch ? "its program names no architecture, so it serves every GPU"
+                                 : NULL;
+}
+
 bool rebuild_load(struct command *command, struct rebuilds *rebuilds, struct rebuild *rebuild,
                   struct pending_request *pending)
 {
     struct recording *recording = &rebuild->recording;
-    const struct request *request = &recording->parts.request;
     recording->packed = &rebuild->packed;
     if (!connection_call(command->client, ROUTE_SHARED, MESSAGE_PACK,
                          &(struct pack){rebuild->summary->key}, &rebuild->arena,
                          MESSAGE_PACKED_ENTRY, &rebuild->packed, &pending->error) ||
         !packed_entry_unpack(&rebuild->arena, &rebuild->packed, &recording->parts, &pending->error))
         return false;
-    const char *obstacle =
-        request->kind == JOB_MEMOIZE ? "a program's own compiler made it, which kcache cannot run"
-        : request->kind >= JOB_NVCC  ? "nvcc or ptxas made it, and not all that they read is stored"
-        : is_label_only(&rebuild->recording.parts.manifest) ? "it was kept only for its label"
-        : request->inputs.count ? "it was linked or taken in, and its inputs are not stored"
-        : rebuild->packed.lacks & STRIPPED_SOURCE ? "its source was stripped"
-        : lacks_headers(rebuild) ? "it came from the remote, which keeps no headers"
-        : request->default_arch  ? "its program names no architecture, so it serves every GPU"
-                                 : NULL;
+    const char *obstacle = obstacle_find(rebuild);
     if (obstacle)
         return FAIL(&pending->error, STATUS_NOT_FOUND, "%s", obstacle);
     recording->toolchain = original_toolchain_find(command, rebuilds, rebuild);

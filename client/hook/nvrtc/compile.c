@@ -55,19 +55,10 @@ static int program_pass_on(struct hooked_program *program, struct pair reason)
 static bool is_cached_only(const struct hooked_program *program)
 {
     const kcache_client *client = __atomic_load_n(&program->library->client, __ATOMIC_ACQUIRE);
-    if (client)
-        return client->settings.cached_only;
-
-    /* There is no client because some setting is invalid. KCACHE_CACHED_ONLY must still be
-     * obeyed. */
-    struct arena arena = {0};
-    const char *text = secure_getenv("KCACHE_CACHED_ONLY");
-    uint64_t set = false;
-    struct error ignored;
-    bool valid =
-        text_is_empty(text) || quantity_parse(&arena, QUANTITY_SWITCH, "", text, &set, &ignored);
-    arena_release(&arena);
-    return set || !valid;
+    struct error cause;
+    if (!client)
+        client = client_resolve(NULL, &cause);
+    return client ? client->settings.cached_only : exec_must_refuse(SUMMARY_NVRTC, &cause);
 }
 
 static void log_serve(struct hooked_program *program, const char *log, uint64_t padding)

@@ -26,7 +26,7 @@ def bypass_note(kernel: str, bypass: Bypass) -> None:
     """Logs and counts a compile that is not cached. Raises an error in cached-only mode."""
     texts = (text.encode("utf-8", "replace") for text in (kernel, bypass.kind, bypass.detail))
     if not _hook.kcache_hook_triton_bypass(*texts):
-        raise NotCachedError(f"KCACHE_CACHED_ONLY is all, and {bypass.detail}", 3)
+        raise NotCachedError(f"in cached-only mode, {bypass.detail}", 3)
 
 
 def file_id(path: str) -> str:

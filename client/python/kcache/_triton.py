@@ -39,6 +39,8 @@ Stages = dict[str, Callable[[Any, Metadata], Any]]
 
 _METADATA = "metadata"
 _BINARY = "cubin"
+# Triton writes a file for each stage, but launches a kernel with only the cubin and the metadata.
+_STRIPPED = b"// kcache: this stage was stripped, as in a remote or by --strip.\n"
 
 
 def _is_from_signal_handler(error: Exception) -> bool:
@@ -101,7 +103,9 @@ class _Compile:
         artifact = memoize("triton", ir, make, name=name, **key._asdict())
         if not self._ran:
             outputs = artifact.outputs
-            results = {n: outputs[n] if n == _BINARY else outputs[n].decode() for n in names}
+            results = {
+                n: outputs[n] if n == _BINARY else outputs.get(n, _STRIPPED).decode() for n in names
+            }
             metadata.update(json.loads(outputs[_METADATA]))
             self._results = results
 

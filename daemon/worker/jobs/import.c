@@ -140,7 +140,7 @@ bool import_run(struct job *job)
     struct arena *arena = &job->arena;
     struct artifact *artifact = &job->artifact;
     struct units units;
-    artifact->toolchain = "another toolchain";
+    artifact->toolchain = ADDED_TOOLCHAIN;
     artifact->log = "";
     sandbox_apply(&job->submission);
     if (job->submission.inputs.count != 1)

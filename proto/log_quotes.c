@@ -1,0 +1,57 @@
+#include "proto/log_quotes.h"
+
+#include "lib/base/buffer.h"
+
+#define ESCAPE '\x1b'
+
+/* The lines that NVRTC, nvcc's own programs, gcc and clang start in the first column. */
+static const char *const messages[] = {
+    "*warning*: *", "*: error*: *", "*: remark*: *", "*: note*: *",    "*: info*: *",
+    "* info *: *",  "Remark: *",    "*: In *:",      "*: At * scope:", "In file included from *"};
+/* The indented lines that go on with a message. */
+static const char *const continuations[] = {"[0-9]* bytes stack frame, *", "detected during*",
+                                            "instantiation of \"*\" at line *"};
+
+/* Returns the line without its end, and without the sequences that colour it. */
+static const char *line_plain(struct arena *arena, const char *line)
+{
+    size_t length = strcspn(line, "\n");
+    char *plain = arena_new(arena, length + 1, 1);
+    for (size_t i = 0, size = 0; plain && i < length; i++) {
+        if (line[i] == ESCAPE && line[i + 1] == '[')
+            i += 2 + strspn(line + i + 2, "0123456789;");
+        else if (line[i] != '\r')
+            plain[size++] = line[i];
+    }
+    return plain ? plain : "";
+}
+
+static bool line_is_message(const char *plain)
+{
+    size_t indent = strspn(plain, " \t");
+    return !*plain ||
+           (indent ? text_matches_any(plain + indent, continuations, COUNT_OF(continuations))
+                   : text_matches_any(plain, messages, COUNT_OF(messages)));
+}
+
+/* Such a line points into the line above it, which is source whatever it looks like. */
+static bool line_is_caret(const char *plain)
+{
+    return strchr(plain, '^') && !plain[strspn(plain, " \t|~^")];
+}
+
+const char *log_drop_quotes(struct arena *arena, const char *log)
+{
+    struct buffer kept = {0};
+    for (const char *line = log, *next; *line; line = next) {
+        struct arena scratch = {0};
+        next = line + strcspn(line, "\n");
+        next += *next == '\n';
+        if (line_is_message(line_plain(&scratch, line)) &&
+            !line_is_caret(line_plain(&scratch, next)))
+            buffer_append(&kept, line, (size_t)(next - line));
+        arena->failed |= scratch.failed;
+        arena_release(&scratch);
+    }
+    return buffer_finish_text(&kept, arena);
+}
