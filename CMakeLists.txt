@@ -19,9 +19,9 @@ include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/build.cmake)
 
-add_subdirectory(lib)
-add_subdirectory(client)
-add_subdirectory(daemon)
+foreach(part lib binary client tools hook cli daemon)
+    add_subdirectory(${part})
+endforeach()
 # Whoever builds against the library or the command needs the programs that they start.
 add_dependencies(kcache_cli kcached kcache-worker kcache-remote kcache-nvcc kcache-trace)
 add_dependencies(kcache kcache_cli)

@@ -1,7 +1,7 @@
-#include "daemon/worker/binary/container.h"
+#include "binary/container.h"
 
-#include "daemon/worker/binary/cubin.h"
-#include "daemon/worker/binary/ptx.h"
+#include "binary/cubin.h"
+#include "binary/ptx.h"
 #include "lib/base/reader.h"
 #include "lib/cuda/source_text.h"
 

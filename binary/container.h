@@ -2,7 +2,7 @@
  * executables and archives that nvcc puts fatbins in. The file is only ever read as data. */
 #pragma once
 
-#include "daemon/worker/binary/fatbin.h"
+#include "binary/fatbin.h"
 
 /* Reads the file's device code into `units`. An error's text is a predicate, such as "is cut
  * short", so the caller must put the file's name before it. */

@@ -1,4 +1,4 @@
-#include "daemon/worker/binary/cubin.h"
+#include "binary/cubin.h"
 
 #include "lib/base/reader.h"
 

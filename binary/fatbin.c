@@ -1,4 +1,4 @@
-#include "daemon/worker/binary/fatbin.h"
+#include "binary/fatbin.h"
 
 #include "lib/base/reader.h"
 #include "proto/limits.h"

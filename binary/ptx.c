@@ -1,4 +1,4 @@
-#include "daemon/worker/binary/ptx.h"
+#include "binary/ptx.h"
 
 #include "lib/cuda/source_text.h"
 

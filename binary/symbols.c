@@ -1,6 +1,6 @@
-#include "daemon/worker/binary/symbols.h"
+#include "binary/symbols.h"
 
-#include "daemon/worker/binary/ptx.h"
+#include "binary/ptx.h"
 #include "proto/signature.h"
 
 #include <dlfcn.h>

@@ -2,7 +2,7 @@
  * parse code. */
 #pragma once
 
-#include "daemon/worker/binary/cubin.h"
+#include "binary/cubin.h"
 
 void symbols_read(struct arena *arena, struct image *image);
 

@@ -1,4 +1,4 @@
-#include "client/cli/arguments.h"
+#include "cli/arguments.h"
 
 #include "lib/cuda/option_table.h"
 #include "lib/cuda/tool_call.h"

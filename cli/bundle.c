@@ -1,6 +1,6 @@
-#include "client/cli/bundle.h"
+#include "cli/bundle.h"
 
-#include "client/cli/output/print.h"
+#include "cli/output/print.h"
 #include "proto/stripping.h"
 #include "proto/variables.h"
 

@@ -3,7 +3,7 @@
  * nothing behind. */
 #pragma once
 
-#include "client/cli/overwrite.h"
+#include "cli/overwrite.h"
 
 struct bundle {
     struct command *command;

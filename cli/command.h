@@ -2,7 +2,7 @@
  * returns the exit status. */
 #pragma once
 
-#include "client/cli/arguments.h"
+#include "cli/arguments.h"
 #include "client/transport/route.h"
 
 enum exit_status {

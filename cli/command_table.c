@@ -1,4 +1,4 @@
-#include "client/cli/command_table.h"
+#include "cli/command_table.h"
 
 #define ANY SIZE_MAX
 #define REQUEST_FLAGS                                                                              \

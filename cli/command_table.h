@@ -2,7 +2,7 @@
  * table. */
 #pragma once
 
-#include "client/cli/command.h"
+#include "cli/command.h"
 
 struct command_info {
     const char *name;

@@ -1,6 +1,6 @@
-#include "client/cli/depfile.h"
+#include "cli/depfile.h"
 
-#include "client/cli/output/write.h"
+#include "cli/output/write.h"
 
 #include <unistd.h>
 

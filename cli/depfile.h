@@ -2,8 +2,8 @@
  * zeroed struct depfile is empty. */
 #pragma once
 
-#include "client/cli/command.h"
-#include "client/compile/request.h"
+#include "cli/command.h"
+#include "client/request/request.h"
 
 #include <jansson.h>
 

@@ -1,8 +1,8 @@
-#include "client/cli/entry_lookup.h"
+#include "cli/entry_lookup.h"
 
+#include "cli/output/print.h"
+#include "cli/requests.h"
 #include "client/artifact.h"
-#include "client/cli/output/print.h"
-#include "client/cli/requests.h"
 #include "client/gpu/detect_arch.h"
 #include "lib/base/file.h"
 #include "lib/cuda/arch.h"

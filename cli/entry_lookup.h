@@ -2,7 +2,7 @@
  * file. All results live in the command's arena. */
 #pragma once
 
-#include "client/cli/command.h"
+#include "cli/command.h"
 
 #include <jansson.h>
 

@@ -1,5 +1,5 @@
 /* Prints the help and the man page of `kcache` from the tables of commands, flags and settings. */
-#include "client/cli/command_table.h"
+#include "cli/command_table.h"
 
 #include <stdlib.h>
 

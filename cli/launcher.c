@@ -1,6 +1,6 @@
-#include "client/cli/launcher.h"
+#include "cli/launcher.h"
 
-#include "client/tools/cached_tool.h"
+#include "tools/cached_tool.h"
 
 #include <elf.h>
 #include <fcntl.h>

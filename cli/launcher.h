@@ -1,7 +1,7 @@
 /* Lets `kcache` stand in front of nvcc or ptxas, as in `kcache nvcc -c a.cu`. */
 #pragma once
 
-#include "client/cli/command.h"
+#include "cli/command.h"
 
 /* Finds the program that a shell would run for `name`. Returns NULL unless that is nvcc or ptxas
  * itself. A script of that name may add any option, so only the hook sees the real call. */

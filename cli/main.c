@@ -1,7 +1,7 @@
 /* The main function of `kcache`. It parses the command line and runs one command. */
-#include "client/cli/command_table.h"
-#include "client/cli/launcher.h"
-#include "client/cli/output/print.h"
+#include "cli/command_table.h"
+#include "cli/launcher.h"
+#include "cli/output/print.h"
 #include "client/gpu/detect_arch.h"
 #include "lib/base/memory.h"
 #include "lib/base/spelling.h"

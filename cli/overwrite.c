@@ -1,4 +1,4 @@
-#include "client/cli/overwrite.h"
+#include "cli/overwrite.h"
 
 #include "client/transport/route.h"
 #include "client/transport/rpc.h"

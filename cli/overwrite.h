@@ -1,7 +1,7 @@
 /* Decides whether a new bundle may take the place of an existing file. */
 #pragma once
 
-#include "client/cli/command.h"
+#include "cli/command.h"
 
 /* Says which command writes a bundle, so that the same command can write it again. */
 struct recipe {

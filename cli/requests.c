@@ -1,7 +1,7 @@
-#include "client/cli/requests.h"
+#include "cli/requests.h"
 
-#include "client/cli/output/print.h"
-#include "client/cli/output/write.h"
+#include "cli/output/print.h"
+#include "cli/output/write.h"
 #include "client/gpu/driver.h"
 #include "lib/base/file.h"
 #include "lib/cuda/arch.h"

@@ -1,8 +1,8 @@
 /* Builds the requests that a command line asks for: one for each file and each architecture. */
 #pragma once
 
-#include "client/cli/command.h"
-#include "client/compile/batch.h"
+#include "cli/command.h"
+#include "client/request/batch.h"
 
 #include <jansson.h>
 

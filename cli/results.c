@@ -1,9 +1,9 @@
-#include "client/cli/results.h"
+#include "cli/results.h"
 
-#include "client/cli/depfile.h"
-#include "client/cli/output/fatbin.h"
-#include "client/cli/output/print.h"
-#include "client/cli/store_warnings.h"
+#include "cli/depfile.h"
+#include "cli/output/fatbin.h"
+#include "cli/output/print.h"
+#include "cli/store_warnings.h"
 #include "lib/cuda/nvrtc_options.h"
 
 #define LISTED_KERNELS 10

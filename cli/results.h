@@ -1,8 +1,8 @@
 /* Runs the requests of the commands that make entries, and prints or writes the results. */
 #pragma once
 
-#include "client/cli/output/write.h"
-#include "client/cli/requests.h"
+#include "cli/output/write.h"
+#include "cli/requests.h"
 
 /* The functions that return int print any error, and return an exit status. */
 

@@ -1,6 +1,6 @@
-#include "client/cli/store_warnings.h"
+#include "cli/store_warnings.h"
 
-#include "client/cli/output/print.h"
+#include "cli/output/print.h"
 #include "proto/counters.h"
 
 uint64_t evictions_count(struct command *command)

@@ -1,7 +1,7 @@
 /* Warns the user when the store is too small for the entries that a command put in it. */
 #pragma once
 
-#include "client/cli/command.h"
+#include "cli/command.h"
 
 /* Returns the daemon's count of evictions so far, or 0 if the daemon cannot be asked. */
 uint64_t evictions_count(struct command *command);

@@ -1,6 +1,6 @@
-#include "client/cli/summary.h"
+#include "cli/summary.h"
 
-#include "client/cli/output/print.h"
+#include "cli/output/print.h"
 #include "client/exec.h"
 #include "lib/base/file.h"
 #include "proto/limits.h"

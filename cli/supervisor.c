@@ -1,4 +1,4 @@
-#include "client/cli/supervisor.h"
+#include "cli/supervisor.h"
 
 #include "lib/base/file.h"
 #include "lib/base/text.h"

@@ -1,11 +1,11 @@
 # A script for `cmake -P` that embeds the files in FOLDER in the C file OUTPUT. That file defines
-# the table that client/compile/std_headers.h declares. PROCESSOR replaces each @PROCESSOR@.
+# the table that client/files/std_headers.h declares. PROCESSOR replaces each @PROCESSOR@.
 cmake_policy(VERSION 3.21)
 file(GLOB_RECURSE names RELATIVE ${FOLDER} ${FOLDER}/*)
 list(FILTER names EXCLUDE REGEX "^\\.")
 list(SORT names)
 
-set(code "#include \"client/compile/std_headers.h\"\n")
+set(code "#include \"client/files/std_headers.h\"\n")
 set(rows "")
 set(index 0)
 foreach(name ${names})

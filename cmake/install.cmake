@@ -22,7 +22,7 @@ install(FILES docs/man/libkcache.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3)
 install(FILES docs/man/kcached.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
 install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/kcache)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/kcache PATTERN man EXCLUDE)
-install(FILES client/cli/completion.bash RENAME kcache
+install(FILES cli/completion.bash RENAME kcache
     DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/bash-completion/completions)
 
 configure_file(cmake/finish.cmake.in finish.cmake @ONLY)

@@ -2,7 +2,7 @@ kcache_sources(sources store)
 add_library(kcache_store STATIC ${sources})
 target_link_libraries(kcache_store PUBLIC kcache_build PkgConfig::sqlite3 PkgConfig::libzstd)
 
-# The daemon's insides, and below the readers of code, are libraries for the sake of the tests.
+# The daemon's insides are a library for the sake of the tests.
 kcache_sources(sources cache pool server state)
 add_library(kcache_daemon STATIC ${sources} log.c stream.c)
 target_link_libraries(kcache_daemon PUBLIC kcache_store PkgConfig::libuv ${CMAKE_DL_LIBS})
@@ -10,14 +10,9 @@ target_link_libraries(kcache_daemon PUBLIC kcache_store PkgConfig::libuv ${CMAKE
 add_executable(kcached main.c)
 target_link_libraries(kcached PRIVATE kcache_daemon kcache_common)
 
-kcache_sources(sources worker/binary)
-add_library(kcache_code STATIC ${sources})
-target_link_libraries(kcache_code
-    PUBLIC kcache_build PkgConfig::libelf PkgConfig::libzstd PkgConfig::liblz4 ${CMAKE_DL_LIBS})
-
 kcache_sources(sources worker worker/files worker/jobs worker/pch)
 add_executable(kcache-worker ${sources})
-target_link_libraries(kcache-worker PRIVATE kcache_code kcache_common PkgConfig::libseccomp)
+target_link_libraries(kcache-worker PRIVATE kcache_binary kcache_common PkgConfig::libseccomp)
 # NVRTC must find the worker's fopen and stat before the C library's.
 set_target_properties(kcache-worker PROPERTIES ENABLE_EXPORTS ON)
 

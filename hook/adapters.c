@@ -1,7 +1,7 @@
-#include "client/hook/adapters.h"
+#include "hook/adapters.h"
 
-#include "client/compile/program_id.h"
 #include "client/exec.h"
+#include "client/files/program_id.h"
 #include "lib/base/file.h"
 #include "proto/limits.h"
 
@@ -10,8 +10,8 @@
 #define TRITON "triton"
 #define PYTHON_FILE_INPUT 257 /* Py_file_input */
 
-/* The adapter `name` is the module _NAME in the Python package, and KCACHE_SKIP knows it by that
- * name. It starts when Python imports the framework's extension module. */
+/* The adapter `name` is the module of that name in python/kcache/adapters, and KCACHE_SKIP knows it
+ * by that name. It starts when Python imports the framework's extension module. */
 static const struct adapter {
     const char *name, *extension;
 } adapters[] = {{TRITON, "libtriton"}, {"cupy", "_routines_math"}};
@@ -42,7 +42,7 @@ static bool module_start(struct arena *arena, const struct settings *settings, c
     Dl_info hook;
     if (!python.module_run || !python.exception || !dladdr((void *)python_module_lookup, &hook))
         return true;
-    const char *path = arena_format(arena, "%s/" EXEC_PYTHON_FOLDER "/_exec.py",
+    const char *path = arena_format(arena, "%s/" EXEC_PYTHON_FOLDER "/adapters/start.py",
                                     path_folder(arena, path_resolve(arena, hook.dli_fname)));
     struct loaded_file file;
     struct error error;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "client/hook/nvrtc/library.h"
+#include "hook/nvrtc/library.h"
 #include "lib/base/hash.h"
 
 /* Python looks up a function with this prefix when it imports an extension module. */

@@ -1,8 +1,8 @@
 /* Wraps dlsym, because most frameworks open NVRTC themselves and look its functions up by name.
  * Python also calls dlsym when it imports a framework. */
-#include "client/hook/adapters.h"
-#include "client/hook/nvrtc/exports.h"
-#include "client/hook/nvrtc/private_compile.h"
+#include "hook/adapters.h"
+#include "hook/nvrtc/exports.h"
+#include "hook/nvrtc/private_compile.h"
 
 #include <dlfcn.h>
 

@@ -1,7 +1,7 @@
 /* Catches nvcc and ptxas under `kcache exec`. The loader runs this constructor in every program,
  * however that program was started, so it runs before the main function of each tool. */
 #include "client/exec.h"
-#include "client/tools/cached_tool.h"
+#include "tools/cached_tool.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -13,7 +13,7 @@ enum {
 };
 
 /* Each row holds: the kind's number in a request, which never changes; its name; the verb for it in
- * an error; its traits; the client's function that plans it, in client/compile/jobs; and the
+ * an error; its traits; the client's function that plans it, in client/plan/jobs; and the
  * worker's function that runs it, in daemon/worker/jobs, or NULL if no worker does. */
 #define JOB_KINDS(X)                                                                               \
     X(0, COMPILE, "compile", 0, compile_plan, nvrtc_compile)                                       \

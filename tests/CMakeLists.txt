@@ -41,9 +41,9 @@ endfunction()
 
 kcache_suite(unit unit/capacity.c unit/sandbox.c unit/remote_client.c unit/stream.c unit/prewarm_file.c
     unit/parsing.c unit/presentation.c unit/wire.c
-    ../client/cli/output/diff.c ../client/cli/prewarm/prewarm_file.c ../client/cli/prewarm/yaml.c ../daemon/worker/sandbox.c)
+    ../cli/output/diff.c ../cli/prewarm/prewarm_file.c ../cli/prewarm/yaml.c ../daemon/worker/sandbox.c)
 target_link_libraries(unit
-    PRIVATE kcache_code kcache_daemon kcache_common PkgConfig::libseccomp PkgConfig::yaml-0.1)
+    PRIVATE kcache_binary kcache_daemon kcache_common PkgConfig::libseccomp PkgConfig::yaml-0.1)
 
 kcache_suite(http unit/http.c ../daemon/remote/credentials.c ../daemon/remote/http.c
     ../daemon/remote/role.c ../daemon/remote/s3.c ../daemon/remote/signature.c ../daemon/remote/web.c)
@@ -57,7 +57,7 @@ foreach(name abuse allocation architectures bundles cli concurrency config damag
 endforeach()
 kcache_suite(property_in_container system/property.c)
 target_compile_definitions(property_in_container PRIVATE IN_PID_NAMESPACE=1)
-target_link_libraries(import PRIVATE kcache_code)
+target_link_libraries(import PRIVATE kcache_binary)
 target_link_options(allocation PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
 target_sources(io PRIVATE support/faulty_vfs.c)
 target_link_libraries(io PRIVATE kcache_store kcache_common)
@@ -82,7 +82,7 @@ target_link_libraries(kcache-bench PRIVATE kcache_inside PkgConfig::sqlite3)
 # kcache_fuzz(NAME SOURCE...) is a libFuzzer target, or without libFuzzer a replay of its corpus.
 function(kcache_fuzz name)
     add_executable(fuzz_${name} fuzz/entry.c fuzz/${name}.c ${ARGN})
-    target_link_libraries(fuzz_${name} PRIVATE kcache_code kcache_common PkgConfig::yaml-0.1)
+    target_link_libraries(fuzz_${name} PRIVATE kcache_binary kcache_common PkgConfig::yaml-0.1)
     if(KCACHE_SANITIZE MATCHES fuzzer)
         target_compile_definitions(fuzz_${name} PRIVATE KCACHE_FUZZ)
         target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
@@ -95,7 +95,7 @@ foreach(name frame message fatbin cubin options published)
     kcache_fuzz(${name})
 endforeach()
 kcache_fuzz(object ../daemon/remote/object.c)
-kcache_fuzz(manifest ../client/cli/prewarm/prewarm_file.c ../client/cli/prewarm/yaml.c)
+kcache_fuzz(manifest ../cli/prewarm/prewarm_file.c ../cli/prewarm/yaml.c)
 
 add_test(NAME layers COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/project/layers.py ${PROJECT_SOURCE_DIR})
 

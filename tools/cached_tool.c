@@ -1,13 +1,13 @@
-#include "client/tools/cached_tool.h"
+#include "tools/cached_tool.h"
 
-#include "client/compile/batch.h"
-#include "client/compile/lease_thread.h"
-#include "client/compile/tool_paths.h"
 #include "client/exec.h"
-#include "client/tools/tool_command.h"
-#include "client/tools/tool_result.h"
+#include "client/files/tool_paths.h"
+#include "client/request/batch.h"
+#include "client/request/lease_thread.h"
 #include "lib/base/file.h"
 #include "proto/limits.h"
+#include "tools/tool_command.h"
+#include "tools/tool_result.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
-#include "client/tools/tool_command.h"
+#include "tools/tool_command.h"
 
-#include "client/trace/trace_log.h"
 #include "lib/base/capture.h"
 #include "lib/base/file.h"
 #include "lib/base/size.h"
 #include "proto/limits.h"
+#include "tools/trace/trace_log.h"
 
 #include <unistd.h>
 

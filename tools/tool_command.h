@@ -1,7 +1,7 @@
 /* Reads a call of nvcc or ptxas, and decides whether it can be cached here and now. */
 #pragma once
 
-#include "client/compile/plan.h"
+#include "client/plan/plan.h"
 
 /* `words` begins with argv[0], and `program` is the executable's path. If the call cannot be
  * cached, `call.bypass` of the result says why. */

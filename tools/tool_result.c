@@ -1,14 +1,14 @@
-#include "client/tools/tool_result.h"
+#include "tools/tool_result.h"
 
-#include "client/compile/dependencies.h"
-#include "client/compile/tool_paths.h"
-#include "client/compile/tool_values.h"
-#include "client/tools/trace_reader.h"
+#include "client/files/dependencies.h"
+#include "client/files/tool_paths.h"
+#include "client/files/tool_values.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/installed.h"
 #include "lib/base/path.h"
 #include "proto/limits.h"
+#include "tools/trace_reader.h"
 
 #include <stdlib.h>
 #include <unistd.h>

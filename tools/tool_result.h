@@ -1,8 +1,8 @@
 /* Makes the job result of a traced run that succeeded: its manifest, and its artifact. */
 #pragma once
 
-#include "client/tools/traced_run.h"
 #include "proto/messages.h"
+#include "tools/traced_run.h"
 
 struct tool_job {
     const struct submission *submission;

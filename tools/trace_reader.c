@@ -1,7 +1,7 @@
-#include "client/tools/trace_reader.h"
+#include "tools/trace_reader.h"
 
-#include "client/compile/tool_paths.h"
-#include "client/compile/tool_values.h"
+#include "client/files/tool_paths.h"
+#include "client/files/tool_values.h"
 #include "lib/base/file.h"
 #include "lib/base/installed.h"
 #include "lib/base/path.h"

@@ -2,7 +2,7 @@
  * and searches of PATH. */
 #pragma once
 
-#include "client/tools/traced_run.h"
+#include "tools/traced_run.h"
 
 struct used_path {
     const char *path; /* As a manifest spells it. */

@@ -1,8 +1,8 @@
-#include "client/tools/traced_run.h"
+#include "tools/traced_run.h"
 
-#include "client/compile/tool_paths.h"
-#include "client/compile/tool_values.h"
 #include "client/exec.h"
+#include "client/files/tool_paths.h"
+#include "client/files/tool_values.h"
 #include "client/transport/spawn.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"

@@ -2,9 +2,9 @@
  * starts. The tool gets a temporary folder of its own, and what it prints is kept. */
 #pragma once
 
-#include "client/compile/path_map.h"
-#include "client/trace/trace_log.h"
+#include "client/files/path_map.h"
 #include "lib/base/child.h"
+#include "tools/trace/trace_log.h"
 
 struct traced_run {
     struct arena *arena;

@@ -1,5 +1,5 @@
 /* kcache add: imports code that is already compiled. */
-#include "client/cli/results.h"
+#include "cli/results.h"
 
 int add_run(struct command *command)
 {

@@ -1,5 +1,5 @@
 /* kcache clear: removes the entries that can be made again, or with --all every entry. */
-#include "client/cli/output/print.h"
+#include "cli/output/print.h"
 #include "proto/counters.h"
 
 int clear_run(struct command *command)

@@ -1,5 +1,5 @@
 /* kcache compile: compiles CUDA C++ or PTX files, or finds them in the cache. */
-#include "client/cli/results.h"
+#include "cli/results.h"
 
 int compile_run(struct command *command)
 {

@@ -1,8 +1,8 @@
 /* kcache config: shows the settings, or changes a setting in the config file. */
 #include "lib/config/config_file.h"
 
-#include "client/cli/output/print.h"
-#include "client/cli/output/write.h"
+#include "cli/output/print.h"
+#include "cli/output/write.h"
 #include "lib/base/file.h"
 #include "lib/base/quantity.h"
 #include "proto/limits.h"

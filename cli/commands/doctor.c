@@ -1,8 +1,8 @@
 /* kcache doctor: checks the set-up. Each check prints what it found, and how to fix any problem. */
-#include "client/cli/output/print.h"
-#include "client/compile/batch.h"
+#include "cli/output/print.h"
 #include "client/exec.h"
 #include "client/gpu/driver.h"
+#include "client/request/batch.h"
 #include "lib/base/capture.h"
 #include "lib/base/version.h"
 #include "lib/cuda/arch.h"
@@ -87,10 +87,11 @@ static void toolchain_check(struct doctor *doctor)
 static void triton_check(struct doctor *doctor)
 {
     struct arena *arena = doctor->arena;
-    const char *const words[] = {path_search(arena, "python3"),
-                                 arena_format(arena, "%s/" EXEC_PYTHON_FOLDER "/_triton_release.py",
-                                              library_folder_find(arena)),
-                                 NULL};
+    const char *const words[] = {
+        path_search(arena, "python3"),
+        arena_format(arena, "%s/" EXEC_PYTHON_FOLDER "/adapters/triton/release.py",
+                     library_folder_find(arena)),
+        NULL};
     struct bytes output;
     struct error error;
     if (!words[0]) {

@@ -3,9 +3,9 @@
  * uploads. */
 #include "client/exec.h"
 
-#include "client/cli/output/print.h"
-#include "client/cli/summary.h"
-#include "client/cli/supervisor.h"
+#include "cli/output/print.h"
+#include "cli/summary.h"
+#include "cli/supervisor.h"
 #include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"

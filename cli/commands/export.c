@@ -1,7 +1,7 @@
 /* kcache export: writes entries to a bundle. */
-#include "client/cli/bundle.h"
-#include "client/cli/output/print.h"
-#include "client/cli/requests.h"
+#include "cli/bundle.h"
+#include "cli/output/print.h"
+#include "cli/requests.h"
 
 #include <fnmatch.h>
 

@@ -1,5 +1,5 @@
 /* kcache gc: evicts entries, down to a size or an age. */
-#include "client/cli/output/print.h"
+#include "cli/output/print.h"
 #include "lib/base/quantity.h"
 
 int gc_run(struct command *command)

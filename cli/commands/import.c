@@ -1,7 +1,7 @@
 /* kcache import: checks a bundle, and merges its entries into the store. */
-#include "client/cli/bundle.h"
-#include "client/cli/output/print.h"
-#include "client/cli/store_warnings.h"
+#include "cli/bundle.h"
+#include "cli/output/print.h"
+#include "cli/store_warnings.h"
 
 /* A label that `prewarm -o` left behind is not the user's. */
 static bool is_leftover(struct command *command, const struct summary *holder, const char *label)

@@ -1,7 +1,7 @@
 /* kcache link: links device code into one module. */
-#include "client/compile/link.h"
-#include "client/cli/output/print.h"
-#include "client/cli/results.h"
+#include "client/request/link.h"
+#include "cli/output/print.h"
+#include "cli/results.h"
 
 /* Links for one architecture. `first` is the first file's request for that architecture. The other
  * files' requests follow at intervals of `stride`. */

@@ -1,8 +1,8 @@
 /* kcache ls: lists the entries of the store, or of a bundle. */
-#include "client/cli/bundle.h"
-#include "client/cli/entry_lookup.h"
-#include "client/cli/output/print.h"
-#include "client/cli/output/resources.h"
+#include "cli/bundle.h"
+#include "cli/entry_lookup.h"
+#include "cli/output/print.h"
+#include "cli/output/resources.h"
 #include "lib/base/clock.h"
 
 #include <stdlib.h>

@@ -1,14 +1,14 @@
 /* kcache prewarm: compiles ahead of time the kernels in a prewarm manifest, or rebuilds stored
  * entries for other architectures. All progress is kept in the store, so a second run resumes where
  * the first stopped. */
-#include "client/cli/bundle.h"
-#include "client/cli/depfile.h"
-#include "client/cli/output/print.h"
-#include "client/cli/prewarm/from_cache.h"
-#include "client/cli/prewarm/prewarm_file.h"
-#include "client/cli/prewarm/progress.h"
-#include "client/cli/store_warnings.h"
-#include "client/compile/batch.h"
+#include "cli/bundle.h"
+#include "cli/depfile.h"
+#include "cli/output/print.h"
+#include "cli/prewarm/from_cache.h"
+#include "cli/prewarm/prewarm_file.h"
+#include "cli/prewarm/progress.h"
+#include "cli/store_warnings.h"
+#include "client/request/batch.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "proto/limits.h"

@@ -1,6 +1,6 @@
 /* kcache rm: removes entries. */
-#include "client/cli/entry_lookup.h"
-#include "client/cli/output/print.h"
+#include "cli/entry_lookup.h"
+#include "cli/output/print.h"
 
 /* An operand, and the entry that it names. */
 struct operand {

@@ -1,7 +1,7 @@
 /* kcache show: describes an entry's kernels, options, toolchain and dependencies. */
-#include "client/cli/entry_lookup.h"
-#include "client/cli/output/print.h"
-#include "client/cli/output/resources.h"
+#include "cli/entry_lookup.h"
+#include "cli/output/print.h"
+#include "cli/output/resources.h"
 #include "lib/base/clock.h"
 
 static const char *kind_name(uint64_t kind)

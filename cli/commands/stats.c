@@ -1,7 +1,7 @@
 /* kcache stats: prints the daemon's counters as text, as JSON or in Prometheus's format. */
-#include "client/cli/output/print.h"
-#include "client/cli/output/prometheus.h"
-#include "client/cli/store_warnings.h"
+#include "cli/output/print.h"
+#include "cli/output/prometheus.h"
+#include "cli/store_warnings.h"
 #include "lib/base/clock.h"
 #include "proto/counters.h"
 

@@ -1,5 +1,5 @@
 /* kcache status: reports on the daemon, and never starts one. */
-#include "client/cli/output/print.h"
+#include "cli/output/print.h"
 #include "lib/base/clock.h"
 
 #define LISTED_COMPILES 32

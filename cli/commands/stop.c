@@ -1,5 +1,5 @@
 /* kcache stop: ends the daemon, by force if it is hung. */
-#include "client/cli/output/print.h"
+#include "cli/output/print.h"
 #include "lib/base/file.h"
 #include "lib/base/socket.h"
 

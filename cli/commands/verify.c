@@ -1,9 +1,9 @@
 /* kcache verify: checks every entry of the store, or of a bundle, for damage. */
-#include "client/cli/bundle.h"
+#include "cli/bundle.h"
 
+#include "cli/output/print.h"
+#include "cli/requests.h"
 #include "client/artifact.h"
-#include "client/cli/output/print.h"
-#include "client/cli/requests.h"
 
 static void report_print(struct command *command, const struct report *report, const char *verdict)
 {

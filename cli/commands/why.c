@@ -1,15 +1,15 @@
 /* kcache why: says whether a compile would hit, and explains a miss. The daemon names the nearest
  * entry, and says how that entry's request differs. This command adds which files differ, with
  * their diffs. */
-#include "client/cli/entry_lookup.h"
-#include "client/cli/launcher.h"
-#include "client/cli/output/diff.h"
-#include "client/cli/output/print.h"
-#include "client/cli/requests.h"
-#include "client/compile/dependencies.h"
-#include "client/compile/difference.h"
+#include "cli/entry_lookup.h"
+#include "cli/launcher.h"
+#include "cli/output/diff.h"
+#include "cli/output/print.h"
+#include "cli/requests.h"
 #include "client/exec.h"
-#include "client/tools/tool_command.h"
+#include "client/files/dependencies.h"
+#include "client/files/difference.h"
+#include "tools/tool_command.h"
 
 #include <stdlib.h>
 

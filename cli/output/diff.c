@@ -1,4 +1,4 @@
-#include "client/cli/output/diff.h"
+#include "cli/output/diff.h"
 
 #include "lib/base/buffer.h"
 

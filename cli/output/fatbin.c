@@ -1,6 +1,6 @@
-#include "client/cli/output/fatbin.h"
+#include "cli/output/fatbin.h"
 
-#include "client/cli/output/print.h"
+#include "cli/output/print.h"
 #include "lib/cuda/arch.h"
 
 #include <dlfcn.h>

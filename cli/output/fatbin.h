@@ -2,7 +2,7 @@
  * writes the format. */
 #pragma once
 
-#include "client/cli/command.h"
+#include "cli/command.h"
 
 struct fatbin_part {
     const struct artifact *artifact;

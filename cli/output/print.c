@@ -1,4 +1,4 @@
-#include "client/cli/output/print.h"
+#include "cli/output/print.h"
 
 #include "lib/base/clock.h"
 

@@ -3,7 +3,7 @@
  * terminal or break a line of JSON. */
 #pragma once
 
-#include "client/cli/command.h"
+#include "cli/command.h"
 #include "lib/base/printable.h"
 
 #include <jansson.h>

@@ -1,4 +1,4 @@
-#include "client/cli/output/prometheus.h"
+#include "cli/output/prometheus.h"
 
 #include "lib/base/clock.h"
 #include "proto/counters.h"

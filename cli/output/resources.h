@@ -1,7 +1,7 @@
 /* The names under which `kcache ls` and `kcache show` print a kernel's resources. */
 #pragma once
 
-#include "client/cli/output/print.h"
+#include "cli/output/print.h"
 
 #define RESOURCE_COUNT 4
 

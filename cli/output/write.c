@@ -1,7 +1,7 @@
-#include "client/cli/output/write.h"
+#include "cli/output/write.h"
 
-#include "client/cli/bundle.h"
-#include "client/cli/output/print.h"
+#include "cli/bundle.h"
+#include "cli/output/print.h"
 #include "lib/base/file.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Writes one part of an entry, such as its cubin or its log, to a file or to stdout. */
 #pragma once
 
-#include "client/cli/command.h"
+#include "cli/command.h"
 
 enum part {
     PART_CUBIN,

@@ -1,6 +1,6 @@
-#include "client/cli/prewarm/from_cache.h"
+#include "cli/prewarm/from_cache.h"
 
-#include "client/cli/output/print.h"
+#include "cli/output/print.h"
 
 /* This tag marks the entries that a rebuild made. Such an entry is never rebuilt itself, and a
  * later rebuild may take its labels. */

@@ -1,7 +1,7 @@
 /* Turns stored entries into requests for other architectures, for `kcache prewarm --from-cache`. */
 #pragma once
 
-#include "client/cli/requests.h"
+#include "cli/requests.h"
 
 struct shard {
     size_t index, count;

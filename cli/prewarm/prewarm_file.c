@@ -1,6 +1,6 @@
-#include "client/cli/prewarm/prewarm_file.h"
+#include "cli/prewarm/prewarm_file.h"
 
-#include "client/cli/prewarm/yaml.h"
+#include "cli/prewarm/yaml.h"
 #include "lib/base/path.h"
 #include "lib/base/quantity.h"
 #include "lib/base/spelling.h"

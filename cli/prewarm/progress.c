@@ -1,6 +1,6 @@
-#include "client/cli/prewarm/progress.h"
+#include "cli/prewarm/progress.h"
 
-#include "client/cli/output/print.h"
+#include "cli/output/print.h"
 #include "lib/base/clock.h"
 
 #include <stdlib.h>

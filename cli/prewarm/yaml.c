@@ -1,4 +1,4 @@
-#include "client/cli/prewarm/yaml.h"
+#include "cli/prewarm/yaml.h"
 
 #include "lib/base/buffer.h"
 #include "lib/base/file.h"

@@ -5,7 +5,7 @@
  * zeroed checker is empty. Only one thread may use a checker at a time. */
 #pragma once
 
-#include "client/compile/path_map.h"
+#include "client/files/path_map.h"
 #include "lib/base/table.h"
 #include "proto/messages.h"
 

@@ -1,6 +1,6 @@
-#include "client/compile/difference.h"
+#include "client/files/difference.h"
 
-#include "client/compile/tool_values.h"
+#include "client/files/tool_values.h"
 
 static bool was_read(const struct dependency *dependency)
 {

@@ -1,7 +1,7 @@
 /* Puts into words how a user's files differ from an entry's manifest. */
 #pragma once
 
-#include "client/compile/dependencies.h"
+#include "client/files/dependencies.h"
 
 /* Describes a difference as a reason for a miss. Returns the kind of reason, and a sentence that
  * uses the user's own paths. */

@@ -1,4 +1,4 @@
-#include "client/compile/path_map.h"
+#include "client/files/path_map.h"
 
 #include <ctype.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "client/compile/program_id.h"
+#include "client/files/program_id.h"
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"

@@ -1,5 +1,5 @@
 /* The table of the C and C++ standard headers that kcache gives to NVRTC. The headers come from
- * client/std_headers, and are built into the library. */
+ * client/files/std_headers, and are built into the library. */
 #pragma once
 
 #include "lib/base/text.h"

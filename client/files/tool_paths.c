@@ -1,4 +1,4 @@
-#include "client/compile/tool_paths.h"
+#include "client/files/tool_paths.h"
 
 #include "lib/base/path.h"
 

@@ -3,7 +3,7 @@
  * that folder to the real one. So `__FILE__` really is the fixed name, wherever the source lies. */
 #pragma once
 
-#include "client/compile/path_map.h"
+#include "client/files/path_map.h"
 
 #define FIXED_FOLDER "/kcache-source"
 /* What a manifest calls FIXED_FOLDER. */

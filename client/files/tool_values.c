@@ -1,4 +1,4 @@
-#include "client/compile/tool_values.h"
+#include "client/files/tool_values.h"
 
 #include "client/exec.h"
 #include "lib/base/file.h"

@@ -2,7 +2,7 @@
  * virtual path, and holds only a hash of its value, because a variable may hold a secret. */
 #pragma once
 
-#include "client/compile/path_map.h"
+#include "client/files/path_map.h"
 #include "proto/variables.h"
 
 /* The path of a script follows. The value is which of the script's words are set as variables. */

@@ -1,7 +1,7 @@
-#include "client/compile/trust.h"
+#include "client/files/trust.h"
 
-#include "client/compile/tool_paths.h"
-#include "client/compile/tool_values.h"
+#include "client/files/tool_paths.h"
+#include "client/files/tool_values.h"
 #include "lib/base/installed.h"
 
 /* The toolkit's headers are not checked if this machine has no toolkit, or if the entry comes from

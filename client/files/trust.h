@@ -2,7 +2,7 @@
  * entry. Only the toolchain itself is then taken on trust. */
 #pragma once
 
-#include "client/compile/path_map.h"
+#include "client/files/path_map.h"
 
 enum check {
     CHECK_ALWAYS,

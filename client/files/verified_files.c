@@ -1,4 +1,4 @@
-#include "client/compile/verified_files.h"
+#include "client/files/verified_files.h"
 
 #include <stddef.h>
 

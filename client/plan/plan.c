@@ -1,7 +1,7 @@
-#include "client/compile/plan.h"
+#include "client/plan/plan.h"
 
-#include "client/compile/program_id.h"
-#include "client/compile/tool_paths.h"
+#include "client/files/program_id.h"
+#include "client/files/tool_paths.h"
 #include "client/gpu/detect_arch.h"
 #include "lib/base/file.h"
 #include "lib/cuda/arch.h"

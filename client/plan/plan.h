@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/client.h"
-#include "client/compile/path_map.h"
+#include "client/files/path_map.h"
 #include "lib/cuda/nvcc_options.h"
 #include "lib/cuda/tool_call.h"
 #include "lib/cuda/toolchain.h"
@@ -126,7 +126,7 @@ bool plan_tool_choose(struct plan *plan, const kcache_client *client, const char
 bool plan_folder_add(struct plan *plan, struct error *error);
 
 /* Plans one kind of job, given a plan that has its title, name and options. proto/jobs.h lists
- * these functions, and client/compile/jobs defines them. */
+ * these functions, and client/plan/jobs defines them. */
 typedef bool job_planner(struct plan *plan, struct plan_context *planning,
                          const struct job_spec *spec, struct error *error);
 #define X(number, name, verb, traits, plan, run) job_planner plan;

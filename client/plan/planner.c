@@ -1,4 +1,4 @@
-#include "client/compile/planner.h"
+#include "client/plan/planner.h"
 
 #include "proto/limits.h"
 

@@ -1,6 +1,6 @@
-#include "client/compile/rewrite.h"
+#include "client/plan/rewrite.h"
 
-#include "client/compile/std_headers.h"
+#include "client/files/std_headers.h"
 #include "lib/base/file.h"
 #include "lib/cuda/nvjitlink_options.h"
 #include "lib/cuda/nvrtc_options.h"

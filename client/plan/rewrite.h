@@ -3,7 +3,7 @@
  * describes exactly what is compiled. nvcc's flags must have been translated already. */
 #pragma once
 
-#include "client/compile/plan.h"
+#include "client/plan/plan.h"
 
 /* Drops byte-order marks, predefines nvcc's macros, and adds the toolkit's headers and kcache's
  * standard headers to the end of the search path. Unless `real_paths` is true, gives the user's

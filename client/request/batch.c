@@ -1,6 +1,6 @@
-#include "client/compile/batch.h"
+#include "client/request/batch.h"
 
-#include "client/compile/leases.h"
+#include "client/request/leases.h"
 #include "client/transport/route.h"
 #include "lib/base/clock.h"
 

@@ -6,7 +6,7 @@
  * requests go to a new daemon. If no shared daemon can be reached, they go to a private daemon. */
 #pragma once
 
-#include "client/compile/request.h"
+#include "client/request/request.h"
 
 /* This many requests in progress keep the daemon busy, and later requests reuse the memory of
  * earlier requests. */

@@ -1,5 +1,5 @@
 /* The public functions that compile, import, fetch and link. Each runs a batch of requests. */
-#include "client/compile/link.h"
+#include "client/request/link.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "client/compile/failure.h"
+#include "client/request/failure.h"
 
 #define HOST_CODE_HINT                                                                             \
     "This looks like host code, which NVRTC cannot compile: use --compiler nvcc (in C, "           \

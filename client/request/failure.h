@@ -1,7 +1,7 @@
 /* Puts a request's failure into words: what failed, on what, and what to do about it. */
 #pragma once
 
-#include "client/compile/plan.h"
+#include "client/plan/plan.h"
 
 /* Makes the error for a job that failed, from the daemon's error and the compiler's log. */
 void failure_describe(struct plan *plan, const struct plan_context *planning, const char *log,

@@ -1,4 +1,4 @@
-#include "client/compile/follow_up.h"
+#include "client/request/follow_up.h"
 
 #include "client/transport/route.h"
 #include "client/transport/rpc.h"

@@ -2,7 +2,7 @@
  * labelling it, and uploading it. */
 #pragma once
 
-#include "client/compile/pending.h"
+#include "client/request/pending.h"
 
 /* Moves a request that has just taken its artifact from `answer` to its next stage. */
 void follow_up_begin(struct pending_request *pending, struct batch_context *context,

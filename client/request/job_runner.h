@@ -2,7 +2,7 @@
  * It works in short steps, so that the batch can renew the lease and serve other requests. */
 #pragma once
 
-#include "client/compile/plan.h"
+#include "client/plan/plan.h"
 
 enum run_state {
     RUN_BUSY,

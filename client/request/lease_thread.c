@@ -1,4 +1,4 @@
-#include "client/compile/lease_thread.h"
+#include "client/request/lease_thread.h"
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"

@@ -1,7 +1,7 @@
-#include "client/compile/leases.h"
+#include "client/request/leases.h"
 
-#include "client/compile/lease_thread.h"
-#include "client/compile/nvcc_runner.h"
+#include "client/request/lease_thread.h"
+#include "client/request/nvcc_runner.h"
 #include "lib/base/clock.h"
 
 #include <sched.h>

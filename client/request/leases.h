@@ -2,7 +2,7 @@
  * result. A zeroed struct holds no lease. */
 #pragma once
 
-#include "client/compile/request.h"
+#include "client/request/request.h"
 
 struct leases {
     struct pending_request *first; /* The requests, in the order in which they got their leases. */

@@ -1,6 +1,6 @@
-#include "client/compile/link.h"
+#include "client/request/link.h"
 
-#include "client/compile/link_libraries.h"
+#include "client/request/link_libraries.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/cuda/source_text.h"

@@ -3,7 +3,7 @@
  * separate cache entries. */
 #pragma once
 
-#include "client/compile/batch.h"
+#include "client/request/batch.h"
 
 /* The caller sets the first four members, and zeroes the rest. In each input, the caller sets only
  * spec.request. */

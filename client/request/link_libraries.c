@@ -1,4 +1,4 @@
-#include "client/compile/link_libraries.h"
+#include "client/request/link_libraries.h"
 
 #include "lib/base/file.h"
 #include "lib/base/path.h"

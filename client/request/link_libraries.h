@@ -1,7 +1,7 @@
 /* Finds the static libraries that a link needs beside its inputs. */
 #pragma once
 
-#include "client/compile/plan.h"
+#include "client/plan/plan.h"
 
 /* Appends to the spec's parts and titles each library with device code that -l names in a -L
  * folder. Also appends the toolkit's device runtime, if a part calls it or `assumes_runtime` is

@@ -1,6 +1,6 @@
 /* kcache_memoize, which caches the outputs of a function of the caller's. */
-#include "client/compile/batch.h"
 #include "client/exec.h"
+#include "client/request/batch.h"
 #include "lib/base/clock.h"
 #include "proto/limits.h"
 

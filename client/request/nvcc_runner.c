@@ -1,4 +1,4 @@
-#include "client/compile/nvcc_runner.h"
+#include "client/request/nvcc_runner.h"
 
 #include "client/transport/spawn.h"
 #include "lib/base/memory.h"

@@ -2,7 +2,7 @@
  * may not have children or handle signals in an application's process. */
 #pragma once
 
-#include "client/compile/job_runner.h"
+#include "client/request/job_runner.h"
 
 /* Returns NULL if memory ran out. */
 struct job_runner *nvcc_runner_new(void);

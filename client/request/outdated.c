@@ -1,6 +1,6 @@
-#include "client/compile/outdated.h"
+#include "client/request/outdated.h"
 
-#include "client/compile/dependencies.h"
+#include "client/files/dependencies.h"
 #include "lib/cuda/source_text.h"
 
 #define FIRST_SOUND_REVISION 2

@@ -2,7 +2,7 @@
  * Their labels still serve them. */
 #pragma once
 
-#include "client/compile/plan.h"
+#include "client/plan/plan.h"
 
 /* Returns why the entry may not be what a compile would give now, or NULL. Its manifest must match
  * the files. */

@@ -1,7 +1,7 @@
-#include "client/compile/pending.h"
+#include "client/request/pending.h"
 
-#include "client/compile/failure.h"
 #include "client/log.h"
+#include "client/request/failure.h"
 
 void request_release(struct pending_request *pending)
 {

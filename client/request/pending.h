@@ -3,9 +3,9 @@
 #pragma once
 
 #include "client/artifact.h"
-#include "client/compile/dependencies.h"
-#include "client/compile/job_runner.h"
-#include "client/compile/plan.h"
+#include "client/files/dependencies.h"
+#include "client/plan/plan.h"
+#include "client/request/job_runner.h"
 #include "client/transport/published.h"
 #include "proto/channel.h"
 

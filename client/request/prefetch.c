@@ -1,7 +1,7 @@
 /* kcache_prefetch: compiles requests on a background thread. */
-#include "client/compile/batch.h"
 #include "client/gpu/detect_arch.h"
 #include "client/gpu/driver.h"
+#include "client/request/batch.h"
 #include "client/transport/lock.h"
 #include "lib/base/memory.h"
 #include "lib/base/thread.h"

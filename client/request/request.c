@@ -1,11 +1,11 @@
-#include "client/compile/request.h"
+#include "client/request/request.h"
 
-#include "client/compile/difference.h"
-#include "client/compile/failure.h"
-#include "client/compile/follow_up.h"
-#include "client/compile/lease_thread.h"
-#include "client/compile/outdated.h"
-#include "client/compile/planner.h"
+#include "client/files/difference.h"
+#include "client/plan/planner.h"
+#include "client/request/failure.h"
+#include "client/request/follow_up.h"
+#include "client/request/lease_thread.h"
+#include "client/request/outdated.h"
 #include "client/transport/route.h"
 
 #define MAX_RETRIES 3

@@ -1,7 +1,7 @@
 /* The state machine of a request: which message to send next, and what each reply means. */
 #pragma once
 
-#include "client/compile/pending.h"
+#include "client/request/pending.h"
 
 /* Makes the request's plan, and sets its first stage. `untracked` is NULL, or the reason why an
  * earlier attempt could not be cached. */

@@ -1,6 +1,6 @@
 #include "daemon/worker/sandbox.h"
 
-#include "daemon/worker/binary/symbols.h"
+#include "binary/symbols.h"
 #include "lib/base/path.h"
 #include "lib/base/sanitizer.h"
 

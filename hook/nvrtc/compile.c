@@ -1,7 +1,7 @@
-#include "client/hook/nvrtc/compile.h"
+#include "hook/nvrtc/compile.h"
 
-#include "client/compile/batch.h"
 #include "client/exec.h"
+#include "client/request/batch.h"
 #include "lib/base/quantity.h"
 #include "lib/cuda/arch.h"
 #include "lib/cuda/nvrtc_options.h"

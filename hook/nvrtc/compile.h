@@ -2,7 +2,7 @@
  * with the NVRTC library. */
 #pragma once
 
-#include "client/hook/nvrtc/program.h"
+#include "hook/nvrtc/program.h"
 
 /* The program must be in the state PROGRAM_FRESH, with its options set. Returns the nvrtcResult. */
 int program_compile(struct hooked_program *program);

@@ -1,9 +1,9 @@
-#include "client/hook/nvrtc/exports.h"
+#include "hook/nvrtc/exports.h"
 
 #include "client/artifact.h"
-#include "client/hook/nvrtc/compile.h"
-#include "client/hook/nvrtc/private_compile.h"
 #include "client/transport/lock.h"
+#include "hook/nvrtc/compile.h"
+#include "hook/nvrtc/private_compile.h"
 
 #define MAX_UNKNOWN_FUNCTIONS 16
 

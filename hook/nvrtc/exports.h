@@ -2,7 +2,7 @@
  * exports, and a program that calls dlsym gets them from export_for. */
 #pragma once
 
-#include "client/hook/nvrtc/library.h"
+#include "hook/nvrtc/library.h"
 
 /* Returns the pointer to give a program in place of `function`, which is the symbol `name` in
  * `library`. */

@@ -1,4 +1,4 @@
-#include "client/hook/nvrtc/library.h"
+#include "hook/nvrtc/library.h"
 
 #include "client/transport/lock.h"
 

@@ -1,7 +1,7 @@
-#include "client/hook/nvrtc/private_compile.h"
+#include "hook/nvrtc/private_compile.h"
 
 #include "client/exec.h"
-#include "client/hook/nvrtc/program.h"
+#include "hook/nvrtc/program.h"
 
 /* A caller that passes fewer words is unharmed, because the rest are only read from its stack. */
 #define PARAMETERS                                                                                 \

@@ -2,7 +2,7 @@
  * not published, so each call is passed on untouched. */
 #pragma once
 
-#include "client/hook/nvrtc/library.h"
+#include "hook/nvrtc/library.h"
 
 #define PRIVATE_COMPILE "__nvrtcCPEx"
 

@@ -1,4 +1,4 @@
-#include "client/hook/nvrtc/program.h"
+#include "hook/nvrtc/program.h"
 
 #include "client/transport/lock.h"
 #include "lib/base/memory.h"

@@ -9,7 +9,7 @@
  * As with NVRTC, any thread may use a program, but only one thread at a time. */
 #pragma once
 
-#include "client/hook/nvrtc/library.h"
+#include "hook/nvrtc/library.h"
 #include "lib/base/table.h"
 #include "proto/entry.h"
 

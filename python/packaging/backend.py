@@ -17,9 +17,12 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[3]
+ROOT = Path(__file__).resolve().parents[2]
 SOURCES = ("CHANGELOG.md", "CMakeLists.txt", "README.md", "pyproject.toml")
-SOURCE_FOLDERS = ("client", "cmake", "daemon", "docs", "examples", "lib", "proto", "systemd")
+SOURCE_FOLDERS = (
+    *("binary", "cli", "client", "daemon", "hook", "lib", "proto", "python", "tools"),
+    *("cmake", "docs", "examples", "systemd"),
+)
 
 # The extras install NVIDIA's own wheels of NVRTC, nvJitLink, nvFatbin, and the headers of CUDA and
 # cuRAND. CUDA 13's cuRAND has the version 10.4.
@@ -99,7 +102,7 @@ def wheel_write(wheel_directory: str, stage: str | Path, platform: str) -> str:
     name = f"kcache-{_version()}-{tag}.whl"
     with tempfile.TemporaryDirectory() as folder:
         tree = Path(folder, "wheel")
-        shutil.copytree(ROOT / "client/python/kcache", tree / "kcache")
+        shutil.copytree(ROOT / "python/kcache", tree / "kcache")
         _native_copy(Path(stage), tree / "kcache/_native")
         info = tree / prepare_metadata_for_build_wheel(str(tree))
         (info / "WHEEL").write_text(

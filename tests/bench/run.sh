@@ -7,7 +7,7 @@ shift
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
-export PATH=$build/bin:$PATH PYTHONPATH=$here/../../client/python
+export PATH=$build/bin:$PATH PYTHONPATH=$here/../../python
 
 "$build/tests/kcache-bench" "$here/../../kernels" "$@"
 for section in peers exec tools triton_runs; do

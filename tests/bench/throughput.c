@@ -1,7 +1,7 @@
 /* Measures hits per second from 64 clients, and compares that rate with Redis. As in
  * redis-benchmark, one thread drives all clients, and each client has one request outstanding. */
-#include "client/compile/plan.h"
-#include "client/compile/planner.h"
+#include "client/plan/plan.h"
+#include "client/plan/planner.h"
 #include "tests/bench/bench.h"
 
 #include <signal.h>

@@ -1,8 +1,8 @@
 /* Fuzzes the readers that find the kernels and their parameters in a cubin or in PTX. */
-#include "daemon/worker/binary/cubin.h"
+#include "binary/cubin.h"
 
-#include "daemon/worker/binary/ptx.h"
-#include "daemon/worker/binary/symbols.h"
+#include "binary/ptx.h"
+#include "binary/symbols.h"
 #include "tests/fuzz/target.h"
 
 void target_run(struct arena *arena, struct bytes input)

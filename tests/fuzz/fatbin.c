@@ -1,7 +1,7 @@
 /* Fuzzes the readers behind `kcache add`: fatbins, and the objects and archives that hold them. */
-#include "daemon/worker/binary/fatbin.h"
+#include "binary/fatbin.h"
 
-#include "daemon/worker/binary/container.h"
+#include "binary/container.h"
 #include "tests/fuzz/target.h"
 
 void target_run(struct arena *arena, struct bytes input)

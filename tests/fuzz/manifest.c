@@ -1,5 +1,5 @@
 /* Fuzzes the parsers of the files that people write: prewarm manifests and config files. */
-#include "client/cli/prewarm/prewarm_file.h"
+#include "cli/prewarm/prewarm_file.h"
 
 #include "lib/config/config_file.h"
 #include "lib/config/settings.h"

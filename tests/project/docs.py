@@ -85,7 +85,7 @@ def page_check(page):
 os.environ["PATH"] = f"{build}/bin:{os.environ['PATH']}"
 if "KCACHE_TEST_FATBIN" in os.environ:
     os.environ["LD_LIBRARY_PATH"] = os.environ["KCACHE_TEST_FATBIN"]
-os.environ["PYTHONPATH"] = str(source / "client/python")
+os.environ["PYTHONPATH"] = str(source / "python")
 for page in [source / "README.md", *sorted(source.glob("docs/*.md"))]:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

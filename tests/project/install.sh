@@ -95,7 +95,7 @@ for page in man1/kcache.1 man3/libkcache.3 man8/kcached.8; do
     ! command -v groff >/dev/null || [[ -z $(groff -man -ww -z "$tree/share/man/$page" 2>&1) ]]
 done
 completions() {
-    # shellcheck source=client/cli/completion.bash
+    # shellcheck source=cli/completion.bash
     source "$tree/share/bash-completion/completions/kcache"
     COMP_WORDS=("$tree/bin/kcache" "$@") COMP_CWORD=$#
     _kcache

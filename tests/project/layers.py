@@ -27,7 +27,7 @@ os.chdir(sys.argv[1])
 table = {
     folder: re.findall(r"`(.*?)`", names)
     for folder, names in re.findall(
-        r"^\| `((?:lib|proto|client|daemon)/[\w/]*)` \|.*\|(.*)\|$",
+        r"^\| `((?:\w+)/[\w/]*)` \|.*\|(.*)\|$",
         Path("docs/architecture.md").read_text(),
         re.MULTILINE,
     )
@@ -35,7 +35,7 @@ table = {
 
 faults = []
 modules = {}
-for top in ("lib", "proto", "client", "daemon"):
+for top in ("lib", "proto", "binary", "client", "tools", "hook", "cli", "daemon"):
     for path in sorted(Path(top).rglob("*.[ch]")):
         folder = f"{path.parent}/"
         module = str(path.with_suffix(""))

@@ -45,7 +45,7 @@ quietly cmake --build build -j "$(nproc)"
 quietly cpack --config build/CPackConfig.cmake -B packages
 rm -r build packages/_CPack_Packages
 
-sdist=$(cd repository/client/python/packaging && $python -Bc "import backend; print(backend.build_sdist('$work'))")
+sdist=$(cd repository/python/packaging && $python -Bc "import backend; print(backend.build_sdist('$work'))")
 quietly $python -m venv wheel
 quietly wheel/bin/pip wheel --no-cache-dir -w packages "$sdist"
 quietly $python -m venv --without-pip git

@@ -6,7 +6,7 @@ source=$(realpath "$1") build=$(realpath "$2") part=$3
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
-export KCACHE_DIR=$work/cache PATH=$build/bin:$PATH PYTHONPATH=$source/client/python:${PYTHONPATH-}
+export KCACHE_DIR=$work/cache PATH=$build/bin:$PATH PYTHONPATH=$source/python:${PYTHONPATH-}
 examples=$source/examples
 
 if ! grep -qE '^ok +gpu' <(kcache doctor) || [[ ! -x $build/examples/ptx ]] || ! command -v nvcc; then

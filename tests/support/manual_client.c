@@ -1,7 +1,7 @@
 #include "tests/support/manual_client.h"
 
-#include "client/compile/dependencies.h"
-#include "client/compile/planner.h"
+#include "client/files/dependencies.h"
+#include "client/plan/planner.h"
 
 struct manual_client *manual_submit(kcache_request request)
 {

@@ -2,7 +2,7 @@
  * holds back a file reply, which gives the test a barrier in the middle of the compile. */
 #pragma once
 
-#include "client/compile/plan.h"
+#include "client/plan/plan.h"
 #include "client/transport/route.h"
 #include "tests/support/compile.h"
 

@@ -1,7 +1,7 @@
 /* Tests `kcache add`, which imports device code from the files that nvcc builds. */
-#include "daemon/worker/binary/container.h"
-#include "daemon/worker/binary/fatbin.h"
-#include "daemon/worker/binary/symbols.h"
+#include "binary/container.h"
+#include "binary/fatbin.h"
+#include "binary/symbols.h"
 #include "lib/base/path.h"
 #include "tests/support/compile.h"
 

@@ -161,7 +161,7 @@ class Agreement(ToolTest):
                 self.assertNotIn("warning", ours.stderr)
 
     def test_each_predefined_macro_has_nvccs_value(self):
-        header = (Path(__file__).parents[2] / "client/std_headers/nvcc_macros.h").read_text()
+        header = (Path(__file__).parents[2] / "client/files/std_headers/nvcc_macros.h").read_text()
         names = re.findall(r"#define (\w+) \d", header) + [f"__{os.uname().machine}__"]
         lines = [f"p[{i}] = {name}; s[{i}] = sizeof({name});" for i, name in enumerate(names)]
         source = f"__global__ void k(volatile double *p, volatile char *s) {{ {''.join(lines)} }}"

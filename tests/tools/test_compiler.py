@@ -90,7 +90,7 @@ class Compiler(ToolTest):
             "print(client.compile(sys.argv[1], arch='sm_90', compiler='nvcc').ptx)\n"
         )
         env = {
-            "PYTHONPATH": str(Path(__file__).parents[2] / "client/python"),
+            "PYTHONPATH": str(Path(__file__).parents[2] / "python"),
             "LD_LIBRARY_PATH": str(BUILD / "lib"),
         }
         self.assertIn("1001", self.call(sys.executable, "-c", program, HOST_CODE, env=env).stdout)

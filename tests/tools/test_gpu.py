@@ -57,7 +57,7 @@ class OnGpu(ToolTest):
     def test_artifact_loads_and_launches(self):
         self.write("main.cu", LAUNCHER)
         env = {
-            "PYTHONPATH": str(TESTS.parent / "client/python"),
+            "PYTHONPATH": str(TESTS.parent / "python"),
             "LD_LIBRARY_PATH": f"{BUILD}/lib:{self.env.get('LD_LIBRARY_PATH', '')}",
         }
         for outcome in ("compiled", "hit"):

@@ -161,7 +161,7 @@ def make():
 kcache.memoize("t", "x", make, version="1")
 """
         env = {
-            "PYTHONPATH": str(Path(__file__).parents[2] / "client/python"),
+            "PYTHONPATH": str(Path(__file__).parents[2] / "python"),
             "KCACHE_LIBRARY": str(Path(KCACHE).parents[1] / "lib/libkcache.so"),
         }
         self.call(sys.executable, "-B", "-c", program, env=env)

@@ -1,6 +1,6 @@
 /* Tests how text is prepared for people to read: escapes, diffs and logs. */
-#include "client/cli/output/diff.h"
-#include "client/compile/path_map.h"
+#include "cli/output/diff.h"
+#include "client/files/path_map.h"
 #include "lib/base/printable.h"
 #include "tests/support/test.h"
 

@@ -1,5 +1,5 @@
 /* Tests the combinations that a prewarm manifest expands to, and the errors for its mistakes. */
-#include "client/cli/prewarm/prewarm_file.h"
+#include "cli/prewarm/prewarm_file.h"
 
 #include "tests/support/test.h"
 

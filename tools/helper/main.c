@@ -1,10 +1,9 @@
 /* The main function of kcache-nvcc. The library starts this program for one JOB_NVCC. It runs nvcc
  * under the trace, sends the job result on STARTER_FD, and exits. If that socket closes first, it
  * kills nvcc. */
-#include "client/compile/tool_paths.h"
-#include "client/tools/tool_result.h"
-#include "daemon/worker/binary/ptx.h"
-#include "daemon/worker/binary/symbols.h"
+#include "binary/ptx.h"
+#include "binary/symbols.h"
+#include "client/files/tool_paths.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
@@ -12,6 +11,7 @@
 #include "lib/base/socket.h"
 #include "proto/channel.h"
 #include "proto/limits.h"
+#include "tools/tool_result.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Replaces the C library's functions that take a path. Each one follows the log's redirections,
  * does the real call, and records it. A test compares the result with strace's. */
-#include "client/trace/recorder.h"
 #include "lib/base/text.h"
+#include "tools/trace/recorder.h"
 
 #include <alloca.h>
 #include <dirent.h>

@@ -1,5 +1,5 @@
 /* Records the shared libraries of a process, and the folders in which its loader looks for them. */
-#include "client/trace/recorder.h"
+#include "tools/trace/recorder.h"
 
 #include <dlfcn.h>
 #include <link.h>

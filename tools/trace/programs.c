@@ -1,7 +1,7 @@
 /* Replaces the C library's functions that start programs or read the environment. A program that is
  * started in any other way reports a start that nobody launched, and the log is then not used. */
-#include "client/trace/recorder.h"
 #include "lib/base/text.h"
+#include "tools/trace/recorder.h"
 
 #include <errno.h>
 #include <fcntl.h>

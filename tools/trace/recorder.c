@@ -1,4 +1,4 @@
-#include "client/trace/recorder.h"
+#include "tools/trace/recorder.h"
 
 #include "lib/base/installed.h"
 #include "lib/base/text.h"

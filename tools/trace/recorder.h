@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "client/trace/trace_log.h"
+#include "tools/trace/trace_log.h"
 
 #include <sys/stat.h>
 

@@ -1,6 +1,6 @@
 /* Replaces the C library's functions by which a compiler learns the date, its process id and
  * whether it prints to a terminal. */
-#include "client/trace/recorder.h"
+#include "tools/trace/recorder.h"
 
 #include <fcntl.h>
 #include <time.h>

@@ -1,5 +1,5 @@
 /* The log in which the processes of one run of a tool record the files, programs and variables that
- * they use. It is shared memory, which libkcache-trace.so writes and client/tools reads. */
+ * they use. It is shared memory, which libkcache-trace.so writes and tools reads. */
 #pragma once
 
 #include <stdbool.h>

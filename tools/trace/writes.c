@@ -1,6 +1,6 @@
 /* Replaces the C library's functions that write to an open file. Several of NVIDIA's tools ignore a
  * full disk, and exit with 0 after they have cut a file short. */
-#include "client/trace/recorder.h"
+#include "tools/trace/recorder.h"
 
 #include <errno.h>
 #include <fcntl.h>

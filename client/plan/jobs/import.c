@@ -1,6 +1,6 @@
 /* Plans an import of code that is compiled already. It needs no toolchain. */
-#include "client/compile/plan.h"
-#include "client/compile/rewrite.h"
+#include "client/plan/plan.h"
+#include "client/plan/rewrite.h"
 
 bool import_plan(struct plan *plan, struct plan_context *planning, const struct job_spec *spec,
                  struct error *error)

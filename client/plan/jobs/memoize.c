@@ -1,5 +1,5 @@
 /* Plans a job of kcache_memoize. The caller's word is the whole key, so no file is read. */
-#include "client/compile/plan.h"
+#include "client/plan/plan.h"
 #include "proto/limits.h"
 
 bool memoize_plan(struct plan *plan, struct plan_context *planning, const struct job_spec *spec,

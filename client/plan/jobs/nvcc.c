@@ -1,6 +1,6 @@
 /* Plans a compile of CUDA C++ by nvcc, whose result is an ordinary artifact. compile_plan has read
  * the source. */
-#include "client/compile/plan.h"
+#include "client/plan/plan.h"
 #include "lib/cuda/nvcc_options.h"
 #include "lib/cuda/nvrtc_options.h"
 #include "lib/cuda/tool_options.h"

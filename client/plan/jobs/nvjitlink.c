@@ -1,6 +1,6 @@
 /* Plans the jobs of nvJitLink: assembling PTX, and linking. Neither reads any header. */
-#include "client/compile/plan.h"
-#include "client/compile/rewrite.h"
+#include "client/plan/plan.h"
+#include "client/plan/rewrite.h"
 #include "lib/cuda/nvrtc_options.h"
 
 /* compile_plan calls this after it has read the source and found it to be PTX. */

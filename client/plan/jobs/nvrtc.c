@@ -1,6 +1,6 @@
 /* Plans a compile of CUDA C++ by NVRTC. */
-#include "client/compile/plan.h"
-#include "client/compile/rewrite.h"
+#include "client/plan/plan.h"
+#include "client/plan/rewrite.h"
 #include "lib/base/file.h"
 #include "lib/cuda/nvcc_options.h"
 #include "lib/cuda/nvrtc_options.h"

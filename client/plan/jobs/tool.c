@@ -1,5 +1,5 @@
 /* Plans a program's own call of nvcc or ptxas. */
-#include "client/compile/plan.h"
+#include "client/plan/plan.h"
 #include "lib/base/file.h"
 #include "proto/limits.h"
 

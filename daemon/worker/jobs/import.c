@@ -1,10 +1,10 @@
 #include "daemon/worker/jobs/import.h"
 
-#include "daemon/worker/binary/container.h"
-#include "daemon/worker/binary/cubin.h"
-#include "daemon/worker/binary/fatbin.h"
-#include "daemon/worker/binary/ptx.h"
-#include "daemon/worker/binary/symbols.h"
+#include "binary/container.h"
+#include "binary/cubin.h"
+#include "binary/fatbin.h"
+#include "binary/ptx.h"
+#include "binary/symbols.h"
 #include "daemon/worker/sandbox.h"
 #include "proto/limits.h"
 

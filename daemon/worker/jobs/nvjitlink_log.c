@@ -1,7 +1,7 @@
 #include "daemon/worker/jobs/nvjitlink_log.h"
 
-#include "daemon/worker/binary/cubin.h"
-#include "daemon/worker/binary/symbols.h"
+#include "binary/cubin.h"
+#include "binary/symbols.h"
 
 #define MAX_SYMBOLS 6
 

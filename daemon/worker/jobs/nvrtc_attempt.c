@@ -1,6 +1,6 @@
 #include "daemon/worker/jobs/nvrtc_attempt.h"
 
-#include "daemon/worker/binary/symbols.h"
+#include "binary/symbols.h"
 #include "daemon/worker/files/intercept.h"
 #include "daemon/worker/library.h"
 #include "lib/cuda/source_text.h"

@@ -4,7 +4,7 @@
 #include "lib/cuda/source_text.h"
 
 #define DEFAULT_DEVICE_OPTION "--device-as-default-execution-space"
-#define RENAMED_POW "__kcache_pow" /* See client/std_headers/nvcc_pow.h. */
+#define RENAMED_POW "__kcache_pow" /* See client/files/std_headers/nvcc_pow.h. */
 
 /* With debug information the toolkit's headers have their real paths, which the options name. A
  * project may also have its own copy of libcu++, CUB and Thrust. */

@@ -1,7 +1,7 @@
 """Keeps CuPy from serving its own folder under `kcache exec`, because its key omits the headers.
 
-Each compile then reaches NVRTC or nvcc, where kcache answers it. CUPY_CACHE_IN_MEMORY does the same,
-but only for NVRTC.
+Each compile then reaches NVRTC or nvcc, where kcache answers it. CUPY_CACHE_IN_MEMORY does the
+same, but only for NVRTC.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import functools
 import os
 from typing import Any
 
-from ._watcher import when_defined
+from .watcher import when_defined
 
 _FUNCTION = "_compile_with_cache_cuda"
 _PARAMETER = "cache_in_memory"

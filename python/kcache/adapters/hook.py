@@ -1,13 +1,13 @@
-"""Calls the private functions of the hook library of `kcache exec` (client/hook/adapters.h)."""
+"""Calls the private functions of the hook library of `kcache exec` (hook/adapters.h)."""
 
 from __future__ import annotations
 
 import ctypes
 import os
 
-from ._errors import NotCachedError
+from .._errors import NotCachedError
 
-LIBRARY_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+LIBRARY_FOLDER = os.path.normpath(os.path.join(__file__, "../../../.."))
 
 _hook = ctypes.CDLL(os.path.join(LIBRARY_FOLDER, "libkcache-hook.so"))
 _hook.kcache_hook_triton_bypass.restype = _hook.kcache_hook_file_id.restype = ctypes.c_bool

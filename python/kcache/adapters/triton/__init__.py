@@ -17,12 +17,13 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from . import _library
-from ._client import memoize
-from ._errors import NotCachedError
-from ._hook import LIBRARY_FOLDER, Bypass, bypass_note
-from ._triton_folder import manager_replace
-from ._triton_key import (
+from ... import _library
+from ..._client import memoize
+from ..._errors import NotCachedError
+from ..hook import LIBRARY_FOLDER, Bypass, bypass_note
+from ..watcher import when_defined
+from .folder import manager_replace
+from .key import (
     BACKEND,
     COMPILER,
     functions_record,
@@ -31,8 +32,7 @@ from ._triton_key import (
     paths_hide,
     pipeline_check,
 )
-from ._triton_release import problem_of
-from ._watcher import when_defined
+from .release import problem_of
 
 Metadata = dict[str, Any]
 Stages = dict[str, Callable[[Any, Metadata], Any]]
