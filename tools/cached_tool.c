@@ -190,9 +190,14 @@ static int cached_only_refuse(const char *reason)
 }
 
 /* Cached-only mode stops compiles. It does not stop a link, or --version. */
+static bool is_compile(struct pair bypass_reason)
+{
+    return !bypass_reason.name || !text_equal(bypass_reason.name, "mode");
+}
+
 static int bypass(kcache_client *client, const struct tool_call *call, struct pair reason)
 {
-    if (client->settings.tools_cached_only && !text_equal(reason.name, "mode"))
+    if (client->settings.tools_cached_only && is_compile(reason))
         return cached_only_refuse(reason.value);
     exec_note_bypass(client, call->source ? call->source : tool_name(call->tool), reason);
     if (call->source) /* A call such as --version compiles nothing. */
@@ -257,16 +262,16 @@ int cached_tool_run(enum tool tool, const char *program, const struct texts *wor
     if (lease_thread_is_parent())
         return TOOL_RUNS_ITSELF;
 
-    kcache_client *client;
-    struct error error;
-    if (!client_new(NULL, NULL, &client, &error))
-        return exec_must_refuse(tool_name(tool), &error) ? cached_only_refuse("nothing compiles")
-                                                         : TOOL_RUNS_ITSELF;
     struct arena arena = {0};
+    struct tool_command command = tool_command_read(&arena, tool, program, words);
+    kcache_client *client = NULL;
+    struct error error;
     int status = TOOL_RUNS_ITSELF;
-    if (!strstr(client->settings.skip, tool_name(tool))) {
-        struct tool_command command = tool_command_read(&arena, tool, program, words);
-        status = arena.failed ? TOOL_RUNS_ITSELF : command_serve(client, &arena, &command);
+    if (!client_new(NULL, NULL, &client, &error)) {
+        if (is_compile(command.call.bypass) && exec_must_refuse(tool_name(tool), &error))
+            status = cached_only_refuse("nothing compiles");
+    } else if (!arena.failed && !strstr(client->settings.skip, tool_name(tool))) {
+        status = command_serve(client, &arena, &command);
     }
     arena_release(&arena);
     kcache_client_free(client);

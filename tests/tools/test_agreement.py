@@ -90,7 +90,8 @@ AGREEMENTS = [
     (value("std::min({7, 3, 5}) + std::fpclassify(1.) * 0", headers("algorithm", "cmath")), CXX20),
     (
         value(
-            "sizeof(std::span<int>) + sizeof(std::array<int, 3>) + sizeof(std::optional<float>) + std::gcd(4, 6)"
+            "sizeof(std::span<int>) + sizeof(std::array<int, 3>) + sizeof(std::optional<float>)"
+            " + std::gcd(4, 6)"
             " + std::get<1>(std::make_pair(1, 2)) + std::has_single_bit(8u) + std::integral<int>"
             " + std::plus<int>()(1, 2) + std::numeric_limits<char>::max()",
             headers("cmath", "limits", "utility", *LIBRARY.split()),
