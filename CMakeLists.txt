@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(kcache VERSION 1.1.0 DESCRIPTION "A cache of compiled CUDA kernels" LANGUAGES C)
+project(kcache VERSION 2.0.0 DESCRIPTION "A cache of compiled CUDA kernels" LANGUAGES C)
 
 option(KCACHE_TESTS "Build the tests and benchmarks, which need Check" OFF)
 option(KCACHE_PORTABLE "Build for scripts/package, which ships the libraries too" OFF)

@@ -103,7 +103,6 @@ bool bundle_add(struct bundle *bundle, struct arena *arena, struct hash key,
         !variables_withhold(bundle, arena, labels, packed, error))
         return false;
     packed->labels = *labels;
-    packed->leftovers = (struct texts){0};
     packed->library = NULL;
     if (!connection_request(bundle->connection, MESSAGE_PUT, packed, arena, MESSAGE_REPORT, &report,
                             error))

@@ -50,10 +50,7 @@ static inline bool command_call(struct command *command, enum message_type type,
                                 const void *request, enum message_type expected, void *reply,
                                 struct error *error)
 {
-    /* The filter is checked here because a daemon of release 1 would mistake an over-long pattern
-     * for damage to its store. */
-    return (type != MESSAGE_LIST || filter_check(request, error)) &&
-           connection_call(command->client, ROUTE_SHARED, type, request, &command->arena, expected,
+    return connection_call(command->client, ROUTE_SHARED, type, request, &command->arena, expected,
                            reply, error);
 }
 

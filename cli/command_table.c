@@ -4,10 +4,20 @@
 #define REQUEST_FLAGS                                                                              \
     (TAKES(ARCH) | TAKES(INCLUDE) | TAKES(DEFINE) | TAKES(KERNEL) | TAKES(CACHED_ONLY) |           \
      TAKES(RAW) | TAKES(COMPILER) | TAKES(COMPILER_OPTIONS))
+#define LAUNCHER_HELP "Every ARG goes to the tool, which may also be named by its path.\n"
 #define ENTRY_HELP                                                                                 \
     "ENTRY is a key, a unique prefix of one, @label, or a source file (its latest entry).\n"
 
 const struct command_info command_table[] = {
+    {"exec", exec_run, "[--] PROGRAM [ARG...]", 0, ANY,
+     TAKES(SUMMARY) | TAKES(TAG) | TAKES(RELOCATABLE) | TAKES(SKIP) | TAKES(ENV) | TAKES(PROGRAM),
+     "Run an unmodified program, and cache its NVRTC, nvcc, ptxas and Triton compiles",
+     "That covers its child processes too. The exit status is the program's.\n",
+     "kcache exec --summary -- python train.py"},
+    {"nvcc", NULL, "ARG...", 0, ANY, 0, "Run nvcc through the cache, as a compiler launcher",
+     LAUNCHER_HELP, "kcache nvcc -c -arch=sm_90 kernel.cu"},
+    {"ptxas", NULL, "ARG...", 0, ANY, 0, "Run ptxas through the cache", LAUNCHER_HELP,
+     "kcache ptxas -arch=sm_90 kernel.ptx -o kernel.cubin"},
     {"compile", compile_run, "FILE... [-- NVRTC_OPTION...]", 1, ANY,
      REQUEST_FLAGS | TAKES(LABEL) | TAKES(EMIT) | TAKES(OUTPUT) | TAKES(DEPFILE),
      "Compile CUDA C++ or PTX files, or find them in the cache",
@@ -31,13 +41,6 @@ const struct command_info command_table[] = {
      "It takes the options of compile, and compiles nothing.\n"
      "`kcache why nvcc ARG...` and `kcache why ptxas ARG...` explain a call of that tool.\n",
      "kcache why gemm.cu -a sm_90 -DTILE=32"},
-    {"exec", exec_run, "[--] PROGRAM [ARG...]", 0, ANY,
-     TAKES(SUMMARY) | TAKES(TAG) | TAKES(RELOCATABLE) | TAKES(SKIP) | TAKES(ENV) | TAKES(PROGRAM),
-     "Run an unmodified program, and cache its NVRTC, nvcc, ptxas and Triton compiles",
-     "That covers its child processes too. The exit status is the program's.\n"
-     "To cache one call, put kcache in front of it: `kcache nvcc ARG...` or `kcache ptxas "
-     "ARG...`.\n",
-     "kcache exec --summary -- python train.py"},
     {"prewarm", prewarm_run, "MANIFEST | --from-cache -a ARCH", 0, 1,
      TAKES(ARCH) | TAKES(TAG) | TAKES(OUTPUT) | TAKES(JOBS) | TAKES(SHARD) | TAKES(DRY_RUN) |
          TAKES(FROM_CACHE) | TAKES(STRIP) | TAKES(REPLACE) | TAKES(DEPFILE) | TAKES(INCLUDE) |

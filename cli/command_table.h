@@ -6,7 +6,7 @@
 
 struct command_info {
     const char *name;
-    int (*run)(struct command *command);
+    int (*run)(struct command *command); /* NULL for a tool, which cli/launcher.c runs. */
     const char *operands;
     size_t min, max; /* How many operands the command takes. */
     uint64_t flags;

@@ -164,8 +164,7 @@ static bool entry_fetch_for(struct command *command, const char *arch, struct en
                      MESSAGE_PACKED_ENTRY, &packed, error) &&
         record_decode(arena, &request_schema, packed.request, &entry->request, error) &&
         record_decode(arena, &manifest_schema, packed.manifest, &entry->manifest, error) &&
-        record_decode(arena, &artifact_schema, packed.artifact, &entry->artifact, error) &&
-        (entry->artifact.images.count || FAIL(error, STATUS_IO, "the entry holds no code"));
+        record_decode(arena, &artifact_schema, packed.artifact, &entry->artifact, error);
     entry->lacks = packed.lacks;
     if (fetched)
         artifact_restrict(&entry->artifact, arch);

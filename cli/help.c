@@ -25,16 +25,20 @@ void overview_print(FILE *stream)
         default_print(stream, setting);
     }
     fputs("\nExit status: " STATUS_HELP "\n"
-          "\nExample:\n  kcache compile saxpy.cu -a sm_90\n"
+          "\nExample:\n  kcache exec python train.py\n"
           "\nEach command has its own --help.\n",
           stream);
 }
 
 void help_print(FILE *stream, const struct command_info *info)
 {
-    fprintf(stream, "Usage: kcache %s [OPTION...]%s%s\n\n%s.\n%s\nOptions:\n", info->name,
-            *info->operands ? " " : "", info->operands, info->summary, info->help);
-    arguments_describe(stream, command_info_flags(info));
+    fprintf(stream, "Usage: kcache %s%s%s%s\n\n%s.\n%s", info->name,
+            info->run ? " [OPTION...]" : "", *info->operands ? " " : "", info->operands,
+            info->summary, info->help);
+    if (info->run) {
+        fputs("\nOptions:\n", stream);
+        arguments_describe(stream, command_info_flags(info));
+    }
     fprintf(stream, "\nExample:\n  %s\n", info->example);
 }
 

@@ -60,7 +60,7 @@ static bool request_emit(struct command *command, const struct pending_request *
 {
     const struct artifact *artifact = &pending->artifact->record;
     struct bytes code;
-    return part_code(artifact, artifact->images.items, part, &code, error) &&
+    return part_code(artifact, artifact_image(artifact), part, &code, error) &&
            output_write(command, request_output_path(command, pending), code, error);
 }
 
@@ -89,7 +89,7 @@ static void request_print(struct arena *arena, const struct pending_request *pen
 /* Code that is meant to be linked often has no kernels, so this is false for such code. */
 static bool has_no_kernels(const struct pending_request *pending)
 {
-    const struct image *image = pending->artifact->record.images.items;
+    const struct image *image = artifact_image(&pending->artifact->record);
     return pending->plan.request.kind == JOB_COMPILE && !image->kernels.count &&
            !image->ltoir.size && !strstr(image->ptx, ".visible .func");
 }
@@ -157,7 +157,7 @@ static int fatbins_write(struct command *command, const struct pending_requests 
         const struct artifact *artifact = pending->artifact ? &pending->artifact->record : NULL;
         whole &= artifact != NULL;
         if (artifact)
-            LIST_PUSH(&command->arena, &parts, {artifact, artifact->images.items});
+            LIST_PUSH(&command->arena, &parts, {artifact, artifact_image(artifact)});
         if (pending + 1 < requests->items + requests->count && shares_fatbin(command, pending + 1))
             continue;
         struct bytes fatbin;

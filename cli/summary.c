@@ -36,11 +36,11 @@ static const char *count_describe(struct arena *arena, size_t count, const char 
     return count ? arena_format(arena, ", %zu %s", count, what) : "";
 }
 
-static void tally_print(struct arena *arena, const char *prefix, const struct tally *tally,
-                        const char *bypasses)
+static void tally_print(struct arena *arena, const char *prefix, const struct tally *tally)
 {
     fprintf(stderr, "kcache: %s%zu hits, %zu compiles%s%s, %s saved\n", prefix, tally->hits,
-            tally->compiles, count_describe(arena, tally->failures, "failed"), bypasses,
+            tally->compiles, count_describe(arena, tally->failures, "failed"),
+            count_describe(arena, tally->bypasses, "not cached"),
             text_of_duration(arena, tally->saved));
 }
 
@@ -71,19 +71,11 @@ void summary_print(struct arena *arena, const char *path)
 {
     struct tally total = {0};
     struct tallies tallies = tallies_read(arena, path, &total);
-    if (!tallies.count) {
-        fputs("kcache: saw no NVRTC call\n", stderr);
-        return;
-    }
-    const struct tally *nvrtc = tally_find(&tallies, SUMMARY_NVRTC);
-    /* A program that uses only NVRTC gets the total alone, as release 1 promised. */
-    if (!nvrtc || tallies.count > 1)
-        LIST_EACH (tally, &tallies)
-            tally_print(arena, arena_format(arena, "%s: ", printable_line(arena, tally->compiler)),
-                        tally, count_describe(arena, tally->bypasses, "not cached"));
-    size_t by_nvrtc = nvrtc ? nvrtc->bypasses : 0;
-    tally_print(
-        arena, "", &total,
-        arena_format(arena, "%s%s", count_describe(arena, by_nvrtc, "left to NVRTC"),
-                     count_describe(arena, total.bypasses - by_nvrtc, "left to other compilers")));
+    LIST_EACH (tally, &tallies)
+        tally_print(arena, arena_format(arena, "%s: ", printable_line(arena, tally->compiler)),
+                    tally);
+    if (tallies.count)
+        tally_print(arena, "", &total);
+    else
+        fputs("kcache: saw no compile\n", stderr);
 }

@@ -20,7 +20,8 @@ target_include_directories(kcache INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SO
 # The library stays loaded after dlclose, because a prefetch may still be running in it.
 target_link_options(kcache PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/kcache.map LINKER:-z,nodelete)
-set_target_properties(kcache PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1
+set_target_properties(kcache PROPERTIES SOVERSION 1
+    VERSION 1.${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/kcache.map)
 
 # The static library is one object with its inner names made local, so none can clash with an

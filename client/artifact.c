@@ -34,8 +34,6 @@ static bool artifact_fill(kcache_artifact *artifact, const struct answer *answer
         return FAIL_MEMORY(error);
     if (!record_decode(arena, &artifact_schema, encoded, &artifact->record, error))
         return false;
-    if (!artifact->record.images.count)
-        return FAIL(error, STATUS_DAEMON, "kcached sent an entry with no code");
 
     LIST_EACH (image, &artifact->record.images) {
         image->cubin = code_align(arena, image->cubin);
@@ -132,17 +130,17 @@ static const void *code_return(struct bytes code, size_t *size)
 
 const void *kcache_artifact_cubin(const kcache_artifact *artifact, size_t *size)
 {
-    return code_return(artifact->record.images.items[0].cubin, size);
+    return code_return(artifact_image(&artifact->record)->cubin, size);
 }
 
 const char *kcache_artifact_ptx(const kcache_artifact *artifact, size_t *size)
 {
-    return code_return(bytes_of_text(artifact->record.images.items[0].ptx), size);
+    return code_return(bytes_of_text(artifact_image(&artifact->record)->ptx), size);
 }
 
 const void *kcache_artifact_ltoir(const kcache_artifact *artifact, size_t *size)
 {
-    return code_return(artifact->record.images.items[0].ltoir, size);
+    return code_return(artifact_image(&artifact->record)->ltoir, size);
 }
 
 const void *kcache_artifact_output(const kcache_artifact *artifact, const char *name, size_t *size)

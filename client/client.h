@@ -34,11 +34,12 @@ struct kcache_client {
     /* Why the latest search found no toolchain, and the time until which that answer is reused. */
     struct error no_toolchain;
     uint64_t no_toolchain_until;
-    unsigned first_gpu;          /* The first GPU's compute capability, or 0 if not yet known. */
-    _Atomic uint64_t hung_until; /* The shared daemon is not tried again before this time. */
-    _Atomic bool skips_system;   /* The system daemon cannot serve this client. */
-    _Atomic bool lacks_system;   /* There was no system daemon's socket. */
-    _Atomic bool has_warned;     /* The warnings about the settings have been logged. */
+    unsigned first_gpu;             /* The first GPU's compute capability, or 0 if not yet known. */
+    _Atomic uint64_t hung_until;    /* The shared daemon is not tried again before this time. */
+    _Atomic bool skips_system;      /* The system daemon cannot serve this client. */
+    _Atomic bool lacks_system;      /* There was no system daemon's socket. */
+    _Atomic bool has_awaited_older; /* The client has waited once for a busy, older daemon. */
+    _Atomic bool has_warned;        /* The warnings about the settings have been logged. */
     /* The shared daemon sees other files at the paths of this client's seeds or remote, so only a
      * private daemon is told of those paths. */
     _Atomic bool has_own_mounts;

@@ -65,9 +65,7 @@ bool exec_must_refuse(const char *tool, const struct error *cause)
     struct settings settings;
     struct error ignored;
     settings_load(&settings, &arena, NULL, &ignored);
-    bool forbids =
-        text_equal(tool, SUMMARY_NVRTC) ? settings.cached_only : settings.tools_cached_only;
-    bool refuses = arena.failed || (forbids && !strstr(settings.skip, tool));
+    bool refuses = arena.failed || (settings.cached_only && !strstr(settings.skip, tool));
     if (!atomic_flag_test_and_set(&has_warned))
         dprintf(STDERR_FILENO, "kcache: warning: the cache is not used, because %s\n",
                 printable_line(&arena, cause->text));

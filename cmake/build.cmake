@@ -17,8 +17,9 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 add_library(kcache_build INTERFACE)
 target_include_directories(kcache_build INTERFACE ${PROJECT_SOURCE_DIR})
+math(EXPR release "${PROJECT_VERSION_MAJOR} * 10000 + ${PROJECT_VERSION_MINOR} * 100 + ${PROJECT_VERSION_PATCH}")
 target_compile_definitions(kcache_build INTERFACE
-    _GNU_SOURCE KCACHE_RELEASE="${PROJECT_VERSION}" ${KCACHE_MINIMUMS})
+    _GNU_SOURCE KCACHE_RELEASE="${PROJECT_VERSION}" KCACHE_RELEASE_NUMBER=${release} ${KCACHE_MINIMUMS})
 target_compile_options(kcache_build INTERFACE
     -Wall -Wextra -Wshadow -Wconversion -Wformat=2 $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes> -Wvla
     -Wno-missing-field-initializers $<$<BOOL:${KCACHE_WERROR}>:-Werror>)

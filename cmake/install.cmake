@@ -4,7 +4,7 @@
 include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/kcache)
-write_basic_package_version_file(kcacheConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+write_basic_package_version_file(kcacheConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(EXPORT kcacheTargets NAMESPACE kcache:: DESTINATION ${package_folder})
 install(FILES cmake/kcacheConfig.cmake cmake/kcacheEmbed.cmake cmake/kcacheFunctions.cmake
     ${PROJECT_BINARY_DIR}/kcacheConfigVersion.cmake DESTINATION ${package_folder})

@@ -1,7 +1,7 @@
 /* kcached is the daemon that serves the cache. It reads its settings, locks its folder, and runs
  * the event loop until the server stops. */
 #include "daemon/log.h"
-#include "daemon/server/session.h"
+#include "daemon/server/server.h"
 #include "lib/base/memory.h"
 #include "lib/base/process.h"
 #include "lib/base/version.h"
@@ -86,9 +86,7 @@ static bool cache_open(struct server *server, struct error *error)
         .store = self.store,
         .is_private = server->mode == MODE_PRIVATE,
         .folder = server->lockfile.folder,
-        .on_stop = session_on_stop,
-        .on_retire = session_on_retire,
-        .on_reload = session_on_reload,
+        .on_control = session_on_control,
         .worker_program = arena_format(&self.arena, "%s/kcache-worker", programs),
         .remote_program = arena_format(&self.arena, "%s/kcache-remote", programs),
     };

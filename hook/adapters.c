@@ -86,7 +86,7 @@ bool kcache_hook_triton_bypass(const char *kernel, const char *kind, const char 
 {
     struct error cause;
     kcache_client *client = client_resolve(NULL, &cause);
-    if (client ? client->settings.tools_cached_only : exec_must_refuse(TRITON, &cause))
+    if (client ? client->settings.cached_only : exec_must_refuse(TRITON, &cause))
         return false;
     if (client)
         exec_note_bypass(client, kernel, (struct pair){kind, detail});

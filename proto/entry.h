@@ -156,10 +156,15 @@ struct artifact {
     struct pairs lowered; /* Pairs of name expression and mangled name. */
     struct images images;
     uint64_t revision; /* The worker's ARTIFACT_REVISION, or 0 if release 1 made the artifact. */
-    /* An artifact with outputs also has one empty image, because release 1 takes an artifact
-     * without an image for damage. */
     struct tool_outputs outputs;
 };
+
+/* Returns the artifact's first image. For an artifact that has only outputs, that is empty. */
+static inline const struct image *artifact_image(const struct artifact *artifact)
+{
+    static const struct image empty = {.ptx = ""};
+    return artifact->images.count ? artifact->images.items : &empty;
+}
 
 /* The toolchain of an entry that `kcache add` or kcache_import made. kcache cannot make such an
  * entry again, so it is kept, as a labelled entry is. */

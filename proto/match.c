@@ -60,7 +60,7 @@ struct hashes artifact_suspect_links(struct arena *arena, const struct artifact 
     struct error ignored;
     const char *version = text_after(artifact->toolchain, "NVRTC ");
     if (artifact->revision || !version || strverscmp(version, "12.8") < 0 ||
-        !artifact->images.count || artifact->images.items->ltoir.size ||
+        artifact_image(artifact)->ltoir.size ||
         !record_decode(arena, &manifest_schema, manifest, &decoded, &ignored))
         return links;
     LIST_EACH (dependency, &decoded.dependencies)

@@ -91,7 +91,7 @@ SCHEMA(submission,
     ONE(submission, 15, TEXT, label),
     ONE(submission, 16, FLAG, background),
     ONE(submission, 17, NUMBER, memory_bytes),
-    ONE(submission, 18, FLAG, leftover),
+    
     ONE(submission, 19, FLAG, prefetch),
     ONE(submission, 20, FLAG, nested));
 
@@ -113,8 +113,7 @@ SCHEMA(answer,
     ONE(answer, 10, FLAG, foreign),
     ONE(answer, 11, TEXT, sandbox),
     ONE(answer, 12, TEXT, place),
-    ONE(answer, 13, TEXT, hidden_place),
-    ONE(answer, 14, FLAG, leftover));
+    ONE(answer, 13, TEXT, hidden_place));
 
 SCHEMA(file_request,
     ONE(file_request, 1, TEXT, path),
@@ -251,8 +250,7 @@ SCHEMA(daemon_status,
 
 SCHEMA(labelling,
     ONE(labelling, 1, TEXT, label),
-    ONE(labelling, 2, HASH, key),
-    ONE(labelling, 3, FLAG, leftover));
+    ONE(labelling, 2, HASH, key));
 
 SCHEMA(gpu,
     ONE(gpu, 1, NUMBER, capability));

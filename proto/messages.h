@@ -5,8 +5,6 @@
 #include "lib/base/inheritance.h"
 #include "proto/packed_entry.h"
 
-#define PROTOCOL_VERSION 1
-
 #define MAX_REASONS ((size_t)256)
 
 /* A client renews its leases this often. A lease passes on if it is not renewed for the longer
@@ -32,15 +30,15 @@ struct remote_config {
 /* The first message on a connection. It holds the client's settings that apply to the whole
  * connection. */
 struct hello {
-    uint64_t version; /* The newest protocol version that the client speaks. */
+    uint64_t version; /* The client's KCACHE_RELEASE_NUMBER. */
     struct texts seeds;
     struct remote_config remote;
     bool shared; /* Work on the shared entries, rather than on the user's own. */
 };
 
 struct welcome {
-    uint64_t version;      /* The protocol version in use. */
-    struct texts builds;   /* The build-ids of the daemon's own toolchains. */
+    uint64_t version;    /* The daemon's KCACHE_RELEASE_NUMBER. Every release before 2.0 says 1. */
+    struct texts builds; /* The build-ids of the daemon's own toolchains. */
     struct pairs settings; /* The daemon's settings, as pairs of variable and value. */
     struct inheritance inheritance;
     bool on_demand; /* A client started the daemon, and another client may replace the daemon. */
@@ -63,7 +61,7 @@ struct failure {
     uint64_t log_padding;
 };
 
-/* Why a label is looked up. A daemon of release 1 takes each of these for LABEL_FETCH. */
+/* Why a label is looked up. */
 enum label_purpose {
     LABEL_FETCH = 0,
     LABEL_FETCH_LOGGED = 1, /* The answer also names any other place that has the label. */
@@ -127,7 +125,6 @@ struct submission {
     /* The job waits behind other jobs, and the client asks for the upload itself. */
     bool background;
     uint64_t memory_bytes;
-    bool leftover; /* The label ranks below the seeds. See struct packed_entry. */
     bool prefetch; /* The job waits behind other jobs, and the daemon uploads its result. */
     /* The client is itself running a leased job, so it must wait for no other lease. */
     bool nested;
@@ -165,7 +162,6 @@ struct answer {
     /* For a label, `place` is where the label was found. `hidden_place` is the next place that has
      * the same label on a different entry. Each is "own", "shared" or the path of a seed. */
     const char *place, *hidden_place;
-    bool leftover; /* The label ranks below the seeds. */
 };
 
 /* Encodes a new artifact into an answer that already has its manifest, and sets the answer's key.
@@ -194,10 +190,6 @@ static inline bool reasons_blame_store(const struct pairs *reasons)
     return reasons->count && text_equal(reasons->items[0].name, "damaged");
 }
 
-#define OTHER_REWRITE_TEXT                                                                         \
-    "kcache 1.0 made the entry, and read these flags or this source otherwise; a label still "     \
-    "fetches it"
-
 struct file_request {
     const char *path;
     /* Sent in place of `path`, to ask whether all the files of a manifest are unchanged. */
@@ -225,7 +217,6 @@ struct stat_cache {
 struct labelling {
     const char *label; /* If empty, the entry only becomes one of the user's own. */
     struct hash key;
-    bool leftover; /* See struct packed_entry. */
 };
 
 /* The job that the library gives to kcache-nvcc. */

@@ -17,8 +17,7 @@ SCHEMA(packed_entry,
     MANY(packed_entry, 8, TEXT, labels, MAX_NAMES),
     MANY(packed_entry, 9, TEXT, tags, MAX_NAMES),
     ONE(packed_entry, 10, TEXT, origin),
-    ONE(packed_entry, 11, TEXT, library),
-    MANY(packed_entry, 12, TEXT, leftovers, MAX_NAMES));
+    ONE(packed_entry, 11, TEXT, library));
 /* clang-format on */
 
 static bool headers_agree(const struct packed_entry *packed, const struct manifest *manifest)
@@ -52,7 +51,7 @@ bool packed_entry_unpack(struct arena *arena, const struct packed_entry *packed,
         !record_decode(arena, &artifact_schema, packed->artifact, &unpacked->artifact, error))
         return false;
     bool intact =
-        unpacked->artifact.images.count &&
+        (unpacked->artifact.images.count || unpacked->artifact.outputs.count) &&
         hash_equal(entry_key(&unpacked->artifact, hash_of(packed->manifest)), packed->key) &&
         source_agrees(arena, packed, unpacked) && headers_agree(packed, &unpacked->manifest);
     if (arena->failed)

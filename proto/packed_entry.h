@@ -29,10 +29,6 @@ struct packed_entry {
     struct contents headers; /* The content of each file in the manifest, in its order. */
     uint64_t lacks;
     struct texts labels, tags;
-    /* The subset of `labels` that `kcache prewarm -o` left in the store. These labels rank below
-     * the seeds, so that building one bundle does not change what an application gets from
-     * another. */
-    struct texts leftovers;
     /* The paths of the source and the compiler library on the machine that made the entry. */
     const char *origin, *library;
 };

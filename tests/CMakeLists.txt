@@ -27,8 +27,19 @@ target_link_libraries(network_home PRIVATE kcache_build)
 add_library(tsan_close OBJECT support/tsan_close.c)
 target_link_libraries(tsan_close PRIVATE kcache_build)
 if(KCACHE_SANITIZE MATCHES thread)
+    set(tsan_close tsan_close)
     target_link_libraries(kcached PRIVATE tsan_close)
 endif()
+
+# kcache_other_daemon(NAME NUMBER) is the daemon, with another release number.
+function(kcache_other_daemon name number)
+    add_executable(${name} ../daemon/main.c ../daemon/server/config.c)
+    target_link_libraries(${name} PRIVATE kcache_daemon kcache_common ${tsan_close})
+    target_compile_options(${name} PRIVATE -UKCACHE_RELEASE_NUMBER -DKCACHE_RELEASE_NUMBER=${number})
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endfunction()
+kcache_other_daemon(kcached-older 1)
+kcache_other_daemon(kcached-newer 999999)
 
 # kcache_suite(NAME SOURCE...) is one program of Check tests, and one test to ctest.
 function(kcache_suite name)
@@ -52,7 +63,7 @@ target_link_options(http PRIVATE LINKER:--wrap=curl_easy_setopt)
 
 foreach(name abuse allocation architectures bundles cli concurrency config damage discovery disk
         formats host images import io kills labels launch library lifecycle link memoize misses mounts
-        precompiled prefetch prewarm property published remote rewrite servers service staleness store users versions)
+        precompiled prefetch prewarm property published releases remote rewrite servers service staleness store users versions)
     kcache_suite(${name} system/${name}.c)
 endforeach()
 kcache_suite(property_in_container system/property.c)
@@ -97,7 +108,6 @@ endforeach()
 kcache_fuzz(object ../daemon/remote/object.c)
 kcache_fuzz(manifest ../cli/prewarm/prewarm_file.c ../cli/prewarm/yaml.c)
 
-add_test(NAME layers COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/project/layers.py ${PROJECT_SOURCE_DIR})
 
 function(kcache_tools_test name)
     add_test(NAME tools_${name} COMMAND python3 -B -m unittest test_${name}

@@ -92,7 +92,6 @@ static bool result_make(struct tool_runner *runner, const struct plan *plan, str
     *artifact = (struct artifact){.name = text_base_name(plan->request.name),
                                   .toolchain = tool_name(call->tool),
                                   .log = (const char *)run->err.data};
-    LIST_PUSH(arena, &artifact->images, {.ptx = ""});
 
     bool interrupted = WIFSIGNALED(run->child.status) && !run->log->write_refused;
     if (!interrupted && !traced_run_check_writes(run, error)) {
@@ -197,7 +196,7 @@ static bool is_compile(struct pair bypass_reason)
 
 static int bypass(kcache_client *client, const struct tool_call *call, struct pair reason)
 {
-    if (client->settings.tools_cached_only && is_compile(reason))
+    if (client->settings.cached_only && is_compile(reason))
         return cached_only_refuse(reason.value);
     exec_note_bypass(client, call->source ? call->source : tool_name(call->tool), reason);
     if (call->source) /* A call such as --version compiles nothing. */

@@ -3,6 +3,7 @@
 #include "client/exec.h"
 #include "client/gpu/driver.h"
 #include "client/request/batch.h"
+#include "client/transport/other_release.h"
 #include "lib/base/capture.h"
 #include "lib/base/version.h"
 #include "lib/cuda/arch.h"
@@ -194,8 +195,6 @@ static void tiers_check(struct doctor *doctor, const struct daemon_status *state
 static void inheritance_check(struct doctor *doctor, const struct connection *connection)
 {
     const struct inheritance *inheritance = &connection->welcome.inheritance;
-    if (!inheritance->mounts) /* A daemon of release 1 does not report what it inherited. */
-        return;
     struct arena *arena = doctor->arena;
     const char *limits = inheritance_describe(arena, inheritance);
     const char *mounts =
@@ -210,6 +209,20 @@ static void inheritance_check(struct doctor *doctor, const struct connection *co
                                   ? "; a compile that fails under those limits is tried again "
                                     "in a private daemon, and `kcache stop` ends this one"
                                   : ""));
+}
+
+/* Says why a system daemon that is running does not serve this client, if its release is why. */
+static void system_daemon_check(struct doctor *doctor)
+{
+    struct error error;
+    struct connection *system = connection_to_system(doctor->command->client, 0, &error);
+    if (system && !release_is_ours(system)) {
+        other_release_handle(system, false, 0, &error);
+        check_report(doctor, "system", HEALTH_WARNING,
+                     arena_format(doctor->arena, "%s. Until then, a daemon of your own serves you",
+                                  error.text));
+    }
+    connections_free(system);
 }
 
 static void daemon_check(struct doctor *doctor)
@@ -322,6 +335,7 @@ int doctor_run(struct command *command)
     triton_check(&doctor);
     driver_examine(&doctor);
     gpus_check(&doctor);
+    system_daemon_check(&doctor);
     daemon_check(&doctor);
     if (doctor.toolchain)
         compile_check(&doctor);

@@ -62,7 +62,7 @@ static bool image_choose(struct command *command, const struct artifact *artifac
         return FAIL(error, STATUS_INVALID,
                     "%s has %zu modules: pick one by its kernel, with -k; `kcache show` lists them",
                     artifact->name, artifact->images.count);
-    *image = artifact->images.items[found.image];
+    *image = artifact_image(artifact)[found.image];
     struct texts modules = ptx_modules_split(&command->arena, kernel ? image->ptx : "");
     LIST_EACH (ptx, &modules)
         if (kernel && strstr(*ptx, arena_format(&command->arena, ".entry %s(", found.symbol->name)))

@@ -3,20 +3,6 @@
 #include "cli/output/print.h"
 #include "cli/store_warnings.h"
 
-/* A label that `prewarm -o` left behind is not the user's. */
-static bool is_leftover(struct command *command, const struct summary *holder, const char *label)
-{
-    struct arena arena = {0};
-    struct packed_entry packed;
-    struct error ignored;
-    bool leftover = connection_call(command->client, ROUTE_SHARED, MESSAGE_PACK,
-                                    &(struct pack){holder->key, true}, &arena, MESSAGE_PACKED_ENTRY,
-                                    &packed, &ignored) &&
-                    texts_contain(&packed.leftovers, label);
-    arena_release(&arena);
-    return leftover;
-}
-
 /* Lists the labels that the import would take from other entries, with their architectures. */
 static bool moves_list(struct command *command, const struct listing *incoming, struct texts *moves,
                        struct error *error)
@@ -30,8 +16,7 @@ static bool moves_list(struct command *command, const struct listing *incoming, 
                               MESSAGE_LISTING, &held, error))
                 return false;
             const struct summary *holder = held.entries.items;
-            if (held.entries.count && !hash_equal(holder->key, summary->key) &&
-                !is_leftover(command, holder, *label))
+            if (held.entries.count && !hash_equal(holder->key, summary->key))
                 LIST_PUSH(arena, moves,
                           arena_format(arena, "@%s for %s, from %.*s", *label, summary->arch,
                                        SHORT_KEY_DIGITS, hash_format(holder->key).text));

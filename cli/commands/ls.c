@@ -172,8 +172,7 @@ static bool list_print(const struct list *list, struct error *error)
     struct listing listing;
     filter.limit = list->order ? 0 : filter.limit;
     filter.own = list->bundle;
-    if (!filter_check(&filter, error) ||
-        !list_call(list, &command->arena, MESSAGE_LIST, &filter, MESSAGE_LISTING, &listing, error))
+    if (!list_call(list, &command->arena, MESSAGE_LIST, &filter, MESSAGE_LISTING, &listing, error))
         return false;
     size_t count = listing.entries.count;
     struct row *rows = arena_new(&command->arena, count + 1, sizeof *rows);

@@ -192,7 +192,7 @@ static bool stale_label_remove(struct prewarm *run, struct pending_request *pend
                               .arch = pending->plan.submission.query.arch};
     struct filter filter = {.label = removal.label, .arch = removal.arch, .own = true};
     struct listing listing;
-    return !removal.label || run->dry_run ||
+    return !removal.label || run->dry_run || run->output ||
            (command_call(run->command, MESSAGE_LIST, &filter, MESSAGE_LISTING, &listing,
                          &pending->error) &&
             (!listing.entries.count ||

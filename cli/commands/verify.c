@@ -48,7 +48,7 @@ static int store_verify(struct command *command)
 /* Returns the worst case over all of the artifact's modules: "cubin", "ptx" or "nothing". */
 static const char *code_kind(struct artifact *artifact, const char *arch)
 {
-    const char *kind = "cubin";
+    const char *kind = artifact->images.count ? "cubin" : "nothing";
     artifact_restrict(artifact, arch);
     LIST_EACH (image, &artifact->images) {
         if (!image->cubin.size && !*image->ptx)

@@ -156,11 +156,11 @@ bool rebuild_copy_labels_and_tags(struct command *command, struct rebuild *rebui
     const struct texts own = {&(const char *){REBUILT_TAG},
                               pending->artifact->outcome != KCACHE_OUTCOME_HIT, 0};
     const struct texts *const lists[] = {&rebuild->labels, &rebuild->summary->tags, &own};
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
+    for (size_t i = pending->spec.for_bundle; i < COUNT_OF(lists); i++)
         LIST_EACH (name, lists[i])
             if (!command_call(command, i ? MESSAGE_TAG : MESSAGE_LABEL,
-                              &(struct labelling){*name, pending->key, pending->spec.for_bundle},
-                              MESSAGE_DONE, &(struct nothing){0}, error))
+                              &(struct labelling){*name, pending->key}, MESSAGE_DONE,
+                              &(struct nothing){0}, error))
                 return false;
     return true;
 }

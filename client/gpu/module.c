@@ -22,6 +22,9 @@ static bool module_load(const kcache_artifact *artifact, kcache_module **result,
                         struct error *error)
 {
     *result = NULL;
+    if (!artifact->record.images.count)
+        return FAIL(error, STATUS_INVALID, "%s holds no code that can be loaded",
+                    artifact->record.name);
     const struct driver *driver = driver_start(error);
     if (!driver)
         return false;

@@ -24,7 +24,7 @@ extern "C" {
 
 #define KCACHE_API __attribute__((visibility("default")))
 
-/* Returns the library's release, such as "1.1.0". */
+/* Returns the library's release, such as "2.0.0". */
 KCACHE_API const char *kcache_version(void);
 
 /* Errors */

@@ -32,7 +32,6 @@ struct job_spec {
     bool relocatable;    /* For an intercepted call, the include folders get fixed names. */
     bool is_link_input;  /* The options are shared with a link, which uses those for linkers. */
     bool keeps_manifest; /* The finished request has its entry's manifest. */
-    bool as_release_1; /* The request is rewritten as in release 1, to find that release's entry. */
 
     /* For a link: the user's name for each input, each input's code, and the mangled names of the
      * inputs' name expressions. */
@@ -47,7 +46,7 @@ struct job_spec {
      * uploaded. */
     bool prewarm;
     bool prefetch; /* Nobody is waiting for the kernel yet. */
-    /* The job prewarms for a bundle, so in the store its label ranks below the seeds' labels. */
+    /* The job prewarms for a bundle. Its label is for the bundle, and is not set in the store. */
     bool for_bundle;
     const struct recording
         *recording; /* If set, the recorded compile is rebuilt for the request's architecture. */
@@ -69,7 +68,6 @@ struct plan {
     const char *uncacheable;  /* Why the request cannot be cached, or NULL. */
     const char *no_toolchain; /* Why there is no toolchain, or NULL. */
     bool may_compile;         /* A miss would be compiled, and would be no error. */
-    bool beyond_release_1;    /* Release 1 ignored or misread some of the flags. */
 };
 
 /* The result of the search for a toolchain, which a batch does once for all of its plans. The

@@ -13,11 +13,10 @@ static void submission_fill(struct plan *plan, const struct settings *settings,
         given->timeout_ms ? given->timeout_ms : settings->compile_milliseconds;
 
     submission->memory_bytes = settings->compile_bytes;
-    submission->label = spec->by_label ? NULL : given->label;
+    submission->label = spec->by_label || spec->for_bundle ? NULL : given->label;
     submission->query.publish_label = submission->label;
     submission->background = spec->prewarm;
     submission->prefetch = spec->prefetch;
-    submission->leftover = spec->for_bundle;
     if (spec->by_label) {
         submission->query.seeds_only = settings->labels_from_seeds;
         submission->query.purpose = *settings->log ? LABEL_FETCH_LOGGED : LABEL_FETCH;
@@ -29,8 +28,7 @@ static void submission_fill(struct plan *plan, const struct settings *settings,
 
     /* With no toolchain there is nothing to do but serve what has been prewarmed. An import
      * compiles nothing, so it is always allowed. */
-    bool cached_only = (callers_tool ? settings->tools_cached_only : settings->cached_only) ||
-                       (given->flags & KCACHE_CACHED_ONLY);
+    bool cached_only = settings->cached_only || (given->flags & KCACHE_CACHED_ONLY);
     submission->compatible =
         (cached_only || plan->no_toolchain) && !(traits & JOB_NEEDS_NO_COMPILER);
     plan->may_compile = !submission->compatible;

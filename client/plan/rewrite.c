@@ -139,11 +139,10 @@ static void predefined_macros_add(struct plan *plan)
     plan->request.options = options;
 }
 
-void rewrite_apply(struct plan *plan, const struct toolchain *toolchain, bool real_paths,
-                   bool as_release_1)
+void rewrite_apply(struct plan *plan, const struct toolchain *toolchain, bool real_paths)
 {
     struct request *request = &plan->request;
-    request->rewrite = as_release_1 ? REWRITE_RELEASE_1 : REWRITE_OF_SOURCE;
+    request->rewrite = REWRITE_OF_SOURCE;
     request->source = text_skip_bom(request->source);
     LIST_EACH (header, &request->headers)
         header->value = text_skip_bom(header->value);
@@ -152,14 +151,12 @@ void rewrite_apply(struct plan *plan, const struct toolchain *toolchain, bool re
     const struct texts *toolkit = toolchain ? &toolchain->includes : &(struct texts){0};
     toolkit_options_drop(plan, toolkit);
     bool names_host_folder = host_folder_options_drop(&request->options);
-    plan->beyond_release_1 |= names_host_folder;
     if (!real_paths)
         folders_rename(plan);
     search_path_extend(plan, toolkit, real_paths);
     if (names_host_folder)
         system_folder_add(plan, HOST_FOLDER, "");
-    if (!as_release_1)
-        predefined_macros_add(plan);
+    predefined_macros_add(plan);
 }
 
 void rewrite_code(struct plan *plan)

@@ -7,12 +7,8 @@
 
 /* Drops byte-order marks, predefines nvcc's macros, and adds the toolkit's headers and kcache's
  * standard headers to the end of the search path. Unless `real_paths` is true, gives the user's
- * folders fixed names. `toolchain` may be NULL.
- *
- * Applications ship bundles of every release, and ask for their entries by source. So nvcc's
- * macros are left out when `as_release_1` is true. */
-void rewrite_apply(struct plan *plan, const struct toolchain *toolchain, bool real_paths,
-                   bool as_release_1);
+ * folders fixed names. `toolchain` may be NULL. */
+void rewrite_apply(struct plan *plan, const struct toolchain *toolchain, bool real_paths);
 
 /* Rewrites a request for PTX or binaries. Drops the folder from the name, the byte-order mark, and
  * the options that the linker does not use. */

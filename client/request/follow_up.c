@@ -9,7 +9,7 @@ static void stage_advance(struct pending_request *pending, const struct batch_co
     const struct job_spec *spec = &pending->spec;
     bool storable = pending->artifact && !hash_is_zero(pending->key) &&
                     !pending->plan.uncacheable && !pending->label_only && !context->explain;
-    bool labels = request_sets_label(pending);
+    bool labels = request_sets_label(pending) && !spec->for_bundle;
     /* An added entry that was found elsewhere, as in a seed, must become one of the user's own. */
     bool keeps = storable && spec->kind == JOB_IMPORT && !pending->privately &&
                  outcome_is_hit(pending->artifact->outcome);
@@ -51,7 +51,7 @@ void follow_up_fail(struct pending_request *pending, kcache_client *client, cons
         *place = arena_text(&pending->plan.arena, problem);
     pending->label_only = false;
     if (pending->stage == STAGE_UPLOAD || !request_sets_label(pending) ||
-        label_is_unused(pending, client)) {
+        pending->spec.for_bundle || label_is_unused(pending, client)) {
         pending->stage = STAGE_DONE;
         return;
     }
@@ -67,8 +67,7 @@ static void packed_entry_hand_back(struct pending_request *pending, struct batch
                                    struct arena *scratch, struct packed_entry packed)
 {
     const char *label = pending->spec.request.label;
-    packed.labels = (struct texts){&label, !text_is_empty(label), 0};
-    packed.leftovers = pending->spec.for_bundle ? packed.labels : (struct texts){0};
+    packed.labels = (struct texts){&label, !text_is_empty(label) && !pending->spec.for_bundle, 0};
     packed.tags = (struct texts){0};
 
     struct error error;

@@ -82,7 +82,7 @@ static bool part_take(struct link_job *job, const struct pending_request *part, 
         return false;
     }
     const struct artifact *artifact = &part->artifact->record;
-    const struct image *image = artifact->images.items;
+    const struct image *image = artifact_image(artifact);
     struct bytes machine = image->ltoir.size ? image->ltoir : image->cubin;
     /* nvJitLink merges .common variables only if it assembles their PTX in the link itself. */
     if (strstr(image->ptx, ".common"))

@@ -63,7 +63,6 @@ static bool outputs_make(kcache_outputs *outputs, const struct plan *plan)
                                 .build = query->build,
                                 .toolchain = plan->submission.library,
                                 .compile_microseconds = clock_microseconds() - start,
-                                .images = {&(struct image){.ptx = ""}, 1, 0},
                                 .outputs = outputs->list};
     struct answer *answer = &outputs->runner.result.answer;
     answer->outcome = OUTCOME_COMPILED;

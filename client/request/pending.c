@@ -8,9 +8,6 @@ void request_release(struct pending_request *pending)
     kcache_artifact_free(pending->artifact);
     pending->artifact = NULL;
     plan_release(&pending->plan);
-    if (pending->first_search)
-        plan_release(&pending->first_search->plan);
-    pending->first_search = NULL;
     arena_release(&pending->arena);
 }
 

@@ -47,12 +47,6 @@ struct pending_request {
     struct pairs reasons; /* Why the request missed. */
     struct hash key, nearest;
     struct bytes manifest;
-    /* The search that missed before the request was made again as in release 1. */
-    struct search_result {
-        struct plan plan;
-        struct pairs reasons;
-        struct hash nearest;
-    } * first_search;
     const char *place, *hidden_place; /* For a label, as in struct answer. */
     const char *fallback;             /* Why the shared store does not have the result, or NULL. */
     bool label_only;     /* The result cannot be cached, and is stored only for its label. */

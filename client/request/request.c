@@ -21,14 +21,6 @@ static void miss_fail(struct pending_request *pending, const struct batch_contex
     pending->stage = STAGE_DONE;
 }
 
-/* A request that may not be compiled can still be served by an entry that release 1 made. */
-static bool may_use_release_1(const struct pending_request *pending)
-{
-    return pending->plan.submission.compatible && pending->plan.request.kind == JOB_COMPILE &&
-           pending->plan.request.rewrite == REWRITE_OF_SOURCE && !pending->spec.recording &&
-           !pending->plan.beyond_release_1;
-}
-
 void request_plan(struct pending_request *pending, struct batch_context *context,
                   const char *untracked)
 {
@@ -49,7 +41,6 @@ void request_plan(struct pending_request *pending, struct batch_context *context
         return;
     }
 
-    plan->submission.counted = may_use_release_1(pending); /* The second search counts a miss. */
     /* A published answer does not say where a label was found, which the log reports. */
     if (context->explain)
         plan->submission.mode = SUBMIT_EXPLAIN;
@@ -85,8 +76,7 @@ void request_send(struct pending_request *pending, struct batch_context *context
         channel_send(channel, MESSAGE_PACK, id, &(struct pack){pending->key});
     } else if (pending->stage == STAGE_LABEL) {
         channel_send(channel, MESSAGE_LABEL, id,
-                     &(struct labelling){pending->spec.request.label, pending->key,
-                                         pending->spec.for_bundle});
+                     &(struct labelling){pending->spec.request.label, pending->key});
     } else if (pending->stage == STAGE_UPLOAD) {
         channel_send(channel, MESSAGE_UPLOAD, id,
                      &(struct upload){pending->key, submission->query.arch});
@@ -153,12 +143,9 @@ static void failure_handle(struct pending_request *pending, struct batch_context
 
     bool may_be_restricted = context->restricted && error.status != STATUS_INVALID &&
                              error.status != STATUS_TIMEOUT && error.status != STATUS_LIMIT;
-    /* Another daemon would not change how a leased job ends, but this one may be too old to lease.
-     */
-    if (pending->plan.submission.mode == SUBMIT_LEASE) {
-        unserved = error.status == STATUS_UNSUPPORTED && !pending->spec.intercepted;
-        may_be_restricted = false;
-    }
+    /* Another daemon would not change how a leased job ends. */
+    if (pending->plan.submission.mode == SUBMIT_LEASE)
+        unserved = may_be_restricted = false;
     if (retry || untracked) {
         context->planning.searched = false;
         request_plan(pending, context, untracked ? error.text : NULL);
@@ -361,46 +348,6 @@ static bool toolchain_has_appeared(const struct pending_request *pending,
     return planning->toolchain;
 }
 
-static bool reasons_blame_rewrite(const struct pairs *reasons)
-{
-    LIST_EACH (reason, reasons)
-        if (text_equal(reason->value, OTHER_REWRITE_TEXT))
-            return true;
-    return false;
-}
-
-/* Searches again, as release 1 would have. */
-static void release_1_search(struct pending_request *pending, struct batch_context *context)
-{
-    if (!pending->first_search)
-        pending->first_search = arena_new(&pending->arena, 1, sizeof *pending->first_search);
-    if (!pending->first_search) {
-        miss_fail(pending, context);
-        return;
-    }
-    plan_release(&pending->first_search->plan);
-    *pending->first_search =
-        (struct search_result){pending->plan, pending->reasons, pending->nearest};
-    pending->plan = (struct plan){.piped = pending->plan.piped};
-    pending->spec.as_release_1 = true;
-    request_plan(pending, context, NULL);
-    pending->plan.submission.query.publish_as = (struct hash){{0}};
-}
-
-/* If both searches have missed, the one that found entries of its own kind explains the miss. */
-static void first_search_restore(struct pending_request *pending)
-{
-    struct search_result *first = pending->first_search;
-    if (!pending->spec.as_release_1 || pending->plan.submission.rejections.count ||
-        reasons_blame_rewrite(&first->reasons))
-        return;
-    plan_release(&pending->plan);
-    pending->plan = first->plan;
-    pending->reasons = first->reasons;
-    pending->nearest = first->nearest;
-    *first = (struct search_result){0};
-}
-
 /* Takes an artifact or a failed compile, whose manifest matches the client's files. */
 static void result_take(struct pending_request *pending, struct batch_context *context,
                         struct arena *scratch, const struct answer *answer,
@@ -437,14 +384,9 @@ static void answer_handle(struct pending_request *pending, struct batch_context 
         pending->stage = STAGE_SUBMIT;
     } else if (!answer->outcome && toolchain_has_appeared(pending, &context->planning)) {
         pending->retries++;
-        bool counted = !may_use_release_1(pending);
-        pending->spec.as_release_1 = false;
         request_plan(pending, context, NULL);
-        pending->plan.submission.counted = counted;
-    } else if (!answer->outcome && may_use_release_1(pending)) {
-        release_1_search(pending, context);
+        pending->plan.submission.counted = true;
     } else if (!answer->outcome) {
-        first_search_restore(pending);
         miss_fail(pending, context);
     } else if (!record_decode(scratch, &manifest_schema, answer->manifest, &manifest, &error)) {
         request_fail(pending, &error);

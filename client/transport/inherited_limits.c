@@ -39,7 +39,7 @@ static bool mounts_check(struct connection *connection, uint64_t deadline)
     if (client->remote.address[0] == '/')
         LIST_PUSH(arena, &check.paths, client->remote.address);
     uint64_t mounts = connection->welcome.inheritance.mounts;
-    if (!check.paths.count || client->has_own_mounts || !mounts || mounts == inheritance_mounts())
+    if (!check.paths.count || client->has_own_mounts || mounts == inheritance_mounts())
         return true;
 
     LIST_EACH (path, &check.paths)

@@ -2,6 +2,7 @@
 
 #include "client/transport/connect.h"
 #include "client/transport/inherited_limits.h"
+#include "client/transport/other_release.h"
 #include "lib/base/clock.h"
 
 #include <stdatomic.h>
@@ -20,22 +21,23 @@ static struct connection *connection_open(kcache_client *client, struct daemon_s
 
     channel_send(&connection->channel, MESSAGE_HELLO, 0, hello);
     if (connection_await(connection, deadline, &connection->arena, MESSAGE_WELCOME,
-                         &connection->welcome, error) &&
-        (connection->welcome.version - 1 < PROTOCOL_VERSION ||
-         FAIL(error, STATUS_UNSUPPORTED,
-              "kcached speaks only a newer protocol: upgrade libkcache")))
+                         &connection->welcome, error))
         return connection;
     connections_free(connection);
     return NULL;
 }
 
-/* The system daemon is used only if it can compile as this client would. */
-static struct connection *system_open(kcache_client *client, const struct hello *hello,
-                                      uint64_t deadline, struct error *error)
+struct connection *connection_to_system(kcache_client *client, uint64_t deadline,
+                                        struct error *error)
 {
-    struct connection *connection =
-        connection_open(client, connect_system(client, error),
-                        &(struct hello){hello->version, .shared = hello->shared}, deadline, error);
+    struct hello hello = {KCACHE_RELEASE_NUMBER, .shared = client->settings.shared};
+    return connection_open(client, connect_system(client, error), &hello, deadline, error);
+}
+
+/* The system daemon is used only if it is of this release, and can compile as this client would. */
+static struct connection *system_open(kcache_client *client, uint64_t deadline, struct error *error)
+{
+    struct connection *connection = connection_to_system(client, deadline, error);
     if (!connection) {
         client->skips_system |= error->status == STATUS_HUNG;
         client->hung_until = 0;
@@ -43,8 +45,9 @@ static struct connection *system_open(kcache_client *client, const struct hello 
     }
     client->lacks_system = false;
     const struct toolchain *toolchain = client_toolchain(client, error);
-    if (!toolchain || client->settings.shared ||
-        texts_contain(&connection->welcome.builds, toolchain->build.text))
+    if (client->settings.shared ||
+        (release_is_ours(connection) &&
+         (!toolchain || texts_contain(&connection->welcome.builds, toolchain->build.text))))
         return connection;
     client->skips_system = true;
     connections_free(connection);
@@ -56,17 +59,17 @@ static struct connection *route_open(kcache_client *client, enum route route, ui
                                      struct error *error)
 {
     const struct settings *settings = &client->settings;
-    struct hello hello = {PROTOCOL_VERSION, settings->seeds, client->remote, settings->shared};
+    struct hello hello = {KCACHE_RELEASE_NUMBER, settings->seeds, client->remote, settings->shared};
     if (route == ROUTE_PRIVATE)
         return connection_open(client, connect_private(client, "--private", error), &hello,
                                deadline, error);
 
-    struct connection *connection = system_open(client, &hello, deadline, error);
+    struct connection *connection = system_open(client, deadline, error);
     if (connection || (settings->shared && !*settings->socket) || error->status == STATUS_MEMORY ||
         error->status == STATUS_CANCELLED)
         return connection;
     if (client->has_own_mounts)
-        hello = (struct hello){PROTOCOL_VERSION, .shared = settings->shared};
+        hello = (struct hello){KCACHE_RELEASE_NUMBER, .shared = settings->shared};
     struct arena arena = {0};
     connection =
         connection_open(client, connect_own(client, &arena, route == ROUTE_SHARED, deadline, error),
@@ -83,10 +86,30 @@ struct connection *connection_to_bundle(kcache_client *client, const char *path,
     struct arena arena = {0};
     const char *flag = arena_format(&arena, "--%s-bundle=%s", is_new ? "write" : "read",
                                     path_absolute(&arena, path));
-    struct connection *connection = connection_open(client, connect_private(client, flag, error),
-                                                    &(struct hello){PROTOCOL_VERSION}, 0, error);
+    struct connection *connection =
+        connection_open(client, connect_private(client, flag, error),
+                        &(struct hello){KCACHE_RELEASE_NUMBER}, 0, error);
     arena_release(&arena);
-    return connection;
+    if (!connection || release_is_ours(connection))
+        return connection;
+    other_release_handle(connection, false, 0, error);
+    connections_free(connection);
+    return NULL;
+}
+
+/* Returns false if the connection is of no use. With STATUS_DAEMON, another attempt may succeed. */
+static bool connection_check(struct connection *connection, enum route route, int attempt,
+                             uint64_t deadline, struct error *error)
+{
+    const struct settings *settings = &connection->client->settings;
+    bool may_replace = route == ROUTE_SHARED && !*settings->socket && attempt < MAX_ATTEMPTS / 2;
+    if (release_is_ours(connection))
+        return route == ROUTE_PRIVATE ||
+               inherited_limits_check(connection, may_replace, deadline) ||
+               FAIL(error, STATUS_DAEMON, "kcached went away as it was reached");
+    if (route != ROUTE_RUNNING)
+        other_release_handle(connection, may_replace && !settings->shared, deadline, error);
+    return route == ROUTE_RUNNING;
 }
 
 static void warnings_log(kcache_client *client, const struct connection *connection)
@@ -112,13 +135,9 @@ struct connection *connection_take(kcache_client *client, enum route route, uint
     struct connection *connection = idle_take(&client->idle, route == ROUTE_PRIVATE);
     for (int attempt = 0; !connection && attempt < MAX_ATTEMPTS; attempt++) {
         connection = route_open(client, route, deadline, error);
-        bool may_replace =
-            route == ROUTE_SHARED && !*client->settings.socket && attempt < MAX_ATTEMPTS / 2;
-        if (connection && route != ROUTE_PRIVATE &&
-            !inherited_limits_check(connection, may_replace, deadline)) {
+        if (connection && !connection_check(connection, route, attempt, deadline, error)) {
             connections_free(connection);
             connection = NULL;
-            error_set(error, STATUS_DAEMON, "kcached went away as it was reached");
         }
         if (connection)
             warnings_log(client, connection);
@@ -130,7 +149,10 @@ struct connection *connection_take(kcache_client *client, enum route route, uint
 
 void connection_return(struct connection *connection)
 {
-    idle_put(&connection->client->idle, connection);
+    if (release_is_ours(connection))
+        idle_put(&connection->client->idle, connection);
+    else
+        connections_free(connection);
 }
 
 bool connection_call(kcache_client *client, enum route route, enum message_type type,

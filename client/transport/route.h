@@ -6,7 +6,8 @@
 
 enum route {
     ROUTE_SHARED, /* The system daemon, or the cache folder's, which is started if need be. */
-    /* As ROUTE_SHARED, but fails with STATUS_NOT_FOUND rather than start a daemon. */
+    /* As ROUTE_SHARED, but fails with STATUS_NOT_FOUND rather than start a daemon. The daemon may
+     * be of another release. */
     ROUTE_RUNNING,
     ROUTE_PRIVATE, /* A daemon that serves this connection alone, and ends with it. */
 };
@@ -17,6 +18,10 @@ enum route {
 struct connection *connection_take(kcache_client *client, enum route route, uint64_t deadline,
                                    struct error *error);
 void connection_return(struct connection *connection);
+
+/* Connects to the system daemon, whether or not it can serve this client. */
+struct connection *connection_to_system(kcache_client *client, uint64_t deadline,
+                                        struct error *error);
 
 /* Connects to a private daemon whose store is a bundle. The bundle is either an existing file, or a
  * new file that the caller must finish. */

@@ -49,8 +49,6 @@ STEP(label_or_tag)
     struct packed_entry marks = {.key = labelling->key};
     *(request->type == MESSAGE_LABEL ? &marks.labels : &marks.tags) =
         (struct texts){&labelling->label, *labelling->label != 0, 0};
-    if (labelling->leftover)
-        marks.leftovers = marks.labels;
     if (strlen(labelling->label) > LIMIT_LABEL_BYTES)
         return FAIL(error, STATUS_LIMIT, "a label or a tag has at most %zu bytes",
                     LIMIT_LABEL_BYTES);

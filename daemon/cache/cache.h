@@ -13,10 +13,8 @@ struct cache_options {
     const char *folder; /* NULL in a private daemon. */
     const char *worker_program, *remote_program;
 
-    /* The server's handlers, for the messages that concern the daemon itself. */
-    void (*on_stop)(struct peer_request *request);
-    void (*on_retire)(struct peer_request *request);
-    void (*on_reload)(struct peer_request *request);
+    /* The server's handler, for the messages that concern the daemon itself. */
+    void (*on_control)(struct peer_request *request);
 };
 
 /* A toolchain that the daemon found for itself. Clients name the toolchain by its build. */
@@ -31,6 +29,7 @@ struct cache_config {
     size_t max_workers;
     uint64_t compile_milliseconds, compile_bytes; /* The most that another user may ask for. */
     struct compilers LIST_OF(struct compiler) compilers;
+    struct texts seeds; /* The seeds that apply to every client. */
 };
 
 struct cache {

@@ -39,19 +39,9 @@ static void drain_start(struct peer_request *request)
     drain_begin(&request->cache->tiers, request);
 }
 
-static void stop_begin(struct peer_request *request)
+static void control_begin(struct peer_request *request)
 {
-    request->cache->options.on_stop(request);
-}
-
-static void retire_begin(struct peer_request *request)
-{
-    request->cache->options.on_retire(request);
-}
-
-static void reload_begin(struct peer_request *request)
-{
-    request->cache->options.on_reload(request);
+    request->cache->options.on_control(request);
 }
 
 /* This table lists every message that a client may send after its HELLO. A row has a handler, an
@@ -75,9 +65,9 @@ static const struct message_row {
     [MESSAGE_UPLOAD] = {upload_begin},
     [MESSAGE_DRAIN] = {drain_start},
     [MESSAGE_STATUS] = {admin_status},
-    [MESSAGE_STOP] = {stop_begin, .needs_admin = true},
-    [MESSAGE_RETIRE] = {retire_begin, .needs_admin = true},
-    [MESSAGE_RELOAD] = {reload_begin, .needs_admin = true},
+    [MESSAGE_STOP] = {control_begin, .needs_admin = true},
+    [MESSAGE_RETIRE] = {control_begin, .needs_admin = true},
+    [MESSAGE_RELOAD] = {control_begin, .needs_admin = true},
     [MESSAGE_LIST] = {.operation = {MESSAGE_LISTING, .read = admin_list}},
     [MESSAGE_PACK] = {.operation = {MESSAGE_PACKED_ENTRY, .read = admin_pack}},
     [MESSAGE_INPUT] = {.operation = {MESSAGE_CONTENT, .read = admin_input}},
@@ -112,7 +102,8 @@ bool cache_start(struct cache *cache, uv_loop_t *loop, const struct cache_option
                  const struct cache_config *config, struct error *error)
 {
     *cache = (struct cache){.options = *options};
-    if (!cache_state_start(&cache->state, loop, &options->store, options->is_private, error))
+    if (!cache_state_start(&cache->state, loop, &options->store, &config->seeds,
+                           options->is_private, error))
         return false;
 
     pool_start(&cache->pool, loop, options->worker_program, config->max_workers);

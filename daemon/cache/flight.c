@@ -274,7 +274,6 @@ static bool job_result_store(struct flight *flight, struct error *error)
                    .artifact = answer->artifact,
                    .headers = flight->result.inputs,
                    .labels = {&submission->label, flight->leader && *submission->label},
-                   .leftovers = {&submission->label, submission->leftover},
                    .origin = submission->origin,
                    .library = submission->library},
         .answer = answer,

@@ -132,7 +132,8 @@ static void requests_compare(struct comparison *comparison, const struct request
         difference_add(comparison, 4, "option",
                        !now->rewrite    ? "this request is raw, and the entry's was not"
                        : !then->rewrite ? "the entry's request was raw, and this one is not"
-                                        : OTHER_REWRITE_TEXT);
+                                        : "kcache 1.0 made the entry, and read sources otherwise; "
+                                          "a label still fetches it");
         return;
     }
     if (now->default_arch != then->default_arch)

@@ -290,7 +290,7 @@ static bool upload_prepare(struct arena *arena, const struct remote_config *remo
                            struct packed_entry *packed, struct error *error)
 {
     struct artifact artifact;
-    packed->labels = packed->leftovers = packed->tags = (struct texts){0};
+    packed->labels = packed->tags = (struct texts){0};
     packed->origin = packed->library = NULL;
     return record_decode(arena, &artifact_schema, packed->artifact, &artifact, error) &&
            manifest_check_variables(arena, packed->manifest, remote->public_variables,

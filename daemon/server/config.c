@@ -32,7 +32,7 @@ static bool shared_resources_find(struct daemon_config *config, enum mode mode, 
     const struct settings *settings = &config->settings;
     LIST_EACH (unknown_key, &settings->unknown_keys)
         log_line(LOG_WARNING, "%s", *unknown_key);
-    config->seeds = settings->seeds;
+    config->cache.seeds = settings->seeds;
     config->remote = remote_config_of(settings, arena);
     if (!compilers_add(config, settings->nvrtc, error) && mode == MODE_SYSTEM)
         log_line(LOG_WARNING, "%s", error->text);
@@ -90,7 +90,7 @@ bool daemon_config_trusts(const struct daemon_config *config, uid_t user)
 
 struct welcome daemon_config_welcome(const struct daemon_config *config, struct arena *arena)
 {
-    struct welcome welcome = {PROTOCOL_VERSION, .inheritance = config->inheritance,
+    struct welcome welcome = {KCACHE_RELEASE_NUMBER, .inheritance = config->inheritance,
                               .on_demand = config->on_demand};
     LIST_EACH (compiler, &config->cache.compilers)
         LIST_PUSH(arena, &welcome.builds, compiler->build);

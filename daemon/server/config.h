@@ -20,9 +20,8 @@ struct daemon_config {
     bool on_demand;
     struct numbers trusted; /* The uids that may change shared entries. */
 
-    /* These seeds and this remote apply to every client. A daemon that a client started has
-     * neither, because its behaviour must not depend on which client started it. */
-    struct texts seeds;
+    /* This remote applies to every client. A daemon that a client started has no remote and no
+     * seeds, because its behaviour must not depend on which client started it. */
     struct remote_config remote;
 };
 

@@ -1,7 +1,6 @@
 #include "daemon/server/server.h"
 
 #include "daemon/log.h"
-#include "daemon/server/session.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
 #include "lib/base/process.h"
@@ -53,8 +52,8 @@ static void server_halt(struct server *server, const char *reason)
     for (size_t i = 0; i < COUNT_OF(server->signals); i++)
         /* The handlers stay installed, so that a second signal does not cut the shutdown short. */
         uv_unref((uv_handle_t *)&server->signals[i]);
-    if (server->sessions)
-        sessions_close(server);
+    if (server->sessions.first)
+        sessions_close(&server->sessions);
     else
         cache_stop(&server->cache);
 }
@@ -71,7 +70,7 @@ static void on_drained(struct tiers *tiers)
     uv_timer_start(&server->drain, on_drain_ended, 0, 0);
 }
 
-void server_stop(struct server *server, const char *reason)
+static void server_stop(struct server *server, const char *reason)
 {
     struct tiers *tiers = &server->cache.tiers;
     if (server->reason)
@@ -87,28 +86,27 @@ void server_stop(struct server *server, const char *reason)
     uv_timer_start(&server->drain, on_drain_ended, tiers->drain_milliseconds, 0);
 }
 
-void server_on_session_closed(struct server *server)
+static void on_stop(struct sessions *sessions, const char *reason)
 {
-    if (server->sessions)
-        return;
+    server_stop(CONTAINER_OF(sessions, struct server, sessions), reason);
+}
+
+static void on_last_closed(struct sessions *sessions)
+{
+    struct server *server = CONTAINER_OF(sessions, struct server, sessions);
     if (server->stopping)
         cache_stop(&server->cache);
     else if (server->mode == MODE_PRIVATE)
         server_stop(server, "its client left");
 }
 
-bool server_is_busy(const struct server *server)
-{
-    return sessions_are_busy(server) || server->cache.tiers.uploads;
-}
-
 static void on_adoption_watch(uv_timer_t *timer)
 {
     struct server *server = timer->data;
-    if (server_is_busy(server))
+    if (sessions_are_busy(&server->sessions))
         return;
     enum adoption_state state = adoption_check(&server->adoption);
-    uint64_t quiet = uv_now(server->loop) - server->last_active;
+    uint64_t quiet = uv_now(server->loop) - server->sessions.last_active;
     if (state == ADOPTION_BY_INIT)
         uv_timer_stop(timer);
     else if (state == ADOPTION_AWAITED)
@@ -135,8 +133,8 @@ static void on_idle(uv_timer_t *timer)
 {
     struct server *server = timer->data;
     uint64_t max = server->config->settings.idle_milliseconds;
-    uint64_t quiet = uv_now(server->loop) - server->last_active;
-    if (server_is_busy(server))
+    uint64_t quiet = uv_now(server->loop) - server->sessions.last_active;
+    if (sessions_are_busy(&server->sessions))
         quiet = 0;
     if (quiet >= max)
         server_stop(server, "idle");
@@ -164,7 +162,7 @@ static void on_reloaded(struct task *task, const struct error *error)
     struct server *server = reload->server;
     if (!error && !server->stopping) {
         struct daemon_config *former = server->config;
-        server->config = reload->config;
+        server->sessions.config = server->config = reload->config;
         reload->config = former;
         cache_configure(&server->cache, &server->config->cache);
         idle_arm(server);
@@ -186,7 +184,8 @@ static void on_reloaded(struct task *task, const struct error *error)
     free(reload);
 }
 
-void server_reload(struct server *server, struct peer_request *request)
+/* Reads the settings again, and then answers `request` unless it is NULL. */
+static void server_reload(struct server *server, struct peer_request *request)
 {
     char state[64];
     snprintf(state, sizeof state, "RELOADING=1\nMONOTONIC_USEC=%ju",
@@ -196,6 +195,11 @@ void server_reload(struct server *server, struct peer_request *request)
     struct reload *reload = memory_new(sizeof *reload);
     *reload = (struct reload){{.work = reload_work, .done = on_reloaded}, server, request};
     db_thread_submit(server->cache.state.scanner, &reload->task);
+}
+
+static void on_reload(struct sessions *sessions, struct peer_request *request)
+{
+    server_reload(CONTAINER_OF(sessions, struct server, sessions), request);
 }
 
 static void on_signal(uv_signal_t *handle, int number)
@@ -254,7 +258,7 @@ static void on_connection(uv_stream_t *listener, int status)
     if (status < 0)
         log_line(LOG_WARNING, "cannot accept a client: %s", uv_strerror(status));
     else
-        session_accept(listener->data);
+        session_accept(listener->data, listener);
 }
 
 static void handles_init(struct server *server)
@@ -277,20 +281,21 @@ bool server_start(struct server *server, int fd, struct error *error)
 {
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
-    server->max_sessions = files.rlim_cur / DESCRIPTOR_DIVISOR < MAX_SESSIONS
-                               ? files.rlim_cur / DESCRIPTOR_DIVISOR
-                               : MAX_SESSIONS;
+    size_t max = files.rlim_cur / DESCRIPTOR_DIVISOR;
+    server->sessions = (struct sessions){
+        &server->cache, server->mode, server->config, max < MAX_SESSIONS ? max : MAX_SESSIONS,
+        on_stop,        on_reload,    on_last_closed};
     uv_update_time(server->loop);
     handles_init(server);
     if (server->mode == MODE_ON_DEMAND || server->mode == MODE_PRIVATE)
         adoption_watch(server);
     if (server->mode == MODE_PRIVATE) {
-        session_open_fd(server, fd);
+        session_open_fd(&server->sessions, fd);
         return true;
     }
 
     uv_pipe_init(server->loop, &server->listener, false);
-    server->listener.data = server;
+    server->listener.data = &server->sessions;
     int result = uv_pipe_open(&server->listener, fd);
     if (result == 0)
         result = uv_listen((uv_stream_t *)&server->listener, SOMAXCONN, on_connection);
@@ -298,7 +303,7 @@ bool server_start(struct server *server, int fd, struct error *error)
         return FAIL(error, STATUS_IO, "cannot listen on %s: %s", server->lockfile.socket,
                     uv_strerror(result));
 
-    server->last_active = uv_now(server->loop);
+    server->sessions.last_active = uv_now(server->loop);
     idle_arm(server);
     uint64_t period = server->systemd.watchdog_microseconds / MILLISECOND / 3;
     if (period)

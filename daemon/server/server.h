@@ -14,6 +14,7 @@
 #include "daemon/server/adoption.h"
 #include "daemon/server/config.h"
 #include "daemon/server/lockfile.h"
+#include "daemon/server/session.h"
 #include "daemon/server/systemd.h"
 
 struct server {
@@ -32,9 +33,7 @@ struct server {
     uv_fs_event_t watch;
     uv_fs_poll_t poll; /* Used if the folder cannot be watched for events. */
 
-    struct session *sessions;
-    size_t session_count, max_sessions;
-    uint64_t last_active;
+    struct sessions sessions;
     const char *reason; /* Why the server is stopping, or NULL until a stop is requested. */
     bool stopping;
 };
@@ -42,13 +41,3 @@ struct server {
 /* The caller sets the members before `cache`, and starts the cache. `fd` is the listening socket.
  * For a private daemon, `fd` is the connection to its one client. */
 bool server_start(struct server *server, int fd, struct error *error);
-/* Whether a request or an upload is under way. */
-bool server_is_busy(const struct server *server);
-
-void server_stop(struct server *server, const char *reason);
-
-/* Reads the settings again, and then answers `request` unless it is NULL. */
-void server_reload(struct server *server, struct peer_request *request);
-
-/* Call this after a session has closed and has been removed from `sessions`. */
-void server_on_session_closed(struct server *server);

@@ -1,5 +1,6 @@
 #include "daemon/server/session.h"
 
+#include "daemon/cache/dispatch.h"
 #include "lib/base/linked_list.h"
 #include "lib/base/memory.h"
 #include "lib/base/socket.h"
@@ -19,7 +20,7 @@
 #define USER_LARGE_BYTES (2 * LIMIT_FRAME_BYTES)
 
 struct session {
-    struct server *server;
+    struct sessions *all;
     struct stream stream;
     struct peer peer;
     struct arena arena; /* Holds the peer's seeds. */
@@ -33,7 +34,7 @@ static void peer_send(struct peer *peer, enum message_type type, uint32_t id, co
     struct session *session = CONTAINER_OF(peer, struct session, peer);
     /* Asking for the status does not keep an idle daemon alive. */
     if (type != MESSAGE_DAEMON_STATUS)
-        session->server->last_active = session->last_active = uv_now(session->server->loop);
+        session->all->last_active = session->last_active = uv_now(session->all->cache->state.loop);
     stream_send(&session->stream, type, id, message);
 }
 
@@ -66,14 +67,12 @@ static bool hello_check(const struct session *session, const struct hello *hello
                         struct error *error)
 {
     const struct peer *peer = &session->peer;
-    if (!hello->version)
-        return FAIL(error, STATUS_UNSUPPORTED, "protocol versions start at 1");
     if (!peer->is_self && (hello->seeds.count || *hello->remote.address))
         return FAIL(error, STATUS_IO,
                     "this kcached takes seeds and a remote only from its own user: unset "
                     "KCACHE_SOCKET to use a daemon of your own");
     return !hello->shared || peer->is_admin ||
-           daemon_config_trusts(session->server->config, peer->user) ||
+           daemon_config_trusts(session->all->config, peer->user) ||
            FAIL(error, STATUS_INVALID,
                 "uid %u may not change shared entries: the daemon's KCACHE_TRUSTED_USERS says who "
                 "may",
@@ -82,27 +81,27 @@ static bool hello_check(const struct session *session, const struct hello *hello
 
 static void scope_set(struct session *session, const struct hello *hello)
 {
-    struct server *server = session->server;
+    struct sessions *sessions = session->all;
     struct peer *peer = &session->peer;
-    bool shared = hello->shared || server->cache.options.store.role != STORE_CACHE;
+    bool shared = hello->shared || sessions->cache->options.store.role != STORE_CACHE;
     peer->scope = (struct scope){shared ? OWNER_SHARED : peer->user, !shared};
     LIST_EACH (seed, &hello->seeds)
         LIST_PUSH(&session->arena, &peer->scope.seeds, arena_text(&session->arena, *seed));
-    LIST_EACH (seed, &server->config->seeds)
+    LIST_EACH (seed, &sessions->config->cache.seeds)
         if (!texts_contain(&hello->seeds, *seed))
             LIST_PUSH(&session->arena, &peer->scope.seeds, arena_text(&session->arena, *seed));
     peer->scope.named_seeds = hello->seeds.count;
-    peer->tier = tier_ref(&server->cache.tiers,
-                          *hello->remote.address ? &hello->remote : &server->config->remote);
+    peer->tier = tier_ref(&sessions->cache->tiers,
+                          *hello->remote.address ? &hello->remote : &sessions->config->remote);
 }
 
 static void hello_answer(struct session *session, const struct frame *frame)
 {
-    struct server *server = session->server;
+    struct sessions *sessions = session->all;
     struct arena arena = {0};
     struct hello hello;
     struct error error;
-    if (!session->peer.is_self && server->mode != MODE_SYSTEM)
+    if (!session->peer.is_self && sessions->mode != MODE_SYSTEM)
         error_set(&error, STATUS_IO, "this kcached serves only uid %u", geteuid());
     else if (frame->type != MESSAGE_HELLO)
         error_set(&error, STATUS_INVALID, "a connection starts with HELLO");
@@ -111,8 +110,7 @@ static void hello_answer(struct session *session, const struct frame *frame)
             frame_decode(&arena, frame, &hello, &error) && hello_check(session, &hello, &error);
 
     if (session->greeted) {
-        struct welcome welcome = daemon_config_welcome(server->config, &arena);
-        welcome.version = hello.version < PROTOCOL_VERSION ? hello.version : PROTOCOL_VERSION;
+        struct welcome welcome = daemon_config_welcome(sessions->config, &arena);
         scope_set(session, &hello);
         peer_send(&session->peer, MESSAGE_WELCOME, frame->id, &welcome);
     } else {
@@ -131,32 +129,28 @@ static void stop_answer(struct session *session, const char *reason)
     if (!session->awaits_end && uv_fileno((uv_handle_t *)&session->stream.pipe, &fd) == 0)
         fcntl(fd, F_DUPFD_CLOEXEC, 0);
     session->awaits_end = true;
-    server_stop(session->server, reason);
+    session->all->on_stop(session->all, reason);
 }
 
-void session_on_stop(struct peer_request *request)
+void session_on_control(struct peer_request *request)
 {
     struct session *session = CONTAINER_OF(request->peer, struct session, peer);
-    request_free(request);
-    stop_answer(session, "a client asked");
-}
+    struct sessions *sessions = session->all;
+    struct frame frame = {request->type, request->id};
+    if (frame.type == MESSAGE_RELOAD) {
+        sessions->on_reload(sessions, request);
+        return;
+    }
+    request_free(request); /* This request must not make the daemon look busy. */
 
-void session_on_retire(struct peer_request *request)
-{
-    struct session *session = CONTAINER_OF(request->peer, struct session, peer);
-    struct frame frame = {.id = request->id};
-    request_free(request); /* This request must not make the server look busy. */
     struct error error;
     error_set(&error, STATUS_BUSY, "this kcached is in use");
-    if (session->server->mode != MODE_ON_DEMAND || server_is_busy(session->server))
+    if (frame.type == MESSAGE_STOP)
+        stop_answer(session, "a client asked");
+    else if (sessions->mode != MODE_ON_DEMAND || sessions_are_busy(sessions))
         failure_send(session, &frame, &error);
     else
         stop_answer(session, "a client with fewer limits will replace it");
-}
-
-void session_on_reload(struct peer_request *request)
-{
-    server_reload(CONTAINER_OF(request->peer, struct session, peer)->server, request);
 }
 
 static void on_frame(struct stream *stream, const struct frame *frame)
@@ -165,7 +159,7 @@ static void on_frame(struct stream *stream, const struct frame *frame)
     if (!session->greeted)
         hello_answer(session, frame);
     else
-        cache_receive(&session->server->cache, &session->peer, frame);
+        cache_receive(session->all->cache, &session->peer, frame);
 }
 
 /* Enforces the size limits, using only the head of the frame. */
@@ -177,7 +171,7 @@ static bool frame_admit(struct stream *stream, unsigned type, size_t size, bool 
     if (whole || size <= UNCOUNTED_BYTES)
         return true;
     bool large = size > SMALL_FRAME_BYTES;
-    for (const struct session *each = session->server->sessions; each; each = each->next)
+    for (const struct session *each = session->all->first; each; each = each->next)
         if (each->peer.user == session->peer.user &&
             (large || each->stream.expected <= SMALL_FRAME_BYTES))
             size += each->stream.expected + (large ? each->peer.bytes : 0);
@@ -186,43 +180,44 @@ static bool frame_admit(struct stream *stream, unsigned type, size_t size, bool 
 
 static void session_uncount(struct session *session)
 {
-    session->server->session_count -= session->counted;
+    session->all->count -= session->counted;
     session->counted = false;
 }
 
 static void on_closed(struct stream *stream)
 {
     struct session *session = CONTAINER_OF(stream, struct session, stream);
-    struct server *server = session->server;
+    struct sessions *sessions = session->all;
     session_uncount(session);
-    LINKED_REMOVE(server->sessions, session);
-    cache_leave(&server->cache, &session->peer);
-    server_on_session_closed(server);
+    LINKED_REMOVE(sessions->first, session);
+    cache_leave(sessions->cache, &session->peer);
+    if (!sessions->first)
+        sessions->on_last_closed(sessions);
 }
 
-static struct session *session_new(struct server *server)
+static struct session *session_new(struct sessions *sessions)
 {
     struct session *session = memory_new(sizeof *session);
-    session->server = server;
+    session->all = sessions;
     session->stream = (struct stream){.on_frame = on_frame,
                                       .on_closed = on_closed,
                                       .admits = frame_admit,
                                       .stall_milliseconds =
-                                          server->mode == MODE_PRIVATE ? 0 : STALL_MILLISECONDS};
-    session->last_active = uv_now(server->loop);
+                                          sessions->mode == MODE_PRIVATE ? 0 : STALL_MILLISECONDS};
+    session->last_active = uv_now(sessions->cache->state.loop);
     session->peer = (struct peer){.since = session->last_active,
                                   .send = peer_send,
                                   .hold = peer_hold,
                                   .unread = peer_unread,
                                   .release = peer_release};
     session->counted = true;
-    server->session_count++;
-    stream_init(&session->stream, server->loop);
-    LINKED_APPEND(server->sessions, session);
+    sessions->count++;
+    stream_init(&session->stream, sessions->cache->state.loop);
+    LINKED_APPEND(sessions->first, session);
     return session;
 }
 
-static uid_t busiest_user(const struct server *server)
+static uid_t busiest_user(const struct sessions *sessions)
 {
     struct tally {
         uid_t user;
@@ -230,7 +225,7 @@ static uid_t busiest_user(const struct server *server)
     } max = {0};
     struct LIST_OF(struct tally) tallies = {0};
     struct arena arena = {0};
-    for (const struct session *each = server->sessions; each; each = each->next) {
+    for (const struct session *each = sessions->first; each; each = each->next) {
         size_t i = 0;
         while (i < tallies.count && tallies.items[i].user != each->peer.user)
             i++;
@@ -245,11 +240,11 @@ static uid_t busiest_user(const struct server *server)
 
 /* Makes room by closing the idlest connection of the user who has the most connections. That client
  * reconnects when it next needs the daemon. */
-static void session_evict(struct server *server)
+static void session_evict(struct sessions *sessions)
 {
-    uid_t user = busiest_user(server);
+    uid_t user = busiest_user(sessions);
     struct session *idlest = NULL;
-    for (struct session *each = server->sessions; each; each = each->next) {
+    for (struct session *each = sessions->first; each; each = each->next) {
         if (!each->counted || each->peer.user != user)
             continue;
         if (!idlest || (!each->peer.requests != !idlest->peer.requests
@@ -276,35 +271,34 @@ static void session_start(struct session *session, bool connected)
     peer->is_self = peer->user == geteuid();
     peer->is_admin = peer->is_self || peer->user == 0;
     stream_start(&session->stream);
-    if (session->server->session_count > session->server->max_sessions)
-        session_evict(session->server);
+    if (session->all->count > session->all->max)
+        session_evict(session->all);
 }
 
-void session_accept(struct server *server)
+void session_accept(struct sessions *sessions, uv_stream_t *listener)
 {
-    struct session *session = session_new(server);
-    uv_stream_t *listener = (uv_stream_t *)&server->listener;
+    struct session *session = session_new(sessions);
     session_start(session, uv_accept(listener, stream_handle(&session->stream)) == 0);
 }
 
-void session_open_fd(struct server *server, int fd)
+void session_open_fd(struct sessions *sessions, int fd)
 {
-    struct session *session = session_new(server);
+    struct session *session = session_new(sessions);
     session_start(session, uv_pipe_open(&session->stream.pipe, fd) == 0);
 }
 
-void sessions_close(struct server *server)
+void sessions_close(struct sessions *sessions)
 {
     struct session *session;
-    LINKED_EACH (server->sessions, session)
+    LINKED_EACH (sessions->first, session)
         stream_close(&session->stream);
 }
 
-bool sessions_are_busy(const struct server *server)
+bool sessions_are_busy(const struct sessions *sessions)
 {
     const struct session *session;
-    LINKED_EACH (server->sessions, session)
+    LINKED_EACH (sessions->first, session)
         if (session->peer.requests)
             return true;
-    return false;
+    return sessions->cache->tiers.uploads;
 }

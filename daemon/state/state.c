@@ -21,7 +21,8 @@ static void on_reopened(struct db_thread *writer)
 }
 
 bool cache_state_start(struct cache_state *state, uv_loop_t *loop,
-                       const struct store_options *options, bool is_private, struct error *error)
+                       const struct store_options *options, const struct texts *seeds,
+                       bool is_private, struct error *error)
 {
     *state = (struct cache_state){.loop = loop};
     struct store *store = store_new(options);
@@ -29,6 +30,8 @@ bool cache_state_start(struct cache_state *state, uv_loop_t *loop,
         store_free(store);
         return false;
     }
+    if (!store_migrate(store, seeds, error))
+        log_line(LOG_ERR, "cannot upgrade the store: %s", error->text);
     health_log(store_health(store));
 
     size_t count = is_private ? 1 : COUNT_OF(state->threads);

@@ -22,7 +22,8 @@ struct cache_state {
 /* Opens the store and starts the threads. If the store cannot be opened, a private daemon fails.
  * Any other daemon carries on, and tries the store again later. */
 bool cache_state_start(struct cache_state *state, uv_loop_t *loop,
-                       const struct store_options *options, bool is_private, struct error *error);
+                       const struct store_options *options, const struct texts *seeds,
+                       bool is_private, struct error *error);
 
 /* Ends the threads and closes the store. Call this once the loop has run out of work. */
 void cache_state_release(struct cache_state *state);

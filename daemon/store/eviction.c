@@ -4,8 +4,8 @@
  * The log gets a share of the limit, and is truncated when it outgrows that share. The database
  * must fit in the rest. Eviction takes the least recently used unlabelled entries of the owner who
  * uses the most space. */
-#include "daemon/store/database.h"
 #include "daemon/store/entries.h"
+#include "daemon/store/lifecycle.h"
 #include "daemon/store/publisher.h"
 #include "lib/base/clock.h"
 #include "proto/limits.h"

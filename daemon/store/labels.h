@@ -1,8 +1,4 @@
-/* Stores the labels and tags of entries. Each function works inside the caller's transaction.
- *
- * A leftover is a label that ranks below the seeds (see struct packed_entry). A separate table
- * lists the leftovers, and is created when the first leftover is written. Release 1 ignores that
- * table. Deleting a label also deletes its row in that table. */
+/* Stores the labels and tags of entries. Each function works inside the caller's transaction. */
 #pragma once
 
 #include "daemon/store/sql.h"
@@ -15,9 +11,7 @@ uint64_t label_checksum(const char *label, struct hash key);
 void labels_and_tags_write(struct store *store, uid_t owner, uint64_t id,
                            const struct packed_entry *marks);
 
-bool label_is_leftover(struct store *store, uid_t owner, const char *label, const char *arch);
-
-/* Returns true if the owner's entry with this key has the label, and not as a leftover. */
+/* Returns true if the owner's entry with this key has the label. */
 bool label_is_held(struct store *store, uid_t owner, const char *label, struct hash key);
 
 /* Takes the label off its entry for that architecture, inside the caller's transaction. */

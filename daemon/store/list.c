@@ -130,9 +130,6 @@ static bool packed_entry_read(struct store *store, struct arena *arena, uid_t ow
         .labels = names_list(store, arena, LABELS, id),
         .tags = names_list(store, arena, TAGS, id),
     };
-    LIST_EACH (label, &packed->labels)
-        if (label_is_leftover(store, owner, *label, column_text(arena, row, 8)))
-            LIST_PUSH(arena, &packed->leftovers, *label);
     return label_checksums_agree(store, arena, id, packed->key) &&
            blob_read(store, arena, owner, column_hash(row, 1), &packed->request) &&
            blob_read(store, arena, owner, column_hash(row, 2), &packed->manifest) &&

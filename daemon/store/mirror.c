@@ -17,7 +17,6 @@
  * was removed, and nothing follows. */
 struct head {
     struct hash key;
-    uint8_t leftover;
 };
 
 /* A label of the store, or an added entry, whose `label` is then NULL. */
@@ -57,8 +56,6 @@ static struct items items_read(struct store *store, struct arena *arena, sqlite3
                                        hash_format(hash_of(bytes_of_text(item.arch))).text)
                         : arena_format(arena, "%s/added/%s", store->options.mirror,
                                        hash_format(item.head.key).text);
-        item.head.leftover =
-            item.label && label_is_leftover(store, geteuid(), item.label, item.arch);
         LIST_PUSH(arena, &items, item);
     }
     return items;
@@ -122,7 +119,6 @@ static bool item_write(struct store *store, struct item *item, struct error *err
     if (written) {
         struct buffer content = {0};
         packed.labels = (struct texts){&item->label, item->label != NULL, 0};
-        packed.leftovers = (struct texts){&item->label, item->head.leftover, 0};
         packed.tags = (struct texts){0};
         struct bytes record = record_encode(&arena, &packed_entry_schema, &packed);
         buffer_append(&content, &item->head, sizeof item->head);

@@ -1,7 +1,7 @@
 /* Repairs a store: removes the entries that were found damaged, and recovers the intact entries
  * from a damaged database that was set aside. */
-#include "daemon/store/database.h"
 #include "daemon/store/entries.h"
+#include "daemon/store/lifecycle.h"
 #include "daemon/store/verify.h"
 
 /* Drops each of the packed entry's labels that the store already has. Such a label was set again
@@ -47,9 +47,7 @@ static void damaged_db_prepare(struct store *damaged_db)
         "CREATE TEMP VIEW blobs AS SELECT p.owner, p.hash, size, codec, data FROM places p CROSS "
         "JOIN main.blobs USING (id);"
         "CREATE TEMP TABLE labels (entry INTEGER, name, seal, UNIQUE (entry, name));"
-        "CREATE TEMP TABLE leftovers (owner INTEGER, name, arch, UNIQUE (owner, name, arch));"
         "CREATE TEMP TABLE tags (entry INTEGER, name, UNIQUE (entry, name))",
-        "INSERT OR IGNORE INTO temp.leftovers SELECT owner, name, arch FROM main.leftovers",
         "INSERT OR IGNORE INTO temp.labels SELECT entry, name, seal FROM main.labels NOT INDEXED",
         "INSERT OR IGNORE INTO temp.tags SELECT entry, name FROM main.tags",
     };

@@ -2,7 +2,7 @@
 
 #define STORE_ID 0x6b636163  /* "kcac" */
 #define BUNDLE_ID 0x6b636162 /* "kcab" */
-#define SCHEMA_VERSION 1
+#define SCHEMA_VERSION 2
 
 #define QUOTE(x) #x
 #define QUOTED(x) QUOTE(x)
@@ -154,6 +154,9 @@ bool schema_ready(struct store *store, struct error *error)
     if (store->options.role == STORE_CACHE) {
         sql_script(store, "PRAGMA journal_mode = WAL");
         RUN(store, "SELECT 1 FROM counters LIMIT 1"); /* The first read creates the log files. */
+        /* The new number keeps earlier releases out, which would take some entries for damage. */
+        if (sql_number(store, QUERY(store, "PRAGMA user_version")) < SCHEMA_VERSION)
+            sql_script(store, "PRAGMA user_version = " QUOTED(SCHEMA_VERSION));
     }
     return sql_end(store, error);
 }

@@ -74,19 +74,6 @@ static bool is_named_seed(const struct place *place, const struct scope *scope)
     return place->step > 2 && place->step - 2 <= scope->named_seeds;
 }
 
-/* Keeps the better of two answers for a label, and records the place of the other answer. */
-static void label_choose(struct answer *chosen, const struct answer *later,
-                         const struct query *query)
-{
-    bool later_wins =
-        chosen->leftover && later->outcome == OUTCOME_SEED && query->purpose != LABEL_REMOVE;
-    struct answer hidden = later_wins ? *chosen : *later;
-    if (later_wins)
-        *chosen = *later;
-    if (!chosen->hidden_place && !hash_equal(hidden.key, chosen->key))
-        chosen->hidden_place = hidden.place;
-}
-
 /* The state of a search that goes through the places in two rounds. */
 struct walk {
     struct answer chosen;
@@ -113,12 +100,12 @@ static void round_run(struct store *store, struct arena *arena, const struct sco
 
         if (search->answer.outcome && *query->label)
             search->answer.place = *place.name ? place.name : "own";
-        if (search->answer.outcome && walk->chosen.outcome)
-            label_choose(&walk->chosen, &search->answer, query);
-        else if (search->answer.outcome)
+        if (!walk->chosen.outcome)
             walk->chosen = search->answer;
+        else if (search->answer.outcome && !hash_equal(search->answer.key, walk->chosen.key))
+            walk->chosen.hidden_place = search->answer.place;
         walk->done = (!walk->store_ok && *query->label) ||
-                     (walk->chosen.outcome && !walk->chosen.leftover &&
+                     (walk->chosen.outcome &&
                       (query->purpose != LABEL_FETCH_LOGGED || walk->chosen.hidden_place));
         if (walk->done)
             return;
@@ -214,7 +201,6 @@ bool scope_label(struct store *store, const struct scope *scope, const struct pa
                   scope_pack(store, &arena, scope, &(struct pack){marks->key}, &packed, &ignored);
     if (marked) {
         packed.labels = marks->labels;
-        packed.leftovers = marks->leftovers;
         packed.tags = marks->tags;
         marked = store_put(store, scope->owner, &packed, bytes_of("", 0), &added, error);
     }

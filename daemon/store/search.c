@@ -210,7 +210,6 @@ static void pass_run(struct store *store, struct arena *arena, uid_t owner, stru
     struct candidates candidates = candidates_list(store, arena, owner, search, pass);
     struct texts ranked = {0};
     uint64_t best = 0;
-    const char *best_arch = "";
     LIST_EACH (candidate, &candidates) {
         if (candidate->fit != ENTRY_INFO_EXACT &&
             texts_contain(&ranked, candidate_class(arena, candidate)))
@@ -228,7 +227,6 @@ static void pass_run(struct store *store, struct arena *arena, uid_t owner, stru
         if (rank > best) {
             best = rank;
             search->answer = answer;
-            best_arch = candidate->info.arch;
         }
         if (candidate->fit == ENTRY_INFO_EXACT)
             break;
@@ -237,9 +235,6 @@ static void pass_run(struct store *store, struct arena *arena, uid_t owner, stru
             LIST_PUSH(arena, &search->warnings,
                       {"arch", arena_format(arena, "it is there for %s", candidate->info.arch)});
     }
-    if (best && *search->wanted.query->label)
-        search->answer.leftover =
-            label_is_leftover(store, owner, search->wanted.query->label, best_arch);
 }
 
 bool entries_search(struct store *store, struct arena *arena, uid_t owner, struct search *search,

@@ -16,7 +16,7 @@
  * has this uid. */
 #define OWNER_SHARED ((uid_t)-1)
 
-/* Opening a store, and keeping it open (database.c). */
+/* Opening a store, and keeping it open (lifecycle.c). */
 
 enum store_role {
     STORE_CACHE,
@@ -42,6 +42,9 @@ struct store;
  * opened, every function fails with the reason, and store_enter tries again. */
 struct store *store_new(const struct store_options *options);
 bool store_is_open(const struct store *store, struct error *error);
+
+/* Finishes the upgrade of a cache that an earlier release wrote. `seeds` are the daemon's. */
+bool store_migrate(struct store *store, const struct texts *seeds, struct error *error);
 
 /* Opens a reader: another connection to the same cache, for reading from another thread. Freeing
  * the first connection also frees its readers. */
@@ -194,7 +197,7 @@ bool store_verify(struct store *store, struct arena *arena, uid_t owner, bool wh
 bool store_repair_all(struct store *store, struct arena *arena, bool whole,
                       struct verify_result *findings, struct error *error);
 
-/* Statistics (stats.c). */
+/* Statistics (stats.c, counters.c). */
 
 struct entry_use {
     uid_t owner;

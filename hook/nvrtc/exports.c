@@ -125,7 +125,8 @@ static int output_handle(const struct call *call)
     if (!program || program->state != PROGRAM_SERVED || !place)
         return forward(call, program);
 
-    const struct image *image = program->artifact ? program->artifact->record.images.items : NULL;
+    const struct image *image =
+        program->artifact ? artifact_image(&program->artifact->record) : NULL;
     struct bytes content;
     if (strstr(call->name, "Log"))
         content = program->log;

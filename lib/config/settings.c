@@ -144,12 +144,9 @@ bool setting_set(struct settings *settings, struct arena *arena, enum setting_na
     void *member = (char *)settings + setting->offset;
     const char **own = member;
     bool read = true;
-    if (name == SETTING_CACHED_ONLY)
-        settings->tools_cached_only = strcasecmp(text_trim(arena, text), "all") == 0;
-    if (name == SETTING_CACHED_ONLY && settings->tools_cached_only) {
-        settings->cached_only = true;
-        text = "all";
-    } else if (name == SETTING_SKIP) {
+    if (name == SETTING_CACHED_ONLY && strcasecmp(text_trim(arena, text), "all") == 0)
+        text = "1";
+    if (name == SETTING_SKIP) {
         text = text_trim(arena, text);
         read = skip_read(arena, source, text, own, error);
     } else if (setting->type == SETTING_TYPE_TEXT) {
@@ -165,10 +162,7 @@ bool setting_set(struct settings *settings, struct arena *arena, enum setting_na
         read = address_read(arena, source, base, text_trim(arena, text), own, error);
         text = *own;
     } else {
-        read =
-            amount_read(arena, setting, source, text, member, error) ||
-            (name == SETTING_CACHED_ONLY &&
-             FAIL(error, STATUS_INVALID, "%s is '%s', but must be 1 or 0, or all", source, text));
+        read = amount_read(arena, setting, source, text, member, error);
         text = text_trim(arena, text);
     }
     settings->values[name].text = text;
@@ -317,7 +311,6 @@ bool settings_load(struct settings *settings, struct arena *arena, const struct 
         else
             loading_fail(&loading, SETTING_TOTAL, error);
     }
-    settings->tools_cached_only |= loading.may_mean_cached_only;
     settings->cached_only |= loading.may_mean_cached_only || text_equal(settings->nvrtc, "none");
     if (loading.first_error.status)
         *error = loading.first_error;

@@ -17,7 +17,7 @@
     X(SKIP, TEXT, skip, TRAIT_SAFETY, "", "tools to leave alone: any of nvcc,ptxas,triton,cupy")   \
     X(ANY_NVRTC, SWITCH, any_nvrtc, 0, "0", "1: entries made by another build of NVRTC will do")   \
     X(CACHED_ONLY, SWITCH, cached_only, TRAIT_SAFETY, "0",                                         \
-      "1: a miss is an error; all: for tools too")                                                 \
+      "1: nothing compiles, and a miss is an error")                                               \
     X(PUBLISH, SWITCH, publish, 0, "1", "0: ask the daemon for every hit")                         \
     X(LOG, PATH, log, 0, "", "a file, or stderr, for each outcome and its reason")                 \
     X(COMPILE_TIMEOUT, DURATION, compile_milliseconds, 0, "1h",                                    \
@@ -108,7 +108,6 @@ struct settings {
     struct texts seeds, toolkits;
     bool any_nvrtc, cached_only, publish, labels_from_seeds, remote_read_only, remote_sources,
         shared;
-    bool tools_cached_only; /* Cached-only mode also stops a call of nvcc or ptxas. */
     uint64_t max_bytes, hot_bytes, compile_bytes;
     uint64_t workers;
     uint64_t compile_milliseconds, daemon_milliseconds, idle_milliseconds;

@@ -16,19 +16,19 @@
  * pattern matches applies. A flag with no option is harmless. A flag with no row is refused. */
 static const struct flag_rule {
     const char *pattern;
-    const char *option; /* Release 1 gave this option too. */
-    const char *added;  /* Release 1 did not give this option. */
+    const char *option; /* Takes the flag's place. */
+    const char *first;  /* Goes before the user's options. */
 } rules[] = {
     {"expt-relaxed-constexpr=", "--device-as-default-execution-space",
      "-D__CUDACC_RELAXED_CONSTEXPR__"},
     {"*extended-lambda=", "-Xcudafe=--extended-lambda", "-D__CUDACC_EXTENDED_LAMBDA__"},
     {"resource-usage=", "--ptxas-options=-v"},
-    {"default-stream=per-thread", .added = "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"},
+    {"default-stream=per-thread", .first = "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"},
     /* Every NVRTC knows these diagnostics by number, but only the newer ones by name. */
-    {"Wreorder=", .added = "--diag-warn=1719"},
-    {"Wno-deprecated-declarations=", .added = "--diag-suppress=1215,1444"},
-    {"Werror=reorder", .added = "--diag-error=1719"},
-    {"Werror=deprecated-declarations", .added = "--diag-error=1215,1444"},
+    {"Wreorder=", .first = "--diag-warn=1719"},
+    {"Wno-deprecated-declarations=", .first = "--diag-suppress=1215,1444"},
+    {"Werror=reorder", .first = "--diag-error=1719"},
+    {"Werror=deprecated-declarations", .first = "--diag-error=1215,1444"},
 
     {"W*"}, /* The other warnings are about host code, or are errors under NVRTC anyway. */
     {"allow-unsupported-compiler="},
@@ -90,13 +90,6 @@ struct translator {
     unsigned file_count;
 };
 
-/* Adds an option that release 1 did not derive. */
-static void option_add(struct translator *translator, struct texts *list, const char *option)
-{
-    translator->result->beyond_release_1 = true;
-    LIST_PUSH(translator->arena, list, option);
-}
-
 static const struct flag_rule *rule_apply(struct translator *translator, const char *name,
                                           const char *value)
 {
@@ -106,8 +99,8 @@ static const struct flag_rule *rule_apply(struct translator *translator, const c
             continue;
         if (rule->option)
             LIST_PUSH(translator->arena, &translator->result->options, rule->option);
-        if (rule->added && !texts_contain(&translator->first, rule->added))
-            option_add(translator, &translator->first, rule->added);
+        if (rule->first && !texts_contain(&translator->first, rule->first))
+            LIST_PUSH(translator->arena, &translator->first, rule->first);
         return rule;
     }
     return NULL;
@@ -127,7 +120,7 @@ static void host_option_push(struct translator *translator, const char *word)
     if (text_after(word, "-O"))
         translator->host_level = text_after(word, "-O");
     else if (text_equal(word, "-pthread"))
-        option_add(translator, &translator->first, "-D_REENTRANT");
+        LIST_PUSH(translator->arena, &translator->first, "-D_REENTRANT");
     else if (harmless)
         harmless_note(translator, word);
     else
@@ -138,9 +131,9 @@ static void optimization_macros_add(struct translator *translator)
 {
     const char *level = translator->optimizes ? "2" : translator->host_level;
     if (!text_equal(level, "0"))
-        option_add(translator, &translator->first, "-D__OPTIMIZE__");
+        LIST_PUSH(translator->arena, &translator->first, "-D__OPTIMIZE__");
     if (text_equal(level, "s") || text_equal(level, "z"))
-        option_add(translator, &translator->first, "-D__OPTIMIZE_SIZE__");
+        LIST_PUSH(translator->arena, &translator->first, "-D__OPTIMIZE_SIZE__");
     if (text_equal(level, "fast")) /* This defines the macros of -ffast-math too. */
         LIST_PUSH(translator->arena, &translator->result->uncertain, "-Ofast");
 }
@@ -155,14 +148,14 @@ static void host_options_push(struct translator *translator, const char *list)
         if (!name)
             host_option_push(translator, words.items[i]);
         else if (text_equal(name, "isystem"))
-            option_add(translator, &translator->host_system,
-                       arena_format(arena, "-I%s", use.value));
+            LIST_PUSH(translator->arena, &translator->host_system,
+                      arena_format(arena, "-I%s", use.value));
         else if (text_equal(name, "include"))
-            option_add(translator, &translator->first,
-                       arena_format(arena, "--pre-include=%s", use.value));
+            LIST_PUSH(translator->arena, &translator->first,
+                      arena_format(arena, "--pre-include=%s", use.value));
         else
-            option_add(translator, &translator->first,
-                       arena_format(arena, "-%s%s", name, use.value));
+            LIST_PUSH(translator->arena, &translator->first,
+                      arena_format(arena, "-%s%s", name, use.value));
         i += use.count;
     }
 }
@@ -172,8 +165,6 @@ static void nvrtc_option_push(struct translator *translator, struct option_use u
     struct arena *arena = translator->arena;
     struct translation *result = translator->result;
     const struct option_row *row = use.row;
-    result->beyond_release_1 |= (row->role == OPTION_PRE_INCLUDE && strchr(use.value, ',')) ||
-                                (row->value == VALUE_ATTACHED && strchr(use.value, '\\'));
     if (row->role == OPTION_ARCH)
         LIST_PUSH(arena, &result->archs.first, use.value);
     else if (row->role == OPTION_PTXAS)
@@ -246,7 +237,7 @@ static void warnings_promote(struct translator *translator, const char *list)
             continue;
         }
         const struct flag_rule *rule = rule_apply(translator, "Werror", *kind);
-        if (!rule || !rule->added)
+        if (!rule || !rule->first)
             harmless_note(translator, arena_format(arena, "-Werror=%s", *kind));
     }
 }
@@ -289,7 +280,7 @@ static void nvcc_flag_push(struct translator *translator, const struct texts *ar
                   arena_format(arena, "-Xcudafe=--pending_instantiations=%s", use.value));
     } else {
         const struct flag_rule *rule = rule_apply(translator, name, use.value);
-        bool is_dropped = !rule || (!rule->option && !rule->added);
+        bool is_dropped = !rule || (!rule->option && !rule->first);
         if (is_dropped)
             option_copy(arena, arguments, use, rule ? &result->harmless : &result->uncertain);
         if (is_dropped && rule && !link_flag_note(translator, use))
@@ -319,12 +310,11 @@ static bool options_files_translate(struct translator *translator, const char *l
     return true;
 }
 
-/* A flag for another kind of output is left for NVRTC, which has a few and refuses the rest.
- * Release 1 took those that start with -l for libraries, so they are still dropped. */
-static bool is_translated(struct option_use use, const char *word)
+/* A flag for another kind of output is left for NVRTC, which has a few and refuses the rest. */
+static bool is_translated(struct option_use use)
 {
-    return use.row && !option_lacks_value(use) &&
-           ((use.role != ROLE_OTHER_MODE && use.role != ROLE_UNCACHED) || text_after(word, "-l"));
+    return use.row && !option_lacks_value(use) && use.role != ROLE_OTHER_MODE &&
+           use.role != ROLE_UNCACHED;
 }
 
 /* Only the newer NVRTCs have these options, so they are translated like nvcc's. */
@@ -353,7 +343,7 @@ static bool words_translate(struct translator *translator, const struct texts *w
                 warnings_promote(translator, use.value);
             else
                 rule_apply(translator, use.row->long_name, NULL);
-        } else if (is_translated(use = option_match(nvcc_option_table, words, i), word)) {
+        } else if (is_translated(use = option_match(nvcc_option_table, words, i))) {
             if (use.role != ROLE_OPTIONS_FILE)
                 nvcc_flag_push(translator, words, use);
             else if (!options_files_translate(translator, use.value, depth, error))
@@ -388,7 +378,6 @@ static void options_order(struct translator *translator)
     LIST_EACH (option, &translator->first)
         if (!texts_contain(system, *option))
             LIST_PUSH(arena, &ordered, *option);
-    translator->result->beyond_release_1 |= ordered.count < translator->first.count;
     LIST_EACH (option, system)
         LIST_PUSH(arena, &ordered, *option);
     *options = ordered;

@@ -19,9 +19,8 @@ struct translation {
 
     /* The dropped flags, by whether they are known to leave device code as it is. */
     struct texts harmless, uncertain;
-    bool beyond_release_1; /* Release 1 ignored or misread some of these flags. */
-    struct texts files;    /* The options files that were read. */
-    struct texts unsplit;  /* The definitions that nvcc would split at a comma. */
+    struct texts files;   /* The options files that were read. */
+    struct texts unsplit; /* The definitions that nvcc would split at a comma. */
     /* These flags matter only to a link. They are in `harmless`, but not in `harmless_to_link`. */
     struct texts library_folders, libraries, for_nvlink;
     struct texts harmless_to_link;

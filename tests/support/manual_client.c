@@ -16,7 +16,10 @@ struct manual_client *manual_submit(kcache_request request)
     /* Insists on a new connection, because an idle one may lead to a daemon that has stopped. */
     do {
         manual_disconnect(manual);
-        manual->connection = connection_take(planning.client, ROUTE_SHARED, 0, &error);
+        /* A running daemon is used as it is, even if it is of another release. */
+        manual->connection = connection_take(planning.client, ROUTE_RUNNING, 0, &error);
+        if (!manual->connection)
+            manual->connection = connection_take(planning.client, ROUTE_SHARED, 0, &error);
     } while (manual->connection && manual->connection->reused);
     ck_assert_msg(manual->connection, "%s", error.text);
     channel_send(&manual->connection->channel, MESSAGE_SUBMIT, 0, &manual->plan.submission);

@@ -18,7 +18,7 @@ static struct channel raw_connect(void)
     struct welcome welcome;
     struct error error;
     channel_init(&channel, socket_connect_to("cache/socket"));
-    channel_send(&channel, MESSAGE_HELLO, 0, &(struct hello){PROTOCOL_VERSION});
+    channel_send(&channel, MESSAGE_HELLO, 0, &(struct hello){KCACHE_RELEASE_NUMBER});
     ck_assert_msg(startup_await(&channel, WAIT_FOREVER, "kcached", &scratch, MESSAGE_WELCOME,
                                 &welcome, &error),
                   "%s", error.text);

@@ -125,14 +125,14 @@ TEST_ROWS(private_compile_function_gets_its_arguments_and_is_counted, 2)
     setenv("KCACHE_CACHED_ONLY", "1", true);
     struct process run = KCACHE(0, "exec", "--summary", "./a.out");
     ck_assert_str_eq(run.out, "713");
-    assert_contains(run.err, "kcache: 0 hits, 0 compiles, 1 left to NVRTC");
+    assert_contains(run.err, "kcache: 0 hits, 0 compiles, 1 not cached");
 }
 
 TEST(uncacheable_compile_goes_to_nvrtc_and_is_counted)
 {
     assert_contains(
         KCACHE(0, "exec", "--summary", SINGLE("k.cu", KERNEL, "-arch=sm_80", "--time=t.csv")).err,
-        "1 left to NVRTC");
+        "1 not cached");
     ck_assert(file_exists("t.csv"));
     KCACHE(0, "exec", SINGLE("k.cu", KERNEL, "--optix-ir"));
     file_write("huge.h", "");
@@ -215,7 +215,7 @@ TEST(program_that_never_uses_nvrtc_behaves_as_before)
     process_expect(7, WORDS("./main"));
     KCACHE(7, "exec", "./main");
     ck_assert_str_eq(KCACHE(7, "exec", "--summary", "--", "./main", "--help").err,
-                     "kcache: saw no NVRTC call\n");
+                     "kcache: saw no compile\n");
     assert_contains(KCACHE(127, "exec", "./missing").err, "cannot run ./missing");
     ck_assert(!file_exists("cache"));
 }
@@ -229,7 +229,7 @@ TEST_ROWS(signal_reaches_the_program, 2)
     kill(run.pid, SIGTERM);
     run = process_finish(run);
     ck_assert_int_eq(run.status, 128 + SIGHUP);
-    ck_assert_str_eq(run.err, row ? "kcache: saw no NVRTC call\n" : "");
+    ck_assert_str_eq(run.err, row ? "kcache: saw no compile\n" : "");
 }
 
 TEST(summary_is_not_written_if_its_path_now_names_another_file)

@@ -1,14 +1,11 @@
-/* Tests compatibility with the files and messages of each release, which tests/formats/freeze.py
+/* Tests compatibility with the files of each release, which tests/formats/freeze.py
  * recorded. The NVRTC that made them need not be installed. */
 #include "client/transport/route.h"
-#include "lib/base/socket.h"
 #include "tests/support/database.h"
 #include "tests/support/farm.h"
 #include "tests/support/manual_client.h"
 
-#include <poll.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 
 #define FROZEN_ENTRIES 2
 
@@ -30,6 +27,32 @@ static void store_adopt(void)
     SHELL("mkdir -m 700 cache && mv store.db cache");
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         database_query("cache/store.db", FORMAT("UPDATE %s SET owner = %u", tables[i], geteuid()));
+}
+
+/* Submits a request exactly as the fixtures' release made it, and returns how it was served. */
+static uint64_t frozen_request_outcome(void)
+{
+    struct error error;
+    struct listing listing;
+    struct packed_entry packed;
+    struct unpacked_entry parts;
+    struct answer answer;
+    kcache_client *client = client_resolve(NULL, &error);
+    struct connection *bundle = connection_to_bundle(client, "whole.kcache", false, &error);
+    ck_assert(connection_request(bundle, MESSAGE_LIST, &(struct filter){0}, &scratch,
+                                 MESSAGE_LISTING, &listing, &error));
+    ck_assert(connection_request(bundle, MESSAGE_PACK, &(struct pack){listing.entries.items->key},
+                                 &scratch, MESSAGE_PACKED_ENTRY, &packed, &error));
+    ck_assert(packed_entry_unpack(&scratch, &packed, &parts, &error));
+    connections_free(bundle);
+
+    struct submission submission = {{.arch = "sm_80"},
+                                    record_encode(&scratch, &request_schema, &parts.request),
+                                    SUBMIT_CACHED_ONLY};
+    ck_assert(connection_call(client, ROUTE_SHARED, MESSAGE_SUBMIT, &submission, &scratch,
+                              MESSAGE_ANSWER, &answer, &error));
+    ck_assert(hash_equal(answer.key, packed.key));
+    return answer.outcome;
 }
 
 static const struct holder {
@@ -56,20 +79,30 @@ TEST_ROWS(store_bundle_seed_and_remote_of_each_release_are_still_served,
     else
         store_adopt();
 
-    ck_assert_str_eq(project_outcome(100), holder->outcome);
-    KCACHE(0, "compile", PROJECT_COMPILE, "-o", "served.cubin");
-    ck_assert(bytes_equal(file_read("served.cubin"), file_read("k-1.cubin")));
     if (holder->has_labels) {
+        KCACHE(0, "get", "@k-1", "-a", "80", "-o", "labelled.cubin");
+        ck_assert(bytes_equal(file_read("labelled.cubin"), file_read("k-1.cubin")));
         assert_contains(KCACHE(0, "get", "@k-2", "-a", "80", "--emit", "ptx").out, ", 102;");
         ck_assert_uint_eq(json_array_size(json_lines(KCACHE(0, "ls", "--json").out)),
                           FROZEN_ENTRIES);
     }
+    KCACHE(0, "verify");
+    if (holder->has_labels && !holder->setting)
+        assert_contains(KCACHE(0, "export", "again.kcache", "--all").out, "2 entries");
+
+    if (row % (int)COUNT_OF(releases) == 0) {
+        KCACHE(3, "compile", PROJECT_COMPILE); /* Release 1.0 read sources otherwise. */
+        ck_assert_uint_eq(frozen_request_outcome() == OUTCOME_REMOTE, !holder->has_labels);
+        return;
+    }
+    ck_assert_str_eq(project_outcome(100), holder->outcome);
+    KCACHE(0, "compile", PROJECT_COMPILE, "-o", "served.cubin");
+    ck_assert(bytes_equal(file_read("served.cubin"), file_read("k-1.cubin")));
     file_write("project/include/v.h", "#define VALUE 0\n");
     const char *reason = KCACHE(3, "compile", PROJECT_COMPILE).err;
     assert_contains(reason, "v.h changed");
     if (holder->has_headers)
         assert_contains(KCACHE(0, "why", PROJECT_COMPILE).out, "-#define VALUE (100 + N)");
-    KCACHE(0, "verify");
 }
 
 #define RELEASE_1_FLAGS                                                                            \
@@ -77,8 +110,7 @@ TEST_ROWS(store_bundle_seed_and_remote_of_each_release_are_still_served,
         "--expt-relaxed-constexpr", "--extended-lambda", "-Xptxas", "-O2,-maxrregcount,32",        \
         "-Xcudafe", "--diag_suppress=177,550", "--default-stream", "per-thread", "-lcudart"
 
-/* Release 1 made the bundle with these flags, and ignored some of them. */
-TEST_ROWS(entry_of_release_1_is_not_served_by_source_for_flags_that_it_ignored, 2)
+TEST_ROWS(entry_of_release_1_misses_by_source_with_the_reason, 2)
 {
     const char *source = in_source("tests/formats/1-rewrite/k.cu");
     setenv("KCACHE_SEEDS", in_source("tests/formats/1-rewrite/flags.kcache"), true);
@@ -147,143 +179,31 @@ TEST(entry_of_release_1_1_is_compiled_again_only_if_it_may_be_wrong)
     COMPILE(COMPILED, .source = wide);
 }
 
-static const struct exchange {
-    const char *file, *command;
-    int status;
-    const char *output;
-} exchanges[] = {
-    {"hit.frames", "KCACHE_NVRTC=none kcache compile $k -DN=1 --emit ptx", 0, ", 101;"},
-    {"miss.frames", "KCACHE_NVRTC=none kcache compile $k -DN=3 2>&1", 3, "-DN=3"},
-    {"compile.frames", "kcache compile $k -DN=3 --emit ptx", 0, ", 103;"},
-    {"show.frames", "kcache show @k-1 -a 80", 0, "probe"},
-    {"list.frames", "kcache ls", 0, "@k-2"},
-};
-
-struct turn {
-    bool is_from_client;
-    struct frame frame;
-    union message message;
-};
-
-static union message message_of(const struct frame *frame)
+TEST_ROWS(upgraded_store_has_a_format_that_earlier_releases_leave_alone, COUNT_OF(releases))
 {
-    union message message;
-    struct error error;
-    ck_assert_msg(frame_decode_copy(&scratch, frame, &message, &error), "%s", error.text);
-    return message;
-}
-
-/* Takes the next frame from the recording. Every field of the frame must still be known, under the
- * same tag and with the same type. */
-static struct turn turn_take(struct bytes *recording)
-{
-    struct turn turn = {.is_from_client = recording->data[0] == '>'};
-    size_t size;
-    ck_assert_int_eq(
-        frame_scan(bytes_of(recording->data + 1, recording->size - 1), &turn.frame, &size),
-        FRAME_COMPLETE);
-    *recording = bytes_of(recording->data + 1 + size, recording->size - 1 - size);
-    turn.message = message_of(&turn.frame);
-    ck_assert(bytes_equal(record_encode(&scratch, message_schema(turn.frame.type), &turn.message),
-                          turn.frame.body));
-    return turn;
-}
-
-/* Receives the peer's next frame, which must be of the type that was recorded. */
-static struct frame frame_expect(struct channel *channel, const struct turn *turn)
-{
-    struct frame frame;
-    ck_assert(channel_await(channel, &frame));
-    ck_assert_uint_eq(frame.type, turn->frame.type);
-    return frame;
-}
-
-static void toolchain_replace(struct submission *old)
-{
-    struct manual_client *manual =
-        manual_submit((kcache_request){.source = PROBE, OPTIONS("-DVALUE=0")});
-    manual_finish(manual);
-    manual_disconnect(manual);
-    old->query.build = manual->plan.submission.query.build;
-    old->library = manual->plan.submission.library;
-    old->builtins = manual->plan.submission.builtins;
-}
-
-static void replies_compare(unsigned type, const union message *now, const union message *then)
-{
-    if (type == MESSAGE_WELCOME) {
-        ck_assert_uint_eq(now->as_WELCOME.version, 1);
-    } else if (type == MESSAGE_LISTING) {
-        ck_assert_uint_eq(now->as_LISTING.entries.count, then->as_LISTING.entries.count);
-    } else if (type == MESSAGE_PACKED_ENTRY) {
-        ck_assert(bytes_equal(now->as_PACKED_ENTRY.artifact, then->as_PACKED_ENTRY.artifact));
-    } else if (type == MESSAGE_FILE_REQUEST) {
-        ck_assert_str_eq(now->as_FILE_REQUEST.path, then->as_FILE_REQUEST.path);
-    } else if (then->as_ANSWER.outcome == OUTCOME_COMPILED) {
-        assert_contains(answer_ptx(&now->as_ANSWER), ", 103;");
-    } else {
-        ck_assert_uint_eq(now->as_ANSWER.outcome, then->as_ANSWER.outcome);
-        ck_assert(bytes_equal(now->as_ANSWER.artifact, then->as_ANSWER.artifact));
-        ck_assert(bytes_equal(now->as_ANSWER.manifest, then->as_ANSWER.manifest));
-    }
-}
-
-TEST_ROWS(daemon_serves_the_recorded_client, COUNT_OF(exchanges) * COUNT_OF(releases))
-{
-    const struct exchange *exchange = &exchanges[fixtures_copy(row)];
+    fixtures_copy(row);
     store_adopt();
-    KCACHE(0, "stats");
-    struct channel channel;
-    channel_init(&channel, socket_connect_to("cache/socket"));
-    for (struct bytes recording = file_read(exchange->file); recording.size;) {
-        struct turn turn = turn_take(&recording);
-        if (!turn.is_from_client) {
-            struct frame frame = frame_expect(&channel, &turn);
-            union message reply = message_of(&frame);
-            replies_compare(frame.type, &reply, &turn.message);
-            continue;
-        }
-        if (turn.frame.type == MESSAGE_SUBMIT && turn.message.as_SUBMIT.mode == SUBMIT_COMPILE)
-            toolchain_replace(&turn.message.as_SUBMIT);
-        channel_send(&channel, turn.frame.type, turn.frame.id, &turn.message);
-    }
-    channel_release(&channel);
+    ck_assert_int_eq(database_query("cache/store.db", "PRAGMA user_version"), 1);
+    KCACHE(0, "verify");
+    ck_assert_int_eq(store_query("PRAGMA user_version"), 2);
+    ck_assert_int_eq(store_query("SELECT count(*) FROM sqlite_master WHERE name = 'leftovers'"), 0);
+    ck_assert_int_eq(store_query("SELECT count(*) FROM labels"), FROZEN_ENTRIES);
 }
 
-static void daemon_replay(struct channel *channel, const char *file, bool greeted)
+/* Release 1.1 ranked the labels that `prewarm -o` had set below the daemon's seeds. */
+TEST(upgrade_changes_the_code_of_no_label)
 {
-    uint32_t id = 0;
-    for (struct bytes recording = file_read(file); recording.size;) {
-        struct turn turn = turn_take(&recording);
-        if (greeted && (turn.frame.type == MESSAGE_HELLO || turn.frame.type == MESSAGE_WELCOME))
-            continue;
-        if (turn.is_from_client)
-            id = frame_expect(channel, &turn).id;
-        else
-            frame_append(&channel->output, &(struct frame){turn.frame.type, id, turn.frame.body});
-    }
-}
+    fixtures_copy(1);
+    store_adopt();
+    ck_assert_int_eq(
+        database_query("cache/store.db", FORMAT("UPDATE leftovers SET owner = %u", geteuid())),
+        FROZEN_ENTRIES);
+    file_write("new.cu", "#define VALUE 7\n" PROBE);
+    file_write("new.yaml", "{archs: 80, kernels: [{source: new.cu, label: k-1}]}");
+    KCACHE(0, "prewarm", "new.yaml", "-o", "new.kcache", "--set=dir=other");
+    KCACHE(0, "stop", "--set=dir=other");
 
-TEST_ROWS(client_is_served_by_the_recorded_daemon, COUNT_OF(exchanges) * COUNT_OF(releases))
-{
-    const struct exchange *exchange = &exchanges[fixtures_copy(row)];
-    struct pollfd listener = {socket_listen("socket"), POLLIN};
-    struct process client = process_start(
-        WORDS("sh", "-c",
-              FORMAT("export KCACHE_SOCKET=socket; k='project/k.cu -Iproject/include -a 80'; %s",
-                     exchange->command)));
-    ck_assert_int_eq(poll(&listener, 1, -1), 1);
-
-    struct channel channel;
-    struct error error;
-    channel_init(&channel, accept4(listener.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
-    daemon_replay(&channel, exchange->file, false);
-    /* After a miss, the client asks again as release 1 would have. Later recordings have both. */
-    if (exchange->status && (size_t)row % COUNT_OF(releases) == 0)
-        daemon_replay(&channel, exchange->file, true);
-    ck_assert(channel_flush(&channel, -1, &error));
-    client = process_finish(client);
-    ck_assert_msg(client.status == exchange->status, "%d: %s", client.status, client.err);
-    assert_contains(client.out, exchange->output);
-    channel_release(&channel);
+    daemon_start(WORDS("kcached", "--set=seeds=new.kcache"));
+    assert_contains(KCACHE(0, "get", "@k-1", "-a", "80", "--emit=ptx").out, ", 7;");
+    assert_contains(KCACHE(0, "get", "@k-2", "-a", "80", "--emit=ptx").out, ", 102;");
 }

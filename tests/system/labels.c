@@ -178,20 +178,14 @@ TEST(label_in_a_named_seed_wins_over_the_users_own)
     assert_contains(fetched_ptx((kcache_client_options){0}), "@k has no entry");
 }
 
-TEST(leftover_label_ranks_below_the_daemons_seeds_through_a_salvage_but_not_an_export)
+TEST(building_a_bundle_neither_sets_nor_moves_a_label_in_the_store)
 {
     checkouts_build();
-    KCACHE(0, "stop");
-    long long page = store_query("SELECT rootpage FROM sqlite_master WHERE name = 'uses'");
-    SHELL(FORMAT("dd if=/dev/zero of=cache/store.db bs=4096 seek=%lld count=1 conv=notrunc",
-                 page - 1));
-    assert_contains(KCACHE(0, "verify", "--repair").out, "took 2 sound entries back");
-    KCACHE(0, "export", "--all", "all.kcache");
-    KCACHE(0, "stop");
-    daemon_start(WORDS("kcached", "--set=seeds=v1.kcache"));
+    assert_contains(fetched_ptx((kcache_client_options){0}), "@k has no entry");
+    KCACHE(0, "import", "v1.kcache");
+    KCACHE(0, "prewarm", "v2/m.yaml", "-o", "v2.kcache");
     assert_contains(fetched_ptx((kcache_client_options){0}), ", 101;");
-    KCACHE(0, "import", "all.kcache");
-    assert_contains(fetched_ptx((kcache_client_options){0}), ", 102;");
+    assert_contains(fetched_ptx((kcache_client_options){.seeds = "v2.kcache"}), ", 102;");
 }
 
 TEST_ROWS(result_that_cannot_be_cached_still_gets_its_label, 2)

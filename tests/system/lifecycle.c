@@ -166,12 +166,12 @@ TEST(garbage_closes_the_connection_but_an_unknown_message_only_gets_an_error)
 
     union message reply;
     channel_init(&channel, socket_connect_to("cache/socket"));
-    channel_send(&channel, MESSAGE_HELLO, 0, &(struct hello){PROTOCOL_VERSION + 5});
+    channel_send(&channel, MESSAGE_HELLO, 0, &(struct hello){KCACHE_RELEASE_NUMBER + 5});
     frame_append(&channel.output, &(struct frame){.type = 999});
     channel_send(&channel, MESSAGE_STATUS, 0, NULL);
     ck_assert(startup_await(&channel, WAIT_FOREVER, "kcached", &scratch, MESSAGE_WELCOME, &reply,
                             &error));
-    ck_assert_uint_eq(reply.as_WELCOME.version, PROTOCOL_VERSION);
+    ck_assert_uint_eq(reply.as_WELCOME.version, KCACHE_RELEASE_NUMBER);
     ck_assert(
         !startup_await(&channel, WAIT_FOREVER, "kcached", &scratch, MESSAGE_DONE, &reply, &error));
     ck_assert_int_eq(error.status, STATUS_UNSUPPORTED);

@@ -167,14 +167,15 @@ class Calls(ToolTest):
         self.assertEqual(self.kcache("nvcc", "-ptx", "k.cu", env=env).stderr, "")
         self.assertIn(b"1001", self.read("k.ptx"))
 
-    def test_only_cached_only_all_stops_a_tool(self):
+    def test_cached_only_mode_stops_a_tool(self):
         words = ["nvcc", "-ptx", "k.cu"]
-        everything = {"KCACHE_CACHED_ONLY": "all"}
-        self.assertIn("not cached", self.kcache(*words, env=everything, status=1).stderr)
+        cached_only = {"KCACHE_CACHED_ONLY": "1"}
+        self.assertIn("not cached", self.kcache(*words, env=cached_only, status=1).stderr)
         self.assertFalse((self.folder / "k.ptx").exists())
-        self.expect("bypassed", "nvcc", "--version", env=everything)
-        self.expect("compiled", *words, env={"KCACHE_CACHED_ONLY": "1"})
-        self.expect("hit", *words, env=everything)
+        self.expect("bypassed", "nvcc", "--version", env=cached_only)
+        self.kcache(*words, env={"KCACHE_CACHED_ONLY": " All "}, status=1)
+        self.expect("compiled", *words)
+        self.expect("hit", *words, env=cached_only)
 
     @needs_hook
     def test_exec_skips_tools_and_caches_only_the_outermost(self):
@@ -190,7 +191,7 @@ class Calls(ToolTest):
             [
                 "kcache: nvcc: 0 hits, 1 compiles, 1 not cached",
                 "kcache: ptxas: 1 hits, 0 compiles",
-                "kcache: 1 hits, 1 compiles, 1 left to other compilers",
+                "kcache: 1 hits, 1 compiles, 1 not cached",
             ],
         )
         self.assertEqual(len(self.kcache_json("ls", "--tag", "run")), 2)

@@ -215,17 +215,16 @@ class Triton(ToolTest):
         for outcome, env in (("seed", {"KCACHE_SEEDS": "run.kcache"}), ("remote", remote)):
             self.kcache("clear", "--all")
             self.log()
-            run = self.python(ONE, env={**env, "KCACHE_CACHED_ONLY": "all"})
+            run = self.python(ONE, env={**env, "KCACHE_CACHED_ONLY": "1"})
             self.assertEqual((run.stdout, self.outcomes()), (expected, [outcome]))
         self.assertIn(
             "cannot run", self.kcache("prewarm", "--from-cache", "-a", "80", status=None).stderr
         )
 
-    def test_only_the_value_all_of_cached_only_stops_triton(self):
+    def test_cached_only_mode_stops_triton(self):
         for env in ({}, {"TRITON_ALWAYS_COMPILE": "1"}):
-            run = self.python(ONE, env={**env, "KCACHE_CACHED_ONLY": "all"}, status=1)
+            run = self.python(ONE, env={**env, "KCACHE_CACHED_ONLY": "1"}, status=1)
             self.assertIn("NotCachedError", run.stderr)
-        self.python(ONE, env={"KCACHE_CACHED_ONLY": "1"})
 
     def test_pythons_own_settings_are_untouched_and_do_not_matter(self):
         self.write("site/sitecustomize.py", "print('my own')")
@@ -373,7 +372,7 @@ class Triton(ToolTest):
                 triton_kernels.build()
             multiprocessing.get_context("fork").Pool(1).apply_async(build).get(60)
         """
-        env = {"KCACHE_CACHED_ONLY": "all", "TRITON_CACHE_DIR": str(self.root / "triton")}
+        env = {"KCACHE_CACHED_ONLY": "1", "TRITON_CACHE_DIR": str(self.root / "triton")}
         run = self.kcache("exec", PYTHON, "-c", textwrap.dedent(code), env=env, status=1)
         self.assertRegex(run.stderr, "RuntimeError: .*not cached")
 

@@ -85,7 +85,7 @@ static bool source_prepare(struct plan *plan, const struct toolchain *toolchain,
 
     bool real_paths = plan->uncacheable || options_find(options, OPTION_DEBUG);
     if (!raw)
-        rewrite_apply(plan, toolchain, real_paths, spec->as_release_1);
+        rewrite_apply(plan, toolchain, real_paths);
     else if (spec->intercepted && !real_paths)
         rewrite_intercepted(plan, spec->relocatable);
     return environment_add(plan, real_paths || (raw && options_find(options, OPTION_LTO)), error);
@@ -126,7 +126,6 @@ bool compile_plan(struct plan *plan, struct plan_context *planning, const struct
     else if (!nvcc_translate(&plan->arena, &request->options, &translation, error))
         return false;
     plan->options_files = translation.files;
-    plan->beyond_release_1 = translation.beyond_release_1;
     if (spec->is_link_input)
         translation.harmless = translation.harmless_to_link;
     plan->notes = translation_notes(&plan->arena, &translation);
