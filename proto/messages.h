@@ -1,5 +1,5 @@
 /* Defines the messages that the client, the daemon and the daemon's child processes exchange.
- * docs/protocol.md says who sends each message, and when. */
+ * docs/protocol.md says how they make up a compile. */
 #pragma once
 
 #include "lib/base/inheritance.h"
@@ -381,7 +381,12 @@ struct gpu {
     uint64_t capability;
 };
 
-/* Each row holds a message's number on the wire, its name, and the record in its body. */
+/* Each row holds a message's number on the wire, its name, and the record in its body.
+ *
+ * STAT_CACHE, CANCEL and RENEW get no reply. STOP is answered by the end of the connection. So is
+ * RETIRE, but only by an idle daemon that was started on demand. DRAIN waits for all uploads.
+ * A worker gets SUBMIT, the remote helper REMOTE_CONFIG and REMOTE_REQUEST, and kcache-nvcc NVCC_JOB.
+ * The `kcache` command sends GPU when the library starts it to find the machine's GPU. */
 #define MESSAGES(X)                                                                                \
     X(1, HELLO, hello)                                                                             \
     X(2, FAILURE, failure)                                                                         \

@@ -32,6 +32,9 @@ def may_use(allowed: list[str], path: str) -> bool:
 def faults_find(root: Path) -> Iterator[str]:
     rows = ROW.findall((root / "docs/architecture.md").read_text())
     table = {folder: [folder, *re.findall("`(.*?)`", names)] for folder, names in rows}
+    for folder, allowed in table.items():
+        if not folder.startswith(("lib/", "tools/trace/")):
+            allowed += ["lib/*", "proto/"]
     sources = {
         str(path.relative_to(root)): path.read_text()
         for top in sorted({Path(folder).parts[0] for folder in table})

@@ -7,7 +7,7 @@ if(KCACHE_URL)
     FetchContent_Declare(kcache GIT_REPOSITORY ${KCACHE_URL} GIT_TAG main)
     FetchContent_MakeAvailable(kcache)
 else()
-    find_package(kcache 1.1 REQUIRED)
+    find_package(kcache 2.0 REQUIRED)
 endif()
 
 kcache_add_bundle(kernels MANIFEST kernels.yaml STRIP source logs)

@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(embedded C CXX)
 
-find_package(kcache 1.1 REQUIRED)
+find_package(kcache 2.0 REQUIRED)
 find_package(CUDAToolkit REQUIRED)
 
 add_executable(embedded embedded.c)
