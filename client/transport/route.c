@@ -133,6 +133,10 @@ struct connection *connection_take(kcache_client *client, enum route route, uint
         return NULL;
     }
     struct connection *connection = idle_take(&client->idle, route == ROUTE_PRIVATE);
+    if (connection && !release_is_ours(connection)) {
+        connections_free(connection);
+        connection = NULL;
+    }
     for (int attempt = 0; !connection && attempt < MAX_ATTEMPTS; attempt++) {
         connection = route_open(client, route, deadline, error);
         if (connection && !connection_check(connection, route, attempt, deadline, error)) {
@@ -149,10 +153,7 @@ struct connection *connection_take(kcache_client *client, enum route route, uint
 
 void connection_return(struct connection *connection)
 {
-    if (release_is_ours(connection))
-        idle_put(&connection->client->idle, connection);
-    else
-        connections_free(connection);
+    idle_put(&connection->client->idle, connection);
 }
 
 bool connection_call(kcache_client *client, enum route route, enum message_type type,

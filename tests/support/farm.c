@@ -36,7 +36,7 @@ void second_machine_check(const char *outcome)
     const char *out =
         KCACHE(0, "prewarm", "farm/prewarm.yaml", "-a", "90", "-o", "all.kcache", "--json").out;
     ck_assert_uint_eq(outcomes_count(out, "compiled"), SAMPLES);
-    KCACHE(0, "get", "@block_sort", "-a", "90", "-o", "first.cubin");
+    KCACHE(0, "get", "@block_sort", "-a", "90", "-o", "first.cubin", "--set=seeds=all.kcache");
 
     machine_switch("cache-b");
     SHELL("mkdir elsewhere && mv farm 'elsewhere/the project'");

@@ -110,7 +110,7 @@ static const char *const damages[] = {
      "WHERE entry = " FIRST),
     "UPDATE entries SET digest = flip(digest) WHERE id = " FIRST,
     "DROP TABLE blobs",
-    "PRAGMA user_version = 2",
+    "PRAGMA user_version = 3",
     "PRAGMA application_id = 7",
 };
 

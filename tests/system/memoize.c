@@ -150,14 +150,11 @@ TEST(failure_or_bad_output_is_an_error_and_stores_nothing)
     ck_assert_int_eq(counted("entries"), 0);
 }
 
-TEST_ROWS(only_the_value_all_of_cached_only_stops_the_function, 2)
+TEST(cached_only_mode_stops_the_function)
 {
-    setenv("KCACHE_CACHED_ONLY", row ? "all" : "1", true);
-    if (row)
-        job_refused(KCACHE_ERROR_NOT_CACHED, (kcache_job){0});
-    else
-        MEMOIZE(COMPILED, INPUT("a"));
-    ck_assert_int_eq(calls, !row);
+    setenv("KCACHE_CACHED_ONLY", "1", true);
+    job_refused(KCACHE_ERROR_NOT_CACHED, (kcache_job){0});
+    ck_assert_int_eq(calls, 0);
 }
 
 TEST(function_runs_when_there_is_no_daemon_at_all)

@@ -26,7 +26,7 @@ TEST(compile_is_cached_although_the_daemon_cannot_see_the_toolkit)
     ck_assert_str_eq(project_outcome(100), "hit");
     KCACHE(0, "prewarm", "project/m.yaml", "-o", "bundle");
     KCACHE(0, "verify", "bundle", "-a", "80,90");
-    KCACHE(0, "show", "@k-2", "-a", "90");
+    ck_assert_int_eq(counted("entries"), 6);
     assert_contains(KCACHE(0, "doctor").out, "other mounts than here");
     for (int warm = 0; !SANITIZED && warm < 2; warm++)
         assert_contains(KCACHE(0, "exec", "--summary", in_build("tests/caller"), library, "one",

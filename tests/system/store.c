@@ -97,10 +97,10 @@ TEST(store_from_a_newer_release_is_left_alone_and_the_kernel_compiles)
 {
     file_write("v.h", "#define VALUE 101\n");
     COMPILE(COMPILED, HEADED);
-    ck_assert_int_eq(store_query("PRAGMA user_version"), 1);
-    store_query("PRAGMA user_version = 2");
+    ck_assert_int_eq(store_query("PRAGMA user_version"), 2);
+    store_query("PRAGMA user_version = 3");
     struct bytes before = file_read("cache/store.db");
     assert_value(COMPILE(COMPILED, HEADED), 101);
-    assert_contains(KCACHE(1, "ls").err, "format 2, from a newer kcache");
+    assert_contains(KCACHE(1, "ls").err, "format 3, from a newer kcache");
     ck_assert(bytes_equal(file_read("cache/store.db"), before));
 }

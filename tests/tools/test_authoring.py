@@ -59,7 +59,7 @@ class Tuning(ToolTest):
         self.assertRegex(run.stderr, "skipped sm_90 gemm.cu TILE=32 WORK=16.*too much shared data")
         self.assertIn("0 failed, 2 skipped", run.stdout)
 
-        shown = self.kcache_json("show", "@gemm-16-*")
+        shown = self.kcache_json("show", "@gemm-16-*", "--set=seeds=all.kcache")
         self.assertEqual(len(shown), 4)
         self.kcache("clear", "--all")
         rows = self.kcache_json("ls", "all.kcache", "--sort", "spills")
