@@ -385,8 +385,8 @@ struct gpu {
  *
  * STAT_CACHE, CANCEL and RENEW get no reply. STOP is answered by the end of the connection. So is
  * RETIRE, but only by an idle daemon that was started on demand. DRAIN waits for all uploads.
- * A worker gets SUBMIT, the remote helper REMOTE_CONFIG and REMOTE_REQUEST, and kcache-nvcc NVCC_JOB.
- * The `kcache` command sends GPU when the library starts it to find the machine's GPU. */
+ * A worker gets SUBMIT, the remote helper REMOTE_CONFIG and REMOTE_REQUEST, and kcache-nvcc
+ * NVCC_JOB. The `kcache` command sends GPU when the library starts it to find the machine's GPU. */
 #define MESSAGES(X)                                                                                \
     X(1, HELLO, hello)                                                                             \
     X(2, FAILURE, failure)                                                                         \

@@ -66,6 +66,10 @@ foreach(name abuse allocation architectures bundles cli concurrency config damag
         precompiled prefetch prewarm property published releases remote rewrite servers service staleness store users versions)
     kcache_suite(${name} system/${name}.c)
 endforeach()
+set_tests_properties(allocation architectures bundles cli concurrency config damage discovery disk formats images
+    import io kills labels launch library lifecycle link misses precompiled property published releases rewrite
+    staleness store users PROPERTIES LABELS whole_under_asan)
+set_tests_properties(servers property precompiled PROPERTIES COST 60)
 kcache_suite(property_in_container system/property.c)
 target_compile_definitions(property_in_container PRIVATE IN_PID_NAMESPACE=1)
 target_link_libraries(import PRIVATE kcache_binary)
@@ -144,5 +148,5 @@ if(NOT KCACHE_SANITIZE)
             ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} ${part})
         set_tests_properties(recipes_${part} PROPERTIES SKIP_RETURN_CODE 77)
     endforeach()
-    set_tests_properties(portable packages aarch64 exec PROPERTIES COST 100) # The longest start first.
+    set_tests_properties(portable packages old_libraries aarch64 exec PROPERTIES COST 100) # The longest start first.
 endif()

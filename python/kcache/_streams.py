@@ -29,7 +29,10 @@ def _driver() -> ctypes.CDLL:
 
 
 def torch_stream(value: Any) -> int | None:
-    """Returns PyTorch's current stream if the value is its tensor on a GPU. No protocol tells it."""
+    """Returns PyTorch's current stream if the value is its tensor on a GPU.
+
+    No protocol tells it.
+    """
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(value, getattr(torch, "Tensor", ())) or not value.is_cuda:
         return None

@@ -37,7 +37,8 @@ EXTRAS = {
 
 
 def _version() -> str:
-    return str(re.findall(r"project\(kcache VERSION (\S+)", (ROOT / SOURCES[0]).read_text())[0])
+    project = (ROOT / "CMakeLists.txt").read_text()
+    return str(re.findall(r"project\(kcache VERSION (\S+)", project)[0])
 
 
 def _metadata() -> str:

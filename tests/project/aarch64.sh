@@ -31,7 +31,7 @@ for name in "${names[@]}"; do
 done
 
 echo "The daemon serves a bundle that x86-64 made, by label and by source"
-cp -r "$source/tests/formats/1" old
+cp -r "$source/tests/formats/1.1" old
 export KCACHE_DIR=$work/cache KCACHE_CONFIG=/dev/null KCACHE_NVRTC=none
 qemu-aarch64 build/bin/kcached 2>daemon.log &
 daemon=$!

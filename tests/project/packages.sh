@@ -10,6 +10,10 @@ export KCACHE_CONFIG=/dev/null PIP_NO_INDEX=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 unset KCACHE_LIBRARY PYTHONPATH
 python=/usr/bin/python3
 
+# The four builds below test the packaging, so they need not be optimised.
+export CMAKE_TOOLCHAIN_FILE=$work/quick.cmake
+printf 'set(CMAKE_C_FLAGS_%s -O0 CACHE STRING "")\n' RELEASE RELWITHDEBINFO >"$CMAKE_TOOLCHAIN_FILE"
+
 quietly() {
     "$@" >"$work/log" 2>&1 || { tail -n 40 "$work/log" && false; }
 }

@@ -119,7 +119,8 @@ class LaunchTest(unittest.TestCase):
                 self.sent(name, value, 0)
 
     def test_array_must_have_the_elements_that_the_parameter_points_to(self):
-        arrays = {name: array(typestr=f"<{name}") for name in "f2 f4 f8 c8 c16 i4 u4 i8 V2".split()}
+        names = ("f2", "f4", "f8", "c8", "c16", "i4", "u4", "i8", "V2")
+        arrays = {name: array(typestr=f"<{name}") for name in names}
         arrays.update(
             dlpack_f8=Tensor(bits=64), dlpack_i4=Tensor(code=0), dlpack_bf=Tensor(code=4, bits=16)
         )

@@ -10,7 +10,8 @@ from typing import Any
 class _Watcher:
     """A finder that finds nothing.
 
-    It stays in sys.meta_path, because removing a finder during an import makes Python skip the next.
+    It stays in sys.meta_path, because removing a finder during an import makes Python skip the
+    next finder.
     """
 
     def __init__(self, module: str, name: str, action: Callable[[Any], None]) -> None:
