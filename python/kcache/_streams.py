@@ -34,7 +34,9 @@ def torch_stream(value: Any) -> int | None:
     No protocol tells it.
     """
     torch = sys.modules.get("torch")
-    if torch is None or not isinstance(value, getattr(torch, "Tensor", ())) or not value.is_cuda:
+    if torch is None or not hasattr(torch, "Tensor") or not isinstance(value, torch.Tensor):
+        return None
+    if not value.is_cuda:
         return None
     return int(torch.cuda.current_stream(value.device).cuda_stream) or LEGACY_STREAM
 
