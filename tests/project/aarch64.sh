@@ -43,6 +43,7 @@ cmp by-label.cubin old/k-1.cubin
 cmp by-source.cubin old/k-1.cubin
 
 echo "The store keeps an entry, and the hook loads into a program"
+unset KCACHE_NVRTC
 for _ in miss hit; do
     qemu-aarch64 -E LD_PRELOAD="$work/build/lib/libkcache-hook.so" build/examples/example_memoize
 done
