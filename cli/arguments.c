@@ -1,5 +1,6 @@
 #include "cli/arguments.h"
 
+#include "lib/config/adapters.h"
 #include "lib/cuda/option_table.h"
 #include "lib/cuda/tool_call.h"
 
@@ -30,7 +31,7 @@ static const struct {
     [FLAG_TAG] = {"tag", NULL, "NAME", "a mark on the entries that a run of exec used"},
     [FLAG_RELOCATABLE] = {"relocatable", NULL, NULL,
                           "hit even where the include folders or Triton's files have moved"},
-    [FLAG_SKIP] = {"skip", NULL, "TOOLS", "leave these alone: any of nvcc,ptxas,triton,cupy"},
+    [FLAG_SKIP] = {"skip", NULL, "TOOLS", "leave these alone: any of " SKIP_NAMES},
     [FLAG_SUMMARY] = {"summary", NULL, NULL, "end with the hits, compiles and time saved"},
     [FLAG_ENV] = {"env", NULL, NULL, "run nothing, and print the variables that would be set"},
     [FLAG_JOBS] = {"jobs", "j", "N", "at most N at once; by default, every worker is filled"},

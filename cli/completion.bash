@@ -10,7 +10,7 @@ _kcache() {
     *:-a:* | *:--arch:*) words='native sm_75 sm_80 sm_86 sm_89 sm_90 sm_90a sm_100 sm_120' ;;
     *:--emit:*) words='cubin ptx ltoir sass source log object fatbin depfile stdout' ;;
     *:--compiler:*) words='nvrtc nvcc' ;;
-    *:--skip:*) words='nvcc ptxas triton' ;;
+    *:--skip:*) words=$("$program" --help | sed -n 's/^  KCACHE_SKIP .* of //p' | tr , ' ') ;;
     *:--strip:*) words='source ptx logs' ;;
     *:--sort:*) words='used created name arch bytes hits registers stack spills shared' ;;
     *:-*) words=$("$program" help "$command" 2>/dev/null | sed -n 's/^  [-a-zA-Z, ]\{3\} \(--[a-z-]*\).*/\1/p') ;;

@@ -11,6 +11,7 @@ struct tally {
     const char *compiler;
     size_t hits, compiles, failures, bypasses;
     uint64_t saved;
+    const char *reason; /* For the first bypass. */
 };
 struct tallies LIST_OF(struct tally);
 
@@ -38,10 +39,12 @@ static const char *count_describe(struct arena *arena, size_t count, const char 
 
 static void tally_print(struct arena *arena, const char *prefix, const struct tally *tally)
 {
-    fprintf(stderr, "kcache: %s%zu hits, %zu compiles%s%s, %s saved\n", prefix, tally->hits,
+    fprintf(stderr, "kcache: %s%zu hits, %zu compiles%s%s, %s saved%s%s\n", prefix, tally->hits,
             tally->compiles, count_describe(arena, tally->failures, "failed"),
             count_describe(arena, tally->bypasses, "not cached"),
-            text_of_duration(arena, tally->saved));
+            text_of_duration(arena, tally->saved),
+            tally->reason ? "; the first was not cached because " : "",
+            printable_line(arena, tally->reason ? tally->reason : ""));
 }
 
 /* Adds each line of the file to `total` and to its compiler's tally. */
@@ -57,11 +60,16 @@ static struct tallies tallies_read(struct arena *arena, const char *path, struct
         char *compiler;
         uint64_t saved = strtoull(*line + 1, &compiler, 10);
         compiler += *compiler == ' ';
+        char *reason = strchr(compiler, '\t');
+        if (reason)
+            *reason++ = '\0';
         if (!tally_find(&tallies, compiler))
             LIST_PUSH(arena, &tallies, {compiler});
         if (arena->failed)
             break;
-        tally_add(tally_find(&tallies, compiler), **line, saved);
+        struct tally *tally = tally_find(&tallies, compiler);
+        tally->reason = tally->reason ? tally->reason : reason;
+        tally_add(tally, **line, saved);
         tally_add(total, **line, saved);
     }
     return tallies;

@@ -50,8 +50,17 @@ void exec_note_served(kcache_client *client, const char *compiler, const kcache_
                 outcome_is_hit(artifact->outcome) ? artifact->record.compile_microseconds : 0);
 }
 
-void exec_note_bypass(kcache_client *client, const char *title, struct pair reason)
+void exec_note_bypass(kcache_client *client, const char *compiler, const char *title,
+                      struct pair reason)
 {
+    struct arena arena = {0};
+    if (compiler)
+        summary_add(
+            arena_format(&arena, "%s\t%.300s", compiler, printable_line(&arena, reason.value)),
+            SUMMARY_BYPASS, 0);
+    arena_release(&arena);
+    if (!client)
+        return;
     log_outcome(&client->settings,
                 &(struct log_outcome){"bypassed", title, .notes = {&reason, 1, 0}});
     if (!text_equal(reason.name, "daemon"))
@@ -65,7 +74,7 @@ bool exec_must_refuse(const char *tool, const struct error *cause)
     struct settings settings;
     struct error ignored;
     settings_load(&settings, &arena, NULL, &ignored);
-    bool refuses = arena.failed || (settings.cached_only && !strstr(settings.skip, tool));
+    bool refuses = arena.failed || (settings.cached_only && !settings_skip(&settings, tool));
     if (!atomic_flag_test_and_set(&has_warned))
         dprintf(STDERR_FILENO, "kcache: warning: the cache is not used, because %s\n",
                 printable_line(&arena, cause->text));

@@ -20,7 +20,8 @@
 #define EXEC_WHY_JSON_VARIABLE "KCACHE_EXEC_WHY_JSON"
 
 /* This variable names the summary file, as INODE:PATH. The hook appends a line for each compile,
- * with a summary_letter, the microseconds saved and the compiler's name. */
+ * with a summary_letter, the microseconds saved and the compiler's name. For a bypass, a tab and
+ * the reason follow. */
 #define EXEC_SUMMARY_VARIABLE "KCACHE_EXEC_SUMMARY"
 
 #define SUMMARY_NVRTC "NVRTC"
@@ -40,8 +41,10 @@ void summary_add(const char *compiler, enum summary_letter letter, uint64_t micr
 void exec_note_served(kcache_client *client, const char *compiler, const kcache_artifact *artifact,
                       struct hash key);
 
-/* Logs and counts a compile that runs without the cache. */
-void exec_note_bypass(kcache_client *client, const char *title, struct pair reason);
+/* Logs and counts a compile that runs without the cache. `client` may be NULL. `compiler` is NULL
+ * for a call that compiles nothing. */
+void exec_note_bypass(kcache_client *client, const char *compiler, const char *title,
+                      struct pair reason);
 
 /* For a compile that has no client, because `cause` says that a setting is invalid. Prints the
  * cause, once in a process. Returns true if the user may have meant cached-only mode to stop the

@@ -27,7 +27,7 @@ target_link_libraries(kcache_build INTERFACE Threads::Threads)
 
 if(KCACHE_SANITIZE)
     add_compile_options(-fsanitize=${KCACHE_SANITIZE} -fno-sanitize-recover=all
-                        -fno-omit-frame-pointer -O1)
+                        -fno-omit-frame-pointer -O1 -g1)
     add_link_options(-fsanitize=${KCACHE_SANITIZE})
 endif()
 

@@ -7,14 +7,15 @@
 
 #include <dlfcn.h>
 
-#define TRITON "triton"
 #define PYTHON_FILE_INPUT 257 /* Py_file_input */
 
-/* The adapter `name` is the module of that name in python/kcache/adapters, and KCACHE_SKIP knows it
- * by that name. It starts when Python imports the framework's extension module. */
 static const struct adapter {
-    const char *name, *extension;
-} adapters[] = {{TRITON, "libtriton"}, {"cupy", "_routines_math"}};
+    const char *name, *extension, *folder;
+} adapters[] = {
+#define X(name, extension, folder) {name, extension, folder},
+    ADAPTERS(X)
+#undef X
+};
 
 /* These functions are all in Python's stable ABI. */
 struct python {
@@ -67,31 +68,35 @@ static bool module_start(struct arena *arena, const struct settings *settings, c
 void *python_module_lookup(void *handle, const char *name)
 {
     bool proceeds = true;
+    Dl_info module;
     for (size_t i = 0; i < COUNT_OF(adapters); i++) {
-        if (!text_equal(name + strlen(PYTHON_INIT_PREFIX), adapters[i].extension))
+        if (!text_equal(name + strlen(PYTHON_INIT_PREFIX), adapters[i].extension) ||
+            (*adapters[i].folder && (!dladdr(libc_dlsym()(handle, name), &module) ||
+                                     !strstr(module.dli_fname, adapters[i].folder))))
             continue;
         struct arena arena = {0};
         struct error ignored;
         /* The adapter starts even if a setting is invalid, so that it can refuse a compile. */
         struct settings settings;
         settings_load(&settings, &arena, NULL, &ignored);
-        proceeds = strstr(settings.skip, adapters[i].name) ||
+        proceeds = settings_skip(&settings, adapters[i].name) ||
                    module_start(&arena, &settings, adapters[i].name);
         arena_release(&arena);
     }
     return proceeds ? libc_dlsym()(handle, name) : NULL;
 }
 
-bool kcache_hook_triton_bypass(const char *kernel, const char *kind, const char *detail)
+void kcache_hook_bypass(const char *tool, const char *title, const char *kind, const char *detail)
+{
+    struct error ignored;
+    exec_note_bypass(client_resolve(NULL, &ignored), tool, title, (struct pair){kind, detail});
+}
+
+bool kcache_hook_is_cached_only(void)
 {
     struct error cause;
-    kcache_client *client = client_resolve(NULL, &cause);
-    if (client ? client->settings.cached_only : exec_must_refuse(TRITON, &cause))
-        return false;
-    if (client)
-        exec_note_bypass(client, kernel, (struct pair){kind, detail});
-    summary_add(TRITON, SUMMARY_BYPASS, 0);
-    return true;
+    const kcache_client *client = client_resolve(NULL, &cause);
+    return client ? client->settings.cached_only : exec_must_refuse("", &cause);
 }
 
 bool kcache_hook_file_id(const char *path, struct hash_text *id)

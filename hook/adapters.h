@@ -13,11 +13,13 @@
 /* Stands in for Python's dlsym of such a function, which holds the interpreter's lock. */
 void *python_module_lookup(void *handle, const char *name);
 
-/* Triton's adapter calls the functions below. They are private to this release. */
+/* The adapters call the functions below. They are private to this release. */
 
-/* Logs and counts a compile that Triton runs without the cache. Returns false if cached-only mode
- * forbids the compile. */
-EXPORTED bool kcache_hook_triton_bypass(const char *kernel, const char *kind, const char *detail);
+/* Logs and counts a compile that `tool` runs without the cache. */
+EXPORTED void kcache_hook_bypass(const char *tool, const char *title, const char *kind,
+                                 const char *detail);
+
+EXPORTED bool kcache_hook_is_cached_only(void);
 
 /* Gets the hash of a file's content, as text. Returns false if the file cannot be read. */
 EXPORTED bool kcache_hook_file_id(const char *path, struct hash_text *id);

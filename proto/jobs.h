@@ -7,14 +7,15 @@ enum {
     JOB_TAKES_COMPILED_CODE = 2,
     /* No worker runs the job. The daemon gives one client a lease, and that client runs it. */
     JOB_RUN_BY_CALLER = 4,
-    /* The job is a program's own call of its own compiler. Only KCACHE_CACHED_ONLY=all stops it,
-     * and KCACHE_ANY_NVRTC does not apply. */
+    /* The job is a program's own call of its own compiler. KCACHE_ANY_NVRTC does not apply. */
     JOB_CALLERS_TOOL = 8,
 };
 
 /* Each row holds: the kind's number in a request, which never changes; its name; the verb for it in
  * an error; its traits; the client's function that plans it, in client/plan/jobs; and the
- * worker's function that runs it, in daemon/worker/jobs, or NULL if no worker does. */
+ * worker's function that runs it, in daemon/worker/jobs, or NULL if no worker does.
+ *
+ * NVCC makes an artifact for `--compiler nvcc`. TOOL is a program's own call of nvcc or ptxas. */
 #define JOB_KINDS(X)                                                                               \
     X(0, COMPILE, "compile", 0, compile_plan, nvrtc_compile)                                       \
     X(1, ASSEMBLE, "assemble", JOB_TAKES_COMPILED_CODE, assemble_plan, nvjitlink_assemble)         \

@@ -56,8 +56,8 @@ kcache_suite(unit unit/capacity.c unit/sandbox.c unit/remote_client.c unit/strea
 target_link_libraries(unit
     PRIVATE kcache_binary kcache_daemon kcache_common PkgConfig::libseccomp PkgConfig::yaml-0.1)
 
-kcache_suite(http unit/http.c ../daemon/remote/credentials.c ../daemon/remote/http.c
-    ../daemon/remote/role.c ../daemon/remote/s3.c ../daemon/remote/signature.c ../daemon/remote/web.c)
+kcache_suite(http unit/http.c ../daemon/remote/aws_credentials.c ../daemon/remote/http.c
+    ../daemon/remote/aws_role.c ../daemon/remote/s3.c ../daemon/remote/aws_signature.c ../daemon/remote/web.c)
 target_link_libraries(http PRIVATE kcache_common PkgConfig::libcurl PkgConfig::libcrypto)
 target_link_options(http PRIVATE LINKER:--wrap=curl_easy_setopt)
 
@@ -123,6 +123,8 @@ endfunction()
 foreach(name calls compiler leaks leases loss outputs remote settings staleness)
     kcache_tools_test(${name})
 endforeach()
+set_tests_properties(tools_leaks tools_leases tools_outputs tools_remote property_in_container
+    PROPERTIES LABELS whole_under_asan)
 
 # A sanitizer must be the first library loaded, and these load ours into programs that have none.
 if(NOT KCACHE_SANITIZE)

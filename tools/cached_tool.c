@@ -198,9 +198,9 @@ static int bypass(kcache_client *client, const struct tool_call *call, struct pa
 {
     if (client->settings.cached_only && is_compile(reason))
         return cached_only_refuse(reason.value);
-    exec_note_bypass(client, call->source ? call->source : tool_name(call->tool), reason);
-    if (call->source) /* A call such as --version compiles nothing. */
-        summary_add(tool_name(call->tool), SUMMARY_BYPASS, 0);
+    const char *tool = tool_name(call->tool);
+    exec_note_bypass(client, call->source ? tool : NULL, call->source ? call->source : tool,
+                     reason);
     return TOOL_RUNS_ITSELF;
 }
 
@@ -269,7 +269,7 @@ int cached_tool_run(enum tool tool, const char *program, const struct texts *wor
     if (!client_new(NULL, NULL, &client, &error)) {
         if (is_compile(command.call.bypass) && exec_must_refuse(tool_name(tool), &error))
             status = cached_only_refuse("nothing compiles");
-    } else if (!arena.failed && !strstr(client->settings.skip, tool_name(tool))) {
+    } else if (!arena.failed && !settings_skip(&client->settings, tool_name(tool))) {
         status = command_serve(client, &arena, &command);
     }
     arena_release(&arena);

@@ -234,7 +234,7 @@ typedef struct kcache_job {
 /* Finds the job's entry, or calls `make` and stores its outputs. Of all the processes that miss at
  * once, one calls `make`, and the others wait for its outputs. If no daemon can be reached, `make`
  * is still called. If `make` fails, nothing is stored, and the status is KCACHE_ERROR_COMPILE.
- * KCACHE_CACHED_ONLY=all makes a miss an error, but KCACHE_CACHED_ONLY=1 does not. */
+ * KCACHE_CACHED_ONLY=1 makes a miss an error. */
 KCACHE_API kcache_status kcache_memoize(kcache_client *client, const kcache_job *job,
                                         kcache_artifact **artifact, kcache_error **error);
 

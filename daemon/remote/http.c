@@ -1,6 +1,6 @@
 /* Implements remote storage on an HTTP server or in an S3 bucket. Each thread keeps its own libcurl
  * handle, and so reuses its connection. */
-#include "daemon/remote/credentials.h"
+#include "daemon/remote/aws_credentials.h"
 #include "daemon/remote/s3.h"
 #include "daemon/remote/storage.h"
 #include "lib/base/clock.h"

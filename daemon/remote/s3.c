@@ -1,7 +1,7 @@
 #include "daemon/remote/s3.h"
 
-#include "daemon/remote/role.h"
-#include "daemon/remote/signature.h"
+#include "daemon/remote/aws_role.h"
+#include "daemon/remote/aws_signature.h"
 #include "lib/base/path.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Addresses and signs a request to an S3 bucket, as AWS's environment variables say. */
 #pragma once
 
-#include "daemon/remote/keys.h"
+#include "daemon/remote/aws_keys.h"
 #include "daemon/remote/web.h"
 
 #define S3_SCHEME "s3://"

@@ -44,9 +44,8 @@ static kcache_client *client_get(struct nvrtc_library *library, struct error *er
 static int program_pass_on(struct hooked_program *program, struct pair reason)
 {
     kcache_client *client = __atomic_load_n(&program->library->client, __ATOMIC_ACQUIRE);
-    if (client)
-        exec_note_bypass(client, *program->name ? program->name : DEFAULT_PROGRAM_NAME, reason);
-    summary_add(SUMMARY_NVRTC, SUMMARY_BYPASS, 0);
+    exec_note_bypass(client, SUMMARY_NVRTC, *program->name ? program->name : DEFAULT_PROGRAM_NAME,
+                     reason);
     program->state = PROGRAM_BYPASSED;
     return LIBRARY_CALL(program->library, "nvrtcCompileProgram", program->handle,
                         program->options.count, (word)program->options.items);

@@ -22,10 +22,8 @@ static word private_compile(const struct nvrtc_library *library, PARAMETERS)
 
     struct error ignored;
     kcache_client *client = client_resolve(NULL, &ignored);
-    if (client)
-        exec_note_bypass(client, program ? program->name : NULL,
-                         (struct pair){"function", "the program called " PRIVATE_COMPILE});
-    summary_add(SUMMARY_NVRTC, SUMMARY_BYPASS, 0);
+    exec_note_bypass(client, SUMMARY_NVRTC, program ? program->name : NULL,
+                     (struct pair){"function", "the program called " PRIVATE_COMPILE});
     return function(ARGUMENTS);
 }
 

@@ -121,17 +121,29 @@ static const char *paths_read(struct arena *arena, const char *base, const char 
     return all;
 }
 
+static bool list_has(const char *list, const char *name)
+{
+    size_t length = strlen(name);
+    for (const char *found = list; length && (found = strstr(found, name)); found++)
+        if ((found == list || found[-1] == ',') && (!found[length] || found[length] == ','))
+            return true;
+    return false;
+}
+
+bool settings_skip(const struct settings *settings, const char *name)
+{
+    return list_has(settings->skip, name);
+}
+
 static bool skip_read(struct arena *arena, const char *source, const char *text, const char **skip,
                       struct error *error)
 {
     struct texts names = text_split(arena, key_normalize(arena, text), ", \t\r");
     *skip = "";
     LIST_EACH (name, &names) {
-        if (!text_equal(*name, "nvcc") && !text_equal(*name, "ptxas") &&
-            !text_equal(*name, "triton") && !text_equal(*name, "cupy"))
-            return FAIL(error, STATUS_INVALID,
-                        "%s names '%s', but takes only nvcc, ptxas, triton and cupy", source,
-                        *name);
+        if (!list_has(SKIP_NAMES, *name))
+            return FAIL(error, STATUS_INVALID, "%s names '%s', but takes only any of " SKIP_NAMES,
+                        source, *name);
         *skip = arena_format(arena, "%s%s,", *skip, *name);
     }
     return true;

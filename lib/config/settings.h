@@ -7,6 +7,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/path.h"
+#include "lib/config/adapters.h"
 
 /* Each row holds a setting's name, type, member of struct settings, traits, default and help. */
 #define SETTINGS(X)                                                                                \
@@ -14,7 +15,7 @@
     X(SOCKET, PATH, socket, 0, "", "use the daemon at this socket; start none")                    \
     X(NVRTC, PATH, nvrtc, 0, "", "the NVRTC library or toolkit to use, or none")                   \
     X(NVCC, PATH, nvcc, 0, "", "the nvcc to use for --compiler nvcc, or none")                     \
-    X(SKIP, TEXT, skip, TRAIT_SAFETY, "", "tools to leave alone: any of nvcc,ptxas,triton,cupy")   \
+    X(SKIP, TEXT, skip, TRAIT_SAFETY, "", "tools to leave alone: any of " SKIP_NAMES)              \
     X(ANY_NVRTC, SWITCH, any_nvrtc, 0, "0", "1: entries made by another build of NVRTC will do")   \
     X(CACHED_ONLY, SWITCH, cached_only, TRAIT_SAFETY, "0",                                         \
       "1: nothing compiles, and a miss is an error")                                               \
@@ -150,3 +151,6 @@ struct texts settings_warnings(const struct settings *settings, struct arena *ar
 
 /* Returns the configured socket, or else the socket in the store's folder. */
 const char *settings_socket(const struct settings *settings, struct arena *arena);
+
+/* Returns true if KCACHE_SKIP names the tool or the adapter. */
+bool settings_skip(const struct settings *settings, const char *name);

@@ -1,5 +1,5 @@
 /* Tests the HTTP remote with a libcurl that refuses an option, as old releases of libcurl do. */
-#include "daemon/remote/role.h"
+#include "daemon/remote/aws_role.h"
 #include "daemon/remote/storage.h"
 #include "lib/base/url.h"
 #include "tests/support/server.h"

@@ -7,20 +7,15 @@ Triton then writes its usual files.
 
 from __future__ import annotations
 
-import copyreg
 import functools
 import json
 import os
-import signal
 import sys
-import traceback
 from collections.abc import Callable
 from typing import Any
 
-from ... import _library
 from ..._client import memoize
-from ..._errors import NotCachedError
-from ..hook import LIBRARY_FOLDER, Bypass, bypass_note
+from ..hook_library import Bypass, bypass_note, bypass_of, cached_only_check
 from ..watcher import when_defined
 from .folder import manager_replace
 from .key import (
@@ -43,13 +38,9 @@ _BINARY = "cubin"
 _STRIPPED = b"// kcache: this stage was stripped, as in a remote or by --strip.\n"
 
 
-def _is_from_signal_handler(error: Exception) -> bool:
-    """A program may stop a slow compile by raising an exception from the handler of a signal."""
-    handlers = {
-        getattr(signal.getsignal(each), "__code__", None) for each in signal.valid_signals()
-    }
-    frames = traceback.walk_tb(error.__traceback__)
-    return isinstance(error, TimeoutError) or any(frame.f_code in handlers for frame, _ in frames)
+def _compile_bypass(kernel: str, bypass: Bypass) -> None:
+    cached_only_check(bypass.detail)
+    bypass_note("triton", kernel, bypass)
 
 
 class _Compile:
@@ -76,14 +67,12 @@ class _Compile:
             pipeline_check(self._backend, self._options)
             self._results_get(name, first, module, metadata)
         except Exception as error:
-            if _is_from_signal_handler(error):
-                raise
+            bypass = bypass_of(error)
             if self._results:  # The stages succeeded, and only storing their results failed.
                 return
-            if self._ran or isinstance(error, NotCachedError):
+            if self._ran:
                 raise
-            reason = error if isinstance(error, Bypass) else Bypass("request", repr(error))
-            bypass_note(name, reason)
+            _compile_bypass(name, bypass)
 
     def _results_get(self, name: str, first: str, module: Any, metadata: Metadata) -> None:
         names = list(self._stages)
@@ -125,9 +114,11 @@ def _add_stages_wrap(original: Callable[..., Any]) -> Callable[..., Any]:
         llvm_flags_record()
         # Other callers may expect a module from each stage, where a hit can give only its text.
         if problem := problem_of(getattr(sys.modules["triton"], "__version__", "unknown")):
-            bypass_note("triton", Bypass("toolchain", problem))
+            _compile_bypass("triton", Bypass("toolchain", problem))
         elif sys._getframe(1).f_globals.get("__name__") != COMPILER:
-            bypass_note("triton", Bypass("function", "the program handles Triton's stages itself"))
+            _compile_bypass(
+                "triton", Bypass("function", "the program handles Triton's stages itself")
+            )
         else:
             compile = _Compile(backend, arguments[0], stages)
             stages.update({name: functools.partial(compile.stage_run, name) for name in stages})
@@ -150,13 +141,6 @@ def _folder_take_over(compiler: Any) -> None:
         manager_replace(compiler, sys.modules["triton.runtime.cache"].FileCacheManager)
 
 
-def _error_reduce(error: NotCachedError) -> Any:
-    """A pool's parent cannot import this package to unpickle the error, unless it uses Triton."""
-    return RuntimeError, (str(error),)
-
-
 def install() -> None:
-    _library.pinned_path = os.path.join(LIBRARY_FOLDER, _library.SONAME)
-    copyreg.pickle(NotCachedError, _error_reduce)
     when_defined(BACKEND, "CUDABackend", _backend_wrap)
     when_defined(COMPILER, "get_cache_manager", _folder_take_over)

@@ -13,7 +13,7 @@ import sys
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from ..hook import Bypass, file_id
+from ..hook_library import Bypass, file_id
 
 COMPILER = "triton.compiler.compiler"
 BACKEND = "triton.backends.nvidia.compiler"

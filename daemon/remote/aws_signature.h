@@ -2,7 +2,7 @@
  * headers wrongly before release 7.87, and long-lived distributions have older releases. */
 #pragma once
 
-#include "daemon/remote/keys.h"
+#include "daemon/remote/aws_keys.h"
 
 #include <time.h>
 

@@ -3,7 +3,7 @@
  * names it, so the metadata service of an instance is never asked. */
 #pragma once
 
-#include "daemon/remote/keys.h"
+#include "daemon/remote/aws_keys.h"
 
 /* Returns true if the variables name a role. */
 bool role_is_named(void);

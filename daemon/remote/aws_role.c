@@ -1,4 +1,4 @@
-#include "daemon/remote/role.h"
+#include "daemon/remote/aws_role.h"
 
 #include "daemon/remote/web.h"
 #include "lib/base/clock.h"

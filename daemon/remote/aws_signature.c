@@ -1,4 +1,4 @@
-#include "daemon/remote/signature.h"
+#include "daemon/remote/aws_signature.h"
 #include "lib/base/hash.h"
 
 #include <openssl/hmac.h>

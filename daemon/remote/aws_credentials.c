@@ -1,6 +1,6 @@
-#include "daemon/remote/credentials.h"
+#include "daemon/remote/aws_credentials.h"
 
-#include "daemon/remote/role.h"
+#include "daemon/remote/aws_role.h"
 #include "lib/base/clock.h"
 #include "lib/base/quantity.h"
 #include "proto/limits.h"

@@ -2,7 +2,7 @@
  * for keys, or else from the job's role. Any thread may call credentials_get. */
 #pragma once
 
-#include "daemon/remote/keys.h"
+#include "daemon/remote/aws_keys.h"
 #include "proto/messages.h"
 
 /* Copies the credentials into the arena. They are fetched again if they are about to
