@@ -91,9 +91,10 @@ SCHEMA(submission,
     ONE(submission, 15, TEXT, label),
     ONE(submission, 16, FLAG, background),
     ONE(submission, 17, NUMBER, memory_bytes),
-    
     ONE(submission, 19, FLAG, prefetch),
-    ONE(submission, 20, FLAG, nested));
+    ONE(submission, 20, FLAG, nested),
+    ONE(submission, 21, FLAG, replaces),
+    ONE(submission, 22, NUMBER, holder));
 
 SCHEMA(nvcc_job,
     ONE_RECORD(nvcc_job, 1, submission, submission),

@@ -101,6 +101,9 @@ enum submit_mode {
     SUBMIT_EXPLAIN = 2,     /* Like SUBMIT_CACHED_ONLY, but no counter changes. */
     SUBMIT_UNCACHED = 3,    /* The compiler may use the real disk. Private daemons only. */
     SUBMIT_LEASE = 4,       /* On a miss, the client runs the job itself once it is sent a LEASE. */
+    /* A miss is the answer, but may first wait for a lease on the value, or take that lease for
+     * `timeout_milliseconds`. */
+    SUBMIT_GET = 5,
 };
 
 struct submission {
@@ -128,6 +131,9 @@ struct submission {
     bool prefetch; /* The job waits behind other jobs, and the daemon uploads its result. */
     /* The client is itself running a leased job, so it must wait for no other lease. */
     bool nested;
+    bool replaces; /* The client has the result already, and it replaces any stored one. */
+    uint64_t
+        holder; /* For SUBMIT_GET, identifies the thread, which never waits for its own lease. */
 };
 
 enum outcome {
@@ -434,7 +440,8 @@ struct gpu {
     X(44, LEASE, nothing)                                                                          \
     X(45, RENEW, nothing)                                                                          \
     X(46, NVCC_JOB, nvcc_job)                                                                      \
-    X(47, ZERO_STATS, nothing)
+    X(47, ZERO_STATS, nothing)                                                                     \
+    X(48, END_LEASE, query)
 
 enum message_type {
 #define X(number, name, record) MESSAGE_##name = (number),

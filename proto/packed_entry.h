@@ -31,6 +31,7 @@ struct packed_entry {
     struct texts labels, tags;
     /* The paths of the source and the compiler library on the machine that made the entry. */
     const char *origin, *library;
+    bool replaces; /* The entry replaces a stored one with its key. This member is not encoded. */
 };
 
 extern const struct schema packed_entry_schema;

@@ -63,12 +63,12 @@ target_link_options(http PRIVATE LINKER:--wrap=curl_easy_setopt)
 
 foreach(name abuse allocation architectures bundles cli concurrency config damage discovery disk
         formats host images import io kills labels launch library lifecycle link memoize misses mounts
-        precompiled prefetch prewarm property published releases remote rewrite servers service staleness store users versions)
+        precompiled prefetch prewarm property published releases remote rewrite servers service staleness store users values versions)
     kcache_suite(${name} system/${name}.c)
 endforeach()
 set_tests_properties(allocation architectures bundles cli concurrency config damage discovery disk formats images
     import io kills labels launch library lifecycle link misses precompiled property published releases rewrite
-    staleness store users PROPERTIES LABELS whole_under_asan)
+    staleness store users values PROPERTIES LABELS whole_under_asan)
 set_tests_properties(servers property precompiled PROPERTIES COST 60)
 kcache_suite(property_in_container system/property.c)
 target_compile_definitions(property_in_container PRIVATE IN_PID_NAMESPACE=1)

@@ -229,6 +229,9 @@ typedef struct kcache_job {
      * return, and not throw or jump out. */
     int (*make)(kcache_outputs *outputs, void *context);
     void *context;
+
+    uint64_t lease_ms;   /* For kcache_get: how long a miss holds a lease. 0 takes none. */
+    uint64_t made_in_ms; /* For kcache_put: the time that each hit is counted as saving. */
 } kcache_job;
 
 /* Finds the job's entry, or calls `make` and stores its outputs. Of all the processes that miss at
@@ -243,6 +246,22 @@ KCACHE_API kcache_status kcache_memoize(kcache_client *client, const kcache_job 
  * kcache_memoize fails and says why. */
 KCACHE_API void kcache_outputs_add(kcache_outputs *outputs, const char *name, const void *data,
                                    size_t size);
+
+/* kcache_get and kcache_put are for a caller whose own cache is two calls, and not a callback. They
+ * ignore `make`. The value is the artifact's output KCACHE_VALUE. */
+#define KCACHE_VALUE "value"
+
+/* Finds the job's entry, or fails with KCACHE_ERROR_NOT_CACHED, as it also does if no daemon can be
+ * reached. With `lease_ms`, a miss takes a lease, and other threads and processes that ask with a
+ * lease wait. The lease ends at any kcache_put of the job, when its time is up, or when the client
+ * is freed or its process dies. */
+KCACHE_API kcache_status kcache_get(kcache_client *client, const kcache_job *job,
+                                    kcache_artifact **artifact, kcache_error **error);
+
+/* Stores the value, in place of any earlier one, and ends the job's lease. If `data` is NULL, it
+ * only ends the lease. It fails if the value was not stored. */
+KCACHE_API kcache_status kcache_put(kcache_client *client, const kcache_job *job, const void *data,
+                                    size_t size, kcache_error **error);
 
 /* Artifacts. The data that these functions return is valid until the artifact is freed. */
 

@@ -41,6 +41,9 @@ struct job_spec {
 
     const struct tool_command *tool; /* For JOB_TOOL, which is always intercepted. */
     const kcache_job *memoized;      /* For JOB_MEMOIZE. */
+    uint64_t
+        getter; /* For kcache_get, a number that identifies the calling thread, and otherwise 0. */
+    bool puts;  /* For kcache_put. */
 
     /* Nobody is waiting to run the kernel, so the job is useless unless its result is stored and
      * uploaded. */

@@ -37,6 +37,14 @@ static void submission_fill(struct plan *plan, const struct settings *settings,
                        : plan->uncacheable          ? SUBMIT_UNCACHED
                                                     : SUBMIT_COMPILE;
     submission->compatible &= !spec->intercepted && !spec->prewarm && !callers_tool;
+
+    /* A get compiles nothing, and neither does a put. */
+    submission->holder = spec->getter;
+    submission->replaces = spec->puts;
+    if (spec->getter)
+        submission->timeout_milliseconds = spec->memoized->lease_ms;
+    if (spec->getter || spec->puts)
+        submission->mode = spec->puts ? SUBMIT_LEASE : SUBMIT_GET;
 }
 
 static void plan_begin(struct plan *plan, const struct job_spec *spec, const char *untracked)

@@ -142,6 +142,8 @@ void failure_describe_miss(struct plan *plan, const struct plan_context *plannin
         error_set(error, STATUS_NOT_CACHED, "%s has no entry that %s can run%s%s: %s", plan->title,
                   plan->submission.query.arch, reasons->count ? ", though " : "",
                   reasons->count ? reason : "", advice);
+    else if (spec->getter)
+        error_set(error, STATUS_NOT_CACHED, "%s is not cached (%s)", plan->title, reason);
     else if (forbidden || !plan->no_toolchain || plan->submission.mode == SUBMIT_EXPLAIN)
         error_set(error, STATUS_NOT_CACHED,
                   "%s is not cached for %s (%s): compile it once where cached-only mode is off",

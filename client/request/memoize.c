@@ -1,6 +1,6 @@
-/* kcache_memoize, which caches the outputs of a function of the caller's. */
+#include "client/request/memoize.h"
+
 #include "client/exec.h"
-#include "client/request/batch.h"
 #include "lib/base/clock.h"
 #include "proto/limits.h"
 
@@ -62,7 +62,9 @@ static bool outputs_make(kcache_outputs *outputs, const struct plan *plan)
                                 .arch = query->arch,
                                 .build = query->build,
                                 .toolchain = plan->submission.library,
-                                .compile_microseconds = clock_microseconds() - start,
+                                .compile_microseconds = plan->submission.replaces
+                                                            ? job->made_in_ms * MILLISECOND
+                                                            : clock_microseconds() - start,
                                 .outputs = outputs->list};
     struct answer *answer = &outputs->runner.result.answer;
     answer->outcome = OUTCOME_COMPILED;
@@ -92,42 +94,54 @@ static bool cache_has_failed(const struct pending_request *pending, const kcache
            pending->plan.submission.mode == SUBMIT_LEASE;
 }
 
-static kcache_status job_run(kcache_client *client, const kcache_job *job,
-                             kcache_artifact **artifact, kcache_error **error)
+struct job_spec job_spec_of(const kcache_job *job)
 {
-    kcache_outputs outputs = {{runner_step, .blocks = true}, job};
-    struct pending_request pending = {{JOB_MEMOIZE, .memoized = job}, .runner = &outputs.runner};
-    pending.spec.request =
-        (kcache_request){.path = text_is_empty(job->name) ? job->tool : job->name,
-                         .options = job->options,
-                         .option_count = job->option_count};
-    batch_run(client, &pending, 1, NULL);
-    if (cache_has_failed(&pending, &outputs)) {
-        runner_step(&outputs.runner, &pending.plan, -1);
-        if (outputs.error.status)
-            pending.error = outputs.error;
-        else
-            pending.artifact = artifact_new(&outputs.runner.result.answer, NULL, &pending.error);
-    }
+    return (struct job_spec){JOB_MEMOIZE,
+                             {.path = text_is_empty(job->name) ? job->tool : job->name,
+                              .options = job->options,
+                              .option_count = job->option_count},
+                             .memoized = job};
+}
 
-    if (pending.artifact)
-        exec_note_served(client, job->tool, pending.artifact, pending.key);
+void job_run(kcache_client *client, struct pending_request *pending)
+{
+    const kcache_job *job = pending->spec.memoized;
+    kcache_outputs outputs = {{runner_step, .blocks = true}, job};
+    pending->runner = &outputs.runner;
+    batch_run(client, pending, 1, NULL);
+    pending->runner = NULL;
+
+    if (!pending->spec.puts && cache_has_failed(pending, &outputs)) {
+        runner_step(&outputs.runner, &pending->plan, -1);
+        if (outputs.error.status)
+            pending->error = outputs.error;
+        else
+            pending->artifact = artifact_new(&outputs.runner.result.answer, NULL, &pending->error);
+    }
+    if (pending->artifact)
+        exec_note_served(client, job->tool, pending->artifact, pending->key);
     else
         summary_add(job->tool, SUMMARY_FAILURE, 0);
     arena_release(&outputs.arena);
-    return request_report(&pending, artifact, error);
 }
 
 static bool job_check(const kcache_job *job, struct error *error)
 {
-    if (!job->make || (!job->input && job->input_size))
-        return FAIL(error, STATUS_INVALID, "the job's %s is NULL", job->make ? "input" : "make");
+    if (!job->input && job->input_size)
+        return FAIL(error, STATUS_INVALID, "the job's input is NULL");
     const char *const texts[] = {job->name, job->version};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         if (texts[i] && strnlen(texts[i], LIMIT_JOB_TEXT_BYTES + 1) > LIMIT_JOB_TEXT_BYTES)
             return FAIL(error, STATUS_LIMIT, "the job's %s is past the limit of %zu bytes",
                         i ? "version" : "name", LIMIT_JOB_TEXT_BYTES);
     return word_check(job->tool, "the tool", error);
+}
+
+bool job_read(const kcache_job *given, kcache_job *job, kcache_client **client, struct error *error)
+{
+    return (given || FAIL_NULL(error)) &&
+           options_copy(job, sizeof *job, given, "kcache_job", error) && job_check(job, error) &&
+           (*client = client_resolve(*client, error));
 }
 
 kcache_status kcache_memoize(kcache_client *client, const kcache_job *given,
@@ -137,8 +151,11 @@ kcache_status kcache_memoize(kcache_client *client, const kcache_job *given,
     struct error cause;
     if (artifact)
         *artifact = NULL;
-    bool ready = ((given && artifact) || FAIL_NULL(&cause)) &&
-                 options_copy(&job, sizeof job, given, "kcache_job", &cause) &&
-                 job_check(&job, &cause) && (client = client_resolve(client, &cause));
-    return ready ? job_run(client, &job, artifact, error) : failure_report(&cause, "", error);
+    bool ready = (artifact || FAIL_NULL(&cause)) && job_read(given, &job, &client, &cause) &&
+                 (job.make || FAIL(&cause, STATUS_INVALID, "the job's make is NULL"));
+    if (!ready)
+        return failure_report(&cause, "", error);
+    struct pending_request pending = {job_spec_of(&job)};
+    job_run(client, &pending);
+    return request_report(&pending, artifact, error);
 }

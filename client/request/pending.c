@@ -44,6 +44,11 @@ void request_fail(struct pending_request *pending, const struct error *error)
     pending->stage = STAGE_DONE;
 }
 
+static bool get_has_missed(const struct pending_request *pending)
+{
+    return pending->spec.getter && !pending->artifact && pending->error.status == STATUS_NOT_CACHED;
+}
+
 const char *request_outcome_name(const struct pending_request *pending)
 {
     static const char *const names[] = {
@@ -52,7 +57,10 @@ const char *request_outcome_name(const struct pending_request *pending)
         [KCACHE_OUTCOME_REMOTE] = "remote",
     };
     size_t outcome = pending->artifact ? pending->artifact->outcome : 0;
-    return !outcome ? "failed" : outcome < COUNT_OF(names) ? names[outcome] : "hit";
+    return get_has_missed(pending)     ? "missed"
+           : !outcome                  ? "failed"
+           : outcome < COUNT_OF(names) ? names[outcome]
+                                       : "hit";
 }
 
 static const char *place_describe(struct arena *arena, const char *place)
@@ -81,15 +89,16 @@ void request_log(const struct pending_request *pending, const kcache_client *cli
     if (pending->fallback)
         LIST_PUSH(&arena, &notes,
                   {pending->privately ? "private fallback" : "not stored", pending->fallback});
-    if (!artifact)
+    if (!artifact && !get_has_missed(pending))
         LIST_PUSH(&arena, &notes,
                   {"error", arena_format(&arena, "%.*s", (int)strcspn(pending->error.text, "\n"),
                                          pending->error.text)});
 
     log_outcome(&client->settings,
                 &(struct log_outcome){request_outcome_name(pending), pending->plan.title,
-                                      artifact ? artifact->record.arch
-                                               : pending->plan.submission.query.arch,
+                                      artifact && !pending->spec.puts
+                                          ? artifact->record.arch
+                                          : pending->plan.submission.query.arch,
                                       artifact ? artifact->key.text : NULL, notes});
     arena_release(&arena);
 }

@@ -84,7 +84,7 @@ kcache_status request_report(struct pending_request *pending, kcache_artifact **
 /* Ends the request's job, unless the caller supplied the runner. */
 void request_release_runner(struct pending_request *pending);
 
-/* Returns "compiled", "hit", "joined", "seed", "remote" or "failed". */
+/* Returns "compiled", "hit", "joined", "seed", "remote", "missed" or "failed". */
 const char *request_outcome_name(const struct pending_request *pending);
 
 /* Writes the outcome of a finished request to KCACHE_LOG, if that is set. */

@@ -47,7 +47,7 @@ void request_plan(struct pending_request *pending, struct batch_context *context
     else if (!pending->spec.prewarm && plan->submission.query.purpose == LABEL_FETCH)
         plan->submission.query.publish_as =
             published_name(context->planning.client, &plan->submission);
-    if (context->explain || plan->uncacheable)
+    if (context->explain || plan->uncacheable || pending->spec.puts)
         pending->stage = STAGE_SUBMIT;
     pending->privately |= context->planning.client->is_private || plan->uncacheable;
     if (!plan->uncacheable)
@@ -84,8 +84,9 @@ void request_send(struct pending_request *pending, struct batch_context *context
         if (!submission->origin && !pending->spec.request.source &&
             pending->spec.kind != JOB_LINK && pending->spec.kind != JOB_MEMOIZE)
             submission->origin = path_resolve(&pending->plan.arena, pending->spec.request.path);
-        submission->nested = submission->mode == SUBMIT_LEASE && lease_thread_is_above();
-        if (submission->mode == SUBMIT_LEASE && !submission->nested)
+        bool may_wait = submission->mode == SUBMIT_LEASE && !submission->replaces;
+        submission->nested = may_wait && lease_thread_is_above();
+        if (may_wait && !submission->nested)
             lease_thread_note_submission(submission->query.digest);
         channel_send(channel, MESSAGE_SUBMIT, id, submission);
         submission->retract = (struct hash){{0}};

@@ -2,6 +2,7 @@
 
 #include "daemon/cache/cache.h"
 #include "daemon/cache/flight.h"
+#include "daemon/cache/value_leases.h"
 #include "proto/limits.h"
 
 #include <unistd.h>
@@ -145,6 +146,7 @@ static void metrics_report(struct peer_request *request)
     struct counter_list *list = &request->reply.as_COUNTERS.list;
     struct daemon_status state = {0};
     flights_describe(cache, request->peer, &request->arena, &state);
+    state.waiting += value_leases_waiters(cache, request->peer);
     uint64_t running = 0;
     LIST_EACH (compile, &state.compiles)
         running += compile->worker != 0;
@@ -244,6 +246,7 @@ void admin_status(struct peer_request *request)
         .overfull = health->overfull,
     };
     flights_describe(cache, request->peer, &request->arena, &state);
+    state.waiting += value_leases_waiters(cache, request->peer);
     tier_describe(request->peer->tier, &state);
     request_reply(request, MESSAGE_DAEMON_STATUS, &state);
 }

@@ -41,4 +41,6 @@ struct cache {
     struct flight *flights; /* Oldest first, by the links `older` and `newer`. */
     struct table flights_by_identity;
     struct flight *awaiting_file; /* The flights whose worker is waiting for a file. */
+    struct value_lease *value_leases;
+    struct table value_leases_by_identity;
 };

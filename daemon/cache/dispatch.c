@@ -3,6 +3,7 @@
 #include "daemon/cache/admin.h"
 #include "daemon/cache/flight.h"
 #include "daemon/cache/lookup.h"
+#include "daemon/cache/value_leases.h"
 #include "proto/limits.h"
 
 static void bypass_count(struct peer_request *request)
@@ -29,8 +30,10 @@ static void cancel_apply(struct peer_request *request)
             waiting |= other->parked;
         }
     }
-    if (waiting)
+    if (waiting) {
         flights_prune(request->cache);
+        value_leases_prune(request->cache, NULL);
+    }
     request_free(request);
 }
 
@@ -59,6 +62,7 @@ static const struct message_row {
     [MESSAGE_RENEW] = {.on_frame = flight_renew},
     [MESSAGE_JOB_RESULT] = {.on_frame = flight_lease_result, .extra_bytes = LIMIT_FRAME_BYTES},
     [MESSAGE_STAT_CACHE] = {stat_cache_accept, .extra_bytes = LIMIT_PATHS * sizeof(uint64_t)},
+    [MESSAGE_END_LEASE] = {value_lease_end},
     [MESSAGE_CANCEL] = {cancel_apply},
     [MESSAGE_BYPASS] = {bypass_count},
     [MESSAGE_PING] = {ping_answer},
@@ -157,6 +161,8 @@ void cache_leave(struct cache *cache, struct peer *peer)
         request->cancelled = true;
     if (peer->parked)
         flights_prune(cache);
+    if (peer->parked || peer->value_leases)
+        value_leases_prune(cache, peer);
     peer->gone = true;
     if (!peer->requests)
         peer->release(peer);

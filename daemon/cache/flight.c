@@ -242,6 +242,8 @@ static void flight_complete(struct flight *flight)
         struct answer answer = flight->result.answer;
         answer.outcome = request == flight->leader ? OUTCOME_COMPILED : OUTCOME_JOINED;
         answer.reasons = request->reply.as_ANSWER.reasons;
+        if (flight->submission.replaces) /* The client needs no copy of what it has put. */
+            answer.artifact.size = 0;
         if (answer.outcome == OUTCOME_JOINED)
             stats_count(&flight->cache->state.stats, flight->owner, COUNTER_JOINED);
         request_reply(waiter_take(flight, request), MESSAGE_ANSWER, &answer);
@@ -275,7 +277,8 @@ static bool job_result_store(struct flight *flight, struct error *error)
                    .headers = flight->result.inputs,
                    .labels = {&submission->label, flight->leader && *submission->label},
                    .origin = submission->origin,
-                   .library = submission->library},
+                   .library = submission->library,
+                   .replaces = submission->replaces},
         .answer = answer,
         .on_done = on_stored,
     };

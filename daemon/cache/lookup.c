@@ -3,6 +3,7 @@
 #include "daemon/cache/cache.h"
 #include "daemon/cache/flight.h"
 #include "daemon/cache/miss_reason.h"
+#include "daemon/cache/value_leases.h"
 #include "daemon/log.h"
 #include "daemon/state/publish.h"
 #include "lib/base/memory.h"
@@ -168,7 +169,8 @@ static void miss_resume(struct peer_request *request)
                (!may_compile(submission) || !flight_exists(request))) {
         request->asked_remote = true;
         fetch_begin(request, on_fetched);
-    } else {
+    } else if (!submission || submission->mode != SUBMIT_GET ||
+               !value_lease_await(request, search_start)) {
         miss_serve(request);
     }
 }
@@ -254,7 +256,8 @@ void submission_begin(struct peer_request *request)
 {
     struct submission *submission = &request->message.as_SUBMIT;
     struct cache *cache = request->cache;
-    if (submission->mode > SUBMIT_LEASE ||
+    if (submission->mode > SUBMIT_GET ||
+        (submission->replaces && submission->mode != SUBMIT_LEASE) ||
         (submission->mode == SUBMIT_UNCACHED && !cache->options.is_private)) {
         REQUEST_REFUSE(request, STATUS_UNSUPPORTED,
                        "this daemon does not take submissions of mode %u",
@@ -264,7 +267,7 @@ void submission_begin(struct peer_request *request)
 
     /* An uncached result is not shared, because other clients could not check it against their
      * files. */
-    request->alone = submission->mode == SUBMIT_UNCACHED;
+    request->alone = submission->mode == SUBMIT_UNCACHED || submission->replaces;
     submission->query.digest = hash_of(submission->request);
     submission->query.label = "";
     submission->query.seeds_only = false;
@@ -275,7 +278,7 @@ void submission_begin(struct peer_request *request)
                   submission->retract_outcome, -1);
     request->search.wanted = (struct search_criteria){&submission->query, &submission->rejections,
                                                       submission->compatible};
-    if (submission->mode != SUBMIT_UNCACHED)
+    if (!request->alone)
         search_start(request);
     else if (request_park(request))
         flight_join(request);

@@ -22,6 +22,7 @@ struct peer {
     struct peer_request *requests;
     /* How many of the requests are active or on a database thread, and how many are parked. */
     size_t working, parked;
+    size_t value_leases;
     size_t bytes; /* The total size of the requests' bodies. */
     bool gone;    /* The peer has disconnected, so replies are dropped. */
 };

@@ -26,6 +26,8 @@ static void on_stored(struct task *task, const struct error *error)
     struct memory_cache *memory = &insert->state->memory;
     (*memory_cache_generation(memory, insert->query->digest))++;
     memory_cache_forget(memory, &insert->evicted);
+    if (insert->packed.replaces)
+        memory_cache_forget(memory, &(struct hashes){&insert->packed.key, 1, 0});
     if (error) {
         log_line(LOG_WARNING, "a result was served but not stored: %s", error->text);
         insert->answer->unstored = error->text;

@@ -57,7 +57,8 @@ static void entry_write(struct store *store, uid_t owner, const struct packed_en
         " created, used, weight)"
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?18, ?18, ?19)"
         " ON CONFLICT (owner, key) DO UPDATE SET origin = ?9, library = ?10, request = ?12,"
-        " artifact = ?14, lacks = ?15, bytes = ?16, used = ?18, weight = max(weight, ?19)",
+        " artifact = ?14, lacks = ?15, bytes = ?16, compile_time = ?17, used = ?18, weight = "
+        "max(weight, ?19)",
         NUMBER(owner), HASH(packed->key), HASH(artifact->digest), TEXT(artifact->arch),
         NUMBER(artifact->next_arch), TEXT(artifact->build), TEXT(artifact->toolchain),
         TEXT(artifact->name), TEXT(packed->origin), TEXT(packed->library),
@@ -126,7 +127,7 @@ bool entry_put(struct store *store, uid_t owner, const struct packed_entry *pack
     *added = false;
     if (stored) {
         sql_begin_writing(store);
-        *added = entry_is_wanted(store, &arena, owner, packed, &artifact);
+        *added = packed->replaces || entry_is_wanted(store, &arena, owner, packed, &artifact);
         if (*added)
             entry_write(store, owner, packed, &artifact, stat_cache);
         labels_and_tags_write(store, owner, entry_id(store, owner, packed->key), packed);

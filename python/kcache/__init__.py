@@ -12,10 +12,12 @@ from ._client import (
     compile_many,
     fetch,
     fetch_many,
+    get,
     import_,
     link,
     memoize,
     prefetch,
+    put,
 )
 from ._errors import CompileError, DriverError, Error, NotCachedError, NotFoundError
 from ._module import Kernel, Module
@@ -36,8 +38,10 @@ __all__ = [
     "compile_many",
     "fetch",
     "fetch_many",
+    "get",
     "import_",
     "link",
     "memoize",
     "prefetch",
+    "put",
 ]

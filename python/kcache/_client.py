@@ -11,7 +11,7 @@ from ctypes import byref, c_char_p, c_void_p, sizeof
 from typing import TYPE_CHECKING, Any, Literal, Optional, TypedDict, Union, overload
 
 from ._artifact import Artifact
-from ._errors import Error
+from ._errors import Error, NotCachedError
 from ._interrupts import CALLBACK, CONTEXT, Interruptible
 from ._library import (
     ClientOptions,
@@ -135,6 +135,19 @@ def _c_request(
 def _c_requests(requests: Iterable[Request]) -> ctypes.Array[CRequest]:
     c_requests = [_c_request(**vars(request)) for request in requests]
     return (CRequest * len(c_requests))(*c_requests)
+
+
+def _c_job(
+    tool: str,
+    input: bytes | str,
+    version: str,
+    name: str | None,
+    arch: Arch,
+    options: Sequence[str],
+) -> Job:
+    data = as_bytes(input)
+    texts = map(_c_string, (tool, version, name, arch))
+    return Job(sizeof(Job), *texts, _c_strings(options), len(options), data, len(data))
 
 
 def _as_request(given: Request | Path | bytes) -> Request:
@@ -286,13 +299,54 @@ class Client(HandleOwner):
         The key is your promise: the other arguments must hold everything that decides the outputs.
         The result's `outputs` has them, as bytes. An exception from `make` is raised unchanged.
         """
-        data = as_bytes(input)
-        with MakeCallback(make) as callback:
-            texts = map(_c_string, (tool, version, name, arch))
-            job = Job(
-                sizeof(Job), *texts, _c_strings(options), len(options), data, len(data), callback
-            )
+        job = _c_job(tool, input, version, name, arch, options)
+        with MakeCallback(make) as job.make:
             return self._artifact(library().kcache_memoize, byref(job))
+
+    def get(
+        self,
+        tool: str,
+        input: bytes | str,
+        *,
+        version: str = "",
+        name: str | None = None,
+        arch: Arch = None,
+        options: Sequence[str] = (),
+        lease: float | None = None,
+    ) -> bytes | None:
+        """Returns the value that `put` stored under this key, or None. The key is as for `memoize`.
+
+        With `lease`, in seconds, a miss makes others who ask with a lease wait for your `put`.
+        """
+        job = _c_job(tool, input, version, name, arch, options)
+        job.lease_ms = _milliseconds(lease)
+        try:
+            return self._artifact(library().kcache_get, byref(job)).outputs.get("value")
+        except NotCachedError:
+            return None
+
+    def put(
+        self,
+        tool: str,
+        input: bytes | str,
+        value: bytes | str | None,
+        *,
+        version: str = "",
+        name: str | None = None,
+        arch: Arch = None,
+        options: Sequence[str] = (),
+        made_in: float = 0,
+    ) -> None:
+        """Stores the value in place of any earlier one, and ends the lease.
+
+        With None, it only ends the lease. `made_in` is the seconds that a hit saves.
+        Raises Error if the value was not stored.
+        """
+        job = _c_job(tool, input, version, name, arch, options)
+        job.made_in_ms = _milliseconds(made_in or None)
+        data = None if value is None else as_bytes(value)
+        with Interruptible():
+            call(library().kcache_put, self._handle, byref(job), data, len(data or b""))
 
     def fetch(self, label: str, *, arch: Arch = None) -> Artifact:
         """Returns the label's entry for `arch`, which defaults to the current GPU.
@@ -331,5 +385,7 @@ prefetch = _shared.prefetch
 link = _shared.link
 import_ = _shared.import_
 memoize = _shared.memoize
+get = _shared.get
+put = _shared.put
 fetch = _shared.fetch
 fetch_many = _shared.fetch_many

@@ -86,6 +86,8 @@ class Job(ctypes.Structure):
         ("input_size", c_size_t),
         ("make", Make),
         ("context", c_void_p),
+        ("lease_ms", c_uint64),
+        ("made_in_ms", c_uint64),
     ]
 
 
@@ -116,6 +118,8 @@ _SIGNATURES = {
     "import": "i pppp",
     "fetch_many": "i ppzspp",
     "memoize": "i pppp",
+    "get": "i pppp",
+    "put": "i ppszp",
     "outputs_add": "v pssz",
     "artifact_output": "p psp",
     "artifact_output_name": "s pz",
