@@ -6,6 +6,7 @@
  * text. */
 #define ADAPTERS(X)                                                                                \
     X("triton", "libtriton", "")                                                                   \
+    X("inductor", "_C", "/torch/_C.")                                                              \
     X("cupy", "_routines_math", "")
 
 #define ADAPTER_IN_LIST(name, extension, folder) "," name

@@ -24,7 +24,8 @@ enum tool tool_of_path(const char *path)
     for (enum tool tool = TOOL_NVCC; tool < COUNT_OF(tool_names); tool++)
         if (text_equal(text_base_name(path), tool_names[tool]))
             return tool;
-    return TOOL_NONE;
+    /* Triton ships a second ptxas under this name. */
+    return text_equal(text_base_name(path), "ptxas-blackwell") ? TOOL_PTXAS : TOOL_NONE;
 }
 
 const char *tool_name(enum tool tool)

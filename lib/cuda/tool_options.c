@@ -227,6 +227,7 @@ const struct option_row ptxas_option_table[] = {
     {"minnctapersm", "minnctapersm", VALUE_NEEDED, ROLE_PLAIN},
     {"Ofast-compile", "Ofc", VALUE_NEEDED, ROLE_PLAIN},
     {"position-independent-code", "pic", VALUE_NEEDED, ROLE_PLAIN},
+    {"regAllocOptLevel", "regAllocOptLevel", VALUE_NEEDED, ROLE_PLAIN},
     {"register-usage-level", "regUsageLevel", VALUE_NEEDED, ROLE_PLAIN},
     {"sanitize", "sanitize", VALUE_NEEDED, ROLE_PLAIN},
     {"split-compile", "split-compile", VALUE_NEEDED, ROLE_PLAIN},

@@ -35,4 +35,4 @@ def _compiler_wrap(compiler: Any) -> None:
 
 
 def install() -> None:
-    when_defined("cupy.cuda.compiler", _FUNCTION, _compiler_wrap)
+    when_defined("cupy", "cupy.cuda.compiler", _FUNCTION, _compiler_wrap)

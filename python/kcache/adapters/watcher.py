@@ -14,20 +14,30 @@ class _Watcher:
     next finder.
     """
 
-    def __init__(self, module: str, name: str, action: Callable[[Any], None]) -> None:
-        self._module, self._name = module, name
+    def __init__(self, tool: str, module: str, name: str, action: Callable[[Any], None]) -> None:
+        self._tool, self._module, self._name = tool, module, name
         self._action: Callable[[Any], None] | None = action
 
     def find_spec(self, *arguments: object) -> None:
         module = sys.modules.get(self._module)
         if self._action and module and self._name in vars(module):
             action, self._action = self._action, None
-            action(module)
+            try:
+                action(module)
+            except (AttributeError, ImportError, LookupError, TypeError, ValueError) as error:
+                from .hook_library import Bypass, bypass_note
+
+                why = f"kcache does not understand this release of {self._module}: {error}"
+                bypass_note(self._tool, self._module, Bypass("toolchain", why))
 
     def invalidate_caches(self) -> None:
         pass
 
 
-def when_defined(module: str, name: str, action: Callable[[Any], None]) -> None:
-    """Calls `action` with the module, at the first import after the module has defined `name`."""
-    sys.meta_path.insert(0, _Watcher(module, name, action))
+def when_defined(tool: str, module: str, name: str, action: Callable[[Any], None]) -> None:
+    """Calls `action` with the module, at the first import after the module has defined `name`.
+
+    The action must look up all that it needs before it changes anything. If the module lacks any of
+    that, the layer `tool` steps aside, and the summary says so.
+    """
+    sys.meta_path.insert(0, _Watcher(tool, module, name, action))

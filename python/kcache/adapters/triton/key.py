@@ -42,14 +42,13 @@ _BYPASS_KNOBS = (
     "nvidia.dump_ptxas_log",
     "runtime.add_stages_inspection_hook",
 )
-_KEY_KNOBS = (
-    "compilation.disable_line_info",
-    "compilation.dump_ir_extract_di_local_variables",
-    "compilation.enable_asan",
-    "compilation.enable_experimental_consan",
-    "compilation.instrumentation_mode",
-    "nvidia.disable_ptxas_opt",
-)
+# Every other knob is in the key, but for these groups, and for paths, whose files count instead.
+_OTHER_GROUPS = ("amd", "autotuning", "build", "cache", "proton", "redis")
+_PATH_KNOB = re.compile("ptxas(_blackwell)?|cuobjdump|nvdisasm|.*_path")
+
+# Inductor names a file that it generates by a hash of the file's text.
+_GENERATED = re.compile(r'"([^"\\]*/c[a-z2-7]{51}\.py)":\d')
+_REPLACED = "the program has replaced a part of Triton's backend"
 
 # Matches each string in the IR. A string with a line and a column after it is a source file's path.
 _STRING = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")(:\d+:\d+)?')
@@ -72,6 +71,25 @@ def _knob(name: str) -> Any:
     return getattr(getattr(sys.modules["triton.knobs"], group), member, None)
 
 
+def _knobs_read() -> dict[str, Any]:
+    """Returns the knobs that have been set, whatever knobs this release has."""
+    knobs, found = sys.modules["triton.knobs"], {}
+    for title, group in vars(knobs).items():
+        if title in _OTHER_GROUPS or not isinstance(group, knobs.base_knobs):
+            continue
+        variables = {name: knob.key for name, knob in group.knob_descriptors.items()}
+        for name, default in vars(type(group)).items():
+            if name.startswith("_") or _PATH_KNOB.fullmatch(name):
+                continue
+            if name in variables:
+                is_set = name in vars(group) or variables[name] in os.environ
+            else:
+                is_set = isinstance(default, (str, int)) and bool(getattr(group, name))
+            if is_set:
+                found[f"{title}.{name}"] = getattr(group, name)
+    return found
+
+
 def functions_record(owner: Any) -> None:
     """Records the functions of a class, or of a module and the native modules that it names."""
     for name in vars(owner):
@@ -90,26 +108,31 @@ def llvm_flags_record() -> None:
         _llvm_flags.add(value)
 
 
-def pipeline_check(backend: Any, options: Any) -> None:
+def surroundings_check() -> None:
     """Raises Bypass unless the stages are Triton's own, and have no effect but their results."""
-    original = sys.modules[BACKEND].CUDABackend
     for name in _BYPASS_KNOBS:
         if _knob(name):
             raise Bypass("option", f"Triton's setting {name} is in use")
     for name in _DEBUG_VARIABLES:
         if os.environ.get(name, "").lower() not in ("", "0", "false", "off"):
             raise Bypass("option", f"{name} is set")
+    if getattr(sys.modules[BACKEND].CUDABackend, "instrumentation", None):
+        raise Bypass("function", "a profiler instruments the kernel")
+    if _llvm_flags - {os.environ.get("DISABLE_LLVM_OPT")}:
+        raise Bypass("option", "LLVM may still have the flags of an earlier DISABLE_LLVM_OPT")
+    if any(getattr(owner, name, None) != member for owner, name, member in _originals):
+        raise Bypass("function", _REPLACED)
+
+
+def pipeline_check(backend: Any, options: Any) -> None:
+    """As surroundings_check, for one kernel."""
+    surroundings_check()
     if getattr(options, "ir_override", None):
         raise Bypass("option", "the kernel has an ir_override")
     if any(map(os.path.exists, re.split("[ =,]", getattr(options, "ptx_options", None) or ""))):
         raise Bypass("option", "the options for ptxas name a file")
-    if getattr(original, "instrumentation", None):
-        raise Bypass("function", "a profiler instruments the kernel")
-    if _llvm_flags - {os.environ.get("DISABLE_LLVM_OPT")}:
-        raise Bypass("option", "LLVM may still have the flags of an earlier DISABLE_LLVM_OPT")
-    replaced = any(getattr(owner, name, None) != member for owner, name, member in _originals)
-    if replaced or type(backend) is not original:
-        raise Bypass("function", "the program has replaced a part of Triton's backend")
+    if type(backend) is not sys.modules[BACKEND].CUDABackend:
+        raise Bypass("function", _REPLACED)
 
 
 def _ptxas_id(backend: Any) -> str:
@@ -123,8 +146,8 @@ def _ptxas_id(backend: Any) -> str:
     return file_id(path)
 
 
-def _triton_id() -> str:
-    """Triton has hashed its own code by now. The function for that moved in 3.5."""
+def triton_id() -> str:
+    """Returns a hash of Triton's code. The function for that moved in 3.5."""
     modules = (sys.modules["triton.runtime.cache"], sys.modules[COMPILER])
     text = next(module.triton_key for module in modules if hasattr(module, "triton_key"))()
     return hashlib.sha256(text.encode()).hexdigest()[:32]
@@ -133,20 +156,22 @@ def _triton_id() -> str:
 def key_make(backend: Any, options: Any, metadata: dict[str, Any], first_stage: str) -> Key:
     """`metadata` is as the first stage gets it, with the options, the target and the variables."""
     facts = {**metadata, **sys.modules[COMPILER].get_cache_invalidating_env_vars()}
-    del facts["hash"]
+    facts.pop("hash", None)
     facts.pop("triton_version", None)
     facts["extern_libs"] = [(name, file_id(path)) for name, path in options.extern_libs]
     facts["first_stage"] = first_stage
-    facts.update((name, value) for name in _KEY_KNOBS if (value := _knob(name)))
+    facts.update(_knobs_read())
+    if plugins := os.environ.get("TRITON_PLUGIN_PATHS"):
+        facts["TRITON_PLUGIN_PATHS"] = [file_id(path) for path in plugins.split(":") if path]
     release = sys.modules["triton"].__version__
     return Key(
-        f"{release} (build {_triton_id()}, ptxas {_ptxas_id(backend)})",
+        f"{release} (build {triton_id()}, ptxas {_ptxas_id(backend)})",
         f"sm_{backend.target.arch}",
         [f"{name}={value!r}" for name, value in sorted(facts.items())],
     )
 
 
-def paths_hide(ir: str) -> str:
+def _paths_hide(ir: str) -> str:
     """Replaces each source file's path with its number, in the order of first use."""
     numbers: dict[str, int] = {}
 
@@ -157,3 +182,13 @@ def paths_hide(ir: str) -> str:
         return f'"<file{numbers.setdefault(path, len(numbers) + 1)}>"{position}'
 
     return _STRING.sub(replace, ir)
+
+
+def ir_key_make(ir: str) -> str:
+    """Returns the IR as it counts in the key. A generated file hits from any folder."""
+    generated = _GENERATED.search(ir)
+    if generated:
+        with open(generated[1], "rb") as file:
+            if b"'force_disable_caches': True" in file.read():
+                raise Bypass("option", "PyTorch's force_disable_caches is set")
+    return _paths_hide(ir) if generated or os.environ.get("KCACHE_EXEC_RELOCATABLE") else ir

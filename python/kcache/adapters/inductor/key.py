@@ -1,0 +1,225 @@
+"""Makes the key of a graph: PyTorch's own key, and all that it leaves out."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves
+
+from ..hook_library import Bypass, file_id
+from ..keys import Key
+from . import AUTOGRAD, GRAPH, foreign
+
+PROCESSOR = "processor="
+# These global settings of torch._C choose kernels or layouts. A release may lack some.
+_SETTINGS = (
+    "_get_cudnn_benchmark",
+    "_get_cudnn_deterministic",
+    "_get_cudnn_enabled",
+    "_get_mkldnn_enabled",
+    "_get_cublas_allow_fp16_accumulation",
+    "_get_default_device",
+    "get_default_dtype",
+)
+_AUTOGRAD_SETTINGS = (
+    "_get_cudnn_sdp_enabled",
+    "_get_flash_sdp_enabled",
+    "_get_math_sdp_enabled",
+    "_get_mem_efficient_sdp_enabled",
+    "_get_math_sdp_allow_fp16_bf16_reduction",
+    "_get_sdp_priority_order",
+    "is_anomaly_enabled",
+    "is_inference_mode_enabled",
+)
+
+
+def version() -> str:
+    python = ".".join(map(str, sys.version_info[:2]))
+    return f"PyTorch {torch.__version__} ({torch.version.git_version:.12}), Python {python}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+@functools.cache
+def processor() -> str:
+    """Inductor writes code for the vector instructions that this processor has."""
+    features = re.findall("^(?:flags|Features).*", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    level = torch.backends.cpu.get_cpu_capability()
+    return f"{PROCESSOR}{level}, with features {_digest(features[0])}"
+
+
+def _modules(graph: Any) -> list[Any]:
+    return [each for each in graph.modules() if isinstance(each, torch.fx.GraphModule)]
+
+
+def _tensors(node: Any) -> list[Any]:
+    values = tree_leaves(node.meta.get("val", node.meta.get("example_value")))
+    return [value for value in values if isinstance(value, torch.Tensor)]
+
+
+def _describe(tensors: list[Any]) -> str:
+    return " ".join(
+        f"{each.dtype}{list(each.shape)}{each.stride() if each.layout == torch.strided else ''}"
+        for each in tensors
+    ).replace("torch.", "")
+
+
+def _custom_operators(node: Any) -> list[Any]:
+    """An operator that changes its arguments is itself an argument of the node."""
+    return [each for each in (node.target, *node.args[:1]) if foreign.operator_name(each)]
+
+
+def _gpu_facts(index: int) -> tuple[str, list[str]]:
+    """The graph's value holds Triton's cubins, so all that decides those decides the graph."""
+    from triton.backends.compiler import GPUTarget
+    from triton.compiler.compiler import make_backend
+
+    from ..triton.key import key_make, surroundings_check
+
+    # Inductor points Triton at other files before its first compile.
+    tasks = sys.modules.get("torch._inductor.runtime.compile_tasks")
+    for name in ("_set_triton_ptxas_path", "_set_triton_libdevice_path"):
+        getattr(tasks, name, lambda: None)()
+    surroundings_check()
+    gpu = torch.cuda.get_device_properties(index)
+    backend = make_backend(GPUTarget("cuda", gpu.major * 10 + gpu.minor, 32))
+    triton = key_make(backend, backend.parse_options({}), {}, "")
+    facts = [f"gpu={gpu.name} ({gpu.multi_processor_count})", f"triton={triton.version}"]
+    return triton.arch, [*facts, *triton.options]
+
+
+def _processor_facts() -> list[str]:
+    names = torch._inductor.config.cpp.cxx
+    names = names if isinstance(names, (list, tuple)) else [names]
+    compiler = next(filter(None, map(shutil.which, filter(None, names))), None)
+    return [
+        processor(),
+        f"threads={torch.get_num_threads()}",
+        f"cxx={compiler and file_id(compiler)}",
+    ]
+
+
+def _settings_read(names: tuple[str, ...]) -> Iterator[str]:
+    """Yields the settings of torch._C, and those of Inductor that differ from their defaults."""
+    yield from (
+        f"{name.removeprefix('_').removeprefix('get_')}={getattr(torch._C, name)()}"
+        for name in names
+        if hasattr(torch._C, name)
+    )
+    config = torch._inductor.config
+    for name, value in config.save_config_portable().items():
+        if isinstance(value, (bool, int, str)) and value != config._config[name].default:
+            yield f"{name}={value!r:.100}"
+
+
+def name_make(phase: str) -> str:
+    """Names the graph after its function, but not after the line where Dynamo resumed that."""
+    functions = getattr(torch._guards.TracingContext.try_get(), "traced_code", None)
+    name = functions[0].co_name if functions else "graph"
+    return re.sub(r"^torch_dynamo_resume_in_|_at_\d+$", "", name) + phase
+
+
+def _key_make(tool: str, graph: Any, name: str, own_key: str, facts: list[str]) -> Key:
+    nodes = [node for module in _modules(graph) for node in module.graph.nodes]
+    if any(getattr(node.target, "__name__", "").startswith("triton_kernel_wrap") for node in nodes):
+        raise Bypass(
+            "function",
+            "the graph has a Triton kernel of the program's, whose globals PyTorch's key omits",
+        )
+    operators = {
+        foreign.operator_name(each) or "" for node in nodes for each in _custom_operators(node)
+    }
+    foreign.inductor_check(operators, tool == AUTOGRAD)
+    passes = [*foreign.passes_read(torch._inductor.config, tool == AUTOGRAD)]
+    if tool == AUTOGRAD:
+        passes += foreign.passes_read(torch._functorch.config, True)
+    if passes:  # A pass may wait for other ranks, and then none of them may hit.
+        passes.append(
+            f"distributed={torch.distributed.is_available() and torch.distributed.is_initialized()}"
+        )
+
+    arch = None
+    devices = {tensor.device for node in nodes for tensor in _tensors(node)}
+    for device in sorted(devices - {torch.device("meta")}, key=str):
+        if device.type == "cpu":
+            facts += _processor_facts()
+        elif device.type == "cuda" and not torch.version.hip:
+            arch, more = _gpu_facts(device.index)
+            facts += more
+        else:
+            raise Bypass("toolchain", f"kcache does not know the device {device}")
+    inputs = _describe(
+        [each for node in graph.graph.find_nodes(op="placeholder") for each in _tensors(node)]
+    )
+    facts += [f"inputs={_digest(inputs)}", *passes, f"key={own_key}"]
+    return Key(tool, graph.code, version(), name, arch, list(dict.fromkeys(facts)))
+
+
+def graph_key_make(graph: Any, own_key: str, is_backward: bool) -> Key:
+    """A custom operator is called by name, so only its schema and its results' shapes count."""
+    facts = [*_settings_read(_SETTINGS)]
+    calls = [
+        f"{each._schema} {each.tags} {_describe(_tensors(node))}"
+        for module in _modules(graph)
+        for node in module.graph.nodes
+        for each in _custom_operators(node)
+    ]
+    if calls:
+        facts.append(f"custom_operators={_digest(str(calls))}")
+    return _key_make(
+        GRAPH, graph, name_make(".backward" if is_backward else ".forward"), own_key, facts
+    )
+
+
+def _node_check(module: Any, node: Any) -> Iterator[str]:
+    """AOTAutograd traces into whatever a node calls. PyTorch's key has only the callee's name."""
+    for operator in _custom_operators(node):
+        raise Bypass("function", f"PyTorch's key omits the code of the operator {operator}")
+    if node.op == "call_module" and module.get_submodule(node.target) not in _modules(module):
+        raise Bypass("function", f"PyTorch's key omits the code of the module {node.target}")
+    for tensor in _tensors(node):
+        if part := foreign.foreign_part(type(tensor)):
+            raise Bypass("function", f"PyTorch's key omits the code of the tensor class {part}")
+    if node.op != "call_function":
+        return
+    part = foreign.foreign_part(node.target) or foreign.native_part(node.target)
+    if part and part.startswith("einops."):
+        yield f"einops={sys.modules['einops'].__version__}"
+    elif part and part not in torch._inductor.config.unsafe_marked_cacheable_functions:
+        raise Bypass("function", f"PyTorch's key omits the code of {part}")
+
+
+def autograd_key_make(graph: Any, own_key: str, aot_config: Any) -> Key:
+    facts = [*_settings_read(_SETTINGS + _AUTOGRAD_SETTINGS)]
+    methods = set()
+    for module in _modules(graph):
+        foreign.table_check(module.meta, "annotation")
+        for node in module.graph.nodes:
+            facts += _node_check(module, node)
+            if node.op == "call_method":
+                methods.add(node.target)
+    foreign.operators_check(methods)
+    foreign.table_check(aot_config.decompositions or {}, "decomposition")
+    compilers = {
+        name: getattr(each, "compiler_fn", each) for name, each in vars(aot_config).items()
+    }
+    foreign.table_check(compilers, "function")
+
+    own = [each for each in aot_config.decompositions or {} if not foreign.operator_name(each)]
+    facts.append(f"decompositions={_digest(str(sorted(map(str, own))))}")
+    einsum = torch.backends.opt_einsum
+    facts.append(f"opt_einsum={einsum.is_available() and einsum.enabled and einsum.strategy}")
+    for device in ("cpu", "cuda"):
+        if torch.is_autocast_enabled(device):
+            facts.append(f"autocast_{device}={torch.get_autocast_dtype(device)}")
+    return _key_make(AUTOGRAD, graph, name_make(""), own_key, facts)
