@@ -137,6 +137,8 @@ if(NOT KCACHE_SANITIZE)
     kcache_tools_test(signals)
     kcache_tools_test(surroundings)
     kcache_tools_test(triton)
+    kcache_tools_test(triton_start)
+    kcache_tools_test(inductor)
     add_test(NAME python COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run.sh ${PROJECT_BINARY_DIR})
     add_test(NAME docs COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/project/docs.py
         ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})

@@ -1,10 +1,9 @@
-"""Compiles one training step of a two-layer Llama-style model. Prints the loss and the seconds."""
-
-import time
+"""Compiles one training step of a two-layer Llama-style model."""
 
 import torch
 from torch import nn
 from torch.nn import functional
+from training import step_time
 
 WIDTH, HEADS, WORDS, LENGTH, BATCH = 512, 8, 4096, 256, 4
 
@@ -47,8 +46,4 @@ def step(tokens):
     return functional.cross_entropy(model(tokens[:, :-1]).flatten(0, 1), tokens[:, 1:].flatten())
 
 
-step(tokens).backward()
-start = time.perf_counter()
-loss = torch.compile(step)(tokens)
-loss.backward()
-print(f"{loss.item():.5f} {time.perf_counter() - start}")
+step_time(model, step, tokens)

@@ -1,6 +1,10 @@
-"""Tunes a Triton matrix product over 24 variants, and checks the result. Prints the seconds."""
+"""Runs 24 variants of a Triton matrix product, and checks the result. Prints the seconds.
+
+With the argument "tune", Triton's tuner times them, and runs the fastest.
+"""
 
 import itertools
+import sys
 import time
 
 import torch
@@ -28,6 +32,7 @@ def grid(meta):
 
 assert (c.zero_() - expected).abs().max().item() > 1
 start = time.perf_counter()
-triton.autotune(configs, key=[], do_bench=run_once)(matmul)[grid](a, b, c, SIZE, SIZE, SIZE)
-torch.cuda.synchronize()
+measure = None if sys.argv[1:] == ["tune"] else run_once
+triton.autotune(configs, key=[], do_bench=measure)(matmul)[grid](a, b, c, SIZE, SIZE, SIZE)
+assert (c - expected).abs().max().item() < 0.5
 print(time.perf_counter() - start)

@@ -1,9 +1,11 @@
 """Code that nvcc or Triton made runs on a GPU after it has been served from the cache."""
 
+import collections
 import importlib.util
 import shutil
 import subprocess
 import sys
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -88,29 +90,48 @@ class OnGpu(ToolTest):
         self.kcache("exec", *words)
         self.assertEqual(self.compiles(), ["hit"])
 
-    def triton_run(self, *words, inductor="inductor"):
-        """Runs a program with empty caches of its own. Returns its first word and its outcomes."""
-        shutil.rmtree(self.root / "own", ignore_errors=True)
-        env = {
-            "TRITON_CACHE_DIR": str(self.root / "own/triton"),
-            "TORCHINDUCTOR_CACHE_DIR": str(self.root / "own" / inductor),
-        }
-        output = self.kcache("exec", *words, env=env).stdout
-        return output.split()[0], self.compiles()
+    def container_run(self, *words):
+        """Runs a program in a new HOME and TMPDIR. Returns its words, and outcomes by name."""
+        folder = tempfile.mkdtemp(dir=self.root)
+        output = self.kcache("exec", *words, env={"HOME": folder, "TMPDIR": folder}).stdout
+        outcomes = collections.defaultdict(list)
+        for outcome, name, *_ in map(str.split, self.log()):
+            if outcome != "missed" and name != "ptxas":
+                outcomes[name].append(outcome)
+        return output.split(), outcomes
+
+    def ranks(self, program):
+        torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=8"]
+        return [*torchrun, "--standalone", "--local-addr=127.0.0.1", TESTS / "frameworks" / program]
 
     @needs("torch")
-    def test_eight_ranks_tune_a_triton_kernel_and_compile_each_variant_once(self):
-        ranks = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=8"]
-        ranks += ["--master-addr=127.0.0.1", TESTS / "frameworks/with_triton.py"]
-        _, outcomes = self.triton_run(*ranks)
-        self.assertEqual(outcomes.count("compiled"), 24)
-        self.assertEqual(self.triton_run(sys.executable, ranks[-1])[1], ["hit"] * 24)
+    def test_eight_ranks_compile_each_variant_of_a_triton_kernel_once(self):
+        words = self.ranks("with_triton.py")
+        self.assertEqual(self.container_run(*words)[1]["matmul"].count("compiled"), 24)
+        _, outcomes = self.container_run(sys.executable, words[-1])
+        self.assertEqual(outcomes["matmul"].count("hit"), 24)
+        self.assertNotIn("compiled", sum(outcomes.values(), []))
 
     @needs("torch")
-    def test_torch_compile_hits_after_inductors_folder_has_moved(self):
-        words = ["--relocatable", sys.executable, TESTS / "frameworks/with_torch_compile.py"]
-        loss, outcomes = self.triton_run(*words)
-        self.assertGreater(outcomes.count("compiled"), 10)
-        again, outcomes = self.triton_run(*words, inductor="elsewhere")
-        self.assertEqual(set(outcomes), {"hit"})
-        self.assertAlmostEqual(float(again), float(loss), 4)
+    def test_eight_ranks_compile_each_graph_once_and_a_new_container_compiles_nothing(self):
+        words = self.ranks("with_torch_compile.py")
+        _, outcomes = self.container_run(*words)
+        for name in ("step.forward", "step.backward"):
+            self.assertEqual(sorted(outcomes[name]), ["compiled"] + ["hit"] * 7)
+        plain = self.call(sys.executable, words[-1]).stdout.split()
+        output, outcomes = self.container_run(sys.executable, words[-1])
+        self.assertEqual(set(sum(outcomes.values(), [])), {"hit"}, outcomes)
+        for mine, expected in zip(output[:2], plain):
+            self.assertAlmostEqual(float(mine), float(expected), 3)
+
+    @needs("torch")
+    def test_dynamic_shapes_cuda_graphs_and_the_programs_own_kernel(self):
+        program = [sys.executable, TESTS / "frameworks/torch_features.py"]
+        self.container_run(*program, 2)
+        _, outcomes = self.container_run(*program, 2)
+        self.assertNotIn("compiled", sum(outcomes.values(), []), outcomes)
+        _, outcomes = self.container_run(*program, 3)
+        for name in ("dynamic", "dynamic.backward", "graphed", "graphed.forward"):
+            self.assertEqual(set(outcomes[name]), {"hit"}, name)
+        self.assertEqual(outcomes["own_kernel"], ["bypassed"] * 2)
+        self.assertIn("compiled", outcomes["scale"])

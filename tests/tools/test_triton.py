@@ -29,7 +29,7 @@ ONE = "print(k.digest(k.build()))"
 
 
 @unittest.skipUnless(PREFIX or os.environ.get("CI"), "scripts/test --all fetches Triton")
-class Triton(ToolTest):
+class TritonTest(ToolTest):
     def setUp(self):
         super().setUp()
         shutil.copy(KERNELS, self.folder)
@@ -47,8 +47,11 @@ class Triton(ToolTest):
         return self.finish(self.launch(*arguments, **more), status)
 
     def log(self):
-        return [line for line in super().log() if "because of --version" not in line]
+        """Leaves out the lines for Triton's own hash, and for `ptxas --version`."""
+        return [line for line in super().log() if not re.search("of --version| triton any ", line)]
 
+
+class Triton(TritonTest):
     def cache_files(self):
         return {
             path.relative_to(self.cache): path.read_bytes().replace(bytes(self.cache), b"")
@@ -74,7 +77,8 @@ class Triton(ToolTest):
             self.assertEqual(self.cache_files(), files)
             self.assertEqual(self.outcomes(), [outcome] * 3)
             self.assertRegex(
-                run.stderr, rf"\Akcache: triton: {counts}, [^,]* saved\nkcache: .*\n\Z"
+                run.stderr,
+                rf"\A.*-hash: .*\nkcache: triton: {counts}, [^,]* saved\nkcache: .*\n\Z",
             )
 
         (entry,) = self.kcache_json("ls", "matmul", "-a", "90")
@@ -211,7 +215,7 @@ class Triton(ToolTest):
         self.python("k.build(64)")
         expected = self.python(ONE, "--tag", "run", env=remote).stdout
         self.kcache("export", "--tag", "run", "run.kcache")
-        self.assertIn("1 entr", self.kcache("verify", "run.kcache").stdout)
+        self.assertIn("2 entries", self.kcache("verify", "run.kcache").stdout)
         for outcome, env in (("seed", {"KCACHE_SEEDS": "run.kcache"}), ("remote", remote)):
             self.kcache("clear", "--all")
             self.log()
@@ -262,7 +266,7 @@ class Triton(ToolTest):
         error = self.python("import broken", status=1).stderr
         self.assertIn("PTXASError", error)
         self.assertNotIn("CompileError", error)
-        self.assertEqual((self.outcomes(), self.stats()["entries"]), (["failed"], 0))
+        self.assertEqual((self.outcomes(), self.kcache_json("ls", "scale")), (["failed"], []))
 
     def test_debugging_and_extended_pipelines_run_as_they_would_have(self):
         self.write("ptxas", f'#!/bin/sh\nexec {PREFIX}/bin/ptxas "$@"\n', 0o755)
@@ -311,7 +315,6 @@ class Triton(ToolTest):
             with_patch(nvidia, "ptx_get_version", lambda version: 84)
             optimize, llvm = nvidia.llvm.optimize_module, nvidia.llvm
             with_patch(llvm, "optimize_module", lambda m, _, *r: optimize(m, llvm.OPTIMIZE_O0, *r))
-            with_patch(triton, "__version__", "3.99.0")
             knobs.nvidia.ptxas = "./ptxas"
             show(fresh())
             if hasattr(knobs.runtime, "add_stages_inspection_hook"):
@@ -330,7 +333,6 @@ class Triton(ToolTest):
             "options for ptxas name a file",
             "handles Triton's stages itself",
             *["replaced a part of Triton's backend"] * 3,
-            "and this is 3.99.0",
             "is a script",
             "add_stages_inspection_hook",
         ]
@@ -389,6 +391,4 @@ class Triton(ToolTest):
     def test_doctor_warns_of_a_triton_that_kcache_does_not_know(self):
         self.write("site/triton/__init__.py", "__version__ = '3.2.0'\n")
         report = self.kcache("doctor", env={"PYTHONPATH": "site"}).stdout
-        self.assertRegex(
-            report, r"warning +triton +kcache knows Triton 3.4 to 3.6, and this is 3.2.0"
-        )
+        self.assertRegex(report, r"warning +triton +3.2.0 in .* is older than 3.4")

@@ -162,7 +162,7 @@ def _key_make(tool: str, graph: Any, name: str, own_key: str, facts: list[str]) 
         [each for node in graph.graph.find_nodes(op="placeholder") for each in _tensors(node)]
     )
     facts += [f"inputs={_digest(inputs)}", *passes, f"key={own_key}"]
-    return Key(tool, graph.code, version(), name, arch, list(dict.fromkeys(facts)))
+    return Key(tool, _digest(graph.code), version(), name, arch, list(dict.fromkeys(facts)))
 
 
 def graph_key_make(graph: Any, own_key: str, is_backward: bool) -> Key:
@@ -203,7 +203,7 @@ def autograd_key_make(graph: Any, own_key: str, aot_config: Any) -> Key:
     facts = [*_settings_read(_SETTINGS + _AUTOGRAD_SETTINGS)]
     methods = set()
     for module in _modules(graph):
-        foreign.table_check(module.meta, "annotation")
+        foreign.table_check(module.meta or {}, "annotation")
         for node in module.graph.nodes:
             facts += _node_check(module, node)
             if node.op == "call_method":

@@ -1,5 +1,5 @@
 """Takes out of a pickle what PyTorch has copied there for debugging: the program's lines of
-source, and its environment. A value may leave the machine, and those must not.
+source, its printed graphs and its environment. A value may leave the machine, and those must not.
 """
 
 from __future__ import annotations
@@ -9,12 +9,13 @@ import pickletools
 import re
 import struct
 
-_PRIVATE_LINES = re.compile(
-    r'^ *File ".*", line \d+.*\n?(    .*\n?)*'  # A frame of a stack trace
-    r"|^ *# File: .*\n?"  # The same, as a comment in a printed graph
-    r"|^os\.environ\[.*\n?",  # A line of the script that reproduces the compile
-    re.MULTILINE,
-)
+# A printed graph, the script that reproduces a compile, or a line that explains a key.
+_DEBUGGING = re.compile(r"^class \S+\(torch\.nn\.Module\):|\A\[[a-z2-7]{51}\] ", re.MULTILINE)
+_STACK_FRAME = re.compile(r'^ *(# File: .*|File ".*", line \d+.*(\n    .*)*)\n?', re.MULTILINE)
+
+
+def _text_scrub(text: str) -> str:
+    return "" if _DEBUGGING.search(text) else _STACK_FRAME.sub("", text)
 
 
 def scrub(content: bytes) -> bytes:
@@ -26,8 +27,8 @@ def scrub(content: bytes) -> bytes:
         replacement = None
         if code.name == "FRAME":  # Frames are optional, and their lengths would change.
             replacement = b""
-        elif "BINUNICODE" in code.name and ("File" in str(argument) or "environ" in str(argument)):
-            text = _PRIVATE_LINES.sub("", str(argument)).encode("utf-8", "surrogatepass")
+        elif isinstance(argument, str) and (kept := _text_scrub(argument)) != argument:
+            text = kept.encode("utf-8", "surrogatepass")
             replacement = pickle.BINUNICODE8 + struct.pack("<Q", len(text)) + text
         skips = replacement is not None
         if replacement is not None:

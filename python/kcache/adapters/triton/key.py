@@ -72,21 +72,18 @@ def _knob(name: str) -> Any:
 
 
 def _knobs_read() -> dict[str, Any]:
-    """Returns the knobs that have been set, whatever knobs this release has."""
+    """Returns the knobs that differ from their defaults, whatever knobs this release has."""
     knobs, found = sys.modules["triton.knobs"], {}
     for title, group in vars(knobs).items():
         if title in _OTHER_GROUPS or not isinstance(group, knobs.base_knobs):
             continue
-        variables = {name: knob.key for name, knob in group.knob_descriptors.items()}
-        for name, default in vars(type(group)).items():
+        for name, knob in vars(type(group)).items():
             if name.startswith("_") or _PATH_KNOB.fullmatch(name):
                 continue
-            if name in variables:
-                is_set = name in vars(group) or variables[name] in os.environ
-            else:
-                is_set = isinstance(default, (str, int)) and bool(getattr(group, name))
-            if is_set:
-                found[f"{title}.{name}"] = getattr(group, name)
+            if isinstance(knob, (knobs.env_base, str, int)):
+                value = getattr(group, name)
+                if value != getattr(knob, "default", None) and (value or hasattr(knob, "key")):
+                    found[f"{title}.{name}"] = value
     return found
 
 
