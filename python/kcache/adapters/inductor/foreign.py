@@ -131,6 +131,14 @@ def _imports(module: str, package: str) -> bool:
     return bool(re.search(rf"^\s*(from|import) {re.escape(package)}\b", source, re.MULTILINE))
 
 
+def _is_imported(module: str, name: str, value: Any, package: str) -> bool:
+    """Returns True if PyTorch itself took the value from the package, perhaps by another module."""
+    return _imports(module, package) or any(
+        other.startswith("torch.") and vars(each).get(name) is value and _imports(other, package)
+        for other, each in list(sys.modules.items())
+    )
+
+
 def _owner_check(owner: Any, module: str) -> None:
     """Checks a module or a class, and the classes that it defines."""
     values = dict(vars(owner))
@@ -139,7 +147,7 @@ def _owner_check(owner: Any, module: str) -> None:
         classes = []
         for name, value in values.items():
             part = foreign_part(value)
-            if part and not _imports(module, part.partition(".")[0]):
+            if part and not _is_imported(module, name, value, part.partition(".")[0]):
                 place = f"{owner.__name__}.{name}"
                 raise Bypass("function", f"the program has replaced {place} with {part}")
             if issubclass(type(value), type) and value.__module__ == module == owner.__name__:
