@@ -11,7 +11,8 @@
 const struct command_info command_table[] = {
     {"exec", exec_run, "[--] PROGRAM [ARG...]", 0, ANY,
      TAKES(SUMMARY) | TAKES(TAG) | TAKES(RELOCATABLE) | TAKES(SKIP) | TAKES(ENV) | TAKES(PROGRAM),
-     "Run an unmodified program, and cache its NVRTC, nvcc, ptxas and Triton compiles",
+     "Run an unmodified program, and cache what it compiles",
+     "kcache knows torch.compile, Triton, NVRTC, nvcc and ptxas.\n"
      "That covers its child processes too. The exit status is the program's.\n",
      "kcache exec --summary -- python train.py"},
     {"nvcc", NULL, "ARG...", 0, ANY, 0, "Run nvcc through the cache, as a compiler launcher",

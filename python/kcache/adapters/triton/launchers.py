@@ -46,14 +46,21 @@ def _key_make(source: str, call: dict[str, Any], compiler: str) -> dict[str, Any
 
 
 def _folder_take_over(module: Any) -> None:
-    """Triton's own folder would keep a launcher out of a tagged run."""
+    """Triton's folder serves only what this process put there, so a tagged run lacks nothing."""
     original = module.get_cache_manager
     file_manager = sys.modules["triton.runtime.cache"].FileCacheManager
 
+    written: set[str] = set()
+
     class Manager(file_manager):  # type: ignore[misc, valid-type]
         def get_file(self, filename: str) -> Any:
+            path = super().get_file(filename)
             is_cached = filename.split(".")[0] in _NAMES and _compiler_find()
-            return None if is_cached else super().get_file(filename)
+            return None if is_cached and path not in written else path
+
+        def put(self, *arguments: Any, **keywords: Any) -> Any:
+            written.add(path := super().put(*arguments, **keywords))
+            return path
 
     def get_cache_manager(key: str) -> Any:
         manager = original(key)
