@@ -71,6 +71,16 @@ class ClientTest(unittest.TestCase):
             self.assertEqual((artifact.outcome, artifact.arch), (outcome, "sm_90"))
             self.assertEqual(artifact.outputs, {**made, "ir": "café".encode()})
 
+    def test_get_returns_what_put_last_stored_under_the_same_key(self):
+        self.assertIsNone(kcache.get("pair", "key", lease=5))
+        kcache.put("pair", "key", None)
+        self.assertIsNone(kcache.get("pair", "key"))
+        for value, stored in (("café", "café".encode()), (b"a\0b", b"a\0b"), (b"", b"")):
+            kcache.put("pair", b"key", value, made_in=2)
+            self.assertEqual(kcache.get("pair", "key", lease=5), stored)
+        self.assertIsNone(kcache.get("pair", "key", version="2"))
+        self.assertRaises(TypeError, kcache.put, "pair", "key", 5)
+
     def test_compile_takes_headers_and_name_expressions_and_returns_warnings(self):
         artifact = kcache.compile(
             '#include "t.h"\n#warning café',
