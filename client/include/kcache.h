@@ -253,8 +253,8 @@ KCACHE_API void kcache_outputs_add(kcache_outputs *outputs, const char *name, co
 
 /* Finds the job's entry, or fails with KCACHE_ERROR_NOT_CACHED, as it also does if no daemon can be
  * reached. With `lease_ms`, a miss takes a lease, and other threads and processes that ask with a
- * lease wait. The lease ends at any kcache_put of the job, when its time is up, or when the client
- * is freed or its process dies. */
+ * lease wait until it ends. It ends at any kcache_put of the job, when its time is up, or when the
+ * client is freed or its process dies. */
 KCACHE_API kcache_status kcache_get(kcache_client *client, const kcache_job *job,
                                     kcache_artifact **artifact, kcache_error **error);
 

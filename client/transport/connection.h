@@ -23,6 +23,8 @@ struct connection {
 
     uint64_t silence; /* Microseconds spent waiting since the last byte arrived. */
     struct connection *next;
+    bool is_idle;
+    struct connection *next_open; /* In the list of all of this process's connections. */
 };
 
 /* Takes over the descriptor. `socket` is empty for a private daemon. Returns NULL on failure. */

@@ -13,6 +13,7 @@ import torch
 from torch._inductor import config, decomposition, lowering, pattern_matcher
 from torch._inductor.custom_graph_pass import CustomGraphPass
 from torch._inductor.fx_passes import post_grad
+from torch.testing._internal.two_tensor import TwoTensor
 from torch.utils._pytree import tree_map_only
 
 FACTOR = float(sys.argv[1])
@@ -135,6 +136,14 @@ def replaced_lowering():
 
 
 @case
+def lowering_of_inductors_own_helpers():
+    helper = lowering.make_pointwise(lowering.ops_wrapper("floor" if FACTOR == 2 else "ceil"))
+    with mock.patch.dict(lowering.lowerings):
+        lowering.register_lowering(aten.atan.default)(helper)
+        yield lambda x: (x * 2.5).atan()
+
+
+@case
 def replaced_decomposition():
     with mock.patch.dict(decomposition.decompositions, {aten.cos.default: lambda x: x * FACTOR}):
         yield lambda x: x.cos()
@@ -187,6 +196,18 @@ def patched_operator():
 
 
 @case
+def operator_in_anothers_place():
+    with mock.patch.object(torch, "selu", torch.floor if FACTOR == 2 else torch.ceil):
+        yield lambda x: torch.nn.functional.selu(x * 2.5)
+
+
+@case
+def patched_linalg():
+    with mock.patch.object(torch.linalg, "vector_norm", lambda x, *_, **__: x[0] * FACTOR):
+        yield lambda x: x * x.norm()
+
+
+@case
 def registered_kernel():
     with torch.library._scoped_library("aten", "IMPL") as library:
         library.impl("sinh", lambda x: x * FACTOR, "AutogradCPU")
@@ -197,6 +218,12 @@ def registered_kernel():
 def tensor_class():
     scaled = Scaled(torch.ones(8))
     yield lambda x: -scaled
+
+
+@case
+def tensor_class_inside_another():
+    pair = TwoTensor(Scaled(torch.ones(8)), Scaled(torch.ones(8)))
+    yield lambda x: (-pair).a
 
 
 @case

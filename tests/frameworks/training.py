@@ -8,6 +8,8 @@ import torch
 
 def step_time(model, step, tokens):
     """Prints the loss, the norm of the gradients, and the seconds."""
+    if sys.argv[1:]:  # Without tensor cores, the candidates for a product take minutes to compile.
+        torch.set_float32_matmul_precision("high")
     step(tokens).backward()
     model.zero_grad()
     start = time.perf_counter()

@@ -134,6 +134,22 @@ TEST(lease_of_a_dead_holder_passes_to_one_waiter)
     getter_kill(last);
 }
 
+TEST(lease_ends_with_its_holder_although_a_child_of_the_holder_lives)
+{
+    int ends[2];
+    ck_assert_int_eq(pipe(ends), 0);
+    pid_t holder = fork();
+    if (!holder) {
+        value_get(JOB(.lease_ms = LONG_LEASE));
+        close(ends[1]);
+        char byte;
+        _exit(fork() ? 0 : (int)read(ends[0], &byte, 1));
+    }
+    waitpid(holder, NULL, 0);
+    ck_assert_str_eq(value_get(JOB(.lease_ms = LONG_LEASE)), "missed");
+    close(ends[1]);
+}
+
 TEST(holder_that_never_puts_holds_nobody_past_its_lease)
 {
     pid_t holder = getter_start("holder", 300);

@@ -117,6 +117,22 @@ class Inductor(ToolTest):
         self.assertEqual(self.results()["compiled <lambda>.forward"], len(graphs))
         self.assertEqual(self.stats()["entries"], len(graphs) + 2)
 
+    def test_compiles_that_wait_for_their_backward_passes_keep_their_own_keys(self):
+        code = """
+            x, outputs = torch.ones(8, 8, requires_grad=True), []
+            product = torch.compile(lambda x: x @ x)
+            for name in os.environ["TYPES"].split():
+                with torch.autocast("cpu", getattr(torch, name)):
+                    outputs.append(product(x))
+                assert outputs[-1].dtype == getattr(torch, name)
+            for output in outputs:
+                output.sum().backward()
+        """
+        for types in ("bfloat16 float16", "float16 bfloat16"):
+            self.log()
+            self.python(code, env={"TYPES": types})
+        self.assertEqual(self.results()["hit <lambda>"], 2)
+
     def test_ranks_compile_a_graph_once_and_do_not_deadlock_in_a_collective(self):
         code = """
             import torch.distributed as dist

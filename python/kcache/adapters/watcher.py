@@ -14,14 +14,17 @@ class _Watcher:
     next finder.
     """
 
+    # An action imports modules too. Another action would find those modules half loaded.
+    _is_acting = False
+
     def __init__(self, tool: str, module: str, name: str, action: Callable[[Any], None]) -> None:
         self._tool, self._module, self._name = tool, module, name
         self._action: Callable[[Any], None] | None = action
 
     def find_spec(self, *arguments: object) -> None:
         module = sys.modules.get(self._module)
-        if self._action and module and self._name in vars(module):
-            action, self._action = self._action, None
+        if self._action and module and self._name in vars(module) and not _Watcher._is_acting:
+            action, self._action, _Watcher._is_acting = self._action, None, True
             try:
                 action(module)
             except (AttributeError, ImportError, LookupError, TypeError, ValueError) as error:
@@ -29,6 +32,8 @@ class _Watcher:
 
                 why = f"kcache does not understand this release of {self._module}: {error}"
                 bypass_note(self._tool, self._module, Bypass("toolchain", why))
+            finally:
+                _Watcher._is_acting = False
 
     def invalidate_caches(self) -> None:
         pass

@@ -23,6 +23,7 @@ _SEAMS = (
         "graphs.autograd_wrap",
     ),
     (GRAPH, "torch._inductor.codecache", "FxGraphCache", "graphs.cache_wrap"),
+    (GRAPH, "torch._inductor.lowering", "_register_lowering", "foreign.lowering_wrap"),
     (TUNING, "torch._inductor.codecache", "PersistentCache", "tuning.choices_wrap"),
     (TUNING, "torch._inductor.runtime.autotune_cache", "LocalAutotuneCache", "tuning.kernels_wrap"),
 )

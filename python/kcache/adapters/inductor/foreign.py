@@ -102,6 +102,29 @@ def native_part(value: Any) -> str | None:
     return f"{value.__module__}.{value.__name__}" if is_foreign else None
 
 
+def own_name(function: Any) -> str:
+    """Tells PyTorch's functions apart, for where a program has put one in another's place."""
+    return str(getattr(function, "__name__", ""))
+
+
+def lowering_wrap(module: Any) -> None:
+    """Marks each lowering that the program registers, even one made of Inductor's own helpers."""
+    original = module._register_lowering
+
+    @functools.wraps(original)
+    def register_lowering(target: Any, function: Any, *more: Any, **keywords: Any) -> Any:
+        lowering = original(target, function, *more, **keywords)
+        frame = sys._getframe(1)
+        while frame.f_back and frame.f_globals is vars(module):
+            frame = frame.f_back
+        caller = frame.f_globals.get("__name__")
+        if not _is_own(caller) and not hasattr(function, "_is_fallback_handler"):
+            _verdicts[id(lowering)] = (lowering, f"{caller}.{own_name(function)}")
+        return lowering
+
+    module._register_lowering = register_lowering
+
+
 def operator_name(target: Any) -> str | None:
     """Returns the name of an operator that is not PyTorch's own, and None for anything else."""
     if isinstance(target, torch._ops.OpOverload):
@@ -227,14 +250,23 @@ def passes_read(config: Any, with_autograd: bool) -> Iterator[str]:
             yield f"{name}={uuid!r}"
 
 
-def operators_check(methods: Iterable[str]) -> None:
-    """Raises Bypass if one of PyTorch's operators runs foreign code while AOTAutograd traces it."""
+def operators_check(methods: Iterable[str]) -> list[tuple[str, str]]:
+    """Raises Bypass if one of PyTorch's operators runs foreign code while AOTAutograd traces it.
+
+    Returns the operators that stand under another name than their own.
+    """
     names = {*vars(torch._C.TensorBase), *dir(torch._C._VariableFunctions), *methods}
-    for owner in (torch, torch.Tensor, torch.nn.functional, torch.functional):
+    wholes = (torch.nn.functional, torch.functional, torch.linalg, torch.special, torch.fft)
+    aliases = []
+    for owner in (torch, torch.Tensor, torch._VF, torch._C._nn, *wholes):
         is_whole = owner not in (torch, torch.Tensor)
         for name, value in list(vars(owner).items()):
-            if (is_whole or name in names) and (part := foreign_part(value)):
+            if not (is_whole or name in names):
+                continue
+            if part := foreign_part(value):
                 raise Bypass("function", f"the program has replaced {name} with {part}")
+            if callable(value) and own_name(value) != name:
+                aliases.append((name, own_name(value)))
 
     for packet in list(vars(torch.ops.aten).values()):
         for overload in list(vars(packet).values()) if callable(packet) else ():
@@ -245,3 +277,4 @@ def operators_check(methods: Iterable[str]) -> None:
     # PyTorch itself registers no such kernel from Python. A device's kernel runs after the compile.
     for name in filter(_TRACED_KERNEL.fullmatch, list(torch.library._impls)):
         raise Bypass("function", f"the program has registered the kernel {name}")
+    return sorted(aliases)

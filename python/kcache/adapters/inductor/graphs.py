@@ -43,6 +43,7 @@ class _Lookup:
     holds_lease: bool = False
     collectives: int | None = dataclasses.field(default_factory=collectives.count)
     start: float = dataclasses.field(default_factory=time.perf_counter)
+    forward: dict[str, _Lookup] = dataclasses.field(default_factory=dict)  # By PyTorch's key.
 
     def candidate(self, key: Key) -> Key:
         return key._replace(options=[*key.options, f"candidate={self.number}"])
@@ -68,9 +69,11 @@ class _Thread(threading.local):
 _thread = _Thread()
 # Each of these is by PyTorch's key.
 _planned: dict[str, _Lookup] = {}
-_unsaved: dict[str, _Lookup] = {}
-_graphs: dict[str, Key | None] = {}
+_graphs: dict[str, _Lookup] = {}
 _loaded_by_program: set[str] = set()
+# AOTAutograd saves late, when another compile may have an equal key. Each compile passes its own
+# string along, so this is by the string's id. It holds the string, so that no id is used again.
+_unsaved: dict[int, tuple[str, _Lookup]] = {}
 
 
 def _plan(tool: str, own_key: str, key_make: Callable[[], Key]) -> _Lookup:
@@ -103,8 +106,9 @@ def _value_open(value: bytes) -> bytes | None:
 def _value_put(lookup: _Lookup, key: Key, content: bytes) -> None:
     graphs = {}
     if key.tool == AUTOGRAD:
-        named = {each.decode() for each in _GRAPH_KEY.findall(content)} & _graphs.keys()
-        graphs = {own_key: _graphs[own_key] for own_key in named}
+        known = {**_graphs, **lookup.forward}
+        named = {each.decode() for each in _GRAPH_KEY.findall(content)} & known.keys()
+        graphs = {own_key: known[own_key].key for own_key in named}
         if not graphs or not all(graphs.values()):
             raise Bypass("function", "Inductor's graphs for it are not cached")
     seconds = time.perf_counter() - lookup.start if key.tool == GRAPH else 0
@@ -143,9 +147,9 @@ def _cache_wrap(cache: Any) -> None:
             yield from iterate(local, remote, key)
         if not lookup:
             return
-        _unsaved[key] = lookup
+        _unsaved[id(key)] = (key, lookup)
         if not local:
-            lookup.key = _graphs[key] = None
+            lookup.key = None
         for candidate, content in _candidates(lookup, lookup.key) if lookup.key else ():
             with contextlib.suppress(OSError):
                 write(key, content)
@@ -159,11 +163,11 @@ def _cache_wrap(cache: Any) -> None:
         if sys._getframe(1).f_code.co_name == "populate_cache":
             _loaded_by_program.add(key)
             return
-        if not (lookup := _unsaved.pop(key, None)):
+        if id(key) not in _unsaved:
             return
+        _, lookup = _unsaved.pop(id(key))
         if lookup in (_thread.compiles or ()):
             lookup.collectives_check()
-            _graphs[key] = lookup.key
         if lookup.key:
             try:
                 _value_put(lookup, lookup.key, content)
@@ -189,7 +193,9 @@ def cache_wrap(module: Any) -> None:
             return found, report
         is_backward = bool(settings.get("is_backward"))
         lookup = _plan(GRAPH, found[0], lambda: graph_key_make(graph, found[0], is_backward))
-        _graphs[found[0]] = lookup.key
+        _graphs[found[0]] = lookup
+        if traced:
+            traced.forward[found[0]] = lookup
         if _thread.compiles is not None:
             _thread.compiles.append(lookup)
         return found, report

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torch.backends.opt_einsum
 from torch.utils._pytree import tree_leaves
 
 from ..hook_library import Bypass, file_id
@@ -181,6 +182,13 @@ def graph_key_make(graph: Any, own_key: str, is_backward: bool) -> Key:
     )
 
 
+def _class_check(tensor: Any) -> None:
+    if part := foreign.foreign_part(type(tensor)):
+        raise Bypass("function", f"PyTorch's key omits the code of the tensor class {part}")
+    for name in tensor.__tensor_flatten__()[0] if hasattr(tensor, "__tensor_flatten__") else ():
+        _class_check(getattr(tensor, name))
+
+
 def _node_check(module: Any, node: Any) -> Iterator[str]:
     """AOTAutograd traces into whatever a node calls. PyTorch's key has only the callee's name."""
     for operator in _custom_operators(node):
@@ -188,8 +196,7 @@ def _node_check(module: Any, node: Any) -> Iterator[str]:
     if node.op == "call_module" and module.get_submodule(node.target) not in _modules(module):
         raise Bypass("function", f"PyTorch's key omits the code of the module {node.target}")
     for tensor in _tensors(node):
-        if part := foreign.foreign_part(type(tensor)):
-            raise Bypass("function", f"PyTorch's key omits the code of the tensor class {part}")
+        _class_check(tensor)
     if node.op != "call_function":
         return
     part = foreign.foreign_part(node.target) or foreign.native_part(node.target)
@@ -208,15 +215,19 @@ def autograd_key_make(graph: Any, own_key: str, aot_config: Any) -> Key:
             facts += _node_check(module, node)
             if node.op == "call_method":
                 methods.add(node.target)
-    foreign.operators_check(methods)
+    facts.append(f"aliases={_digest(str(foreign.operators_check(methods)))}")
     foreign.table_check(aot_config.decompositions or {}, "decomposition")
     compilers = {
         name: getattr(each, "compiler_fn", each) for name, each in vars(aot_config).items()
     }
     foreign.table_check(compilers, "function")
 
-    own = [each for each in aot_config.decompositions or {} if not foreign.operator_name(each)]
-    facts.append(f"decompositions={_digest(str(sorted(map(str, own))))}")
+    own = [
+        f"{target} {foreign.own_name(function)}"
+        for target, function in (aot_config.decompositions or {}).items()
+        if not foreign.operator_name(target)
+    ]
+    facts.append(f"decompositions={_digest(str(sorted(own)))}")
     einsum = torch.backends.opt_einsum
     facts.append(f"opt_einsum={einsum.is_available() and einsum.enabled and einsum.strategy}")
     for device in ("cpu", "cuda"):
