@@ -12,13 +12,15 @@ const struct command_info command_table[] = {
     {"exec", exec_run, "[--] PROGRAM [ARG...]", 0, ANY,
      TAKES(SUMMARY) | TAKES(TAG) | TAKES(RELOCATABLE) | TAKES(SKIP) | TAKES(ENV) | TAKES(PROGRAM),
      "Run an unmodified program, and cache what it compiles",
-     "kcache knows torch.compile, Triton, NVRTC, nvcc and ptxas.\n"
+     "kcache knows torch.compile, Triton, NVRTC, nvcc, ptxas, gcc and clang.\n"
      "That covers its child processes too. The exit status is the program's.\n",
      "kcache exec --summary -- python train.py"},
     {"nvcc", NULL, "ARG...", 0, ANY, 0, "Run nvcc through the cache, as a compiler launcher",
      LAUNCHER_HELP, "kcache nvcc -c -arch=sm_90 kernel.cu"},
     {"ptxas", NULL, "ARG...", 0, ANY, 0, "Run ptxas through the cache", LAUNCHER_HELP,
      "kcache ptxas -arch=sm_90 kernel.ptx -o kernel.cubin"},
+    {"gcc", NULL, "ARG...", 0, ANY, 0, "Run gcc through the cache, or g++, cc, c++ or clang",
+     LAUNCHER_HELP, "kcache g++ -c host.cpp"},
     {"compile", compile_run, "FILE... [-- NVRTC_OPTION...]", 1, ANY,
      REQUEST_FLAGS | TAKES(LABEL) | TAKES(EMIT) | TAKES(OUTPUT) | TAKES(DEPFILE),
      "Compile CUDA C++ or PTX files, or find them in the cache",

@@ -1,26 +1,41 @@
 #include "cli/launcher.h"
 
+#include "cli/output/print.h"
+#include "lib/base/child.h"
+#include "lib/base/wrappers.h"
 #include "tools/cached_tool.h"
 
 #include <elf.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <unistd.h>
 
 const char *tool_executable_find(struct arena *arena, const char *name)
 {
-    const char *path = strchr(name, '/') ? name : path_search(arena, name);
-    int fd = path && access(path, X_OK) == 0 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    char found[PATH_MAX];
+    int fd =
+        wrapped_program_find(name, found) ? open(found, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     if (fd < 0)
         return NULL;
     char magic[SELFMAG];
     bool is_elf = read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
     close(fd);
-    path = path_resolve(arena, path);
-    return is_elf && tool_of_path(path) == tool_of_path(name) ? path : NULL;
+    const char *path = path_resolve(arena, found);
+    return is_elf && tool_of_path(path) ? path : NULL;
 }
 
 int launcher_run(struct command *command, struct texts words)
 {
+    /* The name may lead back to kcache, or to another cache. */
+    char found[PATH_MAX];
+    if (wrapped_program_find(words.items[0], found)) {
+        words.items[0] = arena_text(&command->arena, found);
+    } else {
+        struct error error;
+        error_set(&error, STATUS_IO, "cannot find the program %s", words.items[0]);
+        output_error(&error);
+        return EXIT_NO_SUCH_PROGRAM;
+    }
     const char *program = tool_executable_find(&command->arena, words.items[0]);
     if (!program)
         return hooked_program_exec(command, words);

@@ -5,6 +5,7 @@
 #include "client/gpu/detect_arch.h"
 #include "lib/base/memory.h"
 #include "lib/base/spelling.h"
+#include "lib/base/wrappers.h"
 #include "lib/cuda/tool_call.h"
 
 #include <errno.h>
@@ -104,8 +105,6 @@ static int command_line_run(struct command *command, struct texts words)
         first = rest.items[0];
         rest = (struct texts){&help_flag, 1, 0};
     }
-    if (!help && tool_of_path(first))
-        return launcher_run(command, words);
     struct texts names = {0};
     for (const struct command_info *info = command_table; info->name; info++) {
         if (text_equal(info->name, first))
@@ -119,13 +118,17 @@ static int command_line_run(struct command *command, struct texts words)
 int main(int argc, char **argv)
 {
     memory_failure_set_fatal();
-    if (argc < 2) {
+    /* kcache stands in front of a tool, or a link to kcache has the tool's name. */
+    char **tool = !argc ? NULL : tool_of_path(*argv) ? argv : wrapped_words(argv + 1);
+    bool launches = tool && tool_of_path(*tool);
+    if (argc < 2 && !launches) {
         overview_print(stderr);
         return EXIT_USAGE;
     }
     struct command command = {.name = ""};
-    int status =
-        command_line_run(&command, (struct texts){(const char **)argv + 1, (size_t)argc - 1, 0});
+    char **first = launches ? tool : argv + 1;
+    struct texts words = {(const char **)first, (size_t)(argv + argc - first), 0};
+    int status = launches ? launcher_run(&command, words) : command_line_run(&command, words);
     kcache_client_free(command.client);
     arena_release(&command.arena);
 

@@ -11,7 +11,8 @@ struct tally {
     const char *compiler;
     size_t hits, compiles, failures, bypasses;
     uint64_t saved;
-    const char *reason; /* For the first bypass. */
+    const char *reason;  /* For the first bypass. */
+    struct texts misses; /* The kind of each miss. */
 };
 struct tallies LIST_OF(struct tally);
 
@@ -37,14 +38,35 @@ static const char *count_describe(struct arena *arena, size_t count, const char 
     return count ? arena_format(arena, ", %zu %s", count, what) : "";
 }
 
+/* A miss that is merely new has no cause worth naming. */
+static const char *misses_describe(struct arena *arena, const struct texts *misses)
+{
+    struct texts kinds = {0};
+    LIST_EACH (kind, misses)
+        if (!text_equal(*kind, "new") && !texts_contain(&kinds, *kind))
+            LIST_PUSH(arena, &kinds, *kind);
+    const char *text = "";
+    size_t most = 0;
+    LIST_EACH (kind, &kinds) {
+        size_t count = 0;
+        LIST_EACH (miss, misses)
+            count += text_equal(*miss, *kind);
+        if (count > most)
+            text = arena_format(arena, "; the most common reason for a miss was '%s' (%zu)",
+                                printable_line(arena, *kind), most = count);
+    }
+    return text;
+}
+
 static void tally_print(struct arena *arena, const char *prefix, const struct tally *tally)
 {
-    fprintf(stderr, "kcache: %s%zu hits, %zu compiles%s%s, %s saved%s%s\n", prefix, tally->hits,
+    fprintf(stderr, "kcache: %s%zu hits, %zu compiles%s%s, %s saved%s%s%s\n", prefix, tally->hits,
             tally->compiles, count_describe(arena, tally->failures, "failed"),
             count_describe(arena, tally->bypasses, "not cached"),
             text_of_duration(arena, tally->saved),
             tally->reason ? "; the first was not cached because " : "",
-            printable_line(arena, tally->reason ? tally->reason : ""));
+            printable_line(arena, tally->reason ? tally->reason : ""),
+            misses_describe(arena, &tally->misses));
 }
 
 /* Adds each line of the file to `total` and to its compiler's tally. */
@@ -68,7 +90,10 @@ static struct tallies tallies_read(struct arena *arena, const char *path, struct
         if (arena->failed)
             break;
         struct tally *tally = tally_find(&tallies, compiler);
-        tally->reason = tally->reason ? tally->reason : reason;
+        if (reason && **line == SUMMARY_COMPILE)
+            LIST_PUSH(arena, &total->misses, reason);
+        else if (!tally->reason)
+            tally->reason = reason;
         tally_add(tally, **line, saved);
         tally_add(total, **line, saved);
     }

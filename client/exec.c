@@ -1,7 +1,9 @@
 #include "client/exec.h"
 
+#include "client/request/pending.h"
 #include "client/transport/route.h"
 #include "lib/base/printable.h"
+#include "proto/limits.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -39,14 +41,21 @@ static void daemon_tell(kcache_client *client, enum message_type type, const voi
     arena_release(&arena);
 }
 
-void exec_note_served(kcache_client *client, const char *compiler, const kcache_artifact *artifact,
-                      struct hash key)
+void exec_note_served(kcache_client *client, const char *compiler,
+                      const struct pending_request *pending)
 {
+    const kcache_artifact *artifact = pending->artifact;
     const char *tag = secure_getenv(EXEC_TAG_VARIABLE);
-    if (!text_is_empty(tag) && !hash_is_zero(key))
-        daemon_tell(client, MESSAGE_TAG, &(struct labelling){tag, key});
-    summary_add(compiler,
-                artifact->outcome == KCACHE_OUTCOME_COMPILED ? SUMMARY_COMPILE : SUMMARY_HIT,
+    if (!text_is_empty(tag) && !hash_is_zero(pending->key))
+        daemon_tell(client, MESSAGE_TAG, &(struct labelling){tag, pending->key});
+    bool compiled = artifact->outcome == KCACHE_OUTCOME_COMPILED;
+    char with_reason[2 * (LIMIT_WORD_BYTES + 1)];
+    if (compiled && pending->reasons.count) {
+        snprintf(with_reason, sizeof with_reason, "%s\t%s", compiler,
+                 pending->reasons.items[0].name);
+        compiler = with_reason;
+    }
+    summary_add(compiler, compiled ? SUMMARY_COMPILE : SUMMARY_HIT,
                 outcome_is_hit(artifact->outcome) ? artifact->record.compile_microseconds : 0);
 }
 

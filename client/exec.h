@@ -5,6 +5,8 @@
 #include "client/artifact.h"
 #include "client/client.h"
 
+struct pending_request;
+
 #define EXEC_HOOK_NAME "libkcache-hook.so"
 /* The copy of the Python package that caches Triton, relative to the hook's folder. */
 #define EXEC_PYTHON_FOLDER "kcache/python"
@@ -21,7 +23,7 @@
 
 /* This variable names the summary file, as INODE:PATH. The hook appends a line for each compile,
  * with a summary_letter, the microseconds saved and the compiler's name. For a bypass, a tab and
- * the reason follow. */
+ * the reason follow. For a compile, a tab and the kind of the miss follow. */
 #define EXEC_SUMMARY_VARIABLE "KCACHE_EXEC_SUMMARY"
 
 #define SUMMARY_NVRTC "NVRTC"
@@ -38,8 +40,8 @@ enum summary_letter {
 void summary_add(const char *compiler, enum summary_letter letter, uint64_t microseconds);
 
 /* Tags the entry if the run has a tag, and adds the compile to the summary. */
-void exec_note_served(kcache_client *client, const char *compiler, const kcache_artifact *artifact,
-                      struct hash key);
+void exec_note_served(kcache_client *client, const char *compiler,
+                      const struct pending_request *pending);
 
 /* Logs and counts a compile that runs without the cache. `client` may be NULL. `compiler` is NULL
  * for a call that compiles nothing. */

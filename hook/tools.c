@@ -1,4 +1,4 @@
-/* Catches nvcc and ptxas under `kcache exec`. The loader runs this constructor in every program,
+/* Catches the tools under `kcache exec`. The loader runs this constructor in every program,
  * however that program was started, so it runs before the main function of each tool. */
 #include "client/exec.h"
 #include "tools/cached_tool.h"
@@ -31,6 +31,9 @@ __attribute__((constructor)) static void tool_catch(int argc, char **argv)
     enum tool tool = readlink("/proc/self/exe", program, sizeof program - 1) > 0 && argc > 0
                          ? tool_of_path(program)
                          : TOOL_NONE;
+    static const char *const other_caches[] = {"ccache", "sccache"};
+    if (text_matches_any(text_base_name(program), other_caches, COUNT_OF(other_caches)))
+        wrapper_pass(argv);
     const char *why = tool ? secure_getenv(EXEC_WHY_VARIABLE) : NULL;
     if (why)
         why_exec(why, argc, argv);

@@ -9,6 +9,8 @@
 #define LIMIT_HEADERS_BYTES (512 * MIB) /* The total size of one compile's headers. */
 #define LIMIT_PATHS ((size_t)1000000)   /* The paths that one compile looks at, found or not. */
 #define LIMIT_OPTIONS ((size_t)4096)
+#define LIMIT_FIXED_FOLDERS                                                                        \
+    ((size_t)255) /* Further folders of a tool's call keep their own names. */
 #define LIMIT_EXPRESSIONS ((size_t)65536)
 #define LIMIT_ARTIFACT_BYTES (512 * MIB)
 #define LIMIT_INPUTS ((size_t)4096)     /* The inputs of one link. */

@@ -40,7 +40,7 @@ static bool takes_code(const struct unpacked_entry *parts)
 {
     uint64_t kind = parts->request.kind;
     return kind == JOB_ASSEMBLE || kind == JOB_LINK || kind == JOB_IMPORT ||
-           text_equal(parts->artifact.toolchain, "ptxas");
+           text_after(parts->artifact.toolchain, "ptxas");
 }
 
 static bool source_strip(struct arena *arena, struct unpacked_entry *parts, struct error *error)

@@ -12,7 +12,8 @@ static const char *const compilers_own[] = {
     "EDG_*", "GCC_*", "INCLUDES", "SYSTEM_INCLUDES", "LIBRARIES", "LIBRARY_PATH", "LPATH",
     "LLVM*_FLAGS", "LLVM_OVERRIDE_PRODUCER", "MALLOC_CONF", "NVCC_CCBIN", "NV*_FLAGS", "NVVM*",
     "NV_NVVM_VERSION", "OCG_FLAGS", "PTXAS_FLAGS", "ROCM_PATH", "SOURCE_DATE_EPOCH",
-    "TOP", "USR_INCLUDE"};
+    "TOP", "TZ", "USR_INCLUDE", "COLLECT_*", "GNUTARGET", "LDEMULATION", "LD_LIBRARY_PATH",
+    "LD_RUN_PATH"};
 /* clang-format on */
 
 bool manifest_check_variables(struct arena *arena, struct bytes manifest, const char *public_names,

@@ -9,8 +9,7 @@
 
 /* The loader and the C library read these without calling getenv. */
 #define HIDDEN_VARIABLES                                                                           \
-    "LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT", "TZ", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE",   \
-        "LC_MESSAGES", "LC_NUMERIC"
+    "LD_PRELOAD", "LD_AUDIT", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES", "LC_NUMERIC"
 
 /* Fails if the encoded manifest depends on the value of a variable that is neither a compiler's own
  * nor in `public_names`, the user's list of shell patterns. `name` names the entry in the error. */

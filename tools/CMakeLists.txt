@@ -1,4 +1,4 @@
-# The code that runs nvcc and ptxas is in the command, the hook and kcache-nvcc, but not the library.
+# The code that runs the tools is in the command, the hook and kcache-nvcc, but not the library.
 kcache_sources(sources .)
 add_library(kcache_tools STATIC ${sources})
 target_link_libraries(kcache_tools PUBLIC kcache_build)
@@ -10,7 +10,7 @@ target_link_libraries(kcache-nvcc PRIVATE kcache_tools kcache_client kcache_bina
 
 # This library is loaded into compilers, which have no sanitizer's runtime.
 kcache_sources(sources trace)
-add_library(kcache-trace MODULE ${sources} ../lib/base/hash.c)
+add_library(kcache-trace MODULE ${sources} ../lib/base/hash.c ../lib/base/wrappers.c)
 target_include_directories(kcache-trace SYSTEM PRIVATE ${libxxhash_INCLUDE_DIRS})
 target_link_libraries(kcache-trace PRIVATE kcache_build ${CMAKE_DL_LIBS})
 target_compile_options(kcache-trace PRIVATE -fno-sanitize=all)

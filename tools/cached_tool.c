@@ -5,10 +5,12 @@
 #include "client/request/batch.h"
 #include "client/request/lease_thread.h"
 #include "lib/base/file.h"
+#include "lib/base/wrappers.h"
 #include "proto/limits.h"
 #include "tools/tool_command.h"
 #include "tools/tool_result.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -21,7 +23,7 @@ struct tool_runner {
     struct job_runner base;
     const struct tool_command *command;
     struct traced_run run;
-    bool started, done;
+    bool started, done, is_executable;
     const char *output, *depfile; /* The private files that the tool writes. */
     struct artifact artifact;     /* What the tool wrote, whether or not it succeeded. */
     /* Why the run cannot stand for the call, so that the tool must run by itself, or NULL. */
@@ -29,24 +31,51 @@ struct tool_runner {
 };
 
 static struct texts words_make(struct arena *arena, const struct tool_command *command,
-                               const struct request *request)
+                               const struct plan *plan)
 {
     const struct tool_call *call = &command->call;
-    bool has_fixed_names = text_is_empty(request->folder);
     struct texts words = {0};
     LIST_PUSH(arena, &words, command->name);
-    LIST_EACH (word, has_fixed_names ? &request->options : &command->arguments)
+    LIST_EACH (word, &plan->tool_arguments)
         LIST_PUSH(arena, &words, *word);
-    if (!has_fixed_names)
-        return words;
-    LIST_PUSH(arena, &words, tool_source_path(arena, request));
-    LIST_PUSH(arena, &words, "-o");
-    LIST_PUSH(arena, &words, call->output);
-    if (call->depfile) {
-        LIST_PUSH(arena, &words, "-MF");
-        LIST_PUSH(arena, &words, call->depfile);
+    /* The tool would name its output after the source's fixed name. */
+    if (call->source && !call->output_is_named &&
+        !text_equal(text_base_name(plan->paths.source.name), text_base_name(call->source))) {
+        LIST_PUSH(arena, &words, "-o");
+        LIST_PUSH(arena, &words, call->output);
     }
     return words;
+}
+
+/* Only the preprocessed code shows whether a path reached the output. nvcc leaves that code for a
+ * CUDA source. Returns the words that make it for any other source, or none if it is not needed. */
+static struct texts preprocessor_words_make(struct arena *arena, const struct tool_command *command,
+                                            const struct plan *plan)
+{
+    const struct tool_call *call = &command->call;
+    struct texts words = {0};
+    bool has_source = false;
+    bool has_root = false;
+    LIST_EACH (root, &plan->paths.list)
+        has_root |= root->kind == ROOT_ARGUMENT;
+    LIST_PUSH(arena, &words, command->name);
+    LIST_PUSH(arena, &words, "-E");
+    LIST_PUSH(arena, &words, "-w");
+    for (size_t i = 0; i < call->words.count; i++) {
+        const struct tool_word *word = &call->words.items[i];
+        enum tool_role role = word->role;
+        bool is_cuda =
+            call->tool == TOOL_NVCC && (call->all_cuda || text_ends_with(word->text, ".cu"));
+        bool is_about_outputs = (role >= ROLE_CUBIN && role <= ROLE_LINKED_OBJECT) ||
+                                (role >= ROLE_OUTPUT && role <= ROLE_LINK_DEPFILE);
+        if (is_about_outputs || role == ROLE_LINK_INPUT || (role == ROLE_SOURCE && is_cuda))
+            continue;
+        has_source |= role == ROLE_SOURCE;
+        LIST_PUSH(arena, &words, plan->tool_arguments.items[i]);
+    }
+    return has_source && has_root && call->tool != TOOL_PTXAS && !call->host_debug
+               ? words
+               : (struct texts){0};
 }
 
 /* A tool may succeed and write nothing. */
@@ -63,24 +92,30 @@ static bool output_take(struct tool_runner *runner, const char *name, const char
     return loaded;
 }
 
-/* The tool writes into a file that exists, so that file keeps its mode. */
-static bool output_replace(const char *path, struct bytes content)
+/* A linker makes a new file. Any other tool writes into a file that exists, which keeps its mode.
+ */
+static bool output_replace(const char *path, struct bytes content, bool is_executable)
 {
+    mode_t mask = umask(0);
+    umask(mask);
+    if (is_executable)
+        return file_replace(path, content, ACCESSPERMS & ~mask);
     struct stat status;
     return file_replace(path, content, stat(path, &status) == 0 ? status.st_mode & ACCESSPERMS : 0);
 }
 
 /* Writes those outputs that the artifact has. The depfile gets the caller's own paths. */
 static bool outputs_write(struct arena *arena, const struct plan *plan,
-                          const struct tool_call *call, const struct artifact *artifact)
+                          const struct tool_call *call, const struct artifact *artifact,
+                          bool is_executable)
 {
     const struct tool_output *code = artifact_output(artifact, call->output_name);
     const struct tool_output *depfile =
         call->depfile ? artifact_output(artifact, OUTPUT_DEPFILE) : NULL;
     struct bytes rule =
         depfile ? path_map_rename(arena, &plan->paths, depfile->content, true) : bytes_of("", 0);
-    return !arena->failed && (!depfile || output_replace(call->depfile, rule)) &&
-           (!code || output_replace(call->output, code->content));
+    return !arena->failed && (!depfile || output_replace(call->depfile, rule, false)) &&
+           (!code || output_replace(call->output, code->content, is_executable));
 }
 
 static bool result_make(struct tool_runner *runner, const struct plan *plan, struct error *error)
@@ -89,9 +124,9 @@ static bool result_make(struct tool_runner *runner, const struct plan *plan, str
     const struct tool_call *call = &runner->command->call;
     struct arena *arena = run->arena;
     struct artifact *artifact = &runner->artifact;
-    *artifact = (struct artifact){.name = text_base_name(plan->request.name),
-                                  .toolchain = tool_name(call->tool),
-                                  .log = (const char *)run->err.data};
+    *artifact = (struct artifact){
+        .name = text_base_name(plan->request.name),
+        .log = (const char *)roots_name(arena, &plan->paths, run->err, MENTION_PATH).data};
 
     bool interrupted = WIFSIGNALED(run->child.status) && !run->log->write_refused;
     if (!interrupted && !traced_run_check_writes(run, error)) {
@@ -104,25 +139,35 @@ static bool result_make(struct tool_runner *runner, const struct plan *plan, str
 
     /* nvcc writes the depfile even if the compile then fails. */
     bool has_depfile = !interrupted && output_take(runner, OUTPUT_DEPFILE, runner->depfile);
+    if (has_depfile && !arena->failed) {
+        struct bytes *rule = &artifact->outputs.items[0].content;
+        *rule = roots_name(arena, &plan->paths, *rule, MENTION_PATH);
+    }
     if (run->child.status)
-        return FAIL(error, STATUS_COMPILE, "%s failed", artifact->toolchain);
+        return FAIL(error, STATUS_COMPILE, "%s failed", tool_name(call->tool));
     bool has_output = output_take(runner, call->output_name, runner->output);
+    struct stat status;
+    runner->is_executable = stat(runner->output, &status) == 0 && (status.st_mode & S_IXUSR);
     struct tool_job job = {&plan->submission,
                            &plan->request,
                            &plan->paths,
                            call->source,
-                           .has_line_info = call->line_info,
-                           .has_colours = call->tool == TOOL_NVCC && run->out.size + run->err.size};
+                           call,
+                           .has_colours =
+                               call->tool != TOOL_PTXAS && run->out.size + run->err.size};
     if (!has_output || (call->depfile && !has_depfile))
         job.unstorable = arena_format(arena, "the compiler did not write %s",
                                       has_output ? call->depfile : call->output);
-    else if (strlen(artifact->log) != run->err.size)
+    else if (runner->is_executable != text_equal(call->output_name, OUTPUT_EXECUTABLE))
+        job.unstorable = "its output is not of the kind that kcache expected";
+    else if (strlen((const char *)run->err.data) != run->err.size)
         job.unstorable = "its messages are not text";
     LIST_PUSH(arena, &job.outputs, call->output);
     if (call->depfile)
         LIST_PUSH(arena, &job.outputs, call->depfile);
     if (run->out.size)
-        LIST_PUSH(arena, &artifact->outputs, {OUTPUT_STDOUT, run->out});
+        LIST_PUSH(arena, &artifact->outputs,
+                  {OUTPUT_STDOUT, roots_name(arena, &plan->paths, run->out, MENTION_PATH)});
     tool_result_make(run, &job, artifact, &runner->base.result);
     return true;
 }
@@ -135,8 +180,9 @@ static bool tool_start(struct tool_runner *runner, const struct plan *plan, stru
         return false;
     runner->output = traced_run_divert(run, command->call.output);
     runner->depfile = command->call.depfile ? traced_run_divert(run, command->call.depfile) : NULL;
-    return traced_run_start(run, command->program, words_make(run->arena, command, &plan->request),
-                            &plan->request, &plan->paths, command->call.source, error);
+    run->preprocessor_words = preprocessor_words_make(run->arena, command, plan);
+    return traced_run_start(run, command->program, words_make(run->arena, command, plan),
+                            &plan->paths, command->call.source, error);
 }
 
 static enum run_state runner_step(struct job_runner *base, const struct plan *plan,
@@ -175,7 +221,8 @@ static bool hit_write(struct arena *arena, const struct pending_request *pending
     const struct tool_output *out = artifact_output(artifact, OUTPUT_STDOUT);
     if (!artifact_output(artifact, call->output_name) ||
         (call->depfile && !artifact_output(artifact, OUTPUT_DEPFILE)) ||
-        !outputs_write(arena, &pending->plan, call, artifact))
+        !outputs_write(arena, &pending->plan, call, artifact,
+                       text_equal(call->output_name, OUTPUT_EXECUTABLE)))
         return false;
     messages_print(arena, &pending->plan, out ? out->content : bytes_of("", 0),
                    bytes_of_text(artifact->log));
@@ -188,19 +235,23 @@ static int cached_only_refuse(const char *reason)
     return EXIT_FAILURE;
 }
 
-/* Cached-only mode stops compiles. It does not stop a link, or --version. */
-static bool is_compile(struct pair bypass_reason)
+static bool makes_no_code(const struct tool_call *call)
 {
-    return !bypass_reason.name || !text_equal(bypass_reason.name, "mode");
+    return call->bypass.name && text_equal(call->bypass.name, "mode");
+}
+
+/* Cached-only mode stops compiles of CUDA. It does not stop a link or the host's compiler. */
+static bool is_cuda_compile(const struct tool_call *call)
+{
+    return call->compiles && !makes_no_code(call) && !tool_is_host_compiler(call->tool);
 }
 
 static int bypass(kcache_client *client, const struct tool_call *call, struct pair reason)
 {
-    if (client->settings.cached_only && is_compile(reason))
+    if (client->settings.cached_only && is_cuda_compile(call))
         return cached_only_refuse(reason.value);
     const char *tool = tool_name(call->tool);
-    exec_note_bypass(client, call->source ? tool : NULL, call->source ? call->source : tool,
-                     reason);
+    exec_note_bypass(client, call->title ? tool : NULL, call->title ? call->title : tool, reason);
     return TOOL_RUNS_ITSELF;
 }
 
@@ -217,11 +268,12 @@ static int outcome_serve(kcache_client *client, struct tool_runner *runner,
     if (runner->unusable)
         return bypass(client, call, (struct pair){"request", runner->unusable});
     if (runner->started) {
-        if (!outputs_write(run->arena, &pending->plan, call, &runner->artifact))
+        if (!outputs_write(run->arena, &pending->plan, call, &runner->artifact,
+                           runner->is_executable))
             return bypass(client, call, unwritable);
         messages_print(run->arena, &pending->plan, run->out, run->err);
         if (pending->artifact)
-            exec_note_served(client, tool_name(call->tool), pending->artifact, pending->key);
+            exec_note_served(client, tool_name(call->tool), pending);
         else
             summary_add(tool_name(call->tool),
                         run->child.status ? SUMMARY_FAILURE : SUMMARY_COMPILE, 0);
@@ -236,7 +288,7 @@ static int outcome_serve(kcache_client *client, struct tool_runner *runner,
     }
     if (!hit_write(run->arena, pending))
         return bypass(client, call, unwritable);
-    exec_note_served(client, tool_name(call->tool), pending->artifact, pending->key);
+    exec_note_served(client, tool_name(call->tool), pending);
     return EXIT_SUCCESS;
 }
 
@@ -266,8 +318,10 @@ int cached_tool_run(enum tool tool, const char *program, const struct texts *wor
     kcache_client *client = NULL;
     struct error error;
     int status = TOOL_RUNS_ITSELF;
-    if (!client_new(NULL, NULL, &client, &error)) {
-        if (is_compile(command.call.bypass) && exec_must_refuse(tool_name(tool), &error))
+    if (tool_is_host_compiler(tool) && makes_no_code(&command.call)) {
+        /* Builds ask the host's compiler many questions, so these are not even counted. */
+    } else if (!client_new(NULL, NULL, &client, &error)) {
+        if (is_cuda_compile(&command.call) && exec_must_refuse(tool_name(tool), &error))
             status = cached_only_refuse("nothing compiles");
     } else if (!arena.failed && !settings_skip(&client->settings, tool_name(tool))) {
         status = command_serve(client, &arena, &command);
@@ -275,4 +329,24 @@ int cached_tool_run(enum tool tool, const char *program, const struct texts *wor
     arena_release(&arena);
     kcache_client_free(client);
     return status;
+}
+
+void wrapper_pass(char **words)
+{
+    char program[PATH_MAX];
+    struct arena arena = {0};
+    struct settings settings;
+    struct error ignored;
+    words = wrapped_words(words);
+    enum tool tool = words ? tool_of_path(*words) : TOOL_NONE;
+    bool passes =
+        tool && !getenv(EXEC_INSIDE_VARIABLE) && settings_load(&settings, &arena, NULL, &ignored) &&
+        !settings_skip(&settings, tool_name(tool)) && wrapped_program_find(*words, program);
+    arena_release(&arena);
+    if (!passes)
+        return;
+    char *name = *words;
+    *words = program;
+    execv(program, words);
+    *words = name;
 }

@@ -1,11 +1,15 @@
 #include "tools/tool_command.h"
 
+#include "client/exec.h"
 #include "lib/base/capture.h"
 #include "lib/base/file.h"
 #include "lib/base/size.h"
+#include "lib/base/wrappers.h"
 #include "proto/limits.h"
 #include "tools/trace/trace_log.h"
 
+#include <limits.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #define MAX_FACT_BYTES (16 * MIB)
@@ -70,27 +74,58 @@ static bool is_plain_output(const char *path)
              (S_ISREG(status.st_mode) && status.st_nlink == 1 && access(path, W_OK) == 0)));
 }
 
+static bool inputs_are_files(const struct texts *inputs)
+{
+    struct stat status;
+    LIST_EACH (input, inputs)
+        if (text_equal(*input, "-") || stat(*input, &status) != 0 || !S_ISREG(status.st_mode))
+            return false;
+    return true;
+}
+
+static bool output_is_input(const struct tool_call *call)
+{
+    struct stat input;
+    struct stat output;
+    if (stat(call->output, &output) != 0)
+        return false;
+    LIST_EACH (path, &call->inputs)
+        if (stat(*path, &input) == 0 && output.st_dev == input.st_dev &&
+            output.st_ino == input.st_ino)
+            return true;
+    return false;
+}
+
+/* A tool finds its other parts from the path that started it, so a bare name gets its folder. */
+static const char *start_path_find(struct arena *arena, const char *name, const char *program)
+{
+    char found[PATH_MAX];
+    return !strchr(name, '/') && wrapped_program_find(name, found) &&
+                   text_equal(path_resolve(arena, found), path_resolve(arena, program))
+               ? arena_text(arena, found)
+               : name;
+}
+
 struct tool_command tool_command_read(struct arena *arena, enum tool tool, const char *program,
                                       const struct texts *words)
 {
-    struct tool_command command = {
-        words->items[0], program, {words->items + 1, words->count - 1, 0}};
+    struct tool_command command = {words->items[0], program};
     struct tool_call *call = &command.call;
-    struct stat source;
-    struct stat output;
-    *call = tool_call_read(arena, tool, &command.arguments);
+    *call = tool_call_read(arena, tool, &(struct texts){words->items + 1, words->count - 1, 0});
+    /* clang takes another mode from its name, such as clang-cl. */
+    if (tool == TOOL_CLANG && !tool_of_path(command.name))
+        call->bypass = (struct pair){"mode", "clang was started under another name"};
     if (call->bypass.name)
         return command;
-    if (text_equal(call->source, "-") || stat(call->source, &source) != 0 ||
-        !S_ISREG(source.st_mode))
-        call->bypass = (struct pair){"input", "its input is not a regular file"};
+    command.name = start_path_find(arena, command.name, program);
+    if (!inputs_are_files(&call->inputs))
+        call->bypass = (struct pair){"input", "an input is not a regular file"};
     else if (!is_plain_output(call->output) || !is_plain_output(call->depfile))
         call->bypass = (struct pair){
             "output", "an output is a link, or is not a regular file that it may write"};
-    else if (stat(call->output, &output) == 0 && output.st_dev == source.st_dev &&
-             output.st_ino == source.st_ino)
+    else if (output_is_input(call))
         call->bypass = (struct pair){"output", "its output is its input"};
-    else if (call->options.count > LIMIT_OPTIONS)
+    else if (call->words.count > LIMIT_OPTIONS || call->inputs.count > LIMIT_INPUTS)
         call->bypass = (struct pair){"limit", "it has too many options"};
     if (!call->bypass.name && call->native_gpu)
         machine_fact_add(arena, &command, "native GPU", gpus_describe(arena, program));
@@ -101,6 +136,9 @@ struct tool_command tool_command_read(struct arena *arena, enum tool tool, const
 
 struct job_spec tool_command_spec(const struct tool_command *command)
 {
-    return (struct job_spec){
-        JOB_TOOL, {.path = command->call.source}, .intercepted = true, .tool = command};
+    return (struct job_spec){JOB_TOOL,
+                             {.path = command->call.title},
+                             .intercepted = true,
+                             .relocatable = secure_getenv(EXEC_RELOCATABLE_VARIABLE),
+                             .tool = command};
 }

@@ -1,4 +1,4 @@
-/* Reads a call of nvcc or ptxas, and decides whether it can be cached here and now. */
+/* Reads a call of a tool, and decides whether it can be cached here and now. */
 #pragma once
 
 #include "client/plan/plan.h"

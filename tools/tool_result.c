@@ -3,11 +3,13 @@
 #include "client/files/dependencies.h"
 #include "client/files/tool_paths.h"
 #include "client/files/tool_values.h"
+#include "lib/base/capture.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/installed.h"
 #include "lib/base/path.h"
 #include "proto/limits.h"
+#include "tools/root_ties.h"
 #include "tools/trace_reader.h"
 
 #include <stdlib.h>
@@ -21,18 +23,20 @@ struct manifest_maker {
     struct texts toolkits;
     struct texts output_paths; /* The paths that lead to an output, or to the working folder. */
     struct manifest manifest;
-    struct used_paths used; /* One for each dependency. */
+    struct used_paths used;    /* One for each dependency. */
+    struct used_paths located; /* Those, and the source. */
     size_t copies, copied_bytes;
+    bool needs_locale;
 };
 
 #define REFUSE(error, ...) FAIL(error, STATUS_UNTRACKED, __VA_ARGS__)
 
 static bool is_system_file(const struct manifest_maker *maker, const char *path)
 {
-    const char *normal = path_normalize(maker->arena, path);
-    return !text_after(path, ROOT_SOURCE) &&
-           (path_is_installed(normal) || text_after(normal, "/etc/") ||
-            toolkits_hold(maker->arena, &maker->toolkits, path));
+    const char *real = path_map_show(maker->arena, maker->job->paths, path);
+    const char *normal = path_normalize(maker->arena, real);
+    return path_is_installed(normal) || text_after(normal, "/etc/") ||
+           toolkits_hold(maker->arena, &maker->toolkits, real);
 }
 
 /* Returns the kind that the dependency is to have if it is a regular file. */
@@ -45,11 +49,48 @@ static enum path_kind kind_choose(struct manifest_maker *maker, const struct use
         return PATH_PROGRAM;
     if (!used->opened)
         return PATH_PRESENT;
-    if (is_system_file(maker, used->path))
+    if (is_system_file(maker, used->path) || path_is_link_input(used->path))
         return PATH_SYSTEM_FILE;
     maker->copies++;
     maker->copied_bytes += bytes;
     return PATH_FILE;
+}
+
+/* A value's path may hold real paths too, with colons between them for a library. */
+static const char *dependency_name(const struct manifest_maker *maker, const struct used_path *used)
+{
+    struct arena *arena = maker->arena;
+    const struct path_map *paths = maker->job->paths;
+    if (!used->is_value)
+        return path_name(arena, paths, used->path);
+    const char *rest = strchr(used->path, '>') + 1;
+    rest += *rest == '/';
+    const char *name = arena_format(arena, "%.*s", (int)(rest - used->path), used->path);
+    struct texts parts = text_split(arena, rest, text_equal(name, VALUE_LIBRARY) ? ":" : "");
+    LIST_EACH (part, &parts)
+        name = arena_format(arena, "%s%s%s", name, part == parts.items ? "" : ":",
+                            path_name(arena, paths, *part));
+    return name;
+}
+
+/* The locale decides the language of messages, and how a compiler reads bytes that are not ASCII.
+ */
+static bool locale_is_needed(struct manifest_maker *maker, const struct used_paths *all)
+{
+    const struct tool_job *job = maker->job;
+    bool needed = maker->run->out.size || maker->run->err.size;
+    LIST_EACH (word, &job->call->words)
+        needed |= !word->path && !text_is_ascii(word->text);
+    LIST_EACH (used, all) {
+        const char *path = (*used)->path;
+        if (needed || !(*used)->opened || path_is_link_input(path) || is_system_file(maker, path))
+            continue;
+        struct arena scratch = {0};
+        const char *text = (const char *)dependency_read(&scratch, job->paths, path).content.data;
+        needed = text && !text_is_ascii(text);
+        arena_release(&scratch);
+    }
+    return needed || !text_is_ascii(job->request->source);
 }
 
 /* The run's own files are no dependencies. Nor is a mere look at the folders that they go to,
@@ -62,10 +103,15 @@ static bool dependency_add(struct manifest_maker *maker, struct used_path *used,
     if (used->written)
         return access(real, F_OK) != 0 || texts_contain(&maker->job->outputs, real) ||
                REFUSE(error, "the compiler also wrote %s", real);
-    if (text_equal(used->path, maker->source) ||
-        (!used->opened && texts_contain(&maker->output_paths, real)))
+    const char *variable = text_after(used->path, VALUE_VARIABLE);
+    if ((!used->opened && texts_contain(&maker->output_paths, real)) ||
+        (variable && variable_is_locale(variable) && !maker->needs_locale))
         return true;
-    LIST_PUSH(arena, &maker->manifest.dependencies, {used->path, kind_choose(maker, used)});
+    LIST_PUSH(arena, &maker->located, used);
+    if (text_equal(used->path, maker->source))
+        return true;
+    LIST_PUSH(arena, &maker->manifest.dependencies,
+              {dependency_name(maker, used), kind_choose(maker, used)});
     LIST_PUSH(arena, &maker->used, used);
     return (maker->copies <= LIMIT_HEADERS && maker->copied_bytes <= LIMIT_HEADERS_BYTES) ||
            REFUSE(error, "its headers are past the limit of %zu files or %zu MiB", LIMIT_HEADERS,
@@ -82,7 +128,9 @@ static bool file_is_unchanged(const struct used_path *used, const char *real, ui
         return false;
     if (!then) /* A program has no record of its status. */
         return microseconds_of(now.st_ctim) < start_date;
-    return !then->recent && (S_ISREG(now.st_mode) || S_ISDIR(now.st_mode)) &&
+    /* A link reads an object a moment after it was written. The object's hash is compared too. */
+    bool is_provable = !then->recent || (then->hashed && then->bytes <= (int64_t)LIMIT_FILE_BYTES);
+    return is_provable && (S_ISREG(now.st_mode) || S_ISDIR(now.st_mode)) &&
            now.st_dev == then->device && now.st_ino == then->inode && now.st_size == then->bytes &&
            now.st_ctim.tv_sec == then->changed[0] && now.st_ctim.tv_nsec == then->changed[1] &&
            now.st_mtim.tv_sec == then->modified[0] && now.st_mtim.tv_nsec == then->modified[1];
@@ -122,6 +170,8 @@ static bool source_check(const struct manifest_maker *maker, const struct used_p
     const struct request *request = maker->job->request;
     const char *real = maker->job->source;
     struct loaded_file file;
+    if (!real)
+        return true;
     if (!file_load(maker->arena, real, LIMIT_FILE_BYTES, NULL, &file, error))
         return false;
     bool same = hash_equal(hash_of(file.content), request->inputs.count
@@ -134,19 +184,8 @@ static bool source_check(const struct manifest_maker *maker, const struct used_p
     return same || REFUSE(error, "%s changed during the compile", real);
 }
 
-/* Line information names a header that has a relative path by the working folder. */
-static void folder_dependency_add(struct manifest_maker *maker)
-{
-    const struct request *request = maker->job->request;
-    bool relative = false;
-    LIST_EACH (dependency, &maker->manifest.dependencies)
-        relative |= dependency->kind == PATH_FILE && dependency->path[0] != '/';
-    if (relative && maker->job->has_line_info && text_is_empty(request->folder))
-        LIST_PUSH(maker->arena, &maker->manifest.dependencies, {VALUE_FOLDER, PATH_VALUE});
-}
-
-static bool manifest_make(struct manifest_maker *maker, struct job_result *result,
-                          struct error *error)
+static bool manifest_make(struct manifest_maker *maker, const struct artifact *artifact,
+                          struct job_result *result, struct error *error)
 {
     struct arena *arena = maker->arena;
     const struct tool_job *job = maker->job;
@@ -158,9 +197,9 @@ static bool manifest_make(struct manifest_maker *maker, struct job_result *resul
     LIST_EACH (used, &all)
         if ((*used)->is_program)
             toolkit_note(arena, &maker->toolkits, (*used)->path);
-    maker->source = text_is_empty(job->request->folder)
-                        ? arena_format(arena, ROOT_SOURCE "/%s", job->request->name)
-                        : job->request->name;
+    const char *shown = job->source ? job->paths->source.name : "";
+    maker->source = text_after(shown, FIXED_FOLDER) ? path_name(arena, job->paths, shown) : shown;
+    maker->needs_locale = !maker->run->for_library && locale_is_needed(maker, &all);
     LIST_PUSH(arena, &maker->output_paths, path_resolve(arena, "."));
     LIST_PUSH(arena, &maker->output_paths, getenv("PWD") ? getenv("PWD") : ".");
     LIST_EACH (output, &job->outputs) {
@@ -170,7 +209,9 @@ static bool manifest_make(struct manifest_maker *maker, struct job_result *resul
     LIST_EACH (used, &all)
         if (!dependency_add(maker, *used, error))
             return false;
-    folder_dependency_add(maker);
+    root_ties_add(maker->run, job->call, job->paths, &maker->located, artifact, &maker->manifest);
+    if (job->tie)
+        LIST_PUSH(arena, &maker->manifest.dependencies, {job->tie, PATH_VALUE});
     if (job->has_colours)
         LIST_PUSH(arena, &maker->manifest.dependencies, {VALUE_TERMINAL, PATH_VALUE});
 
@@ -181,11 +222,29 @@ static bool manifest_make(struct manifest_maker *maker, struct job_result *resul
     return dependencies_check(maker, error) && source_check(maker, &all, error);
 }
 
+/* Returns the tool's name and the last version number in what it says of itself. */
+static const char *toolchain_describe(struct arena *arena, const char *name, const char *program)
+{
+    const char *const words[] = {program, "--version", NULL};
+    struct bytes text;
+    struct error ignored;
+    struct texts parts = program_capture(arena, words, MIB, &text, &ignored)
+                             ? text_split(arena, (const char *)text.data, " \n(),V")
+                             : (struct texts){0};
+    const char *version = NULL;
+    LIST_EACH (part, &parts)
+        if (fnmatch("[0-9]*.*.*[0-9]", *part, 0) == 0 && !(*part)[strspn(*part, "0123456789.")])
+            version = *part;
+    return version ? arena_format(arena, "%s %.20s", name, version) : name;
+}
+
 void tool_result_make(const struct traced_run *run, const struct tool_job *job,
                       struct artifact *artifact, struct job_result *result)
 {
     struct arena *arena = run->arena;
     const struct query *query = &job->submission->query;
+    artifact->toolchain =
+        toolchain_describe(arena, tool_name(job->call->tool), job->submission->library);
     artifact->digest = query->digest;
     artifact->arch = query->arch;
     artifact->build = query->build;
@@ -193,7 +252,8 @@ void tool_result_make(const struct traced_run *run, const struct tool_job *job,
 
     struct error error;
     *result = (struct job_result){.answer.outcome = OUTCOME_COMPILED};
-    bool storable = manifest_make(&(struct manifest_maker){arena, run, job}, result, &error);
+    bool storable =
+        manifest_make(&(struct manifest_maker){arena, run, job}, artifact, result, &error);
     if (answer_set_artifact(arena, &result->answer, artifact, &error) && storable)
         return;
     *result = (struct job_result){

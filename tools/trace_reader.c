@@ -7,6 +7,8 @@
 #include "lib/base/path.h"
 #include "lib/base/size.h"
 #include "lib/base/table.h"
+#include "lib/base/wrappers.h"
+#include "lib/cuda/tools.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -24,20 +26,19 @@ struct trace_reader {
     struct used_paths *used;
     struct table index;
     struct texts program_folders, library_folders, libraries;
+    struct texts variable_folders, preloads; /* From LD_LIBRARY_PATH and LD_PRELOAD. */
+    struct pairs resolved;                   /* Each path that was resolved, and its real path. */
 };
 
 /* The output of these programs depends only on their arguments, their environment and their files.
  * Any other program, such as `date` in a wrapper script, may depend on more. */
+/* clang-format off */
 static const char *const known_programs[] = {
-    "nvcc",     "cicc",        "ptxas",        "ptxas-blackwell",
-    "cudafe++", "fatbinary",   "nvlink",       DEVICE_QUERY_PROGRAM,
-    "*gcc",     "*gcc-[0-9]*", "*g++",         "*g++-[0-9]*",
-    "cc",       "*-cc",        "*c++",         "cc1",
-    "cc1plus",  "clang",       "clang-[0-9]*", "as",
-    "*-as",     "sh",          "tileiras",     "dash",
-    "bash",     "env",         "rm",           "dirname",
-    "basename",
-};
+    "cicc", "cudafe++", "fatbinary", "nvlink", "tileiras", DEVICE_QUERY_PROGRAM,
+    "*gcc", "*gcc-[0-9]*", "*g++", "*g++-[0-9]*", "*-cc", "*c++", "cc1", "cc1plus", "as", "*-as",
+    "collect2", "ld", "ld.*", "*-ld", "*-ld.*", "lld", "lto-wrapper", "lto1", WRAPPER_NAMES,
+    "sh", "dash", "bash", "env", "rm", "dirname", "basename"};
+/* clang-format on */
 
 static const char *const hidden_variables[] = {HIDDEN_VARIABLES};
 
@@ -125,6 +126,11 @@ static void library_folder_use(struct trace_reader *reader, const char *folder)
 {
     static const char *const defaults[] = {"/lib", "/lib64", "/lib/*-linux-gnu"};
     const char *below_usr = text_after(folder, "/usr");
+    LIST_EACH (named, &reader->variable_folders) {
+        const char *rest = text_after(*named, folder);
+        if (rest && !rest[strspn(rest, "/")])
+            return;
+    }
     if (!text_matches_any(below_usr ? below_usr : folder, defaults, COUNT_OF(defaults)))
         text_add_once(reader->arena, &reader->library_folders, folder);
 }
@@ -203,13 +209,17 @@ static bool path_record_read(struct trace_reader *reader, const struct trace_rec
         text_matches_any(path, ignored_paths, COUNT_OF(ignored_paths)))
         return true;
     if (record->event == TRACE_RESOLVE) {
-        links_use(reader, path, path + strlen(path) + 1);
+        const char *real = path + strlen(path) + 1;
+        links_use(reader, path, real);
+        if (!text_equal(path, real))
+            LIST_PUSH(reader->arena, &reader->resolved, {path, real});
         return true;
     }
 
-    const char *rest = reader->paths->renames.count ? text_after(path, FIXED_FOLDER) : NULL;
-    if (rest && (!*rest || *rest == '/'))
-        path = arena_format(reader->arena, ROOT_SOURCE "%s", rest);
+    if (record->event == TRACE_LIBRARY && texts_contain(&reader->preloads, path))
+        return true; /* The value of LD_PRELOAD covers it. */
+    if (text_after(path, FIXED_FOLDER))
+        path = path_name(reader->arena, reader->paths, path);
     if (record->event == TRACE_LIST)
         value_use(reader, VALUE_LISTING, path);
     searches_use(reader, record);
@@ -233,19 +243,19 @@ static bool record_read(struct trace_reader *reader, const struct trace_record *
     if (record->event == TRACE_UNSUPPORTED)
         return FAIL(error, STATUS_UNTRACKED, "the compiler called %s, which kcache cannot follow",
                     record->text);
-    if (record->event == TRACE_START &&
+    if (record->event == TRACE_START && !tool_of_path(record->text) &&
         !text_matches_any(text_base_name(record->text), known_programs, COUNT_OF(known_programs)))
         return FAIL(error, STATUS_UNTRACKED, "the compiler ran %s, which kcache does not know",
                     record->text);
     if (record->event == TRACE_CLOCK)
         return FAIL(error, STATUS_UNTRACKED, "it uses __DATE__, __TIME__ or __TIMESTAMP__");
 
-    if (record->event == TRACE_VARIABLE_READ)
-        variable_use(reader, record->text);
-    else if (record->event == TRACE_LIBRARY_FOLDER)
+    if (record->event == TRACE_LIBRARY_FOLDER)
         library_folder_use(reader, record->text);
-    else
+    else if (record->event != TRACE_VARIABLE_READ)
         return path_record_read(reader, record, error);
+    else if (record->by_linker || !text_equal(record->text, "LD_LIBRARY_PATH"))
+        variable_use(reader, record->text); /* nvcc only hands that variable on to the loader. */
     return true;
 }
 
@@ -259,7 +269,8 @@ bool trace_read(const struct traced_run *run, const struct path_map *paths, stru
                                   used,
                                   {0},
                                   search_path_split(arena, "PATH"),
-                                  search_path_split(arena, "LD_LIBRARY_PATH")};
+                                  .variable_folders = search_path_split(arena, "LD_LIBRARY_PATH"),
+                                  .preloads = text_split(arena, preloads_of_others(arena), ":")};
     value_use(&reader, VALUE_TOOL, "");
     for (size_t i = 0; i < COUNT_OF(hidden_variables); i++)
         variable_use(&reader, hidden_variables[i]);
@@ -276,6 +287,9 @@ bool trace_read(const struct traced_run *run, const struct path_map *paths, stru
         offset += record->size;
     }
     loader_use(&reader);
+    LIST_EACH (link, &reader.resolved)
+        if (table_find(&reader.index, bytes_of_text(link->value)))
+            path_use(&reader, link->name)->alias = link->value;
     table_clear(&reader.index);
     return read && (!arena->failed || FAIL_MEMORY(error));
 }

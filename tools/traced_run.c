@@ -1,7 +1,6 @@
 #include "tools/traced_run.h"
 
 #include "client/exec.h"
-#include "client/files/tool_paths.h"
 #include "client/files/tool_values.h"
 #include "client/transport/spawn.h"
 #include "lib/base/clock.h"
@@ -9,14 +8,17 @@
 #include "lib/base/socket.h"
 #include "proto/limits.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define MAX_OPEN_FOLDERS 8
@@ -104,8 +106,8 @@ static void surroundings_set(struct traced_run *run)
 
 /* The library and the log are named by this process's descriptors. Such a path has no space, at
  * which the loader would split it. */
-static void child_exec(const struct traced_run *run, const char *own_folder, const char *program,
-                       const struct texts *words)
+static void child_exec(const struct traced_run *run, const struct path_map *paths,
+                       const char *own_folder, const char *program, struct texts words)
 {
     struct arena *arena = run->arena;
     setenv(
@@ -115,41 +117,75 @@ static void child_exec(const struct traced_run *run, const char *own_folder, con
     setenv(TRACE_VARIABLE, arena_format(arena, "%s/fd/%d", own_folder, run->log_fd), true);
     setenv(EXEC_INSIDE_VARIABLE, "1", true);
     setenv("TMPDIR", run->temporary, true);
+    if (paths->shown_folder)
+        setenv("PWD", paths->shown_folder, true);
     if (run->for_library) {
         setenv("LC_ALL", "C", true);
         setpgid(0, 0);
     }
     dup2(run->stdout_fd, STDOUT_FILENO);
     dup2(run->stderr_fd, STDERR_FILENO);
-    execv(program, (char *const *)words->items);
+    LIST_PUSH(arena, &words, NULL);
+    if (!arena->failed)
+        execv(program, (char *const *)words.items);
     dprintf(STDERR_FILENO, "cannot run %s: %s\n", program, error_describe(errno));
     _exit(EXIT_CANNOT_RUN);
 }
 
-bool traced_run_start(struct traced_run *run, const char *program, struct texts words,
-                      const struct request *request, const struct path_map *paths,
-                      const char *source, struct error *error)
+static void preprocessor_start(struct traced_run *run, const struct path_map *paths,
+                               const char *own_folder, const char *program)
 {
+    run->log->launched++;
+    run->preprocessor = fork();
+    run->preprocessor_failed = true;
+    if (run->preprocessor)
+        return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    run->stdout_fd = open(arena_format(run->arena, "%s/host.ii", run->temporary),
+                          O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    run->stderr_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    if (run->stdout_fd < 0 || run->stderr_fd < 0)
+        _exit(EXIT_CANNOT_RUN);
+    child_exec(run, paths, own_folder, program, run->preprocessor_words);
+}
+
+static void preprocessor_await(struct traced_run *run)
+{
+    int status = 0;
+    if (run->preprocessor <= 0)
+        return;
+    if (!run->child.ended || WIFSIGNALED(run->child.status))
+        kill(run->preprocessor, SIGKILL);
+    run->preprocessor_failed = waitpid(run->preprocessor, &status, 0) < 0 || status;
+    run->preprocessor = 0;
+}
+
+bool traced_run_start(struct traced_run *run, const char *program, struct texts words,
+                      const struct path_map *paths, const char *source, struct error *error)
+{
+    _Static_assert(LIMIT_FIXED_FOLDERS < TRACE_FOLDERS, "the working folder needs room too");
     struct arena *arena = run->arena;
-    const char *shown = tool_source_path(arena, request);
-    if (!text_equal(shown, source))
-        redirect_set(&run->log->file, shown, source);
-    if (text_is_empty(request->folder))
-        redirect_set(&run->log->folder, FIXED_FOLDER, path_map_show(arena, paths, ROOT_SOURCE));
-    run->log->confined = text_is_empty(request->folder);
+    if (source && !text_equal(paths->source.name, source))
+        redirect_set(&run->log->file, paths->source.name, source);
+    size_t count = 0;
+    LIST_EACH (root, &paths->list)
+        if (root->shown)
+            redirect_set(&run->log->folders[count++], root->shown, root->folders.items[0]);
+    run->log->confined = count;
     run->log->launched = 1;
     surroundings_set(run);
 
     const char *own_folder = path_resolve(arena, "/proc/self");
-    LIST_PUSH(arena, &words, NULL);
     if (arena->failed)
         return FAIL_MEMORY(error);
     if (access(arena_format(arena, "%s/fd/%d", own_folder, run->log_fd), W_OK) != 0)
         return FAIL(error, STATUS_IO, "cannot trace the compiler without /proc");
     run->start_date = clock_date();
     run->start = clock_microseconds();
+    if (run->preprocessor_words.count)
+        preprocessor_start(run, paths, own_folder, program);
     if (child_fork(&run->child) == 0)
-        child_exec(run, own_folder, program, &words);
+        child_exec(run, paths, own_folder, program, words);
     return run->child.pid > 0 ||
            FAIL(error, STATUS_IO, "cannot start %s: %s", program, error_describe(errno));
 }
@@ -173,6 +209,7 @@ bool traced_run_await(struct traced_run *run, int milliseconds)
     if (!run->child.ended)
         return false;
     run->microseconds = clock_microseconds() - run->start;
+    preprocessor_await(run);
     run->out = printed_read(run->arena, run->stdout_fd);
     run->err = printed_read(run->arena, run->stderr_fd);
     return true;
@@ -192,6 +229,19 @@ bool traced_run_check_writes(const struct traced_run *run, struct error *error)
                 path_folder(run->arena, run->temporary), error_describe(run->log->write_error));
 }
 
+struct texts traced_run_kept_files(const struct traced_run *run, const char *extension)
+{
+    struct texts files = {0};
+    DIR *folder = opendir(run->temporary);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (text_ends_with(entry->d_name, extension))
+            LIST_PUSH(run->arena, &files,
+                      arena_format(run->arena, "%s/%s", run->temporary, entry->d_name));
+    if (folder)
+        closedir(folder);
+    return files;
+}
+
 static int path_remove(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
     (void)status;
@@ -203,6 +253,7 @@ static int path_remove(const char *path, const struct stat *status, int kind, st
 
 void traced_run_release(struct traced_run *run)
 {
+    preprocessor_await(run);
     if (run->child.pid > 0 && !run->child.ended) {
         kill(run->child.pid, SIGKILL);
         kill(-run->child.pid, SIGKILL);

@@ -185,7 +185,7 @@ static int tool_explain(struct command *command)
     if (!tool.call.bypass.name)
         return requests_explain(command, (struct pending_requests){&pending, 1, 0});
     pending.spec.request = (kcache_request){
-        .path = tool.call.source ? tool.call.source : words->items[0], .arch = "any architecture"};
+        .path = tool.call.title ? tool.call.title : words->items[0], .arch = "any architecture"};
     struct reasons reasons = {&(struct reason){tool.call.bypass}, 1, 0};
     if (command->json)
         verdict_print_json(&pending, &reasons);

@@ -9,6 +9,7 @@
 #include "lib/base/file_system.h"
 #include "lib/base/installed.h"
 #include "lib/base/reader.h"
+#include "lib/cuda/tool_call.h"
 #include "proto/limits.h"
 
 #include <errno.h>
@@ -260,12 +261,14 @@ struct file_reply dependency_read(struct arena *arena, const struct path_map *pa
     return file_reply;
 }
 
-/* Returns true if `stat` may stand in for the content. It may not for the user's own headers. */
+/* Returns true if `stat` may stand in for the content. It may not for the user's own files. */
 static bool stat_can_vouch(const struct path_map *paths, const struct dependency *dependency,
                            const char *real)
 {
     if (paths->tool)
-        return dependency->kind != PATH_FILE;
+        return dependency->kind != PATH_FILE &&
+               (dependency->kind != PATH_SYSTEM_FILE || path_is_installed(real) ||
+                !path_is_link_input(real));
     bool installed = text_after(dependency->path, ROOT_TOOLKIT) || path_is_installed(real);
     LIST_EACH (folder, &paths->toolkit)
         installed = installed || (text_after(real, *folder) && real[strlen(*folder)] == '/');

@@ -84,7 +84,12 @@ struct bytes path_map_rename(struct arena *arena, const struct path_map *paths, 
 {
     struct buffer mapped = {0};
     while (text.size) {
-        const struct pair *found = NULL;
+        /* The source may have a fixed name of its own, inside its folder's. */
+        const struct pair *source = &paths->source;
+        const struct pair *found = source->name && text_after(source->name, FIXED_FOLDER) &&
+                                           bytes_start_with(text, source->name)
+                                       ? source
+                                       : NULL;
         LIST_EACH (rename, &paths->renames)
             if (!found && *text.data == '/' && bytes_start_with(text, rename->name))
                 found = rename;

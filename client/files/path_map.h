@@ -7,9 +7,22 @@
 
 #include "proto/packed_entry.h"
 
+/* The first fixed name that a tool is given for a folder. Further names have a number too. */
+#define FIXED_FOLDER "/kcache-source"
+
+/* How a tool sees a root. tool_roots.h explains these. */
+enum root_kind {
+    ROOT_FIXED,
+    ROOT_ARGUMENT,
+    ROOT_FALLBACK,
+    ROOT_UNNAMED,
+};
+
 struct root {
     const char *name;
     struct texts folders; /* A path resolves to the first folder that has the file. */
+    enum root_kind kind;
+    const char *shown; /* The fixed name that a tool is given, or NULL. */
 };
 
 /* The files that an earlier compile read. A rebuild reads them in place of the user's disk. */
@@ -33,11 +46,14 @@ struct path_map {
     bool trusts_standard_headers;
     const struct recording *recording;
 
-    /* The remaining members are for nvcc and ptxas. `tool` says how the tool is named and where it
-     * is. It is NULL for any other job, and empty if this machine has no such tool. */
+    /* The remaining members are for tools. `tool` says how the tool is named and where it is. It is
+     * NULL for any other job, and empty if this machine has no such tool. */
     const char *tool;
     const char *program_ids; /* The file that remembers program ids, or NULL. */
-    struct pairs renames;    /* Each path that the tool is shown, and the user's spelling of it. */
+    struct pairs renames;    /* Each name in a stored message, and the user's spelling of it. */
+    struct pair source; /* The one source as the tool is given it, and as the user spells it. */
+    const char *output;
+    const char *shown_folder; /* The fixed name of the working folder, or NULL. */
 };
 
 /* Adds a root that stands for one folder or file, and returns its name. */

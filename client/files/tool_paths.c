@@ -3,25 +3,38 @@
 #include "lib/base/path.h"
 
 #include <fnmatch.h>
+#include <stdlib.h>
 
-const char *tool_source_path(struct arena *arena, const struct request *request)
-{
-    return text_is_empty(request->folder) ? arena_format(arena, FIXED_FOLDER "/%s", request->name)
-                                          : request->name;
-}
-
-void tool_paths_make(struct arena *arena, const struct request *request, const char *source,
-                     const char *name, const char *program, struct path_map *paths)
+void tool_identify(struct arena *arena, struct path_map *paths, const char *name,
+                   const char *program)
 {
     paths->base = "";
-    paths->tool = *program ? arena_format(arena, "%s\n%s", name, path_resolve(arena, program)) : "";
-    if (!text_is_empty(request->folder))
-        return;
-    path_map_add(arena, paths, ROOT_SOURCE, path_folder(arena, source));
-    LIST_PUSH(arena, &paths->renames, {tool_source_path(arena, request), source});
-    LIST_PUSH(arena, &paths->renames,
-              {FIXED_FOLDER "/",
-               arena_format(arena, "%.*s", (int)(text_base_name(source) - source), source)});
+    paths->tool = *program ? arena_format(arena, "%s\n%s", path_name(arena, paths, name),
+                                          path_name(arena, paths, path_resolve(arena, program)))
+                           : "";
+}
+
+/* The options are in the key as they are spelled, so a folder that they name must be no root. */
+static void home_add(struct arena *arena, const struct request *request, struct path_map *paths)
+{
+    const char *home = secure_getenv("HOME");
+    LIST_EACH (option, &request->options)
+        if (home && strstr(*option, home))
+            return;
+    root_add(arena, paths, ROOT_HOME, home, ROOT_FALLBACK);
+}
+
+void nvcc_paths_make(struct arena *arena, const struct request *request, const char *source,
+                     const char *program, struct path_map *paths)
+{
+    paths->source = (struct pair){request->name, source};
+    if (text_is_empty(request->folder)) {
+        paths->source.name = arena_format(arena, FIXED_FOLDER "/%s", request->name);
+        root_add_fixed(arena, paths,
+                       arena_format(arena, "%.*s", (int)(text_base_name(source) - source), source));
+        home_add(arena, request, paths);
+    }
+    tool_identify(arena, paths, program, program);
 }
 
 void toolkit_note(struct arena *arena, struct texts *toolkits, const char *program)

@@ -1,21 +1,17 @@
-/* Decides which path nvcc or ptxas is given for its source. A request without a `folder` has fixed
- * names: the tool is told that the source lies in FIXED_FOLDER, and the trace library redirects
- * that folder to the real one. So `__FILE__` really is the fixed name, wherever the source lies. */
+/* Says where a tool is, and makes the path map for nvcc as the compiler of an artifact. */
 #pragma once
 
-#include "client/files/path_map.h"
+#include "client/files/tool_roots.h"
 
-#define FIXED_FOLDER "/kcache-source"
-/* What a manifest calls FIXED_FOLDER. */
-#define ROOT_SOURCE ROOT_PREFIX "source>"
+/* Says in the map which tool runs. `name` is the path by which it is started, and `program` is the
+ * path of its executable, or empty if this machine has no such tool. */
+void tool_identify(struct arena *arena, struct path_map *paths, const char *name,
+                   const char *program);
 
-/* Returns the source's path as the tool is given it. */
-const char *tool_source_path(struct arena *arena, const struct request *request);
-
-/* Fills in the map for a request whose source the user calls `source`. `name` is the tool's
- * argv[0], and `program` is its path, or empty if this machine has no such tool. */
-void tool_paths_make(struct arena *arena, const struct request *request, const char *source,
-                     const char *name, const char *program, struct path_map *paths);
+/* Fills in the map for a JOB_NVCC whose source the user calls `source`. A request without a
+ * `folder` gets a fixed name for the source's folder. */
+void nvcc_paths_make(struct arena *arena, const struct request *request, const char *source,
+                     const char *program, struct path_map *paths);
 
 /* If the program that ran is a toolkit's compiler, adds that toolkit's folder to `toolkits`. */
 void toolkit_note(struct arena *arena, struct texts *toolkits, const char *program);

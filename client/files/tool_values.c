@@ -1,10 +1,13 @@
 #include "client/files/tool_values.h"
 
 #include "client/exec.h"
+#include "client/files/program_id.h"
+#include "client/files/tool_roots.h"
 #include "lib/base/file.h"
 #include "lib/base/loader.h"
 #include "lib/base/path.h"
 #include "lib/base/size.h"
+#include "lib/base/wrappers.h"
 
 #include <dirent.h>
 #include <limits.h>
@@ -40,8 +43,10 @@ static const char *program_search(struct arena *arena, const char *name)
 {
     struct texts folders = search_path_split(arena, "PATH");
     const char *found = NULL;
-    for (size_t i = 0; i < folders.count && !found; i++)
+    for (size_t i = 0; i < folders.count && !found; i++) {
         found = executable_in(arena, folders.items[i], name);
+        found = found && program_is_wrapper(found) ? NULL : found;
+    }
     return found;
 }
 
@@ -72,12 +77,54 @@ static const char *links_resolve(struct arena *arena, const char *path)
                : arena_text(arena, real);
 }
 
-static const char *library_search(struct arena *arena, const char *name_and_folders)
+static const char *library_search(struct arena *arena, const struct path_map *paths,
+                                  const char *name_and_folders)
 {
     struct texts words = text_split(arena, name_and_folders, ":");
-    return words.count ? loader_candidates(arena, words.items[0],
-                                           &(struct texts){words.items + 1, words.count - 1, 0})
-                       : NULL;
+    struct texts folders = {0};
+    for (size_t i = 1; i < words.count; i++)
+        LIST_PUSH(arena, &folders, path_map_show(arena, paths, words.items[i]));
+    struct texts more = search_path_split(arena, "LD_LIBRARY_PATH");
+    return words.count ? loader_candidates(arena, words.items[0], &more, &folders) : NULL;
+}
+
+/* A preloaded library counts by its content, wherever it lies. */
+static const char *preloads_describe(struct arena *arena, const struct path_map *paths)
+{
+    struct texts libraries = text_split(arena, preloads_of_others(arena), ":");
+    const char *all = "";
+    struct program_id id;
+    LIST_EACH (library, &libraries)
+        all = strchr(*library, '/') && program_id_read(*library, paths->program_ids, &id)
+                  ? arena_format(arena, "%s%s:", all, hash_format(id.hash).text)
+                  : arena_format(arena, "%s%s:", all, *library);
+    return all;
+}
+
+/* Takes the names of two roots, one after the other. */
+static const char *nesting_describe(const struct path_map *paths, const char *names)
+{
+    const char *rest;
+    const struct root *inner = path_map_find(paths, names, &rest);
+    const struct root *outer = inner ? path_map_find(paths, rest, &rest) : NULL;
+    return outer ? path_below(inner->folders.items[0], outer->folders.items[0]) : NULL;
+}
+
+/* A compiler records the path in PWD, if that path leads to the working folder. */
+static const char *working_folder_describe(struct arena *arena)
+{
+    const char *folder = path_resolve(arena, ".");
+    const char *spelled = secure_getenv("PWD");
+    return spelled && !text_equal(spelled, folder) &&
+                   text_equal(path_resolve(arena, spelled), folder)
+               ? arena_format(arena, "%s\n%s", folder, spelled)
+               : folder;
+}
+
+static const char *paths_name(struct arena *arena, const struct path_map *paths, const char *text)
+{
+    return text ? (const char *)roots_name(arena, paths, bytes_of_text(text), MENTION_PATH).data
+                : NULL;
 }
 
 static const char *terminal_describe(struct arena *arena)
@@ -95,9 +142,19 @@ static const char *terminal_describe(struct arena *arena)
 
 bool variable_is_ignored(const char *name)
 {
-    static const char *const ignored[] = {"PATH", "PWD",      "OLDPWD",         "TMPDIR",
-                                          "TMP",  "TEMP",     "MAKEFLAGS",      "SHLVL",
-                                          "_",    "KCACHE_*", COLOUR_VARIABLES, TERMINAL_VARIABLES};
+    static const char *const ignored[] = {"PATH",
+                                          "PWD",
+                                          "OLDPWD",
+                                          "TMPDIR",
+                                          "TMP",
+                                          "TEMP",
+                                          "MAKEFLAGS",
+                                          "SHLVL",
+                                          "_",
+                                          "MALLOC_*",
+                                          "KCACHE_*",
+                                          COLOUR_VARIABLES,
+                                          TERMINAL_VARIABLES};
     return text_matches_any(name, ignored, COUNT_OF(ignored));
 }
 
@@ -142,21 +199,30 @@ static const char *value_read(struct arena *arena, const struct path_map *paths,
 {
     const char *rest;
     if ((rest = text_after(path, VALUE_VARIABLE)))
-        return text_equal(rest, "LD_PRELOAD") ? preloads_of_others(arena) : secure_getenv(rest);
+        return text_equal(rest, "LD_PRELOAD") ? preloads_describe(arena, paths)
+                                              : secure_getenv(rest);
     if ((rest = text_after(path, VALUE_SCRIPT)))
         return script_variables_list(arena, path_map_show(arena, paths, rest));
     if ((rest = text_after(path, VALUE_SEARCH)))
-        return program_search(arena, rest);
+        return paths_name(arena, paths, program_search(arena, rest));
     if ((rest = text_after(path, VALUE_LISTING)))
         return folder_list(arena, path_map_show(arena, paths, rest));
     if ((rest = text_after(path, VALUE_REAL_PATH)))
-        return links_resolve(arena, rest);
+        return paths_name(arena, paths, links_resolve(arena, path_map_show(arena, paths, rest)));
     if ((rest = text_after(path, VALUE_LIBRARY)))
-        return library_search(arena, rest);
+        return paths_name(arena, paths, library_search(arena, paths, rest));
+    if ((rest = text_after(path, VALUE_ROOT)))
+        return path_map_show(arena, paths, rest);
+    if ((rest = text_after(path, VALUE_NESTING)))
+        return nesting_describe(paths, rest);
+    if (text_equal(path, VALUE_SOURCE_PATH))
+        return paths->source.value;
+    if (text_equal(path, VALUE_OUTPUT_PATH))
+        return paths->output ? path_absolute(arena, paths->output) : NULL;
     if (text_equal(path, VALUE_TERMINAL))
         return terminal_describe(arena);
     if (text_equal(path, VALUE_FOLDER))
-        return path_resolve(arena, ".");
+        return working_folder_describe(arena);
     return text_equal(path, VALUE_TOOL) ? paths->tool : "a value that only a later release knows";
 }
 
@@ -187,19 +253,32 @@ struct pair tool_value_explain(struct arena *arena, const struct path_map *paths
     if ((rest = text_after(path, VALUE_LISTING)))
         return (struct pair){"header", arena_format(arena, "the names in the folder %s changed",
                                                     path_map_show(arena, paths, rest))};
-    if ((rest = text_after(path, VALUE_REAL_PATH)))
+    if ((rest = text_after(path, VALUE_REAL_PATH))) {
+        rest = path_map_show(arena, paths, rest);
         return (struct pair){
             "header", arena_format(arena, "%s now leads to %s", rest, path_resolve(arena, rest))};
+    }
+    if ((rest = text_after(path, VALUE_ROOT)))
+        return (struct pair){
+            "folder",
+            arena_format(arena, "the output depends on the path of a folder that is now %s",
+                         path_map_show(arena, paths, rest))};
+    if (text_after(path, VALUE_NESTING))
+        return (struct pair){"folder", "its folders lie in each other in another way"};
+    if (text_equal(path, VALUE_SOURCE_PATH))
+        return (struct pair){"folder", "the code holds the source's path, which changed"};
+    if (text_equal(path, VALUE_OUTPUT_PATH))
+        return (struct pair){"folder", "the result depends on the output's path, which changed"};
     if ((rest = text_after(path, VALUE_LIBRARY)))
         return (struct pair){"toolchain", arena_format(arena, "the loader now finds %.*s at%s",
                                                        (int)strcspn(rest, ":"), rest,
-                                                       library_search(arena, rest))};
+                                                       library_search(arena, paths, rest))};
     if (text_equal(path, VALUE_TERMINAL))
         return (struct pair){"environment",
                              "its messages were printed for another kind of terminal, or for none"};
     if (text_equal(path, LABEL_ONLY_PATH))
         return (struct pair){"uncacheable", "its entry was kept only for its label"};
     if (text_equal(path, VALUE_FOLDER))
-        return (struct pair){"folder", "these options record the working folder, which changed"};
+        return (struct pair){"folder", "the output records the working folder, which changed"};
     return (struct pair){"toolchain", "the tool was started by another path"};
 }

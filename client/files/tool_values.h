@@ -1,4 +1,4 @@
-/* Evaluates the dependencies of nvcc and ptxas that are not files. A manifest names each by a
+/* Evaluates the dependencies of a tool that are not files. A manifest names each by a
  * virtual path, and holds only a hash of its value, because a variable may hold a secret. */
 #pragma once
 
@@ -10,10 +10,17 @@
 #define VALUE_SEARCH ROOT_PREFIX "PATH>/"     /* The name of a program to find on PATH follows. */
 #define VALUE_LISTING ROOT_PREFIX "listing>/" /* The path of a folder to list follows. */
 #define VALUE_REAL_PATH ROOT_PREFIX "real path>/" /* A path whose links to resolve follows. */
-/* A library's name follows, and then a colon before each folder that the loader searches for it. */
+/* A library's name follows, and then a colon before each folder that the loader searches for it.
+ * The folders in LD_LIBRARY_PATH are left out, and are taken from the variable as it is now. */
 #define VALUE_LIBRARY ROOT_PREFIX "library>/"
 #define VALUE_TERMINAL ROOT_PREFIX "terminal>" /* What decides the colours of the messages. */
 #define VALUE_FOLDER ROOT_PREFIX "working folder>"
+/* The name of a root follows, and the value is its real path. */
+#define VALUE_ROOT ROOT_PREFIX "path of>/"
+/* The names of two roots follow, and the value is where the first lies in the second. */
+#define VALUE_NESTING ROOT_PREFIX "place of>/"
+#define VALUE_SOURCE_PATH ROOT_PREFIX "source's path>"
+#define VALUE_OUTPUT_PATH ROOT_PREFIX "output's path>"
 #define VALUE_TOOL ROOT_PREFIX "tool>" /* How the tool is named, and where it is. */
 
 /* The variables that only change how messages look. VALUE_TERMINAL covers them. */
@@ -33,7 +40,7 @@ const char *preloads_of_others(struct arena *arena);
 struct texts search_path_split(struct arena *arena, const char *variable);
 
 /* Returns true for a variable that says only where to find things that are recorded by themselves,
- * where to put temporary files, or how many jobs to run. */
+ * where to put temporary files, or how to use memory and processors. */
 bool variable_is_ignored(const char *name);
 bool variable_is_locale(const char *name);
 

@@ -20,7 +20,8 @@ static enum check nvrtc_check_choose(const struct path_map *paths, const char *p
 static enum check value_check_choose(const char *path)
 {
     /* These variables decide how the toolchain's programs start, print and link. */
-    static const char *of_toolchain[] = {HIDDEN_VARIABLES, "LIBRARY_PATH"};
+    static const char *of_toolchain[] = {HIDDEN_VARIABLES, "LIBRARY_PATH", "LD_LIBRARY_PATH", "TZ",
+                                         "MALLOC_CONF"};
     const char *variable = text_after(path, VALUE_VARIABLE);
     if (text_equal(path, VALUE_TOOL) || text_after(path, VALUE_SEARCH) ||
         text_after(path, VALUE_LIBRARY) ||
@@ -44,9 +45,8 @@ static enum check nvcc_check_choose(struct arena *arena, const struct path_map *
         return CHECK_NEVER;
     if (dependency->kind == PATH_VALUE)
         return value_check_choose(dependency->path);
-    return dependency->kind == PATH_FILE || path_map_find(paths, path, &(const char *){0})
-               ? CHECK_ALWAYS
-               : CHECK_IF_PRESENT;
+    return dependency->kind == PATH_FILE || text_after(path, ROOT_SOURCE) ? CHECK_ALWAYS
+                                                                          : CHECK_IF_PRESENT;
 }
 
 enum check *checks_choose(struct arena *arena, const struct path_map *paths,

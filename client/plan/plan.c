@@ -1,7 +1,6 @@
 #include "client/plan/plan.h"
 
 #include "client/files/program_id.h"
-#include "client/files/tool_paths.h"
 #include "client/gpu/detect_arch.h"
 #include "lib/base/file.h"
 #include "lib/cuda/arch.h"
@@ -190,13 +189,12 @@ bool plan_folder_add(struct plan *plan, struct error *error)
     return true;
 }
 
-bool plan_tool_choose(struct plan *plan, const kcache_client *client, const char *source,
-                      const char *name, const char *program, struct error *error)
+bool plan_tool_choose(struct plan *plan, const kcache_client *client, const char *program,
+                      struct error *error)
 {
     struct arena *arena = &plan->arena;
     struct path_map *paths = &plan->paths;
     struct program_id id;
-    tool_paths_make(arena, &plan->request, source, name, program, paths);
     paths->program_ids = program_ids_path(arena, &client->settings);
     if (!*program)
         return true;

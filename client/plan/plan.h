@@ -9,11 +9,10 @@
 #include "lib/cuda/toolchain.h"
 #include "proto/messages.h"
 
-/* A call of nvcc or ptxas that a program has made. */
+/* A call of a tool that a program has made. */
 struct tool_command {
-    const char *name;    /* argv[0] */
+    const char *name;    /* The path by which the tool was started. */
     const char *program; /* The executable's path. */
-    struct texts arguments;
     struct tool_call call;
     struct pairs machine; /* What "native" means here, if the options use it. */
 };
@@ -66,11 +65,12 @@ struct plan {
     struct submission submission;
     struct wait_limit wait;
     struct texts options_files;
-    struct bytes piped;       /* The source, if it came from a pipe. */
-    const char *notes;        /* The rewrite's notes, which go before the compiler's log. */
-    const char *uncacheable;  /* Why the request cannot be cached, or NULL. */
-    const char *no_toolchain; /* Why there is no toolchain, or NULL. */
-    bool may_compile;         /* A miss would be compiled, and would be no error. */
+    struct texts tool_arguments; /* For JOB_TOOL, the call's words as the tool is given them. */
+    struct bytes piped;          /* The source, if it came from a pipe. */
+    const char *notes;           /* The rewrite's notes, which go before the compiler's log. */
+    const char *uncacheable;     /* Why the request cannot be cached, or NULL. */
+    const char *no_toolchain;    /* Why there is no toolchain, or NULL. */
+    bool may_compile;            /* A miss would be compiled, and would be no error. */
 };
 
 /* The result of the search for a toolchain, which a batch does once for all of its plans. The
@@ -118,10 +118,9 @@ bool plan_arch_choose(struct plan *plan, kcache_client *client, const char *want
 /* Names the compiler in the submission: NVRTC for a compile, and nvJitLink for any other job. */
 bool plan_toolchain_choose(struct plan *plan, struct plan_context *planning, struct error *error);
 
-/* Names nvcc or ptxas in the submission, and makes the path map for it. The request must have its
- * name and its folder. The arguments are as for tool_paths_make. */
-bool plan_tool_choose(struct plan *plan, const kcache_client *client, const char *source,
-                      const char *name, const char *program, struct error *error);
+/* Names a tool in the submission. `program` is its path, or empty if there is no such tool. */
+bool plan_tool_choose(struct plan *plan, const kcache_client *client, const char *program,
+                      struct error *error);
 
 /* Puts the working folder into the request. */
 bool plan_folder_add(struct plan *plan, struct error *error);

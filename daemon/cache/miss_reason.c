@@ -161,8 +161,11 @@ static const char *toolchains_describe(struct arena *arena, const struct request
 {
     if (request->kind == JOB_MEMOIZE)
         return arena_format(arena, "it was made by %s, and this is %s", then, now);
-    return arena_format(arena, "it was made by another build of %s than %s%s", then, now,
-                        request->kind == JOB_TOOL ? "" : "; KCACHE_ANY_NVRTC=1 accepts that");
+    if (request->kind == JOB_TOOL || request->kind == JOB_NVCC)
+        return arena_format(arena, "it was made by %s, and %s is another build", then, now);
+    return arena_format(
+        arena, "it was made by another build of %s than %s; KCACHE_ANY_NVRTC=1 accepts that", then,
+        now);
 }
 
 static void neighbour_compare(struct comparison *comparison, const struct submission *submission,

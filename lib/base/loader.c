@@ -50,7 +50,7 @@ static const char *cached_copies(struct arena *arena, const char *name)
     return copies;
 }
 
-const char *loader_candidates(struct arena *arena, const char *name, const struct texts *folders)
+static const char *copies_in(struct arena *arena, const char *name, const struct texts *folders)
 {
     static const char *const subfolders[] = {"glibc-hwcaps/x86-64-v4/", "glibc-hwcaps/x86-64-v3/",
                                              "glibc-hwcaps/x86-64-v2/", ""};
@@ -63,5 +63,13 @@ const char *loader_candidates(struct arena *arena, const char *name, const struc
                 copies = arena_format(arena, "%s %s", copies, path);
         }
     }
-    return arena_format(arena, "%s%s", copies, cached_copies(arena, name));
+    return copies;
+}
+
+const char *loader_candidates(struct arena *arena, const char *name,
+                              const struct texts *of_variable, const struct texts *of_program)
+{
+    const char *first = copies_in(arena, name, of_variable);
+    return arena_format(arena, "%s%s%s%s", first, *first ? " or" : "",
+                        copies_in(arena, name, of_program), cached_copies(arena, name));
 }

@@ -56,6 +56,13 @@ static inline const char *text_after(const char *text, const char *prefix)
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+static inline bool text_is_ascii(const char *text)
+{
+    while (*text && (uint8_t)*text < 0x80)
+        text++;
+    return !*text;
+}
+
 static inline bool text_ends_with(const char *text, const char *suffix)
 {
     size_t length = strlen(text);

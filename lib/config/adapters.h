@@ -11,4 +11,4 @@
 
 #define ADAPTER_IN_LIST(name, extension, folder) "," name
 /* All that KCACHE_SKIP may name. */
-#define SKIP_NAMES "nvcc,ptxas" ADAPTERS(ADAPTER_IN_LIST)
+#define SKIP_NAMES "nvcc,ptxas,gcc,clang" ADAPTERS(ADAPTER_IN_LIST)

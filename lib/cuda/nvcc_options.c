@@ -314,13 +314,21 @@ static bool options_files_translate(struct translator *translator, const char *l
 static bool is_translated(struct option_use use)
 {
     return use.row && !option_lacks_value(use) && use.role != ROLE_OTHER_MODE &&
-           use.role != ROLE_UNCACHED;
+           use.role != ROLE_UNCACHED && use.role != ROLE_OPTIX_IR && use.role != ROLE_LINKED_OBJECT;
 }
 
 /* Only the newer NVRTCs have these options, so they are translated like nvcc's. */
 static bool is_about_warnings(const struct option_row *row)
 {
     return row->short_name[0] == 'W';
+}
+
+/* Returns true if a word that is not in nvcc's table looks like an option of the host compiler. */
+static bool option_is_for_host_compiler(const char *word)
+{
+    return text_equal(word, "-pthread") || text_equal(word, "-pipe") ||
+           text_equal(word, "-pedantic") ||
+           (word[0] == '-' && word[1] && strchr("fWmg", word[1]) && word[2]);
 }
 
 static bool is_forwarded(const struct translator *translator, const char *word)

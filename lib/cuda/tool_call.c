@@ -3,11 +3,8 @@
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/cuda/options_file.h"
-#include "lib/cuda/tool_options.h"
 
 #include <stdlib.h>
-
-static const char *const tool_names[] = {[TOOL_NVCC] = "nvcc", [TOOL_PTXAS] = "ptxas"};
 
 struct call_reader {
     struct arena *arena;
@@ -16,21 +13,13 @@ struct call_reader {
     const char *forwarded; /* The first option that only the host compiler would know. */
     struct texts virtual_archs;
     unsigned options_files;
-    bool forwards, makes_depfile, names_target;
+    bool forwards, makes_depfile, names_target, has_link_depfile, has_language;
 };
 
-enum tool tool_of_path(const char *path)
+bool path_is_link_input(const char *path)
 {
-    for (enum tool tool = TOOL_NVCC; tool < COUNT_OF(tool_names); tool++)
-        if (text_equal(text_base_name(path), tool_names[tool]))
-            return tool;
-    /* Triton ships a second ptxas under this name. */
-    return text_equal(text_base_name(path), "ptxas-blackwell") ? TOOL_PTXAS : TOOL_NONE;
-}
-
-const char *tool_name(enum tool tool)
-{
-    return tool_names[tool];
+    static const char *const patterns[] = {"*.o", "*.obj", "*.lo", "*.a", "*.so", "*.so.[0-9]*"};
+    return text_matches_any(text_base_name(path), patterns, COUNT_OF(patterns));
 }
 
 /* The first reason stands, except that another mode outranks every other reason. */
@@ -67,7 +56,8 @@ static void words_read(struct call_reader *reader, const struct texts *words, un
 
 static void options_files_read(struct call_reader *reader, const char *list, unsigned depth)
 {
-    struct texts paths = text_split(reader->arena, list, ",");
+    struct texts paths =
+        text_split(reader->arena, list, tool_is_host_compiler(reader->call.tool) ? "" : ",");
     LIST_EACH (path, &paths) {
         struct texts words;
         struct error ignored;
@@ -86,14 +76,20 @@ static void option_apply(struct call_reader *reader, const char *word, struct op
     static const char *const modes[] = {[ROLE_CUBIN] = "cubin",
                                         [ROLE_PTX] = "ptx",
                                         [ROLE_FATBIN] = "fatbin",
-                                        [ROLE_OBJECT] = "object",
-                                        [ROLE_RELOCATABLE_OBJECT] = "object"};
+                                        [ROLE_OBJECT] = OUTPUT_OBJECT,
+                                        [ROLE_RELOCATABLE_OBJECT] = OUTPUT_OBJECT,
+                                        [ROLE_OPTIX_IR] = "optixir"};
     struct tool_call *call = &reader->call;
     if (use.role < (int)COUNT_OF(modes) && modes[use.role])
         mode_set(reader, modes[use.role]);
     call->relocatable |=
         use.role == ROLE_RELOCATABLE_OBJECT ||
         (use.role == ROLE_RELOCATABLE && !(use.value && text_equal(use.value, "false")));
+    call->links |= use.role == ROLE_LINKED_OBJECT;
+    call->all_cuda |= use.role == ROLE_LANGUAGE && text_equal(use.value, "cu");
+    reader->has_language |= use.role == ROLE_LANGUAGE && !text_equal(use.value, "none");
+    reader->has_link_depfile |= use.role == ROLE_LINK_DEPFILE;
+    use.role = use.role == ROLE_LINK_DEPFILE ? ROLE_DEPFILE : use.role;
     call->debug |= use.role == ROLE_DEBUG;
     call->line_info |= use.role == ROLE_LINE_INFO;
     call->uses_output_name |= use.role == ROLE_USES_OUTPUT_NAME;
@@ -115,57 +111,97 @@ static void option_apply(struct call_reader *reader, const char *word, struct op
         archs_note(reader, use.value,
                    use.role == ROLE_ARCH ? &reader->virtual_archs : &call->archs);
     else if (use.role == ROLE_OTHER_MODE)
-        call_bypass(reader, "mode", "it compiles no single source, because of ", word);
+        call_bypass(reader, "mode", "it makes no code, because of ", word);
     else if (use.role == ROLE_UNCACHED)
         call_bypass(reader, "option", "a hit could not repeat what is done for ", word);
-    else if (use.role == ROLE_UNKNOWN && !option_is_for_host_compiler(word))
-        call_bypass(reader, "option", "kcache does not know the option ", word);
     else if (use.role == ROLE_UNKNOWN && !reader->forwarded)
         reader->forwarded = word;
 }
 
-/* At a depth of 0 the words are the command line's own. Words from elsewhere may not name the
- * source or an output, because those are replaced when the tool is run. */
+/* Notes what a word means wherever it stands, even inside the value of -Xcompiler. */
+static void word_scan(struct call_reader *reader, const char *word)
+{
+    static const char *const debug[] = {"-g", "-g[1-3dg]*", "--debug"};
+    /* With these options, the host compiler derives other names from the output's. */
+    static const char *const naming[] = {"*-f*profile*", "*-coverage*", "*-gsplit-dwarf*",
+                                         "*-fbranch-probabilities*"};
+    struct tool_call *call = &reader->call;
+    /* nvcc hands its arguments to a shell. */
+    if (call->tool == TOOL_NVCC && strpbrk(word, "$`"))
+        call_bypass(reader, "option", "a shell would expand ", word);
+    if (call->tool == TOOL_NVCC &&
+        (*word == '@' || strstr(word, ",@") || strstr(word, "=@") || strstr(word, " @")))
+        call_bypass(reader, "option", "kcache does not read the host compiler's options file in ",
+                    word);
+    call->host_debug |= call->tool != TOOL_PTXAS && text_matches_any(word, debug, COUNT_OF(debug));
+    call->uses_output_name |=
+        *word == '-' && word[1] != 'I' && text_matches_any(word, naming, COUNT_OF(naming));
+    call->native_cpu |= strstr(word, "-march=native") || strstr(word, "-mtune=native") ||
+                        strstr(word, "-mcpu=native");
+}
+
+static struct option_use word_match(const struct call_reader *reader, const struct texts *words,
+                                    size_t index)
+{
+    enum tool tool = reader->call.tool;
+    const char *word = words->items[index];
+    if (tool_is_host_compiler(tool) && word[0] == '@')
+        return (struct option_use){NULL, ROLE_OPTIONS_FILE, word + 1, index, 1};
+    if (word[0] != '-' || !word[1]) {
+        bool is_source = reader->has_language || !path_is_link_input(word);
+        return (struct option_use){NULL, is_source ? ROLE_SOURCE : ROLE_LINK_INPUT, word, index, 1};
+    }
+    if (tool_is_host_compiler(tool))
+        return host_option_match(words, index);
+    struct option_use use =
+        option_match(tool == TOOL_NVCC ? nvcc_option_table : ptxas_option_table, words, index);
+    if (!use.role && host_option_match(words, index).role != ROLE_PLAIN &&
+        !host_option_match(words, index).row)
+        use.role = ROLE_UNCACHED;
+    return use;
+}
+
+static void words_keep(struct call_reader *reader, const struct texts *words, struct option_use use)
+{
+    bool is_input = use.role == ROLE_SOURCE || use.role == ROLE_LINK_INPUT;
+    bool is_path = (use.role >= ROLE_SOURCE && use.role <= ROLE_HOST_COMPILER) ||
+                   use.role == ROLE_DEPFILE_TARGET;
+    /* nvcc takes a list of paths with commas between them, and its shell takes quotes away. */
+    if (is_path && !is_input && (!use.value || strpbrk(use.value, ",\"'")))
+        is_path = false;
+    for (size_t i = 0; i < use.count; i++)
+        LIST_PUSH(reader->arena, &reader->call.words,
+                  {words->items[use.first + i], (enum tool_role)use.role,
+                   is_path && i + 1 == use.count ? use.value : NULL});
+}
+
+/* At a depth of 0 the words are the command line's own. Words from elsewhere may not name a source
+ * or an output, because those are replaced when the tool is run. */
 static void words_read(struct call_reader *reader, const struct texts *words, unsigned depth)
 {
     struct tool_call *call = &reader->call;
-    const struct option_row *table =
-        call->tool == TOOL_NVCC ? nvcc_option_table : ptxas_option_table;
     LIST_EACH (word, words) {
-        /* nvcc hands its arguments to a shell. */
-        if (call->tool == TOOL_NVCC && strpbrk(*word, "$`"))
-            call_bypass(reader, "option", "a shell would expand ", *word);
-        if (call->tool == TOOL_NVCC &&
-            (**word == '@' || strstr(*word, ",@") || strstr(*word, "=@") || strstr(*word, " @")))
-            call_bypass(reader, "option",
-                        "kcache does not read the host compiler's options file in ", *word);
-        /* With these options, the host compiler derives other names from the output's. */
-        call->uses_output_name |=
-            strstr(*word, "profile") || strstr(*word, "coverage") || strstr(*word, "split-dwarf");
-        call->native_cpu |= strstr(*word, "-march=native") || strstr(*word, "-mtune=native") ||
-                            strstr(*word, "-mcpu=native");
+        word_scan(reader, *word);
+        if (depth)
+            LIST_PUSH(reader->arena, &call->other_words, *word);
     }
     for (size_t i = 0; i < words->count;) {
         const char *word = words->items[i];
-        bool is_option = word[0] == '-' && word[1];
-        struct option_use use =
-            is_option ? option_match(table, words, i) : (struct option_use){.count = 1};
-        bool names_file = !is_option || use.role == ROLE_OUTPUT || use.role == ROLE_DEPFILE ||
-                          use.role == ROLE_OUTPUT_FOLDER;
+        struct option_use use = word_match(reader, words, i);
         i += use.count;
+        call->compiles |= use.role == ROLE_SOURCE;
         if (use.row && use.row->value != VALUE_NONE && text_is_empty(use.value))
             call_bypass(reader, "option", "there is no value for ", word);
-        else if (is_option)
-            option_apply(reader, word, use, depth);
-        else if (call->source)
-            call_bypass(reader, "input", "it has a second input, ", word);
+        else if (use.role == ROLE_SOURCE || use.role == ROLE_LINK_INPUT)
+            LIST_PUSH(reader->arena, &call->inputs, word);
         else
-            call->source = word;
+            option_apply(reader, word, use, depth);
 
-        if (names_file && depth)
+        if (!depth)
+            words_keep(reader, words, use);
+        else if (use.role == ROLE_SOURCE || use.role == ROLE_OUTPUT || use.role == ROLE_DEPFILE ||
+                 use.role == ROLE_LINK_DEPFILE || use.role == ROLE_OUTPUT_FOLDER)
             call_bypass(reader, "option", "an options file or a variable holds ", word);
-        else if (!names_file && !depth)
-            option_copy(reader->arena, words, use, &call->options);
     }
 }
 
@@ -183,14 +219,30 @@ static const char *extension_replace(struct arena *arena, const char *path, cons
                         extension);
 }
 
-static void outputs_name(struct call_reader *reader)
+static void link_outputs_name(struct call_reader *reader)
+{
+    struct tool_call *call = &reader->call;
+    if (call->output_name)
+        call_bypass(reader, "option", "it asks for two kinds of output", "");
+    if (reader->output_folder || reader->makes_depfile ||
+        (call->depfile && !reader->has_link_depfile))
+        call_bypass(reader, "option", "it links, with --output-directory or a compile's depfile",
+                    "");
+    call->output_name = call->links ? OUTPUT_OBJECT : OUTPUT_EXECUTABLE;
+    if (!call->output)
+        call->output = call->links && call->tool == TOOL_NVCC ? "a_dlink.o" : "a.out";
+    call->links = true;
+    call->title = call->output;
+    call->default_target = call->depfile ? call->output : NULL;
+}
+
+static void compile_outputs_name(struct call_reader *reader)
 {
     struct tool_call *call = &reader->call;
     struct arena *arena = reader->arena;
-    call->output_is_named = call->output;
-    /* Two relocatable outputs of one source may meet in a link, where nvcc's process id keeps their
-     * internal symbols apart. So they must not share an entry. */
-    call->uses_output_name |= call->relocatable;
+    call->title = call->source = call->inputs.items[0];
+    if (call->inputs.count > 1)
+        call_bypass(reader, "input", "it has a second input, ", call->inputs.items[1]);
     if (reader->output_folder && (call->output || reader->makes_depfile))
         call_bypass(reader, "option", "it combines --output-directory with -o or a depfile", "");
     if (call->depfile && !reader->makes_depfile)
@@ -203,9 +255,9 @@ static void outputs_name(struct call_reader *reader)
     if (!call->output && call->tool == TOOL_PTXAS)
         call->output = "elf.o";
     else if (!call->output)
-        call->output =
-            extension_replace(arena, text_base_name(call->source),
-                              text_equal(call->output_name, "object") ? "o" : call->output_name);
+        call->output = extension_replace(
+            arena, text_base_name(call->source),
+            text_equal(call->output_name, OUTPUT_OBJECT) ? "o" : call->output_name);
     if (reader->output_folder)
         call->output = arena_format(arena, "%s/%s", reader->output_folder, call->output);
     if (reader->makes_depfile && !call->depfile)
@@ -224,9 +276,14 @@ struct tool_call tool_call_read(struct arena *arena, enum tool tool, const struc
 
     if (reader.forwarded && !reader.forwards)
         call_bypass(&reader, "option", "kcache does not know the option ", reader.forwarded);
-    if (!call->output_name || !call->source)
-        call_bypass(&reader, "mode", call->source ? "it links" : "it has no input", "");
+    call->output_is_named = call->output;
+    if (!call->inputs.count)
+        call_bypass(&reader, "mode", "it has no input", "");
+    else if (call->links || !call->output_name)
+        link_outputs_name(&reader);
     else
-        outputs_name(&reader);
+        compile_outputs_name(&reader);
+    if (call->bypass.name && call->inputs.count)
+        call->title = call->inputs.items[0];
     return *call;
 }

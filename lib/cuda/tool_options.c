@@ -33,7 +33,7 @@ const struct option_row nvcc_option_table[] = {
     {"generate-dependencies", "M", VALUE_NONE, ROLE_OTHER_MODE},
     {"generate-nonsystem-dependencies", "MM", VALUE_NONE, ROLE_OTHER_MODE},
     {"cuda", "cuda", VALUE_NONE, ROLE_OTHER_MODE},
-    {"device-link", "dlink", VALUE_NONE, ROLE_OTHER_MODE},
+    {"device-link", "dlink", VALUE_NONE, ROLE_LINKED_OBJECT},
     {"link", "link", VALUE_NONE, ROLE_OTHER_MODE},
     {"lib", "lib", VALUE_NONE, ROLE_OTHER_MODE},
     {"run", "run", VALUE_NONE, ROLE_OTHER_MODE},
@@ -43,7 +43,7 @@ const struct option_row nvcc_option_table[] = {
     {"version", "V", VALUE_NONE, ROLE_OTHER_MODE},
     {"list-gpu-code", "code-ls", VALUE_NONE, ROLE_OTHER_MODE},
     {"list-gpu-arch", "arch-ls", VALUE_NONE, ROLE_OTHER_MODE},
-    {"optix-ir", "optix-ir", VALUE_NONE, ROLE_UNCACHED},
+    {"optix-ir", "optix-ir", VALUE_NONE, ROLE_OPTIX_IR},
     {"ltoir", "ltoir", VALUE_NONE, ROLE_UNCACHED},
     {"tilebc", "tilebc", VALUE_NONE, ROLE_UNCACHED},
     {"tilecubin", "tilecubin", VALUE_NONE, ROLE_UNCACHED},
@@ -64,7 +64,7 @@ const struct option_row nvcc_option_table[] = {
     {"augment-host-linker-script", "aug-hls", VALUE_NONE, ROLE_UNCACHED},
     {"relocatable-link", "r", VALUE_NONE, ROLE_UNCACHED},
     {"host-relocatable-link", "r", VALUE_NONE, ROLE_UNCACHED},
-    {"no-device-link", "nodlink", VALUE_NONE, ROLE_UNCACHED},
+    {"no-device-link", "nodlink", VALUE_NONE, ROLE_PLAIN},
     {"input-drive-prefix", "idp", VALUE_NEEDED, ROLE_UNCACHED},
     {"dependency-drive-prefix", "ddp", VALUE_NEEDED, ROLE_UNCACHED},
     {"drive-prefix", "dp", VALUE_NEEDED, ROLE_UNCACHED},
@@ -82,10 +82,10 @@ const struct option_row nvcc_option_table[] = {
     {"expt-relaxed-constexpr", "expt-relaxed-constexpr", VALUE_NONE, ROLE_PLAIN},
     {"extended-lambda", "extended-lambda", VALUE_NONE, ROLE_PLAIN},
     {"extra-device-vectorization", "extra-device-vectorization", VALUE_NONE, ROLE_PLAIN},
-    {"forward-unknown-to-host-linker", "forward-unknown-to-host-linker", VALUE_NONE, ROLE_PLAIN},
+    {"forward-unknown-to-host-linker", "forward-unknown-to-host-linker", VALUE_NONE, ROLE_FORWARD},
     {"gen-opt-lto", "gen-opt-lto", VALUE_NONE, ROLE_PLAIN},
-    {"generate-dependency-targets", "MP", VALUE_NONE, ROLE_PLAIN},
-    {"jobserver", "jobserver", VALUE_NONE, ROLE_PLAIN},
+    {"generate-dependency-targets", "MP", VALUE_NONE, ROLE_DEPFILE_STYLE},
+    {"jobserver", "jobserver", VALUE_NONE, ROLE_NEUTRAL},
     {"keep-device-functions", "keep-device-functions", VALUE_NONE, ROLE_PLAIN},
     {"m64", "m64", VALUE_NONE, ROLE_PLAIN},
     {"no-align-double", "no-align-double", VALUE_NONE, ROLE_PLAIN},
@@ -111,7 +111,7 @@ const struct option_row nvcc_option_table[] = {
     {"Wreorder", "Wreorder", VALUE_NONE, ROLE_PLAIN},
     {"apply-controls", "apply-controls", VALUE_NEEDED, ROLE_PLAIN},
     {"brief-diagnostics", "brief-diag", VALUE_NEEDED, ROLE_PLAIN},
-    {"compiler-bindir", "ccbin", VALUE_NEEDED, ROLE_PLAIN},
+    {"compiler-bindir", "ccbin", VALUE_NEEDED, ROLE_HOST_COMPILER},
     {"compiler-options", "Xcompiler", VALUE_NEEDED, ROLE_PLAIN},
     {"compress-mode", "compress-mode", VALUE_NEEDED, ROLE_PLAIN},
     {"cudadevrt", "cudadevrt", VALUE_NEEDED, ROLE_PLAIN},
@@ -144,7 +144,7 @@ const struct option_row nvcc_option_table[] = {
     {"optimization-info", "opt-info", VALUE_NEEDED, ROLE_PLAIN},
     {"prec-div", "prec-div", VALUE_NEEDED, ROLE_PLAIN},
     {"prec-sqrt", "prec-sqrt", VALUE_NEEDED, ROLE_PLAIN},
-    {"pre-include", "include", VALUE_NEEDED, ROLE_PLAIN},
+    {"pre-include", "include", VALUE_NEEDED, ROLE_INCLUDE_FILE},
     {"ptxas-options", "Xptxas", VALUE_NEEDED, ROLE_PLAIN},
     {"sanitize", "sanitize", VALUE_NEEDED, ROLE_PLAIN},
     {"split-compile", "split-compile", VALUE_NEEDED, ROLE_PLAIN},
@@ -154,17 +154,17 @@ const struct option_row nvcc_option_table[] = {
     {"target-directory", "target-dir", VALUE_NEEDED, ROLE_PLAIN},
     {"tileiras-options", "Xtileiras", VALUE_NEEDED, ROLE_PLAIN},
     {"Werror", "Werror", VALUE_NEEDED, ROLE_PLAIN},
-    {"x", "x", VALUE_NEEDED, ROLE_PLAIN},
+    {"x", "x", VALUE_NEEDED, ROLE_LANGUAGE},
     {"Xcicc", "Xcicc", VALUE_NEEDED, ROLE_PLAIN},
     {"Xcudafe", "Xcudafe", VALUE_NEEDED, ROLE_PLAIN},
     {"define-macro", "D", VALUE_ATTACHED, ROLE_PLAIN},
     {"undefine-macro", "U", VALUE_ATTACHED, ROLE_PLAIN},
-    {"include-path", "I", VALUE_ATTACHED, ROLE_PLAIN},
-    {"system-include", "isystem", VALUE_ATTACHED, ROLE_PLAIN},
-    {"library-path", "L", VALUE_ATTACHED, ROLE_PLAIN},
+    {"include-path", "I", VALUE_ATTACHED, ROLE_INCLUDE_FOLDER},
+    {"system-include", "isystem", VALUE_ATTACHED, ROLE_INCLUDE_FOLDER},
+    {"library-path", "L", VALUE_ATTACHED, ROLE_LIBRARY_FOLDER},
     {"library", "l", VALUE_ATTACHED, ROLE_PLAIN},
     {"optimize", "O", VALUE_ATTACHED, ROLE_PLAIN},
-    {"threads", "t", VALUE_ATTACHED, ROLE_PLAIN},
+    {"threads", "t", VALUE_ATTACHED, ROLE_NEUTRAL},
     {0},
 };
 
@@ -234,10 +234,3 @@ const struct option_row ptxas_option_table[] = {
     {"opt-level", "O", VALUE_ATTACHED, ROLE_PLAIN},
     {0},
 };
-
-bool option_is_for_host_compiler(const char *word)
-{
-    return text_equal(word, "-pthread") || text_equal(word, "-pipe") ||
-           text_equal(word, "-pedantic") ||
-           (word[0] == '-' && word[1] && strchr("fWmg", word[1]) && word[2]);
-}

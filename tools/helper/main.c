@@ -4,6 +4,7 @@
 #include "binary/ptx.h"
 #include "binary/symbols.h"
 #include "client/files/tool_paths.h"
+#include "client/files/tool_values.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
@@ -11,6 +12,7 @@
 #include "lib/base/socket.h"
 #include "proto/channel.h"
 #include "proto/limits.h"
+#include "tools/root_ties.h"
 #include "tools/tool_result.h"
 
 #include <errno.h>
@@ -69,7 +71,7 @@ static bool nvcc_start(struct helper *helper)
                                arena_format(arena, "%s/output", folder),
                                "-x",
                                "cu",
-                               tool_source_path(arena, &helper->request)};
+                               helper->paths.source.name};
     struct texts words = {0};
     for (size_t i = 0; i < COUNT_OF(own); i++)
         LIST_PUSH(arena, &words, own[i]);
@@ -77,8 +79,8 @@ static bool nvcc_start(struct helper *helper)
         LIST_PUSH(arena, &words, arena_format(arena, "-arch=%s", submission->query.arch));
     LIST_EACH (option, &helper->request.options)
         LIST_PUSH(arena, &words, *option);
-    return traced_run_start(&helper->run, submission->library, words, &helper->request,
-                            &helper->paths, helper->source, &helper->error);
+    return traced_run_start(&helper->run, submission->library, words, &helper->paths,
+                            helper->source, &helper->error);
 }
 
 static bool nvcc_await(struct helper *helper)
@@ -107,7 +109,7 @@ static bool nvcc_await(struct helper *helper)
 static bool code_read(struct helper *helper)
 {
     struct arena *arena = &helper->arena;
-    const char *name = text_base_name(helper->request.name);
+    const char *name = text_base_name(helper->paths.source.name);
     int stem = (int)(strrchr(name, '.') ? (size_t)(strrchr(name, '.') - name) : strlen(name));
     struct loaded_file output;
     if (!file_load(arena, arena_format(arena, "%s/output", helper->run.temporary),
@@ -128,30 +130,47 @@ static bool code_read(struct helper *helper)
     return true;
 }
 
-static struct job_result job_run(struct helper *helper)
+static struct job_result nvcc_run(struct helper *helper, const char *tie, bool *expands_name)
 {
     const struct nvcc_job *job = &helper->job;
-    const char *program = job->submission.library;
-    tool_paths_make(&helper->arena, &helper->request, job->source_path, program, program,
-                    &helper->paths);
     helper->paths.program_ids = job->program_ids;
-    helper->artifact =
-        (struct artifact){.name = text_base_name(job->source_path), .toolchain = "nvcc"};
+    helper->artifact = (struct artifact){.name = text_base_name(job->source_path)};
     helper->run = (struct traced_run){&helper->arena, .for_library = true};
 
     struct job_result result = {0};
     if (traced_run_prepare(&helper->run, &helper->error) && nvcc_start(helper) &&
         nvcc_await(helper) && code_read(helper)) {
-        tool_result_make(
-            &helper->run,
-            &(struct tool_job){&job->submission, &helper->request, &helper->paths, helper->source},
-            &helper->artifact, &result);
+        tool_result_make(&helper->run,
+                         &(struct tool_job){&job->submission, &helper->request, &helper->paths,
+                                            helper->source, &(struct tool_call){TOOL_NVCC},
+                                            .tie = tie},
+                         &helper->artifact, &result);
+        *expands_name = fixed_name_is_expanded(&helper->run);
     } else {
         result.answer.failure = failure_of(&helper->error);
         result.answer.failure.log = helper->artifact.log;
     }
     traced_run_release(&helper->run);
     return result;
+}
+
+/* With a fixed name, the entry serves any path. If the code expands __FILE__, a second compile with
+ * the real path shows whether that changes the device's code, and then the entry is for that path.
+ */
+static struct job_result job_run(struct helper *helper)
+{
+    const char *source = helper->job.source_path;
+    const char *program = helper->job.submission.library;
+    bool expands_name = false;
+    nvcc_paths_make(&helper->arena, &helper->request, source, program, &helper->paths);
+    struct job_result fixed = nvcc_run(helper, NULL, &expands_name);
+    if (!expands_name)
+        return fixed;
+
+    const char *ptx = artifact_image(&helper->artifact)->ptx;
+    helper->paths.source.name = source;
+    struct job_result real = nvcc_run(helper, VALUE_SOURCE_PATH, &expands_name);
+    return text_equal(ptx, artifact_image(&helper->artifact)->ptx) ? fixed : real;
 }
 
 int main(int argc, char **argv)

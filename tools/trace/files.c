@@ -180,8 +180,10 @@ REPLACE(DIR *, opendir, const char *path)
 static int file_move(const char *from, const char *to)
 {
     int in = (int)syscall(SYS_openat, AT_FDCWD, from, O_RDONLY | O_CLOEXEC);
-    int out =
-        (int)syscall(SYS_openat, AT_FDCWD, to, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    struct stat status = {0};
+    recorder_stat(in, "", &status, AT_EMPTY_PATH);
+    int out = (int)syscall(SYS_openat, AT_FDCWD, to, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC,
+                           status.st_mode & ACCESSPERMS);
     ssize_t copied = 1;
     while (copied > 0)
         copied = sendfile(out, in, NULL, INT_MAX);
@@ -201,6 +203,29 @@ REPLACE(int, rename, const char *from, const char *to)
         result = file_move(from, real);
     recorder_add_call(TRACE_WRITE, AT_FDCWD, to, result != 0, -1);
     return result;
+}
+
+REPLACE(int, chmod, const char *path, mode_t mode)
+{
+    return NEXT(chmod)(REDIRECTED(path), mode);
+}
+
+/* kcache reads nvcc's preprocessed sources and its PTX afterwards, to see which paths they hold. */
+static bool is_kept(const char *path)
+{
+    const struct trace_log *log = recorder_log();
+    return log && text_after(path, log->temporary) &&
+           (text_ends_with(path, ".ii") || text_ends_with(path, ".ptx"));
+}
+
+REPLACE(int, unlink, const char *path)
+{
+    return is_kept(path) ? 0 : NEXT(unlink)(path);
+}
+
+REPLACE(int, remove, const char *path)
+{
+    return is_kept(path) ? 0 : NEXT(remove)(path);
 }
 
 REPLACE(int, mkdir, const char *path, mode_t mode)

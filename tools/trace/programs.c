@@ -1,10 +1,12 @@
 /* Replaces the C library's functions that start programs or read the environment. A program that is
  * started in any other way reports a start that nobody launched, and the log is then not used. */
 #include "lib/base/text.h"
+#include "lib/base/wrappers.h"
 #include "tools/trace/recorder.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -102,4 +104,20 @@ REPLACE(FILE *, popen, const char *command, const char *mode)
 {
     launch_record("/bin/sh", false);
     return NEXT(popen)(command, mode);
+}
+
+/* Another cache would hide the compiler's work, so the compiler runs in its place. */
+__attribute__((constructor)) static void wrapper_pass(int argc, char **argv)
+{
+    if (!argc || recorder_role() != PROCESS_WRAPPER)
+        return;
+    char program[PATH_MAX];
+    char **words = wrapped_words(argv);
+    if (words && wrapped_program_find(*words, program)) {
+        char *name = *words;
+        *words = program;
+        our_execv(program, words);
+        *words = name;
+    }
+    recorder_add(TRACE_UNSUPPORTED, "another cache", true);
 }

@@ -2,6 +2,7 @@
 
 #include "lib/base/installed.h"
 #include "lib/base/text.h"
+#include "lib/base/wrappers.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -56,6 +57,12 @@ static enum process_role role_of(const char *name)
         return PROCESS_FRONT_END;
     if (text_after(name, "cc1") || text_after(name, "clang"))
         return PROCESS_PREPROCESSOR;
+    static const char *const wrappers[] = {WRAPPER_NAMES};
+    static const char *const linkers[] = {"ld", "ld.*", "*-ld", "*-ld.*", "lld"};
+    if (text_matches_any(name, wrappers, COUNT_OF(wrappers)))
+        return PROCESS_WRAPPER;
+    if (text_matches_any(name, linkers, COUNT_OF(linkers)))
+        return PROCESS_LINKER;
     return text_ends_with(name, "sh") ? PROCESS_SHELL : PROCESS_OTHER;
 }
 
@@ -105,7 +112,8 @@ static struct trace_record *record_append(enum trace_event event, const char *te
         return NULL;
 
     struct trace_record *record = (struct trace_record *)(log->records + start);
-    *record = (struct trace_record){(uint16_t)size, (uint8_t)event, exists, role == PROCESS_SHELL};
+    *record = (struct trace_record){(uint16_t)size, (uint8_t)event, exists, role == PROCESS_SHELL,
+                                    role == PROCESS_LINKER};
     memcpy(record->text, text, length);
     return record;
 }
@@ -181,11 +189,19 @@ const char *recorder_redirect(const char *path, char room[TRACE_PATH_BYTES])
     for (size_t i = 0; i < TRACE_OUTPUTS; i++)
         if (*log->outputs[i].shown && text_equal(path, log->outputs[i].shown))
             return log->outputs[i].real;
-    const char *rest = *log->folder.shown ? text_after(path, log->folder.shown) : NULL;
-    if (!rest || (*rest && *rest != '/'))
-        return path;
-    int length = snprintf(room, TRACE_PATH_BYTES, "%s%s", log->folder.real, rest);
-    return length < TRACE_PATH_BYTES ? room : path;
+    for (size_t i = 0; i < TRACE_FOLDERS && *log->folders[i].shown; i++) {
+        const char *rest = text_after(path, log->folders[i].shown);
+        if (rest && (!*rest || *rest == '/') &&
+            snprintf(room, TRACE_PATH_BYTES, "%s%s", log->folders[i].real, rest) < TRACE_PATH_BYTES)
+            return room;
+    }
+    return path;
+}
+
+/* clang and lld write a file with such a name, and then rename it to their output. */
+static bool is_draft(const char *path)
+{
+    return strstr(text_base_name(path), ".tmp");
 }
 
 bool recorder_permits_write(int folder, const char *path)
@@ -194,7 +210,7 @@ bool recorder_permits_write(int folder, const char *path)
     int saved = errno;
     struct stat status;
     bool permitted = !log || !log->confined || !path || text_after(path, log->temporary) ||
-                     text_after(path, "/dev/std") ||
+                     text_after(path, "/dev/std") || is_draft(path) ||
                      (recorder_stat(folder, path, &status, 0) == 0 && !S_ISREG(status.st_mode));
     if (!permitted)
         log->write_refused = true;

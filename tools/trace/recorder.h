@@ -26,6 +26,8 @@ void *recorder_find_next(const char *name);
 enum process_role {
     PROCESS_OTHER,
     PROCESS_SHELL,
+    PROCESS_LINKER,
+    PROCESS_WRAPPER,      /* ccache, or another program that stands in front of a compiler. */
     PROCESS_PREPROCESSOR, /* The host's compiler, which expands the macros of all code. */
     PROCESS_FRONT_END,    /* cudafe++ or cicc */
 };

@@ -36,7 +36,7 @@ struct trace_record {
     uint16_t size; /* With the text and its padding. */
     uint8_t event;
     bool exists;
-    bool by_shell;
+    bool by_shell, by_linker;
 
     /* For a file that was opened: its status then, and whether a change right afterwards could have
      * left that status as it was. */
@@ -55,9 +55,10 @@ struct trace_redirect {
 };
 
 #define TRACE_OUTPUTS 2
+#define TRACE_FOLDERS 256
 
 struct trace_log {
-    struct trace_redirect file, folder, outputs[TRACE_OUTPUTS];
+    struct trace_redirect file, folders[TRACE_FOLDERS], outputs[TRACE_OUTPUTS];
     char temporary[TRACE_PATH_BYTES]; /* The run's private folder. */
     /* The tool sees fixed names, so it may write no file but its outputs and its private files. */
     bool confined;

@@ -1,5 +1,6 @@
 /* Plans a compile of CUDA C++ by nvcc, whose result is an ordinary artifact. compile_plan has read
  * the source. */
+#include "client/files/tool_paths.h"
 #include "client/plan/plan.h"
 #include "lib/cuda/nvcc_options.h"
 #include "lib/cuda/nvrtc_options.h"
@@ -109,5 +110,6 @@ bool nvcc_plan(struct plan *plan, struct plan_context *planning, const struct jo
     }
     const char *program = nvcc_find(arena, &planning->client->settings);
     plan->no_toolchain = *program ? NULL : NO_NVCC;
-    return plan_tool_choose(plan, planning->client, plan->source_path, program, program, error);
+    nvcc_paths_make(arena, request, plan->source_path, program, &plan->paths);
+    return plan_tool_choose(plan, planning->client, program, error);
 }
