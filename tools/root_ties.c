@@ -255,14 +255,14 @@ static void compile_scan(struct tie_finder *finder, struct bytes output)
     if (call->line_info)
         line_info_tie(finder);
 
-    /* Relocatable code with no external definition gets a random number in its internal names. One
-     * link may hold two such outputs of equal sources, and then they must be two entries. */
+    /* A source with no external definition gets a random number in its internal names. One link may
+     * hold two such outputs of equal sources, and then they must be two entries. */
     bool is_seeded = false;
     LIST_EACH (word, &call->words)
         is_seeded |= strstr(word->text, "frandom-seed") != NULL;
     if (call->uses_output_name ||
-        (call->relocatable && !call->links &&
-         (is_seeded || text_equal(call->output_name, "fatbin") ||
+        (!call->links && (call->relocatable || text_equal(call->output_name, OUTPUT_OBJECT)) &&
+         ((is_seeded && call->tool == TOOL_NVCC) || text_equal(call->output_name, "fatbin") ||
           bytes_hold(output, arena_format(finder->arena, "%d", run->log->name_id)))))
         value_tie(finder, VALUE_OUTPUT_PATH);
 }

@@ -121,6 +121,15 @@ static const char *working_folder_describe(struct arena *arena)
                : folder;
 }
 
+/* No link takes outputs from two users' home folders, so those may share an entry. */
+static const char *output_describe(struct arena *arena, const char *output)
+{
+    const char *home = secure_getenv("HOME");
+    const char *path = path_absolute(arena, output);
+    const char *rest = text_is_empty(home) ? NULL : path_below(path, home);
+    return rest ? arena_format(arena, ROOT_HOME "%s", rest) : path;
+}
+
 static const char *paths_name(struct arena *arena, const struct path_map *paths, const char *text)
 {
     return text ? (const char *)roots_name(arena, paths, bytes_of_text(text), MENTION_PATH).data
@@ -218,7 +227,7 @@ static const char *value_read(struct arena *arena, const struct path_map *paths,
     if (text_equal(path, VALUE_SOURCE_PATH))
         return paths->source.value;
     if (text_equal(path, VALUE_OUTPUT_PATH))
-        return paths->output ? path_absolute(arena, paths->output) : NULL;
+        return paths->output ? output_describe(arena, paths->output) : NULL;
     if (text_equal(path, VALUE_TERMINAL))
         return terminal_describe(arena);
     if (text_equal(path, VALUE_FOLDER))

@@ -1,4 +1,4 @@
-"""Times the start of Triton and torch.compile in a new container, which is a new HOME and TMPDIR.
+"""Times the starts of PyTorch and Triton programs, each in a new HOME and TMPDIR.
 
 Usage: starts.py [PROGRAM...]. ROUNDS says how often each warm start is timed.
 """
@@ -20,6 +20,7 @@ PROGRAMS = {
     "compile": ["with_torch_compile.py"],
     "max-autotune": ["with_torch_compile.py", "max-autotune"],
     "transformers": ["with_transformers.py"],
+    "extension": ["with_torch_extension.py"],
 }
 EXEC = ["kcache", "exec", "--summary"]
 

@@ -45,7 +45,7 @@ class Builds(ToolTest):
         self.write("host.h", "#define HOST 2\n")
         build(["compiled"], "2")
         self.call(*configure, "-DCMAKE_CUDA_COMPILER_LAUNCHER=")
-        build(["hit", "hit"], "2", KCACHE, "exec")
+        build(["compiled", "hit", "hit"], "2", KCACHE, "exec")
 
     @unittest.skipUnless("KCACHE_TEST_PYCUDA" in os.environ, "scripts/test --all installs PyCUDA")
     def test_pycuda(self):

@@ -76,7 +76,7 @@ class Calls(ToolTest):
             ),
             "tinygrad": (
                 self.temp,
-                "cp {0}/kernel.cu {0}.cu && nvcc -ptx -o {0}/kernel.cubin {0}.cu",
+                "install -m600 {0}/kernel.cu {0}.cu && nvcc -ptx -o {0}/kernel.cubin {0}.cu",
             ),
             "a depfile": (self.folder, "nvcc -cubin -MD {0}/kernel.cu -o {0}/kernel.cubin"),
         }
@@ -91,21 +91,6 @@ class Calls(ToolTest):
             self.assertEqual(results[0], results[1])
         rule = (folder / "kernel.d").read_text()
         self.assertTrue(rule.startswith(f"{folder}/kernel.cubin : {folder}/kernel.cu "), rule)
-
-    def test_file_macro_is_fixed_only_where_the_folder_is(self):
-        for folder in ("a", "b"):
-            self.write(f"{folder}/f.cu", "__device__ char name[] = __FILE__;")
-
-        def name_in(outcome, *words):
-            self.expect(outcome, "nvcc", "-ptx", "-o", "f.ptx", *words)
-            numbers = self.read("f.ptx").decode().split("name[")[1].split("{")[1].split("}")[0]
-            return bytes(map(int, numbers.split(","))).rstrip(b"\0").decode()
-
-        self.assertEqual(name_in("compiled", "a/f.cu"), "/kcache-source/f.cu")
-        self.assertEqual(name_in("hit", "b/f.cu"), "/kcache-source/f.cu")
-        for option in ("-G", "-rdc=true"):
-            for source in ("a/f.cu", "b/f.cu"):
-                self.assertEqual(name_in("compiled", option, source), source)
 
     def test_one_source_links_twice_as_relocatable_code(self):
         source = "static __global__ void k() {}\nstatic struct R { R() { k<<<1, 1>>>(); } } r;\n"
@@ -139,7 +124,6 @@ class Calls(ToolTest):
         for kind, words in (
             ("mode", ["--version"]),
             ("mode", ["--preprocess", "k.cu"]),
-            ("mode", ["main.cu"]),
             ("option", ["-ptx", "--keep", "k.cu"]),
             ("option", ["-ptx", "--no-such-option", "k.cu"]),
             ("option", ["-ptx", "-Xcompiler", "@host.rsp", "k.cu"]),
@@ -159,7 +143,7 @@ class Calls(ToolTest):
             words = ["nvcc", "-ptx", "-I.", "-x", "cu", "-", "-o", "in.ptx"]
             self.expect("bypassed", *words, stdin=source)
         self.assertIn(b"1001", self.read("in.ptx"))
-        reasons = {"mode": 3, "option": 3, "input": 3, "output": 2}
+        reasons = {"mode": 2, "option": 3, "input": 3, "output": 2}
         self.assertEqual(self.stats()["bypass_reasons"], reasons)
 
     def test_tool_just_runs_without_a_daemon(self):
@@ -195,7 +179,7 @@ class Calls(ToolTest):
             ],
         )
         self.assertEqual(len(self.kcache_json("ls", "--tag", "run")), 2)
-        self.assertIn("'gcc'", self.kcache("exec", "--skip", "gcc", "true", status=None).stderr)
+        self.assertIn("'tcc'", self.kcache("exec", "--skip", "tcc", "true", status=None).stderr)
         self.expect("hit", "exec", KCACHE, "nvcc", "-ptx", "k.cu")
 
     @needs_hook

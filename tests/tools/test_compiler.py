@@ -67,7 +67,7 @@ class Compiler(ToolTest):
         )
         self.write("kernels.yaml", manifest)
         self.kcache("prewarm", "kernels.yaml", "-o", "all.kcache")
-        self.assertEqual(self.kcache_json("show", "host.cu")[0]["toolchain"], "nvcc")
+        self.assertEqual(self.kcache_json("show", "host.cu")[0]["toolchain"][:7], "nvcc 13")
         self.assertIn("NVRTC", self.kcache_json("show", "k.cu")[0]["toolchain"])
         self.kcache("clear", "--all")
 

@@ -77,18 +77,11 @@ class OnGpu(ToolTest):
 
     @needs("torch")
     def test_pytorch_extension(self):
-        words = [
-            sys.executable,
-            TESTS / "frameworks/with_torch_extension.py",
-            self.folder / "build",
-        ]
-        (self.folder / "build").mkdir()
-        self.kcache("exec", *words)
-        self.assertEqual(self.compiles(), ["compiled"])
-        for name in ("cuda.cuda.o", "sample.so"):
-            (self.folder / "build" / name).unlink()
-        self.kcache("exec", *words)
-        self.assertEqual(self.compiles(), ["hit"])
+        words = [sys.executable, TESTS / "frameworks/with_torch_extension.py"]
+        for outcome in ("compiled", "hit"):
+            outcomes = self.container_run(*words)[1]
+            steps = {Path(name).name: each for name, each in outcomes.items()}
+            self.assertEqual(steps, dict.fromkeys(("cuda.cu", "main.cpp", "sample.so"), [outcome]))
 
     def container_run(self, *words):
         """Runs a program in a new HOME and TMPDIR. Returns its words, and outcomes by name."""

@@ -48,6 +48,7 @@ class Inductor(ToolTest):
         super().setUp()
         self.env["PATH"] = f"{PREFIX}/bin:{self.env['PATH']}"
         self.env.update(TORCHINDUCTOR_CACHE_DIR=self.own, TMPDIR=self.own, OMP_NUM_THREADS="1")
+        self.env["KCACHE_SKIP"] = "gcc"
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)
 
     def python(self, code, *flags, python=("python3",), name="train.py", **more):
@@ -97,6 +98,14 @@ class Inductor(ToolTest):
         for outcome, env in (("seed", {"KCACHE_SEEDS": "run.kcache", **new}), ("remote", remote)):
             self.python(code, name=f"{outcome}/moved.py", env={**self.machine(outcome), **env})
             self.assertEqual(self.results(), served(outcome))
+
+    def test_new_container_runs_no_compiler_of_the_hosts(self):
+        for _ in range(2):
+            self.log()
+            new = tempfile.mkdtemp(dir=self.root)
+            env = {"TORCHINDUCTOR_CACHE_DIR": new, "TMPDIR": new, "KCACHE_SKIP": ""}
+            self.python("run()", env=env)
+        self.assertEqual({name.split()[0] for name in self.results()}, {"hit"})
 
     def test_graphs_with_other_guards_are_kept_side_by_side_and_an_evicted_one_is_made_again(self):
         code = """
@@ -213,7 +222,7 @@ class Inductor(ToolTest):
             "Inductor has no graph for step", self.python("run()", env=cached_only, status=1).stderr
         )
         self.log()
-        self.python("run()", "--skip=inductor", env=cached_only)
+        self.python("run()", "--skip=inductor,gcc", env=cached_only)
         self.assertEqual(self.log(), [])
 
     def test_release_with_other_seams_runs_as_it_would_and_the_summary_says_so(self):

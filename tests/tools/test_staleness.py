@@ -215,6 +215,9 @@ class Dependencies(ToolTest):
         self.call("strace", "-f", "-qq", "-e", "trace=%file", "-o", "trace", *words)
         self.expect("compiled", *words)
         (shown,) = self.kcache_json("show", "k.cu")
+        for each in shown["dependencies"]:
+            each["path"] = each["path"].replace("/<home>", os.environ["HOME"])
+            each["path"] = each["path"].replace("/<toolchain>", str(Path(self.nvcc).parents[1]))
         recorded = {self.real(d["path"]) for d in shown["dependencies"]}
         recorded |= {self.real("k.cu"), self.real("k.o")}
         # realpath looks at each folder on the way to a file.

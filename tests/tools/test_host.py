@@ -1,0 +1,190 @@
+"""The host's compilers and every kind of link give what the plain tool gives."""
+
+import shutil
+from pathlib import Path
+
+from support import ARCH, KCACHE, ToolTest
+
+MAIN = '#include <stdio.h>\nint f(void);\nint main(void) { printf("%d", f()); }\n'
+
+
+class Host(ToolTest):
+    def setUp(self):
+        super().setUp()
+        self.write("main.c", MAIN)
+        self.write("f.c", '#include "value.h"\nint f(void) { int unused; return VALUE; }\n')
+
+    def archive(self, name, value):
+        self.write("member.c", f"int f(void) {{ return {value}; }}")
+        self.call("gcc", "-c", "member.c")
+        (self.folder / name).parent.mkdir(exist_ok=True)
+        self.call("ar", "rcD", name, "member.o")
+
+    def test_each_step_matches_the_plain_tool_with_its_mode(self):
+        self.write("objects.rsp", "main.o f.o\r\n")
+        self.call("gcc", "-c", "main.c")
+        for tool in ("gcc", "clang"):
+            for outputs, line in (
+                ("f.o f.d", "-Wall -O2 -fPIC -MMD -MP -c f.c"),
+                ("x.o deps", "-g -MD -MT all -MF deps -x c++ -c f.c -ox.o"),
+                ("a.out", "main.c f.c"),
+                ("libf.so", "-shared f.o -o libf.so"),
+                ("app link.d", "main.o f.o -Wl,--dependency-file=link.d -o app"),
+                ("gold", "-fuse-ld=gold main.o @objects.rsp -Wl,-z,muldefs -o gold"),
+                ("both.o", "-r main.o f.o -o both.o"),
+            ):
+                results = []
+                for outcome in (None, "compiled", "hit"):
+                    paths = [self.folder / name for name in outputs.split()]
+                    for path in paths:
+                        path.unlink(missing_ok=True)
+                    words = [tool, *line.split()]
+                    run = self.expect(outcome, *words) if outcome else self.call(*words)
+                    files = [(path.read_bytes(), path.stat().st_mode) for path in paths]
+                    results.append((run.stdout, run.stderr, files))
+                self.assertEqual(results, results[:1] * 3, words)
+
+    def test_link_depends_on_every_archive_and_script_that_it_read_or_looked_for(self):
+        self.call("gcc", "-c", "main.c")
+        (self.folder / "first").mkdir()
+
+        def link(outcome, printed, note=""):
+            self.expect(outcome, "gcc", "main.o", "-Lfirst", "-Lsecond", "-lf", note=note)
+            self.assertEqual(self.call("./a.out").stdout, printed)
+
+        self.archive("second/libf.a", 1)
+        link("compiled", "1")
+        link("hit", "1")
+        self.archive("second/libf.a", 2)
+        link("compiled", "2", "second/libf.a changed")
+        self.archive("three.a", 3)
+        self.archive("four.a", 4)
+        self.write("first/libf.so", "INPUT(three.a)")
+        link("compiled", "3", "first/libf.so")
+        self.write("first/libf.so", "INPUT(four.a)")
+        link("compiled", "4")
+        self.archive("four.a", 5)
+        link("compiled", "5")
+
+    def test_nvcc_links_device_code_and_builds_in_one_step(self):
+        self.write("main.cpp", MAIN)
+        self.write("f.cu", "__global__ void k() {}\nint f() { return 7; }")
+        self.call("nvcc", ARCH, "-dc", "f.cu")
+        for outcome in ("compiled", "hit"):
+            self.expect(outcome, "nvcc", ARCH, "-dlink", "f.o")
+            self.expect(outcome, "nvcc", ARCH, "main.cpp", "f.o", "-o", "two")
+            self.expect(outcome, "nvcc", ARCH, "main.cpp", "f.cu", "-o", "one")
+            self.expect(outcome, "nvcc", ARCH, "--optix-ir", "f.cu")
+            self.assertEqual([self.call(name).stdout for name in ("./one", "./two")], ["7", "7"])
+            for name in ("one", "two", "a_dlink.o", "f.optixir"):
+                (self.folder / name).unlink()
+
+    def test_failed_link_matches_the_plain_one(self):
+        self.call("gcc", "-c", "main.c")
+        plain = self.call("gcc", "main.o", status=1)
+        self.assertEqual(self.expect("failed", "gcc", "main.o", status=1).stderr, plain.stderr)
+        self.assertFalse((self.folder / "a.out").exists())
+
+    def test_links_named_after_a_tool_and_ccache_in_the_chain(self):
+        for folder, target in (("ours", KCACHE), ("theirs", shutil.which("ccache"))):
+            (self.folder / folder).mkdir()
+            (self.folder / folder / "gcc").symlink_to(target)
+        self.env["CCACHE_DIR"] = str(self.root / "ccache")
+        self.call("ccache", "gcc", "-c", "f.c")
+        for folders, words in (
+            ("ours", ["gcc"]),
+            ("ours:theirs", ["gcc"]),
+            ("theirs", [KCACHE, "gcc"]),
+            ("theirs", [KCACHE, "exec", "gcc"]),
+            ("ours", [KCACHE, "exec", "ccache", "gcc"]),
+            ("ours", [KCACHE, "ccache", "gcc"]),
+            ("theirs", [KCACHE, "nvcc"]),
+            ("ours", [KCACHE, "nvcc"]),
+        ):
+            self.kcache("clear")
+            self.log()
+            first = [str(self.folder / name) for name in folders.split(":")]
+            env = {"PATH": ":".join([*first, self.env["PATH"]])}
+            for _ in range(2):
+                self.call(*words, "-c", "f.c", env=env)
+            self.assertEqual(self.outcomes(), ["compiled", "hit"], (folders, words))
+
+    def test_skip_questions_and_cached_only_mode_leave_the_hosts_compiler_running(self):
+        self.kcache("exec", "--skip", "gcc", "gcc", "-c", "f.c")
+        self.assertIn("VALUE", self.kcache("exec", "gcc", "-E", "-dM", "f.c").stdout)
+        self.assertEqual(self.log(), [])
+        self.kcache("gcc", "main.c", "f.c", env={"KCACHE_CACHED_ONLY": "1"})
+        self.assertEqual(self.call("./a.out").stdout, "1001")
+        self.expect("bypassed", "gcc", "--coverage", "-c", "f.c")
+        self.assertTrue((self.folder / "f.gcno").exists())
+
+    def test_only_what_a_variable_led_to_counts(self):
+        words = ["nvcc", "-ptx", "k.cu"]
+        self.expect("compiled", *words)
+        harmless = {"LD_LIBRARY_PATH": str(self.temp), "TZ": "Asia/Tokyo", "LANG": "C.UTF-8"}
+        self.expect("hit", self.nvcc, "-ptx", "-t2", "k.cu", env={**harmless, "MALLOC_CONF": "a:1"})
+        for outcome, name, value in (("compiled", "a", 1), ("hit", "b", 1), ("compiled", "b", 2)):
+            self.call(
+                "gcc",
+                "-shared",
+                f"-DVALUE={value}",
+                "-xc",
+                "-",
+                "-o",
+                f"{name}.so",
+                stdin=self.enterContext(self.write("v.c", "int v = VALUE;").open()),
+            )
+            self.expect(outcome, *words, env={"LD_PRELOAD": f"{self.folder}/{name}.so"})
+        self.write("value.h", "#define VALUE 'é'\n")
+        for language in ("C", "C.UTF-8"):
+            self.expect("compiled", "gcc", "-w", "-c", "f.c", env={"LANG": language})
+
+    def test_show_has_the_version_and_the_summary_has_the_reason(self):
+        self.kcache("gcc", "-c", "f.c")
+        version = self.call("gcc", "-dumpfullversion").stdout.strip()
+        self.assertIn(f"gcc {version}", self.kcache("show", "f.c").stdout)
+        self.write("value.h", "#define VALUE 2\n")
+        summary = self.kcache("exec", "--summary", "gcc", "-c", "f.c").stderr
+        self.assertIn("the most common reason for a miss was 'header' (1)", summary)
+
+    def test_kcache_builds_itself_exactly_in_two_folders(self):
+        source = Path(__file__).parents[2]
+
+        def build(name, **env):
+            self.log()
+            self.call("ninja", "-C", f"{name}/build", "kcache_cli", "kcache-nvcc", env=env)
+            files = [*(self.folder / name).rglob("*.[oa]"), *(self.folder / name).glob("*/bin/*")]
+            return set(self.outcomes()), {path: path.read_bytes() for path in files}
+
+        for name in ("first", "second-checkout"):
+            ignored = shutil.ignore_patterns("build", "build-*", ".*", "tests")
+            shutil.copytree(source, self.folder / name, ignore=ignored, symlinks=True)
+            launchers = [f"-DCMAKE_C_{each}_LAUNCHER={KCACHE}" for each in ("COMPILER", "LINKER")]
+            self.call(
+                "cmake",
+                "-GNinja",
+                "-S",
+                name,
+                "-B",
+                f"{name}/build",
+                *launchers,
+                "-DCMAKE_BUILD_TYPE=None",
+            )
+        self.assertEqual(build("first")[0], {"compiled"})
+        self.assertEqual(build(name)[0], {"hit"})
+
+        for path, old, new in (
+            ("tools/trace/trace_log.h", "64 << 20", "65 << 20"),
+            ("cli/CMakeLists.txt", "add_executable(", "add_compile_options(-O1)\nadd_executable("),
+            ("tools/tool_command.c", "too many options", "very many options"),
+        ):
+            file = self.folder / name / path
+            self.assertIn(old, file.read_text())
+            file.write_text(file.read_text().replace(old, new, 1))
+            self.assertIn("compiled", build(name)[0])
+        ours = build(name)
+        self.assertEqual(ours[0], set())
+        self.call("ninja", "-C", f"{name}/build", "clean")
+        plain = build(name, KCACHE_SKIP="gcc")[1]
+        self.assertGreater(len(plain), 100)
+        self.assertEqual([path for path in plain if plain[path] != ours[1][path]], [])
