@@ -133,6 +133,8 @@ static void word_scan(struct call_reader *reader, const char *word)
         (*word == '@' || strstr(word, ",@") || strstr(word, "=@") || strstr(word, " @")))
         call_bypass(reader, "option", "kcache does not read the host compiler's options file in ",
                     word);
+    if (tool_is_host_compiler(call->tool) && text_ends_with(word, "-header"))
+        call_bypass(reader, "option", "it makes a precompiled header, because of ", word);
     call->host_debug |= call->tool != TOOL_PTXAS && text_matches_any(word, debug, COUNT_OF(debug));
     call->uses_output_name |=
         *word == '-' && word[1] != 'I' && text_matches_any(word, naming, COUNT_OF(naming));
@@ -179,6 +181,7 @@ static void words_keep(struct call_reader *reader, const struct texts *words, st
  * or an output, because those are replaced when the tool is run. */
 static void words_read(struct call_reader *reader, const struct texts *words, unsigned depth)
 {
+    static const char *const headers[] = {"*.h", "*.hh", "*.hpp", "*.hxx"};
     struct tool_call *call = &reader->call;
     LIST_EACH (word, words) {
         word_scan(reader, *word);
@@ -190,6 +193,9 @@ static void words_read(struct call_reader *reader, const struct texts *words, un
         struct option_use use = word_match(reader, words, i);
         i += use.count;
         call->compiles |= use.role == ROLE_SOURCE;
+        if (use.role == ROLE_SOURCE && !reader->has_language &&
+            text_matches_any(word, headers, COUNT_OF(headers)))
+            call_bypass(reader, "input", "it makes a precompiled header of ", word);
         if (use.row && use.row->value != VALUE_NONE && text_is_empty(use.value))
             call_bypass(reader, "option", "there is no value for ", word);
         else if (use.role == ROLE_SOURCE || use.role == ROLE_LINK_INPUT)

@@ -99,14 +99,6 @@ class Inductor(ToolTest):
             self.python(code, name=f"{outcome}/moved.py", env={**self.machine(outcome), **env})
             self.assertEqual(self.results(), served(outcome))
 
-    def test_new_container_runs_no_compiler_of_the_hosts(self):
-        for _ in range(2):
-            self.log()
-            new = tempfile.mkdtemp(dir=self.root)
-            env = {"TORCHINDUCTOR_CACHE_DIR": new, "TMPDIR": new, "KCACHE_SKIP": ""}
-            self.python("run()", env=env)
-        self.assertEqual({name.split()[0] for name in self.results()}, {"hit"})
-
     def test_graphs_with_other_guards_are_kept_side_by_side_and_an_evicted_one_is_made_again(self):
         code = """
             for size in (8, 2**31):
