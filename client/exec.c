@@ -41,10 +41,9 @@ static void daemon_tell(kcache_client *client, enum message_type type, const voi
     arena_release(&arena);
 }
 
-void exec_note_served(kcache_client *client, const char *compiler,
+void exec_note_served(kcache_client *client, const char *compiler, const kcache_artifact *artifact,
                       const struct pending_request *pending)
 {
-    const kcache_artifact *artifact = pending->artifact;
     const char *tag = secure_getenv(EXEC_TAG_VARIABLE);
     if (!text_is_empty(tag) && !hash_is_zero(pending->key))
         daemon_tell(client, MESSAGE_TAG, &(struct labelling){tag, pending->key});

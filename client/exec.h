@@ -40,7 +40,7 @@ enum summary_letter {
 void summary_add(const char *compiler, enum summary_letter letter, uint64_t microseconds);
 
 /* Tags the entry if the run has a tag, and adds the compile to the summary. */
-void exec_note_served(kcache_client *client, const char *compiler,
+void exec_note_served(kcache_client *client, const char *compiler, const kcache_artifact *artifact,
                       const struct pending_request *pending);
 
 /* Logs and counts a compile that runs without the cache. `client` may be NULL. `compiler` is NULL

@@ -92,16 +92,21 @@ static bool output_take(struct tool_runner *runner, const char *name, const char
     return loaded;
 }
 
-/* A linker makes a new file. Any other tool writes into a file that exists, which keeps its mode.
- */
-static bool output_replace(const char *path, struct bytes content, bool is_executable)
+/* The tool writes into a file that exists, so that file keeps its mode. */
+static bool output_replace(const char *path, struct bytes content)
 {
-    mode_t mask = umask(0);
-    umask(mask);
-    if (is_executable)
-        return file_replace(path, content, ACCESSPERMS & ~mask);
     struct stat status;
     return file_replace(path, content, stat(path, &status) == 0 ? status.st_mode & ACCESSPERMS : 0);
+}
+
+/* An assembler or a linker makes a new file instead. */
+static bool code_replace(const struct tool_call *call, struct bytes content, bool is_executable)
+{
+    if (!call->links && !text_equal(call->output_name, OUTPUT_OBJECT))
+        return output_replace(call->output, content);
+    mode_t mask = umask(0);
+    umask(mask);
+    return file_replace(call->output, content, (is_executable ? ACCESSPERMS : DEFFILEMODE) & ~mask);
 }
 
 /* Writes those outputs that the artifact has. The depfile gets the caller's own paths. */
@@ -114,8 +119,8 @@ static bool outputs_write(struct arena *arena, const struct plan *plan,
         call->depfile ? artifact_output(artifact, OUTPUT_DEPFILE) : NULL;
     struct bytes rule =
         depfile ? path_map_rename(arena, &plan->paths, depfile->content, true) : bytes_of("", 0);
-    return !arena->failed && (!depfile || output_replace(call->depfile, rule, false)) &&
-           (!code || output_replace(call->output, code->content, is_executable));
+    return !arena->failed && (!depfile || output_replace(call->depfile, rule)) &&
+           (!code || code_replace(call, code->content, is_executable));
 }
 
 static bool result_make(struct tool_runner *runner, const struct plan *plan, struct error *error)
@@ -271,9 +276,11 @@ static int outcome_serve(kcache_client *client, struct tool_runner *runner,
         if (!outputs_write(run->arena, &pending->plan, call, &runner->artifact,
                            runner->is_executable))
             return bypass(client, call, unwritable);
+        if (run->child.status && call->tool == TOOL_CLANG)
+            unlink(call->output); /* clang would have, but it saw only its private output. */
         messages_print(run->arena, &pending->plan, run->out, run->err);
         if (pending->artifact)
-            exec_note_served(client, tool_name(call->tool), pending);
+            exec_note_served(client, tool_name(call->tool), pending->artifact, pending);
         else
             summary_add(tool_name(call->tool),
                         run->child.status ? SUMMARY_FAILURE : SUMMARY_COMPILE, 0);
@@ -288,7 +295,7 @@ static int outcome_serve(kcache_client *client, struct tool_runner *runner,
     }
     if (!hit_write(run->arena, pending))
         return bypass(client, call, unwritable);
-    exec_note_served(client, tool_name(call->tool), pending);
+    exec_note_served(client, tool_name(call->tool), pending->artifact, pending);
     return EXIT_SUCCESS;
 }
 

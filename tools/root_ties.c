@@ -223,7 +223,7 @@ static bool hides_paths(const struct tool_call *call, struct bytes output)
 {
     bool is_hosts = text_equal(call->output_name, OUTPUT_OBJECT) ||
                     text_equal(call->output_name, OUTPUT_EXECUTABLE);
-    return call->debug || call->host_debug || call->uses_output_name ||
+    return call->debug || call->host_debug || call->uses_output_name || call->minds_paths ||
            (is_hosts && (bytes_hold(output, "debug_abbrev") || bytes_hold(output, ".gnu.lto_") ||
                          bytes_start_with(output, "BC")));
 }

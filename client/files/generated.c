@@ -31,8 +31,9 @@ static const char *below_temporary_folder(struct arena *arena, const char *real)
 }
 
 /* mkdtemp and mkstemp make a name directly in the temporary folder, for its owner alone. */
-static bool is_private_temporary(struct arena *arena, const char *real)
+bool path_is_temporary(struct arena *arena, const char *path)
 {
+    const char *real = path_resolve(arena, path);
     const char *rest = below_temporary_folder(arena, real);
     struct stat status;
     return !text_is_empty(rest) && !strchr(rest + 1, '/') && stat(real, &status) == 0 &&
@@ -44,13 +45,15 @@ static bool is_in_project(struct arena *arena, const char *real, const char *cac
 {
     if (strstr(real, "-packages/"))
         return true;
-    for (; strlen(real) > strlen(cache) && !arena->failed; real = path_folder(arena, real))
+    for (;; real = path_folder(arena, real)) {
         if (access(arena_format(arena, "%s/.git", real), F_OK) == 0)
             return true;
-    return false;
+        if (strlen(real) <= strlen(cache) || arena->failed)
+            return false;
+    }
 }
 
-bool folder_is_generated(struct arena *arena, const char *folder)
+bool folder_is_in_cache(struct arena *arena, const char *folder)
 {
     const char *real = path_resolve(arena, folder);
     for (size_t i = 0; i < COUNT_OF(cache_folders); i++) {
@@ -63,12 +66,7 @@ bool folder_is_generated(struct arena *arena, const char *folder)
             return !is_in_project(arena, real, cache);
     }
     const char *rest = below_temporary_folder(arena, real);
-    return rest && (text_after(rest, "/torchinductor_") || is_private_temporary(arena, real));
-}
-
-bool file_is_temporary(struct arena *arena, const char *path)
-{
-    return is_private_temporary(arena, path_resolve(arena, path));
+    return rest && text_after(rest, "/torchinductor_");
 }
 
 bool path_is_in_temporary_folder(struct arena *arena, const char *path)

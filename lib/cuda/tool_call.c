@@ -125,7 +125,13 @@ static void word_scan(struct call_reader *reader, const char *word)
     /* With these options, the host compiler derives other names from the output's. */
     static const char *const naming[] = {"*-f*profile*", "*-coverage*", "*-gsplit-dwarf*",
                                          "*-fbranch-probabilities*"};
+    static const char *const of_paths[] = {"*-f*list=*", "*-f*-prefix-map=*",
+                                           "*-funique-internal-linkage-names*",
+                                           "*-fdiagnostics-absolute-paths*"};
     struct tool_call *call = &reader->call;
+    call->minds_paths |= *word == '-' && text_matches_any(word, of_paths, COUNT_OF(of_paths));
+    if (call->tool == TOOL_CLANG && fnmatch("-[fg]record-*", word, 0) == 0)
+        call_bypass(reader, "option", "clang records its whole command line for ", word);
     /* nvcc hands its arguments to a shell. */
     if (call->tool == TOOL_NVCC && strpbrk(word, "$`"))
         call_bypass(reader, "option", "a shell would expand ", word);

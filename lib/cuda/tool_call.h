@@ -34,7 +34,8 @@ struct tool_call {
 
     struct texts archs; /* The targets, in the tool's spelling, each once. */
     bool compiles, links, relocatable, debug, host_debug, line_info;
-    bool all_cuda;               /* -x cu makes every source CUDA. */
+    bool minds_paths; /* An option matches, rewrites or hashes the paths of the sources. */
+    bool all_cuda;    /* -x cu makes every source CUDA. */
     bool native_gpu, native_cpu; /* The output depends on this machine's GPUs, or its processor. */
 };
 

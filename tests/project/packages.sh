@@ -81,3 +81,4 @@ grep -x 'Requires-Dist: nvidia-cuda-nvrtc-cu12; extra == "cu12"' "$site"/kcache-
 
 compiles_and_hits fetched fetched/_deps/kcache-build/bin/kcache
 KCACHE_NVRTC=none fetched/consumer fetched/kernels.kcache sm_90 | grep 'for sm_90'
+fetched/_deps/kcache-build/bin/kcache stop

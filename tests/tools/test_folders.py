@@ -45,6 +45,7 @@ class Folders(ToolTest):
                 ("compiled", "-O2", "enum { V = sizeof(__FILE__) };"),
                 ("compiled", "-O2", "#define V __builtin_strlen(__builtin_FILE())"),
                 ("compiled", "-g -gz", "#define V 1"),
+                ("compiled", "-ffile-prefix-map=TOP=.", "#define V 1"),
                 ("compiled", "-fsanitize=address", "int V;"),
                 ("compiled", '-DP="TOP"', "#define V sizeof(P)"),
             ):
@@ -71,6 +72,30 @@ class Folders(ToolTest):
         self.expect("compiled", "gcc", f"-I{self.folder}/src/a", "-c", self.folder / "src/f.c")
         self.write("src/a/v.h", "#define V 2\n")
         self.expect("compiled", "gcc", f"-I{self.folder}/b", "-c", self.folder / "src/f.c")
+
+    def test_options_that_match_or_hash_a_path_tie_the_entry_to_it(self):
+        for line in (
+            "gcc -finstrument-functions -finstrument-functions-exclude-file-list=longer",
+            "clang -funique-internal-linkage-names",
+        ):
+            source = "static void g(void) {}\nvoid f(void) { g(); }\n"
+            self.twice("compiled", f"{line} -c TOP/f.c", {"f.c": source})
+
+    def test_include_folder_that_becomes_another_under_a_second_name(self):
+        self.write("m.c", '#include "v.h"\nint main(void) { return V; }')
+        for name, value in (("a", 1), ("b", 2), ("system", 1)):
+            self.write(f"{name}/v.h", f"#define V {value}\n")
+        for value in (1, 2):
+            self.expect("compiled", "gcc", "-Ia", "-Ib", "-isystem", "system", "m.c")
+            self.call("./a.out", status=value)
+            self.call("sh", "-c", "rm -r system; ln -s a system")
+
+    def test_users_file_in_a_temporary_folder_or_a_checkout_keeps_its_name(self):
+        (self.folder / "cache/.git").mkdir(parents=True)
+        for folder in (Path(tempfile.mkdtemp(dir=self.temp)), self.folder / "cache/src"):
+            source = self.write(folder / "f.c", "const char *name = __FILE__;")
+            self.kcache("gcc", "-c", source, env={"XDG_CACHE_HOME": str(self.folder / "cache")})
+            self.assertIn(bytes(source), self.read("f.o"))
 
     def test_link_hits_unless_the_output_names_a_folder(self):
         files = {"m.c": "int main(void) {}", "lib/libv.so": "INPUT(-lm)"}

@@ -86,6 +86,17 @@ class Host(ToolTest):
         self.assertEqual(self.expect("failed", "gcc", "main.o", status=1).stderr, plain.stderr)
         self.assertFalse((self.folder / "a.out").exists())
 
+    def test_old_output_fares_as_with_the_plain_tool(self):
+        self.write("bad.c", "bad")
+        for tool in ("gcc", "clang"):
+            for source in ("f.c", "bad.c"):
+                modes = []
+                for launcher in ([], [KCACHE]):
+                    old = self.write("old.o", "old", 0o600)
+                    self.call(*launcher, tool, "-c", source, "-o", old, status=None)
+                    modes.append(old.exists() and old.stat().st_mode)
+                self.assertEqual(modes[0], modes[1], (tool, source))
+
     def test_links_named_after_a_tool_and_ccache_in_the_chain(self):
         for folder, target in (("ours", KCACHE), ("theirs", shutil.which("ccache"))):
             (self.folder / folder).mkdir()
@@ -118,6 +129,7 @@ class Host(ToolTest):
         self.assertEqual(self.call("./a.out").stdout, "1001")
         self.expect("bypassed", "gcc", "--coverage", "-c", "f.c")
         self.assertTrue((self.folder / "f.gcno").exists())
+        self.expect("bypassed", "clang", "-frecord-command-line", "-c", "f.c")
         self.expect("bypassed", "gcc", "value.h", note="precompiled header")
 
     def test_only_what_a_variable_led_to_counts(self):

@@ -40,9 +40,9 @@ static const char *prefix_of(struct arena *arena, const struct tool_word *word)
 static bool has_random_name(const struct tool_planner *planner, const struct tool_word *word)
 {
     const struct tool_call *call = planner->call;
-    return word->path == call->source && !call->depfile &&
+    return word->path == call->source && !call->depfile && !tool_is_host_compiler(call->tool) &&
            (call->tool == TOOL_PTXAS ? path_is_in_temporary_folder(planner->arena, word->path)
-                                     : file_is_temporary(planner->arena, word->path));
+                                     : path_is_temporary(planner->arena, word->path));
 }
 
 /* Only what is compiled gets a fixed name, because a link writes a library's path into its output
@@ -58,16 +58,20 @@ static bool gets_fixed_name(const struct tool_planner *planner, const struct too
     bool is_compiled =
         word->role == ROLE_INCLUDE_FOLDER || (word->role == ROLE_INCLUDE_FILE && is_absolute) ||
         (word->role == ROLE_SOURCE && text_matches_any(word->path, sources, COUNT_OF(sources)));
-    if (!is_compiled || !call->compiles || call->uses_output_name || strpbrk(prefix, "#$\\\"\n") ||
-        (is_absolute && path_is_systems(prefix)) ||
+    if (!is_compiled || !call->compiles || call->uses_output_name || call->minds_paths ||
+        strpbrk(prefix, "#$\\\"\n") || (is_absolute && path_is_systems(prefix)) ||
         planner->plan->paths.list.count >= LIMIT_FIXED_FOLDERS)
         return false;
     if (planner->relocatable)
         return true;
-    return !call->debug && !call->host_debug &&
-           (has_random_name(planner, word) ||
-            ((is_absolute || (word->role == ROLE_SOURCE && call->line_info)) &&
-             folder_is_generated(planner->arena, *prefix ? prefix : ".")));
+    if (call->debug || call->host_debug)
+        return false;
+    /* Frameworks give nvcc their temporary files. People and their scripts give gcc theirs. */
+    const char *folder = *prefix ? prefix : ".";
+    return has_random_name(planner, word) ||
+           ((is_absolute || (word->role == ROLE_SOURCE && call->line_info)) &&
+            (folder_is_in_cache(planner->arena, folder) ||
+             (call->tool == TOOL_NVCC && path_is_temporary(planner->arena, folder))));
 }
 
 /* Returns the word's path as the tool is given it. */
@@ -146,7 +150,7 @@ static void roots_make(struct tool_planner *planner, const struct tool_command *
     if (call->default_target)
         word_place(planner, &(struct tool_word){call->default_target, ROLE_DEPFILE_TARGET,
                                                 call->default_target});
-    if (planner->relocatable && !call->uses_output_name)
+    if (planner->relocatable && !call->uses_output_name && !call->minds_paths)
         paths->shown_folder = root_add_fixed(arena, paths, "");
     root_add(arena, paths, ROOT_TOOLCHAIN,
              path_folder(arena, path_folder(arena, path_resolve(arena, command->program))),
@@ -163,6 +167,27 @@ static const char *word_name(const struct tool_planner *planner, const char *wor
     return (const char *)roots_name(planner->arena, &planner->plan->paths, bytes_of_text(word),
                                     MENTION_LIKELY)
         .data;
+}
+
+/* A compiler drops an include folder that is another one, or the system's, under a second name. */
+static void same_folders_note(struct tool_planner *planner)
+{
+    struct arena *arena = planner->arena;
+    struct texts reals = {0};
+    const char *same = "";
+    LIST_EACH (word, &planner->call->words) {
+        if (word->role != ROLE_INCLUDE_FOLDER || !word->path)
+            continue;
+        const char *real = path_resolve(arena, word->path);
+        for (size_t i = 0; i < reals.count; i++)
+            if (text_equal(real, reals.items[i]))
+                same = arena_format(arena, "%s %zu=%zu", same, reals.count, i);
+        if (path_is_systems(real) && !path_is_systems(word->path))
+            same = arena_format(arena, "%s %zu=%s", same, reals.count, real);
+        LIST_PUSH(arena, &reals, real);
+    }
+    if (*same)
+        LIST_PUSH(arena, &planner->plan->request.environment, {"same folders", same});
 }
 
 /* The outputs' paths are not in the key. Only gcc and clang mind where the one source stands. */
@@ -242,6 +267,7 @@ bool tool_plan(struct plan *plan, struct plan_context *planning, const struct jo
     if (arena->failed)
         return FAIL_MEMORY(error);
     options_make(&planner);
+    same_folders_note(&planner);
     plan->submission.query.arch =
         tool_is_host_compiler(call->tool) ? "host" : archs_join(arena, &call->archs);
     return plan_tool_choose(plan, planning->client, command->program, error);
