@@ -1,6 +1,5 @@
 #include "client/exec.h"
 
-#include "client/request/pending.h"
 #include "client/transport/route.h"
 #include "lib/base/printable.h"
 #include "proto/limits.h"
@@ -42,16 +41,15 @@ static void daemon_tell(kcache_client *client, enum message_type type, const voi
 }
 
 void exec_note_served(kcache_client *client, const char *compiler, const kcache_artifact *artifact,
-                      const struct pending_request *pending)
+                      struct hash key, const struct pairs *reasons)
 {
     const char *tag = secure_getenv(EXEC_TAG_VARIABLE);
-    if (!text_is_empty(tag) && !hash_is_zero(pending->key))
-        daemon_tell(client, MESSAGE_TAG, &(struct labelling){tag, pending->key});
+    if (!text_is_empty(tag) && !hash_is_zero(key))
+        daemon_tell(client, MESSAGE_TAG, &(struct labelling){tag, key});
     bool compiled = artifact->outcome == KCACHE_OUTCOME_COMPILED;
     char with_reason[2 * (LIMIT_WORD_BYTES + 1)];
-    if (compiled && pending->reasons.count) {
-        snprintf(with_reason, sizeof with_reason, "%s\t%s", compiler,
-                 pending->reasons.items[0].name);
+    if (compiled && reasons->count) {
+        snprintf(with_reason, sizeof with_reason, "%s\t%s", compiler, reasons->items[0].name);
         compiler = with_reason;
     }
     summary_add(compiler, compiled ? SUMMARY_COMPILE : SUMMARY_HIT,

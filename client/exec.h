@@ -5,8 +5,6 @@
 #include "client/artifact.h"
 #include "client/client.h"
 
-struct pending_request;
-
 #define EXEC_HOOK_NAME "libkcache-hook.so"
 /* The copy of the Python package that caches Triton, relative to the hook's folder. */
 #define EXEC_PYTHON_FOLDER "kcache/python"
@@ -39,9 +37,9 @@ enum summary_letter {
  * they cannot disturb the application. */
 void summary_add(const char *compiler, enum summary_letter letter, uint64_t microseconds);
 
-/* Tags the entry if the run has a tag, and adds the compile to the summary. */
+/* Tags the entry if the run has a tag, and adds the compile to the summary, with why it missed. */
 void exec_note_served(kcache_client *client, const char *compiler, const kcache_artifact *artifact,
-                      const struct pending_request *pending);
+                      struct hash key, const struct pairs *reasons);
 
 /* Logs and counts a compile that runs without the cache. `client` may be NULL. `compiler` is NULL
  * for a call that compiles nothing. */

@@ -280,7 +280,8 @@ static int outcome_serve(kcache_client *client, struct tool_runner *runner,
             unlink(call->output); /* clang would have, but it saw only its private output. */
         messages_print(run->arena, &pending->plan, run->out, run->err);
         if (pending->artifact)
-            exec_note_served(client, tool_name(call->tool), pending->artifact, pending);
+            exec_note_served(client, tool_name(call->tool), pending->artifact, pending->key,
+                             &pending->reasons);
         else
             summary_add(tool_name(call->tool),
                         run->child.status ? SUMMARY_FAILURE : SUMMARY_COMPILE, 0);
@@ -295,7 +296,8 @@ static int outcome_serve(kcache_client *client, struct tool_runner *runner,
     }
     if (!hit_write(run->arena, pending))
         return bypass(client, call, unwritable);
-    exec_note_served(client, tool_name(call->tool), pending->artifact, pending);
+    exec_note_served(client, tool_name(call->tool), pending->artifact, pending->key,
+                     &pending->reasons);
     return EXIT_SUCCESS;
 }
 

@@ -119,7 +119,7 @@ void job_run(kcache_client *client, struct pending_request *pending)
             pending->artifact = artifact_new(&outputs.runner.result.answer, NULL, &pending->error);
     }
     if (pending->artifact)
-        exec_note_served(client, job->tool, pending->artifact, pending);
+        exec_note_served(client, job->tool, pending->artifact, pending->key, &pending->reasons);
     else
         summary_add(job->tool, SUMMARY_FAILURE, 0);
     arena_release(&outputs.arena);

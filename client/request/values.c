@@ -34,7 +34,7 @@ kcache_status kcache_get(kcache_client *client, const kcache_job *given, kcache_
     pending.spec.getter = thread_identity();
     batch_run(client, &pending, 1, NULL);
     if (pending.artifact)
-        exec_note_served(client, job.tool, pending.artifact, &pending);
+        exec_note_served(client, job.tool, pending.artifact, pending.key, &pending.reasons);
     else if (pending.plan.submission.mode == SUBMIT_GET && pending.error.status != STATUS_CANCELLED)
         pending.error.status = STATUS_NOT_CACHED; /* A cache that fails has missed. */
     return request_report(&pending, artifact, error);

@@ -143,7 +143,7 @@ static int request_serve(struct hooked_program *program, kcache_client *client,
     pending->artifact = NULL;
     program->artifact = artifact;
     log_serve(program, pending->log, pending->log_padding);
-    exec_note_served(client, SUMMARY_NVRTC, artifact, pending);
+    exec_note_served(client, SUMMARY_NVRTC, artifact, pending->key, &pending->reasons);
     return NVRTC_SUCCESS;
 }
 
