@@ -10,7 +10,6 @@
 #include "tools/tool_command.h"
 #include "tools/tool_result.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -342,20 +341,15 @@ int cached_tool_run(enum tool tool, const char *program, const struct texts *wor
 
 void wrapper_pass(char **words)
 {
-    char program[PATH_MAX];
     struct arena arena = {0};
     struct settings settings;
     struct error ignored;
     words = wrapped_words(words);
     enum tool tool = words ? tool_of_path(*words) : TOOL_NONE;
-    bool passes =
-        tool && !getenv(EXEC_INSIDE_VARIABLE) && settings_load(&settings, &arena, NULL, &ignored) &&
-        !settings_skip(&settings, tool_name(tool)) && wrapped_program_find(*words, program);
+    bool passes = tool && !getenv(EXEC_INSIDE_VARIABLE) &&
+                  settings_load(&settings, &arena, NULL, &ignored) &&
+                  !settings_skip(&settings, tool_name(tool));
     arena_release(&arena);
-    if (!passes)
-        return;
-    char *name = *words;
-    *words = program;
-    execv(program, words);
-    *words = name;
+    if (passes)
+        wrapped_program_exec(words);
 }

@@ -140,10 +140,8 @@ static void setting_scan(struct tie_finder *finder, const char *text, bool is_in
 static void settings_scan(struct tie_finder *finder, const struct used_paths *used)
 {
     LIST_EACH (word, &finder->call->words) {
-        bool is_output = word->role == ROLE_OUTPUT || word->role == ROLE_OUTPUT_FOLDER ||
-                         word->role == ROLE_DEPFILE || word->role == ROLE_LINK_DEPFILE;
         bool is_systems_folder = word->path && *word->path == '/' && path_is_systems(word->path);
-        if (word->path ? is_systems_folder : !is_output)
+        if (word->path ? is_systems_folder : !role_names_output(word->role))
             setting_scan(finder, word->text, true);
     }
     if (!finder->call->output) /* A JOB_NVCC has no root for its source's real folder. */

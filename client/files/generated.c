@@ -1,6 +1,5 @@
 #include "client/files/generated.h"
 
-#include "client/files/tool_roots.h"
 #include "lib/base/path.h"
 
 #include <stdlib.h>

@@ -72,12 +72,6 @@ const char *root_add_fixed(struct arena *arena, struct path_map *paths, const ch
     return root.shown;
 }
 
-const char *path_below(const char *path, const char *folder)
-{
-    const char *rest = text_after(path, folder);
-    return rest && (!*rest || *rest == '/') ? rest : NULL;
-}
-
 /* Returns the root that the text starts with. */
 static const struct root *root_at(const struct path_map *paths, struct bytes text,
                                   enum mention mention)

@@ -30,9 +30,6 @@ void root_add(struct arena *arena, struct path_map *paths, const char *name, con
  * slash. Returns the fixed name. */
 const char *root_add_fixed(struct arena *arena, struct path_map *paths, const char *prefix);
 
-/* Returns the rest of the path, from the slash on, if the path is the folder or lies in it. */
-const char *path_below(const char *path, const char *folder);
-
 /* Returns the root that the real path is named after, or NULL. */
 const struct root *root_of_path(const struct path_map *paths, const char *path);
 

@@ -110,15 +110,11 @@ static const char *nesting_describe(const struct path_map *paths, const char *na
     return outer ? path_below(inner->folders.items[0], outer->folders.items[0]) : NULL;
 }
 
-/* A compiler records the path in PWD, if that path leads to the working folder. */
 static const char *working_folder_describe(struct arena *arena)
 {
     const char *folder = path_resolve(arena, ".");
-    const char *spelled = secure_getenv("PWD");
-    return spelled && !text_equal(spelled, folder) &&
-                   text_equal(path_resolve(arena, spelled), folder)
-               ? arena_format(arena, "%s\n%s", folder, spelled)
-               : folder;
+    const char *spelled = working_folder_alias(arena, folder);
+    return spelled ? arena_format(arena, "%s\n%s", folder, spelled) : folder;
 }
 
 /* No link takes outputs from two users' home folders, so those may share an entry. */

@@ -181,10 +181,8 @@ bool plan_folder_add(struct plan *plan, struct error *error)
                     error_describe(errno));
     request->folder = arena_text(&plan->arena, folder);
 
-    /* The compiler records the path in PWD, if that path leads to the working folder. */
-    const char *spelled = secure_getenv("PWD");
-    if (spelled && !text_equal(spelled, folder) &&
-        text_equal(path_resolve(&plan->arena, spelled), folder))
+    const char *spelled = working_folder_alias(&plan->arena, folder);
+    if (spelled)
         LIST_PUSH(&plan->arena, &request->environment, {"PWD", spelled});
     return true;
 }

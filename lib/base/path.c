@@ -119,3 +119,11 @@ const char *path_search(struct arena *arena, const char *name)
             found = executable_in(arena, *folder, name);
     return found;
 }
+
+const char *working_folder_alias(struct arena *arena, const char *folder)
+{
+    const char *spelled = secure_getenv("PWD");
+    bool is_alias =
+        spelled && !text_equal(spelled, folder) && text_equal(path_resolve(arena, spelled), folder);
+    return is_alias ? spelled : NULL;
+}

@@ -35,3 +35,7 @@ struct texts text_split(struct arena *arena, const char *list, const char *separ
  * one folder, and path_search takes the first match on PATH. */
 const char *executable_in(struct arena *arena, const char *folder, const char *name);
 const char *path_search(struct arena *arena, const char *name);
+
+/* Returns PWD if that is another path to the working folder, whose real path is `folder`, and
+ * otherwise NULL. A compiler records that path. */
+const char *working_folder_alias(struct arena *arena, const char *folder);

@@ -88,3 +88,10 @@ static inline const char *text_base_name(const char *path)
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
+
+/* Returns the rest of the path, from the slash on, if the path is the folder or lies in it. */
+static inline const char *path_below(const char *path, const char *folder)
+{
+    const char *rest = text_after(path, folder);
+    return rest && (!*rest || *rest == '/') ? rest : NULL;
+}

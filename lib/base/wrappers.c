@@ -49,3 +49,14 @@ bool wrapped_program_find(const char *name, char *found)
     }
     return false;
 }
+
+void wrapped_program_exec(char **words)
+{
+    char program[PATH_MAX];
+    char *name = *words;
+    if (!wrapped_program_find(name, program))
+        return;
+    *words = program;
+    execv(program, words);
+    *words = name;
+}

@@ -15,3 +15,6 @@ char **wrapped_words(char **words);
 /* Writes the compiler's path into `found`, which has PATH_MAX bytes. Unless `name` is the path of
  * a compiler, that is the first program of that name on PATH that is no wrapper. */
 bool wrapped_program_find(const char *name, char *found);
+
+/* Runs the compiler that those words name in place of this process. Returns only if it cannot. */
+void wrapped_program_exec(char **words);

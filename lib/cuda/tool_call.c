@@ -211,8 +211,7 @@ static void words_read(struct call_reader *reader, const struct texts *words, un
 
         if (!depth)
             words_keep(reader, words, use);
-        else if (use.role == ROLE_SOURCE || use.role == ROLE_OUTPUT || use.role == ROLE_DEPFILE ||
-                 use.role == ROLE_LINK_DEPFILE || use.role == ROLE_OUTPUT_FOLDER)
+        else if (use.role == ROLE_SOURCE || role_names_output((enum tool_role)use.role))
             call_bypass(reader, "option", "an options file or a variable holds ", word);
     }
 }

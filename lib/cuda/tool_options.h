@@ -45,6 +45,13 @@ enum tool_role {
     ROLE_FORWARD, /* nvcc gives the options that it does not know to the host compiler. */
 };
 
+/* Returns true if the option says where the tool writes. */
+static inline bool role_names_output(enum tool_role role)
+{
+    return role == ROLE_OUTPUT || role == ROLE_OUTPUT_FOLDER || role == ROLE_DEPFILE ||
+           role == ROLE_LINK_DEPFILE;
+}
+
 /* Tables for option_match. */
 extern const struct option_row nvcc_option_table[], ptxas_option_table[];
 

@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -111,13 +110,8 @@ __attribute__((constructor)) static void wrapper_pass(int argc, char **argv)
 {
     if (!argc || recorder_role() != PROCESS_WRAPPER)
         return;
-    char program[PATH_MAX];
     char **words = wrapped_words(argv);
-    if (words && wrapped_program_find(*words, program)) {
-        char *name = *words;
-        *words = program;
-        our_execv(program, words);
-        *words = name;
-    }
+    if (words)
+        wrapped_program_exec(words);
     recorder_add(TRACE_UNSUPPORTED, "another cache", true);
 }

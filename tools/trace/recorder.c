@@ -190,8 +190,8 @@ const char *recorder_redirect(const char *path, char room[TRACE_PATH_BYTES])
         if (*log->outputs[i].shown && text_equal(path, log->outputs[i].shown))
             return log->outputs[i].real;
     for (size_t i = 0; i < TRACE_FOLDERS && *log->folders[i].shown; i++) {
-        const char *rest = text_after(path, log->folders[i].shown);
-        if (rest && (!*rest || *rest == '/') &&
+        const char *rest = path_below(path, log->folders[i].shown);
+        if (rest &&
             snprintf(room, TRACE_PATH_BYTES, "%s%s", log->folders[i].real, rest) < TRACE_PATH_BYTES)
             return room;
     }

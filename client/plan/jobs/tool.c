@@ -198,8 +198,7 @@ static void options_make(struct tool_planner *planner)
     request->options = (struct texts){0};
     for (size_t i = 0; i < call->words.count; i++) {
         enum tool_role role = call->words.items[i].role;
-        if (role != ROLE_NEUTRAL && role != ROLE_OUTPUT && role != ROLE_OUTPUT_FOLDER &&
-            role != ROLE_DEPFILE && role != ROLE_LINK_DEPFILE &&
+        if (role != ROLE_NEUTRAL && !role_names_output(role) &&
             (role != ROLE_SOURCE || call->links || tool_is_host_compiler(call->tool)))
             LIST_PUSH(planner->arena, &request->options,
                       word_name(planner, planner->plan->tool_arguments.items[i]));
