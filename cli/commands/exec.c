@@ -9,6 +9,7 @@
 #include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/config/config_file.h"
 #include "proto/remote_config.h"
 
 #include <errno.h>
@@ -34,6 +35,31 @@ const char *library_folder_find(struct arena *arena)
     return path_resolve(arena, arena_format(arena, "%s/" KCACHE_BIN_TO_LIB, bin));
 }
 
+/* Passes on the settings that flags give. A relative path becomes absolute, because a build runs
+ * its tools in other folders. */
+static void settings_pass(struct command *command, struct pairs *variables)
+{
+    struct arena *arena = &command->arena;
+    for (enum setting_name name = 0; name < SETTING_TOTAL; name++) {
+        const char *variable = setting_table[name].variable;
+        const char *inherited = getenv(variable);
+        const char *text = inherited;
+        LIST_EACH (setting, &command->overrides)
+            if (text_equal(setting->name, variable))
+                text = setting->value;
+        struct settings parsed;
+        struct error ignored;
+        if (!text_is_empty(text) && setting_table[name].type >= SETTING_TYPE_PATH &&
+            setting_set(&parsed, arena, name, "", NULL, text, &ignored))
+            text = parsed.values[name].text;
+        if (text && !(inherited && text_equal(text, inherited)))
+            LIST_PUSH(arena, variables, {variable, text});
+    }
+    const char *config = getenv(CONFIG_VARIABLE);
+    if (!text_is_empty(config) && *config != '/')
+        LIST_PUSH(arena, variables, {CONFIG_VARIABLE, config_path(arena)});
+}
+
 static bool variables_make(struct command *command, struct pairs *variables, struct error *error)
 {
     struct arena *arena = &command->arena;
@@ -51,8 +77,7 @@ static bool variables_make(struct command *command, struct pairs *variables, str
     list_extend(arena, variables, "LD_PRELOAD", spaced ? EXEC_HOOK_NAME : hook);
     if (spaced)
         list_extend(arena, variables, "LD_LIBRARY_PATH", folder);
-    LIST_EACH (setting, &command->overrides)
-        LIST_PUSH(arena, variables, *setting);
+    settings_pass(command, variables);
     if (flag_is_set(&command->arguments, FLAG_TAG))
         LIST_PUSH(arena, variables, {EXEC_TAG_VARIABLE, flag_value(&command->arguments, FLAG_TAG)});
     if (flag_is_set(&command->arguments, FLAG_RELOCATABLE))

@@ -10,7 +10,7 @@
 
 const char *config_path(struct arena *arena)
 {
-    const char *named = secure_getenv("KCACHE_CONFIG");
+    const char *named = secure_getenv(CONFIG_VARIABLE);
     if (!text_is_empty(named))
         return path_expand(arena, named);
     const char *folder = path_of_user(arena, "XDG_CONFIG_HOME", ".config");

@@ -6,6 +6,8 @@
 #include "lib/base/arena.h"
 #include "lib/base/error.h"
 
+#define CONFIG_VARIABLE "KCACHE_CONFIG"
+
 struct config_line {
     const char *text;        /* The line as it was written, without the line end. */
     const char *key, *value; /* NULL for a comment or an empty line. */

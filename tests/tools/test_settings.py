@@ -50,3 +50,18 @@ class Settings(ToolTest):
         env = {"CCACHE_READONLY": "1", "KCACHE_LATER_FEATURE": "1", "KUBE_SKIP": "1"}
         env["KCACHE_CONFIG"] = str(self.write("config", "later_feature = 1\n"))
         self.assertIn("compiled", self.kcache("compile", "k.cu", "-a", "90", env=env).stdout)
+
+    @needs_hook
+    def test_relative_paths_mean_the_same_to_a_tool_in_another_folder(self):
+        self.write("build/f.c", "int f;\n")
+        self.write("config", "log = relative-log\n")
+        build = ["sh", "-c", "cd build && gcc -c f.c"]
+        self.kcache("exec", *build)
+        self.kcache("export", "--all", "f.kcache")
+        self.addCleanup(self.kcache, "stop", env={"KCACHE_DIR": "other"})
+        env = {"KCACHE_DIR": "other", "KCACHE_CONFIG": "config", "KCACHE_LOG": ""}
+        self.kcache("exec", *build, env={**env, "KCACHE_SEEDS": "f.kcache"})
+        self.kcache("clear", env=env)
+        self.kcache("exec", "--set", "seeds=f.kcache", *build, env=env)
+        self.assertEqual(self.read("relative-log").count(b": seed "), 2)
+        self.assertFalse((self.folder / "build/other").exists())
