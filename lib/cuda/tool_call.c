@@ -2,9 +2,13 @@
 
 #include "lib/base/file.h"
 #include "lib/base/path.h"
+#include "lib/base/size.h"
 #include "lib/cuda/options_file.h"
 
 #include <stdlib.h>
+
+/* nvcc passes a whole command to its shell as one argument, which Linux limits to 128 KiB. */
+#define MAX_INLINED_BYTES (64 * KIB)
 
 struct call_reader {
     struct arena *arena;
@@ -216,6 +220,46 @@ static void words_read(struct call_reader *reader, const struct texts *words, un
     }
 }
 
+/* Returns the words of an options file that holds only include folders, or else no words. */
+static struct texts include_folders_read(struct call_reader *reader, const char *path)
+{
+    struct stat status;
+    struct loaded_file file;
+    struct error ignored;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || strchr(path, ',') ||
+        !file_load(reader->arena, path, MAX_INLINED_BYTES, NULL, &file, &ignored))
+        return (struct texts){0};
+    const char *text = (const char *)file.content.data;
+    struct texts words = option_words_split(reader->arena, text, "\"");
+    bool is_plain = strspn(text, WORD_CHARACTERS "-+=./\" \n") == file.content.size;
+    for (size_t i = 0; is_plain && i < words.count;) {
+        struct option_use use = word_match(reader, &words, i);
+        is_plain =
+            use.role == ROLE_INCLUDE_FOLDER && !text_is_empty(use.value) && !strchr(use.value, ' ');
+        i += use.count;
+    }
+    return is_plain ? words : (struct texts){0};
+}
+
+/* CMake's makefiles give nvcc its include folders in an options file. Those folders must be on the
+ * command line to get their roots, so that another checkout hits. */
+static struct texts include_folders_inline(struct call_reader *reader, const struct texts *words)
+{
+    struct texts all = {0};
+    for (size_t i = 0, files = 0; i < words->count;) {
+        struct option_use use = word_match(reader, words, i);
+        struct texts folders = {0};
+        if (use.role == ROLE_OPTIONS_FILE && !text_is_empty(use.value) && !files++)
+            folders = include_folders_read(reader, use.value);
+        struct texts kept =
+            folders.count ? folders : (struct texts){words->items + i, use.count, 0};
+        LIST_EACH (word, &kept)
+            LIST_PUSH(reader->arena, &all, *word);
+        i += use.count;
+    }
+    return all;
+}
+
 static void variable_read(struct call_reader *reader, const char *name)
 {
     const char *value = reader->call.tool == TOOL_NVCC ? secure_getenv(name) : NULL;
@@ -280,7 +324,8 @@ struct tool_call tool_call_read(struct arena *arena, enum tool tool, const struc
     struct call_reader reader = {arena, {tool, .output_name = tool == TOOL_PTXAS ? "cubin" : NULL}};
     struct tool_call *call = &reader.call;
     variable_read(&reader, "NVCC_PREPEND_FLAGS");
-    words_read(&reader, arguments, 0);
+    struct texts words = include_folders_inline(&reader, arguments);
+    words_read(&reader, &words, 0);
     variable_read(&reader, "NVCC_APPEND_FLAGS");
     if (!call->archs.count)
         call->archs = reader.virtual_archs;

@@ -47,6 +47,18 @@ class Builds(ToolTest):
         self.call(*configure, "-DCMAKE_CUDA_COMPILER_LAUNCHER=")
         build(["compiled", "hit", "hit"], "2", KCACHE, "exec")
 
+    def test_cmakes_makefiles_hit_in_a_second_checkout(self):
+        for top, value, outcome in (("a", 1, "compiled"), ("b", 1, "hit"), ("c", 2, "compiled")):
+            project = PROJECT.replace(" k.cu", "") + "target_include_directories(sample PRIVATE i)"
+            self.write(f"{top}/CMakeLists.txt", project)
+            self.write(f"{top}/main.cu", MAIN)
+            self.write(f"{top}/i/host.h", f"#define HOST {value}\n")
+            flags = [f"-DCMAKE_CUDA_COMPILER_LAUNCHER={KCACHE}", "-DCMAKE_CUDA_ARCHITECTURES=90"]
+            self.call("cmake", "-GUnix Makefiles", f"-S{top}", f"-B{top}/build", *flags)
+            self.call("make", f"-C{top}/build")
+            self.assertEqual(self.outcomes(), [outcome])
+            self.assertEqual(self.call(f"{top}/build/sample").stdout, str(value))
+
     @unittest.skipUnless("KCACHE_TEST_PYCUDA" in os.environ, "scripts/test --all installs PyCUDA")
     def test_pycuda(self):
         prefix = Path(os.environ["KCACHE_TEST_PYCUDA"])

@@ -110,6 +110,8 @@ class Host(ToolTest):
             ("theirs", [KCACHE, "exec", "gcc"]),
             ("ours", [KCACHE, "exec", "ccache", "gcc"]),
             ("ours", [KCACHE, "ccache", "gcc"]),
+            ("ours", [KCACHE, "exec", "sccache", "gcc"]),
+            ("ours", [KCACHE, "sccache", "nvcc"]),
             ("theirs", [KCACHE, "nvcc"]),
             ("ours", [KCACHE, "nvcc"]),
         ):
