@@ -6,7 +6,16 @@ Triton still writes its usual files there, which Inductor and other tools read.
 from __future__ import annotations
 
 import hashlib
+import os
 from typing import Any
+
+
+def _file_replace(path: str, content: bytes) -> None:
+    """Triton's own way makes and removes a folder for each file, which takes a tenth of a hit."""
+    unfinished = f"{path}.{os.urandom(8).hex()}"
+    with open(unfinished, "xb") as file:
+        file.write(content)
+    os.replace(unfinished, path)
 
 
 def manager_replace(compiler: Any, file_manager: Any) -> None:
@@ -22,12 +31,13 @@ def manager_replace(compiler: Any, file_manager: Any) -> None:
             Triton reads its files back. Another process may meanwhile put a different kernel with
             the same key at the usual path.
             """
-            data = data if isinstance(data, bytes) else str(data)
-            super().put(data, filename, binary)
-            digest = hashlib.sha256(data if isinstance(data, bytes) else data.encode()).hexdigest()
-            copies = file_manager(f"{self.key}-kcache")
-            name = f"{digest[:32]}.{filename}"
-            return str(copies.put(data, name, binary))
+            content = data if isinstance(data, bytes) else str(data).encode()
+            copies = f"{self.cache_dir}-kcache"
+            copy = os.path.join(copies, f"{hashlib.sha256(content).hexdigest()[:32]}.{filename}")
+            os.makedirs(copies, exist_ok=True)
+            _file_replace(self._make_path(filename), content)
+            _file_replace(copy, content)
+            return copy
 
         def put_group(self, filename: str, group: dict[str, str]) -> str:
             usual = {name: self._make_path(name) for name in group}
