@@ -32,7 +32,7 @@ static const struct {
     [FLAG_RELOCATABLE] = {"relocatable", NULL, NULL,
                           "hit even where the include folders or Triton's files have moved"},
     [FLAG_SKIP] = {"skip", NULL, "TOOLS", "leave these alone: any of " SKIP_NAMES},
-    [FLAG_SUMMARY] = {"summary", NULL, NULL, "end with the hits, compiles and time saved"},
+    [FLAG_SUMMARY] = {"summary", NULL, NULL, "end with the hits and misses of each layer"},
     [FLAG_ENV] = {"env", NULL, NULL, "run nothing, and print the variables that would be set"},
     [FLAG_JOBS] = {"jobs", "j", "N", "at most N at once; by default, every worker is filled"},
     [FLAG_SHARD] = {"shard", NULL, "I/N", "do only part I of N, counted from 0"},

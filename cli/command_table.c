@@ -104,7 +104,7 @@ const struct command_info command_table[] = {
      "nothing. It exits with 1 for damage, and otherwise with 3 if one gets nothing.\n",
      "kcache verify kernels.kcache -a sm_80,sm_90"},
     {"stats", stats_run, "", 0, 0, TAKES(PROMETHEUS) | TAKES(ZERO),
-     "Count hits, misses by cause, time saved and space used", "", "kcache stats --json"},
+     "Count hits, misses by cause, compiler time and space used", "", "kcache stats --json"},
     {"status", status_run, "", 0, 0, 0, "Say whether the daemon is running, and where",
      "It never starts one.\n", "kcache status"},
     {"stop", stop_run, "", 0, 0, 0, "Stop the daemon",

@@ -14,7 +14,7 @@
 /* The summary's path leads to a descriptor of the `kcache exec` process. A child may outlive that
  * process, or be in another pid namespace. The same path then leads to another program's file, so
  * the inode is checked first. */
-void summary_add(const char *compiler, enum summary_letter letter, uint64_t microseconds)
+void summary_add(const char *compiler, enum summary_letter letter, const struct artifact *hit)
 {
     const char *value = secure_getenv(EXEC_SUMMARY_VARIABLE);
     char *path = "";
@@ -25,7 +25,8 @@ void summary_add(const char *compiler, enum summary_letter letter, uint64_t micr
     int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     if (fd < 0)
         return;
-    dprintf(fd, "%c %llu %s\n", (char)letter, (unsigned long long)microseconds, compiler);
+    dprintf(fd, "%c %ju %ju %s\n", (char)letter, (uintmax_t)(hit ? hit->compile_microseconds : 0),
+            (uintmax_t)(hit ? hit->finished : 0), compiler);
     close(fd);
 }
 
@@ -53,7 +54,7 @@ void exec_note_served(kcache_client *client, const char *compiler, const kcache_
         compiler = with_reason;
     }
     summary_add(compiler, compiled ? SUMMARY_COMPILE : SUMMARY_HIT,
-                outcome_is_hit(artifact->outcome) ? artifact->record.compile_microseconds : 0);
+                outcome_is_hit(artifact->outcome) ? &artifact->record : NULL);
 }
 
 void exec_note_bypass(kcache_client *client, const char *compiler, const char *title,
@@ -63,7 +64,7 @@ void exec_note_bypass(kcache_client *client, const char *compiler, const char *t
     if (compiler)
         summary_add(
             arena_format(&arena, "%s\t%.300s", compiler, printable_line(&arena, reason.value)),
-            SUMMARY_BYPASS, 0);
+            SUMMARY_BYPASS, NULL);
     arena_release(&arena);
     if (!client)
         return;

@@ -6,7 +6,7 @@
 #include "client/client.h"
 
 #define EXEC_HOOK_NAME "libkcache-hook.so"
-/* The copy of the Python package that caches Triton, relative to the hook's folder. */
+/* The copy of the Python package that holds the adapters, relative to the hook's folder. */
 #define EXEC_PYTHON_FOLDER "kcache/python"
 
 #define EXEC_TAG_VARIABLE "KCACHE_EXEC_TAG"
@@ -20,8 +20,9 @@
 #define EXEC_WHY_JSON_VARIABLE "KCACHE_EXEC_WHY_JSON"
 
 /* This variable names the summary file, as INODE:PATH. The hook appends a line for each compile,
- * with a summary_letter, the microseconds saved and the compiler's name. For a bypass, a tab and
- * the reason follow. For a compile, a tab and the kind of the miss follow. */
+ * with a summary_letter, two numbers and the layer's name. For a hit, the numbers are the
+ * artifact's `compile_microseconds` and `finished`. For a bypass, a tab and the reason follow. For
+ * a compile, a tab and the kind of the miss follow. */
 #define EXEC_SUMMARY_VARIABLE "KCACHE_EXEC_SUMMARY"
 
 #define SUMMARY_NVRTC "NVRTC"
@@ -34,8 +35,8 @@ enum summary_letter {
 };
 
 /* These functions keep the books for one intercepted compile. They ignore every failure, so that
- * they cannot disturb the application. */
-void summary_add(const char *compiler, enum summary_letter letter, uint64_t microseconds);
+ * they cannot disturb the application. `hit` may be NULL. */
+void summary_add(const char *compiler, enum summary_letter letter, const struct artifact *hit);
 
 /* Tags the entry if the run has a tag, and adds the compile to the summary, with why it missed. */
 void exec_note_served(kcache_client *client, const char *compiler, const kcache_artifact *artifact,

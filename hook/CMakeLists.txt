@@ -1,5 +1,5 @@
 # The hook has a copy of the library inside, so that it cannot meet another release in a program.
-kcache_sources(sources . nvrtc)
+kcache_sources(sources . driver nvrtc)
 add_library(kcache-hook MODULE ${sources})
 target_link_libraries(kcache-hook PRIVATE kcache_tools kcache_client kcache_common)
 target_link_options(kcache-hook PRIVATE

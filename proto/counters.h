@@ -29,7 +29,7 @@ enum counter_shown {
     X(REMOTE_ERRORS, "remote_errors", IN_JSON, "remote_errors_total",                              \
       "Fetches that failed or timed out.")                                                         \
     X(SAVED, "saved_microseconds", NOWHERE, "saved_seconds_total",                                 \
-      "Compile time that hits saved.")                                                             \
+      "Compiler time of hits, added up.")                                                          \
     X(ENTRIES, "entries", IN_JSON, "entries", "Entries in the store.")                             \
     X(BYTES, "bytes", IN_JSON, "stored_bytes", "The size of the entries, as stored.")              \
     X(DISK_BYTES, "disk_bytes", IN_JSON, "disk_bytes", "The size of the store's files.")           \

@@ -83,7 +83,8 @@ SCHEMA(artifact,
     MANY_RECORDS(artifact, 10, image, images, MAX_IMAGES),
     ONE(artifact, 11, NUMBER, log_padding),
     ONE(artifact, 12, NUMBER, revision),
-    MANY_RECORDS(artifact, 13, tool_output, outputs, LIMIT_OUTPUTS));
+    MANY_RECORDS(artifact, 13, tool_output, outputs, LIMIT_OUTPUTS),
+    ONE(artifact, 14, NUMBER, finished));
 /* clang-format on */
 
 struct hash entry_key(const struct artifact *artifact, struct hash manifest)

@@ -151,6 +151,8 @@ struct artifact {
     const char *toolchain; /* The toolchain's name for messages: "NVRTC 13.0". */
     uint64_t next_arch;    /* The next architecture after `arch` that the toolchain knows. */
     uint64_t compile_microseconds;
+    uint64_t
+        finished; /* The clock_date at which the compile ended, or 0 in a release before 2.0. */
     const char *log;
     uint64_t log_padding; /* The number of extra NULs that NVRTC counted in the log's size. */
     struct pairs lowered; /* Pairs of name expression and mangled name. */

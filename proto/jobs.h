@@ -39,3 +39,6 @@ struct job_kind_info {
 };
 
 extern const struct job_kind_info job_kinds[JOB_KIND_COUNT];
+
+/* The tool of the entries that are files of the driver's own cache. */
+#define TOOL_DRIVER "driver"

@@ -1,5 +1,6 @@
 #include "proto/messages.h"
 
+#include "lib/base/clock.h"
 #include "proto/limits.h"
 
 #define MAX_REJECTIONS ((size_t)4096)
@@ -281,6 +282,7 @@ bool answer_set_artifact(struct arena *arena, struct answer *answer, struct arti
                          struct error *error)
 {
     artifact->revision = ARTIFACT_REVISION;
+    artifact->finished = clock_date();
     answer->artifact = record_encode(arena, &artifact_schema, artifact);
     answer->key = entry_key(artifact, hash_of(answer->manifest));
     if (arena->failed)

@@ -26,12 +26,16 @@ static void output_drop(struct artifact *artifact, const char *name)
     artifact->outputs.count = kept;
 }
 
-static bool is_of_triton(const struct unpacked_entry *parts)
+static bool is_of_tool(const struct unpacked_entry *parts, const char *tool)
 {
     const struct pairs *facts = &parts->request.environment;
     return parts->request.kind == JOB_MEMOIZE && facts->count &&
-           text_equal(facts->items[0].value, "triton") &&
-           artifact_output(&parts->artifact, "cubin") &&
+           text_equal(facts->items[0].value, tool);
+}
+
+static bool is_of_triton(const struct unpacked_entry *parts)
+{
+    return is_of_tool(parts, "triton") && artifact_output(&parts->artifact, "cubin") &&
            artifact_output(&parts->artifact, "metadata");
 }
 
@@ -106,6 +110,11 @@ static bool outputs_strip_ptx(struct arena *arena, struct unpacked_entry *parts,
     output_drop(artifact, "ptx");
     LIST_EACH (output, &artifact->outputs) {
         output->content = cubin_blank_ptx(arena, output->content);
+        if (is_of_tool(parts, TOOL_DRIVER) ||
+            (parts->request.kind == JOB_MEMOIZE && bytes_hold(output->content, "\n.target sm_")))
+            return FAIL(error, STATUS_INVALID,
+                        "the PTX of %s cannot be stripped, because it is inside a value of %s",
+                        artifact->name, artifact->toolchain);
         enum fatbin_content content = fatbins_scan(output->content);
         if (content == FATBIN_WITH_PTX ||
             (content == FATBIN_WITHOUT_PTX && option_find(&parts->request, debugging)))

@@ -46,11 +46,6 @@ static void root_tie(struct tie_finder *finder, const struct root *root)
                           : arena_format(finder->arena, VALUE_ROOT "%s", root->name));
 }
 
-static bool bytes_hold(struct bytes bytes, const char *text)
-{
-    return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
-}
-
 /* This is for a result that may hold any path in a form that no search finds. */
 static void all_tie(struct tie_finder *finder)
 {

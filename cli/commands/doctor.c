@@ -85,25 +85,29 @@ static void toolchain_check(struct doctor *doctor)
 }
 
 /* Asks the Python on PATH, because that is the one that a program most likely runs in. */
-static void triton_check(struct doctor *doctor)
+static void frameworks_check(struct doctor *doctor)
 {
     struct arena *arena = doctor->arena;
-    const char *const words[] = {
-        path_search(arena, "python3"),
-        arena_format(arena, "%s/" EXEC_PYTHON_FOLDER "/adapters/triton/release.py",
-                     library_folder_find(arena)),
-        NULL};
+    const char *const words[] = {path_search(arena, "python3"),
+                                 arena_format(arena,
+                                              "%s/" EXEC_PYTHON_FOLDER "/adapters/frameworks.py",
+                                              library_folder_find(arena)),
+                                 NULL};
     struct bytes output;
     struct error error;
-    if (!words[0]) {
-        check_report(doctor, "triton", HEALTH_OK, "none, because there is no python3 on PATH");
-    } else if (!program_capture(arena, words, MIB, &output, &error)) {
-        check_report(doctor, "triton", HEALTH_WARNING, error.text);
-    } else {
-        const char *text = (const char *)output.data;
-        const char *warning = text_after(text, "warning: ");
-        check_report(doctor, "triton", warning ? HEALTH_WARNING : HEALTH_OK,
-                     warning ? warning : text);
+    struct texts lines = {0};
+    if (!words[0])
+        check_report(doctor, "frameworks", HEALTH_OK, "none, because there is no python3 on PATH");
+    else if (!program_capture(arena, words, MIB, &output, &error))
+        check_report(doctor, "frameworks", HEALTH_WARNING, error.text);
+    else
+        lines = text_split(arena, (const char *)output.data, "\n");
+    LIST_EACH (line, &lines) {
+        struct texts fields = text_split(arena, *line, "\t");
+        if (fields.count == 3)
+            check_report(doctor, fields.items[0],
+                         text_equal(fields.items[1], "ok") ? HEALTH_OK : HEALTH_WARNING,
+                         fields.items[2]);
     }
 }
 
@@ -332,7 +336,7 @@ int doctor_run(struct command *command)
     }
     libraries_check(&doctor);
     toolchain_check(&doctor);
-    triton_check(&doctor);
+    frameworks_check(&doctor);
     driver_examine(&doctor);
     gpus_check(&doctor);
     system_daemon_check(&doctor);

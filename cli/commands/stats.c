@@ -69,7 +69,7 @@ static void stats_print(struct arena *arena, const struct counters *counters)
                (unsigned long long)counter_value(counters, COUNTER_UPLOADS),
                (unsigned long long)counter_value(counters, COUNTER_FAILED_UPLOADS),
                (unsigned long long)counter_value(counters, COUNTER_REMOTE_ERRORS));
-    printf("%-14s%s\n", "time saved",
+    printf("%-14s%s, added up over the hits\n", "compiler time",
            text_of_duration(arena, counter_value(counters, COUNTER_SAVED)));
     count_print(counters, COUNTER_ENTRIES);
     count_print(counters, COUNTER_EVICTIONS);

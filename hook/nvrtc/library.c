@@ -19,6 +19,14 @@ dlsym_function *libc_dlsym(void)
     return function;
 }
 
+void *libc_function(void **known, const char *name)
+{
+    void *function = __atomic_load_n(known, __ATOMIC_RELAXED);
+    if (!function)
+        __atomic_store_n(known, function = libc_dlsym()(RTLD_NEXT, name), __ATOMIC_RELAXED);
+    return function;
+}
+
 struct nvrtc_library *library_holding(const void *function)
 {
     Dl_info theirs;

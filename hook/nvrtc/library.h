@@ -31,6 +31,9 @@ struct nvrtc_library {
 typedef void *dlsym_function(void *handle, const char *name);
 dlsym_function *libc_dlsym(void);
 
+/* Returns the function that the hook's own function of this name hides. `*known` remembers it. */
+void *libc_function(void **known, const char *name);
+
 /* Returns the library that holds this function. Returns NULL if the function is the hook's own, or
  * if there are more than MAX_LIBRARIES. */
 struct nvrtc_library *library_holding(const void *function);

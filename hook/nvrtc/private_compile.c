@@ -1,7 +1,9 @@
 #include "hook/nvrtc/private_compile.h"
 
 #include "client/exec.h"
-#include "hook/nvrtc/program.h"
+
+#include <stdlib.h>
+#include <unistd.h>
 
 /* A caller that passes fewer words is unharmed, because the rest are only read from its stack. */
 #define PARAMETERS                                                                                 \
@@ -10,21 +12,47 @@
 
 typedef word private_function(PARAMETERS);
 
+/* NVRTC writes the working folder into its intermediate code, which is the key of the driver's
+ * cache. So that a compile hits from any folder, the folder has this name while the compile runs.
+ * NVRTC learns the name from PWD and from getcwd. */
+#define WORKING_FOLDER "/proc/self/cwd"
+static _Thread_local bool hides_folder;
+
+EXPORTED char *hook_getcwd(char *buffer, size_t size) __asm__("getcwd");
+char *hook_getcwd(char *buffer, size_t size)
+{
+    static void *next;
+    char *(*libc_getcwd)(char *, size_t) = libc_function(&next, "getcwd");
+    return hides_folder && buffer && size >= sizeof WORKING_FOLDER
+               ? memcpy(buffer, WORKING_FOLDER, sizeof WORKING_FOLDER)
+               : libc_getcwd(buffer, size);
+}
+
+/* An allocator may call getenv while it starts, and a lookup of the C library's would allocate.
+ * secure_getenv differs only in a setuid program, which has no hook. */
+EXPORTED char *hook_getenv(const char *name) __asm__("getenv");
+char *hook_getenv(const char *name)
+{
+    return hides_folder && text_equal(name, "PWD") ? NULL : secure_getenv(name);
+}
+
 static word private_compile(const struct nvrtc_library *library, PARAMETERS)
 {
     private_function *function =
         library ? (private_function *)libc_dlsym()(library->handle, PRIVATE_COMPILE) : NULL;
     if (!function)
         return NVRTC_ERROR_INTERNAL_ERROR;
-    struct hooked_program *program = program_find(a);
-    if (program && program->state == PROGRAM_FRESH)
-        program->state = PROGRAM_BYPASSED;
 
     struct error ignored;
     kcache_client *client = client_resolve(NULL, &ignored);
-    exec_note_bypass(client, SUMMARY_NVRTC, program ? program->name : NULL,
-                     (struct pair){"function", "the program called " PRIVATE_COMPILE});
-    return function(ARGUMENTS);
+    exec_note_bypass(client, SUMMARY_NVRTC, NULL,
+                     (struct pair){"function", "the program called " PRIVATE_COMPILE
+                                               ", which only the driver's layer can serve"});
+    hides_folder = client && !settings_skip(&client->settings, TOOL_DRIVER) &&
+                   access(WORKING_FOLDER, F_OK) == 0;
+    word result = function(ARGUMENTS);
+    hides_folder = false;
+    return result;
 }
 
 EXPORTED word linked_private_compile(PARAMETERS) __asm__(PRIVATE_COMPILE);

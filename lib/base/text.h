@@ -95,3 +95,8 @@ static inline const char *path_below(const char *path, const char *folder)
     const char *rest = text_after(path, folder);
     return rest && (!*rest || *rest == '/') ? rest : NULL;
 }
+
+static inline bool bytes_hold(struct bytes bytes, const char *text)
+{
+    return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
+}

@@ -7,8 +7,9 @@
 #define ADAPTERS(X)                                                                                \
     X("triton", "libtriton", "")                                                                   \
     X("inductor", "_C", "/torch/_C.")                                                              \
-    X("cupy", "_routines_math", "")
+    X("cupy", "_routines_math", "")                                                                \
+    X("jax", "cpu_feature_guard", "/jaxlib/")
 
 #define ADAPTER_IN_LIST(name, extension, folder) "," name
 /* All that KCACHE_SKIP may name. */
-#define SKIP_NAMES "nvcc,ptxas,gcc,clang" ADAPTERS(ADAPTER_IN_LIST)
+#define SKIP_NAMES "nvcc,ptxas,gcc,clang,driver" ADAPTERS(ADAPTER_IN_LIST)

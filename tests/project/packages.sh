@@ -30,9 +30,9 @@ compiles_and_hits() {
     for outcome in compiled hit; do
         "$2" compile saxpy.cu -a sm_90 --compiler nvcc | grep "^$outcome"
     done
-    for counts in '0 hits, 1 compiles' '1 hits, 0 compiles'; do
+    for counts in '0 +1 ' '1 +0 '; do
         PATH=$KCACHE_TEST_TRITON/bin:$PATH TRITON_CACHE_DIR=$(mktemp -d -p "$work") "$2" exec --summary \
-            python3 -c 'import triton_kernels; triton_kernels.build()' 2>&1 | grep "triton: $counts"
+            python3 -c 'import triton_kernels; triton_kernels.build()' 2>&1 | grep -E "triton +$counts"
     done
 }
 

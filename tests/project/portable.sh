@@ -70,7 +70,7 @@ python3 -m venv /wheel
 for kind in tarball wheel; do
     echo "The $kind compiles, hits, and caches NVRTC, nvcc and Triton under kcache exec"
     export KCACHE_DIR=/tmp/cache-$kind
-    for counts in '0 hits, 1 compiles' '1 hits, 0 compiles'; do
+    for counts in '0 +1 ' '1 +0 '; do
         "/$kind/bin/kcache" compile saxpy.cu -a sm_90 | grep "^$([[ $counts == 0* ]] && echo compiled || echo hit)"
         TRITON_CACHE_DIR=$(mktemp -d) "/$kind/bin/kcache" exec --summary python3 -c '
 import ctypes, os, subprocess, triton_kernels
@@ -79,7 +79,7 @@ nvrtc.nvrtcCreateProgram(ctypes.byref(program), b"__global__ void k() {}", None,
 assert nvrtc.nvrtcCompileProgram(program, 0, None) == 0
 subprocess.run(["nvcc", "-cubin", "-arch=sm_90", "saxpy.cu"], check=True)
 triton_kernels.build()' 2>&1 | tee summary
-        [[ $(grep -cE "(nvrtc|nvcc|triton): $counts" -i summary) == 3 ]]
+        [[ $(grep -cE "(nvrtc|nvcc|triton) +$counts" -i summary) == 3 ]]
     done
     KCACHE_REMOTE=s3://bucket AWS_ENDPOINT_URL=http://127.0.0.1:1 AWS_ACCESS_KEY_ID=a AWS_SECRET_ACCESS_KEY=b \
         "/$kind/bin/kcache" why saxpy.cu -a sm_80 | grep 'cannot reach s3://bucket'

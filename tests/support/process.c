@@ -1,4 +1,5 @@
 #include "tests/support/process.h"
+#include "lib/base/path.h"
 
 #include <signal.h>
 #include <spawn.h>
@@ -98,6 +99,13 @@ long long number_field(const json_t *object, const char *name)
 {
     ck_assert_msg(json_is_integer(json_object_get(object, name)), "no number field '%s'", name);
     return json_integer_value(json_object_get(object, name));
+}
+
+const char *summary_total(struct process run)
+{
+    assert_contains(run.err, "kcache: total ");
+    struct texts words = text_split(&scratch, strstr(run.err, "kcache: total "), " \n");
+    return FORMAT("%s %s %s", words.items[2], words.items[3], words.items[4]);
 }
 
 json_t *stats_now(void)

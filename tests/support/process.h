@@ -37,6 +37,9 @@ json_t *json_only(const char *text);
 const char *text_field(const json_t *object, const char *name);
 long long number_field(const json_t *object, const char *name);
 
+/* Returns the hits, the misses and the bypasses in the total of a summary, as in "1 0 0". */
+const char *summary_total(struct process run);
+
 json_t *stats_now(void);
 json_t *status_now(void);
 #define counted(name) number_field(stats_now(), name)

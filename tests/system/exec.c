@@ -67,9 +67,9 @@ TEST(intercepted_compile_is_an_ordinary_entry_and_its_miss_is_explained)
 {
     file_write("v.h", "#define VALUE 1\n");
     const char *source = "#include \"v.h\"\n" PROBE;
-    assert_contains(
-        KCACHE(0, "exec", "--summary", "--tag", "run 1", SINGLE("k.cu", source, "-arch=sm_80")).err,
-        "kcache: 0 hits, 1 compiles");
+    ck_assert_str_eq(summary_total(KCACHE(0, "exec", "--summary", "--tag", "run 1",
+                                          SINGLE("k.cu", source, "-arch=sm_80"))),
+                     "0 1 0");
     COMPILE(HIT, .path = "k.cu", .source = source, .flags = KCACHE_RAW);
     COMPILE(COMPILED, .source = KERNEL);
     ck_assert_str_eq(
@@ -125,14 +125,14 @@ TEST_ROWS(private_compile_function_gets_its_arguments_and_is_counted, 2)
     setenv("KCACHE_CACHED_ONLY", "1", true);
     struct process run = KCACHE(0, "exec", "--summary", "./a.out");
     ck_assert_str_eq(run.out, "713");
-    assert_contains(run.err, "kcache: 0 hits, 0 compiles, 1 not cached");
+    ck_assert_str_eq(summary_total(run), "0 0 1");
 }
 
 TEST(uncacheable_compile_goes_to_nvrtc_and_is_counted)
 {
-    assert_contains(
-        KCACHE(0, "exec", "--summary", SINGLE("k.cu", KERNEL, "-arch=sm_80", "--time=t.csv")).err,
-        "1 not cached");
+    ck_assert_str_eq(summary_total(KCACHE(0, "exec", "--summary",
+                                          SINGLE("k.cu", KERNEL, "-arch=sm_80", "--time=t.csv"))),
+                     "0 0 1");
     ck_assert(file_exists("t.csv"));
     KCACHE(0, "exec", SINGLE("k.cu", KERNEL, "--optix-ir"));
     file_write("huge.h", "");
@@ -195,9 +195,9 @@ TEST(hook_reaches_child_processes_and_a_shell_that_sets_the_printed_variables)
 {
     const char *line = FORMAT("'%s' '%s' one k.cu '%s' -arch=sm_80", in_build("tests/caller"),
                               toolchain()->library, KERNEL);
-    assert_contains(
-        KCACHE(0, "exec", "--summary", "sh", "-c", FORMAT("%s; %s; true", line, line)).err,
-        "1 hits, 1 compiles");
+    ck_assert_str_eq(summary_total(KCACHE(0, "exec", "--summary", "sh", "-c",
+                                          FORMAT("%s; %s; true", line, line))),
+                     "1 1 0");
     SHELL(FORMAT("set -a; eval \"$(kcache exec --env --tag \"it's \\$x\")\"; %s", line));
     ck_assert_int_eq(number_field(KCACHE_JSON("ls", "--tag", "it's $x"), "hits"), 2);
 }

@@ -29,10 +29,10 @@ TEST(compile_is_cached_although_the_daemon_cannot_see_the_toolkit)
     ck_assert_int_eq(counted("entries"), 6);
     assert_contains(KCACHE(0, "doctor").out, "other mounts than here");
     for (int warm = 0; !SANITIZED && warm < 2; warm++)
-        assert_contains(KCACHE(0, "exec", "--summary", in_build("tests/caller"), library, "one",
-                               "k.cu", "#define VALUE 1\n" PROBE, "-arch=sm_80")
-                            .err,
-                        warm ? "1 hits, 0 compiles" : "0 hits, 1 compiles");
+        ck_assert_str_eq(
+            summary_total(KCACHE(0, "exec", "--summary", in_build("tests/caller"), library, "one",
+                                 "k.cu", "#define VALUE 1\n" PROBE, "-arch=sm_80")),
+            warm ? "1 0 0" : "0 1 0");
     ck_assert_int_eq(counted("compiles"), 0);
 }
 

@@ -209,8 +209,8 @@ TEST(run_under_exec_prewarms_other_gpus_for_its_own_nvrtc)
             KCACHE(0, "prewarm", "--from-cache", "--tag", "job", "-a", "80", "--json").out,
             "compiled"),
         1);
-    assert_contains(KCACHE(0, "exec", "--summary", PROGRAM("-arch=compute_80")).err,
-                    "1 hits, 0 compiles");
+    ck_assert_str_eq(summary_total(KCACHE(0, "exec", "--summary", PROGRAM("-arch=compute_80"))),
+                     "1 0 0");
     ck_assert_uint_eq(json_array_size(json_lines(KCACHE(0, "ls", "--tag", "job", "--json").out)),
                       2);
 }

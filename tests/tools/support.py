@@ -40,6 +40,12 @@ def await_true(condition):
     return result
 
 
+def summary_rows(text):
+    """Returns the hits, the misses and the bypasses of each layer in a summary."""
+    rows = re.findall(r"^kcache: (\S+) +(\d+) +(\d+) +(\d+) ", text, re.MULTILINE)
+    return {layer: tuple(map(int, counts)) for layer, *counts in rows}
+
+
 class ToolTest(unittest.TestCase):
     def setUp(self):
         # The sources lie outside the temporary folder, unless a test puts them into `self.temp`.

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from support import ARCH, KCACHE, KERNEL, ToolTest, needs_hook
+from support import ARCH, KCACHE, KERNEL, ToolTest, needs_hook, summary_rows
 
 WARNING = "__device__ int f() { int unused; return 1; }\n"
 SAME_OBJECT = ["--frandom-seed=1", "--objdir-as-tempdir"]
@@ -169,15 +169,8 @@ class Calls(ToolTest):
         self.kcache("exec", *line, env={"KCACHE_SKIP": " NVCC "})
         self.assertEqual(self.outcomes(), ["compiled"])
         summary = self.kcache("exec", "--summary", "--tag", "run", *line).stderr
-        lines = [line.rsplit(", ", 1)[0] for line in summary.splitlines()]
-        self.assertEqual(
-            lines,
-            [
-                "kcache: nvcc: 0 hits, 1 compiles, 1 not cached",
-                "kcache: ptxas: 1 hits, 0 compiles",
-                "kcache: 1 hits, 1 compiles, 1 not cached",
-            ],
-        )
+        rows = {"nvcc": (0, 1, 1), "ptxas": (1, 0, 0), "total": (1, 1, 1)}
+        self.assertEqual(summary_rows(summary), rows)
         self.assertEqual(len(self.kcache_json("ls", "--tag", "run")), 2)
         self.assertIn("'tcc'", self.kcache("exec", "--skip", "tcc", "true", status=None).stderr)
         self.expect("hit", "exec", KCACHE, "nvcc", "-ptx", "k.cu")

@@ -1,15 +1,16 @@
-"""Code that nvcc or Triton made runs on a GPU after it has been served from the cache."""
+"""Code that a tool or a framework made runs on a GPU after it has been served from the cache."""
 
 import collections
 import importlib.util
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
 import unittest
 from pathlib import Path
 
-from support import BUILD, ToolTest
+from support import BUILD, KCACHE, ToolTest, readable_bytes
 
 TESTS = Path(__file__).parents[1]
 LAUNCHER = """\
@@ -83,10 +84,11 @@ class OnGpu(ToolTest):
             steps = {Path(name).name: each for name, each in outcomes.items()}
             self.assertEqual(steps, dict.fromkeys(("cuda.cu", "main.cpp", "sample.so"), [outcome]))
 
-    def container_run(self, *words):
-        """Runs a program in a new HOME and TMPDIR. Returns its words, and outcomes by name."""
+    def container_run(self, *words, env=None):
+        """Runs a program as in a new container. Returns its words, and the outcomes by name."""
         folder = tempfile.mkdtemp(dir=self.root)
-        output = self.kcache("exec", *words, env={"HOME": folder, "TMPDIR": folder}).stdout
+        env = {"HOME": folder, "TMPDIR": folder, "PWD": folder, **(env or {})}
+        output = self.kcache("exec", *words, cwd=folder, env=env).stdout
         outcomes = collections.defaultdict(list)
         for outcome, name, *_ in map(str.split, self.log()):
             if outcome != "missed" and name != "ptxas":
@@ -128,3 +130,76 @@ class OnGpu(ToolTest):
             self.assertEqual(set(outcomes[name]), {"hit"}, name)
         self.assertEqual(outcomes["own_kernel"], ["bypassed"] * 2)
         self.assertIn("compiled", outcomes["scale"])
+
+    def assert_second_container_only_hits(self, program, env=None):
+        words = [sys.executable, TESTS / "frameworks" / program]
+        first, outcomes = self.container_run(*words, env=env)
+        self.assertIn("compiled", sum(outcomes.values(), []))
+        second, outcomes = self.container_run(*words)
+        self.assertEqual(set(sum(outcomes.values(), [])) - {"bypassed"}, {"hit"}, outcomes)
+        self.assertEqual(first[:-1], second[:-1])
+        return outcomes
+
+    @needs("torch")
+    def test_cudnns_attention_hits_from_another_folder(self):
+        remote = self.root / "remote"
+        outcomes = self.assert_second_container_only_hits(
+            "with_cudnn.py", {"KCACHE_REMOTE": str(remote)}
+        )
+        self.assertGreater(sum(each.count("hit") for each in outcomes.values()), 8)
+        self.assertNotIn(bytes(self.root), readable_bytes(remote))
+
+    @needs("numba")
+    def test_numba(self):
+        self.assert_second_container_only_hits("with_numba.py")
+
+    @needs("jax")
+    def test_jax(self):
+        self.assertEqual(
+            self.assert_second_container_only_hits("with_jax.py")["jit_loss"], ["hit"] * 3
+        )
+
+    @needs("jax")
+    def test_jax_ranks_compile_once(self):
+        words = [KCACHE, "exec", sys.executable, TESTS / "frameworks/jax_ranks.py"]
+        env = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+        for expected in (["compiled", "hit"], ["hit", "hit"]):
+            with socket.create_server(("127.0.0.1", 0)) as free:
+                address = f"127.0.0.1:{free.getsockname()[1]}"
+            ranks = [self.start(*words, address, rank, env=env) for rank in range(2)]
+            self.assertEqual([self.finish(rank).stdout for rank in ranks], ["256.0\n"] * 2)
+            outcomes = [line.split()[0] for line in self.log() if " jit_product " in line]
+            self.assertEqual(sorted(each for each in outcomes if each != "missed"), expected)
+
+    @needs("cupy")
+    def test_driver_refuses_a_damaged_file_and_one_of_another_kernel(self):
+        words = [sys.executable, TESTS / "frameworks/with_ptx.py"]
+        own = {"CUDA_CACHE_PATH": str(self.root / "own")}
+        files = {}
+        for number in (1001, 1002):
+            self.container_run("--skip=driver", *words, number, env=own)
+            (files[number],) = set(self.root.glob("own/?/?/*")) - set(files.values())
+        code, swapped = (each.read_bytes() for each in files.values())
+        start, end = code.rsplit((1001).to_bytes(4, "little"), 1)
+        for content in (swapped, start + (1003).to_bytes(4, "little") + end):
+            # The folder's file is stored, and it stays so because the driver may write no other.
+            self.kcache("clear")
+            files[1001].write_bytes(content)
+            self.container_run(*words, 1001, env={**own, "CUDA_CACHE_MAXSIZE": "1"})
+            for expected in (["hit", "compiled"], ["hit"]):
+                output, outcomes = self.container_run(*words, 1001)
+                self.assertEqual((output, [*outcomes.values()]), (["1001"], [expected]))
+        self.assertEqual(self.container_run(*words, 1001, env={"CUDA_CACHE_DISABLE": "1"})[1], {})
+
+    @needs("cupy")
+    def test_nvrtcs_use_of_the_drivers_folder_notices_an_edited_header(self):
+        own = {"CUDA_CACHE_PATH": str(self.root / "own"), "CUPY_CACHE_IN_MEMORY": "1"}
+        code = (
+            "import cupy; value = cupy.array([0], 'i'); "
+            "cupy.RawKernel(open('k.cu').read(), 'k', ('-I.',))((1,), (1,), (value,)); "
+            "print(value.get()[0])"
+        )
+        for number in (1001, 1002):
+            self.write("value.h", f"#define VALUE {number}\n")
+            self.assertEqual(self.call(sys.executable, "-c", code, env=own).stdout, f"{number}\n")
+        self.assertTrue(list(self.root.glob("own/?/?/*")))

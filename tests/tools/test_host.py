@@ -161,7 +161,7 @@ class Host(ToolTest):
         self.assertIn(f"gcc {version}", self.kcache("show", "f.c").stdout)
         self.write("value.h", "#define VALUE 2\n")
         summary = self.kcache("exec", "--summary", "gcc", "-c", "f.c").stderr
-        self.assertIn("the most common reason for a miss was 'header' (1)", summary)
+        self.assertIn("The most common reason for a miss was 'header' (1)", summary)
 
     def test_kcache_builds_itself_exactly_in_two_folders(self):
         source = Path(__file__).parents[2]

@@ -9,7 +9,7 @@ import textwrap
 import unittest
 from pathlib import Path
 
-from support import BUILD, KCACHE, ToolTest, readable_bytes
+from support import BUILD, KCACHE, ToolTest, readable_bytes, summary_rows
 
 PREFIX = os.environ.get("KCACHE_TEST_TRITON")
 PYTHON = f"{PREFIX}/bin/python3"
@@ -71,15 +71,14 @@ class Triton(TritonTest):
         plain = self.python(code, None)
         files = self.cache_files()
         self.assertEqual(len(files), 3 * 8)
-        for outcome, counts in (("compiled", "0 hits, 3 compiles"), ("hit", "3 hits, 0 compiles")):
+        for outcome, counts in (("compiled", (0, 3, 0)), ("hit", (3, 0, 0))):
             run = self.python(code, "--summary")
             self.assertEqual(run.stdout, plain.stdout)
             self.assertEqual(self.cache_files(), files)
             self.assertEqual(self.outcomes(), [outcome] * 3)
-            self.assertRegex(
-                run.stderr,
-                rf"\A.*-hash: .*\nkcache: triton: {counts}, [^,]* saved\nkcache: .*\n\Z",
-            )
+            rows = summary_rows(run.stderr)
+            self.assertEqual(list(rows), ["triton-hash", "triton", "total"])
+            self.assertEqual(rows["triton"], counts)
 
         (entry,) = self.kcache_json("ls", "matmul", "-a", "90")
         self.assertIn("triton 3.", self.kcache("show", entry["key"]).stdout)
@@ -391,4 +390,4 @@ class Triton(TritonTest):
     def test_doctor_warns_of_a_triton_that_kcache_does_not_know(self):
         self.write("site/triton/__init__.py", "__version__ = '3.2.0'\n")
         report = self.kcache("doctor", env={"PYTHONPATH": "site"}).stdout
-        self.assertRegex(report, r"warning +triton +3.2.0 in .* is older than 3.4")
+        self.assertRegex(report, r"warning +triton +3.2.0 in .* only its calls of ptxas")

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import test_triton
+from support import summary_rows
 from test_triton import ONE
 
 # The double of Triton's GPU driver. The largest block is the fastest.
@@ -81,15 +82,15 @@ class Start(test_triton.TritonTest):
             assert CudaLauncher(kernel.src, kernel.metadata).launch
         """
         for remark, counts, builds in (
-            ("a", "0 hits, 2", 2),
-            ("a", "2 hits, 0", 2),
-            ("b", "0 hits, 2", 4),
+            ("a", (0, 2, 0), 2),
+            ("a", (2, 0, 0), 2),
+            ("b", (0, 2, 0), 4),
         ):
             script = f'#!/bin/sh\necho {remark} >>builds\nexec {shutil.which("gcc")} "$@"\n'
             run = self.python(
                 code, "--summary", env={**env, "CC": str(self.write("cc", script, 0o755))}
             )
-            self.assertIn(f"triton-launcher: {counts}", run.stderr)
+            self.assertEqual(summary_rows(run.stderr)["triton-launcher"], counts)
             self.assertEqual(len(self.read("builds").split()), builds)
 
     def test_tritons_hash_is_its_own_and_follows_its_files(self):
@@ -100,14 +101,14 @@ class Start(test_triton.TritonTest):
         package = self.python("print(triton.__path__[0], end='')", None).stdout
         self.call("cp", "-rs", package, "triton")
         keys = []
-        for counts in ("0 hits, 1", "1 hits, 0", "0 hits, 1"):
+        for counts in ((0, 1, 0), (1, 0, 0), (0, 1, 0)):
             if len(keys) == 2:
                 edited = self.folder / "triton/language/standard.py"
                 text = edited.read_text()
                 edited.unlink()
                 edited.write_text(text + "# edited\n")
             run = self.python(code, "--summary")
-            self.assertIn(f"triton-hash: {counts}", run.stderr)
+            self.assertEqual(summary_rows(run.stderr)["triton-hash"], counts)
             self.assertEqual(run.stdout, self.python(code, None).stdout)
             keys.append(run.stdout)
         self.assertEqual(len(set(keys)), 2)

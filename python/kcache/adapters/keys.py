@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import hashlib
 import json
+import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._client import get, put
@@ -36,3 +40,15 @@ class Key(NamedTuple):
     def json_get(self) -> Any:
         value = self.get()
         return json.loads(value) if value else None
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+@functools.cache
+def processor_digest(*fields: str) -> str:
+    """Returns a hash of the first processor's features, and of other fields of /proc/cpuinfo."""
+    first = Path("/proc/cpuinfo").read_text().partition("\n\n")[0]
+    names = "|".join(("flags", "Features", *fields))
+    return digest("\n".join(re.findall(f"^(?:{names})\\s*:.*", first, re.MULTILINE)))

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 import re
 import shutil
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,7 +14,7 @@ import torch.backends.opt_einsum
 from torch.utils._pytree import tree_leaves
 
 from ..hook_library import Bypass, file_id
-from ..keys import Key
+from ..keys import Key, digest, processor_digest
 from . import AUTOGRAD, GRAPH, foreign
 
 PROCESSOR = "processor="
@@ -47,16 +45,11 @@ def version() -> str:
     return f"PyTorch {torch.__version__} ({torch.version.git_version:.12}), Python {python}"
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-
 @functools.cache
 def processor() -> str:
     """Inductor writes code for the vector instructions that this processor has."""
-    features = re.findall("^(?:flags|Features).*", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     level = torch.backends.cpu.get_cpu_capability()
-    return f"{PROCESSOR}{level}, with features {_digest(features[0])}"
+    return f"{PROCESSOR}{level}, with features {processor_digest()}"
 
 
 def _modules(graph: Any) -> list[Any]:
@@ -162,8 +155,8 @@ def _key_make(tool: str, graph: Any, name: str, own_key: str, facts: list[str]) 
     inputs = _describe(
         [each for node in graph.graph.find_nodes(op="placeholder") for each in _tensors(node)]
     )
-    facts += [f"inputs={_digest(inputs)}", *passes, f"key={own_key}"]
-    return Key(tool, _digest(graph.code), version(), name, arch, list(dict.fromkeys(facts)))
+    facts += [f"inputs={digest(inputs)}", *passes, f"key={own_key}"]
+    return Key(tool, digest(graph.code), version(), name, arch, list(dict.fromkeys(facts)))
 
 
 def graph_key_make(graph: Any, own_key: str, is_backward: bool) -> Key:
@@ -176,7 +169,7 @@ def graph_key_make(graph: Any, own_key: str, is_backward: bool) -> Key:
         for each in _custom_operators(node)
     ]
     if calls:
-        facts.append(f"custom_operators={_digest(str(calls))}")
+        facts.append(f"custom_operators={digest(str(calls))}")
     return _key_make(
         GRAPH, graph, name_make(".backward" if is_backward else ".forward"), own_key, facts
     )
@@ -215,7 +208,7 @@ def autograd_key_make(graph: Any, own_key: str, aot_config: Any) -> Key:
             facts += _node_check(module, node)
             if node.op == "call_method":
                 methods.add(node.target)
-    facts.append(f"aliases={_digest(str(foreign.operators_check(methods)))}")
+    facts.append(f"aliases={digest(str(foreign.operators_check(methods)))}")
     foreign.table_check(aot_config.decompositions or {}, "decomposition")
     compilers = {
         name: getattr(each, "compiler_fn", each) for name, each in vars(aot_config).items()
@@ -227,7 +220,7 @@ def autograd_key_make(graph: Any, own_key: str, aot_config: Any) -> Key:
         for target, function in (aot_config.decompositions or {}).items()
         if not foreign.operator_name(target)
     ]
-    facts.append(f"decompositions={_digest(str(sorted(own)))}")
+    facts.append(f"decompositions={digest(str(sorted(own)))}")
     einsum = torch.backends.opt_einsum
     facts.append(f"opt_einsum={einsum.is_available() and einsum.enabled and einsum.strategy}")
     for device in ("cpu", "cuda"):
