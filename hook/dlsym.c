@@ -2,7 +2,7 @@
  * Python also calls dlsym when it imports a framework. */
 #include "hook/adapters.h"
 #include "hook/nvrtc/exports.h"
-#include "hook/nvrtc/private_compile.h"
+#include "hook/nvrtc/private_program.h"
 
 #include <dlfcn.h>
 
@@ -51,7 +51,7 @@ static bool name_starts_with(const char *name, const char *prefix)
 EXPORTED void *hook_dlsym(void *handle, const char *name) __asm__("dlsym");
 TAIL_CALLER void *hook_dlsym(void *handle, const char *name)
 {
-    bool is_nvrtc = name_starts_with(name, "nvrtc") || name_starts_with(name, PRIVATE_COMPILE);
+    bool is_nvrtc = name_starts_with(name, "nvrtc") || name_starts_with(name, PRIVATE_CREATE);
     dlsym_function *next = handle == RTLD_NEXT ? libc_dlsym()
                            : is_nvrtc          ? nvrtc_lookup
                            : handle != RTLD_DEFAULT && name_starts_with(name, PYTHON_INIT_PREFIX)

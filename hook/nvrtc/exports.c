@@ -3,7 +3,7 @@
 #include "client/artifact.h"
 #include "client/transport/lock.h"
 #include "hook/nvrtc/compile.h"
-#include "hook/nvrtc/private_compile.h"
+#include "hook/nvrtc/private_program.h"
 
 #define MAX_UNKNOWN_FUNCTIONS 16
 
@@ -87,7 +87,9 @@ static int compile_handle(const struct call *call)
     bool valid = count == 0 || (count > 0 && options);
     for (int i = 0; valid && i < count; i++)
         valid = options[i];
-    if (!program || program->state != PROGRAM_FRESH || !valid)
+    if (!program)
+        return private_program_compile(library_linked_to(call->caller), call->arguments);
+    if (program->state != PROGRAM_FRESH || !valid)
         return forward_compiled(call, program);
 
     for (int i = 0; i < count; i++)
@@ -242,8 +244,8 @@ void *export_for(struct nvrtc_library *library, const char *name, void *function
     };
     if (text_equal(name, "nvrtcCreateProgram"))
         return (void *)creators[library->index];
-    if (text_equal(name, PRIVATE_COMPILE))
-        return private_compile_for(library);
+    if (text_equal(name, PRIVATE_CREATE))
+        return private_create_for(library);
     for (size_t i = 0; i < COUNT_OF(exports); i++)
         if (text_equal(name, exports[i].name))
             return (void *)exports[i].function;

@@ -1,5 +1,6 @@
 """The files of the driver's own cache, with the driver's double. test_gpu.py has the real one."""
 
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -12,14 +13,21 @@ import ctypes, sys
 driver = ctypes.CDLL(sys.argv[1])
 print(driver.fake_compile(sys.argv[2].encode(), ctypes.c_size_t(int(sys.argv[3]))) & 1)
 """
-# NVRTC learns the working folder in these two ways.
-PRIVATE = """\
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
-int __nvrtcCPEx(void) { char b[999]; return !printf("%s %s", getenv("PWD"), getcwd(b, sizeof b)); }
+# The hook does not see this program being created, as it does not see cuDNN's. The IR that it
+# prints is like that in the driver's files.
+PRIVATE = r"""
+import ctypes, os, sys
+nvrtc, libc = ctypes.CDLL(sys.argv[1]), ctypes.CDLL(None)
+libc.dlvsym.restype = ctypes.c_void_p
+name = os.path.basename(sys.argv[1]).encode()
+create = libc.dlvsym(ctypes.c_void_p(nvrtc._handle), b"nvrtcCreateProgram", name)
+program, code = ctypes.c_void_p(), ctypes.create_string_buffer(1 << 16)
+source = b"#include <v.h>\n__global__ void k(int *p) { *p = V; }"
+ctypes.CFUNCTYPE(ctypes.c_int)(create)(ctypes.byref(program), source, b"k.cu", 0, None, None)
+options = (ctypes.c_char_p * 3)(b"-dlto", b"-arch=sm_90", b"-Iinclude")
+assert nvrtc.nvrtcCompileProgram(program, 3, options) == nvrtc.nvrtcGetLTOIR(program, code) == 0
+print(os.getcwd(), code.raw.hex(), sep="\n")
 """
-CALL = "import ctypes, os; ctypes.CDLL('./libnvrtc.so').__nvrtcCPEx(); os.write(2, os.getcwdb())"
 
 
 class Driver(ToolTest):
@@ -89,9 +97,15 @@ class Driver(ToolTest):
         self.assertIn(b"kernelcode", readable_bytes(remote))
         self.assertNotIn(bytes(self.folder), readable_bytes(remote))
 
-    def test_working_folder_has_a_fixed_name_only_during_a_private_compile_of_nvrtc(self):
-        self.call("cc", "-shared", "-fPIC", self.write("private.c", PRIVATE), "-o", "libnvrtc.so")
-        real = str(self.folder)
-        for flag, seen in (("--", "(null) /proc/self/cwd"), ("--skip=driver", f"{real} {real}")):
-            run = self.kcache("exec", flag, "python3", "-c", CALL)
-            self.assertEqual((run.stdout, run.stderr), (seen, real))
+    def test_program_that_only_nvrtc_knows_compiles_alike_in_any_folder(self):
+        found = re.search(r"at (/.*/libnvrtc\.so\.\d+)", self.kcache("doctor").stdout)[1]
+        codes = {"--skip=driver": set(), "--": set()}
+        for name in ("a", "b"):
+            folder = self.write(f"{name}/include/v.h", "#define V 1\n").parents[1]
+            for flag, seen in codes.items():
+                words = ["exec", flag, "python3", "-c", PRIVATE, found]
+                run = self.kcache(*words, cwd=folder, env={"PWD": str(folder)})
+                after, code = run.stdout.splitlines()
+                self.assertEqual(after, str(folder))
+                seen.add(code)
+        self.assertEqual([len(seen) for seen in codes.values()], [2, 1])

@@ -203,3 +203,7 @@ class OnGpu(ToolTest):
             self.write("value.h", f"#define VALUE {number}\n")
             self.assertEqual(self.call(sys.executable, "-c", code, env=own).stdout, f"{number}\n")
         self.assertTrue(list(self.root.glob("own/?/?/*")))
+
+    @needs("torch")
+    def test_max_autotune_neither_compiles_nor_tunes_a_second_time(self):
+        self.assert_second_container_only_hits("with_max_autotune.py")

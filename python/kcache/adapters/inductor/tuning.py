@@ -19,6 +19,7 @@ from . import TUNING
 from .key import processor, version
 
 _NAME_BYTES = 96
+_RECHECK_PARAMETERS = ("self", "reload_kernel_from_src")
 
 
 @functools.cache
@@ -63,6 +64,41 @@ def kernels_wrap(module: Any) -> None:
         _key_make("kernel", os.path.basename(path)).put(data, seconds)
 
     cache._backend_get, cache._backend_put = get, put
+
+
+def descent_wrap(module: Any) -> None:
+    """Makes a kernel of a cached graph keep what `max-autotune` has found for it.
+
+    PyTorch 2.11 forgets that the search is over, unless it ended at a new variant of a kernel that
+    had several. Each start then searches again, and may come to variants that no run has compiled.
+    """
+    recheck = module.CachingAutotuner.recheck_autotune_cache
+    if recheck.__code__.co_varnames[: recheck.__code__.co_argcount] != _RECHECK_PARAMETERS:
+        raise LookupError("recheck_autotune_cache has other parameters")
+    stored_read, identify = module.check_autotune_cache, module.triton_config_to_hashable
+
+    def is_final(config: Any) -> bool:
+        return bool(getattr(config, "found_by_coordesc", False))
+
+    @functools.wraps(recheck)
+    def recheck_autotune_cache(kernel: Any, reload_kernel_from_src: Any) -> None:
+        variants = list(kernel.compile_results)
+        recheck(kernel, reload_kernel_from_src)
+        searches = kernel.inductor_meta.get("coordinate_descent_tuning")
+        if not searches or is_final(kernel.compile_results[0].config):
+            return
+        configs = [each.config for each in variants]
+        best = stored_read(configs, kernel.filename, kernel.inductor_meta)[0][0]
+        if not is_final(best):
+            return
+        chosen = next((each for each in variants if identify(each.config) == identify(best)), None)
+        if not chosen:
+            kernel.fn = kernel.fn if kernel.fn.fn else reload_kernel_from_src().fn
+            chosen = kernel._precompile_config(best)
+        chosen.config.found_by_coordesc = True
+        kernel.compile_results = [chosen]
+
+    module.CachingAutotuner.recheck_autotune_cache = recheck_autotune_cache
 
 
 def choices_wrap(module: Any) -> None:

@@ -1,4 +1,4 @@
-#include "hook/nvrtc/private_compile.h"
+#include "hook/nvrtc/private_program.h"
 
 #include "client/exec.h"
 
@@ -36,42 +36,49 @@ char *hook_getenv(const char *name)
     return hides_folder && text_equal(name, "PWD") ? NULL : secure_getenv(name);
 }
 
-static word private_compile(const struct nvrtc_library *library, PARAMETERS)
+int private_program_compile(const struct nvrtc_library *library, const word arguments[6])
+{
+    struct error ignored;
+    const kcache_client *client = client_resolve(NULL, &ignored);
+    hides_folder = client && !settings_skip(&client->settings, TOOL_DRIVER) &&
+                   access(WORKING_FOLDER, F_OK) == 0;
+    int result = library_call(library, "nvrtcCompileProgram", arguments);
+    hides_folder = false;
+    return result;
+}
+
+static word private_create(const struct nvrtc_library *library, PARAMETERS)
 {
     private_function *function =
-        library ? (private_function *)libc_dlsym()(library->handle, PRIVATE_COMPILE) : NULL;
+        library ? (private_function *)libc_dlsym()(library->handle, PRIVATE_CREATE) : NULL;
     if (!function)
         return NVRTC_ERROR_INTERNAL_ERROR;
 
     struct error ignored;
     kcache_client *client = client_resolve(NULL, &ignored);
     exec_note_bypass(client, SUMMARY_NVRTC, NULL,
-                     (struct pair){"function", "the program called " PRIVATE_COMPILE
+                     (struct pair){"function", "the program called " PRIVATE_CREATE
                                                ", which only the driver's layer can serve"});
-    hides_folder = client && !settings_skip(&client->settings, TOOL_DRIVER) &&
-                   access(WORKING_FOLDER, F_OK) == 0;
-    word result = function(ARGUMENTS);
-    hides_folder = false;
-    return result;
+    return function(ARGUMENTS);
 }
 
-EXPORTED word linked_private_compile(PARAMETERS) __asm__(PRIVATE_COMPILE);
-word linked_private_compile(PARAMETERS)
+EXPORTED word linked_private_create(PARAMETERS) __asm__(PRIVATE_CREATE);
+word linked_private_create(PARAMETERS)
 {
-    return private_compile(library_linked_to(__builtin_return_address(0)), ARGUMENTS);
+    return private_create(library_linked_to(__builtin_return_address(0)), ARGUMENTS);
 }
 
 #define ENTRY(index)                                                                               \
     static word entry_##index(PARAMETERS)                                                          \
     {                                                                                              \
-        return private_compile(library_at(index), ARGUMENTS);                                      \
+        return private_create(library_at(index), ARGUMENTS);                                       \
     }
 ENTRY(0)
 ENTRY(1)
 ENTRY(2)
 ENTRY(3)
 
-void *private_compile_for(const struct nvrtc_library *library)
+void *private_create_for(const struct nvrtc_library *library)
 {
     static private_function *const entries[MAX_LIBRARIES] = {entry_0, entry_1, entry_2, entry_3};
     return (void *)entries[library->index];
