@@ -19,7 +19,7 @@ include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/build.cmake)
 
-foreach(part lib binary client tools hook cli daemon)
+foreach(part lib binary signing client tools hook cli daemon)
     add_subdirectory(${part})
 endforeach()
 # Whoever builds against the library or the command needs the programs that they start.

@@ -36,7 +36,7 @@ static const struct {
     [FLAG_ENV] = {"env", NULL, NULL, "run nothing, and print the variables that would be set"},
     [FLAG_JOBS] = {"jobs", "j", "N", "at most N at once; by default, every worker is filled"},
     [FLAG_SHARD] = {"shard", NULL, "I/N", "do only part I of N, counted from 0"},
-    [FLAG_DRY_RUN] = {"dry-run", NULL, NULL, "compile nothing, and say what is cached"},
+    [FLAG_DRY_RUN] = {"dry-run", NULL, NULL, "change nothing, and say what would be done"},
     [FLAG_FROM_CACHE] = {"from-cache", NULL, NULL, "rebuild the stored entries for ARCH"},
     [FLAG_STRIP] = {"strip", NULL, "PARTS", "leave out of the bundle any of source,ptx,logs"},
     [FLAG_REPLACE] = {"replace", NULL, NULL, "go ahead, although that gives up labels or entries"},

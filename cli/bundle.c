@@ -92,6 +92,14 @@ static bool variables_withhold(struct bundle *bundle, struct arena *arena,
     return packed_entry_make_label_only(arena, packed, error);
 }
 
+static void unsigned_count(struct bundle *bundle, const struct packed_entry *packed)
+{
+    bool is_trusted = packed->provenance.is_trusted;
+    LIST_EACH (label, &packed->labels)
+        is_trusted &= label_provenance(packed, *label).is_trusted;
+    bundle->not_signed += !is_trusted && *bundle->command->client->settings.signing_key;
+}
+
 bool bundle_add(struct bundle *bundle, struct arena *arena, struct hash key,
                 const struct texts *labels, struct packed_entry *packed, struct error *error)
 {
@@ -104,6 +112,9 @@ bool bundle_add(struct bundle *bundle, struct arena *arena, struct hash key,
         return false;
     packed->labels = *labels;
     packed->library = NULL;
+    if (bundle->has_new_labels)
+        packed->label_provenances.count = 0;
+    unsigned_count(bundle, packed);
     if (!connection_request(bundle->connection, MESSAGE_PUT, packed, arena, MESSAGE_REPORT, &report,
                             error))
         return false;
@@ -123,6 +134,10 @@ bool bundle_check(struct bundle *bundle, struct error *error)
 
 bool bundle_finish(struct bundle *bundle, struct error *error)
 {
+    if (bundle->not_signed)
+        output_warning("this machine signs only what it has made or verified, so it did not sign "
+                       "%s: set KCACHE_TRUSTED_KEYS here too, and run the build again",
+                       text_of_entries(&bundle->command->arena, bundle->not_signed));
     return connection_request(bundle->connection, MESSAGE_FINISH_BUNDLE,
                               &(struct bundle_end){recipe_number(bundle->recipe)},
                               &bundle->connection->arena, MESSAGE_DONE, &(struct nothing){0},
@@ -138,13 +153,13 @@ void bundle_release(struct bundle *bundle)
     connections_free(bundle->connection);
 }
 
-struct connection *bundle_verify(struct command *command, const char *path, struct report *report,
-                                 struct error *error)
+struct connection *bundle_verify(struct command *command, const char *path, bool signatures,
+                                 struct report *report, struct error *error)
 {
     struct connection *bundle = connection_to_bundle(command->client, path, false, error);
-    if (!bundle ||
-        connection_request(bundle, MESSAGE_VERIFY_REQUEST, &(struct verify_request){false},
-                           &command->arena, MESSAGE_REPORT, report, error))
+    if (!bundle || connection_request(bundle, MESSAGE_VERIFY_REQUEST,
+                                      &(struct verify_request){.signatures = signatures},
+                                      &command->arena, MESSAGE_REPORT, report, error))
         return bundle;
     connections_free(bundle);
     return NULL;

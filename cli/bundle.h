@@ -11,7 +11,8 @@ struct bundle {
     struct recipe recipe;
     struct connection *connection;
     uint64_t lacks; /* The parts that --strip leaves out, as STRIPPED_ bits. */
-    size_t entries;
+    size_t entries, not_signed;
+    bool has_new_labels; /* The user gives the labels now, so they do not come from the cache. */
 };
 
 bool file_is_bundle(const char *path);
@@ -39,6 +40,7 @@ bool bundle_finish(struct bundle *bundle, struct error *error);
 void bundle_release(struct bundle *bundle);
 
 /* Opens an existing bundle and verifies all of it. Returns a connection to the bundle's private
- * daemon, which the caller frees, or NULL if the bundle cannot be read at all. */
-struct connection *bundle_verify(struct command *command, const char *path, struct report *report,
-                                 struct error *error);
+ * daemon, which the caller frees, or NULL if the bundle cannot be read at all. Signatures are
+ * checked if `signatures` is set, or if they are required. */
+struct connection *bundle_verify(struct command *command, const char *path, bool signatures,
+                                 struct report *report, struct error *error);

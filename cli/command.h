@@ -41,6 +41,7 @@ int export_run(struct command *command);
 int import_run(struct command *command);
 int verify_run(struct command *command);
 int gc_run(struct command *command);
+int remote_run(struct command *command);
 int config_run(struct command *command);
 int doctor_run(struct command *command);
 
@@ -63,3 +64,6 @@ int hooked_program_exec(struct command *command, struct texts words);
 
 /* Returns the folder that holds the libraries of this installation of kcache. */
 const char *library_folder_find(struct arena *arena);
+
+/* Reads --max-size, --max-age and --dry-run. Returns the exit status, and prints any error. */
+int gc_flags_parse(struct command *command, struct gc_request *gc);

@@ -12,7 +12,7 @@ const struct command_info command_table[] = {
     {"exec", exec_run, "[--] PROGRAM [ARG...]", 0, ANY,
      TAKES(SUMMARY) | TAKES(TAG) | TAKES(RELOCATABLE) | TAKES(SKIP) | TAKES(ENV) | TAKES(PROGRAM),
      "Run an unmodified program, and cache what it compiles",
-     "kcache knows torch.compile, Triton, NVRTC, nvcc, ptxas, gcc and clang.\n"
+     "kcache knows torch.compile, Triton, JAX, the driver, NVRTC, nvcc, ptxas, gcc and clang.\n"
      "That covers its child processes too. The exit status is the program's.\n",
      "kcache exec --summary -- python train.py"},
     {"nvcc", NULL, "ARG...", 0, ANY, 0, "Run nvcc through the cache, as a compiler launcher",
@@ -98,6 +98,13 @@ const struct command_info command_table[] = {
     {"gc", gc_run, "", 0, 0, TAKES(MAX_SIZE) | TAKES(MAX_AGE), "Evict entries, to a size or an age",
      "The least recently used go first. Added and labelled entries stay.\n",
      "kcache gc --max-age 30d"},
+    {"remote", remote_run, "ls | gc | push", 1, 1,
+     TAKES(MAX_SIZE) | TAKES(MAX_AGE) | TAKES(DRY_RUN) | TAKES(ARCH) | TAKES(LABEL) | TAKES(TAG) |
+         TAKES(ALL),
+     "List the remote's entries, evict them, or upload the store's",
+     "gc evicts the least recently used, to --max-size or --max-age, while others read and write.\n"
+     "push uploads the entries that --label or --tag selects, or every entry with --all.\n",
+     "kcache remote gc --max-size 200G --dry-run"},
     {"verify", verify_run, "[BUNDLE]", 0, 1, TAKES(ARCH) | TAKES(REPAIR),
      "Check every entry of the store, or of a bundle",
      "With -a, it says for each of a bundle's labels whether that GPU gets a cubin, only PTX, or\n"

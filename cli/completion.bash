@@ -14,6 +14,7 @@ _kcache() {
     *:--strip:*) words='source ptx logs' ;;
     *:--sort:*) words='used created name arch bytes hits registers stack spills shared' ;;
     *:-*) words=$("$program" help "$command" 2>/dev/null | sed -n 's/^  [-a-zA-Z, ]\{3\} \(--[a-z-]*\).*/\1/p') ;;
+    2:remote:*) words='ls gc push' ;;
     2:config:*) words='get set unset' ;;
     3:config:*) words=$("$program" --help | sed -n 's/^  KCACHE_\([A-Z_]*\) .*/\L\1/p') ;;
     esac

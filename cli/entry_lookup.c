@@ -86,6 +86,12 @@ static bool label_fail(struct command *command, const char *label, struct error 
     return FAIL(error, STATUS_NOT_CACHED, "there is no label '%s': `kcache ls` lists them", label);
 }
 
+/* The other commands only describe an entry, so they show one that is not trusted too. */
+static bool command_takes_code(const struct command *command)
+{
+    return text_equal(command->name, "get");
+}
+
 /* Selects a label's entry. If there is a choice, the daemon decides, with the same lookup that
  * kcache_fetch makes. */
 static bool label_select(struct command *command, const char *label, const char *arch,
@@ -103,7 +109,7 @@ static bool label_select(struct command *command, const char *label, const char 
                           .purpose = removes ? LABEL_REMOVE : LABEL_INSPECT,
                           .seeds_only = command->client->settings.labels_from_seeds && !removes};
     const struct summary *first = listing.entries.items;
-    if (listing.entries.count == 1 && !query.seeds_only &&
+    if (listing.entries.count == 1 && !query.seeds_only && !command_takes_code(command) &&
         (!*arch || text_equal(arch, first->arch))) {
         *entry = (struct entry){.summary = *first};
         return true;
@@ -119,6 +125,9 @@ static bool label_select(struct command *command, const char *label, const char 
             return true;
         }
     }
+    if (answer.reasons.count && text_equal(answer.reasons.items[0].name, "untrusted"))
+        return FAIL(error, STATUS_NOT_CACHED, "@%s is untrusted: %s", label,
+                    answer.reasons.items[0].value);
     return FAIL(error, STATUS_NOT_CACHED,
                 "@%s has no entry%s that %s can run, though it is there for %s", label,
                 query.seeds_only ? " in the seeds" : "", query.arch, first->arch);
@@ -160,12 +169,14 @@ static bool entry_fetch_for(struct command *command, const char *arch, struct en
     struct arena *arena = &command->arena;
     struct packed_entry packed = {0};
     bool fetched =
-        command_call(command, MESSAGE_PACK, &(struct pack){entry->summary.key, true},
+        command_call(command, MESSAGE_PACK,
+                     &(struct pack){entry->summary.key, true, !command_takes_code(command)},
                      MESSAGE_PACKED_ENTRY, &packed, error) &&
         record_decode(arena, &request_schema, packed.request, &entry->request, error) &&
         record_decode(arena, &manifest_schema, packed.manifest, &entry->manifest, error) &&
         record_decode(arena, &artifact_schema, packed.artifact, &entry->artifact, error);
     entry->lacks = packed.lacks;
+    entry->is_trusted = packed.provenance.is_trusted;
     if (fetched)
         artifact_restrict(&entry->artifact, arch);
     return fetched;
@@ -203,16 +214,34 @@ bool input_fetch(struct command *command, struct hash hash, struct bytes *conten
     return true;
 }
 
+const char *arrival_name(uint64_t arrival)
+{
+    static const char *const names[] = {[ARRIVAL_UNKNOWN] = "unknown",
+                                        [ARRIVAL_OWN] = "here",
+                                        [ARRIVAL_DERIVED] = "derived",
+                                        [ARRIVAL_REMOTE] = "remote",
+                                        [ARRIVAL_BUNDLE] = "bundle"};
+    return names[arrival < COUNT_OF(names) ? arrival : ARRIVAL_UNKNOWN];
+}
+
+const char *signer_abbreviate(struct arena *arena, const char *signer)
+{
+    const char *own = text_after(signer, "MCowBQYDK2VwAyEA"); /* Every Ed25519 key starts so. */
+    return arena_format(arena, "%.8s", own ? own : signer);
+}
+
 json_t *summary_json(const struct summary *summary)
 {
-    return json_pack(
-        "{ss sb so so so so so so so so ss ss}", "key", hash_format(summary->key).text, "added",
-        summary->added, "place", json_text(*summary->place ? summary->place : NULL), "labels",
-        json_texts(&summary->labels), "tags", json_texts(&summary->tags), "name",
-        json_text(summary->name), "arch", json_text(summary->arch), "bytes",
-        json_count(summary->bytes), "hits", json_count(summary->hits), "file",
-        json_text(*summary->origin ? summary->origin : NULL), "created",
-        printable_date(summary->created).text, "used", printable_date(summary->used).text);
+    return json_pack("{ss sb so so so so so so so so ss ss ss so}", "key",
+                     hash_format(summary->key).text, "added", summary->added, "place",
+                     json_text(*summary->place ? summary->place : NULL), "labels",
+                     json_texts(&summary->labels), "tags", json_texts(&summary->tags), "name",
+                     json_text(summary->name), "arch", json_text(summary->arch), "bytes",
+                     json_count(summary->bytes), "hits", json_count(summary->hits), "file",
+                     json_text(*summary->origin ? summary->origin : NULL), "created",
+                     printable_date(summary->created).text, "used",
+                     printable_date(summary->used).text, "from", arrival_name(summary->arrival),
+                     "signer", json_text(*summary->signer ? summary->signer : NULL));
 }
 
 bool operands_expand(struct command *command, struct texts *names, struct error *error)

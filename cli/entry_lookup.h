@@ -14,6 +14,7 @@ struct entry {
     struct manifest manifest;
     struct artifact artifact;
     uint64_t lacks;
+    bool is_trusted; /* This machine made the entry, or a trusted key signed it as it is. */
 };
 
 /* Sets `arch` to the architecture that -a names, in NVRTC's spelling, or to "" without -a. Fails if
@@ -38,3 +39,9 @@ bool input_fetch(struct command *command, struct hash hash, struct bytes *conten
                  struct error *error);
 
 json_t *summary_json(const struct summary *summary);
+
+/* Returns "here", "derived", "remote", "bundle" or "unknown". */
+const char *arrival_name(uint64_t arrival);
+
+/* Returns the first letters that tell a key from the others. */
+const char *signer_abbreviate(struct arena *arena, const char *signer);

@@ -110,7 +110,7 @@ static struct tallies tallies_read(struct arena *arena, const char *path, struct
     struct texts lines = text_split(arena, (const char *)file.content.data, "\n");
     LIST_EACH (line, &lines) {
         char *layer;
-        struct span span = {strtoull(*line + 1, &layer, 10)};
+        struct span span = {strtoull(*line + strnlen(*line, SUMMARY_KEY_END), &layer, 10)};
         span.end = strtoull(layer, &layer, 10);
         layer += *layer == ' ';
         char *reason = strchr(layer, '\t');

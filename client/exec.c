@@ -14,7 +14,8 @@
 /* The summary's path leads to a descriptor of the `kcache exec` process. A child may outlive that
  * process, or be in another pid namespace. The same path then leads to another program's file, so
  * the inode is checked first. */
-void summary_add(const char *compiler, enum summary_letter letter, const struct artifact *hit)
+static void line_add(const char *compiler, enum summary_letter letter, struct hash key,
+                     const struct artifact *hit)
 {
     const char *value = secure_getenv(EXEC_SUMMARY_VARIABLE);
     char *path = "";
@@ -25,9 +26,15 @@ void summary_add(const char *compiler, enum summary_letter letter, const struct 
     int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     if (fd < 0)
         return;
-    dprintf(fd, "%c %ju %ju %s\n", (char)letter, (uintmax_t)(hit ? hit->compile_microseconds : 0),
-            (uintmax_t)(hit ? hit->finished : 0), compiler);
+    dprintf(fd, "%c %s %ju %ju %s\n", (char)letter, hash_format(key).text,
+            (uintmax_t)(hit ? hit->compile_microseconds : 0), (uintmax_t)(hit ? hit->finished : 0),
+            compiler);
     close(fd);
+}
+
+void summary_add(const char *compiler, enum summary_letter letter)
+{
+    line_add(compiler, letter, (struct hash){{0}}, NULL);
 }
 
 /* Sends a bookkeeping message. A failure is ignored, so that it does not disturb the
@@ -53,8 +60,8 @@ void exec_note_served(kcache_client *client, const char *compiler, const kcache_
         snprintf(with_reason, sizeof with_reason, "%s\t%s", compiler, reasons->items[0].name);
         compiler = with_reason;
     }
-    summary_add(compiler, compiled ? SUMMARY_COMPILE : SUMMARY_HIT,
-                outcome_is_hit(artifact->outcome) ? &artifact->record : NULL);
+    line_add(compiler, compiled ? SUMMARY_COMPILE : SUMMARY_HIT, key,
+             outcome_is_hit(artifact->outcome) ? &artifact->record : NULL);
 }
 
 void exec_note_bypass(kcache_client *client, const char *compiler, const char *title,
@@ -64,7 +71,7 @@ void exec_note_bypass(kcache_client *client, const char *compiler, const char *t
     if (compiler)
         summary_add(
             arena_format(&arena, "%s\t%.300s", compiler, printable_line(&arena, reason.value)),
-            SUMMARY_BYPASS, NULL);
+            SUMMARY_BYPASS);
     arena_release(&arena);
     if (!client)
         return;

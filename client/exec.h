@@ -20,10 +20,13 @@
 #define EXEC_WHY_JSON_VARIABLE "KCACHE_EXEC_WHY_JSON"
 
 /* This variable names the summary file, as INODE:PATH. The hook appends a line for each compile,
- * with a summary_letter, two numbers and the layer's name. For a hit, the numbers are the
- * artifact's `compile_microseconds` and `finished`. For a bypass, a tab and the reason follow. For
- * a compile, a tab and the kind of the miss follow. */
+ * with a summary_letter, the entry's key, two numbers and the layer's name. For a hit, the numbers
+ * are the artifact's `compile_microseconds` and `finished`. For a bypass, a tab and the reason
+ * follow. For a compile, a tab and the kind of the miss follow. */
 #define EXEC_SUMMARY_VARIABLE "KCACHE_EXEC_SUMMARY"
+
+#define SUMMARY_KEY_START 2
+#define SUMMARY_KEY_END (SUMMARY_KEY_START + 2 * sizeof(struct hash))
 
 #define SUMMARY_NVRTC "NVRTC"
 
@@ -35,8 +38,8 @@ enum summary_letter {
 };
 
 /* These functions keep the books for one intercepted compile. They ignore every failure, so that
- * they cannot disturb the application. `hit` may be NULL. */
-void summary_add(const char *compiler, enum summary_letter letter, const struct artifact *hit);
+ * they cannot disturb the application. */
+void summary_add(const char *compiler, enum summary_letter letter);
 
 /* Tags the entry if the run has a tag, and adds the compile to the summary, with why it missed. */
 void exec_note_served(kcache_client *client, const char *compiler, const kcache_artifact *artifact,

@@ -1,9 +1,9 @@
 kcache_sources(sources store)
 add_library(kcache_store STATIC ${sources})
-target_link_libraries(kcache_store PUBLIC kcache_build PkgConfig::sqlite3 PkgConfig::libzstd)
+target_link_libraries(kcache_store PUBLIC kcache_signing PkgConfig::sqlite3 PkgConfig::libzstd)
 
 # The daemon's insides are a library for the sake of the tests.
-kcache_sources(sources cache pool server state)
+kcache_sources(sources cache cache/remote pool server state)
 add_library(kcache_daemon STATIC ${sources} log.c stream.c)
 target_link_libraries(kcache_daemon PUBLIC kcache_store PkgConfig::libuv ${CMAKE_DL_LIBS})
 
@@ -19,7 +19,6 @@ set_target_properties(kcache-worker PROPERTIES ENABLE_EXPORTS ON)
 kcache_sources(sources remote)
 add_executable(kcache-remote ${sources})
 target_link_libraries(kcache-remote
-    PRIVATE kcache_common PkgConfig::libcurl PkgConfig::libcrypto PkgConfig::jansson PkgConfig::libzstd)
-target_compile_definitions(kcache-remote PRIVATE $<$<BOOL:${KCACHE_PORTABLE}>:KCACHE_PORTABLE>)
+    PRIVATE kcache_common kcache_signing PkgConfig::libcurl PkgConfig::jansson PkgConfig::libzstd)
 
 install(TARGETS kcached kcache-worker kcache-remote)

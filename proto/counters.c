@@ -18,7 +18,7 @@ static const char *const kinds[] = {
     /* The causes of misses. */
     "new", "source", "name", "header", "shadow", "option", "expression", "arch", "toolchain",
     "folder", "environment", "evicted", "removed", "damaged", "input", "label", "stripped",
-    "outdated",
+    "outdated", "untrusted", "recache",
     /* The reasons for bypasses. A bypass may also use some of the kinds above. */
     "daemon", "function", "optix", "limit", "request", "mode", "output"};
 

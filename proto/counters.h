@@ -28,6 +28,14 @@ enum counter_shown {
       "Uploads that failed or were given up.")                                                     \
     X(REMOTE_ERRORS, "remote_errors", IN_JSON, "remote_errors_total",                              \
       "Fetches that failed or timed out.")                                                         \
+    X(FETCHED_BYTES, "fetched_bytes", IN_JSON, "fetched_bytes_total",                              \
+      "Bytes read from the remote.")                                                               \
+    X(UPLOADED_BYTES, "uploaded_bytes", IN_JSON, "uploaded_bytes_total",                           \
+      "Bytes that uploads sent.")                                                                  \
+    X(PREFETCHED, "prefetched", IN_JSON, "prefetched_total",                                       \
+      "Entries fetched before they were asked for.")                                               \
+    X(LEASE_WAITS, "lease_waits", IN_JSON, "lease_waits_total",                                    \
+      "Waits for another machine's compile.")                                                      \
     X(SAVED, "saved_microseconds", NOWHERE, "saved_seconds_total",                                 \
       "Compiler time of hits, added up.")                                                          \
     X(ENTRIES, "entries", IN_JSON, "entries", "Entries in the store.")                             \

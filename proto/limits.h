@@ -21,6 +21,7 @@
 #define LIMIT_JOB_TEXT_BYTES (4 * KIB)  /* The name or the version in a kcache_job. */
 #define LIMIT_LABEL_BYTES ((size_t)1024)
 #define LIMIT_PATTERN_BYTES (8 * KIB) /* A glob of names or labels. */
+#define LIMIT_HINTS ((size_t)16384)   /* The entries in the record of one run. */
 #define LIMIT_SEEDS ((size_t)64)
 #define LIMIT_PREWARM_FILE_BYTES (16 * MIB)
 #define LIMIT_VARIANTS ((size_t)100000) /* The variants of one prewarm manifest. */

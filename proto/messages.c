@@ -12,6 +12,10 @@
 const struct schema nothing_schema = {"nothing", sizeof(struct nothing), (struct field[1]){{0}}, 0};
 
 /* clang-format off */
+SCHEMA(trust,
+    ONE(trust, 128, FLAG, is_required),
+    ONE(trust, 129, BYTES, signers));
+
 SCHEMA(remote_config,
     ONE(remote_config, 1, TEXT, address),
     ONE(remote_config, 2, FLAG, read_only),
@@ -21,12 +25,22 @@ SCHEMA(remote_config,
     ONE(remote_config, 6, NUMBER, drain_milliseconds),
     MANY_RECORDS(remote_config, 7, pair, environment, MAX_NAMES),
     ONE(remote_config, 8, FLAG, takes_sources),
-    ONE(remote_config, 9, TEXT, public_variables));
+    ONE(remote_config, 9, TEXT, public_variables),
+    ONE(remote_config, 10, TEXT, signing_key),
+    ONE_RECORD(remote_config, 128, trust, trust));
+
+SCHEMA(run_identity,
+    ONE(run_identity, 1, HASH, command),
+    ONE(run_identity, 2, HASH, own));
 
 SCHEMA(hello,
     ONE(hello, 1, NUMBER, version),
     MANY(hello, 2, TEXT, seeds, LIMIT_SEEDS),
     ONE_RECORD(hello, 3, remote_config, remote),
+    ONE(hello, 4, BYTES, trusted_keys),
+    ONE(hello, 5, NUMBER, keys_stamp),
+    ONE(hello, 6, TEXT, signing_key),
+    ONE_RECORD(hello, 7, run_identity, run),
     ONE(hello, 128, FLAG, shared));
 
 SCHEMA(resource_limit,
@@ -67,6 +81,7 @@ SCHEMA(query,
     ONE(query, 6, NUMBER, purpose),
     ONE(query, 7, HASH, publish_as),
     ONE(query, 8, TEXT, publish_label),
+    ONE(query, 9, NUMBER, trust),
     ONE(query, 128, TEXT, label),
     ONE(query, 129, FLAG, seeds_only));
 
@@ -95,7 +110,9 @@ SCHEMA(submission,
     ONE(submission, 19, FLAG, prefetch),
     ONE(submission, 20, FLAG, nested),
     ONE(submission, 21, FLAG, replaces),
-    ONE(submission, 22, NUMBER, holder));
+    ONE(submission, 22, NUMBER, holder),
+    ONE(submission, 23, FLAG, recaches),
+    ONE(submission, 24, FLAG, is_rebuilt));
 
 SCHEMA(nvcc_job,
     ONE_RECORD(nvcc_job, 1, submission, submission),
@@ -170,7 +187,9 @@ SCHEMA(summary,
     MANY(summary, 10, TEXT, labels, MAX_ENTRIES),
     MANY(summary, 11, TEXT, tags, MAX_ENTRIES),
     ONE(summary, 12, TEXT, place),
-    ONE(summary, 13, FLAG, added));
+    ONE(summary, 13, FLAG, added),
+    ONE(summary, 14, NUMBER, arrival),
+    ONE(summary, 15, TEXT, signer));
 
 SCHEMA(listing,
     MANY_RECORDS(listing, 1, summary, entries, MAX_ENTRIES));
@@ -180,7 +199,8 @@ SCHEMA(reference,
 
 SCHEMA(pack,
     ONE(pack, 1, HASH, key),
-    ONE(pack, 2, FLAG, bare));
+    ONE(pack, 2, FLAG, bare),
+    ONE(pack, 3, FLAG, inspects));
 
 SCHEMA(content,
     ONE(content, 1, BYTES, bytes));
@@ -207,25 +227,68 @@ SCHEMA(gc_request,
     ONE(gc_request, 128, NUMBER, max_bytes),
     ONE(gc_request, 129, NUMBER, max_age),
     ONE(gc_request, 130, FLAG, by_size),
-    ONE(gc_request, 131, FLAG, by_age));
+    ONE(gc_request, 131, FLAG, by_age),
+    ONE(gc_request, 132, FLAG, is_dry_run));
 
 SCHEMA(verify_request,
-    ONE(verify_request, 1, FLAG, repair));
+    ONE(verify_request, 1, FLAG, repair),
+    ONE(verify_request, 2, FLAG, signatures));
 
 SCHEMA(report,
     ONE(report, 1, NUMBER, entries),
     ONE(report, 2, NUMBER, bytes),
-    MANY_RECORDS(report, 3, pair, faults, MAX_ENTRIES));
+    MANY_RECORDS(report, 3, pair, faults, MAX_ENTRIES),
+    ONE(report, 4, FLAG, is_untrusted),
+    MANY_RECORDS(report, 5, counter, signers, MAX_COUNTERS));
 
 SCHEMA(upload,
     ONE(upload, 1, HASH, key),
     ONE(upload, 2, TEXT, arch));
 
+SCHEMA(run_report,
+    MANY(run_report, 1, HASH, keys, LIMIT_HINTS),
+    ONE(run_report, 2, FLAG, has_compiled),
+    ONE(run_report, 3, FLAG, is_partial),
+    ONE_RECORD(run_report, 4, run_identity, run));
+
+SCHEMA(hint,
+    ONE(hint, 1, HASH, digest),
+    ONE(hint, 2, HASH, key),
+    ONE(hint, 3, BYTES, signer),
+    ONE(hint, 4, NUMBER, size),
+    ONE(hint, 5, FLAG, is_own));
+
+SCHEMA(lease_step,
+    ONE(lease_step, 1, NUMBER, holder),
+    ONE(lease_step, 2, NUMBER, state),
+    ONE(lease_step, 3, NUMBER, version),
+    ONE(lease_step, 4, FLAG, has_waited),
+    ONE(lease_step, 5, FLAG, is_expired));
+
 SCHEMA(remote_request,
     ONE_RECORD(remote_request, 1, query, query),
     MANY_RECORDS(remote_request, 2, rejection, rejections, MAX_REJECTIONS),
     ONE(remote_request, 3, FLAG, compatible),
-    ONE(remote_request, 4, BYTES, packed));
+    ONE(remote_request, 4, BYTES, packed),
+    ONE(remote_request, 5, NUMBER, operation),
+    ONE(remote_request, 6, BYTES, request),
+    ONE(remote_request, 7, HASH, name),
+    MANY_RECORDS(remote_request, 8, hint, hints, MAX_ENTRIES),
+    ONE_RECORD(remote_request, 9, lease_step, lease),
+    ONE_RECORD(remote_request, 10, gc_request, gc),
+    ONE(remote_request, 11, FLAG, is_partial));
+
+SCHEMA(remote_reply,
+    ONE(remote_reply, 1, BYTES, packed),
+    MANY_RECORDS(remote_reply, 2, pair, reasons, MAX_REASONS),
+    ONE(remote_reply, 3, HASH, run),
+    ONE(remote_reply, 4, NUMBER, bytes),
+    MANY_RECORDS(remote_reply, 5, hint, hints, LIMIT_HINTS),
+    ONE_RECORD(remote_reply, 6, lease_step, lease),
+    ONE_RECORD(remote_reply, 7, listing, listing));
+
+SCHEMA(remote_progress,
+    ONE(remote_progress, 1, NUMBER, milliseconds));
 
 SCHEMA(compile_status,
     ONE(compile_status, 1, TEXT, name),

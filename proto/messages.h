@@ -16,6 +16,12 @@ struct nothing {
     bool unused;
 };
 
+/* Whose signatures are required of what comes from outside. A zeroed struct requires none. */
+struct trust {
+    bool is_required;
+    struct bytes signers; /* Ed25519 public keys, one after another. */
+};
+
 /* The address of a remote, and everything that is needed to reach the remote. */
 struct remote_config {
     const char *address; /* Empty if there is no remote. */
@@ -25,6 +31,14 @@ struct remote_config {
     struct pairs environment; /* The variables for AWS, proxies and certificates. */
     bool takes_sources;
     const char *public_variables;
+    const char *signing_key; /* The path of the key that signs uploads, or empty. */
+    struct trust trust;      /* The daemon sets this. */
+};
+
+/* Names the records of a run of `kcache exec`. Both are zero for any other client. */
+struct run_identity {
+    struct hash command; /* This is the same wherever the command runs. */
+    struct hash own;     /* This is random. */
 };
 
 /* The first message on a connection. It holds the client's settings that apply to the whole
@@ -34,6 +48,11 @@ struct hello {
     struct texts seeds;
     struct remote_config remote;
     bool shared; /* Work on the shared entries, rather than on the user's own. */
+    /* The text of KCACHE_TRUSTED_KEYS, and its key_file_stamp, which is 0 if that is not set. */
+    struct bytes trusted_keys;
+    uint64_t keys_stamp;
+    const char *signing_key; /* Only a daemon that writes a bundle is told this path. */
+    struct run_identity run;
 };
 
 struct welcome {
@@ -86,6 +105,9 @@ struct query {
     struct hash publish_as;
     /* If set, the answer is published only for as long as its entry has this label. */
     const char *publish_label;
+    /* The client sends the keys_stamp that `publish_as` stands for. The daemon replaces it with a
+     * hash of the connection's trust, so that it shares no answer with a client of other keys. */
+    uint64_t trust;
 };
 
 /* An entry that the client checked, and found not to match its files. */
@@ -131,7 +153,9 @@ struct submission {
     bool prefetch; /* The job waits behind other jobs, and the daemon uploads its result. */
     /* The client is itself running a leased job, so it must wait for no other lease. */
     bool nested;
-    bool replaces; /* The client has the result already, and it replaces any stored one. */
+    bool recaches;   /* No entry is served, and the result replaces any stored one. */
+    bool is_rebuilt; /* The source and the headers come from another entry. */
+    bool replaces;   /* The client has the result already, and it replaces any stored one. */
     uint64_t
         holder; /* For SUBMIT_GET, identifies the thread, which never waits for its own lease. */
 };
@@ -279,6 +303,8 @@ struct summary {
     struct texts labels, tags;
     const char *place; /* "shared", the path of a seed, or empty for the user's own entry. */
     bool added;        /* See ADDED_TOOLCHAIN. */
+    uint64_t arrival;
+    const char *signer; /* The key that the entry's signature names, as in a PEM file, or empty. */
 };
 
 struct listing {
@@ -292,6 +318,8 @@ struct reference {
 struct pack {
     struct hash key;
     bool bare; /* Leave out the entry's headers. */
+    /* The entry is only to be described, so it is given whether or not it is trusted. */
+    bool inspects;
 };
 
 struct content {
@@ -327,17 +355,21 @@ struct gc_request {
     /* `max_bytes` applies only with `by_size`, and `max_age` only with `by_age`. */
     uint64_t max_bytes, max_age; /* The age is in milliseconds. */
     bool by_size, by_age;
+    bool is_dry_run; /* This is for a remote. */
 };
 
 struct verify_request {
     bool repair;
+    bool signatures; /* Check a bundle's signatures, even if none is required. */
 };
 
 /* The result of a put, a gc or a verify. */
 struct report {
     uint64_t entries; /* The number of entries added, removed or checked. */
     uint64_t bytes;
-    struct pairs faults; /* Pairs of an entry's key, or "store", and what is wrong. */
+    struct pairs faults;         /* Pairs of an entry's key, or "store", and what is wrong. */
+    bool is_untrusted;           /* The faults are those of signatures. */
+    struct counter_list signers; /* How many entries each key has signed. "" counts the unsigned. */
 };
 
 /* Asks for an entry to be uploaded to the remote, under the architecture that was requested. */
@@ -346,13 +378,79 @@ struct upload {
     const char *arch;
 };
 
-/* A request from the daemon to its remote helper. */
+/* The entries that a run of `kcache exec` has used so far, in order. */
+struct run_report {
+    struct run_identity run;
+    struct hashes keys;
+    bool has_compiled;
+    bool is_partial; /* The run has not ended. */
+};
+
+/* Names an entry in a remote. */
+struct hint {
+    struct hash digest, key;
+    struct bytes signer; /* Empty for an unsigned entry. */
+    uint64_t size;       /* The size of its artifact. */
+    bool is_own;         /* This machine made the entry, so its own key is the signer. */
+};
+struct hints LIST_OF(struct hint);
+
+enum remote_operation {
+    REMOTE_FETCH = 0,  /* Finds an entry for the query. */
+    REMOTE_UPLOAD = 1, /* Publishes `packed` under the query's architecture, for the run `name`. */
+    REMOTE_PREFETCH = 2,  /* Fetches the entry of the one hint. */
+    REMOTE_RUN_READ = 3,  /* Gives the hints in the record `name`. */
+    REMOTE_RUN_WRITE = 4, /* Makes the hints the record `name`. */
+    REMOTE_USE_WRITE = 5, /* Notes that the hints' entries are in use. */
+    REMOTE_LEASE = 6,     /* Asks for, renews or ends the lease `name`. */
+    REMOTE_LIST = 7,
+    REMOTE_GC = 8,
+};
+
+enum lease_state {
+    LEASE_UNUSABLE = 0, /* The storage cannot keep leases. */
+    LEASE_HELD = 1,
+    LEASE_FINISHED = 2,  /* The holder has uploaded its result, or has none. */
+    LEASE_ABANDONED = 3, /* The holder did not finish, so another machine should. */
+    LEASE_BUSY = 4,      /* In a reply: another machine holds it. */
+};
+
+struct lease_step {
+    uint64_t holder;  /* A random number for this machine's lease. */
+    uint64_t state;   /* The state that this machine wants the lease to have. */
+    uint64_t version; /* The latest that this machine has seen, or 0 at first. */
+    bool has_waited;
+    bool is_expired; /* That version has stayed for too long, so its holder is taken for dead. */
+};
+
+/* A request to the remote helper. */
 struct remote_request {
+    uint64_t operation;
     struct query query;
     struct rejections rejections;
     bool compatible;
-    /* A packed entry to upload under the query's architecture, or empty for a fetch. */
+    struct bytes request; /* The encoded request of a fetch, if signatures are required. */
     struct bytes packed;
+    struct hash name;
+    struct hints hints;
+    bool is_partial; /* The hints are those of a run that has not ended. */
+    struct lease_step lease;
+    struct gc_request gc;
+};
+
+struct remote_reply {
+    struct bytes packed;  /* The entry that was fetched, which has been checked, or empty. */
+    struct pairs reasons; /* What a miss should mention. */
+    struct hash run;      /* The run that uploaded the entry, or zero. */
+    uint64_t bytes;       /* What was sent or received. For a gc, what the remote keeps. */
+    struct hints hints;
+    struct lease_step lease;
+    struct listing listing; /* For a gc, the entries that it evicts. */
+};
+
+/* The helper is still at work on a request, and needs this much time from now. */
+struct remote_progress {
+    uint64_t milliseconds;
 };
 
 #define OVERFULL_TEXT                                                                              \
@@ -441,7 +539,10 @@ struct gpu {
     X(45, RENEW, nothing)                                                                          \
     X(46, NVCC_JOB, nvcc_job)                                                                      \
     X(47, ZERO_STATS, nothing)                                                                     \
-    X(48, END_LEASE, query)
+    X(48, END_LEASE, query)                                                                        \
+    X(49, REMOTE_REPLY, remote_reply)                                                              \
+    X(50, PROGRESS, remote_progress)                                                               \
+    X(51, RUN_REPORT, run_report)
 
 enum message_type {
 #define X(number, name, record) MESSAGE_##name = (number),
@@ -460,7 +561,7 @@ union message {
 const struct schema *message_schema(unsigned type);
 
 extern const struct schema query_schema, submission_schema, answer_schema, remote_config_schema,
-    remote_request_schema;
+    remote_request_schema, hint_schema;
 
 /* Fails if one of the filter's patterns is longer than LIMIT_PATTERN_BYTES. */
 bool filter_check(const struct filter *filter, struct error *error);

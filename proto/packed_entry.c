@@ -5,6 +5,12 @@
 #define MAX_NAMES ((size_t)65536)
 
 /* clang-format off */
+SCHEMA(provenance,
+    ONE(provenance, 1, TEXT, label),
+    ONE(provenance, 2, NUMBER, arrival),
+    ONE(provenance, 3, BYTES, signature),
+    ONE(provenance, 4, FLAG, is_trusted));
+
 SCHEMA(packed_entry,
     ONE(packed_entry, 1, HASH, key),
     ONE(packed_entry, 2, BYTES, request),
@@ -17,8 +23,20 @@ SCHEMA(packed_entry,
     MANY(packed_entry, 8, TEXT, labels, MAX_NAMES),
     MANY(packed_entry, 9, TEXT, tags, MAX_NAMES),
     ONE(packed_entry, 10, TEXT, origin),
-    ONE(packed_entry, 11, TEXT, library));
+    ONE(packed_entry, 11, TEXT, library),
+    ONE_RECORD(packed_entry, 12, provenance, provenance),
+    MANY_RECORDS(packed_entry, 13, provenance, label_provenances, MAX_NAMES),
+    ONE(packed_entry, 14, BYTES, request_hash),
+    ONE(packed_entry, 15, FLAG, replaces));
 /* clang-format on */
+
+struct provenance label_provenance(const struct packed_entry *packed, const char *label)
+{
+    LIST_EACH (each, &packed->label_provenances)
+        if (text_equal(each->label, label))
+            return *each;
+    return (struct provenance){label, ARRIVAL_OWN, .is_trusted = true};
+}
 
 static bool headers_agree(const struct packed_entry *packed, const struct manifest *manifest)
 {

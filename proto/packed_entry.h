@@ -20,6 +20,25 @@ enum {
 
 #define NO_SOURCE_TEXT "its source was stripped, as in a remote or by --strip source"
 
+/* How an entry, or a label, came into a store. These numbers are stored. */
+enum arrival {
+    ARRIVAL_UNKNOWN = 0, /* A release before 2.0 stored it. */
+    ARRIVAL_OWN = 1,
+    /* It was made here, but perhaps out of entries from outside that nothing had verified. */
+    ARRIVAL_DERIVED = 2,
+    ARRIVAL_REMOTE = 3,
+    ARRIVAL_BUNDLE = 4,
+};
+
+struct provenance {
+    const char *label; /* Empty for the entry itself. */
+    uint64_t arrival;
+    struct bytes signature; /* See signing/signatures.h. It is empty if there is none. */
+    /* This machine made it or has just verified it, and so may sign it. This is never stored. */
+    bool is_trusted;
+};
+struct provenances LIST_OF(struct provenance);
+
 struct packed_entry {
     struct hash key;
     struct bytes request; /* The request without its source, which variants of a kernel share. */
@@ -31,10 +50,17 @@ struct packed_entry {
     struct texts labels, tags;
     /* The paths of the source and the compiler library on the machine that made the entry. */
     const char *origin, *library;
-    bool replaces; /* The entry replaces a stored one with its key. This member is not encoded. */
+    struct provenance provenance;
+    struct provenances label_provenances; /* A label that is not listed is the user's own. */
+    /* The SHA-256 of the whole request, for signing an entry whose source is then stripped. */
+    struct bytes request_hash;
+    bool replaces; /* The entry replaces a stored one with its key. */
 };
 
 extern const struct schema packed_entry_schema;
+
+/* Returns the label's provenance, which must be one of the entry's labels. */
+struct provenance label_provenance(const struct packed_entry *packed, const char *label);
 
 /* The decoded records of a packed entry. They borrow from the packed entry. */
 struct unpacked_entry {

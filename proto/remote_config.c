@@ -33,6 +33,7 @@ struct remote_config remote_config_of(const struct settings *settings, struct ar
         .drain_milliseconds = settings->upload_milliseconds,
         .takes_sources = settings->remote_sources,
         .public_variables = settings->public_variables,
+        .signing_key = settings->signing_key,
     };
     for (char **each = environ; remote.address[0] != '/' && each && *each; each++) {
         size_t length = strcspn(*each, "=");

@@ -97,7 +97,8 @@ target_link_libraries(kcache-bench PRIVATE kcache_inside PkgConfig::sqlite3)
 # kcache_fuzz(NAME SOURCE...) is a libFuzzer target, or without libFuzzer a replay of its corpus.
 function(kcache_fuzz name)
     add_executable(fuzz_${name} fuzz/entry.c fuzz/${name}.c ${ARGN})
-    target_link_libraries(fuzz_${name} PRIVATE kcache_binary kcache_common PkgConfig::yaml-0.1)
+    target_link_libraries(fuzz_${name}
+        PRIVATE kcache_binary kcache_signing kcache_common PkgConfig::yaml-0.1 PkgConfig::libzstd)
     if(KCACHE_SANITIZE MATCHES fuzzer)
         target_compile_definitions(fuzz_${name} PRIVATE KCACHE_FUZZ)
         target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
@@ -109,7 +110,11 @@ endfunction()
 foreach(name frame message fatbin cubin options published)
     kcache_fuzz(${name})
 endforeach()
-kcache_fuzz(object ../daemon/remote/object.c)
+kcache_fuzz(keys)
+kcache_fuzz(object ../daemon/remote/object.c ../daemon/remote/marks.c)
+file(GLOB s3_sources ../daemon/remote/aws_*.c)
+kcache_fuzz(listing ../daemon/remote/object.c ../daemon/remote/s3.c ../daemon/remote/web.c ${s3_sources})
+target_link_libraries(fuzz_listing PRIVATE PkgConfig::libcurl PkgConfig::jansson)
 kcache_fuzz(manifest ../cli/prewarm/prewarm_file.c ../cli/prewarm/yaml.c)
 
 

@@ -283,7 +283,7 @@ static int outcome_serve(kcache_client *client, struct tool_runner *runner,
                              &pending->reasons);
         else
             summary_add(tool_name(call->tool),
-                        run->child.status ? SUMMARY_FAILURE : SUMMARY_COMPILE, NULL);
+                        run->child.status ? SUMMARY_FAILURE : SUMMARY_COMPILE);
         return exit_status_propagate(run->child.status);
     }
     if (!pending->artifact) {

@@ -4,6 +4,7 @@
 #include "client/exec.h"
 
 #include "cli/output/print.h"
+#include "cli/run_record.h"
 #include "cli/summary.h"
 #include "cli/supervisor.h"
 #include "lib/base/child.h"
@@ -16,6 +17,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#define RECORD_MILLISECONDS 3000
 
 /* Appends an item to a colon-separated environment variable, unless the variable already has it. */
 static void list_extend(struct arena *arena, struct pairs *variables, const char *name,
@@ -153,7 +156,9 @@ static bool may_upload(const struct command *command)
            !command->client->remote.read_only;
 }
 
-static int program_supervise(struct command *command, const struct texts *words)
+/* `recorder` is NULL if the run is not recorded. */
+static int program_supervise(struct command *command, const struct texts *words,
+                             struct run_recorder *recorder)
 {
     struct arena *arena = &command->arena;
     bool summary = flag_is_set(&command->arguments, FLAG_SUMMARY);
@@ -162,7 +167,7 @@ static int program_supervise(struct command *command, const struct texts *words)
     int fd = memfd_create("summary", MFD_CLOEXEC);
     const char *path = arena_format(arena, "/proc/%d/fd/%d", (int)getpid(), fd);
     struct stat file_status;
-    if (summary && fstat(fd, &file_status) == 0)
+    if ((summary || recorder) && fstat(fd, &file_status) == 0)
         setenv(EXEC_SUMMARY_VARIABLE,
                arena_format(arena, "%ju:%s", (uintmax_t)file_status.st_ino, path), true);
 
@@ -175,7 +180,11 @@ static int program_supervise(struct command *command, const struct texts *words)
         error_set(&error, STATUS_IO, "cannot start %s: %s", words->items[0], error_describe(errno));
         return output_error(&error);
     }
-    child_await(&supervisor.child, -1);
+    while (!supervisor.child.ended) {
+        child_await(&supervisor.child, recorder ? RECORD_MILLISECONDS : -1);
+        if (recorder)
+            run_recorder_report(recorder, command->client, path, supervisor.child.ended);
+    }
     if (summary)
         summary_print(arena, path);
     supervisor_release(&supervisor); /* From here on, Ctrl-C ends the wait for uploads. */
@@ -184,11 +193,22 @@ static int program_supervise(struct command *command, const struct texts *words)
     return exit_status_propagate(supervisor.child.status);
 }
 
+/* Only a daemon can parse the keys. The program itself would merely go without the cache. */
+static bool trusted_keys_check(struct command *command, struct error *error)
+{
+    return !command->client || !*command->client->settings.trusted_keys ||
+           command_call(command, MESSAGE_PING, &(struct ping){0}, MESSAGE_PONG,
+                        &(struct nothing){0}, error) ||
+           error->status != STATUS_INVALID;
+}
+
 int hooked_program_exec(struct command *command, struct texts words)
 {
     struct pairs variables = {0};
     struct error error;
     if (!variables_make(command, &variables, &error))
+        return output_error(&error);
+    if (!trusted_keys_check(command, &error))
         return output_error(&error);
     LIST_EACH (variable, &variables)
         setenv(variable->name, variable->value, true);
@@ -197,8 +217,14 @@ int hooked_program_exec(struct command *command, struct texts words)
     if (command->client && !may_upload(command) &&
         !remote_config_check(&command->client->remote, &command->arena, &error))
         output_warning("%s", error.text);
+    /* A single call of a tool has nothing to fetch ahead, and an outer run covers an inner one. */
+    bool is_run = text_equal(command->name, "exec") && command->client &&
+                  *command->client->remote.address && !getenv(RUN_VARIABLE);
+    struct run_recorder recorder =
+        is_run ? run_recorder_start(command, &words) : (struct run_recorder){0};
     return flag_is_set(&command->arguments, FLAG_SUMMARY) || may_upload(command)
-               ? program_supervise(command, &words)
+               ? program_supervise(command, &words,
+                                   is_run && may_upload(command) ? &recorder : NULL)
                : program_exec(&words);
 }
 

@@ -46,8 +46,6 @@ static bool entries_import(struct command *command, struct connection *bundle, u
         struct report report = {0};
         ok = connection_request(bundle, MESSAGE_PACK, &(struct pack){listing.entries.items[i].key},
                                 &arena, MESSAGE_PACKED_ENTRY, &packed, error);
-        /* A bundle is not trusted to name a library that kcache would load. */
-        packed.library = NULL;
         ok = ok && connection_call(command->client, ROUTE_SHARED, MESSAGE_PUT, &packed, &arena,
                                    MESSAGE_REPORT, &report, error);
         *added += report.entries;
@@ -63,12 +61,17 @@ static int bundle_import(struct command *command, const char *path)
     struct error error;
     uint64_t added = 0;
     struct texts moves = {0};
-    struct connection *bundle = bundle_verify(command, path, &report, &error);
-    bool imported = bundle &&
-                    (!report.faults.count ||
-                     FAIL(&error, STATUS_IO, "%s is damaged, so none of it was imported: %s", path,
-                          report.faults.items[0].value)) &&
-                    entries_import(command, bundle, &added, &moves, &error);
+    struct connection *bundle = bundle_verify(command, path, false, &report, &error);
+    bool imported =
+        bundle &&
+        (!report.faults.count ||
+         FAIL(&error, STATUS_IO, "%s is %s, so none of it was imported: %s%s", path,
+              report.is_untrusted ? "untrusted" : "damaged",
+              report.is_untrusted ? arena_format(arena, "as for entry %.*s, ", SHORT_KEY_DIGITS,
+                                                 report.faults.items[0].name)
+                                  : "",
+              report.faults.items[0].value)) &&
+        entries_import(command, bundle, &added, &moves, &error);
     connections_free(bundle);
     if (!imported)
         return output_error(&error);

@@ -96,7 +96,7 @@ static bool resources_read(const struct list *list, struct row *row, struct erro
     struct arena arena = {0};
     struct packed_entry packed;
     struct artifact artifact = {0};
-    bool read = list_call(list, &arena, MESSAGE_PACK, &(struct pack){row->summary->key, true},
+    bool read = list_call(list, &arena, MESSAGE_PACK, &(struct pack){row->summary->key, true, true},
                           MESSAGE_PACKED_ENTRY, &packed, error) &&
                 record_decode(&arena, &artifact_schema, packed.artifact, &artifact, error);
     for (size_t i = 0; i < RESOURCE_COUNT; i++) {
@@ -153,6 +153,11 @@ static void row_print(const struct list *list, const struct row *row, uint64_t n
         fputs(" (added)", stdout);
     if (*summary->place)
         printf(" (%s)", printable_line(&arena, text_base_name(summary->place)));
+    else if (summary->arrival >= ARRIVAL_REMOTE && !list->bundle)
+        printf(" (%s)", arrival_name(summary->arrival));
+    if (*summary->signer)
+        printf(" (signed by %s)",
+               printable_line(&arena, signer_abbreviate(&arena, summary->signer)));
     putchar('\n');
     arena_release(&arena);
 }

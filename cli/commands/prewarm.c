@@ -104,6 +104,7 @@ static bool request_keep(struct prewarm *run, struct pending_request *pending, s
 
     struct arena arena = {0};
     struct packed_entry packed;
+    run->bundle.has_new_labels = true;
     bool added = bundle_add(&run->bundle, &arena, pending->key,
                             rebuild ? &rebuild->labels : &(struct texts){label, *label != NULL, 0},
                             &packed, error);

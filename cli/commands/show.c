@@ -56,6 +56,7 @@ static void entry_print_json(const struct entry *entry)
     LIST_EACH (output, &artifact->outputs)
         json_object_set_new(outputs, output->name, json_count(output->content.size));
     json_object_set_new(more, "outputs", outputs);
+    json_object_set_new(more, "trusted", json_boolean(entry->is_trusted));
     json_object_update(object, more);
     json_decref(more);
     output_json(object);
@@ -131,6 +132,27 @@ static void dependencies_print(struct arena *arena, const struct entry *entry, b
                                toolkit, absent));
 }
 
+static void provenance_print(struct arena *arena, const struct entry *entry)
+{
+    static const char *const texts[] = {
+        [ARRIVAL_UNKNOWN] = "not known, because an earlier kcache stored it",
+        [ARRIVAL_OWN] = "this machine",
+        [ARRIVAL_DERIVED] = "this machine, which also had unverified entries from outside",
+        [ARRIVAL_REMOTE] = "a remote",
+        [ARRIVAL_BUNDLE] = "an imported bundle"};
+    const struct summary *summary = &entry->summary;
+    bool is_seeded = *summary->place == '/';
+    row_print(arena, "from",
+              is_seeded ? arena_format(arena, "the seed %s", summary->place)
+                        : texts[summary->arrival < COUNT_OF(texts) ? summary->arrival : 0]);
+    if (*summary->signer)
+        row_print(arena, "signed by",
+                  arena_format(arena, "%s (%s)", summary->signer,
+                               entry->is_trusted ? "trusted, and verified" : "not verified"));
+    else if (summary->arrival >= ARRIVAL_REMOTE)
+        row_print(arena, "signed by", "nobody");
+}
+
 static void entry_print(struct arena *arena, const struct entry *entry, bool all)
 {
     const struct summary *summary = &entry->summary;
@@ -148,6 +170,7 @@ static void entry_print(struct arena *arena, const struct entry *entry, bool all
     row_print(arena, "compiled",
               arena_format(arena, "%s, in %s", printable_date(summary->created).text,
                            text_of_duration(arena, artifact->compile_microseconds)));
+    provenance_print(arena, entry);
     row_print(arena, "hits", arena_format(arena, "%zu", (size_t)summary->hits));
     LIST_EACH (output, &artifact->outputs)
         row_print(arena, "output",

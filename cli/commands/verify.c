@@ -18,11 +18,21 @@ static void report_print(struct command *command, const struct report *report, c
             printf("%-*.*s  %s\n", SHORT_KEY_DIGITS, SHORT_KEY_DIGITS,
                    printable_line(arena, fault->name), printable_line(arena, fault->value));
     }
+    json_t *signers = json_object();
+    LIST_EACH (signer, &report->signers) {
+        if (*signer->name)
+            json_object_set_new(signers, signer->name, json_count(signer->value));
+        if (!command->json && (*signer->name || report->signers.count > 1))
+            printf("%s signed by %s\n", text_of_entries(arena, signer->value),
+                   *signer->name ? printable_line(arena, signer->name) : "nobody");
+    }
     if (command->json) {
-        output_json(json_pack("{so so}", "entries", json_count(report->entries), "faults", faults));
+        output_json(json_pack("{so so so}", "entries", json_count(report->entries), "faults",
+                              faults, "signers", signers));
         return;
     }
     json_decref(faults);
+    json_decref(signers);
     printf("checked %s: %s\n", text_of_entries(arena, report->entries),
            report->faults.count ? verdict : "all is sound");
 }
@@ -126,14 +136,16 @@ int verify_run(struct command *command)
         return output_usage(command, "%s", error.text);
 
     struct connection *bundle =
-        bundle_verify(command, arguments->operands.items[0], &report, &error);
+        bundle_verify(command, arguments->operands.items[0], true, &report, &error);
     if (!bundle)
         return output_error(&error);
     int status = report.faults.count ? EXIT_FAILED
                  : targets.count     ? labels_verify(command, bundle, &targets)
                                      : EXIT_OK;
     if (!command->json || !targets.count || report.faults.count)
-        report_print(command, &report, "the bundle is damaged, so copy or build it again");
+        report_print(command, &report,
+                     report.is_untrusted ? "the bundle is untrusted"
+                                         : "the bundle is damaged, so copy or build it again");
     connections_free(bundle);
     return status;
 }

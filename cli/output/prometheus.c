@@ -11,6 +11,7 @@ static const struct pair histograms[] = {
     {"queue", "How long a compile waited for a worker."},
     {"compile", "How long a compile took."},
     {"remote", "How long a fetch from the remote took."},
+    {"lease", "How long this machine waited for another machine's compile."},
 };
 
 static void head_print(const char *name, const char *type, const char *help)

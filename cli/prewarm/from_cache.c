@@ -127,6 +127,19 @@ static const char *obstacle_find(const struct rebuild *rebuild)
                                  : NULL;
 }
 
+/* The new entry's labels count as the user's own, so an unverified one must not be passed on. */
+static void labels_drop_untrusted(const struct settings *settings, struct rebuild *rebuild)
+{
+    size_t kept = 0;
+    LIST_EACH (label, &rebuild->labels)
+        if (label_provenance(&rebuild->packed, *label).is_trusted ||
+            (!*settings->trusted_keys && !*settings->signing_key))
+            rebuild->labels.items[kept++] = *label;
+        else
+            output_warning("@%s is not copied, because no trusted key has signed it", *label);
+    rebuild->labels.count = kept;
+}
+
 bool rebuild_load(struct command *command, struct rebuilds *rebuilds, struct rebuild *rebuild,
                   struct pending_request *pending)
 {
@@ -134,12 +147,17 @@ bool rebuild_load(struct command *command, struct rebuilds *rebuilds, struct reb
     recording->packed = &rebuild->packed;
     if (!connection_call(command->client, ROUTE_SHARED, MESSAGE_PACK,
                          &(struct pack){rebuild->summary->key}, &rebuild->arena,
-                         MESSAGE_PACKED_ENTRY, &rebuild->packed, &pending->error) ||
-        !packed_entry_unpack(&rebuild->arena, &rebuild->packed, &recording->parts, &pending->error))
+                         MESSAGE_PACKED_ENTRY, &rebuild->packed, &pending->error)) {
+        if (pending->error.status == STATUS_UNTRUSTED)
+            pending->error.status = STATUS_NOT_FOUND; /* The entry is skipped. */
+        return false;
+    }
+    if (!packed_entry_unpack(&rebuild->arena, &rebuild->packed, &recording->parts, &pending->error))
         return false;
     const char *obstacle = obstacle_find(rebuild);
     if (obstacle)
         return FAIL(&pending->error, STATUS_NOT_FOUND, "%s", obstacle);
+    labels_drop_untrusted(&command->client->settings, rebuild);
     recording->toolchain = original_toolchain_find(command, rebuilds, rebuild);
     pending->spec.recording = recording;
     return true;

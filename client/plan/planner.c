@@ -1,5 +1,6 @@
 #include "client/plan/planner.h"
 
+#include "lib/config/key_files.h"
 #include "proto/limits.h"
 
 static void submission_fill(struct plan *plan, const struct settings *settings,
@@ -15,6 +16,8 @@ static void submission_fill(struct plan *plan, const struct settings *settings,
     submission->memory_bytes = settings->compile_bytes;
     submission->label = spec->by_label || spec->for_bundle ? NULL : given->label;
     submission->query.publish_label = submission->label;
+    submission->query.trust = key_file_stamp(settings->trusted_keys);
+    submission->is_rebuilt = spec->recording;
     submission->background = spec->prewarm;
     submission->prefetch = spec->prefetch;
     if (spec->by_label) {
@@ -37,6 +40,9 @@ static void submission_fill(struct plan *plan, const struct settings *settings,
                        : plan->uncacheable          ? SUBMIT_UNCACHED
                                                     : SUBMIT_COMPILE;
     submission->compatible &= !spec->intercepted && !spec->prewarm && !callers_tool;
+
+    submission->recaches =
+        settings->recache && !cached_only && !plan->no_toolchain && !spec->by_label;
 
     /* A get compiles nothing, and neither does a put. */
     submission->holder = spec->getter;

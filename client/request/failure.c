@@ -135,6 +135,8 @@ void failure_describe_miss(struct plan *plan, const struct plan_context *plannin
             : "only the seeds are searched for labels, so name one in KCACHE_SEEDS";
     if (spec->by_label && reasons_blame_store(reasons))
         error_set(error, STATUS_IO, "cannot look for %s: %s", plan->title, reason);
+    else if (spec->by_label && reasons->count && text_equal(reasons->items[0].name, "untrusted"))
+        error_set(error, STATUS_NOT_CACHED, "%s is untrusted: %s", plan->title, reason);
     else if (spec->by_label && reasons_blame_tier(reasons))
         error_set(error, STATUS_NOT_CACHED, "%s; no other seed has an entry for %s that %s can run",
                   reason, plan->title, plan->submission.query.arch);

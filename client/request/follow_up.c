@@ -68,7 +68,8 @@ static void packed_entry_hand_back(struct pending_request *pending, struct batch
 {
     const char *label = pending->spec.request.label;
     packed.labels = (struct texts){&label, !text_is_empty(label) && !pending->spec.for_bundle, 0};
-    packed.tags = (struct texts){0};
+    packed.label_provenances.count = packed.tags.count = 0;
+    packed.replaces = pending->plan.submission.recaches;
 
     struct error error;
     struct connection *shared =
@@ -93,7 +94,8 @@ static void label_only_store(struct pending_request *pending, struct batch_conte
     struct packed_entry packed = {
         .manifest = record_encode(scratch, &manifest_schema, &(struct manifest){{&never, 1, 0}}),
         .artifact = answer->artifact,
-        .origin = pending->plan.submission.origin};
+        .origin = pending->plan.submission.origin,
+        .provenance.arrival = ARRIVAL_OWN};
     pending->key = packed.key = entry_key(&pending->artifact->record, hash_of(packed.manifest));
     pending->artifact->key = hash_format(pending->key);
     pending->label_only = true;

@@ -121,7 +121,7 @@ void job_run(kcache_client *client, struct pending_request *pending)
     if (pending->artifact)
         exec_note_served(client, job->tool, pending->artifact, pending->key, &pending->reasons);
     else
-        summary_add(job->tool, SUMMARY_FAILURE, NULL);
+        summary_add(job->tool, SUMMARY_FAILURE);
     arena_release(&outputs.arena);
 }
 

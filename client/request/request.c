@@ -13,6 +13,9 @@
 /* Each rejection rules out at least one more entry, so only a faulty store reaches this limit. */
 #define MAX_REJECTIONS 1000
 
+/* A remote's entries are dear to fetch, so its rejection reports this many files. */
+#define REMOTE_DIFFERENCES 64
+
 static void miss_fail(struct pending_request *pending, const struct batch_context *context)
 {
     request_drop_artifact(pending);
@@ -47,7 +50,7 @@ void request_plan(struct pending_request *pending, struct batch_context *context
     else if (!pending->spec.prewarm && plan->submission.query.purpose == LABEL_FETCH)
         plan->submission.query.publish_as =
             published_name(context->planning.client, &plan->submission);
-    if (context->explain || plan->uncacheable || pending->spec.puts)
+    if (context->explain || plan->uncacheable || pending->spec.puts || plan->submission.recaches)
         pending->stage = STAGE_SUBMIT;
     pending->privately |= context->planning.client->is_private || plan->uncacheable;
     if (!plan->uncacheable)
@@ -188,14 +191,19 @@ static void rejection_add(struct pending_request *pending, const struct answer *
     pending->stage = STAGE_SUBMIT;
 }
 
-static void difference_reject(struct pending_request *pending, const struct answer *answer,
-                              const struct manifest *manifest, const struct difference *difference)
+/* The store narrows its search by the last rejection, which must be the first file that differs. */
+static void differences_reject(struct pending_request *pending, const struct answer *answer,
+                               const struct manifest *manifest,
+                               const struct differences *differences)
 {
     struct plan *plan = &pending->plan;
-    struct dependency seen = difference->now;
-    seen.path = arena_text(&plan->arena, seen.path);
-    rejection_add(pending, answer, seen,
-                  difference_explain(&plan->arena, &plan->paths, manifest, difference));
+    struct pair cause =
+        difference_explain(&plan->arena, &plan->paths, manifest, differences->items);
+    for (size_t i = differences->count; i-- > 0;) {
+        struct dependency seen = differences->items[i].now;
+        seen.path = arena_text(&plan->arena, seen.path);
+        rejection_add(pending, answer, seen, cause);
+    }
 }
 
 /* Returns true if the request's new artifact was outdated, and has been dropped. */
@@ -221,8 +229,10 @@ static bool answer_compare(const struct plan *plan, struct dependency_checker *c
     struct path_map paths = plan->paths;
     paths.trusts_toolkit = answer->foreign && plan->submission.query.any_build;
     paths.trusts_standard_headers = plan->submission.compatible;
-    return dependencies_compare(checker, scratch, &paths, manifest, answer->stat_cache, 1,
-                                comparison);
+    bool reports_all =
+        answer->outcome == OUTCOME_REMOTE && plan->submission.rejections.count < MAX_REJECTIONS / 2;
+    return dependencies_compare(checker, scratch, &paths, manifest, answer->stat_cache,
+                                reports_all ? REMOTE_DIFFERENCES : 1, comparison);
 }
 
 /* Returns whether the answer's manifest matches the client's files. If it does not, the request is
@@ -241,7 +251,7 @@ static bool answer_check(struct pending_request *pending, struct batch_context *
     dependency_checker_release(&fresh);
 
     if (compared && comparison.differences.count) {
-        difference_reject(pending, answer, manifest, comparison.differences.items);
+        differences_reject(pending, answer, manifest, &comparison.differences);
         if (lacks_seeds(pending, context))
             request_go_private(pending, context->planning.client, NULL);
     } else if (compared && comparison.fresher_stat_cache.size && !answer->failure.status)
@@ -324,7 +334,7 @@ void request_try_published(struct pending_request *pending, struct batch_context
         record_decode(&scratch, &manifest_schema, answer->manifest, &manifest, &ignored) &&
         answer_compare(plan, &context->checker, &scratch, answer, &manifest, &comparison);
     if (compared && comparison.differences.count) {
-        difference_reject(pending, answer, &manifest, comparison.differences.items);
+        differences_reject(pending, answer, &manifest, &comparison.differences);
     } else if (compared) {
         artifact_take(pending, answer, &manifest, &published.arena);
         if (!outdated_reject(pending, answer, &manifest)) {

@@ -16,7 +16,8 @@ struct connection {
     struct arena arena;
     const char *socket; /* Empty for a private daemon. */
     struct welcome welcome;
-    bool restricted; /* The daemon has tighter limits than this process. */
+    uint64_t keys_stamp; /* That of the trusted keys which the daemon was sent. */
+    bool restricted;     /* The daemon has tighter limits than this process. */
     struct kept_file descriptor;
     bool reused; /* The connection has been idle, so its daemon may have exited. */
     pid_t pid;   /* The process that may use the connection. */

@@ -38,6 +38,8 @@ static bool mounts_check(struct connection *connection, uint64_t deadline)
         LIST_PUSH(arena, &check.paths, *seed);
     if (client->remote.address[0] == '/')
         LIST_PUSH(arena, &check.paths, client->remote.address);
+    if (*client->remote.address && *client->settings.signing_key)
+        LIST_PUSH(arena, &check.paths, client->settings.signing_key);
     uint64_t mounts = connection->welcome.inheritance.mounts;
     if (!check.paths.count || client->has_own_mounts || mounts == inheritance_mounts())
         return true;

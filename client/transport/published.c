@@ -27,7 +27,8 @@ static struct hash text_hash(const char *text)
     return hash_of(bytes_of_text(text));
 }
 
-/* A seed's stat hash is part of the name, so no answer outlives its seed. */
+/* A seed's stat hash is part of the name, so no answer outlives its seed. So is that of the trusted
+ * keys. */
 struct hash published_name(kcache_client *client, const struct submission *submission)
 {
     const struct query *query = &submission->query;
@@ -38,9 +39,9 @@ struct hash published_name(kcache_client *client, const struct submission *submi
     if (!client->settings.publish || !uses_own_daemon(client) ||
         (is_kept && *client->settings.mirror))
         return (struct hash){{0}};
-    uint64_t facts[4 + LIMIT_SEEDS] = {query->native, query->any_build, query->seeds_only,
-                                       submission->compatible};
-    size_t count = 4;
+    uint64_t facts[5 + LIMIT_SEEDS] = {query->native, query->any_build, query->seeds_only,
+                                       submission->compatible, query->trust};
+    size_t count = 5;
     LIST_EACH (seed, &client->settings.seeds) {
         struct stat status;
         facts[count++] = stat(*seed, &status) == 0 ? file_stat_hash(&status) : 0;

@@ -4,14 +4,30 @@
 #include "client/transport/inherited_limits.h"
 #include "client/transport/other_release.h"
 #include "lib/base/clock.h"
+#include "lib/config/key_files.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 
 /* A daemon may be exiting just as the client connects, and so may the next daemon. */
 #define MAX_ATTEMPTS 4
 
+static struct run_identity run_identity_read(void)
+{
+    struct run_identity run = {0};
+    struct hash_text command = {0};
+    const char *text = secure_getenv(RUN_VARIABLE);
+    const size_t digits = sizeof command.text - 1;
+    if (text && strlen(text) == 2 * digits) {
+        memcpy(command.text, text, digits);
+        hash_parse(command.text, 0, &run.command);
+        hash_parse(text + digits, 0, &run.own);
+    }
+    return run;
+}
+
 static struct connection *connection_open(kcache_client *client, struct daemon_socket endpoint,
-                                          const struct hello *hello, uint64_t deadline,
+                                          struct hello *hello, uint64_t deadline,
                                           struct error *error)
 {
     struct connection *connection =
@@ -19,9 +35,16 @@ static struct connection *connection_open(kcache_client *client, struct daemon_s
     if (!connection)
         return NULL;
 
-    channel_send(&connection->channel, MESSAGE_HELLO, 0, hello);
-    if (connection_await(connection, deadline, &connection->arena, MESSAGE_WELCOME,
-                         &connection->welcome, error))
+    struct key_file keys;
+    bool has_keys =
+        trusted_keys_file_read(&connection->arena, client->settings.trusted_keys, &keys, error);
+    hello->run = run_identity_read();
+    hello->trusted_keys = keys.text;
+    hello->keys_stamp = connection->keys_stamp = keys.stamp;
+    if (has_keys)
+        channel_send(&connection->channel, MESSAGE_HELLO, 0, hello);
+    if (has_keys && connection_await(connection, deadline, &connection->arena, MESSAGE_WELCOME,
+                                     &connection->welcome, error))
         return connection;
     connections_free(connection);
     return NULL;
@@ -66,7 +89,7 @@ static struct connection *route_open(kcache_client *client, enum route route, ui
 
     struct connection *connection = system_open(client, deadline, error);
     if (connection || (settings->shared && !*settings->socket) || error->status == STATUS_MEMORY ||
-        error->status == STATUS_CANCELLED)
+        error->status == STATUS_CANCELLED || error->status == STATUS_INVALID)
         return connection;
     if (client->has_own_mounts)
         hello = (struct hello){KCACHE_RELEASE_NUMBER, .shared = settings->shared};
@@ -86,9 +109,11 @@ struct connection *connection_to_bundle(kcache_client *client, const char *path,
     struct arena arena = {0};
     const char *flag = arena_format(&arena, "--%s-bundle=%s", is_new ? "write" : "read",
                                     path_absolute(&arena, path));
-    struct connection *connection =
-        connection_open(client, connect_private(client, flag, error),
-                        &(struct hello){KCACHE_RELEASE_NUMBER}, 0, error);
+    struct connection *connection = connection_open(
+        client, connect_private(client, flag, error),
+        &(struct hello){KCACHE_RELEASE_NUMBER,
+                        .signing_key = is_new ? client->settings.signing_key : NULL},
+        0, error);
     arena_release(&arena);
     if (!connection || release_is_ours(connection))
         return connection;
@@ -133,7 +158,8 @@ struct connection *connection_take(kcache_client *client, enum route route, uint
         return NULL;
     }
     struct connection *connection = idle_take(&client->idle, route == ROUTE_PRIVATE);
-    if (connection && !release_is_ours(connection)) {
+    if (connection && (!release_is_ours(connection) ||
+                       connection->keys_stamp != key_file_stamp(client->settings.trusted_keys))) {
         connections_free(connection);
         connection = NULL;
     }

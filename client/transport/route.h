@@ -32,3 +32,6 @@ struct connection *connection_to_bundle(kcache_client *client, const char *path,
 bool connection_call(kcache_client *client, enum route route, enum message_type type,
                      const void *request, struct arena *arena, enum message_type expected,
                      void *reply, struct error *error);
+
+/* `kcache exec` sets this to the two hashes of its run_identity, in hex digits. */
+#define RUN_VARIABLE "KCACHE_EXEC_RUN"

@@ -4,6 +4,7 @@
 #include "daemon/cache/flight.h"
 #include "daemon/cache/value_leases.h"
 #include "proto/limits.h"
+#include "signing/signatures.h"
 
 #include <unistd.h>
 
@@ -58,13 +59,29 @@ STEP(label_or_tag)
             FAIL(error, STATUS_LIMIT, OVERFULL_TEXT));
 }
 
+/* A new bundle's daemon is the only one that reads the signing key. */
+static bool bundle_entry_sign(struct peer_request *request, struct packed_entry *packed,
+                              struct error *error)
+{
+    const char *path = request->peer->signing_key;
+    EVP_PKEY *key = *path ? signing_key_load(path, error) : NULL;
+    bool done = (key || !*path) && packed_entry_sign(&request->arena, packed, key, error);
+    EVP_PKEY_free(key);
+    return done;
+}
+
 STEP(put)
 {
-    const struct packed_entry *packed = &request->message.as_PUT;
+    struct packed_entry *packed = &request->message.as_PUT;
     struct unpacked_entry parts;
     bool added;
+    bool is_for_bundle = request->cache->options.store.role == STORE_NEW_BUNDLE;
+    packed->provenance.is_trusted &= is_for_bundle;
     if (!packed_entry_unpack(&request->arena, packed, &parts, error) ||
-        !store_put(store, request->owner, packed, bytes_of("", 0), &added, error))
+        !(is_for_bundle
+              ? bundle_entry_sign(request, packed, error) &&
+                    store_put(store, request->owner, packed, bytes_of("", 0), &added, error)
+              : scope_put(store, &request->peer->scope, packed, bytes_of("", 0), &added, error)))
         return false;
     request->reply.as_REPORT.entries = added;
     return store_trim(store, &request->arena, &admin->evicted, error);
@@ -84,9 +101,20 @@ STEP(gc)
 
 STEP(verify)
 {
-    bool done = store_verify(store, &request->arena, request->owner, request->peer->is_admin,
-                             &admin->findings, error);
-    request->reply.as_REPORT = admin->findings.report;
+    const struct trust *trust = &request->peer->scope.trust;
+    struct report *report = &request->reply.as_REPORT;
+    bool has_signatures = request->cache->options.store.role == STORE_BUNDLE &&
+                          (trust->is_required || request->message.as_VERIFY_REQUEST.signatures);
+    if (has_signatures && !store_verify_signatures(store, &request->arena, trust, report, error))
+        return false;
+    /* What no trusted key has signed is not unpacked. */
+    bool done =
+        report->is_untrusted || store_verify(store, &request->arena, request->owner,
+                                             request->peer->is_admin, &admin->findings, error);
+    if (report->is_untrusted)
+        admin->findings.report = *report;
+    admin->findings.report.signers = report->signers;
+    *report = admin->findings.report;
     return done;
 }
 

@@ -2,7 +2,7 @@
  * work in progress. The server owns the cache, and uses it on the event loop. */
 #pragma once
 
-#include "daemon/cache/remote_tier.h"
+#include "daemon/cache/remote/tier.h"
 #include "daemon/pool/workers.h"
 #include "daemon/state/state.h"
 #include "lib/base/table.h"

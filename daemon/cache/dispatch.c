@@ -3,6 +3,9 @@
 #include "daemon/cache/admin.h"
 #include "daemon/cache/flight.h"
 #include "daemon/cache/lookup.h"
+#include "daemon/cache/remote/upkeep.h"
+#include "daemon/cache/remote/upload.h"
+#include "daemon/cache/remote/usage.h"
 #include "daemon/cache/value_leases.h"
 #include "proto/limits.h"
 
@@ -54,7 +57,7 @@ static const struct message_row {
     struct admin_operation operation;
     void (*on_frame)(struct cache *cache, struct peer *peer, const struct frame *frame);
     size_t extra_bytes; /* How far the body may exceed SMALL_FRAME_BYTES. */
-    bool needs_admin;
+    bool needs_admin, needs_private;
 } messages[] = {
     [MESSAGE_LOOKUP] = {lookup_begin},
     [MESSAGE_SUBMIT] = {submission_begin, .extra_bytes = LIMIT_FRAME_BYTES},
@@ -67,6 +70,8 @@ static const struct message_row {
     [MESSAGE_BYPASS] = {bypass_count},
     [MESSAGE_PING] = {ping_answer},
     [MESSAGE_UPLOAD] = {upload_begin},
+    [MESSAGE_RUN_REPORT] = {run_report_begin, .extra_bytes = LIMIT_HINTS * 2 * sizeof(struct hash)},
+    [MESSAGE_REMOTE_REQUEST] = {upkeep_begin, .needs_private = true},
     [MESSAGE_DRAIN] = {drain_start},
     [MESSAGE_STATUS] = {admin_status},
     [MESSAGE_STOP] = {control_begin, .needs_admin = true},
@@ -131,6 +136,7 @@ void cache_stop(struct cache *cache)
 {
     pool_stop(&cache->pool);
     tiers_stop(&cache->tiers);
+    usage_flush(&cache->tiers); /* This frees what can no longer be written. */
     stats_stop(&cache->state.stats);
 }
 
@@ -147,6 +153,9 @@ void cache_receive(struct cache *cache, struct peer *peer, const struct frame *f
     if (row->needs_admin && !peer->is_admin)
         REQUEST_REFUSE(request, STATUS_INVALID,
                        "only root and the daemon's own user may stop or reconfigure it");
+    else if (row->needs_private && !cache->options.is_private)
+        REQUEST_REFUSE(request, STATUS_INVALID, "message %u is for a private daemon",
+                       request->type);
     else if (row->handler)
         row->handler(request);
     else if (row->operation.reply)

@@ -1,6 +1,8 @@
 #include "daemon/cache/flight.h"
 
 #include "daemon/cache/cache.h"
+#include "daemon/cache/remote/fleet.h"
+#include "daemon/cache/remote/upload.h"
 #include "daemon/state/insert.h"
 #include "lib/base/clock.h"
 #include "lib/base/linked_list.h"
@@ -32,12 +34,16 @@ struct flight {
     size_t holder_bytes; /* How much of its next message the holder had sent, when last checked. */
     const char *name;
     uint64_t since, started; /* In microseconds. */
+    struct fleet_lease *fleet;
+    enum fleet_event turn; /* The job runs only while this is FLEET_RUN. */
+    bool has_run;          /* The job has ended by itself at least once, if only with an error. */
 
     /* These members are set once the job's result arrives. The flight keeps its own copy of the
      * submission, because any waiter may leave. */
     bool completing;
     struct arena arena;
     struct submission submission;
+    struct scope scope;
     struct job_result result;
     struct insert insert;
 
@@ -69,6 +75,7 @@ static void on_closed(uv_handle_t *handle)
 
 static void flight_end(struct flight *flight)
 {
+    fleet_lease_end(flight->fleet, flight->has_run);
     table_remove(&flight->cache->flights_by_identity, &flight->link);
     LINKED_REMOVE_BY(flight->cache->flights, flight, older, newer);
     uv_close((uv_handle_t *)&flight->deadline, on_closed);
@@ -87,10 +94,24 @@ static void flight_restart(struct flight *flight)
         return;
     awaiting_file_end(flight);
     flight->leader = NULL;
-    if (flight->waiters)
-        flight_start(flight);
-    else
+    while (flight->turn == FLEET_FINISHED && flight->waiters) {
+        struct peer_request *request = flight->waiters;
+        LINKED_REMOVE(flight->waiters, request);
+        request->retry(request);
+    }
+    if (!flight->waiters)
         flight_end(flight);
+    else if (flight->turn == FLEET_RUN)
+        flight_start(flight);
+}
+
+static void on_fleet_event(void *context, enum fleet_event event)
+{
+    struct flight *flight = context;
+    if (flight->completing || event == flight->turn)
+        return;
+    flight->turn = event;
+    flight_restart(flight);
 }
 
 static struct peer_request *waiter_take(struct flight *flight, struct peer_request *request)
@@ -120,6 +141,7 @@ static void on_progress(struct pool_job *job, uint64_t milliseconds)
     struct flight *flight = CONTAINER_OF(job, struct flight, job);
     struct peer_request *request;
     struct peer_request *next;
+    fleet_lease_beat(flight->fleet, milliseconds, !flight->leased);
     LINKED_EACH_SAFE (flight->waiters, request, next) {
         uint64_t limit = request->message.as_SUBMIT.timeout_milliseconds;
         if (request != flight->leader && limit && milliseconds >= limit) {
@@ -158,11 +180,16 @@ static void flight_start(struct flight *flight)
     flight->leader->peer->send(flight->leader->peer, MESSAGE_LEASE, flight->leader->id, NULL);
 }
 
+static bool is_leased_to(const struct flight *flight, const struct peer *peer)
+{
+    return flight->leased && !flight->completing && flight->leader && flight->leader->peer == peer;
+}
+
 void flight_renew(struct cache *cache, struct peer *peer, const struct frame *frame)
 {
     (void)frame;
     for (struct flight *flight = cache->flights; flight; flight = flight->newer) {
-        if (!flight->leased || flight->completing || flight->leader->peer != peer)
+        if (!is_leased_to(flight, peer))
             continue;
         uv_timer_start(&flight->deadline, on_lease_expired, LEASE_EXPIRE_MILLISECONDS,
                        LEASE_RENEW_MILLISECONDS);
@@ -255,10 +282,22 @@ static void on_stored(struct insert *insert)
 {
     struct flight *flight = CONTAINER_OF(insert, struct flight, insert);
     const struct peer_request *leader = flight->leader;
-    if (leader && !leader->message.as_SUBMIT.background &&
+    if (leader && (!leader->message.as_SUBMIT.background || fleet_lease_is_held(flight->fleet)) &&
         text_is_empty(flight->result.answer.unstored))
-        upload_later(leader->peer, &(struct upload){insert->packed.key, insert->query->arch});
+        upload_later(leader->peer, &(struct upload){insert->packed.key, insert->query->arch},
+                     insert->query->digest);
     flight_complete(flight);
+}
+
+/* A link takes objects that the cache may have served, and a framework's value holds its kernels.
+ */
+static bool job_is_derived(struct arena *arena, const struct submission *submission)
+{
+    struct request request;
+    struct error ignored;
+    return submission->is_rebuilt ||
+           !record_decode(arena, &request_schema, submission->request, &request, &ignored) ||
+           request.kind == JOB_MEMOIZE || (request.inputs.count && request.kind != JOB_IMPORT);
 }
 
 static bool job_result_store(struct flight *flight, struct error *error)
@@ -268,7 +307,7 @@ static bool job_result_store(struct flight *flight, struct error *error)
     flight->insert = (struct insert){
         .state = &flight->cache->state,
         .arena = &flight->arena,
-        .owner = flight->owner,
+        .scope = flight->scope,
         .query = &submission->query,
         .is_exact = true,
         .packed = {.key = answer->key,
@@ -278,9 +317,11 @@ static bool job_result_store(struct flight *flight, struct error *error)
                    .labels = {&submission->label, flight->leader && *submission->label},
                    .origin = submission->origin,
                    .library = submission->library,
-                   .replaces = submission->replaces},
+                   .provenance.arrival = ARRIVAL_OWN,
+                   .replaces = submission->replaces || submission->recaches},
         .answer = answer,
         .on_done = on_stored,
+        .is_derived = job_is_derived(&flight->arena, submission),
     };
     if (!packed_entry_take_request(&flight->arena, &flight->insert.packed, submission->request,
                                    error))
@@ -295,6 +336,7 @@ static void on_failure(struct pool_job *job, const struct error *cause)
     struct error error = *cause;
     if (error.status == STATUS_RETRY && ++flight->kills >= MAX_KILLS)
         error.status = flight->cache->options.is_private ? STATUS_CRASHED : STATUS_DAEMON;
+    flight->has_run |= error.status != STATUS_RETRY;
     if (error.status != STATUS_RETRY)
         stats_count(&flight->cache->state.stats, flight->owner, COUNTER_FAILURES);
 
@@ -312,6 +354,8 @@ static bool job_result_decode(struct flight *flight, const struct frame *frame, 
 {
     struct bytes submitted =
         record_encode(&flight->arena, &submission_schema, &flight->waiters->message.as_SUBMIT);
+    const struct peer_request *maker = flight->leader ? flight->leader : flight->waiters;
+    flight->scope = insert_scope_make(&flight->arena, &maker->peer->scope);
     return frame_decode_copy(&flight->arena, frame, &flight->result, error) &&
            record_decode(&flight->arena, &submission_schema, submitted, &flight->submission, error);
 }
@@ -325,7 +369,7 @@ static enum worker_reuse on_job_result(struct pool_job *job, const struct frame 
         on_failure(job, &error);
         return WORKER_MUST_EXIT;
     }
-    flight->completing = true;
+    flight->completing = flight->has_run = true;
     awaiting_file_end(flight);
     metrics_observe(&cache->state.metrics, LATENCY_COMPILE, flight->started);
 
@@ -374,8 +418,7 @@ static void lease_pass_on(struct flight *flight)
 void flight_lease_result(struct cache *cache, struct peer *peer, const struct frame *frame)
 {
     struct flight *flight = cache->flights;
-    while (flight && !(flight->leased && !flight->completing && flight->leader->peer == peer &&
-                       flight->leader->id == frame->id))
+    while (flight && !(is_leased_to(flight, peer) && flight->leader->id == frame->id))
         flight = flight->newer;
     if (!flight)
         return;
@@ -384,6 +427,7 @@ void flight_lease_result(struct cache *cache, struct peer *peer, const struct fr
     struct error error;
     bool valid = job_result_decode(flight, frame, &error);
     bool failed = !valid || answer->failure.status;
+    flight->has_run = true;
     bool storable = !failed && !*answer->unstored;
     stats_count(&cache->state.stats, flight->owner, failed ? COUNTER_FAILURES : COUNTER_COMPILES);
     metrics_observe(&cache->state.metrics, LATENCY_COMPILE, flight->started);
@@ -482,7 +526,9 @@ static struct hash identity_of(const struct peer_request *request)
     struct query query = request->message.as_SUBMIT.query;
     query.any_build = false;
     const uint64_t parts[] = {request->peer->user, request->alone ? (uintptr_t)request : 0,
-                              request->message.as_SUBMIT.mode == SUBMIT_LEASE};
+                              request->message.as_SUBMIT.mode == SUBMIT_LEASE,
+                              request->message.as_SUBMIT.recaches,
+                              request->message.as_SUBMIT.is_rebuilt};
     const struct hash hashes[] = {query_identity(request->owner, &query),
                                   hash_of(bytes_of(parts, sizeof parts))};
     return hash_of(bytes_of(hashes, sizeof hashes));
@@ -505,7 +551,12 @@ void flight_join(struct peer_request *request)
     const struct submission *submission = &request->message.as_SUBMIT;
     flight->job.background &= submission->background || submission->prefetch;
     LINKED_APPEND(flight->waiters, request);
-    if (is_new)
+    if (!is_new)
+        return;
+    flight->fleet = fleet_lease_new(request, on_fleet_event, flight);
+    if (flight->leased && fleet_lease_claim_if_slow(flight->fleet))
+        flight->turn = FLEET_WAIT;
+    else
         flight_start(flight);
 }
 

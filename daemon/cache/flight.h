@@ -12,6 +12,9 @@
  * Under a lease: the leader runs the job itself, and sends the result. The lease passes to the next
  * waiter if the leader leaves, stops renewing it, or has nothing to store.
  *
+ * In a fleet: while another machine holds the job's fleet lease, a worker's compile is cancelled,
+ * and a leader is not yet given its lease. The waiters then ask the remote again.
+ *
  * On stop: a flight with no waiters is cancelled, unless its result is already being stored. */
 #pragma once
 

@@ -3,10 +3,13 @@
 #include "daemon/cache/cache.h"
 #include "daemon/cache/flight.h"
 #include "daemon/cache/miss_reason.h"
+#include "daemon/cache/remote/fetch.h"
+#include "daemon/cache/remote/prefetch.h"
 #include "daemon/cache/value_leases.h"
 #include "daemon/log.h"
 #include "daemon/state/publish.h"
 #include "lib/base/memory.h"
+#include "signing/keys.h"
 
 #include <stdlib.h>
 
@@ -58,6 +61,10 @@ static bool is_counted(struct peer_request *request)
  * that then rejects the entry must submit anyway, and retracts the hit as it does. */
 static void hit_serve(struct peer_request *request, const struct answer *answer)
 {
+    struct answer prefetched = *answer;
+    prefetched.outcome = OUTCOME_REMOTE;
+    if (is_counted(request) && prefetch_note_hit(request->peer, answer->key))
+        answer = &prefetched;
     if (is_counted(request))
         stats_hit(&request->cache->state.stats, request->owner, answer->key, answer->outcome, 1);
     if (answer->outcome != OUTCOME_REMOTE)
@@ -101,10 +108,21 @@ static void miss_serve(struct peer_request *request)
     bool compiles = submission && may_compile(submission);
     if (compiles && !request_park(request))
         return;
-    if (submission && is_counted(request) && !submission->counted)
-        stats_count_by(stats, request->owner, COUNTER_MISSES, miss_reason_cause(explained), 1);
+    if (!request->search.untrusted)
+        request->search.untrusted = request->remote_untrusted;
+    LIST_EACH (reason, &request->remote_reasons)
+        LIST_PUSH(&request->arena, &request->search.warnings, *reason);
+    if (request->search.untrusted) {
+        *explained = (struct answer){0};
+        LIST_PUSH(&request->arena, &explained->reasons, {"untrusted", request->search.untrusted});
+    }
+    if (submission && is_counted(request) && !submission->counted) {
+        request->miss_cause = miss_reason_cause(explained);
+        stats_count_by(stats, request->owner, COUNTER_MISSES, request->miss_cause, 1);
+    }
     if (*request->search.wanted.query->label && is_counted(request))
-        stats_count_by(stats, request->owner, COUNTER_MISSES, "label", 1);
+        stats_count_by(stats, request->owner, COUNTER_MISSES,
+                       request->search.untrusted ? "untrusted" : "label", 1);
     LIST_EACH (warning, &request->search.warnings)
         if (explained->reasons.count < MAX_REASONS)
             LIST_PUSH(&request->arena, &explained->reasons, *warning);
@@ -155,6 +173,26 @@ static void on_fetched(struct peer_request *request, const struct answer *answer
         miss_resume(request);
 }
 
+static void fleet_retry(struct peer_request *request)
+{
+    if (request->miss_cause)
+        stats_count_by(&request->cache->state.stats, request->owner, COUNTER_MISSES,
+                       request->miss_cause, -1);
+    request->miss_cause = request->remote_untrusted = NULL;
+    request->remote_reasons.count = 0;
+    request->asked_remote = false;
+    request->awaited_fleet = true;
+    search_start(request);
+}
+
+static void remote_ask(struct peer_request *request)
+{
+    if (prefetch_await(request, search_start))
+        return;
+    request->asked_remote = true;
+    fetch_begin(request, on_fetched);
+}
+
 static void miss_resume(struct peer_request *request)
 {
     const struct submission *submission = submission_of(request);
@@ -167,8 +205,7 @@ static void miss_resume(struct peer_request *request)
         search_start(request);
     } else if (submission && request->peer->tier && !request->asked_remote &&
                (!may_compile(submission) || !flight_exists(request))) {
-        request->asked_remote = true;
-        fetch_begin(request, on_fetched);
+        remote_ask(request);
     } else if (!submission || submission->mode != SUBMIT_GET ||
                !value_lease_await(request, search_start)) {
         miss_serve(request);
@@ -203,13 +240,15 @@ static void on_searched(struct task *task, const struct error *error)
     hit_serve(request, &search->answer);
 }
 
-/* A published answer's name stands for the client's own seeds, and for none of the daemon's. */
-static void publishing_limit(const struct peer_request *request, struct query *query)
+/* A published answer's name stands for the client's own seeds and keys, and for none of the
+ * daemon's. */
+static void query_adopt(const struct peer_request *request, struct query *query)
 {
-    const struct scope *scope = &request->peer->scope;
+    const struct peer *peer = request->peer;
     if (!request->cache->options.store.publishes || request->owner == OWNER_SHARED ||
-        scope->seeds.count != scope->named_seeds)
+        !peer->may_publish || query->trust != peer->keys_stamp)
         query->publish_as = (struct hash){{0}};
+    query->trust = trust_identity(&peer->scope.trust);
 }
 
 static bool mirror_read_work(struct task *task, struct store *store, struct error *error)
@@ -231,7 +270,7 @@ void lookup_begin(struct peer_request *request)
 {
     static const struct rejections none;
     struct query *query = &request->message.as_LOOKUP;
-    publishing_limit(request, query);
+    query_adopt(request, query);
     /* A label can move to another entry, so labels are always read from the store. So is an answer
      * to publish, because the memory cache hears of a removal only after it is committed. */
     bool by_label = *query->label;
@@ -272,13 +311,19 @@ void submission_begin(struct peer_request *request)
     submission->query.label = "";
     submission->query.seeds_only = false;
     submission->query.purpose = LABEL_FETCH;
-    publishing_limit(request, &submission->query);
+    query_adopt(request, &submission->query);
     if (!hash_is_zero(submission->retract))
         stats_hit(&cache->state.stats, request->owner, submission->retract,
                   submission->retract_outcome, -1);
     request->search.wanted = (struct search_criteria){&submission->query, &submission->rejections,
                                                       submission->compatible};
-    if (!request->alone)
+    request->search.request = submission->request;
+    request->retry = fleet_retry;
+    if (submission->recaches && !request->alone) {
+        LIST_PUSH(&request->arena, &request->reply.as_ANSWER.reasons,
+                  {"recache", "KCACHE_RECACHE is set"});
+        miss_serve(request);
+    } else if (!request->alone)
         search_start(request);
     else if (request_park(request))
         flight_join(request);
@@ -286,7 +331,8 @@ void submission_begin(struct peer_request *request)
 
 void stat_cache_accept(struct peer_request *request)
 {
-    const struct stat_cache *stat_cache = &request->message.as_STAT_CACHE;
+    struct stat_cache *stat_cache = &request->message.as_STAT_CACHE;
+    query_adopt(request, &stat_cache->query);
     memory_cache_set_stat_cache(&request->cache->state.memory, request->owner, stat_cache);
     stats_set_stat_cache(&request->cache->state.stats, request->owner, stat_cache->key,
                          stat_cache->stat_cache);

@@ -11,8 +11,12 @@ struct peer {
     bool is_self;  /* The peer has the daemon's uid, and so may name paths. */
     bool is_admin; /* The peer has the daemon's uid, or is root. */
     struct scope scope;
-    struct tier *tier; /* The peer's remote tier, or NULL. */
-    uint64_t since;    /* When the peer connected, by the loop's clock. */
+    uint64_t keys_stamp;     /* As in the peer's HELLO. */
+    bool may_publish;        /* The daemon has no seeds and no trusted keys of its own. */
+    const char *signing_key; /* The path of the key that signs a new bundle, or empty. */
+    struct tier *tier;       /* The peer's remote tier, or NULL. */
+    struct run_identity run;
+    uint64_t since; /* When the peer connected, by the loop's clock. */
     void (*send)(struct peer *peer, enum message_type type, uint32_t id, const void *message);
     void (*hold)(struct peer *peer, bool held); /* Pauses or resumes the peer's requests. */
     size_t (*unread)(struct peer *peer); /* The bytes received of a message that is incomplete. */
@@ -45,7 +49,12 @@ struct peer_request {
     uint64_t generation; /* The digest's generation when the search began. */
     uint64_t changes;    /* The store_changes when the search began. */
     unsigned searches;
-    bool asked_remote;
+    bool asked_remote, awaited_prefetch, awaited_fleet;
+    struct pairs remote_reasons;  /* What the remote said of its miss. */
+    const char *remote_untrusted; /* Why the remote's entry is not trusted, or NULL. */
+    const char *miss_cause;       /* Set while the request is counted as a miss. */
+    /* Asks the remote again, after another machine has run the job. */
+    void (*retry)(struct peer_request *request);
     bool alone;                         /* The request shares its compile with no other. */
     struct peer_request *prev, *next;   /* In the list of a flight, a fetch or the drains. */
     struct peer_request *older, *newer; /* In the peer's list of requests. */

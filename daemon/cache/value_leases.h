@@ -4,8 +4,8 @@
 
 #include "daemon/cache/cache.h"
 
-/* Call this for a SUBMIT_GET that has missed. If another thread holds the lease, it takes the
- * request and returns true. `resume` gets the request back when that lease ends. */
+/* Call this for a SUBMIT_GET that has missed. If another thread or machine may hold the lease, it
+ * takes the request and returns true. `resume` gets the request back when that lease ends. */
 bool value_lease_await(struct peer_request *request, void (*resume)(struct peer_request *request));
 
 /* Handles END_LEASE. */

@@ -7,9 +7,8 @@
 
 #include <stdlib.h>
 
-#define FETCH_SLOTS 16
-#define UPLOAD_SLOTS 8
 #define UPLOAD_MILLISECONDS 600000 /* The helper gives up on a stalled upload sooner. */
+#define UPKEEP_MILLISECONDS 86400000
 #define CREDENTIALS_MILLISECONDS 10000
 #define IDLE_MILLISECONDS 60000
 #define FIRST_BACKOFF_MILLISECONDS 30000
@@ -54,19 +53,19 @@ void remote_call_drop(struct remote_call *call)
     turn_schedule(call->queue->client);
 }
 
-static bool queue_is_backing_off(const struct remote_queue *queue)
+uint64_t remote_queue_backoff(const struct remote_queue *queue)
 {
-    return uv_now(queue->client->loop) - queue->failed_at < queue->backoff_ms;
+    uint64_t passed = uv_now(queue->client->loop) - queue->failed_at;
+    return passed < queue->backoff_ms ? queue->backoff_ms - passed : 0;
 }
 
 static void queue_back_off(struct remote_queue *queue, const struct error *error)
 {
-    if (!queue_is_backing_off(queue)) {
+    if (!remote_queue_backoff(queue)) {
         queue->backoff_ms = queue->backoff_ms ? 2 * queue->backoff_ms : FIRST_BACKOFF_MILLISECONDS;
         if (queue->backoff_ms > MAX_BACKOFF_MILLISECONDS)
             queue->backoff_ms = MAX_BACKOFF_MILLISECONDS;
-        log_line(LOG_WARNING, "%s; no %s for %u s", error->text,
-                 queue == &queue->client->fetches ? "fetches" : "uploads",
+        log_line(LOG_WARNING, "%s; no %s for %u s", error->text, queue->name,
                  (unsigned)(queue->backoff_ms / 1000));
     }
     queue->failed_at = uv_now(queue->client->loop);
@@ -87,19 +86,32 @@ static void remote_call_fail(struct remote_call *call, const struct error *error
 
 static struct remote_call *remote_call_find(struct remote_client *client, uint32_t id)
 {
-    struct remote_call *const lists[] = {client->fetches.running, client->uploads.running};
-    for (size_t i = 0; id && i < COUNT_OF(lists); i++)
-        for (struct remote_call *call = lists[i]; call; call = call->next)
+    for (size_t i = 0; id && i < QUEUE_COUNT; i++)
+        for (struct remote_call *call = client->queues[i].running; call; call = call->next)
             if (call->id == id)
                 return call;
     return NULL;
+}
+
+static void deadline_extend(struct remote_call *call, const struct frame *frame)
+{
+    struct arena arena = {0};
+    struct remote_progress progress;
+    struct error ignored;
+    uint64_t now = uv_now(call->queue->client->loop);
+    if (frame_decode(&arena, frame, &progress, &ignored) &&
+        now + progress.milliseconds > call->deadline)
+        call->deadline = now + progress.milliseconds;
+    arena_release(&arena);
 }
 
 static void on_frame(struct stream *stream, const struct frame *frame)
 {
     struct remote_call *call =
         remote_call_find(CONTAINER_OF(stream, struct helper, stream)->client, frame->id);
-    if (call && frame->type == MESSAGE_FAILURE) {
+    if (call && frame->type == MESSAGE_PROGRESS) {
+        deadline_extend(call, frame);
+    } else if (call && frame->type == MESSAGE_FAILURE) {
         struct arena arena = {0};
         struct failure failure;
         struct error error;
@@ -109,7 +121,7 @@ static void on_frame(struct stream *stream, const struct frame *frame)
         arena_release(&arena);
     } else if (call) {
         struct remote_queue *queue = call->queue;
-        if (!queue_is_backing_off(queue) || call->ignores_backoff_since > queue->failed_at)
+        if (!remote_queue_backoff(queue) || call->ignores_backoff_since > queue->failed_at)
             queue->backoff_ms = queue->failures = queue->last_error.status = 0;
         remote_call_drop(call);
         call->on_ended(call, frame, NULL, true);
@@ -202,7 +214,7 @@ static void queue_fail_overdue(struct remote_queue *queue)
 static void queue_advance(struct remote_queue *queue)
 {
     for (struct remote_call *call; (call = queue->waiting);) {
-        bool refused = queue->client->stopping || (queue_is_backing_off(queue) &&
+        bool refused = queue->client->stopping || (remote_queue_backoff(queue) &&
                                                    call->ignores_backoff_since <= queue->failed_at);
         if (!refused && queue->taken == queue->slots)
             return;
@@ -221,8 +233,9 @@ static void on_idle(uv_timer_t *timer)
 {
     struct remote_client *client = timer->data;
     helper_kill(client);
-    client->idle =
-        !queue_is_backing_off(&client->fetches) && !queue_is_backing_off(&client->uploads);
+    client->idle = true;
+    for (size_t i = 0; i < QUEUE_COUNT; i++)
+        client->idle &= !remote_queue_backoff(&client->queues[i]);
     if (client->idle)
         client->on_idle(client);
     else
@@ -238,22 +251,24 @@ static void on_timer_closed(uv_handle_t *handle)
 static void on_turn(uv_timer_t *timer)
 {
     struct remote_client *client = timer->data;
-    struct remote_queue *const queues[] = {&client->fetches, &client->uploads};
-    for (size_t i = 0; i < COUNT_OF(queues); i++) {
-        queue_fail_overdue(queues[i]);
-        queue_advance(queues[i]);
+    for (size_t i = 0; i < QUEUE_COUNT; i++) {
+        queue_fail_overdue(&client->queues[i]);
+        queue_advance(&client->queues[i]);
     }
     if (uv_is_active((uv_handle_t *)timer))
         return; /* The work above has already scheduled another turn. */
 
     uint64_t soonest = UINT64_MAX;
-    for (size_t i = 0; i < COUNT_OF(queues); i++)
-        for (struct remote_call *call = queues[i]->running; call; call = call->next)
+    size_t taken = 0;
+    for (size_t i = 0; i < QUEUE_COUNT; i++) {
+        taken += client->queues[i].taken;
+        for (struct remote_call *call = client->queues[i].running; call; call = call->next)
             if (call->id && call->deadline < soonest)
                 soonest = call->deadline;
+    }
     if (soonest != UINT64_MAX)
         uv_timer_start(timer, on_turn, soonest - uv_now(client->loop), 0);
-    else if (client->fetches.taken || client->uploads.taken)
+    else if (taken)
         /* The calls that hold slots are still being prepared. Sending or dropping them schedules
          * another turn. */
         uv_timer_stop(timer);
@@ -272,10 +287,15 @@ void remote_call_start(struct remote_call *call, struct remote_queue *queue)
 
 void remote_client_start(struct remote_client *client)
 {
-    client->fetches = (struct remote_queue){client, FETCH_SLOTS,
-                                            .milliseconds = client->remote->fetch_milliseconds};
-    client->uploads =
-        (struct remote_queue){client, UPLOAD_SLOTS, .milliseconds = UPLOAD_MILLISECONDS};
+    uint64_t brief = client->remote->fetch_milliseconds;
+    const struct remote_queue queues[QUEUE_COUNT] = {
+        [QUEUE_FETCHES] = {client, "fetches", 16, .milliseconds = brief},
+        [QUEUE_PREFETCHES] = {client, "prefetches", 32, .milliseconds = brief},
+        [QUEUE_UPLOADS] = {client, "uploads", 8, .milliseconds = UPLOAD_MILLISECONDS},
+        [QUEUE_LEASES] = {client, "leases", 32, .milliseconds = brief},
+        [QUEUE_NOTES] = {client, "records of use", 4, .milliseconds = brief},
+        [QUEUE_UPKEEP] = {client, "upkeep", 1, .milliseconds = UPKEEP_MILLISECONDS}};
+    memcpy(client->queues, queues, sizeof queues);
     uv_timer_init(client->loop, &client->timer);
     client->timer.data = client;
     turn_schedule(client);
@@ -288,4 +308,16 @@ void remote_client_stop(struct remote_client *client)
     client->stopping = true;
     helper_kill(client);
     turn_schedule(client);
+}
+
+/* The helper has already checked the entry. */
+bool remote_reply_decode(struct arena *arena, const struct frame *frame, struct remote_reply *reply,
+                         struct packed_entry *packed, struct artifact *artifact)
+{
+    struct error ignored;
+    if (!frame || !frame_decode_copy(arena, frame, reply, &ignored))
+        *reply = (struct remote_reply){0};
+    return packed && reply->packed.size &&
+           record_decode(arena, &packed_entry_schema, reply->packed, packed, &ignored) &&
+           record_decode(arena, &artifact_schema, packed->artifact, artifact, &ignored);
 }

@@ -1,9 +1,10 @@
-/* A remote client sends fetches and uploads to one remote store, through a kcache-remote helper
+/* A remote client sends requests to one remote store, through a kcache-remote helper
  * process. Call these functions on the event loop. No callback runs inside any of them.
  *
  * Normally: a remote call waits in a queue for one of a few slots. The caller then prepares its
  * request and sends it to the helper. The call ends with the helper's reply. The helper is started
- * on demand, and is killed when idle. Fetches and uploads have separate queues.
+ * on demand, and is killed when idle. Each kind of call has its own queue. A call's timeout is put
+ * off while the helper reports progress.
  *
  * On failure: after three calls in a row fail or time out, their queue backs off, for longer each
  * time. During a back-off, new calls in that queue fail at once.
@@ -33,8 +34,19 @@ struct remote_call {
     struct remote_call *prev, *next;
 };
 
+enum queue_name {
+    QUEUE_FETCHES,
+    QUEUE_PREFETCHES,
+    QUEUE_UPLOADS,
+    QUEUE_LEASES,
+    QUEUE_NOTES,
+    QUEUE_UPKEEP,
+    QUEUE_COUNT,
+};
+
 struct remote_queue {
     struct remote_client *client;
+    const char *name;
     size_t slots, taken;
     uint64_t milliseconds; /* The timeout for one call. */
     struct remote_call *waiting, *running;
@@ -48,7 +60,7 @@ struct remote_client {
     uv_loop_t *loop;
     const char *program;
     const struct remote_config *remote;
-    struct remote_queue fetches, uploads;
+    struct remote_queue queues[QUEUE_COUNT];
     /* Runs when the client has had no calls for a while and is not backing off. May stop the
      * client. */
     void (*on_idle)(struct remote_client *client);
@@ -70,3 +82,11 @@ void remote_call_send(struct remote_call *call, const struct remote_request *mes
 
 /* Ends a call and frees its slot, with no callback. */
 void remote_call_drop(struct remote_call *call);
+
+/* Returns the milliseconds that are left of the queue's back-off. */
+uint64_t remote_queue_backoff(const struct remote_queue *queue);
+
+/* Copies a call's reply to the arena. The reply is empty if `frame` is NULL. Unless `packed` is
+ * NULL, this also decodes the reply's entry, and returns true if there is one. */
+bool remote_reply_decode(struct arena *arena, const struct frame *frame, struct remote_reply *reply,
+                         struct packed_entry *packed, struct artifact *artifact);

@@ -41,8 +41,8 @@ struct pairs signature_headers(struct arena *arena, const struct signed_request 
         lines = arena_format(arena, "%s%s:%s\n", lines, header->name, header->value);
         names = arena_format(arena, "%s%s%s", names, *names ? ";" : "", header->name);
     }
-    const char *canonical = arena_format(arena, "%s\n%s\n\n%s\n%s\n" PAYLOAD, request->method,
-                                         request->path, lines, names);
+    const char *canonical = arena_format(arena, "%s\n%s\n%s\n%s\n%s\n" PAYLOAD, request->method,
+                                         request->path, request->query, lines, names);
     uint8_t digest[SHA256_DIGEST_LENGTH];
     SHA256((const uint8_t *)canonical, strlen(canonical), digest);
 

@@ -11,6 +11,7 @@ struct signed_request {
     const char *host; /* As in the Host header. */
     const char *path; /* Percent-encoded, with no query. */
     time_t time;
+    const char *query; /* Percent-encoded, with its parameters in alphabetical order. */
 };
 
 /* Returns the headers to send, the Host header among them. Objects carry their own checksum, so the

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 
 #define ERROR_BODY_MAX_BYTES (64 * KIB)
+#define PAGE_MAX_BYTES (16 * MIB)
 #define MAX_ATTEMPTS 4
 /* R2 and GCS take one write of a key a second, and do not say how long to wait. */
 #define WRITE_INTERVAL_MILLISECONDS 1000
@@ -25,6 +26,7 @@ struct operation {
     const char *method, *url;
     size_t limit;
     const struct bytes *upload;
+    const char *query;     /* For a listing of S3, or NULL. */
     struct pair condition; /* A header, if its name is not NULL. */
     struct credentials credentials;
     struct web_reply reply;
@@ -65,9 +67,14 @@ static bool request_authorize(struct operation *operation, struct web_request *r
     /* The time that getting the credentials takes does not count against the remote's timeout. */
     uint64_t elapsed = clock_microseconds() - start;
     operation->deadline += elapsed;
-    storage->deadline += storage->deadline ? elapsed : 0;
-    return s3_request_prepare(arena, text_after(operation->url, S3_SCHEME), credentials, request,
+    return s3_request_prepare(arena, text_after(operation->url, S3_SCHEME),
+                              operation->query ? operation->query : "", credentials, request,
                               error);
+}
+
+static void on_progress(void *storage)
+{
+    storage_progress(storage, 0);
 }
 
 static bool attempt_make(struct operation *operation, struct error *error)
@@ -79,7 +86,9 @@ static bool attempt_make(struct operation *operation, struct error *error)
                                   operation->url,
                                   .body = operation->upload,
                                   .limit = operation->limit,
-                                  .connect_milliseconds = remote->fetch_milliseconds};
+                                  .connect_milliseconds = remote->fetch_milliseconds,
+                                  .on_progress = on_progress,
+                                  .context = operation->storage};
     if (operation->upload)
         LIST_PUSH(operation->arena, &request.headers, {"Content-Type", "application/octet-stream"});
     if (operation->condition.name)
@@ -97,7 +106,7 @@ static uint64_t deadline_choose(const struct operation *operation)
     if (operation->upload)
         return deadline_after(2 * timeout +
                               operation->upload->size / SLOWEST_BYTES_PER_MILLISECOND);
-    return storage->deadline ? storage->deadline : deadline_after(timeout);
+    return deadline_after(timeout);
 }
 
 /* Sleeps before another attempt. Returns false if there should be no further attempt. */
@@ -144,7 +153,7 @@ static const char *advice_choose(const struct operation *operation)
         return "; check KCACHE_REMOTE_TOKEN";
     return *operation->credentials.id
                ? "; check the credentials, which need s3:GetObject, s3:ListBucket and, to upload, "
-                 "s3:PutObject"
+                 "s3:PutObject, and for gc, s3:DeleteObject"
                : "; the request was unsigned, because no AWS variable gives keys or a role: set "
                  "them, or name a command in KCACHE_REMOTE_CREDENTIALS";
 }
@@ -172,6 +181,9 @@ static bool http_get(struct storage *storage, struct arena *arena, const char *n
 {
     struct operation get = {storage, arena, "GET", url_of(storage, arena, name), limit};
     bool found = operation_run(&get, error) && status_check(&get, error);
+    storage->received += found ? get.reply.body.size : 0;
+    if (found || error->status == STATUS_NOT_FOUND)
+        storage_progress(storage, 0);
     *object = found ? (struct stored_object){true, get.reply.body, get.reply.etag}
                     : (struct stored_object){0};
     return found;
@@ -211,6 +223,9 @@ static bool http_put(struct storage *storage, struct arena *arena, const char *n
         put.condition = (struct pair){"If-None-Match", "*"};
     else if (expected && expected->etag)
         put.condition = (struct pair){"If-Match", expected->etag};
+    if (storage->on_progress && content.size > MIB)
+        storage->on_progress(storage, (uint64_t)milliseconds_until(deadline_choose(&put)));
+    storage->sent += content.size;
     if (!operation_run(&put, error))
         return false;
     /* RFC 4918 has 409 for a missing folder. Apache may answer 403, and nginx answers 500. */
@@ -227,10 +242,54 @@ static bool http_put(struct storage *storage, struct arena *arena, const char *n
     return false;
 }
 
+static bool http_remove(struct storage *storage, struct arena *arena, const char *name,
+                        const struct stored_object *expected, struct error *error)
+{
+    struct operation removal = {storage, arena, "DELETE", url_of(storage, arena, name),
+                                ERROR_BODY_MAX_BYTES};
+    if (expected && expected->etag)
+        removal.condition = (struct pair){"If-Match", expected->etag};
+    if (!operation_run(&removal, error))
+        return false;
+    long status = removal.reply.status;
+    if (status_check(&removal, error) || error->status == STATUS_NOT_FOUND)
+        return true;
+    if (removal.condition.name && (status == 412 || status == 400 || status == 501))
+        error->status = STATUS_RETRY;
+    return false;
+}
+
+static bool http_list(struct storage *storage, struct arena *arena, struct listed_objects *objects,
+                      struct error *error)
+{
+    const char *address = storage->remote->address;
+    const char *bucket = text_after(address, S3_SCHEME);
+    if (!bucket)
+        return FAIL(
+            error, STATUS_IO,
+            "HTTP has no way to list %s: on the server, set KCACHE_REMOTE to the folder that "
+            "it serves",
+            address);
+    const char *url = arena_format(arena, S3_SCHEME "%.*s", (int)strcspn(bucket, "/"), bucket);
+    const char *token = "";
+    do {
+        struct operation get = {
+            storage,        arena,
+            "GET",          url,
+            PAGE_MAX_BYTES, .query = s3_listing_query(arena, storage->connection, address, token)};
+        if (!operation_run(&get, error) || !status_check(&get, error))
+            return false;
+        if (!bytes_hold(get.reply.body, "ListBucketResult"))
+            return FAIL(error, STATUS_IO, "%s did not answer with a listing", address);
+        token = s3_listing_read(arena, get.reply.body, objects);
+    } while (*token);
+    return true;
+}
+
 struct storage http_storage(const struct remote_config *remote)
 {
     CURL *curl = curl_easy_init();
     if (!curl)
         abort();
-    return (struct storage){http_get, http_put, remote, curl};
+    return (struct storage){http_get, http_put, http_remove, http_list, remote, curl};
 }

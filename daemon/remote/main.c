@@ -1,25 +1,27 @@
-/* kcache-remote runs kcached's requests to one remote, so that the daemon neither waits for a
- * network nor loads libcurl. The remote config arrives on STARTER_FD, and never in an argument or a
- * variable that another process could see. The process exits when STARTER_FD closes. Each running
- * request occupies one thread. */
-#include "daemon/remote/index.h"
+/* kcache-remote runs the requests of kcached or of `kcache remote` to one remote, so that neither
+ * waits for a network nor loads libcurl. The remote config arrives on STARTER_FD, and never in an
+ * argument or a variable that another process could see. The process exits when STARTER_FD closes.
+ * Each running request occupies one thread. */
+#include "daemon/remote/operations.h"
 #include "lib/base/clock.h"
 #include "lib/base/linked_list.h"
 #include "lib/base/memory.h"
 #include "lib/base/process.h"
 #include "proto/channel.h"
 #include "proto/remote_config.h"
+#include "signing/keys.h"
 
 #include <curl/curl.h>
 #include <fcntl.h>
-#include <openssl/crypto.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 
 /* This is more than the number of requests that the daemon has outstanding. A request that hangs
  * keeps its thread after the daemon has given up on it. */
-#define MAX_THREADS 64
+#define MAX_THREADS 160
+/* Progress is reported only once it has earned this much more time. */
+#define PROGRESS_MICROSECONDS (100 * MILLISECOND)
 
 struct queued_request {
     struct arena arena;
@@ -43,33 +45,56 @@ static struct {
           .arrived = PTHREAD_COND_INITIALIZER,
           .reply_lock = PTHREAD_MUTEX_INITIALIZER};
 
+struct thread {
+    struct storage storage;
+    uint32_t id;       /* Of the request that is running. */
+    uint64_t deadline; /* What the daemon takes to be its deadline. */
+};
+
 static void reply_send(enum message_type type, uint32_t id, const void *message)
 {
     struct error ignored; /* If the daemon is gone, the main thread notices. */
-    pthread_mutex_lock(&self.lock);
-    self.queued_count--;
-    pthread_mutex_unlock(&self.lock);
     pthread_mutex_lock(&self.reply_lock);
     channel_send(&self.replies, type, id, message);
     channel_flush(&self.replies, -1, &ignored);
     pthread_mutex_unlock(&self.reply_lock);
 }
 
-static void request_run(struct storage *storage, struct queued_request *queued)
+static void on_progress(struct storage *storage, uint64_t milliseconds)
 {
-    struct packed_entry packed;
+    struct thread *thread = CONTAINER_OF(storage, struct thread, storage);
+    if (deadline_after(milliseconds) < thread->deadline + PROGRESS_MICROSECONDS)
+        return;
+    thread->deadline = deadline_after(milliseconds);
+    reply_send(MESSAGE_PROGRESS, thread->id, &(struct remote_progress){milliseconds});
+}
+
+static void request_run(struct thread *thread, struct queued_request *queued)
+{
+    static operation_function *const operations[] = {
+        [REMOTE_FETCH] = entry_fetch,       [REMOTE_UPLOAD] = entry_publish,
+        [REMOTE_PREFETCH] = entry_prefetch, [REMOTE_RUN_READ] = run_read,
+        [REMOTE_RUN_WRITE] = run_write,     [REMOTE_USE_WRITE] = uses_write,
+        [REMOTE_LEASE] = lease_step,        [REMOTE_LIST] = entries_list,
+        [REMOTE_GC] = entries_evict};
+    const struct remote_request *message = &queued->message;
+    struct remote_reply reply = {0};
     struct error error;
-    bool is_upload = queued->message.packed.size;
-    storage->deadline = is_upload ? 0 : deadline_after(self.remote.fetch_milliseconds);
-    if (remote_config_check(&self.remote, &queued->arena, &error) &&
-        (is_upload ? entry_publish(storage, &queued->arena, &queued->message, &error)
-                   : entry_fetch(storage, &queued->arena, &queued->message, &packed, &error))) {
-        reply_send(is_upload ? MESSAGE_DONE : MESSAGE_PACKED_ENTRY, queued->id, &packed);
-    } else if (!is_upload &&
-               (error.status == STATUS_NOT_FOUND || error.status == STATUS_NOT_CACHED)) {
-        struct pairs reasons = {&(struct pair){"toolchain", error.text},
-                                error.status == STATUS_NOT_CACHED, 0};
-        reply_send(MESSAGE_ANSWER, queued->id, &(struct answer){.reasons = reasons});
+    thread->id = queued->id;
+    thread->deadline = deadline_after(self.remote.fetch_milliseconds);
+    thread->storage.received = thread->storage.sent = 0;
+    bool done =
+        (message->operation < COUNT_OF(operations) ||
+         FAIL(&error, STATUS_UNSUPPORTED, "kcache-remote is of another release")) &&
+        remote_config_check(&self.remote, &queued->arena, &error) &&
+        operations[message->operation](&thread->storage, &queued->arena, message, &reply, &error);
+
+    pthread_mutex_lock(&self.lock);
+    self.queued_count--;
+    pthread_mutex_unlock(&self.lock);
+    if (done) {
+        storage_progress(&thread->storage, reply.packed.size);
+        reply_send(MESSAGE_REMOTE_REPLY, queued->id, &reply);
     } else {
         struct failure failure = failure_of(&error);
         reply_send(MESSAGE_FAILURE, queued->id, &failure);
@@ -78,8 +103,8 @@ static void request_run(struct storage *storage, struct queued_request *queued)
 
 static void *thread_run(void *unused)
 {
-    struct storage storage =
-        (self.remote.address[0] == '/' ? folder_storage : http_storage)(&self.remote);
+    struct thread thread = {storage_of(&self.remote)};
+    thread.storage.on_progress = on_progress;
     for (;;) {
         pthread_mutex_lock(&self.lock);
         while (!self.queue)
@@ -88,7 +113,7 @@ static void *thread_run(void *unused)
         LINKED_REMOVE(self.queue, queued);
         pthread_mutex_unlock(&self.lock);
 
-        request_run(&storage, queued);
+        request_run(&thread, queued);
         arena_release(&queued->arena);
         free(queued);
     }
@@ -121,10 +146,7 @@ static bool remote_config_take(const struct frame *frame)
     LIST_EACH (variable, &self.remote.environment)
         setenv(variable->name, variable->value, true);
     setenv("KCACHE_REMOTE_CREDENTIALS", self.remote.credentials, true);
-#ifdef KCACHE_PORTABLE
-    /* The packaged OpenSSL would look for its settings in a folder of the machine that built it. */
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
-#endif
+    crypto_start();
     return self.remote.address[0] == '/' || curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
 }
 

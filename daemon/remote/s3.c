@@ -2,6 +2,7 @@
 
 #include "daemon/remote/aws_role.h"
 #include "daemon/remote/aws_signature.h"
+#include "lib/base/clock.h"
 #include "lib/base/path.h"
 
 #include <stdlib.h>
@@ -21,7 +22,7 @@ static bool addressing_choose(const char *endpoint, const char *bucket, bool *ho
                 style);
 }
 
-bool s3_request_prepare(struct arena *arena, const char *object,
+bool s3_request_prepare(struct arena *arena, const char *object, const char *query,
                         const struct credentials *credentials, struct web_request *request,
                         struct error *error)
 {
@@ -33,15 +34,19 @@ bool s3_request_prepare(struct arena *arena, const char *object,
     endpoint = aws_endpoint(arena, "s3", endpoint);
     const char *host = strstr(endpoint, "://") + strlen("://");
     int length = (int)strcspn(host, "/");
-    struct signed_request signing = {request->method, aws_region(),
+    struct signed_request signing = {request->method,
+                                     aws_region(),
                                      arena_format(arena, "%s%s%.*s", hosted ? parts.items[0] : "",
                                                   hosted ? "." : "", length, host),
-                                     host + length, time(NULL)};
+                                     host + length,
+                                     time(NULL),
+                                     query};
     for (size_t i = hosted; i < parts.count; i++)
         signing.path = arena_format(arena, "%s/%s", signing.path,
                                     web_escape(arena, request->curl, parts.items[i]));
-    request->url = arena_format(arena, "%.*s%s%s", (int)(host - endpoint), endpoint, signing.host,
-                                signing.path);
+    signing.path = *signing.path ? signing.path : "/";
+    request->url = arena_format(arena, "%.*s%s%s%s%s", (int)(host - endpoint), endpoint,
+                                signing.host, signing.path, *query ? "?" : "", query);
     if (!*credentials->id)
         return true;
     struct pairs headers = signature_headers(arena, &signing, credentials);
@@ -49,4 +54,45 @@ bool s3_request_prepare(struct arena *arena, const char *object,
         LIST_PUSH(arena, &request->headers, *header);
     request->secret = *credentials->token ? "the S3 session token" : NULL;
     return true;
+}
+
+const char *s3_listing_query(struct arena *arena, CURL *curl, const char *address,
+                             const char *token)
+{
+    struct texts parts = text_split(arena, address + strlen(S3_SCHEME), "/");
+    const char *prefix = "";
+    for (size_t i = 1; i < parts.count; i++)
+        prefix = arena_format(arena, "%s%s/", prefix, parts.items[i]);
+    return arena_format(arena, "%s%s%slist-type=2&prefix=%s", *token ? "continuation-token=" : "",
+                        web_escape(arena, curl, token), *token ? "&" : "",
+                        web_escape(arena, curl, arena_format(arena, "%s" STORAGE_FOLDER, prefix)));
+}
+
+/* The prefix in a key may have XML's escapes, so the name is found from the key's end. */
+static const char *key_name_find(const char *key)
+{
+    const char *name = NULL;
+    for (const char *found = key; (found = strstr(found, STORAGE_FOLDER)); found++)
+        name = found == key || found[-1] == '/' ? found : name;
+    return name;
+}
+
+const char *s3_listing_read(struct arena *arena, struct bytes page, struct listed_objects *objects)
+{
+    const char *text = (const char *)page.data;
+    for (const char *item = text; (item = strstr(item, "<Contents>")); item++) {
+        const char *end = strstr(item, "</Contents>");
+        if (!end)
+            break;
+        struct web_reply part = {.body = arena_copy(arena, bytes_of(item, (size_t)(end - item)))};
+        const char *name = key_name_find(web_reply_field(arena, &part, "Key"));
+        struct tm date = {0};
+        bool has_date = strptime(web_reply_field(arena, &part, "LastModified"), "%FT%T", &date);
+        if (name && has_date)
+            LIST_PUSH(arena, objects,
+                      {name, strtoull(web_reply_field(arena, &part, "Size"), NULL, 10),
+                       (uint64_t)timegm(&date) * SECOND});
+        item = end;
+    }
+    return web_reply_field(arena, &(struct web_reply){.body = page}, "NextContinuationToken");
 }

@@ -14,6 +14,8 @@
 #define FIRST_RETRY_MILLISECONDS 50
 #define MAX_DOUBLINGS 5
 #define MAX_CODE_LETTERS 40
+/* A server that only drips its reply must not hold a program up for ever. */
+#define SLOWEST_BYTES_PER_MILLISECOND 8
 
 struct transfer {
     struct arena *arena;
@@ -21,6 +23,7 @@ struct transfer {
     struct web_reply *reply;
     struct curl_slist *headers;
     struct buffer body;
+    uint64_t deadline;
     const char *refused_option; /* The first option that libcurl refused, or NULL. */
     bool overflowed;
 };
@@ -49,7 +52,24 @@ static size_t on_data(char *data, size_t item_size, size_t size, void *argument)
     if (transfer->overflowed)
         return 0;
     buffer_append(&transfer->body, data, size);
+
+    const struct web_request *request = transfer->request;
+    uint64_t later = deadline_after(request->connect_milliseconds);
+    uint64_t earned = transfer->body.size / SLOWEST_BYTES_PER_MILLISECOND * MILLISECOND;
+    if (later <= request->deadline + earned && later > transfer->deadline) {
+        transfer->deadline = later;
+        if (request->on_progress)
+            request->on_progress(request->context);
+    }
     return size;
+}
+
+/* libcurl calls this at least once a second. */
+static int on_tick(void *argument, curl_off_t expected, curl_off_t received, curl_off_t to_send,
+                   curl_off_t sent)
+{
+    (void)expected, (void)received, (void)to_send, (void)sent;
+    return !milliseconds_until(((const struct transfer *)argument)->deadline);
 }
 
 static size_t on_header(char *data, size_t item_size, size_t size, void *argument)
@@ -87,7 +107,9 @@ static void connection_options_set(struct transfer *transfer)
     uint64_t connect = request->connect_milliseconds;
     OPTION_SET(transfer, CURLOPT_CONNECTTIMEOUT_MS,
                connect < (uint64_t)left ? (long)connect : left);
-    OPTION_SET(transfer, CURLOPT_TIMEOUT_MS, left);
+    OPTION_SET(transfer, CURLOPT_NOPROGRESS, 0L);
+    OPTION_SET(transfer, CURLOPT_XFERINFOFUNCTION, on_tick);
+    OPTION_SET(transfer, CURLOPT_XFERINFODATA, transfer);
     OPTION_SET(transfer, CURLOPT_NOSIGNAL, 1L);
     const char *certificates = certificates_find();
     if (certificates)
@@ -149,12 +171,14 @@ static bool transfer_prepare(struct transfer *transfer, struct error *error)
 bool web_send(struct arena *arena, const struct web_request *request, struct web_reply *reply,
               struct error *error)
 {
-    struct transfer transfer = {arena, request, reply};
+    struct transfer transfer = {arena, request, reply, .deadline = request->deadline};
     curl_off_t retry_after = 0;
     *reply = (struct web_reply){CURLE_FAILED_INIT};
     bool ready = transfer_prepare(&transfer, error);
     if (ready)
         reply->result = curl_easy_perform(request->curl);
+    if (reply->result == CURLE_ABORTED_BY_CALLBACK)
+        reply->result = CURLE_OPERATION_TIMEDOUT;
     if (reply->result == CURLE_OK) {
         curl_easy_getinfo(request->curl, CURLINFO_RESPONSE_CODE, &reply->status);
         curl_easy_getinfo(request->curl, CURLINFO_RETRY_AFTER, &retry_after);

@@ -14,11 +14,15 @@ struct web_request {
     struct pairs headers;
     const struct bytes *body; /* NULL if there is none. */
     size_t limit;             /* The largest body that the reply may have. */
+    /* The reply may go on past the deadline, for as long as it is never silent for longer than it
+     * may take to connect. */
     uint64_t deadline, connect_milliseconds;
     /* What the request holds that nobody else may see, for an error, or NULL. Such a request needs
      * https, unless the server is on this machine. */
     const char *secret;
     bool is_to_platform; /* The server is a container's agent, which is reached with no proxy. */
+    void (*on_progress)(void *context); /* If set, this runs as more of the reply arrives. */
+    void *context;
 };
 
 struct web_reply {

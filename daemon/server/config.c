@@ -4,8 +4,10 @@
 #include "daemon/pool/capacity.h"
 #include "lib/base/memory.h"
 #include "lib/base/process.h"
+#include "lib/config/key_files.h"
 #include "lib/cuda/toolchain.h"
 #include "proto/remote_config.h"
+#include "signing/keys.h"
 
 #include <stdlib.h>
 
@@ -32,6 +34,12 @@ static bool shared_resources_find(struct daemon_config *config, enum mode mode, 
     const struct settings *settings = &config->settings;
     LIST_EACH (unknown_key, &settings->unknown_keys)
         log_line(LOG_WARNING, "%s", *unknown_key);
+    struct key_file keys;
+    config->trusted_keys = settings->trusted_keys;
+    if (!trusted_keys_file_read(arena, settings->trusted_keys, &keys, error) ||
+        (keys.stamp &&
+         !trust_narrow(arena, &(struct trust){0}, keys.text, "KCACHE_TRUSTED_KEYS", error)))
+        return false;
     config->cache.seeds = settings->seeds;
     config->remote = remote_config_of(settings, arena);
     if (!compilers_add(config, settings->nvrtc, error) && mode == MODE_SYSTEM)
@@ -58,6 +66,7 @@ struct daemon_config *daemon_config_new(enum mode mode, const struct pairs *flag
     struct daemon_config *config = memory_new(sizeof *config);
     const struct settings *settings = &config->settings;
     bool by_hand = mode == MODE_FOREGROUND || mode == MODE_SYSTEM;
+    config->trusted_keys = "";
     if (!settings_load(&config->settings, &config->arena, flags, error) ||
         (by_hand && !shared_resources_find(config, mode, error))) {
         daemon_config_free(config);

@@ -23,6 +23,7 @@ struct daemon_config {
     /* This remote applies to every client. A daemon that a client started has no remote and no
      * seeds, because its behaviour must not depend on which client started it. */
     struct remote_config remote;
+    const char *trusted_keys; /* Likewise. It is a path, or empty. */
 };
 
 /* Returns NULL on failure. This function reads files, so do not call it on the event loop once the

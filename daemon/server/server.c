@@ -1,5 +1,6 @@
 #include "daemon/server/server.h"
 
+#include "daemon/cache/remote/usage.h"
 #include "daemon/log.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
@@ -77,11 +78,13 @@ static void server_stop(struct server *server, const char *reason)
         return;
     server->reason = reason;
     systemd_notify(&server->systemd, "STOPPING=1");
-    if (!tiers->uploads) {
+    usage_flush(tiers);
+    if (!tiers->writes) {
         server_halt(server, reason);
         return;
     }
-    log_line(LOG_INFO, "waiting for %zu uploads", tiers->uploads);
+    if (tiers->uploads)
+        log_line(LOG_INFO, "waiting for %zu uploads", tiers->uploads);
     tiers->on_drained = on_drained;
     uv_timer_start(&server->drain, on_drain_ended, tiers->drain_milliseconds, 0);
 }

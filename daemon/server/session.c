@@ -1,10 +1,13 @@
 #include "daemon/server/session.h"
 
 #include "daemon/cache/dispatch.h"
+#include "daemon/cache/remote/upload.h"
 #include "lib/base/linked_list.h"
 #include "lib/base/memory.h"
 #include "lib/base/socket.h"
+#include "lib/config/key_files.h"
 #include "proto/limits.h"
+#include "signing/keys.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -25,6 +28,7 @@ struct session {
     struct peer peer;
     struct arena arena; /* Holds the peer's seeds. */
     uint64_t last_active;
+    uint64_t keys_stamp; /* That of the daemon's own trusted keys, when the peer connected. */
     bool greeted, counted, awaits_end;
     struct session *prev, *next;
 };
@@ -79,20 +83,44 @@ static bool hello_check(const struct session *session, const struct hello *hello
                 peer->user);
 }
 
+/* What comes from outside must be signed by a key that both the client and the daemon trust. */
+static bool trust_set(struct session *session, const struct hello *hello, struct error *error)
+{
+    struct trust *trust = &session->peer.scope.trust;
+    struct arena *arena = &session->arena;
+    struct key_file own;
+    if (!trusted_keys_file_read(arena, session->all->config->trusted_keys, &own, error))
+        return false;
+    session->keys_stamp = own.stamp;
+    return (!hello->keys_stamp ||
+            trust_narrow(arena, trust, hello->trusted_keys, "KCACHE_TRUSTED_KEYS", error)) &&
+           (!own.stamp ||
+            trust_narrow(arena, trust, own.text, "the daemon's KCACHE_TRUSTED_KEYS", error));
+}
+
 static void scope_set(struct session *session, const struct hello *hello)
 {
     struct sessions *sessions = session->all;
     struct peer *peer = &session->peer;
     bool shared = hello->shared || sessions->cache->options.store.role != STORE_CACHE;
-    peer->scope = (struct scope){shared ? OWNER_SHARED : peer->user, !shared};
+    peer->scope.owner = shared ? OWNER_SHARED : peer->user;
+    peer->scope.sees_shared = !shared;
     LIST_EACH (seed, &hello->seeds)
         LIST_PUSH(&session->arena, &peer->scope.seeds, arena_text(&session->arena, *seed));
     LIST_EACH (seed, &sessions->config->cache.seeds)
         if (!texts_contain(&hello->seeds, *seed))
             LIST_PUSH(&session->arena, &peer->scope.seeds, arena_text(&session->arena, *seed));
     peer->scope.named_seeds = hello->seeds.count;
-    peer->tier = tier_ref(&sessions->cache->tiers,
-                          *hello->remote.address ? &hello->remote : &sessions->config->remote);
+    peer->keys_stamp = hello->keys_stamp;
+    peer->may_publish = peer->scope.seeds.count == hello->seeds.count &&
+                        (!session->keys_stamp || session->keys_stamp == hello->keys_stamp);
+    peer->signing_key = arena_text(&session->arena, hello->signing_key);
+
+    struct remote_config remote = *hello->remote.address ? hello->remote : sessions->config->remote;
+    remote.trust = peer->scope.trust;
+    peer->tier = tier_ref(&sessions->cache->tiers, &remote);
+    peer->run = hello->run;
+    uploads_resume(peer);
 }
 
 static void hello_answer(struct session *session, const struct frame *frame)
@@ -106,8 +134,9 @@ static void hello_answer(struct session *session, const struct frame *frame)
     else if (frame->type != MESSAGE_HELLO)
         error_set(&error, STATUS_INVALID, "a connection starts with HELLO");
     else
-        session->greeted =
-            frame_decode(&arena, frame, &hello, &error) && hello_check(session, &hello, &error);
+        session->greeted = frame_decode(&arena, frame, &hello, &error) &&
+                           hello_check(session, &hello, &error) &&
+                           trust_set(session, &hello, &error);
 
     if (session->greeted) {
         struct welcome welcome = daemon_config_welcome(sessions->config, &arena);
@@ -158,6 +187,8 @@ static void on_frame(struct stream *stream, const struct frame *frame)
     struct session *session = CONTAINER_OF(stream, struct session, stream);
     if (!session->greeted)
         hello_answer(session, frame);
+    else if (session->keys_stamp != key_file_stamp(session->all->config->trusted_keys))
+        stream_close(stream); /* The client connects again, and gets the keys as they are now. */
     else
         cache_receive(session->all->cache, &session->peer, frame);
 }
@@ -300,5 +331,5 @@ bool sessions_are_busy(const struct sessions *sessions)
     LINKED_EACH (sessions->first, session)
         if (session->peer.requests)
             return true;
-    return sessions->cache->tiers.uploads;
+    return sessions->cache->tiers.writes;
 }

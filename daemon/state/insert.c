@@ -6,12 +6,14 @@ static bool insert_work(struct task *task, struct store *store, struct error *er
 {
     struct insert *insert = CONTAINER_OF(task, struct insert, task);
     bool added;
-    if (!store_put(store, insert->owner, &insert->packed, insert->answer->stat_cache, &added,
+    if (insert->is_derived && scope_has_unverified(store, &insert->scope))
+        insert->packed.provenance.arrival = ARRIVAL_DERIVED;
+    if (!scope_put(store, &insert->scope, &insert->packed, insert->answer->stat_cache, &added,
                    error))
         return false;
     struct error ignored; /* The next request then goes through the socket. */
     if (insert->is_exact && !hash_is_zero(insert->query->publish_as))
-        store_publish(store, insert->owner, insert->query, insert->answer, &ignored);
+        store_publish(store, insert->scope.owner, insert->query, insert->answer, &ignored);
     if (!store_trim(store, insert->arena, &insert->evicted, error))
         return false;
     LIST_EACH (key, &insert->evicted)
@@ -32,7 +34,8 @@ static void on_stored(struct task *task, const struct error *error)
         log_line(LOG_WARNING, "a result was served but not stored: %s", error->text);
         insert->answer->unstored = error->text;
     } else if (insert->is_exact && hash_is_zero(insert->query->publish_as)) {
-        memory_cache_put(memory, &(struct scope){insert->owner}, insert->query, insert->answer);
+        memory_cache_put(memory, &(struct scope){insert->scope.owner}, insert->query,
+                         insert->answer);
     }
     insert->on_done(insert);
 }
@@ -42,4 +45,11 @@ void insert_start(struct insert *insert)
     stats_flush(&insert->state->stats); /* Eviction must know which entries were just used. */
     insert->task = (struct task){.work = insert_work, .done = on_stored};
     db_thread_submit(insert->state->writer, &insert->task);
+}
+
+struct scope insert_scope_make(struct arena *arena, const struct scope *scope)
+{
+    return (struct scope){
+        scope->owner, .seeds.count = scope->seeds.count,
+        .trust = {scope->trust.is_required, arena_copy(arena, scope->trust.signers)}};
 }

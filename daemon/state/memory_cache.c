@@ -17,7 +17,7 @@ struct memory_cache_item {
 
 struct hash query_identity(uid_t owner, const struct query *query)
 {
-    const uint64_t parts[] = {owner, query->native, query->any_build};
+    const uint64_t parts[] = {owner, query->native, query->any_build, query->trust};
     const struct hash hashes[] = {
         hash_of(bytes_of(parts, sizeof parts)),
         query->digest,

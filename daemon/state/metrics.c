@@ -40,7 +40,7 @@ static void histogram_report(struct arena *arena, const char *name,
 
 void metrics_list(const struct metrics *metrics, struct arena *arena, struct counter_list *list)
 {
-    static const char *const names[LATENCY_COUNT] = {"hit", "queue", "compile", "remote"};
+    static const char *const names[LATENCY_COUNT] = {"hit", "queue", "compile", "remote", "lease"};
     for (size_t i = 0; i < LATENCY_COUNT; i++)
         histogram_report(arena, names[i], &metrics->latencies[i], list);
 }

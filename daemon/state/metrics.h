@@ -9,6 +9,7 @@ enum latency {
     LATENCY_QUEUE,   /* From a flight's creation until a worker takes the job. */
     LATENCY_COMPILE, /* From when a worker takes the job until its result. */
     LATENCY_REMOTE,  /* The time of a remote fetch, whether or not it finds an entry. */
+    LATENCY_LEASE,   /* The time that this machine waited for the compile of another. */
     LATENCY_COUNT,
 };
 

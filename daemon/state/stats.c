@@ -114,6 +114,11 @@ void stats_count(struct stats *stats, uid_t owner, enum counter_id id)
     counter_add(stats, owner, counter_table[id].name, 1);
 }
 
+void stats_add(struct stats *stats, uid_t owner, enum counter_id id, uint64_t amount)
+{
+    counter_add(stats, owner, counter_table[id].name, (int64_t)amount);
+}
+
 void stats_set_stat_cache(struct stats *stats, uid_t owner, struct hash key,
                           struct bytes stat_cache)
 {

@@ -26,6 +26,7 @@ void stats_flush_soon(struct stats *stats);
 /* Counts a hit on an entry. An amount of -1 retracts a hit. */
 void stats_hit(struct stats *stats, uid_t owner, struct hash key, uint64_t outcome, int amount);
 void stats_count(struct stats *stats, uid_t owner, enum counter_id id);
+void stats_add(struct stats *stats, uid_t owner, enum counter_id id, uint64_t amount);
 /* Counts both "name" and "name.kind". */
 void stats_count_by(struct stats *stats, uid_t owner, enum counter_id id, const char *kind,
                     int amount);

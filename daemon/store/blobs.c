@@ -44,6 +44,13 @@ void blob_attach(struct store *store, uid_t owner, uint64_t entry, struct hash h
     uint64_t blob =
         sql_number(store, QUERY(store, "SELECT id FROM blobs WHERE owner = ? AND hash = ?",
                                 NUMBER(owner), HASH(hash)));
+    struct arena scratch = {0};
+    struct bytes stored;
+    /* XXH3 can be made to collide, so an entry from outside must not supply another's blob. */
+    if (blob && blob_read(store, &scratch, owner, hash, &stored) && !bytes_equal(stored, content))
+        error_set(&store->error, STATUS_INVALID,
+                  "another entry holds other bytes with the same hash: run `kcache clear`");
+    arena_release(&scratch);
     if (!blob && !store->error.status)
         blob = blob_insert(store, owner, hash, content);
     RUN(store, "INSERT OR IGNORE INTO uses VALUES (?, ?)", NUMBER(entry), NUMBER(blob));
@@ -62,8 +69,14 @@ bool blob_read(struct store *store, struct arena *arena, uid_t owner, struct has
         return false;
     uint64_t size = column_number(row, 0);
     struct bytes data = column_bytes(row, 2);
+    bool is_plain = column_number(row, 1) == CODEC_NONE;
+    size = is_plain ? data.size : size;
+    if (store->budget && size > *store->budget)
+        return false;
+    if (store->budget)
+        *store->budget -= size;
 
-    if (column_number(row, 1) == CODEC_NONE) {
+    if (is_plain) {
         *content = arena_copy(arena, data);
     } else {
         if (size > LIMIT_FRAME_BYTES || ZSTD_getFrameContentSize(data.data, data.size) != size)

@@ -2,6 +2,7 @@
 
 #include "daemon/store/blobs.h"
 #include "daemon/store/labels.h"
+#include "daemon/store/provenance.h"
 #include "daemon/store/publisher.h"
 #include "lib/base/clock.h"
 
@@ -11,7 +12,7 @@
 #define MAX_TOMBSTONES 200000
 
 /* The approximate sizes of a row in `entries` and of a row in `uses`, including their indexes. */
-#define ROW_BYTES 400
+#define ROW_BYTES 420
 #define USE_BYTES 24
 
 /* Refuses an entry that is too large to keep. Eviction would remove all the other entries before it
@@ -28,7 +29,7 @@ static void entry_size_check(struct store *store, uint64_t id)
                   store->file ? "the store: raise KCACHE_MAX_SIZE" : "a private daemon's memory");
 }
 
-static uint64_t entry_id(struct store *store, uid_t owner, struct hash key)
+uint64_t entry_id(struct store *store, uid_t owner, struct hash key)
 {
     return sql_number(store, QUERY(store, "SELECT id FROM entries WHERE owner = ? AND key = ?",
                                    NUMBER(owner), HASH(key)));
@@ -46,7 +47,8 @@ static void entry_write(struct store *store, uid_t owner, const struct packed_en
     const char *const texts[] = {artifact->name,  artifact->name,      artifact->arch,
                                  artifact->build, artifact->toolchain, packed->origin,
                                  packed->library};
-    size_t weight = ROW_BYTES + USE_BYTES * packed->headers.count + stat_cache.size;
+    size_t weight = ROW_BYTES + USE_BYTES * packed->headers.count + stat_cache.size +
+                    packed->provenance.signature.size;
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         weight += strlen(texts[i]);
 
@@ -57,7 +59,8 @@ static void entry_write(struct store *store, uid_t owner, const struct packed_en
         " created, used, weight)"
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?18, ?18, ?19)"
         " ON CONFLICT (owner, key) DO UPDATE SET origin = ?9, library = ?10, request = ?12,"
-        " artifact = ?14, lacks = ?15, bytes = ?16, compile_time = ?17, used = ?18, weight = "
+        " source = ?11, manifest = ?13, artifact = ?14, lacks = ?15, bytes = ?16, compile_time = "
+        "?17, used = ?18, weight = "
         "max(weight, ?19)",
         NUMBER(owner), HASH(packed->key), HASH(artifact->digest), TEXT(artifact->arch),
         NUMBER(artifact->next_arch), TEXT(artifact->build), TEXT(artifact->toolchain),
@@ -70,6 +73,11 @@ static void entry_write(struct store *store, uid_t owner, const struct packed_en
                                 NUMBER(owner), HASH(packed->key)));
 
     unpublish_entry(store, id);
+    provenance_write(store, id, "", &packed->provenance);
+    if (packed->provenance.arrival != ARRIVAL_OWN && !packed->provenance.is_trusted &&
+        store->options.role == STORE_CACHE)
+        RUN(store, "INSERT OR IGNORE INTO counters VALUES (?, '" UNVERIFIED_COUNTER "', 1)",
+            NUMBER(owner));
     RUN(store, "DELETE FROM uses WHERE entry = ?", NUMBER(id));
     for (size_t i = 0; i < COUNT_OF(blobs); i++)
         blob_attach(store, owner, id, hashes[i], blobs[i]);
@@ -200,6 +208,13 @@ bool entries_remove(struct store *store, uid_t owner, const struct removal *remo
                        "removed");
     LIST_EACH (key, &removal->keys)
         entry_delete(store, entry_id(store, owner, *key), "removed");
+    if (removal->all || removal->all_unkept)
+        RUN(store,
+            "DELETE FROM counters WHERE owner = ?1 AND name = '" UNVERIFIED_COUNTER
+            "' AND NOT EXISTS"
+            " (SELECT 1 FROM entries LEFT JOIN provenances ON entry = id AND label = ''"
+            " WHERE owner = ?1 AND arrival IS NOT ?2)",
+            NUMBER(owner), NUMBER(ARRIVAL_OWN));
     if (!text_is_empty(removal->label))
         label_delete(store, owner, removal->label, removal->arch);
     if (!sql_end(store, error))

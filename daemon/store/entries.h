@@ -9,6 +9,9 @@
 #define IS_ADDED "toolchain = '" ADDED_TOOLCHAIN "'"
 #define IS_UNKEPT "labels = 0 AND NOT " IS_ADDED
 
+/* Returns the entry's row, or 0. */
+uint64_t entry_id(struct store *store, uid_t owner, struct hash key);
+
 /* These functions are as store_put and store_remove, but leave the mirror alone. */
 bool entry_put(struct store *store, uid_t owner, const struct packed_entry *packed,
                struct bytes stat_cache, bool *added, struct error *error);

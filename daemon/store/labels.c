@@ -1,5 +1,6 @@
 #include "daemon/store/labels.h"
 
+#include "daemon/store/provenance.h"
 #include "daemon/store/publisher.h"
 
 uint64_t label_checksum(const char *label, struct hash key)
@@ -36,12 +37,31 @@ void label_delete(struct store *store, uid_t owner, const char *label, const cha
         TEXT(label), TEXT(arch));
 }
 
+/* A label that the user has set stays the user's. Otherwise the newer signature counts. */
+static bool label_provenance_improves(struct store *store, uint64_t id,
+                                      const struct provenance *now)
+{
+    struct arena arena = {0};
+    struct provenance before = provenance_read(store, &arena, id, now->label);
+    bool improves = before.arrival != ARRIVAL_OWN &&
+                    (now->arrival == ARRIVAL_OWN ||
+                     (now->signature.size && !bytes_equal(before.signature, now->signature)));
+    arena_release(&arena);
+    if (improves)
+        unpublish_label(store, now->label);
+    return improves;
+}
+
 void labels_and_tags_write(struct store *store, uid_t owner, uint64_t id,
                            const struct packed_entry *marks)
 {
     LIST_EACH (label, &marks->labels) {
         uint64_t checksum = label_checksum(*label, marks->key);
-        if (label_is_held(store, owner, *label, marks->key))
+        bool is_held = label_is_held(store, owner, *label, marks->key);
+        struct provenance provenance = label_provenance(marks, *label);
+        if (!is_held || label_provenance_improves(store, id, &provenance))
+            provenance_write(store, id, *label, &provenance);
+        if (is_held)
             continue;
         store->must_sync = true;
         unpublish_label(store, *label);

@@ -2,6 +2,7 @@
 #include "daemon/store/blobs.h"
 #include "daemon/store/entries.h"
 #include "daemon/store/labels.h"
+#include "daemon/store/provenance.h"
 
 #define LABELS "SELECT name FROM labels WHERE entry = ?"
 #define TAGS "SELECT name FROM tags WHERE entry = ?"
@@ -69,7 +70,8 @@ bool entries_list(struct store *store, struct arena *arena, uid_t owner,
               TEXT(filter->name_pattern), TEXT(filter->arch), TEXT(filter->origin),
               HASH(filter->source), TEXT(filter->label), TEXT(filter->tag),
               TEXT(filter->label_pattern), NUMBER(filter->limit ? (int64_t)filter->limit : -1));
-    while (sql_row(store, row))
+    while (sql_row(store, row)) {
+        struct provenance provenance = provenance_read(store, arena, column_number(row, 9), "");
         LIST_PUSH(arena, &listing->entries,
                   {
                       .key = column_hash(row, 0),
@@ -84,7 +86,10 @@ bool entries_list(struct store *store, struct arena *arena, uid_t owner,
                       .labels = names_list(store, arena, LABELS, column_number(row, 9)),
                       .tags = names_list(store, arena, TAGS, column_number(row, 9)),
                       .added = column_number(row, 10),
+                      .arrival = provenance.arrival,
+                      .signer = signer_format(arena, signature_signer(provenance.signature)),
                   });
+    }
     return sql_end(store, error);
 }
 
@@ -126,10 +131,14 @@ static bool packed_entry_read(struct store *store, struct arena *arena, uid_t ow
         .source_hash = column_hash(row, 4),
         .lacks = column_number(row, 5) | (packing->bare ? STRIPPED_HEADERS : 0),
         .origin = column_text(arena, row, 6),
-        .library = column_text(arena, row, 7),
+        /* A bundle is not trusted to name a library that kcache would load. */
+        .library = store->options.role == STORE_BUNDLE ? "" : column_text(arena, row, 7),
         .labels = names_list(store, arena, LABELS, id),
         .tags = names_list(store, arena, TAGS, id),
+        .provenance = provenance_read(store, arena, id, ""),
     };
+    LIST_EACH (label, &packed->labels)
+        LIST_PUSH(arena, &packed->label_provenances, provenance_read(store, arena, id, *label));
     return label_checksums_agree(store, arena, id, packed->key) &&
            blob_read(store, arena, owner, column_hash(row, 1), &packed->request) &&
            blob_read(store, arena, owner, column_hash(row, 2), &packed->manifest) &&

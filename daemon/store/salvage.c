@@ -50,12 +50,16 @@ static void damaged_db_prepare(struct store *damaged_db)
         "CREATE TEMP TABLE tags (entry INTEGER, name, UNIQUE (entry, name))",
         "INSERT OR IGNORE INTO temp.labels SELECT entry, name, seal FROM main.labels NOT INDEXED",
         "INSERT OR IGNORE INTO temp.tags SELECT entry, name FROM main.tags",
+        "CREATE TEMP TABLE provenances (entry INTEGER, label, arrival, signature, UNIQUE (entry, "
+        "label))",
+        "INSERT OR IGNORE INTO temp.provenances SELECT * FROM main.provenances",
     };
     struct error ignored;
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
         sql_script(damaged_db, steps[i]);
         sql_end(damaged_db, &ignored);
     }
+    damaged_db->has_provenances = true;
     rows_salvage(damaged_db,
                  "INSERT INTO temp.entries SELECT * FROM main.entries NOT INDEXED WHERE id > "
                  "? ORDER BY id LIMIT 1",

@@ -50,6 +50,19 @@ static const char tables[] =
     "  owner INTEGER NOT NULL, name TEXT NOT NULL, value INTEGER NOT NULL,"
     "  PRIMARY KEY (owner, name)) WITHOUT ROWID;";
 
+/* Format 2 adds these tables. A row of `provenances` is about an entry if its label is empty. */
+static const char later_tables[] =
+    "CREATE TABLE provenances ("
+    "  entry INTEGER NOT NULL REFERENCES entries ON DELETE CASCADE, label TEXT NOT NULL,"
+    "  arrival INTEGER NOT NULL, signature BLOB NOT NULL, PRIMARY KEY (entry, label)) WITHOUT "
+    "ROWID;"
+    "CREATE TABLE uploads ("
+    "  entry INTEGER NOT NULL REFERENCES entries ON DELETE CASCADE, remote BLOB NOT NULL,"
+    "  arch TEXT NOT NULL, since INTEGER NOT NULL, PRIMARY KEY (entry, remote, arch)) WITHOUT "
+    "ROWID;"
+    "INSERT OR IGNORE INTO counters"
+    "  SELECT DISTINCT owner, '" UNVERIFIED_COUNTER "', 1 FROM entries;";
+
 #define COUNT(owner, name, amount)                                                                 \
     " INSERT INTO counters VALUES (" owner ", '" name "', " amount ")"                             \
     " ON CONFLICT (owner, name) DO UPDATE SET value = value + excluded.value; "
@@ -98,9 +111,25 @@ static void schema_create(struct store *store)
         sql_script(store, "PRAGMA auto_vacuum = FULL");
     sql_begin_writing(store);
     sql_script(store, tables);
+    sql_script(store, later_tables);
     sql_script(store, triggers);
     sql_script(store, is_cache ? "PRAGMA application_id = " QUOTED(STORE_ID)
                                : "PRAGMA application_id = " QUOTED(BUNDLE_ID));
+    RUN(store, "COMMIT");
+}
+
+static bool has_later_tables(struct store *store)
+{
+    return sql_number(store,
+                      QUERY(store, "SELECT 1 FROM sqlite_master WHERE name = 'provenances'"));
+}
+
+/* The new number keeps earlier releases out, which would take some entries for damage. */
+static void schema_upgrade(struct store *store)
+{
+    sql_begin_writing(store);
+    sql_script(store, later_tables);
+    sql_script(store, "PRAGMA user_version = " QUOTED(SCHEMA_VERSION));
     RUN(store, "COMMIT");
 }
 
@@ -154,10 +183,10 @@ bool schema_ready(struct store *store, struct error *error)
     if (store->options.role == STORE_CACHE) {
         sql_script(store, "PRAGMA journal_mode = WAL");
         RUN(store, "SELECT 1 FROM counters LIMIT 1"); /* The first read creates the log files. */
-        /* The new number keeps earlier releases out, which would take some entries for damage. */
-        if (sql_number(store, QUERY(store, "PRAGMA user_version")) < SCHEMA_VERSION)
-            sql_script(store, "PRAGMA user_version = " QUOTED(SCHEMA_VERSION));
+        if (!has_later_tables(store))
+            schema_upgrade(store);
     }
+    store->has_provenances = has_later_tables(store);
     return sql_end(store, error);
 }
 

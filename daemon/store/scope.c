@@ -3,6 +3,8 @@
 #include "daemon/store/database.h"
 #include "daemon/store/entries.h"
 #include "daemon/store/mirror.h"
+#include "daemon/store/provenance.h"
+#include "daemon/store/trusted_entry.h"
 #include "proto/limits.h"
 
 #define MAX_OPEN_SEEDS LIMIT_SEEDS
@@ -118,7 +120,9 @@ bool scope_search(struct store *store, struct arena *arena, const struct scope *
                   struct search *search, struct error *error)
 {
     struct walk walk = {.store_ok = true};
-    *search = (struct search){.wanted = search->wanted};
+    *search = (struct search){search->wanted, search->request};
+    if (scope->trust.is_required && search->wanted.query->purpose != LABEL_REMOVE)
+        search->trust = &scope->trust;
     if (*search->wanted.query->label && scope->named_seeds)
         round_run(store, arena, scope, search, true, &walk, error);
     if (!walk.done && !reasons_blame_tier(&search->warnings))
@@ -170,9 +174,11 @@ bool scope_pack(struct store *store, struct arena *arena, const struct scope *sc
                 const struct pack *packing, struct packed_entry *packed, struct error *error)
 {
     struct error place_error;
+    const char *fault;
     error->status = STATUS_OK;
     PLACE_EACH (place, store, scope) {
-        if (entry_pack(place.store, arena, place.owner, packing, packed, &place_error))
+        if (entry_pack_assessed(place.store, arena, place.owner, packing, &scope->trust, packed,
+                                &fault, &place_error))
             return true;
         error_keep(error, &place_error);
     }
@@ -188,21 +194,61 @@ bool scope_input(struct store *store, struct arena *arena, const struct scope *s
     return false;
 }
 
+bool scope_put(struct store *store, const struct scope *scope, struct packed_entry *packed,
+               struct bytes stat_cache, bool *added, struct error *error)
+{
+    struct arena arena = {0};
+    bool is_own = packed->provenance.arrival == ARRIVAL_OWN;
+    packed->provenance.is_trusted |= is_own;
+    bool verifies = scope->trust.is_required &&
+                    (!packed->provenance.is_trusted || packed->label_provenances.count);
+    const char *fault = verifies ? packed_entry_assess(&arena, packed, &scope->trust) : NULL;
+    if (fault)
+        error_set(error, STATUS_UNTRUSTED, "entry %s %s", hash_format(packed->key).text, fault);
+    packed->request_hash.size = 0;
+    arena_release(&arena);
+    packed->replaces |= !fault && entry_is_outranked(store, scope->owner, packed, &scope->trust);
+    return !fault && store_put(store, scope->owner, packed, stat_cache, added, error);
+}
+
+bool scope_has_unverified(struct store *store, const struct scope *scope)
+{
+    if (scope->trust.is_required || scope->seeds.count)
+        return !scope->trust.is_required;
+    struct error ignored;
+    bool has_taken = sql_number(
+        store, QUERY(store, "SELECT 1 FROM counters WHERE owner IN (?, ?) AND name = ?",
+                     NUMBER(scope->owner), NUMBER(OWNER_SHARED), TEXT(UNVERIFIED_COUNTER)));
+    return !sql_end(store, &ignored) || has_taken;
+}
+
+bool scope_has_entry(struct store *store, const struct scope *scope, struct hash key)
+{
+    struct signature signature;
+    bool is_own;
+    struct error ignored;
+    uint64_t id = entry_id(store, scope->owner, key);
+    bool has = id && (!scope->trust.is_required ||
+                      !provenance_verify(store, id, "", &scope->trust, &signature, &is_own));
+    return !sql_end(store, &ignored) || has;
+}
+
 bool scope_label(struct store *store, const struct scope *scope, const struct packed_entry *marks,
                  struct error *error)
 {
-    if (entry_label(store, scope->owner, marks, error))
-        return marks->tags.count || mirror_write(store, scope->owner, marks, error);
+    if (scope_has_entry(store, scope, marks->key))
+        return entry_label(store, scope->owner, marks, error) &&
+               (marks->tags.count || mirror_write(store, scope->owner, marks, error));
     struct arena arena = {0};
     struct packed_entry packed;
-    struct error ignored;
     bool added;
-    bool marked = error->status == STATUS_NOT_CACHED &&
-                  scope_pack(store, &arena, scope, &(struct pack){marks->key}, &packed, &ignored);
+    bool marked = scope_pack(store, &arena, scope, &(struct pack){marks->key}, &packed, error) ||
+                  FAIL(error, STATUS_NOT_CACHED, "the store could not keep the entry");
     if (marked) {
         packed.labels = marks->labels;
+        packed.label_provenances.count = 0;
         packed.tags = marks->tags;
-        marked = store_put(store, scope->owner, &packed, bytes_of("", 0), &added, error);
+        marked = scope_put(store, scope, &packed, bytes_of("", 0), &added, error);
     }
     arena_release(&arena);
     return marked;

@@ -3,6 +3,8 @@
 #include "daemon/store/blobs.h"
 #include "daemon/store/entries.h"
 #include "daemon/store/labels.h"
+#include "daemon/store/provenance.h"
+#include "proto/limits.h"
 
 #include <stdlib.h>
 
@@ -20,6 +22,7 @@ enum verdict {
     VERDICT_SKIP,
     VERDICT_OUTDATED,
     VERDICT_DAMAGED,
+    VERDICT_UNTRUSTED,
 };
 
 static int candidate_compare(const void *left, const void *right)
@@ -176,14 +179,16 @@ static enum verdict candidate_read(struct store *store, struct arena *arena, uid
     if (!blob_read(store, arena, owner, candidate->artifact, &answer->artifact) ||
         !record_decode(arena, &artifact_schema, answer->artifact, &actual, &ignored) ||
         !hash_equal(entry_key(&claimed, candidate->manifest), info->key) ||
-        !hash_equal(entry_key(&actual, candidate->manifest), info->key))
+        !hash_equal(actual.digest, claimed.digest) || !text_equal(actual.arch, info->arch) ||
+        !text_equal(actual.build, info->build) || actual.next_arch != info->next_arch)
         return VERDICT_DAMAGED;
 
     if (is_outdated(store, arena, owner, &actual, answer->manifest))
         return VERDICT_OUTDATED;
     *rank = entry_info_rank(info, &actual, wanted);
 
-    if (answer->manifest.size) {
+    /* A stat cache lets a client skip a dependency, so a bundle may not supply one. */
+    if (answer->manifest.size && store->options.role == STORE_CACHE) {
         sqlite3_stmt *row =
             QUERY(store, "SELECT memo FROM memos WHERE entry = ?", NUMBER(candidate->id));
         if (sql_row(store, row))
@@ -191,6 +196,67 @@ static enum verdict candidate_read(struct store *store, struct arena *arena, uid
     }
     answer->foreign = candidate->foreign;
     return VERDICT_SERVE;
+}
+
+/* As candidate_read, for an entry from outside. It unpacks no more than the signature allows, and
+ * keeps nothing of an entry that it refuses. */
+static enum verdict signed_candidate_read(struct store *store, struct arena *arena, uid_t owner,
+                                          const struct search *search,
+                                          const struct candidate *candidate,
+                                          const struct signature *signature, struct answer *answer,
+                                          uint64_t *rank)
+{
+    struct arena scratch = {0};
+    uint64_t budget = signature_size(signature);
+    store->budget = &budget;
+    enum verdict verdict =
+        candidate_read(store, &scratch, owner, &search->wanted, candidate, answer, rank);
+    store->budget = NULL;
+    struct packed_entry read = {answer->key, .manifest = answer->manifest,
+                                .artifact = answer->artifact, .lacks = candidate->info.lacks};
+    if ((verdict == VERDICT_SERVE && signature_check_answer(signature, &read, search->request)) ||
+        (verdict == VERDICT_DAMAGED && store->options.role == STORE_BUNDLE))
+        verdict = VERDICT_UNTRUSTED;
+    struct bytes *const parts[] = {&answer->manifest, &answer->artifact, &answer->stat_cache};
+    for (size_t i = 0; verdict == VERDICT_SERVE && i < COUNT_OF(parts); i++)
+        *parts[i] = arena_copy(arena, *parts[i]);
+    arena_release(&scratch);
+    return verdict;
+}
+
+static enum verdict trusted_candidate_read(struct store *store, struct arena *arena, uid_t owner,
+                                           struct search *search, const struct candidate *candidate,
+                                           struct answer *answer, uint64_t *rank)
+{
+    const char *label = search->wanted.query->label;
+    struct signature signature;
+    bool is_own;
+    const char *subject = "its entry";
+    const char *fault =
+        provenance_verify(store, candidate->id, "", search->trust, &signature, &is_own);
+    if (!fault && *label) {
+        subject = "the label";
+        fault = provenance_verify_label(store, candidate->id, label, search->trust, answer->key,
+                                        is_own ? NULL : &signature);
+    }
+    if (!fault && is_own)
+        return candidate_read(store, arena, owner, &search->wanted, candidate, answer, rank);
+    /* A digest cannot vouch for a request, so the client must send the whole of it. */
+    if (!fault && !*label && !search->request.size)
+        return VERDICT_SKIP;
+    if (!fault) {
+        enum verdict verdict =
+            signed_candidate_read(store, arena, owner, search, candidate, &signature, answer, rank);
+        if (verdict != VERDICT_UNTRUSTED)
+            return verdict;
+        subject = "its entry";
+        fault = "is not what was signed for this request";
+    }
+    if (!search->untrusted)
+        search->untrusted = arena_format(
+            arena, "%s in %s %s", subject,
+            store->options.role == STORE_BUNDLE ? store->options.path : "the store", fault);
+    return VERDICT_UNTRUSTED;
 }
 
 /* Returns the candidate's class. Entries that have the same request and the same class hold code
@@ -217,7 +283,9 @@ static void pass_run(struct store *store, struct arena *arena, uid_t owner, stru
         struct answer answer = {.outcome = OUTCOME_HIT, .key = candidate->info.key};
         uint64_t rank = 0;
         enum verdict verdict =
-            candidate_read(store, arena, owner, &search->wanted, candidate, &answer, &rank);
+            search->trust
+                ? trusted_candidate_read(store, arena, owner, search, candidate, &answer, &rank)
+                : candidate_read(store, arena, owner, &search->wanted, candidate, &answer, &rank);
         if (verdict == VERDICT_DAMAGED && !store->error.status)
             LIST_PUSH(arena, &search->damaged, {owner, answer.key});
         search->outdated |= verdict == VERDICT_OUTDATED;
@@ -270,6 +338,8 @@ bool entries_find_similar(struct store *store, struct arena *arena, uid_t owner,
                 " UNION " NEWEST("source = ?4") ") ORDER BY used DESC",
                 NUMBER(owner), HASH(query->digest), TEXT(similar->name), HASH(similar->source), NUMBER(similar->limit));
     /* clang-format on */
+    uint64_t budget = LIMIT_HEADERS_BYTES;
+    store->budget = store->options.role == STORE_BUNDLE ? &budget : NULL;
     while (sql_row(store, row)) {
         struct neighbour neighbour = {
             .key = column_hash(row, 0),
@@ -287,5 +357,6 @@ bool entries_find_similar(struct store *store, struct arena *arena, uid_t owner,
             record_decode(arena, &request_schema, request, &neighbour.request, &ignored))
             LIST_PUSH(arena, &found->entries, neighbour);
     }
+    store->budget = NULL;
     return sql_end(store, error);
 }

@@ -22,6 +22,10 @@ struct store {
     struct error error;
     bool must_sync; /* The transaction changes what cannot be made again, so sql_end awaits the
                        disk. */
+    bool has_provenances; /* A bundle of format 1 has not. */
+    /* If not NULL, blob_read takes each blob's size from this, and refuses a blob that is larger.
+     */
+    uint64_t *budget;
     bool failed_harmlessly; /* SQLite's latest error did not indicate damage. */
 
     struct arena arena;
@@ -50,6 +54,10 @@ struct store {
 /* Call this before the current work reads, writes or deletes this many bytes. SQLite reports no
  * progress within one large value, so the heartbeat is set ahead by the time that it may take. */
 void store_allow_for(struct store *store, uint64_t bytes);
+
+/* This counter is set for an owner whose store has taken entries from outside without verifying
+ * them. */
+#define UNVERIFIED_COUNTER "unverified"
 
 #define BUSY_MILLISECONDS 5000
 

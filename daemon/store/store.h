@@ -6,6 +6,7 @@
  * function shows one owner's data to another owner. docs/formats.md describes the schema. */
 #pragma once
 
+#include "proto/limits.h"
 #include "proto/match.h"
 #include "proto/published.h"
 
@@ -89,6 +90,7 @@ struct scope {
     struct texts seeds;
     /* How many of the first seeds are the client's. The rest are the daemon's. */
     size_t named_seeds;
+    struct trust trust;
 };
 
 struct entry_ref {
@@ -99,8 +101,11 @@ struct damaged_entries LIST_OF(struct entry_ref);
 
 struct search {
     struct search_criteria wanted;
+    struct bytes request; /* The encoded request, if the client has sent it. */
 
-    struct answer answer; /* The likeliest entry, if there is one. */
+    const struct trust *trust; /* scope_search sets this if signatures are required. */
+    const char *untrusted;     /* Why an entry was skipped as untrusted, or NULL. */
+    struct answer answer;      /* The likeliest entry, if there is one. */
 
     bool outdated; /* An entry was skipped for the reason in OUTDATED_TEXT. */
     /* Notes for a miss: the seeds that cannot be read, and the other architectures that have the
@@ -138,6 +143,9 @@ bool scope_neighbours(struct store *store, struct arena *arena, const struct sco
 
 bool scope_list(struct store *store, struct arena *arena, const struct scope *scope,
                 const struct filter *filter, struct listing *listing, struct error *error);
+
+/* The result has been through packed_entry_assess. If signatures are required, this fails with
+ * STATUS_UNTRUSTED unless some place has a trusted copy, or the caller only inspects the entry. */
 bool scope_pack(struct store *store, struct arena *arena, const struct scope *scope,
                 const struct pack *packing, struct packed_entry *packed, struct error *error);
 bool scope_input(struct store *store, struct arena *arena, const struct scope *scope,
@@ -147,6 +155,18 @@ bool scope_input(struct store *store, struct arena *arena, const struct scope *s
  * owner's own entries. */
 bool scope_label(struct store *store, const struct scope *scope, const struct packed_entry *marks,
                  struct error *error);
+
+/* As store_put, with the scope's trust. If signatures are required, it refuses an entry or a label
+ * from outside that is not trusted, unless `is_trusted` says that the daemon has just verified it.
+ * A trusted entry replaces a copy that is not. */
+bool scope_put(struct store *store, const struct scope *scope, struct packed_entry *packed,
+               struct bytes stat_cache, bool *added, struct error *error);
+
+/* Returns true if the owner has the entry, in a copy that the scope would serve. */
+bool scope_has_entry(struct store *store, const struct scope *scope, struct hash key);
+
+/* Returns true if the scope may serve entries from outside that nothing has verified. */
+bool scope_has_unverified(struct store *store, const struct scope *scope);
 
 /* Adding and removing entries (entries.c, eviction.c). */
 
@@ -178,6 +198,25 @@ bool store_gc(struct store *store, struct arena *arena, uid_t owner, bool whole,
  * (mirror.c). If `label` is not empty, only that label is looked at. */
 bool store_mirror_read(struct store *store, uid_t owner, const char *label, struct error *error);
 
+/* What the remote tier keeps in the store, and needs from it (remote_notes.c). */
+
+struct backlog_item {
+    uid_t owner;
+    struct hash key;
+    char arch[LIMIT_ARCH_BYTES + 1];
+};
+struct backlog LIST_OF(struct backlog_item);
+
+/* Adds an upload to the backlog of a remote, or takes it off. It also goes when its entry does. */
+bool store_backlog_write(struct store *store, struct hash remote, const struct backlog_item *item,
+                         bool is_pending, struct error *error);
+bool store_backlog_read(struct store *store, struct arena *arena, struct hash remote, size_t limit,
+                        struct backlog *backlog, struct error *error);
+
+/* Returns false if the owner has no such entry. */
+bool store_hint(struct store *store, struct arena *arena, uid_t owner, struct hash key,
+                struct hint *hint, struct bytes *manifest);
+
 /* Verifying and repairing a store (verify.c, salvage.c). */
 
 struct verify_result {
@@ -191,6 +230,11 @@ struct verify_result {
  * database itself. */
 bool store_verify(struct store *store, struct arena *arena, uid_t owner, bool whole,
                   struct verify_result *findings, struct error *error);
+
+/* Verifies the signatures of a bundle's entries and labels. An unsigned one is a fault only if
+ * `trust` requires signatures. */
+bool store_verify_signatures(struct store *store, struct arena *arena, const struct trust *trust,
+                             struct report *report, struct error *error);
 
 /* Removes the damage that store_verify found. If `whole` is set, it also recovers the intact
  * entries from databases that were set aside. Call this only on the first connection. */

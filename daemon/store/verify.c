@@ -3,6 +3,10 @@
 #include "daemon/store/database.h"
 #include "daemon/store/entries.h"
 #include "daemon/store/schema.h"
+#include "daemon/store/trusted_entry.h"
+#include "signing/signatures.h"
+
+#define MAX_SIGNERS 256
 
 bool entry_next(struct store *store, uint64_t *id, struct entry_ref *entry)
 {
@@ -25,10 +29,12 @@ bool entry_next(struct store *store, uint64_t *id, struct entry_ref *entry)
 static bool row_agrees(struct store *store, uint64_t id, const struct artifact *artifact,
                        struct error *error)
 {
-    bool agrees = sql_number(
-        store,
-        QUERY(store, "SELECT digest = ? AND arch = ? AND build = ? FROM entries WHERE id = ?",
-              HASH(artifact->digest), TEXT(artifact->arch), TEXT(artifact->build), NUMBER(id)));
+    bool agrees =
+        sql_number(store, QUERY(store,
+                                "SELECT digest = ? AND arch = ? AND build = ? AND next_arch = ? "
+                                "FROM entries WHERE id = ?",
+                                HASH(artifact->digest), TEXT(artifact->arch), TEXT(artifact->build),
+                                NUMBER(artifact->next_arch), NUMBER(id)));
     return sql_end(store, error) &&
            (agrees || FAIL(error, STATUS_IO, "its row does not match its code"));
 }
@@ -102,5 +108,46 @@ bool store_verify(struct store *store, struct arena *arena, uid_t owner, bool wh
                 {arena_text(arena, hash_format(entry.key).text), arena_text(arena, error->text)});
         }
     }
+    return true;
+}
+
+static void signer_count(struct arena *arena, struct counter_list *signers, struct bytes signature)
+{
+    struct arena scratch = {0};
+    const char *name = signer_format(&scratch, signature_signer(signature));
+    struct counter *found = NULL;
+    LIST_EACH (signer, signers)
+        found = text_equal(signer->name, name) ? signer : found;
+    if (found)
+        found->value++;
+    else if (signers->count < MAX_SIGNERS)
+        LIST_PUSH(arena, signers, {arena_text(arena, name), 1});
+    arena_release(&scratch);
+}
+
+bool store_verify_signatures(struct store *store, struct arena *arena, const struct trust *trust,
+                             struct report *report, struct error *error)
+{
+    if (!store_is_open(store, error))
+        return false;
+    struct entry_ref entry;
+    for (uint64_t id = 0; entry_next(store, &id, &entry); report->entries++) {
+        struct arena scratch = {0};
+        struct packed_entry packed;
+        const char *fault;
+        struct error cause;
+        bool is_read = entry_pack_assessed(store, &scratch, entry.owner, &(struct pack){entry.key},
+                                           trust, &packed, &fault, &cause);
+        if (is_read && (!fault || text_ends_with(fault, UNSIGNED_TEXT)))
+            signer_count(arena, &report->signers, packed.provenance.signature);
+        if (trust->is_required ? fault || !is_read
+                               : is_read && fault && !text_ends_with(fault, UNSIGNED_TEXT))
+            LIST_PUSH(
+                arena, &report->faults,
+                {arena_text(arena, hash_format(entry.key).text),
+                 fault ? arena_format(arena, "it %s", fault) : arena_text(arena, cause.text)});
+        arena_release(&scratch);
+    }
+    report->is_untrusted = report->faults.count;
     return true;
 }

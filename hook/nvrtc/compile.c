@@ -71,7 +71,7 @@ static void log_serve(struct hooked_program *program, const char *log, uint64_t 
 static int failure_serve(struct hooked_program *program, const char *log, uint64_t padding)
 {
     log_serve(program, log, padding);
-    summary_add(SUMMARY_NVRTC, SUMMARY_FAILURE, NULL);
+    summary_add(SUMMARY_NVRTC, SUMMARY_FAILURE);
     return NVRTC_ERROR_COMPILATION;
 }
 

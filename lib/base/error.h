@@ -29,6 +29,7 @@ enum status {
     STATUS_UNSUPPORTED = 102, /* The daemon does not know this message or one of its fields. */
     STATUS_BUSY = 103,        /* Resend once other requests on this connection are answered. */
     STATUS_HUNG = 104,        /* The daemon exists, but does not respond. */
+    STATUS_UNTRUSTED = 105,   /* No trusted key has signed the entry as it is. */
 };
 
 struct error {

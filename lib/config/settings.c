@@ -5,6 +5,7 @@
 #include "lib/base/spelling.h"
 #include "lib/config/cache_dir.h"
 #include "lib/config/config_file.h"
+#include "lib/config/key_files.h"
 #include "lib/config/misspelling.h"
 
 #include <ctype.h>
@@ -287,6 +288,17 @@ static void environment_load(struct loading *loading)
     }
 }
 
+static void keys_check(struct loading *loading)
+{
+    const struct settings *settings = loading->settings;
+    struct key_file ignored;
+    struct error error;
+    if (*settings->signing_key && !signing_key_file_check(settings->signing_key, &error))
+        loading_fail(loading, SETTING_SIGNING_KEY, &error);
+    if (!trusted_keys_file_read(loading->arena, settings->trusted_keys, &ignored, &error))
+        loading_fail(loading, SETTING_TRUSTED_KEYS, &error);
+}
+
 static void locations_resolve(struct settings *settings, struct arena *arena)
 {
     /* A folder overrides a socket that came from a source of lower precedence. */
@@ -323,6 +335,7 @@ bool settings_load(struct settings *settings, struct arena *arena, const struct 
         else
             loading_fail(&loading, SETTING_TOTAL, error);
     }
+    keys_check(&loading);
     settings->cached_only |= loading.may_mean_cached_only || text_equal(settings->nvrtc, "none");
     if (loading.first_error.status)
         *error = loading.first_error;

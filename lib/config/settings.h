@@ -19,6 +19,7 @@
     X(ANY_NVRTC, SWITCH, any_nvrtc, 0, "0", "1: entries made by another build of NVRTC will do")   \
     X(CACHED_ONLY, SWITCH, cached_only, TRAIT_SAFETY, "0",                                         \
       "1: nothing compiles, and a miss is an error")                                               \
+    X(RECACHE, SWITCH, recache, 0, "0", "1: compile afresh, and replace the entry")                \
     X(PUBLISH, SWITCH, publish, 0, "1", "0: ask the daemon for every hit")                         \
     X(LOG, PATH, log, 0, "", "a file, or stderr, for each outcome and its reason")                 \
     X(COMPILE_TIMEOUT, DURATION, compile_milliseconds, 0, "1h",                                    \
@@ -40,6 +41,10 @@
     X(REMOTE_TIMEOUT, DURATION, remote_milliseconds, 0, "3s", "the longest that a fetch may take") \
     X(UPLOAD_WAIT, DURATION, upload_milliseconds, 0, "20s",                                        \
       "how long exec, stop and SIGTERM wait for uploads")                                          \
+    X(SIGNING_KEY, PATH, signing_key, TRAIT_SAFETY, "",                                            \
+      "a private key that signs uploads and bundles")                                              \
+    X(TRUSTED_KEYS, PATH, trusted_keys, TRAIT_SAFETY, "",                                          \
+      "public keys; nothing from outside is served unless one signed it")                          \
     X(SHARED, SWITCH, shared, 0, "0", "1: work on the entries that are served to all users")       \
     X(SYSTEM_SOCKET, PATH, system_socket, 0, "/run/kcache/socket",                                 \
       "where a system daemon listens")                                                             \
@@ -104,11 +109,12 @@ struct settings {
     const char *folder, *socket, *system_socket, *nvrtc, *log;
     const char *remote, *remote_token, *remote_credentials, *public_variables;
     const char *daemon_user, *trusted_users;
+    const char *signing_key, *trusted_keys;
     const char *nvcc;
     const char *skip; /* Names of tools, in lower case, each followed by a comma. */
     struct texts seeds, toolkits;
-    bool any_nvrtc, cached_only, publish, labels_from_seeds, remote_read_only, remote_sources,
-        shared;
+    bool any_nvrtc, cached_only, recache, publish, labels_from_seeds, remote_read_only,
+        remote_sources, shared;
     uint64_t max_bytes, hot_bytes, compile_bytes;
     uint64_t workers;
     uint64_t compile_milliseconds, daemon_milliseconds, idle_milliseconds;

@@ -25,7 +25,7 @@ static void on_ended(struct remote_call *call, const struct frame *reply, const 
 
 static void on_stopped(struct remote_client *client)
 {
-    ck_assert_uint_eq(client->fetches.taken + client->uploads.taken, 0);
+    ck_assert_uint_eq(client->queues[QUEUE_FETCHES].taken + client->queues[QUEUE_UPLOADS].taken, 0);
 }
 
 TEST(remote_request_of_a_dead_helper_fails_even_if_another_helper_has_started_since)
@@ -36,8 +36,8 @@ TEST(remote_request_of_a_dead_helper_fails_even_if_another_helper_has_started_si
     struct remote_client client = {uv_default_loop(), "true", &remote, .on_stopped = on_stopped};
     remote_client_start(&client);
     upload = fetch = (struct remote_call){on_slot, on_ended};
-    remote_call_start(&upload, &client.uploads);
-    remote_call_start(&fetch, &client.fetches);
+    remote_call_start(&upload, &client.queues[QUEUE_UPLOADS]);
+    remote_call_start(&fetch, &client.queues[QUEUE_FETCHES]);
     while (!upload.id || client.helper)
         uv_run(client.loop, UV_RUN_NOWAIT);
 

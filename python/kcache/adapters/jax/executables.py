@@ -20,6 +20,8 @@ from .key import key_make
 
 # Other processes wait this long for a compile at most.
 _LEASE_SECONDS = 240
+# A single operation compiles quickly, and other machines do not wait for so short a lease.
+_OPERATION_LEASE_SECONDS = 9
 
 _own_key: contextvars.ContextVar[tuple[str, str] | None] = contextvars.ContextVar(
     "kcache_jax_key", default=None
@@ -48,7 +50,11 @@ class _Compile:
 
     def get_or_compile(self) -> tuple[Any, bytes | None]:
         """Returns the executable, and its bytes if it has any."""
-        value = self._key.get(_LEASE_SECONDS)
+        # JAX turns XLA's detailed logging off for the operations that it runs one by one.
+        debug = self._call["options"].executable_build_options.debug_options
+        value = self._key.get(
+            _LEASE_SECONDS if debug.xla_detailed_logging else _OPERATION_LEASE_SECONDS
+        )
         if executable := self._load(value):
             return executable, value
         start, value = time.perf_counter(), None

@@ -1,0 +1,19 @@
+/* Uploads entries to the remote. An upload reads its entry from the store only when its turn comes,
+ * so a long queue holds only keys.
+ *
+ * The store keeps a backlog of the uploads that have not succeeded. They are tried again when the
+ * remote's back-off ends, and when a later daemon first hears of the same remote. */
+#pragma once
+
+#include "daemon/cache/remote/tier.h"
+
+/* Starts an upload that no request waits for, if the peer has a remote to upload to. */
+void upload_later(const struct peer *peer, const struct upload *upload, struct hash digest);
+
+bool upload_is_pending(const struct tier *tier, struct hash digest);
+
+/* Starts the uploads in the backlog of the peer's remote, unless its tier has done so before. */
+void uploads_resume(const struct peer *peer);
+
+/* Takes ownership of the request, and answers it when its upload has ended. */
+void upload_begin(struct peer_request *request);
