@@ -130,3 +130,8 @@ void arguments_describe(FILE *stream, uint64_t accepted)
         fprintf(stream, "  %-24s %s\n", spelled, flags[flag].help);
     }
 }
+
+const char *flag_name(enum flag flag)
+{
+    return flags[flag].long_name;
+}

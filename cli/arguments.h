@@ -64,6 +64,8 @@ struct arguments {
 bool arguments_parse(struct arena *arena, const struct texts *words, uint64_t accepted,
                      struct arguments *arguments, const char **problem);
 
+const char *flag_name(enum flag flag);
+
 /* Prints a line of help for each accepted flag. */
 void arguments_describe(FILE *stream, uint64_t accepted);
 

@@ -43,7 +43,7 @@ static struct hash command_hash(struct command *command, const struct texts *wor
             LIST_PUSH(arena, &parts, text_base_name(words->items[i]));
     }
     gpus_add(arena, &parts);
-    return hash_of(bytes_of_text(texts_join(arena, &parts, "\n")));
+    return hash_of(record_encode(arena, &request_schema, &(struct request){.options = parts}));
 }
 
 struct run_recorder run_recorder_start(struct command *command, const struct texts *words)

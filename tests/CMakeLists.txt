@@ -125,7 +125,7 @@ function(kcache_tools_test name)
         "KCACHE_TEST_BUILD=${PROJECT_BINARY_DIR};KCACHE_TEST_SANITIZE=${KCACHE_SANITIZE}")
 endfunction()
 
-foreach(name calls compiler leaks leases loss outputs remote settings staleness)
+foreach(name calls compiler fleet leaks leases loss outputs remote settings signing staleness)
     kcache_tools_test(${name})
 endforeach()
 set_tests_properties(tools_leaks tools_leases tools_outputs tools_remote property_in_container

@@ -159,8 +159,8 @@ int remote_run(struct command *command)
         for (enum flag flag = 0; flag < FLAG_COUNT; flag++)
             if (other != chosen && verbs[other].flags >> flag & 1 &&
                 flag_is_set(&command->arguments, flag))
-                return output_usage(command, "--%s is for `kcache remote %s`",
-                                    flag_table[flag].name, verbs[other].name);
+                return output_usage(command, "--%s is for `kcache remote %s`", flag_name(flag),
+                                    verbs[other].name);
 
     struct error error;
     bool writes = verbs[chosen].flags && !flag_is_set(&command->arguments, FLAG_DRY_RUN);
