@@ -134,6 +134,7 @@ set_tests_properties(tools_leaks tools_leases tools_outputs tools_remote propert
 # A sanitizer must be the first library loaded, and these load ours into programs that have none.
 if(NOT KCACHE_SANITIZE)
     kcache_suite(exec system/exec.c)
+    add_test(NAME soak_fleet COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/soak/fleet.py ${PROJECT_BINARY_DIR} 100 1)
     kcache_tools_test(agreement)
     kcache_tools_test(authoring)
     kcache_tools_test(builds)

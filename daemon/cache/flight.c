@@ -282,7 +282,7 @@ static void on_stored(struct insert *insert)
 {
     struct flight *flight = CONTAINER_OF(insert, struct flight, insert);
     const struct peer_request *leader = flight->leader;
-    if (leader && (!leader->message.as_SUBMIT.background || fleet_lease_is_held(flight->fleet)) &&
+    if (leader && !hash_is_zero(insert->destination) &&
         text_is_empty(flight->result.answer.unstored))
         upload_later(leader->peer, &(struct upload){insert->packed.key, insert->query->arch},
                      insert->query->digest);
@@ -323,6 +323,9 @@ static bool job_result_store(struct flight *flight, struct error *error)
         .on_done = on_stored,
         .is_derived = job_is_derived(&flight->arena, submission),
     };
+    if (flight->leader &&
+        (!flight->leader->message.as_SUBMIT.background || fleet_lease_is_held(flight->fleet)))
+        flight->insert.destination = upload_destination(flight->leader->peer);
     if (!packed_entry_take_request(&flight->arena, &flight->insert.packed, submission->request,
                                    error))
         return false;

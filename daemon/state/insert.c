@@ -11,7 +11,11 @@ static bool insert_work(struct task *task, struct store *store, struct error *er
     if (!scope_put(store, &insert->scope, &insert->packed, insert->answer->stat_cache, &added,
                    error))
         return false;
-    struct error ignored; /* The next request then goes through the socket. */
+    struct error ignored; /* The entry is still served and uploaded. */
+    struct backlog_item item =
+        backlog_item_of(insert->scope.owner, insert->packed.key, insert->query->arch);
+    if (!hash_is_zero(insert->destination))
+        store_backlog_write(store, insert->destination, &item, true, &ignored);
     if (insert->is_exact && !hash_is_zero(insert->query->publish_as))
         store_publish(store, insert->scope.owner, insert->query, insert->answer, &ignored);
     if (!store_trim(store, insert->arena, &insert->evicted, error))

@@ -16,6 +16,7 @@ struct insert {
     struct answer *answer; /* Its `unstored` is set if the entry cannot be stored. */
     void (*on_done)(struct insert *insert);
     bool is_derived; /* This machine made the entry, and other entries may have gone into it. */
+    struct hash destination; /* If not zero, the entry joins this remote's backlog of uploads. */
 
     struct task task;
     struct hashes evicted;

@@ -6,6 +6,13 @@
 /* An upload that has failed for this long is given up. */
 #define BACKLOG_MICROSECONDS (SECOND * 3600 * 24 * 7)
 
+struct backlog_item backlog_item_of(uid_t owner, struct hash key, const char *arch)
+{
+    struct backlog_item item = {owner, key};
+    snprintf(item.arch, sizeof item.arch, "%s", arch);
+    return item;
+}
+
 bool store_backlog_write(struct store *store, struct hash remote, const struct backlog_item *item,
                          bool is_pending, struct error *error)
 {
@@ -31,11 +38,10 @@ bool store_backlog_read(struct store *store, struct arena *arena, struct hash re
               "SELECT owner, key, uploads.arch FROM uploads CROSS JOIN entries ON id = entry"
               " WHERE remote = ? AND since > ? LIMIT ?",
               HASH(remote), NUMBER(clock_date() - BACKLOG_MICROSECONDS), NUMBER(limit));
-    while (sql_row(store, row)) {
-        struct backlog_item item = {(uid_t)column_number(row, 0), column_hash(row, 1)};
-        snprintf(item.arch, sizeof item.arch, "%s", column_text(arena, row, 2));
-        LIST_PUSH(arena, backlog, item);
-    }
+    while (sql_row(store, row))
+        LIST_PUSH(arena, backlog,
+                  backlog_item_of((uid_t)column_number(row, 0), column_hash(row, 1),
+                                  column_text(arena, row, 2)));
     return sql_end(store, error);
 }
 

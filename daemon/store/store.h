@@ -207,6 +207,8 @@ struct backlog_item {
 };
 struct backlog LIST_OF(struct backlog_item);
 
+struct backlog_item backlog_item_of(uid_t owner, struct hash key, const char *arch);
+
 /* Adds an upload to the backlog of a remote, or takes it off. It also goes when its entry does. */
 bool store_backlog_write(struct store *store, struct hash remote, const struct backlog_item *item,
                          bool is_pending, struct error *error);

@@ -20,7 +20,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 SOURCES = ("CHANGELOG.md", "CMakeLists.txt", "README.md", "pyproject.toml")
 SOURCE_FOLDERS = (
-    *("binary", "cli", "client", "daemon", "hook", "lib", "proto", "python", "tools"),
+    *("binary", "cli", "client", "daemon", "hook", "lib", "proto", "python", "signing", "tools"),
     *("cmake", "docs", "examples", "systemd"),
 )
 

@@ -158,7 +158,6 @@ static const struct {
     {"HTTP/1.0 429 Slow Down\r\nRetry-After: 3600\r\n\r\n", "HTTP 429", 3},
     {"HTTP/1.0 302 Found\r\nLocation: http://127.0.0.1:1/\r\n\r\n", "redirects are not followed",
      3},
-    {"HTTP/1.0 200 OK\r\n\r\n<html>Please log in</html>", "is not kcache's", 3},
 };
 
 TEST_ROWS(bad_remote_fails_three_fetches_and_is_then_left_alone, COUNT_OF(rogues))
@@ -173,6 +172,18 @@ TEST_ROWS(bad_remote_fails_three_fetches_and_is_then_left_alone, COUNT_OF(rogues
     ck_assert_int_eq(rogue.gets, rogues[row].gets);
     ck_assert_int_eq(counted("remote_errors"), 3);
     assert_contains(text_field(status_now(), "remote_trouble"), rogues[row].last_error);
+    assert_contains(KCACHE(1, "doctor").out, "error    remote");
+}
+
+TEST(reply_that_is_not_an_object_is_reported_and_pauses_nothing)
+{
+    rogue_start("HTTP/1.0 200 OK\r\n\r\n<html>Please log in</html>");
+    setenv("KCACHE_REMOTE_READ_ONLY", "1", true);
+    for (int i = 0; i < 6; i++)
+        COMPILE(COMPILED, .source = FORMAT("#define VALUE %d\n" PROBE, 100 + i));
+    ck_assert_int_eq(rogue.gets, 6);
+    ck_assert_int_eq(counted("remote_errors"), 6);
+    assert_contains(text_field(status_now(), "remote_trouble"), "is not kcache's");
     assert_contains(KCACHE(1, "doctor").out, "error    remote");
 }
 
@@ -247,7 +258,7 @@ TEST(exec_returns_only_when_its_uploads_have_finished)
     setenv("KCACHE_REMOTE", "remote", true);
     KCACHE(0, "exec", in_build("tests/caller"), library, "one", "k.cu", "#define VALUE 1\n" PROBE,
            "-arch=sm_80");
-    ck_assert_str_eq(SHELL("find remote -type f | wc -l").out, "2\n");
+    ck_assert_str_eq(SHELL("find remote/v1/entry remote/v1/index -type f | wc -l").out, "2\n");
     KCACHE(7, "exec", "sh", "-c", "exit 7");
 }
 

@@ -54,7 +54,8 @@ class Leases(FleetTest):
         super().setUp()
         self.http()
         # Each run waits until the test puts a file into the run's own temporary folder.
-        line = ': >"$TMPDIR/started"; until [ -e "$TMPDIR/go" ]; do sleep 0.05; done'
+        pause = "i=0; while [ $((i += 1)) -lt 9999 ]; do :; done"  # A program would be traced.
+        line = f': >"$TMPDIR/started"; until [ -e "$TMPDIR/go" ]; do {pause}; done'
         self.compiler = self.host_compiler("bin", line)
         self.runs = set()
 

@@ -62,7 +62,7 @@ class Leaks(ToolTest):
         refusal = self.kcache("export", "b", "--all", "--strip=source", status=1).stderr
         self.assertIn("-src-in-ptx puts it in the code", refusal)
         self.upload("nvcc", "-ptx", "-G", "-src-in-ptx", "k.cu", "-o", "k.ptx")
-        self.assertFalse(self.remote.exists())
+        self.assertLessEqual({path.name for path in self.remote.glob("v1/*")}, {"lease"})
 
     def test_export_needs_a_selection(self):
         self.kcache(*CALLS["nvrtc"])
@@ -110,7 +110,7 @@ class Leaks(ToolTest):
         words = [*CALLS["nvcc"], wrapper]
         self.env["LICENCE_PIN"] = "471108"
         self.upload(*words)
-        self.assertFalse(self.remote.exists())
+        self.assertLessEqual({path.name for path in self.remote.glob("v1/*")}, {"lease"})
         self.assertIn("LICENCE_PIN", (self.root / "cache/daemon.log").read_text())
 
         self.kcache(*CALLS["compiler"], "--label=k", "--", wrapper)

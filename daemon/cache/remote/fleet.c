@@ -17,7 +17,7 @@
 #define UPLOAD_POLL 5
 #define LONGEST_WAIT 3600000 /* This applies if the submission has no timeout. */
 /* A waiter reads the lease each time that it has waited a tenth longer, within these bounds. */
-#define FIRST_POLL 50
+#define FIRST_POLL 200
 #define LAST_POLL 750
 
 enum stage {
@@ -174,7 +174,8 @@ static void on_ended(struct remote_call *call, const struct frame *frame, const 
     uv_timer_start(&lease->timer, on_timer, 0, 0);
 }
 
-/* Machines whose files are known to differ need different results, and so take different leases. */
+/* Machines whose files are known to differ need different results, and so take different leases. A
+ * variable is left out, because the name would let a short secret be guessed. */
 static struct hash name_of(struct arena *arena, const struct query *query,
                            const struct rejections *rejections)
 {
@@ -182,6 +183,8 @@ static struct hash name_of(struct arena *arena, const struct query *query,
                                     query->arch, query->build, (uintmax_t)query->trust);
     struct hash parts[2] = {hash_of(bytes_of_text(text))};
     LIST_EACH (rejection, rejections) {
+        if (rejection->seen.kind == PATH_VALUE)
+            continue;
         parts[1] = hash_of(record_encode(arena, &dependency_schema, &rejection->seen));
         parts[0] = hash_of(bytes_of(parts, sizeof parts));
     }

@@ -150,7 +150,7 @@ static void on_transfer_ended(struct remote_call *call, const struct frame *fram
         transfer_end(transfer, false);
         return;
     }
-    transfer->query.digest = artifact.digest;
+    transfer->query = (struct query){artifact.digest, artifact.arch};
     transfer->insert = (struct insert){state, &transfer->arena, run->scope,        &transfer->query,
                                        false, packed,           &transfer->answer, on_stored};
     insert_start(&transfer->insert);

@@ -206,8 +206,7 @@ static void upload_start(const struct pending_upload *given)
     pending->call.on_slot = on_slot;
     pending->call.on_ended = on_ended;
     pending->scope.trust = tier->remote.trust;
-    pending->item.owner = pending->scope.owner;
-    if (!pending->is_retry)
+    if (pending->request)
         backlog_write(pending, true);
     table_add(&tier->uploads_by_digest, &pending->link, KEY_OF(pending->digest), pending);
     tier->tiers->uploads++;
@@ -217,12 +216,16 @@ static void upload_start(const struct pending_upload *given)
 
 static struct pending_upload pending_upload_of(const struct peer *peer, const struct upload *upload)
 {
-    struct pending_upload pending = {.tier = peer->tier,
-                                     .scope.owner = peer->scope.owner,
-                                     .item.key = upload->key,
-                                     .run = peer->run.own};
-    snprintf(pending.item.arch, sizeof pending.item.arch, "%s", upload->arch);
-    return pending;
+    return (struct pending_upload){
+        .tier = peer->tier,
+        .scope.owner = peer->scope.owner,
+        .item = backlog_item_of(peer->scope.owner, upload->key, upload->arch),
+        .run = peer->run.own};
+}
+
+struct hash upload_destination(const struct peer *peer)
+{
+    return tier_takes_entries(peer) ? destination_of(&peer->tier->remote) : (struct hash){{0}};
 }
 
 void upload_later(const struct peer *peer, const struct upload *upload, struct hash digest)

@@ -7,7 +7,10 @@
 
 #include "daemon/cache/remote/tier.h"
 
-/* Starts an upload that no request waits for, if the peer has a remote to upload to. */
+/* Returns the name of the backlog for the peer's new entries, or zero if those are not uploaded. */
+struct hash upload_destination(const struct peer *peer);
+
+/* Starts the upload of an entry that was stored with that destination. No request waits for it. */
 void upload_later(const struct peer *peer, const struct upload *upload, struct hash digest);
 
 bool upload_is_pending(const struct tier *tier, struct hash digest);
