@@ -75,8 +75,8 @@ static void request_run(struct thread *thread, struct queued_request *queued)
         [REMOTE_FETCH] = entry_fetch,       [REMOTE_UPLOAD] = entry_publish,
         [REMOTE_PREFETCH] = entry_prefetch, [REMOTE_RUN_READ] = run_read,
         [REMOTE_RUN_WRITE] = run_write,     [REMOTE_USE_WRITE] = uses_write,
-        [REMOTE_LEASE] = lease_step,        [REMOTE_LIST] = entries_list,
-        [REMOTE_GC] = entries_evict};
+        [REMOTE_LEASE] = lease_step,        [REMOTE_LIST] = remote_list,
+        [REMOTE_GC] = remote_evict};
     const struct remote_request *message = &queued->message;
     struct remote_reply reply = {0};
     struct error error;

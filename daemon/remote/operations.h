@@ -22,4 +22,4 @@ operation_function run_read, run_write, uses_write;
 operation_function lease_step;
 
 /* upkeep.c */
-operation_function entries_list, entries_evict;
+operation_function remote_list, remote_evict;

@@ -44,9 +44,8 @@ static struct object_order objects_order(struct arena *arena, const struct surve
     return order;
 }
 
-bool entries_list(struct storage *storage, struct arena *arena,
-                  const struct remote_request *message, struct remote_reply *reply,
-                  struct error *error)
+bool remote_list(struct storage *storage, struct arena *arena, const struct remote_request *message,
+                 struct remote_reply *reply, struct error *error)
 {
     (void)message;
     struct survey survey;
@@ -170,9 +169,9 @@ static bool uses_merge(struct storage *storage, struct arena *arena, const struc
                                             content, NULL, error);
 }
 
-bool entries_evict(struct storage *storage, struct arena *arena,
-                   const struct remote_request *message, struct remote_reply *reply,
-                   struct error *error)
+bool remote_evict(struct storage *storage, struct arena *arena,
+                  const struct remote_request *message, struct remote_reply *reply,
+                  struct error *error)
 {
     struct survey survey;
     bool done = survey_make(storage, arena, &survey, error);

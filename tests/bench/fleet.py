@@ -96,9 +96,7 @@ def slow_kernel(far, near):
         words = ["kcache", "compile", "slow.cu", "-a", "sm_90", f"--compiler={compiler}"]
         alone, _ = fleet_time({}, 1, words)
         seconds, compiles = fleet_time(far(compiler), MACHINES, words)
-        print(
-            f"{compiler}: alone {alone:.1f} s, {MACHINES} machines {seconds:.1f} s, {compiles} compiled"
-        )
+        print(f"{compiler}: alone {alone:.1f} s, the fleet {seconds:.1f} s, {compiles} compiled")
         seconds, compiles = fleet_time(far(f"{compiler}-killed"), MACHINES, words, alone / 2)
         print(f"{compiler}, the holder killed halfway: {seconds:.1f} s, {compiles} more compiled")
 
