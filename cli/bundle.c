@@ -100,6 +100,21 @@ static void unsigned_count(struct bundle *bundle, const struct packed_entry *pac
     bundle->not_signed += !is_trusted && *bundle->command->client->settings.signing_key;
 }
 
+/* The entry may have come from another place than the one that listed its labels, because that
+ * place's copy is not trusted. A label that nothing is known of would count as the user's own. */
+static struct texts labels_known(struct arena *arena, const struct texts *labels,
+                                 const struct packed_entry *packed)
+{
+    struct texts known = {0};
+    LIST_EACH (label, labels)
+        if (texts_contain(&packed->labels, *label))
+            LIST_PUSH(arena, &known, *label);
+        else
+            output_warning(
+                "@%s was left out, because its own copy of the entry is untrusted or gone", *label);
+    return known;
+}
+
 bool bundle_add(struct bundle *bundle, struct arena *arena, struct hash key,
                 const struct texts *labels, struct packed_entry *packed, struct error *error)
 {
@@ -110,7 +125,7 @@ bool bundle_add(struct bundle *bundle, struct arena *arena, struct hash key,
         (bundle->lacks && !packed_entry_strip(arena, packed, bundle->lacks, error)) ||
         !variables_withhold(bundle, arena, labels, packed, error))
         return false;
-    packed->labels = *labels;
+    packed->labels = bundle->has_new_labels ? *labels : labels_known(arena, labels, packed);
     packed->library = NULL;
     if (bundle->has_new_labels)
         packed->label_provenances.count = 0;

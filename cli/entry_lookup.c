@@ -28,6 +28,27 @@ static bool listing_try(struct command *command, struct filter filter, struct li
            command_call(command, MESSAGE_LIST, &filter, MESSAGE_LISTING, listing, error);
 }
 
+/* The other commands only describe an entry, so they show one that is not trusted too. */
+static bool command_takes_code(const struct command *command)
+{
+    return text_equal(command->name, "get");
+}
+
+/* No signature covers an entry's path, so under trusted keys it selects only the user's own code.
+ */
+static bool path_entries_list(struct command *command, struct filter filter,
+                              struct listing *listing, struct error *error)
+{
+    if (listing->entries.count)
+        return true;
+    if (!listing_try(command, filter, listing, error))
+        return false;
+    if (listing->entries.count && listing->entries.items->arrival != ARRIVAL_OWN &&
+        command_takes_code(command) && *command->client->settings.trusted_keys)
+        listing->entries.count = 0;
+    return true;
+}
+
 /* Lists the entries of a source file. Entries that match both its path and its text come first.
  * Failing that, the text alone is tried, whatever its path was, and then the path alone. */
 static bool file_entries_list(struct command *command, const char *path, struct filter filter,
@@ -50,7 +71,7 @@ static bool file_entries_list(struct command *command, const char *path, struct 
     by_name.name_pattern = path;
     return listing_try(command, by_both, listing, error) &&
            (!readable || listing_try(command, by_text, listing, error)) &&
-           listing_try(command, by_path, listing, error) &&
+           path_entries_list(command, by_path, listing, error) &&
            (readable || strpbrk(path, "*?[") || listing_try(command, by_name, listing, error));
 }
 
@@ -84,12 +105,6 @@ static bool label_fail(struct command *command, const char *label, struct error 
             return FAIL(error, STATUS_NOT_CACHED, "%s; nothing else has the label '%s'",
                         reason->value, label);
     return FAIL(error, STATUS_NOT_CACHED, "there is no label '%s': `kcache ls` lists them", label);
-}
-
-/* The other commands only describe an entry, so they show one that is not trusted too. */
-static bool command_takes_code(const struct command *command)
-{
-    return text_equal(command->name, "get");
 }
 
 /* Selects a label's entry. If there is a choice, the daemon decides, with the same lookup that
@@ -175,6 +190,12 @@ static bool entry_fetch_for(struct command *command, const char *arch, struct en
         record_decode(arena, &request_schema, packed.request, &entry->request, error) &&
         record_decode(arena, &manifest_schema, packed.manifest, &entry->manifest, error) &&
         record_decode(arena, &artifact_schema, packed.artifact, &entry->artifact, error);
+    if (fetched && command_takes_code(command) && *command->client->settings.trusted_keys &&
+        (!hash_equal(packed.source_hash, entry->summary.source) ||
+         !text_equal(entry->artifact.name, entry->summary.name)))
+        return FAIL(error, STATUS_UNTRUSTED, "entry %s is listed as another than was signed",
+                    hash_format(packed.key).text);
+    entry->source = packed.source;
     entry->lacks = packed.lacks;
     entry->is_trusted = packed.provenance.is_trusted;
     if (fetched)

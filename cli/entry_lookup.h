@@ -11,6 +11,7 @@ struct entry {
 
     /* entry_fetch fills in the remaining members. */
     struct request request; /* The request, without its source. */
+    struct bytes source;
     struct manifest manifest;
     struct artifact artifact;
     uint64_t lacks;

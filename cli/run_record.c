@@ -6,9 +6,11 @@
 #include "lib/base/table.h"
 #include "proto/limits.h"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 #define REPORT_MILLISECONDS 2000
 
@@ -54,58 +56,69 @@ struct run_recorder run_recorder_start(struct command *command, const struct tex
                arena_format(&command->arena, "%s%s", hash_format(run.command).text,
                             hash_format(run.own).text),
                true);
-    return (struct run_recorder){run};
+    return (struct run_recorder){command, {run}};
 }
 
 /* Lists each entry once, in the order of first use. */
-static void keys_read(struct arena *arena, const char *path, struct run_report *report)
+static void line_add(struct run_recorder *recorder, const char *line, size_t length)
 {
-    struct loaded_file file;
-    struct error ignored;
-    if (!file_load(arena, path, LIMIT_INPUTS_BYTES, NULL, &file, &ignored))
+    struct arena *arena = &recorder->command->arena;
+    struct run_report *report = &recorder->report;
+    struct hash_text digits = {0};
+    struct hash key;
+    if (length < SUMMARY_KEY_END || report->keys.count == LIMIT_HINTS)
         return;
-    struct table listed = {0};
-    struct texts lines = text_split(arena, (const char *)file.content.data, "\n");
-    LIST_EACH (line, &lines) {
-        struct hash key;
-        if (strlen(*line) < SUMMARY_KEY_END || report->keys.count == LIMIT_HINTS ||
-            !hash_parse(
-                arena_format(arena, "%.*s", (int)(2 * sizeof key), *line + SUMMARY_KEY_START), 0,
-                &key) ||
-            hash_is_zero(key) || table_find(&listed, KEY_OF(key)))
-            continue;
-        table_add(&listed, arena_new(arena, 1, sizeof(struct table_link)),
-                  arena_copy(arena, KEY_OF(key)), report);
-        LIST_PUSH(arena, &report->keys, key);
-        report->has_compiled |= **line == SUMMARY_COMPILE;
-    }
-    table_clear(&listed);
+    memcpy(digits.text, line + SUMMARY_KEY_START, sizeof digits.text - 1);
+    if (!hash_parse(digits.text, 0, &key) || hash_is_zero(key) ||
+        table_find(&recorder->listed, KEY_OF(key)))
+        return;
+    table_add(&recorder->listed, arena_new(arena, 1, sizeof(struct table_link)),
+              arena_copy(arena, KEY_OF(key)), report);
+    LIST_PUSH(arena, &report->keys, key);
+    report->has_compiled |= *line == SUMMARY_COMPILE;
 }
 
-void run_recorder_report(struct run_recorder *recorder, kcache_client *client, const char *path,
-                         bool has_ended)
+static void lines_read(struct run_recorder *recorder, int fd)
 {
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return;
-    bool has_settled = status.st_size == recorder->seen && status.st_size != recorder->reported;
-    recorder->seen = status.st_size;
-    if (!has_settled && !has_ended)
-        return;
-    recorder->reported = status.st_size;
+    char chunk[64 * KIB];
+    for (const char *line = NULL; line != chunk;) {
+        ssize_t size = pread(fd, chunk, sizeof chunk, recorder->offset);
+        const char *end = chunk + (size > 0 ? size : 0);
+        line = chunk;
+        for (const char *newline; (newline = memchr(line, '\n', (size_t)(end - line)));
+             line = newline + 1)
+            line_add(recorder, line, (size_t)(newline - line));
+        recorder->offset += line - chunk;
+    }
+    if (!flag_is_set(&recorder->command->arguments, FLAG_SUMMARY))
+        fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, recorder->offset);
+}
 
-    struct arena arena = {0};
-    struct run_report report = {recorder->run, .is_partial = !has_ended};
+/* A run of published hits has started no daemon, so the report may have to. */
+static void report_send(struct run_recorder *recorder)
+{
     struct error ignored;
     uint64_t deadline = deadline_after(REPORT_MILLISECONDS);
-    keys_read(&arena, path, &report);
     struct connection *connection =
-        report.keys.count ? connection_take(client, ROUTE_RUNNING, deadline, &ignored) : NULL;
-    if (connection) {
-        channel_send(&connection->channel, MESSAGE_RUN_REPORT, 0, &report);
-        connection_await(connection, deadline, &arena, MESSAGE_DONE, &(struct nothing){0},
-                         &ignored);
-    }
+        connection_take(recorder->command->client, ROUTE_SHARED, deadline, &ignored);
+    if (!connection)
+        return;
+    channel_send(&connection->channel, MESSAGE_RUN_REPORT, 0, &recorder->report);
+    connection_await(connection, deadline, &connection->arena, MESSAGE_DONE, &(struct nothing){0},
+                     &ignored);
     connections_free(connection);
-    arena_release(&arena);
+}
+
+void run_recorder_report(struct run_recorder *recorder, int fd, bool has_ended)
+{
+    const struct hashes *keys = &recorder->report.keys;
+    size_t before = keys->count;
+    lines_read(recorder, fd);
+    recorder->report.is_partial = !has_ended;
+    if (has_ended ? keys->count : keys->count == before && keys->count != recorder->reported) {
+        recorder->reported = keys->count;
+        report_send(recorder);
+    }
+    if (has_ended)
+        table_clear(&recorder->listed);
 }

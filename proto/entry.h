@@ -59,6 +59,13 @@ struct request {
     bool default_arch; /* The architecture is NVRTC's default, so NVRTC gets no -arch option. */
 };
 
+/* A link takes objects that the cache may have served, and a framework's value holds its kernels.
+ */
+static inline bool request_may_hold_entries(const struct request *request)
+{
+    return request->kind == JOB_MEMOIZE || (request->inputs.count && request->kind != JOB_IMPORT);
+}
+
 /* The names of the environment variables, other than PWD, that affect NVRTC's output. */
 extern const char *compiler_variables[2];
 

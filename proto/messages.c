@@ -315,7 +315,8 @@ SCHEMA(daemon_status,
 
 SCHEMA(labelling,
     ONE(labelling, 1, TEXT, label),
-    ONE(labelling, 2, HASH, key));
+    ONE(labelling, 2, HASH, key),
+    ONE(labelling, 128, FLAG, is_unverified));
 
 SCHEMA(gpu,
     ONE(gpu, 1, NUMBER, capability));

@@ -247,6 +247,7 @@ struct stat_cache {
 struct labelling {
     const char *label; /* If empty, the entry only becomes one of the user's own. */
     struct hash key;
+    bool is_unverified; /* The label is copied from one that came from outside. */
 };
 
 /* The job that the library gives to kcache-nvcc. */

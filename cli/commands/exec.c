@@ -183,7 +183,7 @@ static int program_supervise(struct command *command, const struct texts *words,
     while (!supervisor.child.ended) {
         child_await(&supervisor.child, recorder ? RECORD_MILLISECONDS : -1);
         if (recorder)
-            run_recorder_report(recorder, command->client, path, supervisor.child.ended);
+            run_recorder_report(recorder, fd, supervisor.child.ended);
     }
     if (summary)
         summary_print(arena, path);
@@ -239,6 +239,7 @@ int exec_run(struct command *command)
 
     struct pairs variables = {0};
     struct error error;
-    return variables_make(command, &variables, &error) ? variables_print(command, &variables)
-                                                       : output_error(&error);
+    return variables_make(command, &variables, &error) && trusted_keys_check(command, &error)
+               ? variables_print(command, &variables)
+               : output_error(&error);
 }

@@ -87,12 +87,12 @@ static bool part_get(struct command *command, const struct entry *entry, enum pa
         if (entry->lacks & STRIPPED_SOURCE)
             return FAIL(error, STATUS_NOT_FOUND, "%s has no source here: " NO_SOURCE_TEXT,
                         artifact->name);
-        return input_fetch(command, entry->summary.source, content, error) &&
-               (content->size ||
-                FAIL(error, STATUS_NOT_FOUND, "%s has no source: %s", artifact->name,
-                     entry->request.kind == JOB_MEMOIZE ? "its input is empty, or is not text"
-                     : entry->request.inputs.count      ? "it was linked or taken in"
-                                                        : "its source is empty"));
+        *content = entry->source;
+        return content->size ||
+               FAIL(error, STATUS_NOT_FOUND, "%s has no source: %s", artifact->name,
+                    entry->request.kind == JOB_MEMOIZE ? "its input is empty, or is not text"
+                    : entry->request.inputs.count      ? "it was linked or taken in"
+                                                       : "its source is empty");
     case PART_LOG:
         *content = bytes_of_text(artifact->log);
         return true;

@@ -127,12 +127,18 @@ static const char *obstacle_find(const struct rebuild *rebuild)
                                  : NULL;
 }
 
-/* The new entry's labels count as the user's own, so an unverified one must not be passed on. */
+static bool label_is_trusted(const struct rebuild *rebuild, const char *label)
+{
+    return texts_contain(&rebuild->packed.labels, label) &&
+           label_provenance(&rebuild->packed, label).is_trusted;
+}
+
+/* An unverified label is not passed on where it could be signed. Elsewhere it is marked as such. */
 static void labels_drop_untrusted(const struct settings *settings, struct rebuild *rebuild)
 {
     size_t kept = 0;
     LIST_EACH (label, &rebuild->labels)
-        if (label_provenance(&rebuild->packed, *label).is_trusted ||
+        if (label_is_trusted(rebuild, *label) ||
             (!*settings->trusted_keys && !*settings->signing_key))
             rebuild->labels.items[kept++] = *label;
         else
@@ -177,8 +183,9 @@ bool rebuild_copy_labels_and_tags(struct command *command, struct rebuild *rebui
     for (size_t i = pending->spec.for_bundle; i < COUNT_OF(lists); i++)
         LIST_EACH (name, lists[i])
             if (!command_call(command, i ? MESSAGE_TAG : MESSAGE_LABEL,
-                              &(struct labelling){*name, pending->key}, MESSAGE_DONE,
-                              &(struct nothing){0}, error))
+                              &(struct labelling){*name, pending->key,
+                                                  !i && !label_is_trusted(rebuild, *name)},
+                              MESSAGE_DONE, &(struct nothing){0}, error))
                 return false;
     return true;
 }

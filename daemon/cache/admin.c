@@ -48,7 +48,9 @@ STEP(remove)
 STEP(label_or_tag)
 {
     struct labelling *labelling = &request->message.as_LABEL;
-    struct packed_entry marks = {.key = labelling->key};
+    struct provenance derived = {labelling->label, ARRIVAL_DERIVED};
+    struct packed_entry marks = {labelling->key,
+                                 .label_provenances = {&derived, labelling->is_unverified, 0}};
     *(request->type == MESSAGE_LABEL ? &marks.labels : &marks.tags) =
         (struct texts){&labelling->label, *labelling->label != 0, 0};
     if (strlen(labelling->label) > LIMIT_LABEL_BYTES)
@@ -77,8 +79,15 @@ STEP(put)
     bool added;
     bool is_for_bundle = request->cache->options.store.role == STORE_NEW_BUNDLE;
     packed->provenance.is_trusted &= is_for_bundle;
-    if (!packed_entry_unpack(&request->arena, packed, &parts, error) ||
-        !(is_for_bundle
+    if (!packed_entry_unpack(&request->arena, packed, &parts, error))
+        return false;
+    /* A private daemon that has made the entry knows nothing of where this store's entries came
+     * from. */
+    if (!is_for_bundle && packed->provenance.arrival == ARRIVAL_OWN &&
+        request_may_hold_entries(&parts.request) &&
+        scope_has_unverified(store, &request->peer->scope))
+        packed->provenance.arrival = ARRIVAL_DERIVED;
+    if (!(is_for_bundle
               ? bundle_entry_sign(request, packed, error) &&
                     store_put(store, request->owner, packed, bytes_of("", 0), &added, error)
               : scope_put(store, &request->peer->scope, packed, bytes_of("", 0), &added, error)))

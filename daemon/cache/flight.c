@@ -289,15 +289,13 @@ static void on_stored(struct insert *insert)
     flight_complete(flight);
 }
 
-/* A link takes objects that the cache may have served, and a framework's value holds its kernels.
- */
 static bool job_is_derived(struct arena *arena, const struct submission *submission)
 {
     struct request request;
     struct error ignored;
     return submission->is_rebuilt ||
            !record_decode(arena, &request_schema, submission->request, &request, &ignored) ||
-           request.kind == JOB_MEMOIZE || (request.inputs.count && request.kind != JOB_IMPORT);
+           request_may_hold_entries(&request);
 }
 
 static bool job_result_store(struct flight *flight, struct error *error)

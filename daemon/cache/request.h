@@ -8,6 +8,7 @@
 
 struct peer {
     uid_t user;
+    pid_t pid;     /* 0 if the peer is in a pid namespace that the daemon cannot see. */
     bool is_self;  /* The peer has the daemon's uid, and so may name paths. */
     bool is_admin; /* The peer has the daemon's uid, or is root. */
     struct scope scope;

@@ -75,6 +75,7 @@ static void remote_call_fail(struct remote_call *call, const struct error *error
 {
     struct remote_queue *queue = call->queue;
     queue->last_error = *error;
+    queue->erred_at = uv_now(queue->client->loop);
     /* Calls that were under way together failed for the same cause, so they count as one
      * failure. */
     queue->failures += call->failures_when_sent >= queue->failures;
@@ -219,6 +220,7 @@ static void queue_advance(struct remote_queue *queue)
         if (!refused && queue->taken == queue->slots)
             return;
         LINKED_REMOVE(queue->waiting, call);
+        call->is_waiting = false;
         if (refused) {
             call->on_ended(call, NULL, &queue->last_error, false);
             continue;
@@ -281,8 +283,28 @@ static void on_turn(uv_timer_t *timer)
 void remote_call_start(struct remote_call *call, struct remote_queue *queue)
 {
     call->queue = queue;
+    call->is_waiting = true;
     LINKED_APPEND(queue->waiting, call);
     turn_schedule(queue->client);
+}
+
+void remote_call_hasten(struct remote_call *call)
+{
+    struct remote_queue *queue = call->queue;
+    if (!call->is_waiting)
+        return;
+    LINKED_REMOVE(queue->waiting, call);
+    call->next = queue->waiting;
+    call->prev = call->next ? call->next->prev : call;
+    if (call->next)
+        call->next->prev = call;
+    queue->waiting = call;
+}
+
+bool remote_queue_has_just_failed(const struct remote_queue *queue)
+{
+    return queue->last_error.status &&
+           uv_now(queue->client->loop) - queue->erred_at < FIRST_BACKOFF_MILLISECONDS;
 }
 
 void remote_client_start(struct remote_client *client)

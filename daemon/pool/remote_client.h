@@ -27,6 +27,7 @@ struct remote_call {
     uint64_t ignores_backoff_since;
 
     struct remote_queue *queue;
+    bool is_waiting;
     uint32_t id;     /* 0 until the call is sent. */
     uint64_t helper; /* The number of the helper that the call was sent to. */
     unsigned failures_when_sent;
@@ -52,7 +53,8 @@ struct remote_queue {
     struct remote_call *waiting, *running;
 
     unsigned failures;
-    uint64_t failed_at, backoff_ms;
+    uint64_t failed_at, backoff_ms; /* Of the back-off. */
+    uint64_t erred_at;
     struct error last_error; /* Cleared when a call succeeds. */
 };
 
@@ -80,11 +82,16 @@ void remote_client_stop(struct remote_client *client);
 void remote_call_start(struct remote_call *call, struct remote_queue *queue);
 void remote_call_send(struct remote_call *call, const struct remote_request *message);
 
+/* Puts the call first in its queue, if it is still waiting. */
+void remote_call_hasten(struct remote_call *call);
+
 /* Ends a call and frees its slot, with no callback. */
 void remote_call_drop(struct remote_call *call);
 
 /* Returns the milliseconds that are left of the queue's back-off. */
 uint64_t remote_queue_backoff(const struct remote_queue *queue);
+
+bool remote_queue_has_just_failed(const struct remote_queue *queue);
 
 /* Copies a call's reply to the arena. The reply is empty if `frame` is NULL. Unless `packed` is
  * NULL, this also decodes the reply's entry, and returns true if there is one. */

@@ -106,12 +106,17 @@ static bool object_folders_make(struct arena *arena, const char *root, const cha
 
 static bool lock_take(const char *path, mode_t mode)
 {
-    for (uint64_t stale_at = deadline_after(STALE_LOCK_MILLISECONDS);;) {
+    for (uint64_t stale_at = 0, holder = 0;;) {
         int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
         if (fd >= 0)
             return close(fd) == 0;
         if (errno != EEXIST)
             return false;
+        struct stat status;
+        uint64_t stamp = stat(path, &status) == 0 ? file_stat_hash(&status) : 0;
+        if (!stale_at || stamp != holder)
+            stale_at = deadline_after(STALE_LOCK_MILLISECONDS);
+        holder = stamp;
         if (!milliseconds_until(stale_at)) {
             if (unlink(path) != 0 && errno != ENOENT)
                 return false;

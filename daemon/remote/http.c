@@ -166,9 +166,12 @@ static bool status_check(const struct operation *operation, struct error *error)
         return true;
     bool absent = reply->status == 404 && !operation->upload &&
                   !text_equal(web_reply_field(arena, reply, "Code"), "NoSuchBucket");
-    return FAIL(error, absent ? STATUS_NOT_FOUND : STATUS_IO, "%s answered a %s with %s%s",
-                operation->storage->remote->address, operation->method,
-                web_reply_describe(arena, reply), advice_choose(operation));
+    return FAIL(error,
+                absent                 ? STATUS_NOT_FOUND
+                : reply->status == 413 ? STATUS_LIMIT
+                                       : STATUS_IO,
+                "%s answered a %s with %s%s", operation->storage->remote->address,
+                operation->method, web_reply_describe(arena, reply), advice_choose(operation));
 }
 
 static const char *url_of(const struct storage *storage, struct arena *arena, const char *name)

@@ -10,9 +10,8 @@
 #define SIGNED_MAGIC "kcs1" /* A struct signature follows, and then an object with MAGIC. */
 #define HEAD_BYTES (sizeof MAGIC - 1 + sizeof(struct hash))
 #define ZSTD_LEVEL 6
-#define RECORD_OVERHEAD_BYTES                                                                      \
-    KIB /* What a packed entry takes besides the parts that are signed.                            \
-         */
+/* What a packed entry takes besides the parts that are signed. */
+#define RECORD_OVERHEAD_BYTES KIB
 
 /* clang-format off */
 SCHEMA(index_item,
@@ -37,12 +36,8 @@ SCHEMA(lease,
 SCHEMA(run_record,
     MANY_RECORDS(run_record, 1, hint, hints, LIMIT_HINTS));
 
-SCHEMA(object_use,
-    ONE(object_use, 1, HASH, object),
-    ONE(object_use, 2, NUMBER, time));
-
 SCHEMA(use_list,
-    MANY_RECORDS(use_list, 1, object_use, uses, USES_MAX_BYTES / sizeof(struct object_use)));
+    MANY(use_list, 1, HASH, objects, USES_MAX_BYTES / sizeof(struct hash)));
 /* clang-format on */
 
 static const char *const folders[OBJECT_KIND_COUNT] = {

@@ -10,7 +10,7 @@
 #define MAX_INDEX_ITEMS ((size_t)4096)
 #define LEASE_MAX_BYTES (64 * KIB) /* A server's error page must fit too. */
 #define RUN_MAX_BYTES (4 * MIB)
-#define USES_MAX_BYTES (256 * MIB)
+#define USES_MAX_BYTES (16 * MIB)
 #define OBJECT_MAX_BYTES (LIMIT_ARTIFACT_BYTES + 256 * MIB)
 
 enum object_kind {
@@ -48,13 +48,9 @@ struct run_record {
     struct hints hints;
 };
 
-struct object_use {
-    struct hash object;
-    uint64_t time; /* If 0, the time at which the list was written applies. */
-};
-
+/* Names the entries and the runs that were in use when the list was written. */
 struct use_list {
-    struct object_uses LIST_OF(struct object_use) uses;
+    struct hashes objects;
 };
 
 extern const struct schema index_schema, lease_schema, run_record_schema, use_list_schema;

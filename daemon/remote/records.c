@@ -65,7 +65,7 @@ bool uses_write(struct storage *storage, struct arena *arena, const struct remot
     if (!hints_complete(storage->remote, arena, &message->hints, &hints, error))
         return false;
     LIST_EACH (hint, &hints)
-        LIST_PUSH(arena, &list.uses, {entry_object_hash(hint->key, hint->signer)});
+        LIST_PUSH(arena, &list.objects, entry_object_hash(hint->key, hint->signer));
     struct bytes object = record_wrap(arena, &use_list_schema, &list);
     return storage->put(storage, arena, object_name(arena, OBJECT_USES, hash_of(object)), object,
                         NULL, error);

@@ -93,12 +93,14 @@ static void object_apply(const struct survey *survey, const struct surveyed_obje
         if (entry)
             entry->item = item;
     }
-    LIST_EACH (use, &object->list.uses) {
-        struct surveyed_object *used = survey_find(survey, use->object);
-        uint64_t time = object->listed.modified;
-        time = use->time && use->time < time ? use->time : time;
+    uint64_t time = object->listed.modified;
+    bool is_settled = time + SETTLED_MICROSECONDS < clock_date();
+    LIST_EACH (hash, &object->list.objects) {
+        struct surveyed_object *used = survey_find(survey, *hash);
         if (used && time > used->used)
             used->used = time;
+        if (used && time > used->long_used && is_settled)
+            used->long_used = time;
     }
 }
 

@@ -3,16 +3,22 @@
 #pragma once
 
 #include "daemon/remote/index.h"
+#include "lib/base/clock.h"
 #include "lib/base/table.h"
+
+/* Nobody is still at work on an object that has not changed for this long, and every survey that is
+ * under way has seen it. */
+#define SETTLED_MICROSECONDS (3600 * SECOND)
 
 struct surveyed_object {
     struct listed_object listed;
     enum object_kind kind; /* OBJECT_KIND_COUNT for a file that a killed writer has left. */
     struct hash hash;
     uint64_t used;
-    struct arena arena;            /* Holds the members below. */
-    struct index index;            /* For an index. Its items have no marks. */
-    struct use_list list;          /* For a list of uses. */
+    uint64_t long_used;   /* The latest use that has been in the remote for SETTLED_MICROSECONDS. */
+    struct arena arena;   /* Holds the members below. */
+    struct index index;   /* For an index. Its items have no marks. */
+    struct use_list list; /* For a list of uses. */
     const struct index_item *item; /* For an entry, unless no index lists it. */
     bool is_evicted;
     struct table_link link;

@@ -8,8 +8,6 @@
 
 #include <stdlib.h>
 
-/* Nobody is still at work on a lease or a temporary file that has not changed for this long. */
-#define LEFTOVER_MICROSECONDS (3600 * SECOND)
 #define PRUNE_ATTEMPTS 4
 
 static void entry_describe(struct arena *arena, const struct surveyed_object *entry,
@@ -70,7 +68,7 @@ static void evictions_choose(struct arena *arena, const struct survey *survey,
     uint64_t entries = 0;
     LIST_EACH (object, &survey->objects) {
         object->is_evicted = (object->kind == OBJECT_LEASE || object->kind == OBJECT_KIND_COUNT) &&
-                             object->used + LEFTOVER_MICROSECONDS < now;
+                             object->used + SETTLED_MICROSECONDS < now;
         reply->bytes += object->is_evicted ? 0 : object->listed.size;
         shared +=
             object->kind == OBJECT_INDEX || object->kind == OBJECT_USES ? object->listed.size : 0;
@@ -153,20 +151,18 @@ static bool index_prune(struct storage *storage, struct arena *arena, const stru
     return true;
 }
 
-/* Writes one list in place of all those that were read, which are then evicted. */
-static bool uses_merge(struct storage *storage, struct arena *arena, const struct survey *survey,
-                       struct error *error)
+/* A list of uses goes only when settled lists have later uses of all that it names. Another gc may
+ * be listing the remote, and must not find an entry unused. */
+static void lists_choose(const struct survey *survey)
 {
-    struct use_list list = {0};
-    LIST_EACH (object, &survey->objects)
-        if (!object->is_evicted && object->used > object->listed.modified)
-            LIST_PUSH(arena, &list.uses, {object->hash, object->used});
-    struct bytes content = record_wrap(arena, &use_list_schema, &list);
-    struct hash hash = hash_of(content);
-    LIST_EACH (object, &survey->objects)
-        object->is_evicted |= object->kind == OBJECT_USES && !hash_equal(object->hash, hash);
-    return !list.uses.count || storage->put(storage, arena, object_name(arena, OBJECT_USES, hash),
-                                            content, NULL, error);
+    LIST_EACH (object, &survey->objects) {
+        object->is_evicted |= object->kind == OBJECT_USES;
+        LIST_EACH (hash, &object->list.objects) {
+            const struct surveyed_object *used = survey_find(survey, *hash);
+            object->is_evicted &=
+                !used || used->is_evicted || used->long_used > object->listed.modified;
+        }
+    }
 }
 
 bool remote_evict(struct storage *storage, struct arena *arena,
@@ -175,11 +171,12 @@ bool remote_evict(struct storage *storage, struct arena *arena,
 {
     struct survey survey;
     bool done = survey_make(storage, arena, &survey, error);
-    if (done)
+    if (done) {
         evictions_choose(arena, &survey, &message->gc, reply);
+        lists_choose(&survey);
+    }
     done = done && (message->gc.is_dry_run ||
-                    (uses_merge(storage, arena, &survey, error) &&
-                     survey_visit(&survey, storage->remote, object_evict, error) &&
+                    (survey_visit(&survey, storage->remote, object_evict, error) &&
                      survey_visit(&survey, storage->remote, index_prune, error)));
     survey_release(&survey);
     return done;

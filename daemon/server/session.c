@@ -293,9 +293,8 @@ static void session_start(struct session *session, bool connected)
 {
     struct peer *peer = &session->peer;
     int fd;
-    pid_t pid;
     if (!connected || uv_fileno((uv_handle_t *)&session->stream.pipe, &fd) != 0 ||
-        !socket_peer(fd, &peer->user, &pid)) {
+        !socket_peer(fd, &peer->user, &peer->pid)) {
         stream_close(&session->stream);
         return;
     }

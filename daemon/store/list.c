@@ -51,6 +51,16 @@ static struct texts names_list(struct store *store, struct arena *arena, const c
     return names;
 }
 
+/* Returns "" unless the signature is genuine, and is for this key. The entry's parts are not read.
+ */
+static const char *signer_of(struct arena *arena, struct bytes stored, struct hash key)
+{
+    struct signature signature;
+    bool holds = !signature_read(stored, "", &(struct trust){0}, &signature) &&
+                 hash_equal(signature.key, key);
+    return holds ? signer_format(arena, signature_signer(stored)) : "";
+}
+
 bool entries_list(struct store *store, struct arena *arena, uid_t owner,
                   const struct filter *filter, struct listing *listing, struct error *error)
 {
@@ -87,7 +97,7 @@ bool entries_list(struct store *store, struct arena *arena, uid_t owner,
                       .tags = names_list(store, arena, TAGS, column_number(row, 9)),
                       .added = column_number(row, 10),
                       .arrival = provenance.arrival,
-                      .signer = signer_format(arena, signature_signer(provenance.signature)),
+                      .signer = signer_of(arena, provenance.signature, column_hash(row, 0)),
                   });
     }
     return sql_end(store, error);

@@ -246,7 +246,7 @@ bool scope_label(struct store *store, const struct scope *scope, const struct pa
                   FAIL(error, STATUS_NOT_CACHED, "the store could not keep the entry");
     if (marked) {
         packed.labels = marks->labels;
-        packed.label_provenances.count = 0;
+        packed.label_provenances = marks->label_provenances;
         packed.tags = marks->tags;
         marked = scope_put(store, scope, &packed, bytes_of("", 0), &added, error);
     }

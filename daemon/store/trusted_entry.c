@@ -15,6 +15,10 @@ bool entry_pack_assessed(struct store *store, struct arena *arena, uid_t owner,
     if (!sql_end(store, error))
         return false;
 
+    if (enforces && !id)
+        return FAIL(error, STATUS_NOT_CACHED, "there is no entry %s",
+                    hash_format(packing->key).text);
+
     if (!*fault) {
         uint64_t budget = is_own ? 0 : signature_size(&signature);
         store->budget = is_own ? NULL : &budget;
@@ -41,7 +45,10 @@ bool entry_is_outranked(struct store *store, uid_t owner, const struct packed_en
     bool is_outranked = sql_end(store, &ignored) && is_doubtful &&
                         (packed->provenance.arrival == ARRIVAL_OWN ||
                          !entry_pack_assessed(store, &arena, owner, &(struct pack){packed->key},
-                                              trust, &stored, &fault, &ignored));
+                                              trust, &stored, &fault, &ignored) ||
+                         (packed->lacks <= stored.lacks &&
+                          !bytes_equal(signature_signer(packed->provenance.signature),
+                                       signature_signer(stored.provenance.signature))));
     arena_release(&arena);
     return is_outranked;
 }

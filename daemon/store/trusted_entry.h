@@ -12,6 +12,7 @@ bool entry_pack_assessed(struct store *store, struct arena *arena, uid_t owner,
                          struct packed_entry *packed, const char **fault, struct error *error);
 
 /* Returns true if the store has a copy of the entry that the new one should replace, because only
- * the new one is this machine's own, or is trusted. */
+ * the new one is this machine's own, or is trusted. So that a key can be rotated, the
+ * newer of two trusted signers wins too. */
 bool entry_is_outranked(struct store *store, uid_t owner, const struct packed_entry *packed,
                         const struct trust *trust);

@@ -139,7 +139,8 @@ bool store_verify_signatures(struct store *store, struct arena *arena, const str
         bool is_read = entry_pack_assessed(store, &scratch, entry.owner, &(struct pack){entry.key},
                                            trust, &packed, &fault, &cause);
         if (is_read && (!fault || text_ends_with(fault, UNSIGNED_TEXT)))
-            signer_count(arena, &report->signers, packed.provenance.signature);
+            signer_count(arena, &report->signers,
+                         fault ? (struct bytes){0} : packed.provenance.signature);
         if (trust->is_required ? fault || !is_read
                                : is_read && fault && !text_ends_with(fault, UNSIGNED_TEXT))
             LIST_PUSH(
@@ -148,6 +149,11 @@ bool store_verify_signatures(struct store *store, struct arena *arena, const str
                  fault ? arena_format(arena, "it %s", fault) : arena_text(arena, cause.text)});
         arena_release(&scratch);
     }
+    if (sql_number(store, QUERY(store, "SELECT count(*) FROM entries")) != report->entries &&
+        trust->is_required)
+        LIST_PUSH(arena, &report->faults, {"store", "it has entries that could not be verified"});
+    if (!sql_end(store, error))
+        return false;
     report->is_untrusted = report->faults.count;
     return true;
 }

@@ -162,6 +162,7 @@ def main():
         def far(prefix):
             return seaweed.environment(far.proxy.port, prefix)
 
+        time.sleep(25)  # A new SeaweedFS holds up conditional writes for about 20 s.
         far.proxy = seaweed.DelayingProxy(port, 0.03)
         for row in rows:
             if row.__name__ in sys.argv[1:] or not sys.argv[1:]:

@@ -120,6 +120,15 @@ class Leases(FleetTest):
         os.killpg(holder.pid, signal.SIGSTOP)
         self.one_waiter_takes_over(waiters)
 
+    def test_lease_passes_on_when_its_compiler_hangs(self):
+        holder, _, waiters = self.holder_and_waiters(2)
+        leaf = holder.pid
+        while children := Path(f"/proc/{leaf}/task/{leaf}/children").read_text().split():
+            leaf = int(children[0])
+        os.kill(leaf, signal.SIGSTOP)
+        self.addCleanup(os.kill, leaf, signal.SIGKILL)
+        self.one_waiter_takes_over(waiters)
+
     def test_failed_compile_lets_the_others_run_at_once(self):
         self.write("value.h", "#define VALUE undeclared\n")
         holder, run, waiters = self.holder_and_waiters(2)
@@ -174,17 +183,19 @@ class Leases(FleetTest):
     @needs_hook
     def test_get_waits_for_another_machines_put(self):
         program = (
-            "import kcache, sys\n"
+            "import kcache, os\n"
             "job = dict(tool='tiny', input='x', version='1')\n"
             "value = kcache.get(**job, lease=600)\n"
             "print(value, flush=True)\n"
-            "value or kcache.put(**job, value=sys.stdin.buffer.read() or b'made')\n"
+            "while not value and not os.path.exists('go'): pass\n"
+            "value or kcache.put(**job, value=b'made')\n"
         )
         words = (sys.executable, "-c", program)
-        holder = self.start(*words, env={**PYTHON, **self.machine("a")}, stdin=-1)
+        holder = self.start(*words, env={**PYTHON, **self.machine("a")})
         self.assertEqual(holder.stdout.readline(), "None\n")
         waiter = self.start(*words, env={**PYTHON, **self.machine("b")})
         await_true(lambda: len(self.requests("GET", "/lease/")) > 8)
+        self.write("go", "")
         self.finish(holder)
         self.assertEqual(self.finish(waiter).stdout, "b'made'\n")
 
@@ -238,6 +249,28 @@ class RoundTrips(FleetTest):
         for value in range(5):
             self.expect("compiled", *COMPILE, f"-DN={value}", note="damaged")
         self.expect("remote", *COMPILE, "-DN=9")
+
+    def test_entry_that_is_always_refused_holds_back_no_other(self):
+        class Service(Bucket):
+            def intercept(self):
+                return len(self.body) > 50000 and self.refuse(403, "Denied")
+
+        self.http(Service)
+        noise = random.Random(31).randbytes(100000).hex()
+        self.write("large.cu", f'__device__ char noise[] = "{noise}";\n')
+        for value in range(3):
+            self.kcache("compile", "large.cu", "-a", "compute_90", f"-DN={value}")
+            await_true(lambda value=value: self.stats()["failed_uploads"] == value + 1)
+        self.kcache("stop")
+        await_true(
+            lambda: (
+                self.stats()
+                and "no uploads" in (self.root / "cache/daemon.log").read_text().split("serves")[-1]
+            )
+        )
+        self.kcache(*COMPILE)
+        self.kcache("stop")
+        self.expect("remote", *COMPILE, env=self.machine("reader"))
 
     def test_failed_upload_is_made_later_and_after_a_restart(self):
         is_up = threading.Event()
@@ -369,6 +402,26 @@ class FolderUpkeep(UpkeepCases, FleetTest):
 
     def has(self, name):
         return (self.remote / name).exists()
+
+    def age(self, seconds):
+        for path in self.remote.rglob("*"):
+            os.utime(path, (0, path.stat().st_mtime - seconds))
+
+    @needs_hook
+    def test_what_a_warm_machine_uses_outlives_collectors_that_run_at_once(self):
+        program = (
+            "import kcache\nfor n in range(20):\n"
+            "    kcache.memoize('tiny', str(n), lambda: {'v': 'x'}, version='1')"
+        )
+        for days in (20, 20, 0):
+            self.kcache("exec", sys.executable, "-c", program, env=PYTHON)
+            self.kcache("stop")
+            self.age(days * 86400)
+            for collector in [
+                self.start(KCACHE, "remote", "gc", "--max-age=30d") for _ in range(4)
+            ]:
+                self.assertIn("removed 0 entries", self.finish(collector).stdout)
+        self.assertEqual(len(list(self.remote.glob("v1/run/*/*"))), 1)
 
     def test_mistakes_are_named(self):
         for words, env, status, text in (

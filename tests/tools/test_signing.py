@@ -312,6 +312,60 @@ class Bundles(SigningTest):
         peak = Path(f"/proc/{status['pid']}/status").read_text().split("VmHWM:")[1].split()[0]
         self.assertLess(int(peak) << 10, size)
 
+    def test_rotation_reaches_a_store_that_has_the_entries(self):
+        self.trust("farm", "next")
+        reader = self.new_machine(trusts=True)
+        for signer in ("farm", "next"):
+            self.kcache("import", self.export(signer, f"{signer}.kcache"), env=reader)
+        self.trust("next")
+        self.kcache("get", "@one", "--emit=ptx", env=reader)
+
+    def test_unsigned_label_is_never_signed_or_trusted_later(self):
+        unsigned, signed = (
+            self.export(None, "unsigned.kcache"),
+            self.export("farm", "signed.kcache"),
+        )
+        renamer = self.new_machine()
+        self.kcache(*COMPILE, "-Done", "--label=prod", env=renamer)
+        self.kcache("export", "--all", unsigned, "--replace", env=renamer)
+        for rebuilds in (False, True):
+            env = self.new_machine()
+            if rebuilds:
+                self.kcache(*COMPILE, "-Done", env=env)
+            self.kcache("import", unsigned, env=env)
+            if rebuilds:
+                self.kcache("prewarm", "--from-cache", "-a", "compute_90,compute_80", env=env)
+            env.update(KCACHE_TRUSTED_KEYS=str(self.keys), KCACHE_SEEDS=signed)
+            for arch in ("compute_90", "compute_80"):
+                self.kcache("get", "@prod", "--emit=ptx", "-a", arch, env=env, status=3)
+            env["KCACHE_SIGNING_KEY"] = str(self.root / "farm.key")
+            self.kcache("export", "--all", "out.kcache", "--replace", env=env)
+            reader = self.new_machine(trusts=True, KCACHE_SEEDS="out.kcache")
+            self.kcache("get", "@prod", "--emit=ptx", "-a", "compute_90", env=reader, status=3)
+
+    def test_row_that_a_walk_would_pass_over_is_refused(self):
+        for row in (0, -1):
+            bundle = self.export("farm", f"{row + 1}.kcache")
+            self.change(bundle, f"UPDATE entries SET id = {row} WHERE id = 2")
+            self.assert_refused(bundle, "")
+
+    def test_unsigned_columns_select_no_code(self):
+        bundle, other = self.export("farm", "b.kcache"), self.write("other.cu", "// other\n")
+        self.change(bundle, f"UPDATE entries SET origin = '{other}'")
+        seeded = self.new_machine(trusts=True, KCACHE_SEEDS=bundle)
+        self.kcache("get", "other.cu", "--emit=ptx", env=seeded, status=3)
+        decoy = shutil.copy(bundle, self.folder / "decoy.kcache")
+        self.change(decoy, "UPDATE entries SET source = manifest; DELETE FROM provenances")
+        seeded["KCACHE_SEEDS"] = f"{decoy}:{bundle}"
+        source = self.kcache("get", "@one", "--emit=source", env=seeded, status=None).stdout
+        self.assertIn(source, ("", self.read("k.cu").decode()))
+
+    def test_forged_signature_names_no_signer(self):
+        bundle = self.export("farm", "b.kcache")
+        forged = f"CAST(substr(signature, 1, 48) || zeroblob({SIGNATURE_BYTES - 48}) AS BLOB)"
+        self.change(bundle, f"UPDATE provenances SET signature = {forged}")
+        self.assertEqual([entry["signer"] for entry in self.kcache_json("ls", bundle)], [None] * 2)
+
     def test_earlier_releases_open_as_unsigned(self):
         for release in ("1", "1.1"):
             bundle = str(FORMATS / release / "whole.kcache")
@@ -328,7 +382,12 @@ class KeyFiles(SigningTest):
         env = self.new_machine(trusts=True)
         for text in ("", "# none\n", good[:50], good + good[:50], other_kind, private, None):
             self.keys.unlink() if text is None else self.keys.write_text(text)
-            for words in (COMPILE, ["exec", "true"], ["import", FORMATS / "1/whole.kcache"]):
+            for words in (
+                COMPILE,
+                ["exec", "true"],
+                ["exec", "--env"],
+                ["import", FORMATS / "1/whole.kcache"],
+            ):
                 result = self.call(KCACHE, *words, env=env, status=None)
                 self.assertNotEqual(result.returncode, 0, (text, words))
                 self.assertIn("KCACHE_TRUSTED_KEYS", result.stderr)

@@ -1,6 +1,7 @@
 #include "daemon/cache/remote/fleet.h"
 
 #include "daemon/cache/remote/upload.h"
+#include "daemon/pool/process_tree.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
 
@@ -19,6 +20,9 @@
 /* A waiter reads the lease each time that it has waited a tenth longer, within these bounds. */
 #define FIRST_POLL 200
 #define LAST_POLL 750
+
+/* A caller that only waits and renews its lease uses less processor time than this. */
+#define BUSY_TICKS 3
 
 enum stage {
     STAGE_UNCLAIMED,
@@ -41,7 +45,10 @@ struct fleet_lease {
     bool is_calling, has_ended, has_run;
     uv_timer_t timer;
     uint64_t claimed_at; /* In microseconds. The other times are by the loop's clock. */
-    uint64_t started_at, beat_at, written_at, version_seen_at;
+    uint64_t started_at, beat_at, busy_at, written_at, version_seen_at;
+    uint64_t upload_deadline;
+    pid_t caller;   /* The process that runs the job, or 0 for a worker. */
+    uint64_t ticks; /* Its processor time at `busy_at`. */
 };
 
 static void on_timer(uv_timer_t *timer);
@@ -83,7 +90,7 @@ static void claim_end(struct fleet_lease *lease, enum stage stage, enum fleet_ev
         metrics_observe(&state->metrics, LATENCY_LEASE, lease->claimed_at);
     }
     lease->stage = stage;
-    lease->beat_at = lease->written_at = now_of(lease);
+    lease->beat_at = lease->busy_at = lease->written_at = now_of(lease);
     if (!lease->started_at || lease->message.lease.has_waited)
         lease->started_at = event == FLEET_RUN ? now_of(lease) : 0;
     uv_timer_start(&lease->timer, on_timer, 0, 0);
@@ -91,17 +98,27 @@ static void claim_end(struct fleet_lease *lease, enum stage stage, enum fleet_ev
         lease->on_event(lease->context, event);
 }
 
+/* A caller renews its lease even while its compiler hangs, so its processor time counts too. */
+static bool job_is_alive(struct fleet_lease *lease)
+{
+    uint64_t now = now_of(lease);
+    uint64_t ticks = lease->caller ? process_tree_ticks(lease->caller) : 0;
+    if (!ticks || ticks - lease->ticks >= BUSY_TICKS) {
+        lease->ticks = ticks;
+        lease->busy_at = now;
+    }
+    return now - MIN(lease->beat_at, lease->busy_at) <= SILENT_JOB;
+}
+
 static void holder_advance(struct fleet_lease *lease)
 {
     uint64_t now = now_of(lease);
-    bool is_uploading =
-        lease->has_run && upload_is_pending(lease->tier, lease->message.query.digest);
+    bool is_uploading = lease->has_run && now < lease->upload_deadline &&
+                        upload_hasten(lease->tier, lease->message.query.digest);
     if (lease->has_ended && !is_uploading)
         step_start(lease, lease->has_run ? LEASE_FINISHED : LEASE_ABANDONED);
-    else if (!lease->has_ended && now - lease->beat_at > SILENT_JOB)
-        step_start(lease, LEASE_ABANDONED);
     else if (now - lease->written_at >= RENEW_PERIOD)
-        step_start(lease, LEASE_HELD);
+        step_start(lease, lease->has_ended || job_is_alive(lease) ? LEASE_HELD : LEASE_ABANDONED);
     else
         uv_timer_start(&lease->timer, on_timer,
                        is_uploading ? UPLOAD_POLL : lease->written_at + RENEW_PERIOD - now, 0);
@@ -154,13 +171,18 @@ static void claim_answer(struct fleet_lease *lease, const struct lease_step *rep
 static void on_ended(struct remote_call *call, const struct frame *frame, const struct error *error,
                      bool tried)
 {
-    (void)tried;
     struct fleet_lease *lease = CONTAINER_OF(call, struct fleet_lease, call);
     struct arena arena = {0};
     struct remote_reply reply;
     remote_reply_decode(&arena, frame, &reply, NULL, NULL);
     arena_release(&arena);
     lease->is_calling = false;
+    if (lease->stage == STAGE_CLAIMING && error && tried && lease->beat_at &&
+        !lease->message.lease.has_waited) {
+        lease->stage = STAGE_UNCLAIMED; /* The job is running, and its next beat claims again. */
+        uv_timer_start(&lease->timer, on_timer, 0, 0);
+        return;
+    }
     if (lease->stage == STAGE_CLAIMING) {
         lease->tier->lacks_leases |= !error && reply.lease.state == LEASE_UNUSABLE;
         claim_answer(lease, &reply.lease);
@@ -198,8 +220,7 @@ static bool job_is_shared(const struct peer_request *request)
     const struct tier *tier = request->peer->tier;
     return tier_takes_entries(request->peer) && !tier->lacks_leases && request->asked_remote &&
            !request->alone && !request->awaited_fleet && !submission->nested &&
-           !reasons_blame_tier(&request->remote_reasons) &&
-           !tier->client.queues[QUEUE_UPLOADS].last_error.status &&
+           !reasons_blame_tier(&request->remote_reasons) && !tier->uploads_fail &&
            (!tier->remote.trust.is_required || *tier->remote.signing_key);
 }
 
@@ -223,6 +244,7 @@ struct fleet_lease *fleet_lease_new(const struct peer_request *request, fleet_ca
     lease->tool = hash_short_of(bytes_of_text(submission->query.build));
     lease->longest_wait =
         submission->timeout_milliseconds ? submission->timeout_milliseconds : LONGEST_WAIT;
+    lease->caller = submission->mode == SUBMIT_COMPILE ? 0 : request->peer->pid;
     lease->tier->holders++;
     uv_timer_init(lease->tier->client.loop, &lease->timer);
     lease->timer.data = lease;
@@ -283,6 +305,10 @@ void fleet_lease_end(struct fleet_lease *lease, bool has_run)
     lease->on_event = NULL;
     lease->has_ended = true;
     lease->has_run = has_run;
+    /* The others do not wait longer for the upload than they would take to run the job. */
+    lease->upload_deadline =
+        now_of(lease) +
+        MAX(SILENT_HOLDER, (clock_microseconds() - lease->claimed_at) / MILLISECOND);
     tier_write_begin(lease->tier);
     tier_unref(lease->tier);
     uv_timer_start(&lease->timer, on_timer, 0, 0);

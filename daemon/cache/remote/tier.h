@@ -42,7 +42,9 @@ struct tier {
     /* upload.c */
     struct table uploads_by_digest;
     uv_timer_t retry;
+    uint64_t retry_milliseconds; /* The latest pause, which doubles until an upload succeeds. */
     bool has_resumed;
+    bool uploads_fail; /* A new entry has failed to upload, and no upload has succeeded since. */
 
     /* usage.c */
     uv_timer_t flush;

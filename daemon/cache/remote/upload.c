@@ -8,9 +8,11 @@
 #include "signing/signatures.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define MAX_UPLOADS 100000
 #define RETRY_MILLISECONDS 5000
+#define MAX_RETRY_MILLISECONDS 600000
 
 struct pending_upload {
     struct remote_call call;
@@ -105,10 +107,16 @@ static void upload_end(struct pending_upload *pending, const struct error *error
     if (!error || !pending->is_retry)
         stats_count(&tier->tiers->state->stats, pending->scope.owner,
                     error ? COUNTER_FAILED_UPLOADS : COUNTER_UPLOADS);
-    if (error && may_retry)
-        uv_timer_start(&tier->retry, on_retry, RETRY_MILLISECONDS, 0);
-    else
+    if (!error)
+        tier->retry_milliseconds = 0;
+    tier->uploads_fail = error && (tier->uploads_fail || (may_retry && !pending->is_retry));
+    if (!error || !may_retry) {
         backlog_write(pending, false);
+    } else if (!uv_is_active((uv_handle_t *)&tier->retry)) {
+        tier->retry_milliseconds =
+            MAX(RETRY_MILLISECONDS, MIN(2 * tier->retry_milliseconds, MAX_RETRY_MILLISECONDS));
+        uv_timer_start(&tier->retry, on_retry, tier->retry_milliseconds, 0);
+    }
     if (pending->request && error)
         REQUEST_REFUSE(pending->request, STATUS_IO, "%s", error->text);
     else if (pending->request)
@@ -130,7 +138,7 @@ static void on_ended(struct remote_call *call, const struct frame *frame, const 
     stats_add(&pending->tier->tiers->state->stats, pending->scope.owner, COUNTER_UPLOADED_BYTES,
               reply.bytes);
     arena_release(&arena);
-    upload_end(pending, error, true);
+    upload_end(pending, error, !error || error->status != STATUS_LIMIT);
 }
 
 /* The upload leaves out labels, tags and paths, which mean nothing on another machine. */
@@ -206,6 +214,12 @@ static void upload_start(const struct pending_upload *given)
     pending->call.on_slot = on_slot;
     pending->call.on_ended = on_ended;
     pending->scope.trust = tier->remote.trust;
+    /* An old entry that the remote keeps refusing must not hold back the new ones. */
+    if (!pending->is_retry && !tier->uploads_fail)
+        pending->call.ignores_backoff_since = MAX(pending->call.ignores_backoff_since,
+                                                  tier->client.queues[QUEUE_UPLOADS].failed_at + 1);
+    if (hash_is_zero(pending->digest))
+        pending->digest = pending->item.key;
     if (pending->request)
         backlog_write(pending, true);
     table_add(&tier->uploads_by_digest, &pending->link, KEY_OF(pending->digest), pending);
@@ -236,9 +250,12 @@ void upload_later(const struct peer *peer, const struct upload *upload, struct h
         upload_start(&pending);
 }
 
-bool upload_is_pending(const struct tier *tier, struct hash digest)
+bool upload_hasten(const struct tier *tier, struct hash digest)
 {
-    return table_find(&tier->uploads_by_digest, KEY_OF(digest));
+    struct pending_upload *pending = table_find(&tier->uploads_by_digest, KEY_OF(digest));
+    if (pending)
+        remote_call_hasten(&pending->call);
+    return pending;
 }
 
 void upload_begin(struct peer_request *request)

@@ -13,7 +13,8 @@ struct hash upload_destination(const struct peer *peer);
 /* Starts the upload of an entry that was stored with that destination. No request waits for it. */
 void upload_later(const struct peer *peer, const struct upload *upload, struct hash digest);
 
-bool upload_is_pending(const struct tier *tier, struct hash digest);
+/* Returns true if an upload for this digest is pending, and lets it go next. */
+bool upload_hasten(const struct tier *tier, struct hash digest);
 
 /* Starts the uploads in the backlog of the peer's remote, unless its tier has done so before. */
 void uploads_resume(const struct peer *peer);

@@ -20,15 +20,19 @@ struct note {
     struct remote_request message;
 };
 
+static void noted_forget(struct tier *tier)
+{
+    table_clear(&tier->noted);
+    arena_release(&tier->noted_arena);
+    tier->noted_since = uv_now(tier->client.loop);
+}
+
 /* Returns false if the remote has lately been told what this hash stands for. */
 static bool noted_add(struct tier *tier, struct hash hash)
 {
-    uint64_t now = uv_now(tier->client.loop);
-    if (now - tier->noted_since > NOTED_MILLISECONDS || tier->noted.count >= MAX_NOTED) {
-        table_clear(&tier->noted);
-        arena_release(&tier->noted_arena);
-        tier->noted_since = now;
-    }
+    if (uv_now(tier->client.loop) - tier->noted_since > NOTED_MILLISECONDS ||
+        tier->noted.count >= MAX_NOTED)
+        noted_forget(tier);
     return !table_find(&tier->noted, KEY_OF(hash)) &&
            table_add(&tier->noted, arena_new(&tier->noted_arena, 1, sizeof(struct table_link)),
                      arena_copy(&tier->noted_arena, KEY_OF(hash)), tier);
@@ -42,10 +46,11 @@ static void on_slot(struct remote_call *call)
 static void on_ended(struct remote_call *call, const struct frame *frame, const struct error *error,
                      bool tried)
 {
-    (void)frame;
     (void)error;
     (void)tried;
     struct note *note = CONTAINER_OF(call, struct note, call);
+    if (!frame)
+        noted_forget(note->tier);
     tier_write_end(note->tier);
     arena_release(&note->arena);
     free(note);
@@ -69,8 +74,8 @@ static void note_send(struct note *note)
 {
     struct remote_client *client = &note->tier->client;
     tier_write_begin(note->tier);
-    if (client->stopping || client->queues[QUEUE_FETCHES].last_error.status ||
-        client->queues[QUEUE_UPLOADS].last_error.status)
+    if (client->stopping || remote_queue_has_just_failed(&client->queues[QUEUE_FETCHES]) ||
+        (note->tier->uploads_fail && remote_queue_has_just_failed(&client->queues[QUEUE_UPLOADS])))
         on_ended(&note->call, NULL, NULL, false);
     else
         remote_call_start(&note->call, &client->queues[QUEUE_NOTES]);
@@ -153,8 +158,10 @@ static void on_hints_found(struct task *task, const struct error *error)
     const struct run_report *report = &request->message.as_RUN_REPORT;
     const struct hints *hints = &request->reply.as_REMOTE_REPLY.hints;
     /* The first entry of a run is asked for before any record could arrive. */
-    if (hints->count > 1)
+    if (hints->count > 1) {
         record_write(request, report->run.command);
+        use_add(request->peer->tier, &(struct hint){.key = report->run.command});
+    }
     if (hints->count > 1 && report->has_compiled)
         record_write(request, report->run.own);
     LIST_EACH (hint, hints)

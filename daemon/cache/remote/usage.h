@@ -1,6 +1,6 @@
 /* Tells the remote which entries are in use. A list of uses keeps them from `kcache remote gc`, and
  * the record of a run lets another machine fetch them ahead (prefetch.h). Neither is needed for a
- * hit, so a write that fails is not tried again. */
+ * hit, so a write that fails is made again only at the next use. */
 #pragma once
 
 #include "daemon/cache/remote/tier.h"
