@@ -21,6 +21,27 @@ static struct bytes code_align(struct arena *arena, struct bytes code)
                                                                          : arena_copy(arena, code);
 }
 
+/* The byte after an output belongs to the head of another field, which has been decoded. */
+static struct bytes output_align(struct arena *arena, struct bytes content)
+{
+    content = code_align(arena, content);
+    if (content.size)
+        ((uint8_t *)content.data)[content.size] = '\0';
+    return content;
+}
+
+/* Places the copy so that its main part need not be copied again. */
+static struct bytes encoded_copy(struct arena *arena, struct bytes encoded)
+{
+    struct arena scratch = {0};
+    size_t padding = -artifact_main_offset(&scratch, encoded) % alignof(max_align_t);
+    arena_release(&scratch);
+    uint8_t *copy = arena_reserve(arena, padding + encoded.size + 1);
+    return copy && encoded.size
+               ? bytes_of(memcpy(copy + padding, encoded.data, encoded.size), encoded.size)
+               : bytes_of("", 0);
+}
+
 static bool artifact_fill(kcache_artifact *artifact, const struct answer *answer,
                           struct arena *owner, struct error *error)
 {
@@ -29,7 +50,7 @@ static bool artifact_fill(kcache_artifact *artifact, const struct answer *answer
         *arena = *owner;
         *owner = (struct arena){0};
     }
-    struct bytes encoded = owner ? answer->artifact : arena_copy(arena, answer->artifact);
+    struct bytes encoded = owner ? answer->artifact : encoded_copy(arena, answer->artifact);
     if (arena->failed)
         return FAIL_MEMORY(error);
     if (!record_decode(arena, &artifact_schema, encoded, &artifact->record, error))
@@ -40,7 +61,7 @@ static bool artifact_fill(kcache_artifact *artifact, const struct answer *answer
         image->ltoir = code_align(arena, image->ltoir);
     }
     LIST_EACH (output, &artifact->record.outputs)
-        output->content = arena_copy(arena, output->content);
+        output->content = output_align(arena, output->content);
     artifact->key = hash_format(answer->key);
     artifact->outcome = (kcache_outcome)answer->outcome;
     artifact->log = artifact->record.log;

@@ -18,8 +18,8 @@ struct kcache_artifact {
 };
 
 /* Makes an artifact from the daemon's answer. If `owner` is the arena that holds the answer, the
- * artifact takes over that arena's memory. If it is NULL, the answer is copied. Returns NULL on
- * failure. */
+ * artifact takes over that arena's memory, which must have a spare byte after the answer. If it is
+ * NULL, the answer is copied. Returns NULL on failure. */
 kcache_artifact *artifact_new(const struct answer *answer, struct arena *owner,
                               struct error *error);
 

@@ -96,6 +96,7 @@ void kcache_client_free(kcache_client *client)
         client->prefetches_stop(client);
     connections_free(client->idle);
     kept_file_close(&client->use_log);
+    handover_release(client->handed.handover);
     toolchains_free(client->toolchains);
     arena_release(&client->arena);
     free(client);

@@ -7,6 +7,7 @@
 
 #include "client/api.h"
 #include "client/log.h"
+#include "client/transport/handover.h"
 #include "lib/base/kept_file.h"
 #include "lib/base/wait.h"
 #include "lib/config/settings.h"
@@ -29,7 +30,8 @@ struct kcache_client {
     struct prefetch *prefetches;
     /* Cancels the prefetches, and waits for their threads. The first prefetch sets this. */
     void (*prefetches_stop)(kcache_client *client);
-    struct kept_file use_log;     /* See client/transport/published.h. */
+    struct kept_file use_log; /* See client/transport/published.h. */
+    struct handover_slot handed;
     struct toolchain *toolchains; /* Newest first. Older toolchains may still be in use. */
     /* Why the latest search found no toolchain, and the time until which that answer is reused. */
     struct error no_toolchain;

@@ -91,14 +91,14 @@ static bool cache_open(struct server *server, struct error *error)
         .remote_program = arena_format(&self.arena, "%s/kcache-remote", programs),
     };
     options.store.has_quotas = server->mode == MODE_SYSTEM;
-    options.store.publishes = server->mode == MODE_ON_DEMAND || server->mode == MODE_FOREGROUND;
+    options.store.publishes = server->mode != MODE_PRIVATE;
     options.store.max_bytes = options.store.path ? INT64_MAX : PRIVATE_STORE_BYTES;
     if (!options.is_private) {
         options.store.path =
             arena_format(&self.arena, "%s/" STORE_FILE_NAME, server->lockfile.folder);
         options.store.max_bytes = server->config->cache.max_bytes;
     }
-    if (options.store.publishes && *server->config->settings.mirror) {
+    if (options.store.publishes && !options.store.has_quotas && *server->config->settings.mirror) {
         options.store.mirror = arena_text(&self.arena, server->config->settings.mirror);
     }
     return cache_start(&server->cache, server->loop, &options, &server->config->cache, error);

@@ -223,3 +223,15 @@ int64_t symbol_resource(const struct symbol *kernel, enum resource resource)
                      : resource == RESOURCE_SPILLS      ? kernel->spills
                                                         : kernel->shared_bytes);
 }
+
+size_t artifact_main_offset(struct arena *arena, struct bytes encoded)
+{
+    struct artifact artifact;
+    struct error ignored;
+    if (!record_decode(arena, &artifact_schema, encoded, &artifact, &ignored))
+        return 0;
+    struct bytes part = artifact_image(&artifact)->cubin;
+    LIST_EACH (output, &artifact.outputs)
+        part = output->content.size > part.size ? output->content : part;
+    return part.size ? (size_t)(part.data - encoded.data) : 0;
+}

@@ -220,6 +220,9 @@ bool dependencies_conflict(const struct dependency *a, const struct dependency *
 /* Returns NULL if the artifact has no output with this name. */
 const struct tool_output *artifact_output(const struct artifact *artifact, const char *name);
 
+/* Returns where the first cubin, or else the largest output, lies in an encoded artifact, or 0. */
+size_t artifact_main_offset(struct arena *arena, struct bytes encoded);
+
 /* Returns a copy of each module in an image's PTX. */
 struct texts ptx_modules_split(struct arena *arena, const char *ptx);
 

@@ -82,6 +82,7 @@ SCHEMA(query,
     ONE(query, 7, HASH, publish_as),
     ONE(query, 8, TEXT, publish_label),
     ONE(query, 9, NUMBER, trust),
+    ONE(query, 10, FLAG, is_handed),
     ONE(query, 128, TEXT, label),
     ONE(query, 129, FLAG, seeds_only));
 

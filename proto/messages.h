@@ -103,6 +103,7 @@ struct query {
 
     /* If not zero, the client asks for the answer to be published under this name. */
     struct hash publish_as;
+    bool is_handed; /* The client reads that answer through a handover. */
     /* If set, the answer is published only for as long as its entry has this label. */
     const char *publish_label;
     /* The client sends the keys_stamp that `publish_as` stands for. The daemon replaces it with a
@@ -543,7 +544,9 @@ struct gpu {
     X(48, END_LEASE, query)                                                                        \
     X(49, REMOTE_REPLY, remote_reply)                                                              \
     X(50, PROGRESS, remote_progress)                                                               \
-    X(51, RUN_REPORT, run_report)
+    X(51, RUN_REPORT, run_report)                                                                  \
+    X(52, HANDOVER_REQUEST, nothing)                                                               \
+    X(53, HANDOVER, reference)
 
 enum message_type {
 #define X(number, name, record) MESSAGE_##name = (number),

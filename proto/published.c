@@ -12,16 +12,22 @@ static uint64_t checksum_of(const uint8_t *file, const struct published_header *
     return hash_short_of(bytes_of(file + skipped, published_stat_cache_offset(header) - skipped));
 }
 
-/* Returns where the first cubin lies in an encoded answer, or 0. */
-static size_t cubin_offset(struct arena *arena, struct bytes encoded)
+struct hash published_name_salt(struct hash name, struct hash salt)
+{
+    for (size_t i = 0; i < sizeof name.bytes; i++)
+        name.bytes[i] ^= salt.bytes[i];
+    return name;
+}
+
+/* Returns where the artifact's main part lies in an encoded answer. */
+static size_t main_part_offset(struct arena *arena, struct bytes encoded)
 {
     struct answer answer;
-    struct artifact artifact;
     struct error ignored;
-    bool has_cubin = record_decode(arena, &answer_schema, encoded, &answer, &ignored) &&
-                     record_decode(arena, &artifact_schema, answer.artifact, &artifact, &ignored) &&
-                     artifact.images.count && artifact.images.items->cubin.size;
-    return has_cubin ? (size_t)(artifact.images.items->cubin.data - encoded.data) : 0;
+    return record_decode(arena, &answer_schema, encoded, &answer, &ignored) && answer.artifact.size
+               ? (size_t)(answer.artifact.data - encoded.data) +
+                     artifact_main_offset(arena, answer.artifact)
+               : 0;
 }
 
 /* An imported entry has no stat cache yet. It gets zeros, so that no client makes the file grow. */
@@ -49,7 +55,7 @@ struct bytes published_encode(struct arena *arena, struct published_header heade
     struct buffer file = {0};
     buffer_append(&file, &header, sizeof header);
     struct bytes encoded = record_encode(arena, &answer_schema, &kept);
-    header.padding = -(sizeof header + cubin_offset(arena, encoded)) % alignof(max_align_t);
+    header.padding = -(sizeof header + main_part_offset(arena, encoded)) % alignof(max_align_t);
     header.answer_bytes = encoded.size;
     buffer_append(&file, (uint8_t[alignof(max_align_t)]){0}, header.padding);
     buffer_append(&file, encoded.data, encoded.size);

@@ -1,11 +1,16 @@
-/* Defines the files by which a user's own daemon lets clients hit without asking it. They lie in a
+/* Defines the files by which a daemon lets clients hit without asking it. They lie in a
  * folder beside the store, and are a disposable copy of what the daemon has served.
  *
  * A published answer is one file. The use log is another, to which clients append their hits. The
  * log's header says whether the answers may be trusted: either a daemon holds a lock on the log, or
  * the store is as the last daemon left it. An answer that involves a label needs the latter. So the
  * answers become void when any other program, such as a daemon of release 1, changes the store. The
- * files never leave their machine, so numbers are in its byte order. */
+ * files never leave their machine, so numbers are in its byte order.
+ *
+ * A client that cannot reach the folder by its path gets a handover, which is a salt and two
+ * descriptors. One is for the folder, which it may search and may not list. The salt is one user's
+ * secret, and is mixed into the name of each of that user's answers. The other descriptor is a
+ * socket that stands in for the use log. The daemon closes its end when the answers become void. */
 #pragma once
 
 #include "proto/messages.h"
@@ -25,6 +30,14 @@ struct use_log_header {
     uint64_t unused[3]; /* The header is as long as a whole number of uses. */
 };
 
+enum {
+    HANDOVER_FOLDER,
+    HANDOVER_USES,
+    HANDOVER_FILES,
+};
+
+#define USES_PER_WRITE 64
+
 struct published_use {
     struct hash key;
     uint64_t time, outcome;
@@ -37,7 +50,7 @@ struct published_header {
     uint64_t epoch;
     uint64_t label_epoch; /* 0 if the answer involves no label. */
     struct hash name;
-    uint64_t padding; /* The answer starts this much later, so that its cubin is aligned. */
+    uint64_t padding; /* The answer starts this much later, so that its code is aligned. */
     uint64_t answer_bytes;
 };
 
@@ -45,6 +58,8 @@ static inline size_t published_stat_cache_offset(const struct published_header *
 {
     return sizeof *header + header->padding + header->answer_bytes;
 }
+
+struct hash published_name_salt(struct hash name, struct hash salt);
 
 /* The caller sets the header's name and epochs. */
 struct bytes published_encode(struct arena *arena, struct published_header header,

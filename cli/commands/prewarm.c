@@ -68,9 +68,7 @@ static bool on_begin(void *context, struct pending_request *pending)
     pending->spec.keeps_manifest = run->depfile_path;
     if (rebuild) {
         pending->spec.request =
-            (kcache_request){.path = rebuild->summary->name,
-                             .arch = rebuild->arch,
-                             .label = rebuild->labels.count ? rebuild->labels.items[0] : NULL};
+            (kcache_request){.path = rebuild->summary->name, .arch = rebuild->arch};
         progress_erase(&run->bar);
         return rebuild_load(run->command, &run->rebuilds, rebuild, pending);
     }

@@ -164,6 +164,8 @@ bool rebuild_load(struct command *command, struct rebuilds *rebuilds, struct reb
     if (obstacle)
         return FAIL(&pending->error, STATUS_NOT_FOUND, "%s", obstacle);
     labels_drop_untrusted(&command->client->settings, rebuild);
+    if (rebuild->labels.count && label_is_trusted(rebuild, rebuild->labels.items[0]))
+        pending->spec.request.label = rebuild->labels.items[0];
     recording->toolchain = original_toolchain_find(command, rebuilds, rebuild);
     pending->spec.recording = recording;
     return true;

@@ -1,6 +1,7 @@
 #include "client/request/batch.h"
 
 #include "client/request/leases.h"
+#include "client/transport/handover.h"
 #include "client/transport/route.h"
 #include "lib/base/clock.h"
 
@@ -254,7 +255,10 @@ static bool route_run(struct batch *batch, struct error *error)
         bool completed = conversation_run(batch, connection, error);
         struct error ignored; /* Only stat cache updates are left to send. */
         if (completed && !batch->cut_short &&
-            channel_flush(&connection->channel, CANCEL_POLL_MILLISECONDS, &ignored)) {
+            channel_flush(&connection->channel, CANCEL_POLL_MILLISECONDS, &ignored) &&
+            (batch->privately || batch->options.window ||
+             !published_needs_handover(batch->client) ||
+             handover_ask(&batch->client->handed, &connection->channel, batch->count))) {
             connection_return(connection);
             continue;
         }

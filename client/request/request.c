@@ -48,8 +48,7 @@ void request_plan(struct pending_request *pending, struct batch_context *context
     if (context->explain)
         plan->submission.mode = SUBMIT_EXPLAIN;
     else if (!pending->spec.prewarm && plan->submission.query.purpose == LABEL_FETCH)
-        plan->submission.query.publish_as =
-            published_name(context->planning.client, &plan->submission);
+        published_name_set(context->planning.client, &plan->submission);
     if (context->explain || plan->uncacheable || pending->spec.puts || plan->submission.recaches)
         pending->stage = STAGE_SUBMIT;
     pending->privately |= context->planning.client->is_private || plan->uncacheable;
@@ -320,8 +319,8 @@ static void artifact_take(struct pending_request *pending, const struct answer *
 void request_try_published(struct pending_request *pending, struct batch_context *context)
 {
     struct plan *plan = &pending->plan;
-    struct hash name = plan->submission.query.publish_as;
-    if (pending->stage != STAGE_LOOKUP || pending->privately || hash_is_zero(name))
+    const struct query *query = &plan->submission.query;
+    if (pending->stage != STAGE_LOOKUP || pending->privately || hash_is_zero(query->publish_as))
         return;
     struct arena scratch = {0};
     struct published published;
@@ -330,12 +329,12 @@ void request_try_published(struct pending_request *pending, struct batch_context
     struct error ignored;
     const struct answer *answer = &published.answer;
     bool compared =
-        published_open(&context->published, context->planning.client, name, &published) &&
+        published_open(&context->published, context->planning.client, query, &published) &&
         record_decode(&scratch, &manifest_schema, answer->manifest, &manifest, &ignored) &&
         answer_compare(plan, &context->checker, &scratch, answer, &manifest, &comparison);
     if (compared && comparison.differences.count) {
         differences_reject(pending, answer, &manifest, &comparison.differences);
-    } else if (compared) {
+    } else if (compared && !(query->is_handed && comparison.fresher_stat_cache.size)) {
         artifact_take(pending, answer, &manifest, &published.arena);
         if (!outdated_reject(pending, answer, &manifest)) {
             published_use(&context->published, &published, comparison.fresher_stat_cache);

@@ -1,6 +1,7 @@
 #include "client/transport/published.h"
 
 #include "client/transport/connect.h"
+#include "client/transport/handover.h"
 #include "client/transport/lock.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
@@ -9,6 +10,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 /* The answers in the user's folder are not those of a daemon that was named, or of the system's. */
@@ -22,6 +24,12 @@ static bool uses_own_daemon(kcache_client *client)
     return client->lacks_system || own_daemon_is_wanted(client);
 }
 
+bool published_needs_handover(kcache_client *client)
+{
+    return client->settings.publish && !client->is_private && !client->settings.shared &&
+           !uses_own_daemon(client);
+}
+
 static struct hash text_hash(const char *text)
 {
     return hash_of(bytes_of_text(text));
@@ -29,16 +37,19 @@ static struct hash text_hash(const char *text)
 
 /* A seed's stat hash is part of the name, so no answer outlives its seed. So is that of the trusted
  * keys. */
-struct hash published_name(kcache_client *client, const struct submission *submission)
+void published_name_set(kcache_client *client, struct submission *submission)
 {
-    const struct query *query = &submission->query;
+    struct query *query = &submission->query;
     /* Another host may move a label or remove an added entry, and only the daemon finds that out.
      */
     bool is_kept =
         *query->label || !text_is_empty(query->publish_label) || submission->inputs.count;
-    if (!client->settings.publish || !uses_own_daemon(client) ||
-        (is_kept && *client->settings.mirror))
-        return (struct hash){{0}};
+    if (!client->settings.publish || (is_kept && *client->settings.mirror))
+        return;
+    /* An answer for a label needs a look at the store's files, which a handover does not allow. */
+    query->is_handed = !uses_own_daemon(client);
+    if (query->is_handed && (!client->handed.handover || is_kept))
+        return;
     uint64_t facts[5 + LIMIT_SEEDS] = {query->native, query->any_build, query->seeds_only,
                                        submission->compatible, query->trust};
     size_t count = 5;
@@ -53,7 +64,7 @@ struct hash published_name(kcache_client *client, const struct submission *submi
                                  text_hash(query->build),
                                  text_hash(query->label),
                                  text_hash(query->publish_label ? query->publish_label : "")};
-    return hash_of(bytes_of(parts, sizeof parts));
+    query->publish_as = hash_of(bytes_of(parts, sizeof parts));
 }
 
 /* Returns -1 unless the file is a regular file of the user's own. */
@@ -127,22 +138,46 @@ static bool labels_are_current(const struct published_reader *reader,
            reader->header.store_stamp == published_store_stamp(reader->client->settings.folder);
 }
 
-bool published_open(struct published_reader *reader, kcache_client *client, struct hash name,
-                    struct published *published)
+static bool answer_read(struct published *published, struct hash name, const struct stat *status)
+{
+    size_t size = (size_t)status->st_size;
+    uint8_t *data = size <= LIMIT_FRAME_BYTES ? arena_reserve(&published->arena, size + 1) : NULL;
+    return data && read(published->fd, data, size) == (ssize_t)size &&
+           published_decode(&published->arena, bytes_of(data, size), name, &published->header,
+                            &published->answer);
+}
+
+static bool handed_open(struct published_reader *reader, kcache_client *client, struct hash name,
+                        struct published *published)
+{
+    if (reader->state == LOG_CLOSED) {
+        reader->handover = handover_take(&client->handed);
+        reader->state = reader->handover ? LOG_TRUSTED : LOG_UNUSABLE;
+    }
+    if (!reader->handover)
+        return false;
+    struct stat status;
+    name = published_name_salt(name, reader->handover->salt);
+    published->fd = openat(reader->handover->files[HANDOVER_FOLDER].fd, hash_format(name).text,
+                           O_RDONLY | O_CLOEXEC);
+    return published->fd >= 0 && fstat(published->fd, &status) == 0 &&
+           answer_read(published, name, &status);
+}
+
+bool published_open(struct published_reader *reader, kcache_client *client,
+                    const struct query *query, struct published *published)
 {
     struct stat status;
     published->arena = (struct arena){0};
-    published->fd =
-        reader->state == LOG_UNUSABLE ? -1 : file_open(client, hash_format(name).text, 0, &status);
-    if (published->fd < 0 || (size_t)status.st_size > LIMIT_FRAME_BYTES)
+    published->fd = -1;
+    if (query->is_handed)
+        return handed_open(reader, client, query->publish_as, published);
+    if (reader->state == LOG_UNUSABLE || reader->handover ||
+        (published->fd = file_open(client, hash_format(query->publish_as).text, 0, &status)) < 0)
         return false;
     if (reader->state == LOG_CLOSED)
         log_open(reader, client);
-    size_t size = (size_t)status.st_size;
-    uint8_t *data = reader->state == LOG_TRUSTED ? arena_reserve(&published->arena, size) : NULL;
-    return data && read(published->fd, data, size) == (ssize_t)size &&
-           published_decode(&published->arena, bytes_of(data, size), name, &published->header,
-                            &published->answer) &&
+    return reader->state == LOG_TRUSTED && answer_read(published, query->publish_as, &status) &&
            published->header.epoch == reader->header.epoch &&
            (!published->header.label_epoch || labels_are_current(reader, &published->header));
 }
@@ -169,9 +204,15 @@ void published_close(struct published *published)
 /* On a full disk the hits go uncounted. */
 void published_reader_flush(struct published_reader *reader)
 {
-    if (reader->state == LOG_TRUSTED) {
-        file_write_all(reader->log.fd,
-                       bytes_of(reader->uses, reader->use_count * sizeof *reader->uses));
+    struct bytes uses = bytes_of(reader->uses, reader->use_count * sizeof *reader->uses);
+    if (reader->handover) {
+        if (uses.size)
+            send(reader->handover->files[HANDOVER_USES].fd, uses.data, uses.size,
+                 MSG_DONTWAIT | MSG_NOSIGNAL);
+        handover_release(reader->handover);
+        reader->handover = NULL;
+    } else if (reader->state == LOG_TRUSTED) {
+        file_write_all(reader->log.fd, uses);
         global_lock();
         struct kept_file other = reader->client->use_log;
         reader->client->use_log = reader->log;

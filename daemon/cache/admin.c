@@ -14,6 +14,7 @@ struct admin_task {
     const struct admin_operation *operation;
     struct verify_result findings;
     struct hashes evicted;
+    struct gc_progress gc;
 };
 
 #define STEP(name)                                                                                 \
@@ -105,7 +106,7 @@ STEP(gc)
 {
     return store_gc(store, &request->arena, request->owner,
                     request->peer->is_admin && request->owner != OWNER_SHARED,
-                    &request->message.as_GC_REQUEST, &request->reply.as_REPORT, error);
+                    &request->message.as_GC_REQUEST, &admin->gc, &request->reply.as_REPORT, error);
 }
 
 STEP(verify)
@@ -211,6 +212,12 @@ static void on_finished(struct task *task, const struct error *error)
         LIST_PUSH(&request->arena, &admin->evicted, request->message.as_PUT.key);
     memory_cache_forget(&request->cache->state.memory,
                         admin->operation->removes ? NULL : &admin->evicted);
+    /* Other work for the writer goes between the pieces of a gc. */
+    if (!error && admin->gc.finished < admin->gc.owners.count && !request_is_abandoned(request)) {
+        *task = (struct task){.work = write_work, .done = on_finished};
+        db_thread_submit(request->cache->state.writer, task);
+        return;
+    }
     if (admin->operation->removes && !request->cache->options.is_private) {
         /* The flush finds out whether the store has room again. */
         stats_flush_soon(&request->cache->state.stats);

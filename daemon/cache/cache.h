@@ -25,11 +25,12 @@ struct compiler {
 /* The settings that may change while the daemon runs. The cache borrows this struct until
  * cache_configure gives it another. */
 struct cache_config {
-    uint64_t max_bytes, hot_bytes;
+    uint64_t max_bytes, hot_bytes, published_bytes;
     size_t max_workers;
     uint64_t compile_milliseconds, compile_bytes; /* The most that another user may ask for. */
     struct compilers LIST_OF(struct compiler) compilers;
     struct texts seeds; /* The seeds that apply to every client. */
+    bool has_trusted_keys;
 };
 
 struct cache {

@@ -2,12 +2,15 @@
 
 #include "daemon/cache/admin.h"
 #include "daemon/cache/flight.h"
+#include "daemon/cache/handover.h"
 #include "daemon/cache/lookup.h"
 #include "daemon/cache/remote/upkeep.h"
 #include "daemon/cache/remote/upload.h"
 #include "daemon/cache/remote/usage.h"
 #include "daemon/cache/value_leases.h"
+#include "lib/base/memory.h"
 #include "proto/limits.h"
+#include <stdlib.h>
 
 static void bypass_count(struct peer_request *request)
 {
@@ -65,6 +68,7 @@ static const struct message_row {
     [MESSAGE_RENEW] = {.on_frame = flight_renew},
     [MESSAGE_JOB_RESULT] = {.on_frame = flight_lease_result, .extra_bytes = LIMIT_FRAME_BYTES},
     [MESSAGE_STAT_CACHE] = {stat_cache_accept, .extra_bytes = LIMIT_PATHS * sizeof(uint64_t)},
+    [MESSAGE_HANDOVER_REQUEST] = {handover_begin},
     [MESSAGE_END_LEASE] = {value_lease_end},
     [MESSAGE_CANCEL] = {cancel_apply},
     [MESSAGE_BYPASS] = {bypass_count},
@@ -121,6 +125,21 @@ bool cache_start(struct cache *cache, uv_loop_t *loop, const struct cache_option
     return true;
 }
 
+/* An answer may have been published before the daemon had trusted keys. */
+static bool unpublish_work(struct task *task, struct store *store, struct error *error)
+{
+    (void)task;
+    (void)error;
+    store_unpublish(store);
+    return true;
+}
+
+static void on_unpublished(struct task *task, const struct error *error)
+{
+    (void)error;
+    free(task);
+}
+
 void cache_configure(struct cache *cache, const struct cache_config *config)
 {
     cache->config = config;
@@ -128,7 +147,12 @@ void cache_configure(struct cache *cache, const struct cache_config *config)
     memory_cache_resize(&cache->state.memory, config->hot_bytes);
     if (cache->options.is_private)
         return;
-    store_set_limit(cache->state.writer->store, config->max_bytes, config->hot_bytes);
+    store_set_limit(cache->state.writer->store, config->max_bytes, config->published_bytes);
+    if (config->has_trusted_keys) {
+        struct task *task = memory_new(sizeof *task);
+        *task = (struct task){.work = unpublish_work, .done = on_unpublished};
+        db_thread_submit(cache->state.writer, task);
+    }
     stats_flush_soon(&cache->state.stats); /* The flush trims the store to the new limit. */
 }
 

@@ -2,6 +2,7 @@
 
 #include "daemon/cache/cache.h"
 #include "daemon/cache/flight.h"
+#include "daemon/cache/handover.h"
 #include "daemon/cache/miss_reason.h"
 #include "daemon/cache/remote/fetch.h"
 #include "daemon/cache/remote/prefetch.h"
@@ -231,7 +232,8 @@ static void on_searched(struct task *task, const struct error *error)
         miss_resume(request);
         return;
     }
-    if (!hash_is_zero(search->wanted.query->publish_as))
+    if (!hash_is_zero(search->wanted.query->publish_as) &&
+        (request->peer->may_publish || search->answer.outcome != OUTCOME_SEED))
         publish_later(&cache->state, request->owner, search->wanted.query, &search->answer,
                       request->changes);
     else if (search_is_current(request) && !search->wanted.compatible)
@@ -245,8 +247,11 @@ static void on_searched(struct task *task, const struct error *error)
 static void query_adopt(const struct peer_request *request, struct query *query)
 {
     const struct peer *peer = request->peer;
+    bool may_publish = query->is_handed ? !request->cache->config->has_trusted_keys &&
+                                              !*query->label && !*query->publish_label
+                                        : peer->may_publish;
     if (!request->cache->options.store.publishes || request->owner == OWNER_SHARED ||
-        !peer->may_publish || query->trust != peer->keys_stamp)
+        !may_publish || query->trust != peer->keys_stamp)
         query->publish_as = (struct hash){{0}};
     query->trust = trust_identity(&peer->scope.trust);
 }
@@ -336,5 +341,8 @@ void stat_cache_accept(struct peer_request *request)
     memory_cache_set_stat_cache(&request->cache->state.memory, request->owner, stat_cache);
     stats_set_stat_cache(&request->cache->state.stats, request->owner, stat_cache->key,
                          stat_cache->stat_cache);
-    request_free(request);
+    if (stat_cache->query.is_handed && !hash_is_zero(stat_cache->query.publish_as))
+        handover_stat_cache_write(request);
+    else
+        request_free(request);
 }

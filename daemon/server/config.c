@@ -4,12 +4,16 @@
 #include "daemon/pool/capacity.h"
 #include "lib/base/memory.h"
 #include "lib/base/process.h"
+#include "lib/base/size.h"
 #include "lib/config/key_files.h"
 #include "lib/cuda/toolchain.h"
 #include "proto/remote_config.h"
 #include "signing/keys.h"
 
 #include <stdlib.h>
+
+/* The default of KCACHE_HOT_SIZE is meant for the disk, and is too much for memory. */
+#define DEFAULT_MEMORY_BYTES (64 * MIB)
 
 static bool compilers_add(struct daemon_config *config, const char *named, struct error *error)
 {
@@ -36,6 +40,7 @@ static bool shared_resources_find(struct daemon_config *config, enum mode mode, 
         log_line(LOG_WARNING, "%s", *unknown_key);
     struct key_file keys;
     config->trusted_keys = settings->trusted_keys;
+    config->cache.has_trusted_keys = *settings->trusted_keys;
     if (!trusted_keys_file_read(arena, settings->trusted_keys, &keys, error) ||
         (keys.stamp &&
          !trust_narrow(arena, &(struct trust){0}, keys.text, "KCACHE_TRUSTED_KEYS", error)))
@@ -75,7 +80,10 @@ struct daemon_config *daemon_config_new(enum mode mode, const struct pairs *flag
     config->inheritance = inheritance_measure(&config->arena);
     config->on_demand = mode == MODE_ON_DEMAND;
     config->cache.max_bytes = settings->max_bytes;
-    config->cache.hot_bytes = settings->hot_bytes;
+    config->cache.published_bytes = settings->hot_bytes;
+    config->cache.hot_bytes = settings->values[SETTING_HOT_SIZE].origin == ORIGIN_DEFAULT
+                                  ? DEFAULT_MEMORY_BYTES
+                                  : settings->hot_bytes;
     config->cache.max_workers = settings->workers ? settings->workers : capacity_measure();
     config->cache.compile_milliseconds = settings->compile_milliseconds;
     config->cache.compile_bytes = settings->compile_bytes;

@@ -42,6 +42,21 @@ static void peer_send(struct peer *peer, enum message_type type, uint32_t id, co
     stream_send(&session->stream, type, id, message);
 }
 
+static bool peer_hand_over(struct peer *peer, uint32_t id, const struct reference *salt,
+                           const int *files)
+{
+    struct stream *stream = &CONTAINER_OF(peer, struct session, peer)->stream;
+    struct buffer frame = {0};
+    int fd;
+    frame_append_message(&frame, MESSAGE_HANDOVER, id, salt);
+    /* A frame this small is sent whole or not at all. */
+    bool is_sent = !stream->busy && !stream->output.size &&
+                   uv_fileno((uv_handle_t *)&stream->pipe, &fd) == 0 &&
+                   socket_send_files(fd, bytes_of(frame.data, frame.size), files, HANDOVER_FILES);
+    buffer_release(&frame);
+    return is_sent;
+}
+
 static void peer_hold(struct peer *peer, bool held)
 {
     stream_hold(&CONTAINER_OF(peer, struct session, peer)->stream, held);
@@ -238,6 +253,7 @@ static struct session *session_new(struct sessions *sessions)
     session->last_active = uv_now(sessions->cache->state.loop);
     session->peer = (struct peer){.since = session->last_active,
                                   .send = peer_send,
+                                  .hand_over = peer_hand_over,
                                   .hold = peer_hold,
                                   .unread = peer_unread,
                                   .release = peer_release};

@@ -52,7 +52,7 @@ static void entry_write(struct store *store, uid_t owner, const struct packed_en
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         weight += strlen(texts[i]);
 
-    unpublish_digest(store, artifact->digest);
+    unpublish_digest(store, owner, artifact->digest);
     RUN(store,
         "INSERT INTO entries (owner, key, digest, arch, next_arch, build, toolchain, name,"
         " origin, library, source, request, manifest, artifact, lacks, bytes, compile_time,"
@@ -161,7 +161,8 @@ bool store_publish(struct store *store, uid_t owner, const struct query *query,
 {
     const char *label = query->publish_label;
     bool lacks_label = *label && !label_is_held(store, owner, label, answer->key);
-    return sql_end(store, error) && (lacks_label || publisher_add(store, query, answer, error));
+    return sql_end(store, error) &&
+           (lacks_label || publisher_add(store, owner, query, answer, error));
 }
 
 void entry_delete(struct store *store, uint64_t id, const char *removal_reason)

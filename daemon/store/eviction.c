@@ -16,6 +16,10 @@
 /* Eviction frees some extra space, so that it runs rarely. This cap keeps each run fast. */
 #define SLACK_MAX_BYTES (16 * MIB)
 
+/* One piece of a gc evicts about this much. SQLite is slow to close a large gap in one commit. */
+#define GC_PIECE_BYTES (8 * MIB)
+#define GC_PIECE_ENTRIES 256
+
 static uint64_t used_bytes(struct store *store)
 {
     uint64_t pages = sql_number(store, QUERY(store, "PRAGMA page_count")) -
@@ -126,8 +130,15 @@ static uint64_t owner_total(struct store *store, uid_t owner, const char *name)
                                    NUMBER(owner), TEXT(name)));
 }
 
-/* Returns true if the size is still above the requested size. Without `whole`, the size is the
- * owner's weight, because the database files also hold other users' data. */
+/* Without `whole`, the size is the owner's weight, because the database files also hold other
+ * users' data. */
+static bool is_too_large(struct store *store, uid_t owner, bool whole, const struct gc_request *gc)
+{
+    return gc->by_size &&
+           (whole ? used_bytes(store) : owner_total(store, owner, "weight")) > gc->max_bytes;
+}
+
+/* Returns false if the piece is full, and the owner may have more to evict. */
 static bool owner_gc(struct store *store, uid_t owner, bool whole, const struct gc_request *gc,
                      struct report *report)
 {
@@ -135,44 +146,56 @@ static bool owner_gc(struct store *store, uid_t owner, bool whole, const struct 
     uint64_t time =
         gc->by_age && gc->max_age < now / MILLISECOND ? now - gc->max_age * MILLISECOND : 0;
     uint64_t before = owner_total(store, owner, "bytes");
-    bool too_large;
-    for (;; report->entries++) {
-        too_large = gc->by_size && (whole ? used_bytes(store)
-                                          : owner_total(store, owner, "weight")) > gc->max_bytes;
-        if (hash_is_zero(oldest_evict(store, owner, too_large ? INT64_MAX : time)))
-            break;
+    uint64_t freed = 0;
+    bool is_done = false;
+    for (size_t count = 0; !is_done && count < GC_PIECE_ENTRIES && freed < GC_PIECE_BYTES;
+         count++) {
+        is_done = hash_is_zero(
+            oldest_evict(store, owner, is_too_large(store, owner, whole, gc) ? INT64_MAX : time));
+        report->entries += !is_done;
+        freed = before - owner_total(store, owner, "bytes");
     }
-    report->bytes += before - owner_total(store, owner, "bytes");
-    return too_large && owner_total(store, owner, "bytes");
+    report->bytes += freed;
+    return is_done;
+}
+
+static void kept_report(struct store *store, struct arena *arena, uid_t owner,
+                        struct report *report)
+{
+    const char *who = owner == OWNER_SHARED ? "--shared" : arena_format(arena, "uid %u", owner);
+    LIST_PUSH(
+        arena, &report->faults,
+        {"store",
+         arena_format(
+             arena, "%s has %ju KiB of added and labelled entries, which only `kcache rm` removes",
+             who, (uintmax_t)owner_total(store, owner, "weight") / KIB)});
 }
 
 bool store_gc(struct store *store, struct arena *arena, uid_t owner, bool whole,
-              const struct gc_request *gc, struct report *report, struct error *error)
+              const struct gc_request *gc, struct gc_progress *progress, struct report *report,
+              struct error *error)
 {
-    struct numbers owners = {0};
-    *report = (struct report){0};
-    if (whole && gc->by_size && store_disk_bytes(store) > gc->max_bytes)
+    struct numbers *owners = &progress->owners;
+    if (!owners->count && whole && gc->by_size && store_disk_bytes(store) > gc->max_bytes)
         publisher_reset(store);
     sql_begin_writing(store);
-    sqlite3_stmt *row = QUERY(
-        store,
-        "SELECT owner FROM counters WHERE name = 'weight' AND (owner = ? OR ?) ORDER BY value DESC",
-        NUMBER(owner), NUMBER(whole));
-    while (sql_row(store, row))
-        LIST_PUSH(arena, &owners, column_number(row, 0));
-    LIST_EACH (each, &owners)
-        if (owner_gc(store, (uid_t)*each, whole, gc, report))
-            LIST_PUSH(
-                arena, &report->faults,
-                {"store",
-                 arena_format(
-                     arena,
-                     "%s has %ju KiB of added and labelled entries, which only `kcache rm` removes",
-                     *each == OWNER_SHARED ? "--shared"
-                                           : arena_format(arena, "uid %u", (uid_t)*each),
-                     (uintmax_t)owner_total(store, (uid_t)*each, "weight") / KIB)});
+    sqlite3_stmt *row = owners->count ? NULL
+                                      : QUERY(store,
+                                              "SELECT owner FROM counters WHERE name = 'weight' "
+                                              "AND (owner = ? OR ?) ORDER BY value DESC",
+                                              NUMBER(owner), NUMBER(whole));
+    while (row && sql_row(store, row))
+        LIST_PUSH(arena, owners, column_number(row, 0));
+    for (; progress->finished < owners->count; progress->finished++) {
+        uid_t each = (uid_t)owners->items[progress->finished];
+        if (!owner_gc(store, each, whole, gc, report))
+            break;
+        if (is_too_large(store, each, whole, gc) && owner_total(store, each, "bytes"))
+            kept_report(store, arena, each, report);
+    }
     if (!sql_end(store, error))
         return false;
-    sql_checkpoint(store);
+    if (progress->finished == owners->count)
+        sql_checkpoint(store);
     return true;
 }

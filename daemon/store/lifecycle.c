@@ -97,6 +97,8 @@ void store_free(struct store *store)
         publisher_reset(store);
         database_close_untouched(store);
     }
+    if (store->database)
+        publisher_count_uses(store);
     publisher_check(store);
     database_close(store);
     publisher_stop(store);

@@ -1,5 +1,6 @@
 #include "daemon/store/publisher.h"
 
+#include "daemon/store/handovers.h"
 #include "daemon/store/use_log.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
@@ -26,6 +27,7 @@ struct publisher {
     const char *store_folder, *folder;
     int folder_fd;
     struct use_log log;
+    struct handovers handovers;
     bool active;      /* The log is locked, so clients trust the answers. */
     bool needs_reset; /* The folder may hold answers that are untrue. */
     bool measured;    /* `bytes` is known. */
@@ -35,14 +37,14 @@ struct publisher {
 };
 
 static const char schema[] =
-    "CREATE TABLE IF NOT EXISTS published ("
+    "DROP TABLE IF EXISTS published;"
+    "CREATE TABLE published ("
     "  name BLOB PRIMARY KEY, key BLOB NOT NULL, digest BLOB NOT NULL, label TEXT NOT NULL,"
-    "  bytes INTEGER NOT NULL, used INTEGER NOT NULL) WITHOUT ROWID;"
-    "CREATE INDEX IF NOT EXISTS published_by_key ON published (key);"
-    "CREATE INDEX IF NOT EXISTS published_by_digest ON published (digest);"
-    "CREATE INDEX IF NOT EXISTS published_by_label ON published (label) WHERE label != '';"
-    "CREATE INDEX IF NOT EXISTS published_by_use ON published (used);"
-    "DELETE FROM published;";
+    "  bytes INTEGER NOT NULL, used INTEGER NOT NULL, owner INTEGER NOT NULL) WITHOUT ROWID;"
+    "CREATE INDEX published_by_key ON published (key);"
+    "CREATE INDEX published_by_digest ON published (digest);"
+    "CREATE INDEX published_by_label ON published (label) WHERE label != '';"
+    "CREATE INDEX published_by_use ON published (used);";
 
 static bool is_active(const struct store *store)
 {
@@ -82,6 +84,7 @@ void publisher_start(struct store *store)
 static void files_close(struct publisher *publisher)
 {
     use_log_close(&publisher->log);
+    handovers_close(&publisher->handovers);
     if (publisher->folder_fd >= 0)
         close(publisher->folder_fd);
     publisher->folder_fd = -1;
@@ -111,6 +114,7 @@ static void answers_void(struct publisher *publisher)
     header.epoch = header.store_stamp = 0;
     if (publisher->log.fd >= 0)
         use_log_update(&publisher->log, header);
+    handovers_close(&publisher->handovers);
     publisher->active = false;
     publisher->needs_reset = true;
 }
@@ -207,14 +211,19 @@ void unpublish_entry(struct store *store, uint64_t id)
         return;
     if (sql_number(store, QUERY(store, "SELECT labels FROM entries WHERE id = ?", NUMBER(id))))
         labelled_answers_void(store->publisher);
-    answers_delete(store, QUERY(store, ANSWERS "WHERE key = (SELECT key FROM entries WHERE id = ?)",
-                                NUMBER(id)));
+    answers_delete(
+        store,
+        QUERY(store,
+              "SELECT published.name, published.bytes FROM entries CROSS JOIN published USING (key)"
+              " WHERE id = ? AND entries.owner IN (published.owner, ?)",
+              NUMBER(id), NUMBER(OWNER_SHARED)));
 }
 
-void unpublish_digest(struct store *store, struct hash digest)
+void unpublish_digest(struct store *store, uid_t owner, struct hash digest)
 {
     if (change_note(store))
-        answers_delete(store, QUERY(store, ANSWERS "WHERE digest = ?", HASH(digest)));
+        answers_delete(store, QUERY(store, ANSWERS "WHERE digest = ? AND ? IN (owner, ?)",
+                                    HASH(digest), NUMBER(owner), NUMBER(OWNER_SHARED)));
 }
 
 void unpublish_label(struct store *store, const char *label)
@@ -243,13 +252,16 @@ static void answers_trim(struct store *store, uint64_t more)
     }
 }
 
-static void uses_count(struct store *store)
+void publisher_count_uses(struct store *store)
 {
     struct publisher *publisher = store->publisher;
+    if (!publisher || publisher->folder_fd < 0)
+        return;
     struct arena arena = {0};
     struct error
         ignored; /* A store that cannot be written loses these counts, as it does others. */
     struct stats_update update = use_log_collect(&publisher->log, &arena);
+    handovers_collect(&publisher->handovers, &arena, &update);
     if (update.uses.count && store_stats_write(store, &update, &ignored) && publisher->active) {
         sql_begin_writing(store);
         LIST_EACH (use, &update.uses)
@@ -269,7 +281,7 @@ void publisher_enter(struct store *store)
     if (publisher->active && !use_log_is_intact(&publisher->log))
         answers_void(publisher);
     publisher_check(store);
-    uses_count(store);
+    publisher_count_uses(store);
     if (publisher->active && !publisher->measured) {
         publisher->bytes = sql_number(store, QUERY(store, "SELECT sum(bytes) FROM published"));
         publisher->measured = sql_end(store, &ignored);
@@ -314,24 +326,79 @@ uint64_t publisher_share(const struct store *store, uint64_t limit)
                             : 0;
 }
 
-static void answer_write(const struct publisher *publisher, struct hash name, struct bytes content)
+/* Other users may read the file only once it has its secret name. */
+static void answer_write(const struct store *store, struct hash name, struct bytes content)
 {
-    int folder = publisher->folder_fd;
-    int fd = openat(folder, NEW_ANSWER_NAME, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    int folder = store->publisher->folder_fd;
+    unlinkat(folder, NEW_ANSWER_NAME, 0);
+    int fd = openat(folder, NEW_ANSWER_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return;
-    bool written = file_write_all(fd, content);
-    if (close(fd) != 0 || !written ||
+    if (!file_write_all(fd, content) ||
         renameat(folder, NEW_ANSWER_NAME, folder, hash_format(name).text) != 0)
         unlinkat(folder, NEW_ANSWER_NAME, 0);
+    else if (store->options.has_quotas)
+        fchmod(fd, 0644);
+    close(fd);
 }
 
-bool publisher_add(struct store *store, const struct query *query, const struct answer *answer,
-                   struct error *error)
+/* Returns zero if the answer has no place. A store of many users has only salted names. */
+static struct hash answer_name(const struct store *store, uid_t owner, const struct query *query)
+{
+    const struct user_handover *handover = handover_find(&store->publisher->handovers, owner);
+    if (query->is_handed && handover)
+        return published_name_salt(query->publish_as, handover->salt);
+    return query->is_handed || store->options.has_quotas ? (struct hash){{0}} : query->publish_as;
+}
+
+bool store_hand_over(struct store *store, uid_t owner, struct hash *salt, int files[HANDOVER_FILES],
+                     struct error *error)
+{
+    struct publisher *publisher = store->publisher;
+    if (publisher && !publisher->active && !publisher->needs_reset &&
+        !publisher_activate(store, error))
+        return false;
+    const struct user_handover *handover =
+        is_active(store) ? handover_open(&publisher->handovers, owner) : NULL;
+    if (!handover || (store->options.has_quotas && fchmod(publisher->folder_fd, 0711) != 0))
+        return FAIL(error, STATUS_IO, "this kcached cannot publish answers now");
+    *salt = handover->salt;
+    files[HANDOVER_FOLDER] = openat(publisher->folder_fd, ".", O_PATH | O_CLOEXEC);
+    files[HANDOVER_USES] = fcntl(handover->client_end, F_DUPFD_CLOEXEC, 0);
+    return true;
+}
+
+void store_publish_stat_cache(struct store *store, uid_t owner, const struct stat_cache *stat_cache)
+{
+    struct hash name =
+        is_active(store) ? answer_name(store, owner, &stat_cache->query) : (struct hash){{0}};
+    int fd = hash_is_zero(name)
+                 ? -1
+                 : openat(store->publisher->folder_fd, hash_format(name).text, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    struct published_header header;
+    struct stat status;
+    off_t size = (off_t)stat_cache->stat_cache.size;
+    if (read(fd, &header, sizeof header) == sizeof header && fstat(fd, &status) == 0 &&
+        status.st_size == (off_t)published_stat_cache_offset(&header) + size &&
+        lseek(fd, -size, SEEK_END) > 0)
+        file_write_all(fd, stat_cache->stat_cache);
+    close(fd);
+}
+
+void store_unpublish(struct store *store)
+{
+    publisher_reset(store);
+}
+
+bool publisher_add(struct store *store, uid_t owner, const struct query *query,
+                   const struct answer *answer, struct error *error)
 {
     struct publisher *publisher = store->publisher;
     uint64_t bytes = answer->artifact.size + answer->manifest.size + answer->stat_cache.size;
-    if (!publisher || publisher->needs_reset || bytes > answers_limit(store) / 4)
+    if (!publisher || publisher->needs_reset || bytes > answers_limit(store) / 4 ||
+        hash_is_zero(answer_name(store, owner, query)))
         return true;
     if (!publisher->active && !publisher_activate(store, error))
         return false;
@@ -339,7 +406,7 @@ bool publisher_add(struct store *store, const struct query *query, const struct 
         return true;
 
     struct arena arena = {0};
-    struct hash name = query->publish_as;
+    struct hash name = answer_name(store, owner, query);
     const char *label = *query->label ? query->label : query->publish_label;
     struct published_header header = {.epoch = publisher->log.header.epoch,
                                       .label_epoch = *label ? publisher->log.header.label_epoch : 0,
@@ -349,12 +416,12 @@ bool publisher_add(struct store *store, const struct query *query, const struct 
     sql_begin_writing(store);
     answers_delete(store, QUERY(store, ANSWERS "WHERE name = ?", HASH(name)));
     answers_trim(store, bytes);
-    RUN(store, "INSERT INTO published VALUES (?, ?, ?, ?, ?, ?)", HASH(name), HASH(answer->key),
-        HASH(query->digest), TEXT(label), NUMBER(bytes), NUMBER(clock_date()));
+    RUN(store, "INSERT INTO published VALUES (?, ?, ?, ?, ?, ?, ?)", HASH(name), HASH(answer->key),
+        HASH(query->digest), TEXT(label), NUMBER(bytes), NUMBER(clock_date()), NUMBER(owner));
     bool recorded = sql_end(store, error);
     if (recorded && publisher->active) {
         publisher->bytes += bytes;
-        answer_write(publisher, name, content);
+        answer_write(store, name, content);
     }
     arena_release(&arena);
     return recorded;

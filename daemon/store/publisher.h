@@ -24,17 +24,22 @@ void publisher_stop(struct store *store);
 void publisher_enter(struct store *store);
 void publisher_leave(struct store *store);
 
+/* Call this before the database is closed, because the uses in a handover do not outlive the
+ * daemon. */
+void publisher_count_uses(struct store *store);
+
 /* Deletes every published answer, and the use log. Call it outside a transaction. */
 void publisher_reset(struct store *store);
 
 /* Publishes the answer, unless it is too large or the folder cannot be used. */
-bool publisher_add(struct store *store, const struct query *query, const struct answer *answer,
-                   struct error *error);
+bool publisher_add(struct store *store, uid_t owner, const struct query *query,
+                   const struct answer *answer, struct error *error);
 
 /* These functions delete the answers that a change is about to make untrue. Call them inside the
- * change's transaction. */
+ * change's transaction. One user's change leaves the others' answers, or they could tell what it
+ * was. */
 void unpublish_entry(struct store *store, uint64_t id);
-void unpublish_digest(struct store *store, struct hash digest);
+void unpublish_digest(struct store *store, uid_t owner, struct hash digest);
 void unpublish_label(struct store *store, const char *label);
 
 /* Returns the disk space that the answers and the use log take. */

@@ -31,7 +31,7 @@ struct store_options {
     const char *path; /* NULL keeps the store in memory. */
     uint64_t max_bytes;
     bool has_quotas; /* The store has many users, and none may take the others' share. */
-    bool publishes;  /* The store is one user's, whose clients may read published answers. */
+    bool publishes;  /* Clients may read published answers. */
     /* A folder that other hosts share, for copies of this user's kept entries, or NULL. */
     const char *mirror;
     mode_t mode; /* The file permissions of a new bundle. */
@@ -182,6 +182,18 @@ bool store_remove(struct store *store, uid_t owner, const struct removal *remova
 bool store_publish(struct store *store, uid_t owner, const struct query *query,
                    const struct answer *answer, struct error *error);
 
+/* Gives what a HANDOVER carries (proto/published.h). The caller closes the files, which are -1 if
+ * the process has no more descriptors. */
+bool store_hand_over(struct store *store, uid_t owner, struct hash *salt, int files[HANDOVER_FILES],
+                     struct error *error);
+
+/* Updates the stat cache of a published answer, for a client that cannot write to the file. */
+void store_publish_stat_cache(struct store *store, uid_t owner,
+                              const struct stat_cache *stat_cache);
+
+/* Deletes every published answer. */
+void store_unpublish(struct store *store);
+
 /* Removes a damaged entry, and every entry that shares a damaged blob with it. */
 bool store_repair(struct store *store, const struct entry_ref *entry, struct error *error);
 
@@ -189,10 +201,17 @@ bool store_repair(struct store *store, const struct entry_ref *entry, struct err
 bool store_trim(struct store *store, struct arena *arena, struct hashes *evicted,
                 struct error *error);
 
-/* Evicts one owner's entries down to a size or an age. If `whole` is set, it evicts every owner's
- * entries. Like store_trim, it keeps added and labelled entries. */
+struct gc_progress {
+    struct numbers owners;
+    size_t finished; /* The gc has ended once this counts all of the owners. */
+};
+
+/* Does one short piece of evicting one owner's entries down to a size or an age. If `whole` is set,
+ * it evicts every owner's entries. Like store_trim, it keeps added and labelled entries. `progress`
+ * and `report` start zeroed. */
 bool store_gc(struct store *store, struct arena *arena, uid_t owner, bool whole,
-              const struct gc_request *gc, struct report *report, struct error *error);
+              const struct gc_request *gc, struct gc_progress *progress, struct report *report,
+              struct error *error);
 
 /* Brings the owner's kept entries up to date with what other hosts have put in the mirror
  * (mirror.c). If `label` is not empty, only that label is looked at. */

@@ -13,8 +13,6 @@
 #define NEW_LOG_NAME USE_LOG_NAME ".new"
 #define MAX_COLLECTED_BYTES (16 * MIB)
 
-struct published_uses LIST_OF(struct published_use);
-
 static bool header_read(int fd, struct use_log_header *header)
 {
     return pread(fd, header, sizeof *header, 0) == sizeof *header;
@@ -74,6 +72,14 @@ bool use_log_is_intact(const struct use_log *log)
            memcmp(&header, &log->header, sizeof header) == 0;
 }
 
+void uses_take(struct arena *arena, const struct published_use *given, size_t count,
+               struct published_uses *uses)
+{
+    for (size_t i = 0; i < count; i++)
+        if (given[i].outcome == OUTCOME_HIT || given[i].outcome == OUTCOME_SEED)
+            LIST_PUSH(arena, uses, given[i]);
+}
+
 /* Appends the uses from `offset` on to the list, and returns the offset after them. */
 static uint64_t uses_read(struct arena *arena, int fd, uint64_t offset, struct published_uses *uses)
 {
@@ -84,9 +90,7 @@ static uint64_t uses_read(struct arena *arena, int fd, uint64_t offset, struct p
         ssize_t bytes = pread(fd, chunk, sizeof chunk, (off_t)offset);
         count = bytes > 0 ? (size_t)bytes / sizeof *chunk : 0;
         offset += count * sizeof *chunk;
-        for (size_t i = 0; i < count; i++)
-            if (chunk[i].outcome == OUTCOME_HIT || chunk[i].outcome == OUTCOME_SEED)
-                LIST_PUSH(arena, uses, chunk[i]);
+        uses_take(arena, chunk, count, uses);
     }
     return offset;
 }
@@ -94,6 +98,28 @@ static uint64_t uses_read(struct arena *arena, int fd, uint64_t offset, struct p
 static int use_compare(const void *a, const void *b)
 {
     return memcmp(a, b, sizeof(struct hash));
+}
+
+void uses_sum(struct arena *arena, uid_t owner, struct published_uses *uses,
+              struct stats_update *update)
+{
+    if (!uses->count)
+        return;
+    qsort(uses->items, uses->count, sizeof *uses->items, use_compare);
+    uint64_t now = clock_date();
+    int64_t from_seeds = 0;
+    LIST_EACH (use, uses) {
+        if (use == uses->items || use_compare(use - 1, use))
+            LIST_PUSH(arena, &update->uses, {owner, use->key});
+        struct entry_use *sum = &update->uses.items[update->uses.count - 1];
+        sum->hits++;
+        if (use->time > sum->time)
+            sum->time = use->time < now ? use->time : now;
+        from_seeds += use->outcome == OUTCOME_SEED;
+    }
+    const char *hits = counter_table[COUNTER_HITS].name;
+    LIST_PUSH(arena, &update->changes, {owner, hits, (int64_t)uses->count});
+    LIST_PUSH(arena, &update->changes, {owner, arena_format(arena, "%s.seed", hits), from_seeds});
 }
 
 struct stats_update use_log_collect(struct use_log *log, struct arena *arena)
@@ -104,25 +130,7 @@ struct stats_update use_log_collect(struct use_log *log, struct arena *arena)
     log->former_collected = uses_read(arena, log->former_fd, log->former_collected, &uses);
     header.collected = uses_read(arena, log->fd, header.collected, &uses);
     use_log_update(log, header);
-    if (!uses.count)
-        return update;
-
-    qsort(uses.items, uses.count, sizeof *uses.items, use_compare);
-    uint64_t now = clock_date();
-    uid_t owner = geteuid();
-    int64_t from_seeds = 0;
-    LIST_EACH (use, &uses) {
-        if (use == uses.items || use_compare(use - 1, use))
-            LIST_PUSH(arena, &update.uses, {owner, use->key});
-        struct entry_use *sum = &update.uses.items[update.uses.count - 1];
-        sum->hits++;
-        if (use->time > sum->time)
-            sum->time = use->time < now ? use->time : now;
-        from_seeds += use->outcome == OUTCOME_SEED;
-    }
-    const char *hits = counter_table[COUNTER_HITS].name;
-    LIST_PUSH(arena, &update.changes, {owner, hits, (int64_t)uses.count});
-    LIST_PUSH(arena, &update.changes, {owner, arena_format(arena, "%s.seed", hits), from_seeds});
+    uses_sum(arena, geteuid(), &uses, &update);
     return update;
 }
 

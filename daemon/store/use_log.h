@@ -32,3 +32,13 @@ bool use_log_is_intact(const struct use_log *log);
 struct stats_update use_log_collect(struct use_log *log, struct arena *arena);
 
 void use_log_close(struct use_log *log);
+
+struct published_uses LIST_OF(struct published_use);
+
+/* Appends those of a client's uses that are valid to the list. */
+void uses_take(struct arena *arena, const struct published_use *given, size_t count,
+               struct published_uses *uses);
+
+/* Adds one user's uses to the statistics. It sorts the list. */
+void uses_sum(struct arena *arena, uid_t owner, struct published_uses *uses,
+              struct stats_update *update);

@@ -86,3 +86,36 @@ bool socket_peer(int fd, uid_t *uid, pid_t *pid)
     *pid = peer.pid;
     return true;
 }
+
+union files_control {
+    struct cmsghdr head;
+    char bytes[CMSG_SPACE(SOCKET_MAX_FILES * sizeof(int))];
+};
+
+bool socket_send_files(int fd, struct bytes bytes, const int *files, size_t count)
+{
+    union files_control control = {.bytes = {0}};
+    control.head = (struct cmsghdr){.cmsg_len = CMSG_LEN(count * sizeof *files),
+                                    .cmsg_level = SOL_SOCKET,
+                                    .cmsg_type = SCM_RIGHTS};
+    memcpy(control.bytes + CMSG_LEN(0), files, count * sizeof *files);
+    struct msghdr message = {.msg_iov = &(struct iovec){(void *)bytes.data, bytes.size},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_SPACE(count * sizeof *files)};
+    return sendmsg(fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL) == (ssize_t)bytes.size;
+}
+
+ssize_t socket_receive_files(int fd, void *data, size_t size, int *files, size_t count)
+{
+    union files_control control = {.bytes = {0}};
+    struct msghdr message = {.msg_iov = &(struct iovec){data, size},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_LEN(count * sizeof *files)};
+    ssize_t received = recvmsg(fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    memset(files, -1, count * sizeof *files);
+    if (received > 0 && message.msg_controllen && control.head.cmsg_type == SCM_RIGHTS)
+        memcpy(files, control.bytes + CMSG_LEN(0), control.head.cmsg_len - CMSG_LEN(0));
+    return received;
+}

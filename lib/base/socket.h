@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/base/arena.h"
+#include "lib/base/text.h"
 
 #include <sys/types.h>
 
@@ -15,3 +16,11 @@ int socket_listen(const char *path);
 int descriptor_raise(int fd);
 
 bool socket_peer(int fd, uid_t *uid, pid_t *pid);
+
+#define SOCKET_MAX_FILES 2
+
+/* These functions never wait. socket_send_files returns true if all of the bytes were sent. */
+bool socket_send_files(int fd, struct bytes bytes, const int *files, size_t count);
+
+/* Returns as recv does. It sets each of the `count` files to a new descriptor, or to -1. */
+ssize_t socket_receive_files(int fd, void *data, size_t size, int *files, size_t count);

@@ -50,7 +50,7 @@
       "where a system daemon listens")                                                             \
     X(DAEMON_USER, TEXT, daemon_user, 0, "", "trust a daemon of this user's, as well as root's")   \
     X(MAX_SIZE, SIZE, max_bytes, TRAIT_DAEMON, "10 GiB", "the store's limit on disk")              \
-    X(HOT_SIZE, SIZE, hot_bytes, TRAIT_DAEMON, "64 MiB", "recent entries to keep ready for hits")  \
+    X(HOT_SIZE, SIZE, hot_bytes, TRAIT_DAEMON, "1 GiB", "recent entries to keep ready for hits")   \
     X(WORKERS, COUNT, workers, TRAIT_DAEMON, "0", "compiles at once; 0 goes by cores and memory")  \
     X(IDLE_TIMEOUT, DURATION, idle_milliseconds, TRAIT_DAEMON, "30m",                              \
       "a daemon started on demand exits when idle this long")                                      \

@@ -93,6 +93,7 @@ enum daemon {
     DAEMON_RUNNING,
     DAEMON_RESTARTED,
     DAEMON_STOPPED,
+    DAEMON_NAMED, /* Its answers last only as long as it runs, so an untimed run publishes them. */
 };
 
 static const struct route_row {
@@ -117,6 +118,8 @@ static const struct route_row {
     {"kcache_fetch", by_fetch},
     {"kcache, from a seed with no toolkit", by_seed,
      .settings = {"KCACHE_DIR=shipped", "KCACHE_SEEDS=all.kcache", "KCACHE_NVRTC=/nonexistent"}},
+    {"kcache, from KCACHE_SOCKET", by_kcache, .daemon = DAEMON_NAMED,
+     .settings = {"KCACHE_SOCKET=cache/socket"}},
     {"kcache, through the socket", by_kcache, .settings = {"KCACHE_PUBLISH=0"}},
     {"kcache, one batch"},
 };
@@ -174,13 +177,15 @@ struct tally {
 
 static void route_run(const struct route_row *route, size_t subject, struct tally *tally)
 {
-    if (route->daemon != DAEMON_RUNNING)
+    if (route->daemon == DAEMON_RESTARTED || route->daemon == DAEMON_STOPPED)
         daemon_stop();
-    if (route->daemon != DAEMON_STOPPED) /* This waits for the daemon to finish publishing. */
-        process_finish(process_start(WORDS("kcache", "stats"), NULL));
-    process_finish(process_start(
-        WORDS("/proc/self/exe", bench.kernels, "--hits", route->title, FORMAT("%zu", subject)),
-        "samples"));
+    for (int runs = route->daemon == DAEMON_NAMED ? 2 : 1; runs; runs--) {
+        if (route->daemon != DAEMON_STOPPED) /* This waits for the daemon to finish publishing. */
+            process_finish(process_start(WORDS("kcache", "stats"), NULL));
+        process_finish(process_start(
+            WORDS("/proc/self/exe", bench.kernels, "--hits", route->title, FORMAT("%zu", subject)),
+            "samples"));
+    }
     struct bytes samples = file_read(&bench.arena, "samples");
     double whole = 0;
     for (size_t at = 0; at < samples.size; at += sizeof(double)) {

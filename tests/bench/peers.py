@@ -62,6 +62,7 @@ ROUTES = {
     "kcache, daemon not running": by_kcache,
     "kcache, daemon restarted": by_kcache,
     "kcache": by_kcache,
+    "kcache, from KCACHE_SOCKET": by_kcache,
     "CuPy's cache": by_cupy,
     "cuda.core's cache": by_core,
     "bare file": by_file,
@@ -77,6 +78,8 @@ def variants(kernel):
 def child(route, kernel):
     from cuda.core import Device
 
+    if "KCACHE_SOCKET" in route:
+        os.environ["KCACHE_SOCKET"] = f"{os.environ['KCACHE_DIR']}/socket"
     Device().set_current()
     load = ROUTES[route]()
     kept, samples = [], []
@@ -95,6 +98,9 @@ def route_run(route, kernel):
     if "daemon" in route:
         command("kcache", "stop")
     if "restarted" in route:
+        command("kcache", "ls")
+    if "KCACHE_SOCKET" in route:  # Its answers last only as long as the daemon runs.
+        command(sys.executable, __file__, route, kernel)
         command("kcache", "ls")
     return json.loads(command(sys.executable, __file__, route, kernel))
 

@@ -10,7 +10,7 @@ cd "$scratch"
 export PATH=$build/bin:$PATH PYTHONPATH=$here/../../python
 
 "$build/tests/kcache-bench" "$here/../../kernels" "$@"
-for section in peers exec tools builds starts fleet; do
+for section in peers values exec tools builds starts fleet; do
     if [[ $# == 0 || " $* " == *" $section "* ]]; then
         python3 "$here/$section.py"
     fi

@@ -1,5 +1,6 @@
 /* Tests the hits that clients take from published answers, without the daemon. */
 #include "proto/published.h"
+#include "client/client.h"
 #include "lib/base/path.h"
 #include "tests/support/compile.h"
 #include "tests/support/database.h"
@@ -331,14 +332,66 @@ TEST(limit_on_file_size_does_not_kill_the_application)
     ck_assert_int_eq(counted("hits"), 1);
 }
 
-TEST_ROWS(client_that_names_a_socket_or_turns_publishing_off_uses_the_daemon, 2)
+TEST(client_that_turns_publishing_off_uses_the_daemon)
 {
-    daemon_start(WORDS("kcached"));
-    setenv(row ? "KCACHE_SOCKET" : "KCACHE_PUBLISH", row ? in_cache("socket") : "0", true);
+    setenv("KCACHE_PUBLISH", "0", true);
     COMPILE(COMPILED, KERNEL(1));
     COMPILE(HIT, KERNEL(1));
     ck_assert_int_eq(counted("hits"), 1);
     ck_assert(!file_exists(in_cache(PUBLISHED_FOLDER_NAME)));
+}
+
+/* Returns a daemon that has given this process a handover, and has published k.cu. */
+static pid_t handing_daemon_start(void)
+{
+    pid_t daemon = daemon_start(WORDS("kcached")).pid;
+    setenv("KCACHE_SOCKET", in_cache("socket"), true);
+    file_write("k.cu", "#include \"a.h\"\n" PROBE);
+    file_write("a.h", "#define VALUE 101\n");
+    file_await_settled("a.h");
+    COMPILE(COMPILED, .path = "k.cu");
+    AWAIT(COMPILE(HIT, .path = "k.cu") &&
+          client_resolve(NULL, &(struct error){0})->handed.handover);
+    AWAIT(COMPILE(HIT, .path = "k.cu") && answers_list().count);
+    return daemon;
+}
+
+/* A request that reached the stopped daemon would compile in a private one. */
+static void assert_hits_alone(pid_t daemon, int value)
+{
+    counted("hits"); /* This waits for the daemon's writer. */
+    kill(daemon, SIGSTOP);
+    for (int i = 0; i < 3; i++)
+        assert_value(COMPILE(HIT, .path = "k.cu"), value);
+    kill(daemon, SIGCONT);
+}
+
+TEST(handover_serves_hits_that_are_counted_and_sees_each_change)
+{
+    pid_t daemon = handing_daemon_start();
+    long hits = counted("hits");
+    assert_hits_alone(daemon, 101);
+    for (int i = 0; i < 3000; i++) /* These fill the socket of uses several times. */
+        COMPILE(HIT, .path = "k.cu");
+    ck_assert_int_eq(counted("hits"), hits + 3003);
+
+    ck_assert_int_eq(utimensat(AT_FDCWD, "a.h", NULL, 0), 0);
+    file_await_settled("a.h");
+    COMPILE(HIT, .path = "k.cu");
+    assert_hits_alone(daemon, 101);
+    file_write("a.h", "#define VALUE 102\n");
+    assert_value(COMPILE(COMPILED, .path = "k.cu"), 102);
+    KCACHE(0, "clear");
+    COMPILE(COMPILED, .path = "k.cu");
+}
+
+TEST(handover_is_void_once_its_daemon_has_died)
+{
+    pid_t daemon = handing_daemon_start();
+    kill(daemon, SIGKILL);
+    AWAIT(process_is_gone(daemon));
+    ck_assert_uint_eq(answers_list().count, 1);
+    COMPILE(COMPILED, .path = "k.cu");
 }
 
 static const char *const restorations[] = {

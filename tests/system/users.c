@@ -1,9 +1,13 @@
 /* Tests a system daemon that serves several users. Each user is a real uid with no passwd entry. */
+#include "client/transport/handover.h"
 #include "tests/support/farm.h"
 #include "tests/support/manual_client.h"
 
+#include <fcntl.h>
+#include <glob.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 
 #define DAEMON "64000"
 #define FIRST "64001"
@@ -73,6 +77,51 @@ TEST(user_cannot_list_read_remove_or_affect_anothers_entries)
     process_expect(1, WORDS(BECOME(FIRST), "cat", DAEMON "/.cache/kcache/store.db"));
     assert_contains(KCACHE(0, "stats", "--prometheus").out, "kcache_compiles_total 2\n");
     assert_contains(AS(FIRST, 0, "stats", "--prometheus").out, "kcache_compiles_total 1\n");
+}
+
+/* Runs in a child, as the user. It compiles until its answer is published. `other` is NULL, or the
+ * name of another user's answer. */
+static bool handover_try(uid_t user, const char *other)
+{
+    kcache_request request = {sizeof request, "k.cu", "__global__ void k() {}", "sm_80"};
+    kcache_client *client;
+    if (setgid(user) != 0 || setuid(user) != 0 || kcache_client_new(NULL, &client, NULL))
+        return false;
+    for (int i = 0, after = 0; after < 2; i++, after += client->handed.handover != NULL) {
+        kcache_artifact *artifact;
+        if (kcache_compile(client, &request, &artifact, NULL) ||
+            kcache_artifact_outcome(artifact) != (i ? KCACHE_OUTCOME_HIT : KCACHE_OUTCOME_COMPILED))
+            return false;
+    }
+    int folder = client->handed.handover->files[HANDOVER_FOLDER].fd;
+    const char *const hidden[] = {".", "..", USE_LOG_NAME, "../" STORE_FILE_NAME,
+                                  FORMAT("/proc/self/fd/%d", folder)};
+    for (size_t i = 0; i < COUNT_OF(hidden); i++)
+        if (openat(folder, hidden[i], O_RDONLY | O_CLOEXEC) >= 0)
+            return false;
+    return (fcntl(folder, F_GETFL) & O_PATH) &&
+           openat(folder, "new", O_WRONLY | O_CREAT | O_CLOEXEC, 0600) < 0 &&
+           (!other ||
+            (openat(folder, other, O_WRONLY | O_CLOEXEC) < 0 && unlinkat(folder, other, 0) != 0));
+}
+
+TEST(each_user_has_published_answers_that_no_other_can_find_or_alter)
+{
+    system_start("workers=2");
+    const char *other = NULL;
+    for (size_t count = 1; count <= 2; count++) {
+        int status;
+        pid_t child = fork();
+        if (!child)
+            _exit(!handover_try(64000 + (uid_t)count, other));
+        ck_assert(waitpid(child, &status, 0) == child && status == 0);
+        KCACHE(0, "stats"); /* This waits for the daemon's writer. */
+        glob_t found = {0};
+        glob(DAEMON "/.cache/kcache/" PUBLISHED_FOLDER_NAME "/[0-9a-f][0-9a-f]*", 0, NULL, &found);
+        ck_assert_uint_eq(found.gl_pathc, count);
+        other = arena_text(&scratch, text_base_name(found.gl_pathv[0]));
+        globfree(&found);
+    }
 }
 
 TEST(user_cannot_stop_or_reconfigure_the_daemon_or_give_it_a_path)

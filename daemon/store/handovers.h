@@ -1,0 +1,28 @@
+/* The daemon's side of the handovers (proto/published.h), of which each user has one. Only the
+ * thread of the store's first connection may call these functions. A zeroed struct has none. */
+#pragma once
+
+#include "daemon/store/use_log.h"
+
+#define MAX_HANDOVERS 64
+
+struct handovers {
+    size_t count;
+    struct user_handover {
+        uid_t user;
+        struct hash salt;
+        int daemon_end, client_end;
+    } items[MAX_HANDOVERS]; /* The one that was asked for longest ago is first. */
+};
+
+const struct user_handover *handover_find(const struct handovers *handovers, uid_t user);
+
+/* Returns the user's handover, which may take the place of another user's. Returns NULL on failure.
+ */
+const struct user_handover *handover_open(struct handovers *handovers, uid_t user);
+
+/* Adds the uses that clients have sent since the last call to the statistics. */
+void handovers_collect(const struct handovers *handovers, struct arena *arena,
+                       struct stats_update *update);
+
+void handovers_close(struct handovers *handovers);
