@@ -213,7 +213,8 @@ static void on_finished(struct task *task, const struct error *error)
     memory_cache_forget(&request->cache->state.memory,
                         admin->operation->removes ? NULL : &admin->evicted);
     /* Other work for the writer goes between the pieces of a gc. */
-    if (!error && admin->gc.finished < admin->gc.owners.count && !request_is_abandoned(request)) {
+    if (!error && request->type == MESSAGE_GC_REQUEST && !admin->gc.is_done &&
+        !request_is_abandoned(request)) {
         *task = (struct task){.work = write_work, .done = on_finished};
         db_thread_submit(request->cache->state.writer, task);
         return;

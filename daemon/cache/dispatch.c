@@ -147,7 +147,8 @@ void cache_configure(struct cache *cache, const struct cache_config *config)
     memory_cache_resize(&cache->state.memory, config->hot_bytes);
     if (cache->options.is_private)
         return;
-    store_set_limit(cache->state.writer->store, config->max_bytes, config->published_bytes);
+    store_set_limit(cache->state.writer->store, config->max_bytes, config->published_bytes,
+                    config->hot_bytes);
     if (config->has_trusted_keys) {
         struct task *task = memory_new(sizeof *task);
         *task = (struct task){.work = unpublish_work, .done = on_unpublished};

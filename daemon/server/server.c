@@ -8,7 +8,9 @@
 #include "lib/base/socket.h"
 
 #include <stdlib.h>
+#include <sys/inotify.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #define POLL_MILLISECONDS 2000
 #define ADOPTION_MILLISECONDS 500
@@ -230,11 +232,15 @@ static void lockfile_check(struct server *server)
         server_halt(server, "its folder or socket was deleted");
 }
 
-static void on_watch(uv_fs_event_t *watch, const char *name, int events, int status)
+static void on_watch(uv_poll_t *watch, int status, int events)
 {
-    (void)name;
-    if (status < 0 || (events & UV_RENAME))
-        lockfile_check(watch->data);
+    struct server *server = watch->data;
+    char changes[4096];
+    (void)status;
+    (void)events;
+    while (read(server->watch_fd, changes, sizeof changes) > 0) {
+    }
+    lockfile_check(server);
 }
 
 static void on_poll(uv_fs_poll_t *poll, int status, const uv_stat_t *before, const uv_stat_t *now)
@@ -245,11 +251,15 @@ static void on_poll(uv_fs_poll_t *poll, int status, const uv_stat_t *before, con
     lockfile_check(poll->data);
 }
 
+/* libuv's own watch would wake the loop at every write to the store. */
 static void lockfile_watch(struct server *server)
 {
-    uv_fs_event_init(server->loop, &server->watch);
+    const uint32_t changes = IN_CREATE | IN_DELETE | IN_MOVE | IN_DELETE_SELF | IN_MOVE_SELF;
+    server->watch_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
     server->watch.data = server;
-    if (uv_fs_event_start(&server->watch, on_watch, server->lockfile.folder, 0) == 0)
+    if (inotify_add_watch(server->watch_fd, server->lockfile.folder, changes) >= 0 &&
+        uv_poll_init(server->loop, &server->watch, server->watch_fd) == 0 &&
+        uv_poll_start(&server->watch, UV_READABLE, on_watch) == 0)
         return;
     uv_fs_poll_init(server->loop, &server->poll);
     server->poll.data = server;

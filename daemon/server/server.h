@@ -30,7 +30,8 @@ struct server {
     uv_signal_t signals[3];
     uv_timer_t idle, drain, watchdog, adoption_watch;
     struct adoption adoption;
-    uv_fs_event_t watch;
+    int watch_fd;
+    uv_poll_t watch;
     uv_fs_poll_t poll; /* Used if the folder cannot be watched for events. */
 
     struct sessions sessions;

@@ -176,7 +176,18 @@ bool store_gc(struct store *store, struct arena *arena, uid_t owner, bool whole,
               struct error *error)
 {
     struct numbers *owners = &progress->owners;
-    if (!owners->count && whole && gc->by_size && store_disk_bytes(store) > gc->max_bytes)
+    bool unpublishes = !progress->has_unpublished && whole && gc->by_size &&
+                       store_disk_bytes(store) > gc->max_bytes;
+    progress->has_unpublished = true;
+    if (unpublishes) {
+        sql_begin_writing(store);
+        progress->has_unpublished = !publisher_shrink(store);
+        if (!sql_end(store, error))
+            return false;
+    }
+    if (!progress->has_unpublished)
+        return true;
+    if (unpublishes)
         publisher_reset(store);
     sql_begin_writing(store);
     sqlite3_stmt *row = owners->count ? NULL
@@ -195,7 +206,8 @@ bool store_gc(struct store *store, struct arena *arena, uid_t owner, bool whole,
     }
     if (!sql_end(store, error))
         return false;
-    if (progress->finished == owners->count)
+    progress->is_done = progress->finished == owners->count;
+    if (progress->is_done)
         sql_checkpoint(store);
     return true;
 }

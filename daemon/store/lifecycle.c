@@ -149,10 +149,12 @@ uint64_t store_stalled_microseconds(const struct store *store)
     return heartbeat && now > heartbeat ? now - heartbeat : 0;
 }
 
-void store_set_limit(struct store *store, uint64_t max_bytes, uint64_t published_bytes)
+void store_set_limit(struct store *store, uint64_t max_bytes, uint64_t published_bytes,
+                     uint64_t hot_bytes)
 {
     store->limit = max_bytes;
     store->publish_limit = published_bytes;
+    store->hot_limit = hot_bytes;
 }
 
 uint64_t store_changes(const struct store *store)

@@ -13,10 +13,13 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define NEW_ANSWER_NAME "answer.new"
 #define BLOCK_BYTES (4 * KIB)
+#define MAX_HOT_BYTES MIB /* What one answer counts toward the hot limit at most. */
+#define SHRINK_ANSWERS 64
 #define MAX_LOG_BYTES (4 * MIB)
 
 /* The answers get this fraction of the store's limit at most, and so does the use log. */
@@ -32,7 +35,7 @@ struct publisher {
     bool needs_reset; /* The folder may hold answers that are untrue. */
     bool measured;    /* `bytes` is known. */
     bool invalidated; /* The current piece of work has changed an answer. */
-    uint64_t bytes;
+    uint64_t bytes, hot_bytes;
     uint64_t data_version; /* SQLite's, at the last check. It is 0 before the first check. */
 };
 
@@ -139,15 +142,17 @@ void publisher_reset(struct store *store)
         return;
     answers_void(publisher);
     DIR *listing = fdopendir(openat(publisher->folder_fd, ".", O_RDONLY | O_CLOEXEC));
-    for (struct dirent *item; listing && (item = readdir(listing));)
+    for (struct dirent *item; listing && (item = readdir(listing));) {
+        store_allow_for(store, 0);
         unlinkat(publisher->folder_fd, item->d_name, 0);
+    }
     if (listing)
         closedir(listing);
     files_close(publisher);
     rmdir(publisher->folder);
     publisher->needs_reset = false;
     publisher->invalidated = true;
-    publisher->bytes = publisher->data_version = 0;
+    publisher->bytes = publisher->hot_bytes = publisher->data_version = 0;
 }
 
 static bool publisher_activate(struct store *store, struct error *error)
@@ -178,7 +183,8 @@ static void answers_delete(struct store *store, sqlite3_stmt *rows)
     while (sql_row(store, rows)) {
         LIST_PUSH(&arena, &names, column_hash(rows, 0));
         uint64_t bytes = column_number(rows, 1);
-        publisher->bytes -= bytes < publisher->bytes ? bytes : publisher->bytes;
+        publisher->bytes -= MIN(bytes, publisher->bytes);
+        publisher->hot_bytes -= MIN(MIN(bytes, MAX_HOT_BYTES), publisher->hot_bytes);
     }
     LIST_EACH (name, &names) {
         if (unlinkat(publisher->folder_fd, hash_format(*name).text, 0) != 0 && errno != ENOENT)
@@ -241,12 +247,27 @@ static uint64_t answers_limit(const struct store *store)
     return share_of(store->limit, ANSWERS_DIVISOR, store->publish_limit);
 }
 
+static bool answers_overflow(const struct store *store, uint64_t more)
+{
+    return store->publisher->bytes + more > answers_limit(store) ||
+           store->publisher->hot_bytes + MIN(more, MAX_HOT_BYTES) > store->hot_limit;
+}
+
+bool publisher_shrink(struct store *store)
+{
+    if (!is_active(store) || !store->publisher->bytes)
+        return false;
+    uint64_t before = store->publisher->bytes;
+    answers_delete(store, QUERY(store, ANSWERS "ORDER BY used LIMIT ?", NUMBER(SHRINK_ANSWERS)));
+    return store->publisher->bytes && store->publisher->bytes < before;
+}
+
 /* Deletes the least recently used answers, until there is room for `more` bytes. */
 static void answers_trim(struct store *store, uint64_t more)
 {
     struct publisher *publisher = store->publisher;
     for (uint64_t before = UINT64_MAX;
-         publisher->bytes + more > answers_limit(store) && publisher->bytes < before;) {
+         answers_overflow(store, more) && publisher->bytes < before;) {
         before = publisher->bytes;
         answers_delete(store, QUERY(store, ANSWERS "ORDER BY used LIMIT 1"));
     }
@@ -284,6 +305,8 @@ void publisher_enter(struct store *store)
     publisher_count_uses(store);
     if (publisher->active && !publisher->measured) {
         publisher->bytes = sql_number(store, QUERY(store, "SELECT sum(bytes) FROM published"));
+        publisher->hot_bytes = sql_number(
+            store, QUERY(store, "SELECT sum(min(bytes, ?)) FROM published", NUMBER(MAX_HOT_BYTES)));
         publisher->measured = sql_end(store, &ignored);
     }
     if (publisher->needs_reset || !publisher->measured) {
@@ -291,7 +314,7 @@ void publisher_enter(struct store *store)
         return;
     }
 
-    if (publisher->bytes > answers_limit(store)) {
+    if (answers_overflow(store, 0)) {
         sql_begin_writing(store);
         answers_trim(store, 0);
         sql_end(store, &ignored);
@@ -421,6 +444,8 @@ bool publisher_add(struct store *store, uid_t owner, const struct query *query,
     bool recorded = sql_end(store, error);
     if (recorded && publisher->active) {
         publisher->bytes += bytes;
+        publisher->hot_bytes += MIN(bytes, MAX_HOT_BYTES);
+        store_allow_for(store, bytes);
         answer_write(store, name, content);
     }
     arena_release(&arena);

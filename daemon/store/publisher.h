@@ -31,6 +31,9 @@ void publisher_count_uses(struct store *store);
 /* Deletes every published answer, and the use log. Call it outside a transaction. */
 void publisher_reset(struct store *store);
 
+/* Deletes a few answers, inside a transaction. Returns true if more are left. */
+bool publisher_shrink(struct store *store);
+
 /* Publishes the answer, unless it is too large or the folder cannot be used. */
 bool publisher_add(struct store *store, uid_t owner, const struct query *query,
                    const struct answer *answer, struct error *error);

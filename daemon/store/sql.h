@@ -41,7 +41,7 @@ struct store {
     struct store *seeds;         /* The seeds that this connection has opened. */
     _Atomic uint64_t limit;      /* The size limit, in bytes. */
     struct publisher *publisher; /* NULL unless this connection publishes answers. */
-    _Atomic uint64_t publish_limit;
+    _Atomic uint64_t publish_limit, hot_limit;
     _Atomic uint64_t changes;   /* See store_changes. */
     _Atomic uint64_t heartbeat; /* The time of the latest progress, or 0 while idle. */
     /* Any connection may set these flags on the first connection, which acts on them in

@@ -63,8 +63,10 @@ void store_leave(struct store *store);
 uint64_t store_stalled_microseconds(const struct store *store);
 
 /* Sets the size limit, which the next store_trim enforces, and the part of it that published
- * answers may take. Any thread may call this. */
-void store_set_limit(struct store *store, uint64_t max_bytes, uint64_t published_bytes);
+ * answers may take. `hot_bytes` limits them too, but there no answer counts for more than 1 MiB. So
+ * a few large values fit, and small files do not pile up. Any thread may call this. */
+void store_set_limit(struct store *store, uint64_t max_bytes, uint64_t published_bytes,
+                     uint64_t hot_bytes);
 
 /* Counts the pieces of work that have added or removed an entry, or moved a label. An answer is
  * still true if this count is as it was before the search began. Any thread may call this. */
@@ -203,7 +205,8 @@ bool store_trim(struct store *store, struct arena *arena, struct hashes *evicted
 
 struct gc_progress {
     struct numbers owners;
-    size_t finished; /* The gc has ended once this counts all of the owners. */
+    size_t finished; /* How many of the owners. */
+    bool has_unpublished, is_done;
 };
 
 /* Does one short piece of evicting one owner's entries down to a size or an age. If `whole` is set,

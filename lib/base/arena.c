@@ -6,10 +6,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 enum {
     FIRST_BLOCK_BYTES = 1000, /* Most arenas need no more. */
     BLOCK_BYTES = 4000,
+    HUGE_PAGE_BYTES = 2 << 20,
     ALIGNMENT = alignof(max_align_t),
 };
 
@@ -35,6 +37,11 @@ static void *block_new(struct arena *arena, size_t size)
         arena->failed = true;
         return NULL;
     }
+    /* Page faults are most of the time that it takes to fill a large block. */
+    size_t skipped = -(uintptr_t)block->data % HUGE_PAGE_BYTES;
+    if (size >= (size_t)2 * HUGE_PAGE_BYTES)
+        madvise(block->data + skipped, (size - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES,
+                MADV_HUGEPAGE);
     block->next = arena->blocks;
     arena->blocks = block;
     return block->data;

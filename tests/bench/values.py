@@ -43,8 +43,8 @@ def hits():
 
 def gc():
     command("clear")
-    for number in range(10000):
-        kcache.put("bench", f"old {number}", os.urandom(100000))
+    for number in range(2000):
+        kcache.put("bench", f"old {number}", os.urandom(500000))
     start, waits = time.perf_counter(), []
     with subprocess.Popen(["kcache", "gc", "--max-size=500M"]) as collector:
         while collector.poll() is None:

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #define KERNEL(value) .source = PROBE, OPTIONS(FORMAT("-DVALUE=%d", value))
 
@@ -389,7 +390,7 @@ TEST(handover_is_void_once_its_daemon_has_died)
 {
     pid_t daemon = handing_daemon_start();
     kill(daemon, SIGKILL);
-    AWAIT(process_is_gone(daemon));
+    ck_assert_int_eq(waitpid(daemon, NULL, 0), daemon);
     ck_assert_uint_eq(answers_list().count, 1);
     COMPILE(COMPILED, .path = "k.cu");
 }
