@@ -110,6 +110,7 @@ struct handover *handover_take(struct handover_slot *slot)
         return handover;
     if (!is_open)
         handover_replace(slot, handover, NULL);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): that gave up only the slot's hold. */
     handover_release(handover);
     return NULL;
 }

@@ -52,9 +52,9 @@ struct remote_queue {
     uint64_t milliseconds; /* The timeout for one call. */
     struct remote_call *waiting, *running;
 
-    unsigned failures;
     uint64_t failed_at, backoff_ms; /* Of the back-off. */
     uint64_t erred_at;
+    unsigned failures;
     struct error last_error; /* Cleared when a call succeeds. */
 };
 

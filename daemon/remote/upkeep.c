@@ -83,7 +83,7 @@ static void evictions_choose(struct arena *arena, const struct survey *survey,
         if (!object->is_evicted)
             break;
         reply->bytes -= object->listed.size;
-        if (object->kind == OBJECT_ENTRY) {
+        if (object->kind == OBJECT_ENTRY && entries) {
             reply->bytes -= shared / entries;
             shared -= shared / entries--;
             entry_describe(arena, object, &reply->listing);

@@ -50,8 +50,8 @@ static void damaged_db_prepare(struct store *damaged_db)
         "CREATE TEMP TABLE tags (entry INTEGER, name, UNIQUE (entry, name))",
         "INSERT OR IGNORE INTO temp.labels SELECT entry, name, seal FROM main.labels NOT INDEXED",
         "INSERT OR IGNORE INTO temp.tags SELECT entry, name FROM main.tags",
-        "CREATE TEMP TABLE provenances (entry INTEGER, label, arrival, signature, UNIQUE (entry, "
-        "label))",
+        ("CREATE TEMP TABLE provenances"
+         " (entry INTEGER, label, arrival, signature, UNIQUE (entry, label))"),
         "INSERT OR IGNORE INTO temp.provenances SELECT * FROM main.provenances",
     };
     struct error ignored;

@@ -16,10 +16,37 @@ PROJECT = {
     "m.yaml": "archs: [sm_80]\n"
     "kernels: [{source: k.cu, include: [include], defines: {N: [1, 2]}, label: 'k-{N}'}]\n",
 }
+VALUES = """\
+import kcache
+
+for name in ("first", "second"):
+    value = kcache.get("frozen", name, lease=60)
+    if not value:
+        kcache.put("frozen", name, name)
+    print(kcache.get("frozen", name), bool(value))
+"""
 
 
 def kcache(command):
     subprocess.run(["kcache", *command.split()], check=True)
+
+
+def freeze_signed(out):
+    """The remote also gets a lease, the records of a run and a list of uses."""
+    subprocess.run(["openssl", "genpkey", "-algorithm", "ed25519", "-out", "farm.key"], check=True)
+    subprocess.run(
+        ["openssl", "pkey", "-in", "farm.key", "-pubout", "-out", out / "farm.pem"], check=True
+    )
+    os.environ.update(
+        KCACHE_DIR="farm", KCACHE_REMOTE="signed-remote", KCACHE_SIGNING_KEY="farm.key"
+    )
+    Path("values.py").write_text(VALUES)
+    subprocess.run(["kcache", "exec", sys.executable, "values.py"], check=True)
+    kcache("prewarm project/m.yaml -o signed.kcache")
+    kcache("stop")
+    shutil.copytree("signed-remote", out / "signed-remote")
+    for name in ("signed.kcache", "values.py"):
+        shutil.copyfile(name, out / name)
 
 
 def freeze(out):
@@ -46,6 +73,7 @@ def freeze(out):
     subprocess.run([sys.executable, "-c", memoize], check=True)
     kcache(f"export --all {out}/tools.kcache")
     kcache("stop")
+    freeze_signed(out)
 
 
 if __name__ == "__main__":

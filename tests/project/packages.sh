@@ -36,6 +36,19 @@ compiles_and_hits() {
     done
 }
 
+# Usage: starts_warm KCACHE
+# Checks that torch.compile hits in a new TMPDIR. All packages share the store that the first one fills.
+starts_warm() {
+    local program='import torch; torch.compile(lambda x: x * 2 + 1)(torch.ones(3))' runs=warm
+    [[ -d $work/cache-torch ]] || runs='cold warm'
+    for _ in $runs; do
+        KCACHE_DIR=$work/cache-torch TMPDIR=$(mktemp -d -p "$work") PATH=$KCACHE_TEST_TORCH/bin:$PATH \
+            "$1" exec --summary python3 -c "$program" 2>"$work/summary"
+        KCACHE_DIR=$work/cache-torch "$1" stop
+    done
+    grep -E 'inductor +[1-9][0-9]* +0 ' "$work/summary"
+}
+
 mkdir repository
 git -C "$source" ls-files -z --cached --others --exclude-standard |
     tar -C "$source" --null -T - --ignore-failed-read -c | tar -C repository -x
@@ -67,6 +80,7 @@ quietly wheel/bin/pip install packages/kcache-*.whl
 for kind in wheel git; do
     compiles_and_hits $kind $kind/bin/kcache
     $kind/bin/kcache stop
+    starts_warm $kind/bin/kcache
     PATH=/usr/bin:/bin $kind/bin/python -c 'import kcache; print(kcache.compile(path="saxpy.cu", arch=90).outcome)' | grep -x hit
 done
 

@@ -9,7 +9,8 @@
 
 #define FROZEN_ENTRIES 2
 
-static const char *const releases[] = {"1", "1.1"};
+static const char *const releases[] = {"1", "1.1", "2"};
+#define FORMAT_1_RELEASES 2
 
 /* A test has each of its rows once for each release. This copies that release's fixtures, and
  * returns the row within the release. */
@@ -123,9 +124,9 @@ TEST_ROWS(entry_of_release_1_misses_by_source_with_the_reason, 2)
 }
 
 /* A machine whose system headers are not those of the fixture's maker must say so. */
-TEST(entries_of_nvcc_and_of_another_compiler_are_still_served)
+TEST_ROWS(entries_of_nvcc_and_of_another_compiler_are_still_served, COUNT_OF(releases) - 1)
 {
-    fixtures_copy(1);
+    fixtures_copy(1 + row);
     setenv("KCACHE_SEEDS", "tools.kcache", true);
     setenv("KCACHE_NVCC", "none", true);
     assert_contains(KCACHE(0, "get", "@by-nvcc", "--emit", "ptx").out, ", 104;");
@@ -135,6 +136,18 @@ TEST(entries_of_nvcc_and_of_another_compiler_are_still_served)
     assert_contains(run.status ? run.err : run.out, run.status ? "/usr/" : ", 104;");
     ck_assert_str_eq(SHELL(in_build("examples/example_memoize")).out, "frozen\n");
     KCACHE(0, "verify", "tools.kcache");
+}
+
+TEST(signed_bundle_and_remote_are_still_trusted)
+{
+    fixtures_copy(FORMAT_1_RELEASES);
+    setenv("KCACHE_NVRTC", "none", true);
+    setenv("KCACHE_TRUSTED_KEYS", "farm.pem", true);
+    setenv("KCACHE_REMOTE", "signed-remote", true);
+    ck_assert_str_eq(project_outcome(100), "remote");
+    assert_contains(KCACHE(0, "remote", "ls").out, "4 entries");
+    KCACHE(0, "import", "signed.kcache");
+    assert_contains(KCACHE(0, "get", "@k-2", "-a", "80", "--emit", "ptx").out, ", 102;");
 }
 
 /* Stores the entry of `request` again, as release 1.1 would have, and with `log` as its log. */
@@ -179,7 +192,7 @@ TEST(entry_of_release_1_1_is_compiled_again_only_if_it_may_be_wrong)
     COMPILE(COMPILED, .source = wide);
 }
 
-TEST_ROWS(upgraded_store_has_a_format_that_earlier_releases_leave_alone, COUNT_OF(releases))
+TEST_ROWS(upgraded_store_has_a_format_that_earlier_releases_leave_alone, FORMAT_1_RELEASES)
 {
     fixtures_copy(row);
     store_adopt();

@@ -340,6 +340,13 @@ class Runs(FleetTest):
             self.server.objects[path] = self.server.objects[path][:-3]
         self.assertEqual(self.start_run("third", 0, 20), (20, 0))
 
+    def test_values_of_format_2_are_still_read(self):
+        frozen = Path(__file__).parents[1] / "formats/2"
+        shutil.copytree(frozen / "signed-remote", self.folder_remote())
+        self.env["KCACHE_TRUSTED_KEYS"] = str(frozen / "farm.pem")
+        result = self.kcache("exec", sys.executable, frozen / "values.py")
+        self.assertEqual(result.stdout, "b'first' True\nb'second' True\n")
+
     def test_run_that_does_not_end_is_recorded(self):
         script = f"{sys.executable} other.py 0 5; cat"
         server = self.start(KCACHE, "exec", "sh", "-c", script, stdin=-1)

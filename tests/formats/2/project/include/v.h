@@ -1,0 +1,1 @@
+#define VALUE (100 + N)
