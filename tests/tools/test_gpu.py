@@ -207,3 +207,17 @@ class OnGpu(ToolTest):
     @needs("torch")
     def test_max_autotune_neither_compiles_nor_tunes_a_second_time(self):
         self.assert_second_container_only_hits("with_max_autotune.py")
+
+    @needs("cupy")
+    def test_cubin_with_debug_information_runs_once_its_ptx_is_stripped(self):
+        env = {
+            "PYTHONPATH": str(TESTS.parent / "python"),
+            "LD_LIBRARY_PATH": f"{BUILD}/lib:{self.env.get('LD_LIBRARY_PATH', '')}",
+            "KCACHE_SEEDS": "stripped.kcache",
+        }
+        fetch = LAUNCH.replace('compile(path="main.cu", compiler="nvcc")', 'fetch("k")')
+        for flag in ("-G", "-lineinfo"):
+            self.kcache("compile", "k.cu", "--label=k", "--", flag)
+            self.kcache("export", "stripped.kcache", "--label=k", "--strip=ptx", "--replace")
+            self.kcache("clear", "--all")
+            self.assertEqual(self.call(sys.executable, "-c", fetch, env=env).stdout, "1001")
