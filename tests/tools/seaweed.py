@@ -3,12 +3,15 @@
 import asyncio
 import contextlib
 import json
+import os
 import re
+import shutil
 import socket
 import subprocess
 import tempfile
 import threading
 import time
+import unittest
 from pathlib import Path
 
 KEY, SECRET = "FARM", "secret"
@@ -72,6 +75,15 @@ def server():
                 yield ports[-1]
             finally:
                 process.kill()
+
+
+def serve(test_class):
+    """Starts a server that ends with the class's tests, and returns its port."""
+    if not shutil.which("weed") and not os.environ.get("CI"):
+        raise unittest.SkipTest("scripts/test --all fetches SeaweedFS")
+    stack = contextlib.ExitStack()
+    test_class.addClassCleanup(stack.close)
+    return stack.enter_context(server())
 
 
 class DelayingProxy:

@@ -9,7 +9,6 @@ import signal
 import sys
 import threading
 import time
-import unittest
 from pathlib import Path
 
 import seaweed
@@ -455,11 +454,7 @@ class FolderUpkeep(UpkeepCases, FleetTest):
 class S3Upkeep(UpkeepCases, FleetTest):
     @classmethod
     def setUpClass(cls):
-        if not shutil.which("weed"):
-            raise unittest.SkipTest("SeaweedFS is not installed")
-        stack = contextlib.ExitStack()
-        cls.addClassCleanup(stack.close)
-        cls.port = stack.enter_context(seaweed.server())
+        cls.port = seaweed.serve(cls)
 
     def setUp(self):
         super().setUp()

@@ -5,7 +5,6 @@ import random
 import shutil
 import sqlite3
 import subprocess
-import unittest
 from pathlib import Path
 
 import seaweed
@@ -88,11 +87,7 @@ class RemoteCases:
 class S3(RemoteCases, SigningTest):
     @classmethod
     def setUpClass(cls):
-        if not shutil.which("weed"):
-            raise unittest.SkipTest("SeaweedFS is not installed")
-        stack = contextlib.ExitStack()
-        cls.addClassCleanup(stack.close)
-        cls.port = stack.enter_context(seaweed.server())
+        cls.port = seaweed.serve(cls)
 
     def setUp(self):
         super().setUp()
