@@ -42,7 +42,7 @@ const struct command_info command_table[] = {
     {"why", why_run, "FILE... [-- NVRTC_OPTION...]", 1, ANY, REQUEST_FLAGS | TAKES(TOOL),
      "Say whether a compile would hit, and if not, what differs",
      "It takes the options of compile, and compiles nothing.\n"
-     "`kcache why nvcc ARG...` and `kcache why ptxas ARG...` explain a call of that tool.\n",
+     "`kcache why nvcc ARG...` explains a call of that tool, and so for ptxas, gcc and clang.\n",
      "kcache why gemm.cu -a sm_90 -DTILE=32"},
     {"prewarm", prewarm_run, "MANIFEST | --from-cache -a ARCH", 0, 1,
      TAKES(ARCH) | TAKES(TAG) | TAKES(OUTPUT) | TAKES(JOBS) | TAKES(SHARD) | TAKES(DRY_RUN) |
@@ -84,7 +84,7 @@ const struct command_info command_table[] = {
      ENTRY_HELP
      "KIND is cubin, ptx, ltoir, fatbin, sass (which needs nvdisasm), source or log.\n"
      "A fatbin holds every ARCH, which by default is every architecture of a label.\n"
-     "For an entry of nvcc, ptxas or Triton, KIND may be any output that `kcache show` lists.\n"
+     "For an entry of a tool or a framework, KIND may be any output that `kcache show` lists.\n"
      "Without -o, it goes to stdout. Of a library's modules, -k picks the one with that kernel.\n"
      "For a set, name several labels or a glob such as '@gemm-*', and put {label} in OUT.\n",
      "kcache get saxpy.cu -a sm_90 --emit ptx"},

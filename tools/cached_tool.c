@@ -288,9 +288,10 @@ static int outcome_serve(kcache_client *client, struct tool_runner *runner,
     }
     if (!pending->artifact) {
         enum status status = pending->error.status;
-        const char *kind = status == STATUS_LIMIT ? "limit"
-                           : status == STATUS_IO  ? "input"
-                                                  : "daemon";
+        const char *kind = status == STATUS_LIMIT        ? "limit"
+                           : status == STATUS_IO         ? "input"
+                           : status == STATUS_NOT_CACHED ? "cached-only"
+                                                         : "daemon";
         return bypass(client, call, (struct pair){kind, pending->error.text});
     }
     if (!hit_write(run->arena, pending))

@@ -114,7 +114,7 @@ static const char *obstacle_find(const struct rebuild *rebuild)
     if (request->kind == JOB_MEMOIZE)
         return "a program's own compiler made it, which kcache cannot run";
     if (request->kind >= JOB_NVCC)
-        return "nvcc or ptxas made it, and not all that they read is stored";
+        return "a tool such as nvcc made it, and not all that it read is stored";
     if (is_label_only(&rebuild->recording.parts.manifest))
         return "it was kept only for its label";
     if (request->inputs.count)

@@ -260,6 +260,9 @@ struct pair tool_value_explain(struct arena *arena, const struct path_map *paths
                                                     path_map_show(arena, paths, rest))};
     if ((rest = text_after(path, VALUE_REAL_PATH))) {
         rest = path_map_show(arena, paths, rest);
+        if (text_after(rest, ROOT_PREFIX))
+            return (struct pair){"folder",
+                                 "the entry's call named a folder that this call does not"};
         return (struct pair){
             "header", arena_format(arena, "%s now leads to %s", rest, path_resolve(arena, rest))};
     }

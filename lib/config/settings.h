@@ -38,7 +38,7 @@
     X(REMOTE_TOKEN, TEXT, remote_token, TRAIT_SECRET, "", "a bearer token for an HTTP remote")     \
     X(REMOTE_CREDENTIALS, TEXT, remote_credentials, TRAIT_SECRET, "",                              \
       "a command that prints S3 credentials, as credential_process does")                          \
-    X(REMOTE_TIMEOUT, DURATION, remote_milliseconds, 0, "3s", "the longest that a fetch may take") \
+    X(REMOTE_TIMEOUT, DURATION, remote_milliseconds, 0, "3s", "how long the remote may be silent") \
     X(UPLOAD_WAIT, DURATION, upload_milliseconds, 0, "20s",                                        \
       "how long exec, stop and SIGTERM wait for uploads")                                          \
     X(SIGNING_KEY, PATH, signing_key, TRAIT_SAFETY, "",                                            \
