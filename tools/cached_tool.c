@@ -259,6 +259,14 @@ static int bypass(kcache_client *client, const struct tool_call *call, struct pa
     return TOOL_RUNS_ITSELF;
 }
 
+static const char *bypass_kind(enum status status)
+{
+    return status == STATUS_LIMIT        ? "limit"
+           : status == STATUS_IO         ? "input"
+           : status == STATUS_NOT_CACHED ? "cached-only"
+                                         : "daemon";
+}
+
 static int outcome_serve(kcache_client *client, struct tool_runner *runner,
                          const struct pending_request *pending)
 {
@@ -286,14 +294,9 @@ static int outcome_serve(kcache_client *client, struct tool_runner *runner,
                         run->child.status ? SUMMARY_FAILURE : SUMMARY_COMPILE);
         return exit_status_propagate(run->child.status);
     }
-    if (!pending->artifact) {
-        enum status status = pending->error.status;
-        const char *kind = status == STATUS_LIMIT        ? "limit"
-                           : status == STATUS_IO         ? "input"
-                           : status == STATUS_NOT_CACHED ? "cached-only"
-                                                         : "daemon";
-        return bypass(client, call, (struct pair){kind, pending->error.text});
-    }
+    if (!pending->artifact)
+        return bypass(client, call,
+                      (struct pair){bypass_kind(pending->error.status), pending->error.text});
     if (!hit_write(run->arena, pending))
         return bypass(client, call, unwritable);
     exec_note_served(client, tool_name(call->tool), pending->artifact, pending->key,

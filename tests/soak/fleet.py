@@ -49,6 +49,7 @@ class Soak:
         self.promised, self.first_number, self.is_over = set(), 0, False
         self.collects = threading.Event()
         self.fleet = [self.machine(f"machine-{number}") for number in range(MACHINES)]
+        (root / "remote").mkdir()
         for version in range(VERSIONS):
             folder = root / str(version)
             folder.mkdir()
