@@ -46,7 +46,7 @@ starts_warm() {
             "$1" exec --summary python3 -c "$program" 2>"$work/summary"
         KCACHE_DIR=$work/cache-torch "$1" stop
     done
-    grep -E 'inductor +[1-9][0-9]* +0 ' "$work/summary"
+    grep -E 'inductor-graph +1 +0 ' "$work/summary"
 }
 
 mkdir repository
