@@ -100,6 +100,18 @@ class Leases(FleetTest):
         metrics = self.kcache("stats", "--prometheus", env=waiters[0].machine).stdout
         self.assertRegex(metrics, r"lease\w*_seconds_count 1\n")
 
+    def test_nvcc_as_the_compiler_keeps_its_lease(self):
+        words = (KCACHE, *COMPILE, "--compiler=nvcc", "--", self.compiler)
+        holder = self.start(*words, env=self.machine("a"))
+        self.next_run()
+        waiter = self.start(*words, env=self.machine("b"))
+        await_true(lambda: len(self.requests("PUT", "/lease/")) > 7)
+        for each in self.temp.glob("*/started"):
+            each.with_name("go").touch()
+        for caller in (holder, waiter):
+            self.finish(caller)
+        self.assertEqual(sorted(self.outcomes()), ["compiled", "remote"])
+
     def one_waiter_takes_over(self, waiters):
         self.next_run().touch()
         for waiter in waiters:

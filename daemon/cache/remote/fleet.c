@@ -47,7 +47,7 @@ struct fleet_lease {
     uint64_t claimed_at; /* In microseconds. The other times are by the loop's clock. */
     uint64_t started_at, beat_at, busy_at, written_at, version_seen_at;
     uint64_t upload_deadline;
-    pid_t caller;   /* The process that runs the job, or 0 for a worker. */
+    pid_t caller;   /* The process that runs the job, or 0. */
     uint64_t ticks; /* Its processor time at `busy_at`. */
 };
 
@@ -224,6 +224,17 @@ static bool job_is_shared(const struct peer_request *request)
            (!tier->remote.trust.is_required || *tier->remote.signing_key);
 }
 
+/* The library starts kcache-nvcc as an orphan, so the caller's processor time says nothing of it.
+ */
+static bool job_runs_below_caller(struct arena *arena, const struct submission *submission)
+{
+    struct request request;
+    struct error ignored;
+    return submission->mode != SUBMIT_COMPILE &&
+           record_decode(arena, &request_schema, submission->request, &request, &ignored) &&
+           request.kind != JOB_NVCC;
+}
+
 struct fleet_lease *fleet_lease_new(const struct peer_request *request, fleet_callback *on_event,
                                     void *context)
 {
@@ -244,7 +255,7 @@ struct fleet_lease *fleet_lease_new(const struct peer_request *request, fleet_ca
     lease->tool = hash_short_of(bytes_of_text(submission->query.build));
     lease->longest_wait =
         submission->timeout_milliseconds ? submission->timeout_milliseconds : LONGEST_WAIT;
-    lease->caller = submission->mode == SUBMIT_COMPILE ? 0 : request->peer->pid;
+    lease->caller = job_runs_below_caller(&lease->arena, submission) ? request->peer->pid : 0;
     lease->tier->holders++;
     uv_timer_init(lease->tier->client.loop, &lease->timer);
     lease->timer.data = lease;
