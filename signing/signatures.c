@@ -237,9 +237,13 @@ static struct signature signature_fill(struct arena *arena, const struct packed_
     return signature;
 }
 
-bool packed_entry_sign(struct arena *arena, struct packed_entry *packed, EVP_PKEY *key,
+bool packed_entry_sign(struct arena *arena, struct packed_entry *packed, const char *key_path,
                        struct error *error)
 {
+    EVP_PKEY *key = *key_path ? signing_key_load(key_path, error) : NULL;
+    if (*key_path && !key)
+        return false;
+
     struct provenance *own = &packed->provenance;
     struct signature signature;
     bool signs = key && own->is_trusted && packed->request_hash.size == sizeof(struct sha256);
@@ -261,5 +265,6 @@ bool packed_entry_sign(struct arena *arena, struct packed_entry *packed, EVP_PKE
         LIST_PUSH(arena, &labels, label);
     }
     packed->label_provenances = labels;
+    EVP_PKEY_free(key);
     return (made && !arena->failed) || FAIL(error, STATUS_IO, "OpenSSL could not sign an entry");
 }

@@ -60,9 +60,9 @@ const char *signature_check_label(const struct signature *label, struct hash key
 const char *packed_entry_assess(struct arena *arena, struct packed_entry *packed,
                                 const struct trust *trust);
 
-/* Signs the entry and its labels, as far as they are trusted and `key` is not NULL. Of the other
- * signatures, it drops those that no longer hold, because the entry has been stripped. */
-bool packed_entry_sign(struct arena *arena, struct packed_entry *packed, EVP_PKEY *key,
+/* Signs the entry and its labels, as far as they are trusted and `key_path` is not empty. Of the
+ * other signatures, it drops those that no longer hold, because the entry has been stripped. */
+bool packed_entry_sign(struct arena *arena, struct packed_entry *packed, const char *key_path,
                        struct error *error);
 
 #define UNSIGNED_TEXT "is not signed"

@@ -62,17 +62,6 @@ STEP(label_or_tag)
             FAIL(error, STATUS_LIMIT, OVERFULL_TEXT));
 }
 
-/* A new bundle's daemon is the only one that reads the signing key. */
-static bool bundle_entry_sign(struct peer_request *request, struct packed_entry *packed,
-                              struct error *error)
-{
-    const char *path = request->peer->signing_key;
-    EVP_PKEY *key = *path ? signing_key_load(path, error) : NULL;
-    bool done = (key || !*path) && packed_entry_sign(&request->arena, packed, key, error);
-    EVP_PKEY_free(key);
-    return done;
-}
-
 STEP(put)
 {
     struct packed_entry *packed = &request->message.as_PUT;
@@ -88,10 +77,15 @@ STEP(put)
         request_may_hold_entries(&parts.request) &&
         scope_has_unverified(store, &request->peer->scope))
         packed->provenance.arrival = ARRIVAL_DERIVED;
-    if (!(is_for_bundle
-              ? bundle_entry_sign(request, packed, error) &&
-                    store_put(store, request->owner, packed, bytes_of("", 0), &added, error)
-              : scope_put(store, &request->peer->scope, packed, bytes_of("", 0), &added, error)))
+    /* A new bundle's daemon is the only one that reads the signing key. */
+    if (is_for_bundle &&
+        !packed_entry_sign(&request->arena, packed, request->peer->signing_key, error))
+        return false;
+    bool stored =
+        is_for_bundle
+            ? store_put(store, request->owner, packed, bytes_of("", 0), &added, error)
+            : scope_put(store, &request->peer->scope, packed, bytes_of("", 0), &added, error);
+    if (!stored)
         return false;
     request->reply.as_REPORT.entries = added;
     return store_trim(store, &request->arena, &admin->evicted, error);

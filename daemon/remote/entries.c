@@ -238,15 +238,6 @@ bool entry_prefetch(struct storage *storage, struct arena *arena,
     return found || !error_is_fatal(error);
 }
 
-static bool upload_sign(const struct remote_config *remote, struct arena *arena,
-                        struct packed_entry *packed, struct error *error)
-{
-    EVP_PKEY *key = *remote->signing_key ? signing_key_load(remote->signing_key, error) : NULL;
-    bool done = (key || !*remote->signing_key) && packed_entry_sign(arena, packed, key, error);
-    EVP_PKEY_free(key);
-    return done;
-}
-
 bool entry_publish(struct storage *storage, struct arena *arena,
                    const struct remote_request *message, struct remote_reply *reply,
                    struct error *error)
@@ -255,7 +246,7 @@ bool entry_publish(struct storage *storage, struct arena *arena,
     struct unpacked_entry parts;
     if (!record_decode(arena, &packed_entry_schema, message->packed, &packed, error) ||
         !packed_entry_unpack(arena, &packed, &parts, error) ||
-        !upload_sign(storage->remote, arena, &packed, error))
+        !packed_entry_sign(arena, &packed, storage->remote->signing_key, error))
         return false;
     /* An entry that came from a stripped bundle must not replace one that has what it lacks. */
     if (packed.lacks & (STRIPPED_OUTPUT | STRIPPED_TOOL_OUTPUT |
