@@ -17,4 +17,5 @@ foreach(name ${names})
     string(APPEND rows "    {\"${name}\", text_${index}, sizeof text_${index}},\n")
     math(EXPR index "${index} + 1")
 endforeach()
-file(WRITE ${OUTPUT} "${code}const struct standard_header standard_headers[] = {\n${rows}    {0},\n};\n")
+file(WRITE ${OUTPUT} "${code}struct standard_header standard_headers[] = {\n${rows}};\n"
+    "const size_t standard_header_count = ${index};\n")

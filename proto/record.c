@@ -140,15 +140,38 @@ static bool scalar_decode(enum field_type type, struct bytes bytes, void *value)
     return false;
 }
 
+static struct bytes value_read(struct reader *reader, unsigned *tag)
+{
+    *tag = (unsigned)reader_number(reader, 1);
+    return reader_take(reader, reader_number(reader, LENGTH_BYTES));
+}
+
+/* A list's items are encoded in a row, so the list can get all of its room at once. */
+static size_t items_count(const struct field *field, struct reader after_first)
+{
+    size_t count = 1;
+    for (unsigned tag; count < field->max && reader_has_more(&after_first); count++) {
+        value_read(&after_first, &tag);
+        if (tag != field->tag)
+            break;
+    }
+    return count;
+}
+
 /* Returns where the field's next value goes: the member itself, or a new item if the member is a
  * list. */
 static void *value_place(struct arena *arena, const struct field *field, uint8_t *member,
-                         struct error *error)
+                         struct reader rest, struct error *error)
 {
     if (!field->max)
         return member;
     struct any_list list;
     memcpy(&list, member, sizeof list);
+    if (!list.count) {
+        size_t count = items_count(field, rest);
+        list.items = arena_reserve(arena, count * value_size(field));
+        list.capacity = list.items ? count : 0;
+    }
     if (list.count == field->max) {
         error_set(error, STATUS_LIMIT, "a list is past its limit of %zu items", field->max);
         return NULL;
@@ -180,8 +203,8 @@ bool record_decode(struct arena *arena, const struct schema *schema, struct byte
     text_fields_init(schema, record);
 
     for (struct reader reader = reader_of(bytes); reader_has_more(&reader);) {
-        unsigned tag = (unsigned)reader_number(&reader, 1);
-        struct bytes value = reader_take(&reader, reader_number(&reader, LENGTH_BYTES));
+        unsigned tag;
+        struct bytes value = value_read(&reader, &tag);
         if (reader.failed)
             return FAIL(error, STATUS_INVALID, "a %s record is cut short", schema->name);
 
@@ -192,7 +215,7 @@ bool record_decode(struct arena *arena, const struct schema *schema, struct byte
         if (!field)
             continue;
 
-        void *place = value_place(arena, field, (uint8_t *)record + field->offset, error);
+        void *place = value_place(arena, field, (uint8_t *)record + field->offset, reader, error);
         if (!place)
             return false;
         if (field->type == FIELD_RECORD) {

@@ -103,6 +103,11 @@ static struct file_state *file_state_at(struct dependency_checker *checker, cons
     return file_state_stat(checker, path, strlen(path));
 }
 
+static struct file_state *file_state_absent(struct dependency_checker *checker)
+{
+    return arena_new(&checker->arena, 1, sizeof(struct file_state));
+}
+
 static struct file_state *file_state_under(struct dependency_checker *checker, const char *folder,
                                            const char *rest, bool expect_absent)
 {
@@ -110,20 +115,24 @@ static struct file_state *file_state_under(struct dependency_checker *checker, c
     size_t known = strlen(folder);
     size_t more = strlen(rest);
     if (known + more >= sizeof path) /* No file has so long a name. */
-        return arena_new(&checker->arena, 1, sizeof(struct file_state));
+        return file_state_absent(checker);
     memcpy(mempcpy(path, folder, known), rest, more + 1);
     return file_state_at(checker, path, known, expect_absent);
 }
 
-static struct file_state *file_state_standard(struct dependency_checker *checker, const char *name)
+static struct file_state *file_state_standard(struct dependency_checker *checker, const char *name,
+                                              bool unmarked)
 {
     struct file_state *state = arena_new(&checker->arena, 1, sizeof *state);
-    const struct standard_header *standard = name ? standard_header_find(name) : NULL;
+    struct standard_header *standard = standard_header_find(name);
     if (state && standard) {
         state->kind = PATH_FILE;
         state->text = bytes_of(standard->text, standard->size);
         state->device = UINT64_MAX;
         state->inode = (uint64_t)(standard - standard_headers);
+        state->content = standard_header_hash(standard);
+        state->hashed = true;
+        state->unmarked = unmarked; /* The header has no byte-order mark. */
     }
     return state;
 }
@@ -164,19 +173,19 @@ static struct file_state *file_state_find(struct dependency_checker *checker,
         return file_state_under(checker, path[0] == '/' ? "" : paths->base, path, expect_absent);
     const char *name = rest + (*rest == '/');
     if (text_equal(root->name, ROOT_STANDARD))
-        return file_state_standard(checker, name);
+        return file_state_standard(checker, name, paths->strip_bom);
 
     /* kcache's standard headers hide any header of the same name in the toolkit's folder, because a
      * Linux distribution may keep the toolkit's headers in the same folder as the host's. */
     const char *included = text_after(name, "cccl/") ? text_after(name, "cccl/") : name;
     if (text_equal(root->name, ROOT_TOOLKIT) && standard_header_find(included))
-        return file_state_standard(checker, NULL);
+        return file_state_absent(checker);
     LIST_EACH (folder, &root->folders) {
         struct file_state *state = file_state_under(checker, *folder, rest, expect_absent);
         if (!state || state->kind != PATH_ABSENT)
             return state;
     }
-    return file_state_standard(checker, NULL);
+    return file_state_absent(checker);
 }
 
 /* A stat hash asserts that the file with this stamp has this content. It cannot vouch for any other

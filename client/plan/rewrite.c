@@ -9,6 +9,10 @@
 #include <unistd.h>
 
 #define HOST_FOLDER "/usr/include"
+#define SYSTEM_FOLDER_FLAG "-Xcudafe=--sys_include="
+
+/* From CUDA 13, CUB, Thrust and libcu++ are in a folder of their own. */
+#define CCCL_FOLDER "/cccl"
 
 static const char *root_add(struct plan *plan, const char *kind, unsigned number,
                             const char *folder)
@@ -26,7 +30,9 @@ static void folders_rename(struct plan *plan)
     struct arena *arena = &plan->arena;
     struct request *request = &plan->request;
     const char *name = text_base_name(request->name);
-    plan->paths.base = arena_format(arena, "%.*s", (int)(name - request->name), request->name);
+    plan->paths.base =
+        (const char *)arena_copy(arena, bytes_of(request->name, (size_t)(name - request->name)))
+            .data;
     plan->paths.has_fixed_names = true;
     request->name = *name ? name : DEFAULT_PROGRAM_NAME;
 
@@ -52,16 +58,9 @@ static void folders_rename(struct plan *plan)
  * cannot pass a path with white space or a comma through -Xcudafe, so such a path gets -I. */
 static void system_folder_add(struct plan *plan, const char *folder, const char *suffix)
 {
-    const char *flag = strpbrk(folder, " \t\r\n,") ? "-I" : "-Xcudafe=--sys_include=";
+    const char *flag = strpbrk(folder, " \t\r\n,") ? "-I" : SYSTEM_FOLDER_FLAG;
     LIST_PUSH(&plan->arena, &plan->request.options,
               arena_format(&plan->arena, "%s%s%s", flag, folder, suffix));
-}
-
-/* From CUDA 13, CUB, Thrust and libcu++ are in a folder of their own. */
-static void toolkit_add(struct plan *plan, const char *folder)
-{
-    system_folder_add(plan, folder, "/cccl");
-    system_folder_add(plan, folder, "");
 }
 
 static void search_path_extend(struct plan *plan, const struct texts *toolkit, bool real_paths)
@@ -69,15 +68,19 @@ static void search_path_extend(struct plan *plan, const struct texts *toolkit, b
     LIST_PUSH(&plan->arena, &plan->paths.list, {.name = ROOT_STANDARD});
     LIST_PUSH(&plan->arena, &plan->paths.list, {ROOT_TOOLKIT, *toolkit});
     if (!real_paths) {
-        toolkit_add(plan, ROOT_TOOLKIT);
-        system_folder_add(plan, ROOT_STANDARD, "");
+        LIST_PUSH(&plan->arena, &plan->request.options,
+                  SYSTEM_FOLDER_FLAG ROOT_TOOLKIT CCCL_FOLDER);
+        LIST_PUSH(&plan->arena, &plan->request.options, SYSTEM_FOLDER_FLAG ROOT_TOOLKIT);
+        LIST_PUSH(&plan->arena, &plan->request.options, SYSTEM_FOLDER_FLAG ROOT_STANDARD);
         return;
     }
     /* kcache's standard headers go first, because the toolkit's real folder may also hold the
      * host's headers. */
     LIST_PUSH(&plan->arena, &plan->request.options, "-I" ROOT_STANDARD);
-    LIST_EACH (folder, toolkit)
-        toolkit_add(plan, *folder);
+    LIST_EACH (folder, toolkit) {
+        system_folder_add(plan, *folder, CCCL_FOLDER);
+        system_folder_add(plan, *folder, "");
+    }
 }
 
 static bool is_same_folder(const struct stat *one, const char *path)
@@ -99,7 +102,7 @@ static void toolkit_options_drop(struct plan *plan, const struct texts *toolkit)
             LIST_EACH (folder, toolkit)
                 is_toolkit |=
                     is_same_folder(&named, *folder) ||
-                    is_same_folder(&named, arena_format(&plan->arena, "%s/cccl", *folder));
+                    is_same_folder(&named, arena_format(&plan->arena, "%s" CCCL_FOLDER, *folder));
         if (!is_toolkit)
             options->items[kept++] = *option;
     }

@@ -4,6 +4,8 @@
 
 #include "lib/base/text.h"
 
+#include <endian.h>
+
 struct reader {
     struct bytes rest;
     bool failed;
@@ -36,14 +38,14 @@ static inline uint64_t reader_number(struct reader *reader, size_t size)
 {
     struct bytes taken = reader_take(reader, size);
     uint64_t value = 0;
-    for (size_t i = taken.size; i-- > 0;)
-        value = value << 8 | taken.data[i];
-    return value;
+    if (size && size <= sizeof value && !reader->failed)
+        memcpy(&value, taken.data, size);
+    return le64toh(value);
 }
 
 /* Writes `value` as a little-endian number of `size` bytes. */
 static inline void number_put(uint8_t *place, uint64_t value, size_t size)
 {
-    for (size_t i = 0; i < size; i++)
-        place[i] = (uint8_t)(value >> 8 * i);
+    value = htole64(value);
+    memcpy(place, &value, size);
 }
