@@ -11,6 +11,8 @@ static bool insert_work(struct task *task, struct store *store, struct error *er
     if (!scope_put(store, &insert->scope, &insert->packed, insert->answer->stat_cache, &added,
                    error))
         return false;
+    /* The store may have kept another result with this key, such as a value that was put since. */
+    insert->is_exact &= added;
     struct error ignored; /* The entry is still served and uploaded. */
     struct backlog_item item =
         backlog_item_of(insert->scope.owner, insert->packed.key, insert->query->arch);

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import sqlite3
 import subprocess
 import tempfile
@@ -54,6 +55,7 @@ class ToolTest(unittest.TestCase):
         self.folder = self.root / "work"
         self.temp.mkdir()
         self.folder.mkdir()
+        self.runs = set()
         self.nvcc = real_nvcc()
         self.ptxas = str(Path(self.nvcc).with_name("ptxas"))
         self.env = {k: v for k, v in os.environ.items() if not k.startswith("KCACHE_")}
@@ -91,6 +93,18 @@ class ToolTest(unittest.TestCase):
             text=True,
             **more,
         )
+
+    def group_start(self, *words, **more):
+        """Starts a process group that ends with the test."""
+
+        def end():
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.communicate()
+
+        process = self.start(*words, start_new_session=True, **more)
+        self.addCleanup(end)
+        return process
 
     def finish(self, process, status=0):
         out, err = process.communicate()
@@ -136,6 +150,12 @@ class ToolTest(unittest.TestCase):
         """Writes a script that runs a line of shell and then g++. Returns nvcc's option for it."""
         script = f'#!/bin/sh\n{line}\nexec {shutil.which("g++")} "$@"\n'
         return f"-ccbin={self.write(f'{name}/g++', script, 0o755)}"
+
+    def next_run(self):
+        """Waits for one more compiler to write $TMPDIR/started. Returns the file `go` beside it."""
+        run = await_true(lambda: set(self.temp.glob("*/started")) - self.runs).pop()
+        self.runs.add(run)
+        return run.with_name("go")
 
     def machine(self, name):
         """Returns the environment of another machine, which has a store of its own."""

@@ -1,6 +1,5 @@
 """Machines that share a remote compile once, start in few round trips, and can keep it small."""
 
-import contextlib
 import os
 import random
 import re
@@ -56,25 +55,13 @@ class Leases(FleetTest):
         pause = "i=0; while [ $((i += 1)) -lt 9999 ]; do :; done"  # A program would be traced.
         line = f': >"$TMPDIR/started"; until [ -e "$TMPDIR/go" ]; do {pause}; done'
         self.compiler = self.host_compiler("bin", line)
-        self.runs = set()
 
     def caller(self, name, **more):
         words = [KCACHE, "nvcc", "-ptx", self.compiler, "k.cu", "-o", f"{name}.ptx"]
         env = {**self.machine(name), **more}
-        process = self.start(*words, env=env, start_new_session=True)
-        self.addCleanup(self.caller_end, process)
+        process = self.group_start(*words, env=env)
         process.machine = env
         return process
-
-    def caller_end(self, process):
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.communicate()
-
-    def next_run(self):
-        run = await_true(lambda: set(self.temp.glob("*/started")) - self.runs).pop()
-        self.runs.add(run)
-        return run.with_name("go")
 
     def holder_and_waiters(self, count):
         holder = self.caller("holder")
@@ -123,7 +110,7 @@ class Leases(FleetTest):
         daemon = self.kcache_json("status", env=holder.machine)[0]["pid"]
         os.killpg(holder.pid, signal.SIGSTOP)
         os.kill(daemon, signal.SIGKILL)
-        self.caller_end(holder)
+        os.killpg(holder.pid, signal.SIGKILL)
         self.one_waiter_takes_over(waiters)
 
     def test_lease_passes_on_when_its_job_hangs(self):
@@ -209,6 +196,35 @@ class Leases(FleetTest):
         self.write("go", "")
         self.finish(holder)
         self.assertEqual(self.finish(waiter).stdout, "b'made'\n")
+
+
+class Races(FleetTest):
+    def value_call(self, call, env):
+        program = f"import kcache; print(kcache.{call})"
+        return self.start(sys.executable, "-c", program, env={**PYTHON, **env})
+
+    def test_fetch_that_a_put_overtakes_does_not_bring_the_old_value_back(self):
+        asked, may_answer = threading.Event(), threading.Event()
+
+        class Slow(Bucket):
+            def intercept(self):
+                if self.command == "GET" and "/entry/" in self.path:
+                    asked.set()
+                    may_answer.wait()
+
+        self.http(Slow)
+        writer = self.machine("writer")
+        self.finish(self.value_call("put('tiny', 'x', b'old')", writer))
+        self.kcache("stop", env=writer)
+        reader = {"KCACHE_REMOTE_READ_ONLY": "1"}
+        getter = self.value_call("get('tiny', 'x')", reader)
+        asked.wait()
+        self.finish(self.value_call("put('tiny', 'x', b'new')", reader))
+        may_answer.set()
+        self.finish(getter)
+        for publish in "10":
+            later = self.value_call("get('tiny', 'x')", {**reader, "KCACHE_PUBLISH": publish})
+            self.assertEqual(self.finish(later).stdout, "b'new'\n")
 
 
 class RoundTrips(FleetTest):

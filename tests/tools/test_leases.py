@@ -1,6 +1,5 @@
 """Many callers share one run of nvcc, and no caller can hold the others up."""
 
-import contextlib
 import os
 import signal
 
@@ -13,24 +12,10 @@ class Leases(ToolTest):
         # Each run waits until the test puts a file into the run's own temporary folder.
         line = ': >"$TMPDIR/started"; until [ -e "$TMPDIR/go" ]; do :; done'
         self.compiler = self.host_compiler("bin", line)
-        self.runs = set()
 
     def caller(self, output):
         words = [KCACHE, "nvcc", "-ptx", self.compiler, "k.cu", "-o", output]
-        process = self.start(*words, start_new_session=True)
-        self.addCleanup(self.caller_end, process)
-        return process
-
-    def caller_end(self, process):
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.communicate()
-
-    def next_run(self):
-        """Returns the file that lets the next run of nvcc go on."""
-        run = await_true(lambda: set(self.temp.glob("*/started")) - self.runs).pop()
-        self.runs.add(run)
-        return run.with_name("go")
+        return self.group_start(*words)
 
     def await_waiters(self, count):
         await_true(lambda: self.kcache_json("status")[0]["waiting"] == count)

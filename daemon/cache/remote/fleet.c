@@ -11,9 +11,7 @@
 /* These times are in milliseconds. */
 #define SLOW_JOB 1000
 #define RENEW_PERIOD 1000
-#define SILENT_JOB                                                                                 \
-    2500 /* The holder gives the lease up if its job shows no life for this long.                  \
-          */
+#define SILENT_JOB 2500 /* A job that shows no life for this long loses its lease. */
 #define SILENT_HOLDER 4000
 #define UPLOAD_POLL 5
 #define LONGEST_WAIT 3600000 /* This applies if the submission has no timeout. */
