@@ -246,13 +246,15 @@ static bool read_prepare_work(struct task *task, struct store *store, struct err
 
 static void on_read_prepared(struct task *task, const struct error *error)
 {
+    struct peer_request *request = CONTAINER_OF(task, struct admin_task, task)->request;
+    if (request->type == MESSAGE_LIST && request->cache->options.store.mirror)
+        memory_cache_forget(&request->cache->state.memory, NULL); /* Entries may have gone. */
     if (error) {
         on_finished(task, error);
         return;
     }
     *task = (struct task){.work = read_work, .done = on_read};
-    db_thread_submit(CONTAINER_OF(task, struct admin_task, task)->request->cache->state.scanner,
-                     task);
+    db_thread_submit(request->cache->state.scanner, task);
 }
 
 void admin_begin(struct peer_request *request, const struct admin_operation *operation)

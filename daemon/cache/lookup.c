@@ -265,6 +265,7 @@ static bool mirror_read_work(struct task *task, struct store *store, struct erro
 static void on_mirror_read(struct task *task, const struct error *error)
 {
     struct peer_request *request = CONTAINER_OF(task, struct peer_request, task);
+    memory_cache_forget(&request->cache->state.memory, NULL); /* Entries may have been removed. */
     if (error)
         request_fail(request, error);
     else

@@ -104,6 +104,16 @@ class Loss(ToolTest):
         self.kcache("stop")
         self.finish(daemon)
 
+    def test_entry_that_another_host_removed_can_be_added_again(self):
+        self.env["KCACHE_MIRROR"] = str(self.root / "mirror")
+        key = self.add(1)
+        other = self.machine("other")
+        self.assertEqual(self.held(env=other), {key: []})
+        self.kcache("rm", key, env=other)
+        self.assertEqual(self.held(), {})
+        self.kcache("add", "v.cubin", "-a", "90")
+        self.assertEqual(self.held(env=other), {key: []})
+
     @needs_hook
     def test_labels_and_added_entries_follow_a_shared_home_to_the_next_host(self):
         (self.root / "NFS").mkdir()
