@@ -546,7 +546,7 @@ struct gpu {
     X(50, PROGRESS, remote_progress)                                                               \
     X(51, RUN_REPORT, run_report)                                                                  \
     X(52, HANDOVER_REQUEST, nothing)                                                               \
-    X(53, HANDOVER, reference)
+    X(53, HANDOVER, nothing)
 
 enum message_type {
 #define X(number, name, record) MESSAGE_##name = (number),

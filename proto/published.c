@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdalign.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static uint64_t checksum_of(const uint8_t *file, const struct published_header *header)
 {
@@ -12,11 +13,18 @@ static uint64_t checksum_of(const uint8_t *file, const struct published_header *
     return hash_short_of(bytes_of(file + skipped, published_stat_cache_offset(header) - skipped));
 }
 
-struct hash published_name_salt(struct hash name, struct hash salt)
+off_t index_find(int fd, struct hash name, struct hash wanted, struct index_slot *slot)
 {
-    for (size_t i = 0; i < sizeof name.bytes; i++)
-        name.bytes[i] ^= salt.bytes[i];
-    return name;
+    struct index_slot bucket[INDEX_WAYS];
+    size_t start = hash_short_of(bytes_of(&name, sizeof name)) % INDEX_BUCKETS * sizeof bucket;
+    if (pread(fd, bucket, sizeof bucket, (off_t)start) != sizeof bucket)
+        return -1;
+    for (size_t way = 0; way < INDEX_WAYS; way++) {
+        *slot = bucket[way];
+        if (hash_equal(slot->name, wanted))
+            return (off_t)(start + way * sizeof *slot);
+    }
+    return -1;
 }
 
 /* Returns where the artifact's main part lies in an encoded answer. */
@@ -98,6 +106,6 @@ uint64_t published_store_stamp(const char *folder)
     /* Times in whole seconds could hide a write. */
     if (stat(path, &status) != 0 || !status.st_ctim.tv_nsec)
         return 0;
-    /* A release with another layout of the files must not trust them. */
-    return (file_stat_hash(&status) ^ log << 1) + sizeof(struct use_log_header);
+    /* Another release may have another layout of the files, and must not trust them. */
+    return (file_stat_hash(&status) ^ log << 1) + KCACHE_RELEASE_NUMBER;
 }

@@ -7,17 +7,23 @@
  * answers become void when any other program, such as a daemon of release 1, changes the store. The
  * files never leave their machine, so numbers are in its byte order.
  *
- * A client that cannot reach the folder by its path gets a handover, which is a salt and two
- * descriptors. One is for the folder, which it may search and may not list. The salt is one user's
- * secret, and is mixed into the name of each of that user's answers. The other descriptor is a
- * socket that stands in for the use log. The daemon closes its end when the answers become void. */
+ * A client that cannot reach the folder by its path gets a handover, which is two descriptors. The
+ * first is read-only, and is for a file with no name that holds one user's answers behind an index.
+ * It is not for a folder, because `..` would lead from there out of the client's container. The
+ * second is a socket that stands in for the use log. The daemon closes its end when the answers
+ * become void. */
 #pragma once
 
 #include "proto/messages.h"
 
+#include <sys/types.h>
+
 #define STORE_FILE_NAME "store.db"
 #define PUBLISHED_FOLDER_NAME "published"
 #define USE_LOG_NAME "uses"
+
+/* An answer takes a whole number of these blocks on the disk. */
+#define PUBLISHED_BLOCK_BYTES ((size_t)4096)
 
 struct use_log_header {
     uint64_t epoch;       /* An answer is valid only if it has this number too. */
@@ -31,7 +37,7 @@ struct use_log_header {
 };
 
 enum {
-    HANDOVER_FOLDER,
+    HANDOVER_ANSWERS,
     HANDOVER_USES,
     HANDOVER_FILES,
 };
@@ -59,7 +65,20 @@ static inline size_t published_stat_cache_offset(const struct published_header *
     return sizeof *header + header->padding + header->answer_bytes;
 }
 
-struct hash published_name_salt(struct hash name, struct hash salt);
+/* A handover's file starts with a hash table of these slots. No later answer reuses an answer's
+ * bytes, and an answer that is removed while a client reads it fails its checksum. */
+struct index_slot {
+    struct hash name; /* Zero if the slot is free. */
+    uint64_t offset, size;
+};
+
+#define INDEX_BUCKETS ((size_t)2048)
+#define INDEX_WAYS ((size_t)8)
+#define INDEX_BYTES (INDEX_BUCKETS * INDEX_WAYS * sizeof(struct index_slot))
+
+/* Looks for `wanted` in the bucket of the answer with this name. Pass the name again to find the
+ * answer's slot, or zero to find a free one. Returns the slot's offset in the file, or -1. */
+off_t index_find(int fd, struct hash name, struct hash wanted, struct index_slot *slot);
 
 /* The caller sets the header's name and epochs. */
 struct bytes published_encode(struct arena *arena, struct published_header header,

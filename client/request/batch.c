@@ -1,7 +1,6 @@
 #include "client/request/batch.h"
 
 #include "client/request/leases.h"
-#include "client/transport/handover.h"
 #include "client/transport/route.h"
 #include "lib/base/clock.h"
 
@@ -255,11 +254,11 @@ static bool route_run(struct batch *batch, struct error *error)
         bool completed = conversation_run(batch, connection, error);
         struct error ignored; /* Only stat cache updates are left to send. */
         if (completed && !batch->cut_short &&
-            channel_flush(&connection->channel, CANCEL_POLL_MILLISECONDS, &ignored) &&
-            (batch->privately || batch->options.window ||
-             !published_needs_handover(batch->client) ||
-             handover_ask(&batch->client->handed, &connection->channel, batch->count))) {
+            channel_flush(&connection->channel, CANCEL_POLL_MILLISECONDS, &ignored)) {
             connection_return(connection);
+            if (!batch->privately && !batch->options.window &&
+                published_needs_handover(batch->client))
+                route_note_requests(batch->client, batch->count);
             continue;
         }
         losses = completed || batch->finished > finished ? 0 : losses + !connection->reused;

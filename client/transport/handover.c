@@ -12,7 +12,6 @@
 
 /* A handover costs a round trip, which a program that asks only once would not earn back. */
 #define FIRST_REQUESTS 2
-#define REPLY_MILLISECONDS 100
 #define REPLY_BYTES 1024
 
 /* How long the client waits before it asks again. */
@@ -45,7 +44,7 @@ static unsigned reply_receive(int fd, struct handover *handover)
 {
     uint8_t reply[REPLY_BYTES];
     int files[HANDOVER_FILES];
-    if (poll(&(struct pollfd){fd, POLLIN}, 1, REPLY_MILLISECONDS) != 1)
+    if (poll(&(struct pollfd){fd, POLLIN}, 1, HANDOVER_MILLISECONDS) != 1)
         return 0;
     ssize_t size = socket_receive_files(fd, reply, sizeof reply, files, HANDOVER_FILES);
     for (size_t i = 0; i < HANDOVER_FILES; i++) {
@@ -54,32 +53,30 @@ static unsigned reply_receive(int fd, struct handover *handover)
         if (file >= 0 && fstat(file, &status) == 0)
             handover->files[i] = kept_file_of(file, &status);
     }
-    struct arena arena = {0};
     struct frame frame;
-    struct reference salt = {0};
-    struct error ignored;
-    bool is_read =
-        size > 0 &&
-        frame_scan(bytes_of(reply, (size_t)size), &frame, &(size_t){0}) == FRAME_COMPLETE &&
-        (frame.type != MESSAGE_HANDOVER || frame_decode(&arena, &frame, &salt, &ignored));
-    handover->salt = salt.hash;
-    arena_release(&arena);
+    bool is_read = size > 0 && frame_scan(bytes_of(reply, (size_t)size), &frame, &(size_t){0}) ==
+                                   FRAME_COMPLETE;
     return is_read ? frame.type : 0;
 }
 
-bool handover_ask(struct handover_slot *slot, struct channel *daemon, size_t requests)
+bool handover_is_due(struct handover_slot *slot, size_t requests)
 {
     if (slot->handover || atomic_fetch_add(&slot->requests, requests) + requests < FIRST_REQUESTS ||
         clock_microseconds() < slot->next_ask)
-        return true;
+        return false;
     slot->next_ask = clock_microseconds() + PAUSE_MICROSECONDS;
+    return true;
+}
+
+void handover_ask(struct handover_slot *slot, struct channel *daemon)
+{
     struct handover *handover = memory_new(sizeof *handover);
     if (!handover)
-        return true;
+        return;
     handover->holders = 1;
     struct error ignored;
     channel_send(daemon, MESSAGE_HANDOVER_REQUEST, 0, NULL);
-    unsigned type = channel_flush(daemon, REPLY_MILLISECONDS, &ignored)
+    unsigned type = channel_flush(daemon, HANDOVER_MILLISECONDS, &ignored)
                         ? reply_receive(daemon->fd, handover)
                         : 0;
     if (type == MESSAGE_HANDOVER)
@@ -88,7 +85,6 @@ bool handover_ask(struct handover_slot *slot, struct channel *daemon, size_t req
         handover_release(handover);
     if (type == MESSAGE_FAILURE)
         slot->next_ask = clock_microseconds() + REFUSED_MICROSECONDS;
-    return type == MESSAGE_HANDOVER || type == MESSAGE_FAILURE;
 }
 
 struct handover *handover_take(struct handover_slot *slot)
@@ -103,7 +99,7 @@ struct handover *handover_take(struct handover_slot *slot)
 
     struct stat status;
     struct pollfd uses = {handover->files[HANDOVER_USES].fd, POLLOUT};
-    bool is_open = kept_file_is_ours(&handover->files[HANDOVER_FOLDER], &status) &&
+    bool is_open = kept_file_is_ours(&handover->files[HANDOVER_ANSWERS], &status) &&
                    kept_file_is_ours(&handover->files[HANDOVER_USES], &status) &&
                    poll(&uses, 1, 0) >= 0 && !(uses.revents & ~POLLOUT);
     if (is_open && uses.revents)

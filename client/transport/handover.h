@@ -6,9 +6,11 @@
 #include "proto/channel.h"
 #include "proto/published.h"
 
+/* How long a client waits for each step of asking for a handover. */
+#define HANDOVER_MILLISECONDS 100
+
 struct handover {
     struct kept_file files[HANDOVER_FILES];
-    struct hash salt;
     unsigned holders;
 };
 
@@ -19,9 +21,11 @@ struct handover_slot {
     _Atomic uint64_t next_ask; /* No handover is asked for before this time. */
 };
 
-/* Call this with an idle connection that has just served this many requests. It asks for a handover
- * if one is due. Returns false if the connection must then be closed. */
-bool handover_ask(struct handover_slot *slot, struct channel *daemon, size_t requests);
+/* Counts requests that have gone through the socket. Returns true if it is now time to ask. */
+bool handover_is_due(struct handover_slot *slot, size_t requests);
+
+/* The reply may be left outstanding, so the caller must then close the connection. */
+void handover_ask(struct handover_slot *slot, struct channel *daemon);
 
 /* Returns NULL unless the client has a handover whose daemon keeps the answers true, and has room
  * for more uses. Pass the result to handover_release. */

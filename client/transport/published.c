@@ -138,13 +138,13 @@ static bool labels_are_current(const struct published_reader *reader,
            reader->header.store_stamp == published_store_stamp(reader->client->settings.folder);
 }
 
-static bool answer_read(struct published *published, struct hash name, const struct stat *status)
+static bool answer_read(struct published *published, int fd, struct index_slot place)
 {
-    size_t size = (size_t)status->st_size;
-    uint8_t *data = size <= LIMIT_FRAME_BYTES ? arena_reserve(&published->arena, size + 1) : NULL;
-    return data && read(published->fd, data, size) == (ssize_t)size &&
-           published_decode(&published->arena, bytes_of(data, size), name, &published->header,
-                            &published->answer);
+    uint8_t *data =
+        place.size <= LIMIT_FRAME_BYTES ? arena_reserve(&published->arena, place.size + 1) : NULL;
+    return data && pread(fd, data, place.size, (off_t)place.offset) == (ssize_t)place.size &&
+           published_decode(&published->arena, bytes_of(data, place.size), place.name,
+                            &published->header, &published->answer);
 }
 
 static bool handed_open(struct published_reader *reader, kcache_client *client, struct hash name,
@@ -156,12 +156,9 @@ static bool handed_open(struct published_reader *reader, kcache_client *client, 
     }
     if (!reader->handover)
         return false;
-    struct stat status;
-    name = published_name_salt(name, reader->handover->salt);
-    published->fd = openat(reader->handover->files[HANDOVER_FOLDER].fd, hash_format(name).text,
-                           O_RDONLY | O_CLOEXEC);
-    return published->fd >= 0 && fstat(published->fd, &status) == 0 &&
-           answer_read(published, name, &status);
+    struct index_slot slot;
+    int fd = reader->handover->files[HANDOVER_ANSWERS].fd;
+    return index_find(fd, name, name, &slot) >= 0 && answer_read(published, fd, slot);
 }
 
 bool published_open(struct published_reader *reader, kcache_client *client,
@@ -177,7 +174,9 @@ bool published_open(struct published_reader *reader, kcache_client *client,
         return false;
     if (reader->state == LOG_CLOSED)
         log_open(reader, client);
-    return reader->state == LOG_TRUSTED && answer_read(published, query->publish_as, &status) &&
+    return reader->state == LOG_TRUSTED &&
+           answer_read(published, published->fd,
+                       (struct index_slot){query->publish_as, 0, (uint64_t)status.st_size}) &&
            published->header.epoch == reader->header.epoch &&
            (!published->header.label_epoch || labels_are_current(reader, &published->header));
 }

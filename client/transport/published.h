@@ -22,7 +22,7 @@ struct published_reader {
 
 /* An open published answer. */
 struct published {
-    int fd;
+    int fd;             /* -1 for an answer from a handover. */
     struct arena arena; /* Holds the file, from which the answer borrows. */
     struct published_header header;
     struct answer answer;

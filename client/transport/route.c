@@ -182,6 +182,19 @@ void connection_return(struct connection *connection)
     idle_put(&connection->client->idle, connection);
 }
 
+/* The handover gets a connection of its own, because closing any other could end a lease. */
+void route_note_requests(kcache_client *client, size_t count)
+{
+    if (!handover_is_due(&client->handed, count))
+        return;
+    struct error ignored;
+    struct connection *connection =
+        route_open(client, ROUTE_RUNNING, deadline_after(HANDOVER_MILLISECONDS), &ignored);
+    if (connection && release_is_ours(connection))
+        handover_ask(&client->handed, &connection->channel);
+    connections_free(connection);
+}
+
 bool connection_call(kcache_client *client, enum route route, enum message_type type,
                      const void *request, struct arena *arena, enum message_type expected,
                      void *reply, struct error *error)

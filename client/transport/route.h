@@ -19,6 +19,10 @@ struct connection *connection_take(kcache_client *client, enum route route, uint
                                    struct error *error);
 void connection_return(struct connection *connection);
 
+/* Call this after the socket has served requests that a handover could have. It asks the daemon for
+ * one, if that is due. */
+void route_note_requests(kcache_client *client, size_t count);
+
 /* Connects to the system daemon, whether or not it can serve this client. */
 struct connection *connection_to_system(kcache_client *client, uint64_t deadline,
                                         struct error *error);

@@ -7,15 +7,13 @@
 struct handing {
     struct task task;
     struct peer_request *request;
-    struct reference salt;
     int files[HANDOVER_FILES];
 };
 
 static bool handing_work(struct task *task, struct store *store, struct error *error)
 {
     struct handing *handing = CONTAINER_OF(task, struct handing, task);
-    return store_hand_over(store, handing->request->owner, &handing->salt.hash, handing->files,
-                           error);
+    return store_hand_over(store, handing->request->owner, handing->files, error);
 }
 
 static void on_handed(struct task *task, const struct error *error)
@@ -26,9 +24,8 @@ static void on_handed(struct task *task, const struct error *error)
         request_fail(request, error);
         return;
     }
-    bool is_sent =
-        !request_is_abandoned(request) &&
-        request->peer->hand_over(request->peer, request->id, &handing->salt, handing->files);
+    bool is_sent = !request_is_abandoned(request) &&
+                   request->peer->hand_over(request->peer, request->id, handing->files);
     for (size_t i = 0; i < HANDOVER_FILES; i++)
         if (handing->files[i] >= 0)
             close(handing->files[i]);

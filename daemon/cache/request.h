@@ -20,8 +20,7 @@ struct peer {
     uint64_t since; /* When the peer connected, by the loop's clock. */
     void (*send)(struct peer *peer, enum message_type type, uint32_t id, const void *message);
     /* Sends a HANDOVER with its descriptors. Returns false if that cannot be done at once. */
-    bool (*hand_over)(struct peer *peer, uint32_t id, const struct reference *salt,
-                      const int *files);
+    bool (*hand_over)(struct peer *peer, uint32_t id, const int *files);
     void (*hold)(struct peer *peer, bool held); /* Pauses or resumes the peer's requests. */
     size_t (*unread)(struct peer *peer); /* The bytes received of a message that is incomplete. */
     /* Runs once the peer has disconnected and its last request has ended. */

@@ -42,13 +42,12 @@ static void peer_send(struct peer *peer, enum message_type type, uint32_t id, co
     stream_send(&session->stream, type, id, message);
 }
 
-static bool peer_hand_over(struct peer *peer, uint32_t id, const struct reference *salt,
-                           const int *files)
+static bool peer_hand_over(struct peer *peer, uint32_t id, const int *files)
 {
     struct stream *stream = &CONTAINER_OF(peer, struct session, peer)->stream;
     struct buffer frame = {0};
     int fd;
-    frame_append_message(&frame, MESSAGE_HANDOVER, id, salt);
+    frame_append_message(&frame, MESSAGE_HANDOVER, id, NULL);
     /* A frame this small is sent whole or not at all. */
     bool is_sent = !stream->busy && !stream->output.size &&
                    uv_fileno((uv_handle_t *)&stream->pipe, &fd) == 0 &&

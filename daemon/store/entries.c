@@ -74,10 +74,7 @@ static void entry_write(struct store *store, uid_t owner, const struct packed_en
 
     unpublish_entry(store, id);
     provenance_write(store, id, "", &packed->provenance);
-    if (packed->provenance.arrival != ARRIVAL_OWN && !packed->provenance.is_trusted &&
-        store->options.role == STORE_CACHE)
-        RUN(store, "INSERT OR IGNORE INTO counters VALUES (?, '" UNVERIFIED_COUNTER "', 1)",
-            NUMBER(owner));
+    provenance_note_unverified(store, owner, &packed->provenance);
     RUN(store, "DELETE FROM uses WHERE entry = ?", NUMBER(id));
     for (size_t i = 0; i < COUNT_OF(blobs); i++)
         blob_attach(store, owner, id, hashes[i], blobs[i]);
@@ -198,7 +195,7 @@ bool entries_remove(struct store *store, uid_t owner, const struct removal *remo
 {
     /* A deleted answer could come back from a backup, and serve an entry that the user removed. */
     if (removal->all || removal->all_unkept || removal->keys.count)
-        publisher_reset(store);
+        store_unpublish(store);
     sql_begin_writing(store);
     store->must_sync = true;
     if (removal->all || removal->all_unkept)

@@ -92,7 +92,7 @@ static uint64_t database_budget(struct store *store, uint64_t limit, uint64_t ro
     uint64_t used = used_bytes(store);
     if (!share || used + share <= room || kept_bytes(store, used) + 2 * share <= room)
         return room - share;
-    publisher_reset(store);
+    store_unpublish(store);
     return room;
 }
 
@@ -188,7 +188,7 @@ bool store_gc(struct store *store, struct arena *arena, uid_t owner, bool whole,
     if (!progress->has_unpublished)
         return true;
     if (unpublishes)
-        publisher_reset(store);
+        store_unpublish(store);
     sql_begin_writing(store);
     sqlite3_stmt *row = owners->count ? NULL
                                       : QUERY(store,

@@ -1,7 +1,6 @@
 #include "daemon/store/handovers.h"
 
 #include <poll.h>
-#include <sys/random.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -9,7 +8,7 @@
 #define MAX_READS 2048
 #define SOCKET_BYTES (1 << 20)
 
-const struct user_handover *handover_find(const struct handovers *handovers, uid_t user)
+struct user_handover *handover_find(struct handovers *handovers, uid_t user)
 {
     for (size_t i = 0; i < handovers->count; i++)
         if (handovers->items[i].user == user)
@@ -25,29 +24,37 @@ static struct user_handover handover_remove(struct handovers *handovers, size_t 
     return removed;
 }
 
-static void handover_close(struct user_handover handover)
+static bool handover_init(struct user_handover *handover, int folder_fd)
 {
-    close(handover.daemon_end);
-    close(handover.client_end);
+    int ends[2];
+    if (!answer_file_open(&handover->answers, folder_fd))
+        return false;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
+        answer_file_close(&handover->answers);
+        return false;
+    }
+    handover->daemon_end = ends[0];
+    handover->client_end = ends[1];
+    setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BYTES}, sizeof(int));
+    return true;
 }
 
-const struct user_handover *handover_open(struct handovers *handovers, uid_t user)
+void handovers_close_oldest(struct handovers *handovers)
+{
+    struct user_handover handover = handover_remove(handovers, 0);
+    close(handover.daemon_end);
+    close(handover.client_end);
+    answer_file_close(&handover.answers);
+}
+
+const struct user_handover *handover_open(struct handovers *handovers, uid_t user, int folder_fd)
 {
     const struct user_handover *found = handover_find(handovers, user);
     struct user_handover handover = {user};
-    int ends[2];
-    if (found) {
+    if (found)
         handover = handover_remove(handovers, (size_t)(found - handovers->items));
-    } else if (getrandom(&handover.salt, sizeof handover.salt, 0) == sizeof handover.salt &&
-               socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
-        handover.daemon_end = ends[0];
-        handover.client_end = ends[1];
-        setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BYTES}, sizeof(int));
-    } else {
+    else if (!handover_init(&handover, folder_fd))
         return NULL;
-    }
-    if (handovers->count == MAX_HANDOVERS)
-        handover_close(handover_remove(handovers, 0));
     handovers->items[handovers->count] = handover;
     return &handovers->items[handovers->count++];
 }
@@ -75,5 +82,5 @@ void handovers_collect(const struct handovers *handovers, struct arena *arena,
 void handovers_close(struct handovers *handovers)
 {
     while (handovers->count)
-        handover_close(handovers->items[--handovers->count]);
+        handovers_close_oldest(handovers);
 }

@@ -27,7 +27,7 @@ static void reader_open(struct store *reader)
 
 void store_reopen(struct store *first)
 {
-    publisher_reset(first);
+    store_unpublish(first);
     for (struct store *reader = first->next; reader; reader = reader->next) {
         pthread_mutex_lock(&reader->lock);
         database_close_untouched(reader);
@@ -71,7 +71,7 @@ struct store *store_new(const struct store_options *options)
     if (!is_cache_file(store))
         database_open(store);
     else if (cache_database_open(store))
-        publisher_reset(store);
+        store_unpublish(store);
     publisher_check(store);
     return store;
 }
@@ -94,11 +94,11 @@ void store_free(struct store *store)
     store_free(store->seeds);
     if (store->options.role == STORE_DAMAGED_DB ||
         (is_cache_file(store) && !store_is_current(store))) {
-        publisher_reset(store);
+        store_unpublish(store);
         database_close_untouched(store);
     }
     if (store->database)
-        publisher_count_uses(store);
+        publisher_settle(store);
     publisher_check(store);
     database_close(store);
     publisher_stop(store);

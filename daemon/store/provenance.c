@@ -53,3 +53,12 @@ const char *provenance_verify_label(struct store *store, uint64_t id, const char
     const char *fault = provenance_verify(store, id, label, trust, &signature, &is_own);
     return fault || is_own ? fault : signature_check_label(&signature, key, entry);
 }
+
+void provenance_note_unverified(struct store *store, uid_t owner,
+                                const struct provenance *provenance)
+{
+    if (provenance->arrival != ARRIVAL_OWN && !provenance->is_trusted &&
+        store->options.role == STORE_CACHE)
+        RUN(store, "INSERT OR IGNORE INTO counters VALUES (?, '" UNVERIFIED_COUNTER "', 1)",
+            NUMBER(owner));
+}

@@ -21,3 +21,7 @@ const char *provenance_verify(struct store *store, uint64_t id, const char *labe
 const char *provenance_verify_label(struct store *store, uint64_t id, const char *label,
                                     const struct trust *trust, struct hash key,
                                     const struct signature *entry);
+
+/* Sets the owner's UNVERIFIED_COUNTER, if the provenance is that of an unverified entry. */
+void provenance_note_unverified(struct store *store, uid_t owner,
+                                const struct provenance *provenance);

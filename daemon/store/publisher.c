@@ -17,7 +17,6 @@
 #include <unistd.h>
 
 #define NEW_ANSWER_NAME "answer.new"
-#define BLOCK_BYTES (4 * KIB)
 #define MAX_HOT_BYTES MIB /* What one answer counts toward the hot limit at most. */
 #define SHRINK_ANSWERS 64
 #define MAX_LOG_BYTES (4 * MIB)
@@ -39,11 +38,19 @@ struct publisher {
     uint64_t data_version; /* SQLite's, at the last check. It is 0 before the first check. */
 };
 
+/* Where an answer is. `place` is the user whose handover has it, or else IN_FOLDER. */
+struct answer_address {
+    struct hash name;
+    uid_t place;
+};
+#define IN_FOLDER OWNER_SHARED
+
 static const char schema[] =
     "DROP TABLE IF EXISTS published;"
     "CREATE TABLE published ("
-    "  name BLOB PRIMARY KEY, key BLOB NOT NULL, digest BLOB NOT NULL, label TEXT NOT NULL,"
-    "  bytes INTEGER NOT NULL, used INTEGER NOT NULL, owner INTEGER NOT NULL) WITHOUT ROWID;"
+    "  name BLOB NOT NULL, place INTEGER NOT NULL, key BLOB NOT NULL, digest BLOB NOT NULL,"
+    "  label TEXT NOT NULL, bytes INTEGER NOT NULL, used INTEGER NOT NULL, owner INTEGER NOT NULL,"
+    "  PRIMARY KEY (place, name)) WITHOUT ROWID;"
     "CREATE INDEX published_by_key ON published (key);"
     "CREATE INDEX published_by_digest ON published (digest);"
     "CREATE INDEX published_by_label ON published (label) WHERE label != '';"
@@ -135,7 +142,7 @@ void publisher_check(struct store *store)
     publisher->data_version = version;
 }
 
-void publisher_reset(struct store *store)
+void store_unpublish(struct store *store)
 {
     struct publisher *publisher = store->publisher;
     if (!publisher || publisher->folder_fd < 0)
@@ -174,27 +181,37 @@ static bool publisher_activate(struct store *store, struct error *error)
     return true;
 }
 
-/* Deletes the answers whose names and sizes `rows` gives. */
+static bool answer_unlink(struct publisher *publisher, struct answer_address address)
+{
+    if (address.place == IN_FOLDER)
+        return unlinkat(publisher->folder_fd, hash_format(address.name).text, 0) == 0 ||
+               errno == ENOENT;
+    const struct user_handover *handover = handover_find(&publisher->handovers, address.place);
+    return !handover || answer_file_remove(&handover->answers, address.name);
+}
+
+/* Deletes the answers whose names, sizes and places `rows` gives. */
 static void answers_delete(struct store *store, sqlite3_stmt *rows)
 {
     struct publisher *publisher = store->publisher;
     struct arena arena = {0};
-    struct hashes names = {0};
+    struct LIST_OF(struct answer_address) addresses = {0};
     while (sql_row(store, rows)) {
-        LIST_PUSH(&arena, &names, column_hash(rows, 0));
+        LIST_PUSH(&arena, &addresses, {column_hash(rows, 0), (uid_t)column_number(rows, 2)});
         uint64_t bytes = column_number(rows, 1);
         publisher->bytes -= MIN(bytes, publisher->bytes);
         publisher->hot_bytes -= MIN(MIN(bytes, MAX_HOT_BYTES), publisher->hot_bytes);
     }
-    LIST_EACH (name, &names) {
-        if (unlinkat(publisher->folder_fd, hash_format(*name).text, 0) != 0 && errno != ENOENT)
+    LIST_EACH (address, &addresses) {
+        if (!answer_unlink(publisher, *address))
             answers_void(publisher);
-        RUN(store, "DELETE FROM published WHERE name = ?", HASH(*name));
+        RUN(store, "DELETE FROM published WHERE place = ? AND name = ?", NUMBER(address->place),
+            HASH(address->name));
     }
     arena_release(&arena);
 }
 
-#define ANSWERS "SELECT name, bytes FROM published "
+#define ANSWERS "SELECT name, bytes, place FROM published "
 
 /* Returns true if there may be answers to delete. */
 static bool change_note(struct store *store)
@@ -217,12 +234,11 @@ void unpublish_entry(struct store *store, uint64_t id)
         return;
     if (sql_number(store, QUERY(store, "SELECT labels FROM entries WHERE id = ?", NUMBER(id))))
         labelled_answers_void(store->publisher);
-    answers_delete(
-        store,
-        QUERY(store,
-              "SELECT published.name, published.bytes FROM entries CROSS JOIN published USING (key)"
-              " WHERE id = ? AND entries.owner IN (published.owner, ?)",
-              NUMBER(id), NUMBER(OWNER_SHARED)));
+    answers_delete(store, QUERY(store,
+                                "SELECT published.name, published.bytes, place FROM entries"
+                                " CROSS JOIN published USING (key) WHERE id = ? AND entries.owner "
+                                "IN (published.owner, ?)",
+                                NUMBER(id), NUMBER(OWNER_SHARED)));
 }
 
 void unpublish_digest(struct store *store, uid_t owner, struct hash digest)
@@ -273,14 +289,12 @@ static void answers_trim(struct store *store, uint64_t more)
     }
 }
 
-void publisher_count_uses(struct store *store)
+static void uses_count(struct store *store)
 {
     struct publisher *publisher = store->publisher;
-    if (!publisher || publisher->folder_fd < 0)
-        return;
     struct arena arena = {0};
-    struct error
-        ignored; /* A store that cannot be written loses these counts, as it does others. */
+    /* A store that cannot be written loses these counts, as it does others. */
+    struct error ignored;
     struct stats_update update = use_log_collect(&publisher->log, &arena);
     handovers_collect(&publisher->handovers, &arena, &update);
     if (update.uses.count && store_stats_write(store, &update, &ignored) && publisher->active) {
@@ -293,6 +307,27 @@ void publisher_count_uses(struct store *store)
     arena_release(&arena);
 }
 
+static void oldest_handover_end(struct store *store)
+{
+    struct handovers *handovers = &store->publisher->handovers;
+    uid_t user = handovers->items[0].user;
+    struct error ignored; /* A row with no answer is only counted for a while. */
+    handovers_close_oldest(handovers);
+    sql_begin_writing(store);
+    answers_delete(store, QUERY(store, ANSWERS "WHERE place = ?", NUMBER(user)));
+    sql_end(store, &ignored);
+}
+
+void publisher_settle(struct store *store)
+{
+    struct publisher *publisher = store->publisher;
+    if (!publisher || publisher->folder_fd < 0)
+        return;
+    uses_count(store);
+    while (publisher->handovers.count)
+        oldest_handover_end(store);
+}
+
 void publisher_enter(struct store *store)
 {
     struct publisher *publisher = store->publisher;
@@ -302,7 +337,7 @@ void publisher_enter(struct store *store)
     if (publisher->active && !use_log_is_intact(&publisher->log))
         answers_void(publisher);
     publisher_check(store);
-    publisher_count_uses(store);
+    uses_count(store);
     if (publisher->active && !publisher->measured) {
         publisher->bytes = sql_number(store, QUERY(store, "SELECT sum(bytes) FROM published"));
         publisher->hot_bytes = sql_number(
@@ -310,7 +345,7 @@ void publisher_enter(struct store *store)
         publisher->measured = sql_end(store, &ignored);
     }
     if (publisher->needs_reset || !publisher->measured) {
-        publisher_reset(store);
+        store_unpublish(store);
         return;
     }
 
@@ -349,70 +384,52 @@ uint64_t publisher_share(const struct store *store, uint64_t limit)
                             : 0;
 }
 
-/* Other users may read the file only once it has its secret name. */
-static void answer_write(const struct store *store, struct hash name, struct bytes content)
+static void answer_write(struct publisher *publisher, struct answer_address address,
+                         struct bytes content)
 {
-    int folder = store->publisher->folder_fd;
+    if (address.place != IN_FOLDER) {
+        struct user_handover *handover = handover_find(&publisher->handovers, address.place);
+        if (!answer_file_add(&handover->answers, address.name, content))
+            answers_void(publisher);
+        return;
+    }
+    int folder = publisher->folder_fd;
     unlinkat(folder, NEW_ANSWER_NAME, 0);
     int fd = openat(folder, NEW_ANSWER_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return;
     if (!file_write_all(fd, content) ||
-        renameat(folder, NEW_ANSWER_NAME, folder, hash_format(name).text) != 0)
+        renameat(folder, NEW_ANSWER_NAME, folder, hash_format(address.name).text) != 0)
         unlinkat(folder, NEW_ANSWER_NAME, 0);
-    else if (store->options.has_quotas)
-        fchmod(fd, 0644);
     close(fd);
 }
 
-/* Returns zero if the answer has no place. A store of many users has only salted names. */
-static struct hash answer_name(const struct store *store, uid_t owner, const struct query *query)
-{
-    const struct user_handover *handover = handover_find(&store->publisher->handovers, owner);
-    if (query->is_handed && handover)
-        return published_name_salt(query->publish_as, handover->salt);
-    return query->is_handed || store->options.has_quotas ? (struct hash){{0}} : query->publish_as;
-}
-
-bool store_hand_over(struct store *store, uid_t owner, struct hash *salt, int files[HANDOVER_FILES],
+bool store_hand_over(struct store *store, uid_t owner, int files[HANDOVER_FILES],
                      struct error *error)
 {
     struct publisher *publisher = store->publisher;
     if (publisher && !publisher->active && !publisher->needs_reset &&
         !publisher_activate(store, error))
         return false;
+    if (is_active(store) && publisher->handovers.count == MAX_HANDOVERS &&
+        !handover_find(&publisher->handovers, owner))
+        oldest_handover_end(store);
     const struct user_handover *handover =
-        is_active(store) ? handover_open(&publisher->handovers, owner) : NULL;
-    if (!handover || (store->options.has_quotas && fchmod(publisher->folder_fd, 0711) != 0))
+        is_active(store) ? handover_open(&publisher->handovers, owner, publisher->folder_fd) : NULL;
+    if (!handover)
         return FAIL(error, STATUS_IO, "this kcached cannot publish answers now");
-    *salt = handover->salt;
-    files[HANDOVER_FOLDER] = openat(publisher->folder_fd, ".", O_PATH | O_CLOEXEC);
+    files[HANDOVER_ANSWERS] = fcntl(handover->answers.read_only_fd, F_DUPFD_CLOEXEC, 0);
     files[HANDOVER_USES] = fcntl(handover->client_end, F_DUPFD_CLOEXEC, 0);
     return true;
 }
 
 void store_publish_stat_cache(struct store *store, uid_t owner, const struct stat_cache *stat_cache)
 {
-    struct hash name =
-        is_active(store) ? answer_name(store, owner, &stat_cache->query) : (struct hash){{0}};
-    int fd = hash_is_zero(name)
-                 ? -1
-                 : openat(store->publisher->folder_fd, hash_format(name).text, O_RDWR | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    struct published_header header;
-    struct stat status;
-    off_t size = (off_t)stat_cache->stat_cache.size;
-    if (read(fd, &header, sizeof header) == sizeof header && fstat(fd, &status) == 0 &&
-        status.st_size == (off_t)published_stat_cache_offset(&header) + size &&
-        lseek(fd, -size, SEEK_END) > 0)
-        file_write_all(fd, stat_cache->stat_cache);
-    close(fd);
-}
-
-void store_unpublish(struct store *store)
-{
-    publisher_reset(store);
+    const struct user_handover *handover =
+        is_active(store) ? handover_find(&store->publisher->handovers, owner) : NULL;
+    if (handover)
+        answer_file_set_stat_cache(&handover->answers, stat_cache->query.publish_as,
+                                   stat_cache->stat_cache);
 }
 
 bool publisher_add(struct store *store, uid_t owner, const struct query *query,
@@ -421,7 +438,8 @@ bool publisher_add(struct store *store, uid_t owner, const struct query *query,
     struct publisher *publisher = store->publisher;
     uint64_t bytes = answer->artifact.size + answer->manifest.size + answer->stat_cache.size;
     if (!publisher || publisher->needs_reset || bytes > answers_limit(store) / 4 ||
-        hash_is_zero(answer_name(store, owner, query)))
+        (query->is_handed ? !handover_find(&publisher->handovers, owner)
+                          : store->options.has_quotas))
         return true;
     if (!publisher->active && !publisher_activate(store, error))
         return false;
@@ -429,24 +447,26 @@ bool publisher_add(struct store *store, uid_t owner, const struct query *query,
         return true;
 
     struct arena arena = {0};
-    struct hash name = answer_name(store, owner, query);
+    struct answer_address address = {query->publish_as, query->is_handed ? owner : IN_FOLDER};
     const char *label = *query->label ? query->label : query->publish_label;
     struct published_header header = {.epoch = publisher->log.header.epoch,
                                       .label_epoch = *label ? publisher->log.header.label_epoch : 0,
-                                      .name = name};
+                                      .name = address.name};
     struct bytes content = published_encode(&arena, header, answer);
-    bytes = (content.size + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
+    bytes = roundup(content.size, PUBLISHED_BLOCK_BYTES);
     sql_begin_writing(store);
-    answers_delete(store, QUERY(store, ANSWERS "WHERE name = ?", HASH(name)));
+    answers_delete(store, QUERY(store, ANSWERS "WHERE place = ? AND name = ?",
+                                NUMBER(address.place), HASH(address.name)));
     answers_trim(store, bytes);
-    RUN(store, "INSERT INTO published VALUES (?, ?, ?, ?, ?, ?, ?)", HASH(name), HASH(answer->key),
-        HASH(query->digest), TEXT(label), NUMBER(bytes), NUMBER(clock_date()), NUMBER(owner));
+    RUN(store, "INSERT INTO published VALUES (?, ?, ?, ?, ?, ?, ?, ?)", HASH(address.name),
+        NUMBER(address.place), HASH(answer->key), HASH(query->digest), TEXT(label), NUMBER(bytes),
+        NUMBER(clock_date()), NUMBER(owner));
     bool recorded = sql_end(store, error);
     if (recorded && publisher->active) {
         publisher->bytes += bytes;
         publisher->hot_bytes += MIN(bytes, MAX_HOT_BYTES);
         store_allow_for(store, bytes);
-        answer_write(store, name, content);
+        answer_write(publisher, address, content);
     }
     arena_release(&arena);
     return recorded;

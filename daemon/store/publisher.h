@@ -24,12 +24,8 @@ void publisher_stop(struct store *store);
 void publisher_enter(struct store *store);
 void publisher_leave(struct store *store);
 
-/* Call this before the database is closed, because the uses in a handover do not outlive the
- * daemon. */
-void publisher_count_uses(struct store *store);
-
-/* Deletes every published answer, and the use log. Call it outside a transaction. */
-void publisher_reset(struct store *store);
+/* Counts the last uses, and ends the handovers. Call this before the database is closed. */
+void publisher_settle(struct store *store);
 
 /* Deletes a few answers, inside a transaction. Returns true if more are left. */
 bool publisher_shrink(struct store *store);

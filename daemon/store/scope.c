@@ -106,9 +106,10 @@ static void round_run(struct store *store, struct arena *arena, const struct sco
             walk->chosen = search->answer;
         else if (search->answer.outcome && !hash_equal(search->answer.key, walk->chosen.key))
             walk->chosen.hidden_place = search->answer.place;
-        walk->done = (!walk->store_ok && *query->label) ||
-                     (walk->chosen.outcome &&
-                      (query->purpose != LABEL_FETCH_LOGGED || walk->chosen.hidden_place));
+        walk->done =
+            (*query->label && (!walk->store_ok || reasons_blame_tier(&search->warnings))) ||
+            (walk->chosen.outcome &&
+             (query->purpose != LABEL_FETCH_LOGGED || walk->chosen.hidden_place));
         if (walk->done)
             return;
     }
@@ -125,7 +126,7 @@ bool scope_search(struct store *store, struct arena *arena, const struct scope *
         search->trust = &scope->trust;
     if (*search->wanted.query->label && scope->named_seeds)
         round_run(store, arena, scope, search, true, &walk, error);
-    if (!walk.done && !reasons_blame_tier(&search->warnings))
+    if (!walk.done)
         round_run(store, arena, scope, search, false, &walk, error);
     search->answer = walk.chosen;
     return walk.store_ok;
@@ -208,7 +209,14 @@ bool scope_put(struct store *store, const struct scope *scope, struct packed_ent
     packed->request_hash.size = 0;
     arena_release(&arena);
     packed->replaces |= !fault && entry_is_outranked(store, scope->owner, packed, &scope->trust);
-    return !fault && store_put(store, scope->owner, packed, stat_cache, added, error);
+    if (fault || store_put(store, scope->owner, packed, stat_cache, added, error))
+        return !fault;
+
+    /* An entry that cannot be stored may still be served, and so go into another entry. */
+    struct error ignored;
+    provenance_note_unverified(store, scope->owner, &packed->provenance);
+    store->may_lack_unverified_note |= !sql_end(store, &ignored);
+    return false;
 }
 
 bool scope_has_unverified(struct store *store, const struct scope *scope)
@@ -219,7 +227,7 @@ bool scope_has_unverified(struct store *store, const struct scope *scope)
     bool has_taken = sql_number(
         store, QUERY(store, "SELECT 1 FROM counters WHERE owner IN (?, ?) AND name = ?",
                      NUMBER(scope->owner), NUMBER(OWNER_SHARED), TEXT(UNVERIFIED_COUNTER)));
-    return !sql_end(store, &ignored) || has_taken;
+    return !sql_end(store, &ignored) || has_taken || store->may_lack_unverified_note;
 }
 
 bool scope_has_entry(struct store *store, const struct scope *scope, struct hash key)

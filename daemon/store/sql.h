@@ -26,7 +26,8 @@ struct store {
     /* If not NULL, blob_read takes each blob's size from this, and refuses a blob that is larger.
      */
     uint64_t *budget;
-    bool failed_harmlessly; /* SQLite's latest error did not indicate damage. */
+    bool failed_harmlessly;        /* SQLite's latest error did not indicate damage. */
+    bool may_lack_unverified_note; /* UNVERIFIED_COUNTER could not be written. */
 
     struct arena arena;
     struct store_options options;

@@ -186,14 +186,14 @@ bool store_publish(struct store *store, uid_t owner, const struct query *query,
 
 /* Gives what a HANDOVER carries (proto/published.h). The caller closes the files, which are -1 if
  * the process has no more descriptors. */
-bool store_hand_over(struct store *store, uid_t owner, struct hash *salt, int files[HANDOVER_FILES],
+bool store_hand_over(struct store *store, uid_t owner, int files[HANDOVER_FILES],
                      struct error *error);
 
 /* Updates the stat cache of a published answer, for a client that cannot write to the file. */
 void store_publish_stat_cache(struct store *store, uid_t owner,
                               const struct stat_cache *stat_cache);
 
-/* Deletes every published answer. */
+/* Deletes every published answer, and the use log. Call it outside a transaction. */
 void store_unpublish(struct store *store);
 
 /* Removes a damaged entry, and every entry that shares a damaged blob with it. */

@@ -174,6 +174,8 @@ TEST(label_in_a_named_seed_wins_over_the_users_own)
 
     /* A seed that cannot be read may have the label too. */
     assert_contains(fetched_ptx((kcache_client_options){.seeds = "gone.kcache"}), "gone.kcache");
+    assert_contains(fetched_ptx((kcache_client_options){.seeds = "gone.kcache:v1.kcache"}),
+                    "gone.kcache");
     KCACHE(0, "rm", "@k", "--set=seeds=v1.kcache");
     assert_contains(fetched_ptx((kcache_client_options){0}), "@k has no entry");
 }

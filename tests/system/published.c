@@ -2,6 +2,7 @@
 #include "proto/published.h"
 #include "client/client.h"
 #include "lib/base/path.h"
+#include "lib/base/size.h"
 #include "tests/support/compile.h"
 #include "tests/support/database.h"
 
@@ -342,6 +343,14 @@ TEST(client_that_turns_publishing_off_uses_the_daemon)
     ck_assert(!file_exists(in_cache(PUBLISHED_FOLDER_NAME)));
 }
 
+static struct stat handed_answers_stat(void)
+{
+    const struct handover *handover = client_resolve(NULL, &(struct error){0})->handed.handover;
+    struct stat status = {0};
+    ck_assert(!handover || fstat(handover->files[HANDOVER_ANSWERS].fd, &status) == 0);
+    return status;
+}
+
 /* Returns a daemon that has given this process a handover, and has published k.cu. */
 static pid_t handing_daemon_start(void)
 {
@@ -351,9 +360,7 @@ static pid_t handing_daemon_start(void)
     file_write("a.h", "#define VALUE 101\n");
     file_await_settled("a.h");
     COMPILE(COMPILED, .path = "k.cu");
-    AWAIT(COMPILE(HIT, .path = "k.cu") &&
-          client_resolve(NULL, &(struct error){0})->handed.handover);
-    AWAIT(COMPILE(HIT, .path = "k.cu") && answers_list().count);
+    AWAIT(COMPILE(HIT, .path = "k.cu") && (size_t)handed_answers_stat().st_size > INDEX_BYTES);
     return daemon;
 }
 
@@ -391,8 +398,27 @@ TEST(handover_is_void_once_its_daemon_has_died)
     pid_t daemon = handing_daemon_start();
     kill(daemon, SIGKILL);
     ck_assert_int_eq(waitpid(daemon, NULL, 0), daemon);
-    ck_assert_uint_eq(answers_list().count, 1);
+    ck_assert_int_gt(handed_answers_stat().st_blocks, 0);
     COMPILE(COMPILED, .path = "k.cu");
+}
+
+TEST(handover_stays_within_the_limit_and_frees_its_space_when_its_daemon_stops)
+{
+    setenv("KCACHE_HOT_SIZE", "256K", true);
+    pid_t daemon = handing_daemon_start();
+    for (int i = 0; i < 40; i++)
+        COMPILE(COMPILED, .source = FORMAT("__device__ char table[20000] = {%d};", i + 1));
+    COMPILE(HIT, .path = "k.cu");
+    assert_hits_alone(daemon, 101);
+    ck_assert_uint_gt((size_t)handed_answers_stat().st_size, INDEX_BYTES + 512 * KIB);
+    /* Each answer may also have touched a block of the index. */
+    ck_assert_uint_lt((size_t)handed_answers_stat().st_blocks * 512,
+                      256 * KIB + 42 * PUBLISHED_BLOCK_BYTES);
+    KCACHE(0, "stop");
+    ck_assert_int_eq(waitpid(daemon, NULL, 0), daemon);
+    ck_assert_int_le(handed_answers_stat().st_blocks, 8);
+    ck_assert_int_eq(database_query(in_cache(STORE_FILE_NAME), "SELECT count(*) FROM published"),
+                     0);
 }
 
 static const char *const restorations[] = {

@@ -4,7 +4,6 @@
 #include "tests/support/manual_client.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -79,49 +78,52 @@ TEST(user_cannot_list_read_remove_or_affect_anothers_entries)
     assert_contains(AS(FIRST, 0, "stats", "--prometheus").out, "kcache_compiles_total 1\n");
 }
 
-/* Runs in a child, as the user. It compiles until its answer is published. `other` is NULL, or the
- * name of another user's answer. */
-static bool handover_try(uid_t user, const char *other)
+static bool answers_hold(int fd, uid_t user)
 {
-    kcache_request request = {sizeof request, "k.cu", "__global__ void k() {}", "sm_80"};
+    struct stat status;
+    size_t size = fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
+    void *content = arena_new(&scratch, size, 1);
+    return pread(fd, content, size, 0) > 0 &&
+           bytes_hold(bytes_of(content, size), FORMAT("kernel_of_%u_", user));
+}
+
+/* Runs in a child, as the user. It compiles until the user's answer is in its handover, and then
+ * looks for a way from the handover to anything else. */
+static bool handover_try(uid_t user, uid_t other)
+{
+    kcache_request request = {sizeof request, "k.cu",
+                              FORMAT("__global__ void kernel_of_%u_() {}", user), "sm_80"};
     kcache_client *client;
     if (setgid(user) != 0 || setuid(user) != 0 || kcache_client_new(NULL, &client, NULL))
         return false;
-    for (int i = 0, after = 0; after < 2; i++, after += client->handed.handover != NULL) {
+    int fd = -1;
+    while (fd < 0 || !answers_hold(fd, user)) {
         kcache_artifact *artifact;
-        if (kcache_compile(client, &request, &artifact, NULL) ||
-            kcache_artifact_outcome(artifact) != (i ? KCACHE_OUTCOME_HIT : KCACHE_OUTCOME_COMPILED))
+        if (kcache_compile(client, &request, &artifact, NULL))
             return false;
+        kcache_artifact_free(artifact);
+        const struct handover *handover = client->handed.handover;
+        fd = handover ? handover->files[HANDOVER_ANSWERS].fd : -1;
     }
-    int folder = client->handed.handover->files[HANDOVER_FOLDER].fd;
-    const char *const hidden[] = {".", "..", USE_LOG_NAME, "../" STORE_FILE_NAME,
-                                  FORMAT("/proc/self/fd/%d", folder)};
-    for (size_t i = 0; i < COUNT_OF(hidden); i++)
-        if (openat(folder, hidden[i], O_RDONLY | O_CLOEXEC) >= 0)
-            return false;
-    return (fcntl(folder, F_GETFL) & O_PATH) &&
-           openat(folder, "new", O_WRONLY | O_CREAT | O_CLOEXEC, 0600) < 0 &&
-           (!other ||
-            (openat(folder, other, O_WRONLY | O_CLOEXEC) < 0 && unlinkat(folder, other, 0) != 0));
+    struct stat status;
+    return !answers_hold(fd, other) && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+           !status.st_nlink && write(fd, "x", 1) < 0 &&
+           (!user || open(FORMAT("/proc/self/fd/%d", fd), O_WRONLY | O_CLOEXEC) < 0);
 }
 
-TEST(each_user_has_published_answers_that_no_other_can_find_or_alter)
+TEST(handover_leads_to_its_users_answers_and_to_nothing_else)
 {
     system_start("workers=2");
-    const char *other = NULL;
-    for (size_t count = 1; count <= 2; count++) {
+    const uid_t users[] = {64001, 64002, 0, 64001};
+    for (size_t i = 0; i < COUNT_OF(users); i++) {
         int status;
         pid_t child = fork();
         if (!child)
-            _exit(!handover_try(64000 + (uid_t)count, other));
+            _exit(!handover_try(users[i], users[i ? i - 1 : 1]));
         ck_assert(waitpid(child, &status, 0) == child && status == 0);
-        KCACHE(0, "stats"); /* This waits for the daemon's writer. */
-        glob_t found = {0};
-        glob(DAEMON "/.cache/kcache/" PUBLISHED_FOLDER_NAME "/[0-9a-f][0-9a-f]*", 0, NULL, &found);
-        ck_assert_uint_eq(found.gl_pathc, count);
-        other = arena_text(&scratch, text_base_name(found.gl_pathv[0]));
-        globfree(&found);
     }
+    ck_assert_str_eq(SHELL("ls " DAEMON "/.cache/kcache/" PUBLISHED_FOLDER_NAME).out,
+                     USE_LOG_NAME "\n");
 }
 
 TEST(user_cannot_stop_or_reconfigure_the_daemon_or_give_it_a_path)

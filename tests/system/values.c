@@ -5,6 +5,7 @@
 #include "tests/support/process.h"
 
 #include <signal.h>
+#include <sqlite3.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 
@@ -112,6 +113,26 @@ TEST_ROWS(put_ends_the_lease_and_so_does_giving_up, 2)
     ck_assert_str_eq(getter_result("b"), row ? "made" : "missed");
     for (size_t i = 0; i < COUNT_OF(getters); i++)
         getter_kill(getters[i]);
+}
+
+/* The second request makes the client ask for a handover, which the stalled writer cannot give. */
+TEST(lease_outlives_a_handover_that_does_not_come)
+{
+    daemon_start(WORDS("kcached"));
+    setenv("KCACHE_SOCKET", FORMAT("%s/socket", getenv("KCACHE_DIR")), true);
+    sqlite3 *store;
+    sqlite3_open(FORMAT("%s/store.db", getenv("KCACHE_DIR")), &store);
+    sqlite3_busy_timeout(store, 60000);
+    ck_assert_str_eq(value_get(JOB(.name = "other")), "missed");
+    ck_assert_int_eq(sqlite3_exec(store, "BEGIN IMMEDIATE", NULL, NULL, NULL), SQLITE_OK);
+    ck_assert_str_eq(value_get(JOB(.lease_ms = LONG_LEASE)), "missed");
+    sqlite3_close(store);
+
+    pid_t getter = getter_start("a", LONG_LEASE);
+    AWAIT(file_exists("a") || number_field(status_now(), "waiting") == 1);
+    value_put("made");
+    ck_assert_str_eq(getter_result("a"), "made");
+    getter_kill(getter);
 }
 
 TEST(lease_of_a_dead_holder_passes_to_one_waiter)

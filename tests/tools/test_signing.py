@@ -151,6 +151,19 @@ class Folder(RemoteCases, SigningTest):
         self.kcache("export", "--all", "laundered.kcache", env=farm)
         self.kcache("import", "laundered.kcache", env=self.reader(), status=1)
 
+    def test_unsigned_entry_that_is_too_large_to_store_still_stops_the_signing_of_links(self):
+        numbers = ", ".join(map(str, random.Random(1).choices(range(2**31), k=60_000)))
+        self.write("large.cu", f"__device__ int table[] = {{{numbers}}};\n")
+        large = ("compile", "large.cu", "-a", "compute_90")
+        self.upload(None, *large)
+        farm = self.new_machine("farm", KCACHE_MAX_SIZE="400K")
+        self.expect("remote", *large, note="not stored", env=farm)
+        self.kcache("stop", env=farm)
+        self.kcache("link", "k.cu", "-a", "sm_90", env=farm)
+        self.kcache("stop", env=farm)
+        entries = self.kcache_json("remote", "ls")
+        self.assertEqual(sorted(bool(entry["signer"]) for entry in entries), [False, False, True])
+
     def test_what_is_made_from_an_unsigned_entry_is_not_signed(self):
         link = ("link", "k.cu", "-a", "sm_90")
         self.upload(None, *link)
