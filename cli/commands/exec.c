@@ -206,9 +206,7 @@ int hooked_program_exec(struct command *command, struct texts words)
 {
     struct pairs variables = {0};
     struct error error;
-    if (!variables_make(command, &variables, &error))
-        return output_error(&error);
-    if (!trusted_keys_check(command, &error))
+    if (!variables_make(command, &variables, &error) || !trusted_keys_check(command, &error))
         return output_error(&error);
     LIST_EACH (variable, &variables)
         setenv(variable->name, variable->value, true);

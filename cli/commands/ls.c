@@ -134,9 +134,7 @@ static void row_print(const struct list *list, const struct row *row, uint64_t n
 {
     const struct summary *summary = row->summary;
     struct arena arena = {0};
-    uint64_t age = now > summary->used ? now - summary->used : 0;
-    const char *used =
-        age < SECOND ? "now" : arena_format(&arena, "%s ago", text_of_duration(&arena, age));
+    const char *used = text_of_age(&arena, summary->used, now);
     printf("%.*s  %-11s ", SHORT_KEY_DIGITS, hash_format(summary->key).text,
            printable_line(&arena, summary->arch));
     for (size_t i = 0; list->shows_resources && i < RESOURCE_COUNT; i++)

@@ -26,10 +26,7 @@ static void entry_print(bool json, const struct summary *entry, uint64_t now)
         return;
     }
     struct arena arena = {0};
-    const char *used =
-        now < entry->used + SECOND
-            ? "now"
-            : arena_format(&arena, "%s ago", text_of_duration(&arena, now - entry->used));
+    const char *used = text_of_age(&arena, entry->used, now);
     printf("%.*s  %-11s %10s  %-13s %s", SHORT_KEY_DIGITS, hash_format(entry->key).text,
            *entry->arch ? printable_line(&arena, entry->arch) : "-",
            text_of_bytes(&arena, entry->bytes), used,

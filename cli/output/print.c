@@ -129,6 +129,12 @@ const char *text_of_duration(struct arena *arena, uint64_t microseconds)
     return arena_format(arena, "%.*f %s", amount < 10 ? 1 : 0, amount, units[unit].name);
 }
 
+const char *text_of_age(struct arena *arena, uint64_t date, uint64_t now)
+{
+    return now < date + SECOND ? "now"
+                               : arena_format(arena, "%s ago", text_of_duration(arena, now - date));
+}
+
 const char *text_of_entries(struct arena *arena, uint64_t count)
 {
     return arena_format(arena, "%llu %s", (unsigned long long)count,

@@ -41,4 +41,5 @@ const char *text_coloured(struct arena *arena, FILE *stream, enum colour colour,
 
 const char *text_of_bytes(struct arena *arena, uint64_t bytes);
 const char *text_of_duration(struct arena *arena, uint64_t microseconds);
+const char *text_of_age(struct arena *arena, uint64_t date, uint64_t now); /* "now", "3 s ago" */
 const char *text_of_entries(struct arena *arena, uint64_t count); /* "1 entry", "2 entries" */

@@ -7,18 +7,13 @@
 
 #define DEVICE_RUNTIME "cudadevrt"
 
-static bool content_has(struct bytes content, const char *text)
-{
-    return content.size && memmem(content.data, content.size, text, strlen(text));
-}
-
 /* The device runtime's own archive may be among the parts already. */
 static bool needs_device_runtime(const struct job_spec *spec, bool calls)
 {
     for (size_t i = 0; i < spec->parts.count; i++) {
         if (text_equal(text_base_name(spec->titles.items[i]), "lib" DEVICE_RUNTIME ".a"))
             return false;
-        calls |= content_has(spec->parts.items[i], "__cudaCDP");
+        calls |= bytes_hold(spec->parts.items[i], "__cudaCDP");
     }
     return calls;
 }
@@ -34,7 +29,7 @@ static bool library_add(struct arena *arena, const struct texts *folders, const 
         if (!file_load(arena, path, LIMIT_INPUTS_BYTES, NULL, &file, &ignored))
             continue;
         /* A thin archive is passed on too, so that the link's error says why it cannot be used. */
-        if ((content_has(file.content, "__nv_relfatbin") ||
+        if ((bytes_hold(file.content, "__nv_relfatbin") ||
              bytes_start_with(file.content, "!<thin>")) &&
             !texts_contain(&spec->titles, path)) {
             LIST_PUSH(arena, &spec->parts, file.content);

@@ -10,6 +10,7 @@
 #include "daemon/cache/value_leases.h"
 #include "lib/base/memory.h"
 #include "proto/limits.h"
+
 #include <stdlib.h>
 
 static void bypass_count(struct peer_request *request)

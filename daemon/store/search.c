@@ -147,8 +147,7 @@ static bool is_outdated(struct store *store, struct arena *arena, uid_t owner,
     struct hashes links = artifact_suspect_links(arena, artifact, manifest);
     struct bytes text;
     LIST_EACH (link, &links)
-        if (!blob_read(store, arena, owner, *link, &text) ||
-            memmem(text.data, text.size, "once", strlen("once")))
+        if (!blob_read(store, arena, owner, *link, &text) || bytes_hold(text, "once"))
             return true;
     return false;
 }

@@ -7,10 +7,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* A kernel before Linux 5.14 refuses it, which is harmless. */
+#endif
 
 enum {
     FIRST_BLOCK_BYTES = 1000, /* Most arenas need no more. */
     BLOCK_BYTES = 4000,
+    POPULATED_BYTES = 64 << 10,
     HUGE_PAGE_BYTES = 2 << 20,
     ALIGNMENT = alignof(max_align_t),
 };
@@ -30,6 +36,21 @@ void arena_release(struct arena *arena)
     *arena = (struct arena){0};
 }
 
+static void pages_advise(uint8_t *data, size_t size, size_t page_size, int advice)
+{
+    size_t skipped = -(uintptr_t)data % page_size;
+    madvise(data + skipped, (size - skipped) / page_size * page_size, advice);
+}
+
+/* Page faults are most of the time that it takes to fill a large block. */
+static void faults_avoid(uint8_t *data, size_t size)
+{
+    if (size >= (size_t)2 * HUGE_PAGE_BYTES)
+        pages_advise(data, size, HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    else if (size >= POPULATED_BYTES)
+        pages_advise(data, size, (size_t)getpagesize(), MADV_POPULATE_WRITE);
+}
+
 static void *block_new(struct arena *arena, size_t size)
 {
     struct arena_block *block = memory_resize(NULL, sizeof *block + size);
@@ -37,11 +58,7 @@ static void *block_new(struct arena *arena, size_t size)
         arena->failed = true;
         return NULL;
     }
-    /* Page faults are most of the time that it takes to fill a large block. */
-    size_t skipped = -(uintptr_t)block->data % HUGE_PAGE_BYTES;
-    if (size >= (size_t)2 * HUGE_PAGE_BYTES)
-        madvise(block->data + skipped, (size - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES,
-                MADV_HUGEPAGE);
+    faults_avoid(block->data, size);
     block->next = arena->blocks;
     arena->blocks = block;
     return block->data;

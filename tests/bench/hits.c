@@ -1,9 +1,11 @@
 /* Measures the time from source to a loaded kernel, by every route that avoids a compile. Each
  * route runs in its own fresh processes, and each process loads each kernel once. */
+#include "client/request/batch.h"
 #include "tests/bench/bench.h"
 #include "tests/gpu/device.h"
 #include "tests/support/plain.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -16,6 +18,8 @@ struct trial {
     const char *name, *path;
     struct bytes cubin;
     kcache_artifact *artifact;
+    struct texts headers; /* Relative to `toolkit`. */
+    int toolkit;
 };
 
 static void cubin_load(const void *cubin, const char *name)
@@ -48,6 +52,33 @@ static void by_file(const struct trial *trial)
     struct arena scratch = {0};
     cubin_load(file_read(&scratch, trial->path).data, trial->name);
     arena_release(&scratch);
+}
+
+/* This is the least that a cache can cost if it notices an edit to any header. */
+static void by_file_and_stat(const struct trial *trial)
+{
+    struct stat status;
+    LIST_EACH (header, &trial->headers)
+        fstatat(trial->toolkit, *header, &status, 0);
+    by_file(trial);
+}
+
+static void headers_find(struct trial *trial)
+{
+    struct pending_request pending = {{JOB_COMPILE, *trial->request, .keeps_manifest = true}};
+    struct manifest manifest;
+    struct error cause;
+    batch_run(client_resolve(NULL, &cause), &pending, 1, NULL);
+    need(pending.artifact &&
+             record_decode(&bench.arena, &manifest_schema, pending.manifest, &manifest, &cause),
+         "list a kernel's headers");
+    trial->toolkit = open(pending.plan.paths.toolkit.items[0], O_PATH | O_CLOEXEC);
+    LIST_EACH (dependency, &manifest.dependencies) {
+        const char *header = text_after(dependency->path, ROOT_TOOLKIT "/");
+        if (header && dependency->kind == PATH_FILE)
+            LIST_PUSH(&bench.arena, &trial->headers, arena_text(&bench.arena, header));
+    }
+    request_release(&pending);
 }
 
 static void by_nvrtc(const struct trial *trial)
@@ -106,6 +137,7 @@ static const struct route_row {
 } routes[] = {
     {"bare file", by_file},
     {"bare file, after 2 ms of other work", by_file, .idles = true},
+    {"bare file, and a stat of each header", by_file_and_stat},
     {"from memory", by_memory},
     {"NVRTC's own cache", by_nvrtc},
     {"kcache", by_kcache},
@@ -149,9 +181,13 @@ void hits_child(const char *title, const struct subject *subject)
     size_t count = route_count(route, subject);
     const kcache_request *requests = variants_make(subject, 0, count);
     struct trial *trials = arena_new(&bench.arena, count, sizeof *trials);
+    struct trial first = {requests};
+    if (route->take == by_file_and_stat)
+        headers_find(&first);
     for (size_t i = 0; i < count; i++) {
         trials[i] =
-            (struct trial){&requests[i], variant_name(subject, i), variant_cubin(subject, i)};
+            (struct trial){&requests[i], variant_name(subject, i), variant_cubin(subject, i),
+                           .headers = first.headers, first.toolkit};
         if (route->take == by_memory)
             trials[i].cubin = file_read(&bench.arena, trials[i].path);
         if (route->take == by_load_alone)

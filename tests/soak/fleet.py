@@ -4,13 +4,17 @@ The victims are daemons, workers, remote helpers, callers and collectors. Every 
 with the plain tool's. In the last quarter nothing is collected, and each result that a machine
 reported as compiled and stored must then reach the remote.
 
-Usage: fleet.py BUILD KILLS SEED
+With --frameworks, Triton, JAX and PyTorch each get a caller too. KCACHE_TEST_TRITON,
+KCACHE_TEST_JAX and KCACHE_TEST_TORCH then name their environments.
+
+Usage: fleet.py BUILD KILLS SEED [--frameworks]
 """
 
 import collections
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -28,7 +32,21 @@ if value is None:
     kcache.put("soak", sys.argv[1], made)
 open(sys.argv[2], "wb").write(value or made)
 """
+TRITON = """
+import sys, triton_kernels as k, v
+k.cfg.SCALE = k.tl.constexpr(v.V + float(sys.argv[1]))
+open(sys.argv[2], "w").write(k.digest(k.build()))
+"""
+FRAMEWORK = """
+import sys, {0}, v
+step = {0}.{1}(lambda x: x * v.V + int(sys.argv[1]))
+open(sys.argv[2], "w").write(str(step({0}.{2}(4)).tolist()))
+"""
 SOURCES = {
+    "triton_kernels.py": (Path(__file__).parents[1] / "frameworks/triton_kernels.py").read_text(),
+    "with_triton.py": TRITON,
+    "with_jax.py": FRAMEWORK.format("jax", "jit", "numpy.arange"),
+    "with_torch.py": FRAMEWORK.format("torch", "compile", "arange"),
     "k.cu": '#include "v.h"\nextern "C" __global__ void k(int *p) { *p = V + N; }\n',
     "h.cpp": '#include "v.h"\nint h() { return V + N; }\n',
     "value.py": VALUE,
@@ -41,19 +59,34 @@ JOBS = {
     "value": f"kcache exec {sys.executable} value.py {{n}} {{out}}",
 }
 
+FRAMEWORKS = {
+    name: f"kcache exec {os.environ['KCACHE_TEST_' + name.upper()]}/bin/python3"
+    f" with_{name}.py {{n}} {{out}}"
+    for name in ("triton", "jax", "torch")
+    if "--frameworks" in sys.argv
+}
+
+
+def compiled_keys(log):
+    """Returns the keys of the entries that the log reports as compiled and stored."""
+    lines = re.findall(r"]: compiled .*", log)
+    stored = (line for line in lines if "not stored" not in line and "private" not in line)
+    return {re.search(r" [0-9a-f]{12,}", line)[0] for line in stored}
+
 
 class Soak:
     def __init__(self, root, seed):
         self.root, self.chance = root, random.Random(seed)
         self.tally, self.references, self.running = collections.Counter(), {}, set()
-        self.promised, self.first_number, self.is_over = set(), 0, False
+        self.promised, self.first_number, self.is_over = collections.defaultdict(set), 0, False
         self.collects = threading.Event()
         self.fleet = [self.machine(f"machine-{number}") for number in range(MACHINES)]
         (root / "remote").mkdir()
         for version in range(VERSIONS):
             folder = root / str(version)
             folder.mkdir()
-            for name, text in {**SOURCES, "v.h": f"#define V {version}000\n"}.items():
+            versioned = {"v.h": f"#define V {version}000\n", "v.py": f"V = {version + 1}000\n"}
+            for name, text in {**SOURCES, **versioned}.items():
                 (folder / name).write_text(text)
             subprocess.run(["g++", "-c", "-fPIC", "-DN=0", "h.cpp"], cwd=folder, check=True)
 
@@ -74,9 +107,14 @@ class Soak:
     def job_run(self, job, env, is_mortal=True, is_plain=False):
         """Returns the result and the log, or None."""
         kind, version, number = job
-        with tempfile.TemporaryDirectory(dir=self.root) as folder:
-            words = JOBS[kind].format(n=number, out=f"{folder}/out").split()
+        with tempfile.TemporaryDirectory(dir=self.root, ignore_cleanup_errors=True) as folder:
+            words = {**JOBS, **FRAMEWORKS}[kind].format(n=number, out=f"{folder}/out").split()
             words = words[1:] if is_plain and kind in ("nvcc", "g++", "link") else words
+            if kind in FRAMEWORKS:
+                own = str(self.root) if is_plain else folder
+                path = f"{Path(words[2]).parent}:{env['PATH']}"
+                env = {**env, "HOME": folder, "TMPDIR": own, "PATH": path}
+                words = words[2:] if is_plain else words
             ending = self.run(words, {**env, "KCACHE_LOG": "stderr"}, version, is_mortal)
             if ending and ending[0]:
                 self.fault("failed", f"{job}: {ending[1]}")
@@ -92,25 +130,21 @@ class Soak:
             self.references[job] = self.job_run(job, env, False, True)[0]
         return self.references[job]
 
-    def call(self, env, chance):
+    def call(self, kinds, machines, chance):
         """Small numbers are likelier, so that machines often want one job at the same time."""
         while not self.is_over:
             is_kept = not self.collects.is_set()
             number = self.first_number + int(chance.expovariate(0.5))
-            job = (chance.choice(list(JOBS)), chance.randrange(VERSIONS), number)
-            if not (ending := self.job_run(job, env)):
+            kind = chance.choice(kinds)
+            job = (kind, chance.randrange(VERSIONS), number // (20 if kind in FRAMEWORKS else 1))
+            if not (ending := self.job_run(job, chance.choice(machines))):
                 continue
             result, log = ending
             self.tally[job[0]] += 1
             if result != self.reference(job):
                 self.fault("wrong", f"{job}: {log}")
-            if (
-                is_kept
-                and "]: compiled " in log
-                and "not stored" not in log
-                and "private" not in log
-            ):
-                self.promised.add(job)
+            if is_kept and compiled_keys(log):
+                self.promised[job] |= compiled_keys(log)
 
     def collect(self):
         while self.collects.is_set():
@@ -125,7 +159,11 @@ class Soak:
         if kind == "caller or collector":
             if not (callers := list(self.running)):
                 return False
-            self.chance.choice(callers).kill()
+            victim = self.chance.choice(callers)
+            # A framework runs for so long that it would otherwise never finish.
+            if "with_" in " ".join(victim.args) and self.chance.random() > 1 / 50:
+                return False
+            victim.kill()
         else:
             words = ["kcache", "status", "--json"]
             status = self.run(words, self.chance.choice(self.fleet), is_mortal=False)[1]
@@ -141,9 +179,11 @@ class Soak:
         return True
 
     def kill(self, kills):
+        roles = [(list(JOBS), [env]) for env in (self.fleet * CALLERS)[:CALLERS]]
+        roles += [([name], self.fleet) for name in FRAMEWORKS]
         callers = [
-            threading.Thread(target=self.call, args=(env, random.Random(self.chance.random())))
-            for env in (self.fleet * CALLERS)[:CALLERS]
+            threading.Thread(target=self.call, args=(*role, random.Random(self.chance.random())))
+            for role in roles
         ]
         collector = threading.Thread(target=self.collect)
         self.collects.set()
@@ -168,9 +208,9 @@ class Soak:
                 if status:
                     self.fault("failed", output)
         reader = self.machine("reader", KCACHE_REMOTE_READ_ONLY="1")
-        for job in self.promised:
+        for job, keys in self.promised.items():
             result, log = self.job_run(job, reader, False)
-            if result != self.reference(job) or "]: compiled " in log:
+            if result != self.reference(job) or keys & compiled_keys(log):
                 self.fault("lost", f"{job}: {log}")
         self.tally["found in the remote"] = len(self.promised)
 

@@ -90,6 +90,11 @@ static void client_run(unsigned index, uint64_t seed)
 {
     unsigned version = index % VERSIONS;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    kcache_client *client;
+    kcache_client_options options = {sizeof options};
+    if (index % 4 == 3) /* These clients hit through a handover. */
+        options.socket = path_absolute(&arena, "cache/socket");
+    need(!kcache_client_new(&options, &client, NULL), "cannot make a client");
     need(chdir(arena_format(&arena, "%u", version)) == 0, "cannot enter the folder");
     for (;;) {
         unsigned source = random_below(&seed, random_below(&seed, 16) ? 2 : SOURCES);
@@ -97,7 +102,7 @@ static void client_run(unsigned index, uint64_t seed)
         kcache_request request = request_for(source);
         kcache_artifact *artifact;
         kcache_error *error;
-        if (kcache_compile(NULL, &request, &artifact, &error) != KCACHE_OK) {
+        if (kcache_compile(client, &request, &artifact, &error) != KCACHE_OK) {
             tally->failed++;
             fprintf(stderr, "soak: %s\n", kcache_error_message(error));
         } else {

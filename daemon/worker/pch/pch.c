@@ -224,10 +224,8 @@ static bool headers_mention(const struct job *job, const struct candidate *candi
     bool found = memmem(job->request.source, candidate->length, word, length);
     LIST_EACH (header, &job->request.headers)
         found = found || strstr(header->value, word);
-    LIST_EACH (entry, &candidate->pch->snapshot.entries) {
-        struct bytes text = entry->file_reply.content;
-        found = found || (text.size && memmem(text.data, text.size, word, length));
-    }
+    LIST_EACH (entry, &candidate->pch->snapshot.entries)
+        found = found || bytes_hold(entry->file_reply.content, word);
     LIST_EACH (option, &candidate->shape)
         found = found || (strstr(*option, word) && !text_equal(*option, word));
     LIST_EACH (define, &candidate->defines)
