@@ -31,6 +31,9 @@ __attribute__((constructor)) static void tool_catch(int argc, char **argv)
     enum tool tool = readlink("/proc/self/exe", program, sizeof program - 1) > 0 && argc > 0
                          ? tool_of_path(program)
                          : TOOL_NONE;
+    /* A compiler's cc is a link. A file of that name is another program, or a wrapper. */
+    if (text_equal(text_base_name(program), "cc"))
+        tool = TOOL_NONE;
     static const char *const other_caches[] = {"ccache", "sccache"};
     if (text_matches_any(text_base_name(program), other_caches, COUNT_OF(other_caches)))
         wrapper_pass(argv);

@@ -10,6 +10,7 @@
 #include "tools/tool_command.h"
 #include "tools/tool_result.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -77,6 +78,14 @@ static struct texts preprocessor_words_make(struct arena *arena, const struct to
                : (struct texts){0};
 }
 
+/* After some failures clang deletes its output, but only if it finds one. So an old output gets a
+ * placeholder among the private files, which a time of zero tells from a real output. */
+static void placeholder_make(const char *output, const char *private_output)
+{
+    if (access(output, F_OK) == 0 && mknod(private_output, S_IFREG | S_IRUSR | S_IWUSR, 0) == 0)
+        utimensat(AT_FDCWD, private_output, (struct timespec[2]){{0}}, 0);
+}
+
 /* A tool may succeed and write nothing. */
 static bool output_take(struct tool_runner *runner, const char *name, const char *path)
 {
@@ -84,6 +93,8 @@ static bool output_take(struct tool_runner *runner, const char *name, const char
     struct loaded_file file;
     struct error error;
     bool loaded = path && file_load(arena, path, LIMIT_ARTIFACT_BYTES, NULL, &file, &error);
+    if (loaded && !file.status.st_mtime)
+        return false;
     if (loaded)
         LIST_PUSH(arena, &runner->artifact.outputs, {name, file.content});
     else if (path && error.status != STATUS_NOT_FOUND)
@@ -140,6 +151,9 @@ static bool result_make(struct tool_runner *runner, const struct plan *plan, str
     /* A program that was not traced sees neither the fixed names nor the private outputs. */
     if (!interrupted && run->child.status && !traced_run_is_complete(run))
         runner->unusable = "kcache cannot observe this compiler";
+    if (run->child.status &&
+        (traced_run_kept_files(run, ".sh").count || traced_run_kept_files(run, ".out").count))
+        runner->unusable = "the compiler crashed, and its report must outlast kcache's folder";
 
     /* nvcc writes the depfile even if the compile then fails. */
     bool has_depfile = !interrupted && output_take(runner, OUTPUT_DEPFILE, runner->depfile);
@@ -183,6 +197,8 @@ static bool tool_start(struct tool_runner *runner, const struct plan *plan, stru
     if (!traced_run_prepare(run, error))
         return false;
     runner->output = traced_run_divert(run, command->call.output);
+    if (command->call.tool == TOOL_CLANG)
+        placeholder_make(command->call.output, runner->output);
     runner->depfile = command->call.depfile ? traced_run_divert(run, command->call.depfile) : NULL;
     run->preprocessor_words = preprocessor_words_make(run->arena, command, plan);
     return traced_run_start(run, command->program, words_make(run->arena, command, plan),
@@ -283,8 +299,6 @@ static int outcome_serve(kcache_client *client, struct tool_runner *runner,
         if (!outputs_write(run->arena, &pending->plan, call, &runner->artifact,
                            runner->is_executable))
             return bypass(client, call, unwritable);
-        if (run->child.status && call->tool == TOOL_CLANG)
-            unlink(call->output); /* clang would have, but it saw only its private output. */
         messages_print(run->arena, &pending->plan, run->out, run->err);
         if (pending->artifact)
             exec_note_served(client, tool_name(call->tool), pending->artifact, pending->key,
@@ -350,7 +364,7 @@ void wrapper_pass(char **words)
     struct error ignored;
     words = wrapped_words(words);
     enum tool tool = words ? tool_of_path(*words) : TOOL_NONE;
-    bool passes = tool && !getenv(EXEC_INSIDE_VARIABLE) &&
+    bool passes = tool && !getenv(EXEC_INSIDE_VARIABLE) && !ccache_picks_compiler() &&
                   settings_load(&settings, &arena, NULL, &ignored) &&
                   !settings_skip(&settings, tool_name(tool));
     arena_release(&arena);

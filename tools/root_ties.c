@@ -260,6 +260,20 @@ static void compile_scan(struct tie_finder *finder, struct bytes output)
         value_tie(finder, VALUE_OUTPUT_PATH);
 }
 
+/* A linker names the symbols of a data file after the file's path, with a _ for each sign. */
+static void data_symbols_tie(struct tie_finder *finder, struct bytes output)
+{
+    if (!bytes_hold(output, "_binary__"))
+        return;
+    LIST_EACH (root, &finder->paths->list) {
+        char *symbol = (char *)arena_format(finder->arena, "_binary_%s", real_of(root));
+        for (char *sign = symbol; *(sign += strspn(sign, WORD_CHARACTERS));)
+            *sign = '_';
+        if (bytes_hold(output, symbol))
+            root_tie(finder, root);
+    }
+}
+
 static void outputs_scan(struct tie_finder *finder, const struct artifact *artifact)
 {
     const struct tool_call *call = finder->call;
@@ -270,6 +284,8 @@ static void outputs_scan(struct tie_finder *finder, const struct artifact *artif
     LIST_EACH (output, &artifact->outputs) {
         bool is_code = text_equal(output->name, call->output_name);
         mentions_tie(finder, output->content, is_code ? MENTION_ANY : MENTION_LIKELY, false);
+        if (is_code && call->links)
+            data_symbols_tie(finder, output->content);
         if (is_code && call->tool == TOOL_PTXAS && call->debug)
             value_tie(finder, VALUE_FOLDER);
         else if (is_code && call->tool != TOOL_PTXAS && call->compiles)

@@ -74,6 +74,11 @@ static bool is_plain_output(const char *path)
              (S_ISREG(status.st_mode) && status.st_nlink == 1 && access(path, W_OK) == 0)));
 }
 
+static bool folder_is_writable(struct arena *arena, const char *path)
+{
+    return !path || access(path_folder(arena, path), W_OK) == 0;
+}
+
 static bool inputs_are_files(const struct texts *inputs)
 {
     struct stat status;
@@ -123,6 +128,8 @@ struct tool_command tool_command_read(struct arena *arena, enum tool tool, const
     else if (!is_plain_output(call->output) || !is_plain_output(call->depfile))
         call->bypass = (struct pair){
             "output", "an output is a link, or is not a regular file that it may write"};
+    else if (!folder_is_writable(arena, call->output) || !folder_is_writable(arena, call->depfile))
+        call->bypass = (struct pair){"output", "an output's folder is missing or read-only"};
     else if (output_is_input(call))
         call->bypass = (struct pair){"output", "its output is its input"};
     else if (call->words.count > LIMIT_OPTIONS || call->inputs.count > LIMIT_INPUTS)

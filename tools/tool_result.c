@@ -12,6 +12,7 @@
 #include "tools/root_ties.h"
 #include "tools/trace_reader.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -93,6 +94,18 @@ static bool locale_is_needed(struct manifest_maker *maker, const struct used_pat
     return needed || !text_is_ascii(job->request->source);
 }
 
+static bool is_precompiled_by_clang(const char *path)
+{
+    char magic[4];
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    bool is_one = pread(fd, magic, sizeof magic, 0) == sizeof magic &&
+                  memcmp(magic, "CPCH", sizeof magic) == 0;
+    close(fd);
+    return is_one;
+}
+
 /* The run's own files are no dependencies. Nor is a mere look at the folders that they go to,
  * because those folders often have random names. */
 static bool dependency_add(struct manifest_maker *maker, struct used_path *used,
@@ -104,9 +117,12 @@ static bool dependency_add(struct manifest_maker *maker, struct used_path *used,
         return access(real, F_OK) != 0 || texts_contain(&maker->job->outputs, real) ||
                REFUSE(error, "the compiler also wrote %s", real);
     const char *variable = text_after(used->path, VALUE_VARIABLE);
-    if ((!used->opened && texts_contain(&maker->output_paths, real)) ||
+    bool is_look = !used->opened && (!used->absent || texts_contain(&maker->job->outputs, real));
+    if ((is_look && texts_contain(&maker->output_paths, real)) ||
         (variable && variable_is_locale(variable) && !maker->needs_locale))
         return true;
+    if (used->opened && !path_is_installed(real) && is_precompiled_by_clang(real))
+        return REFUSE(error, "clang judges the precompiled header %s by its files' times", real);
     LIST_PUSH(arena, &maker->located, used);
     if (text_equal(used->path, maker->source))
         return true;

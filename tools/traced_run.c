@@ -83,7 +83,8 @@ static void redirect_set(struct trace_redirect *redirect, const char *shown, con
 const char *traced_run_divert(struct traced_run *run, const char *path)
 {
     struct trace_redirect *redirect = &run->log->outputs[run->outputs++];
-    const char *real = arena_format(run->arena, "%s/output-%zu", run->temporary, run->outputs);
+    const char *real =
+        arena_format(run->arena, "%s/" TRACE_OUTPUT_PREFIX "%zu", run->temporary, run->outputs);
     redirect_set(redirect, path, real);
     return real;
 }
@@ -144,7 +145,9 @@ static void preprocessor_start(struct traced_run *run, const struct path_map *pa
     run->stdout_fd = open(arena_format(run->arena, "%s/host.ii", run->temporary),
                           O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     run->stderr_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    if (run->stdout_fd < 0 || run->stderr_fd < 0)
+    if (run->stdout_fd < 0 || run->stderr_fd < 0 ||
+        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0 ||
+        setenv(TRACE_ASIDE_VARIABLE, "1", true) != 0)
         _exit(EXIT_CANNOT_RUN);
     child_exec(run, paths, own_folder, program, run->preprocessor_words);
 }

@@ -20,6 +20,12 @@ bool program_is_wrapper(const char *path)
     return realpath(path, real) && is_wrappers_name(real);
 }
 
+bool ccache_picks_compiler(void)
+{
+    return getenv("CCACHE_COMPILER") || getenv("CCACHE_CC") || getenv("CCACHE_PATH") ||
+           getenv("CCACHE_PREFIX");
+}
+
 char **wrapped_words(char **words)
 {
     while (*words && is_wrappers_name(*words))

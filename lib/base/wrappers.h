@@ -8,6 +8,10 @@
 /* Returns true if the path leads to one of those programs, under any name. */
 bool program_is_wrapper(const char *path);
 
+/* Returns true if ccache is told to run something other than the compiler that its call names. It
+ * must then stay in place. */
+bool ccache_picks_compiler(void);
+
 /* Takes the words of a wrapper's call, as in `ccache gcc` or through a link named gcc. Returns the
  * words from the compiler's name on, or NULL if the call is a command of the wrapper's own. */
 char **wrapped_words(char **words);

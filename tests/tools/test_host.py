@@ -1,5 +1,6 @@
 """The host's compilers and every kind of link give what the plain tool gives."""
 
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -89,13 +90,72 @@ class Host(ToolTest):
     def test_old_output_fares_as_with_the_plain_tool(self):
         self.write("bad.c", "bad")
         for tool in ("gcc", "clang"):
-            for source in ("f.c", "bad.c"):
+            for words in ("-c f.c", "-c bad.c", "main.c f.c", "bad.c", "main.c", "-c -fbogus f.c"):
                 modes = []
                 for launcher in ([], [KCACHE]):
                     old = self.write("old.o", "old", 0o600)
-                    self.call(*launcher, tool, "-c", source, "-o", old, status=None)
+                    self.call(*launcher, tool, *words.split(), "-o", old, status=None)
                     modes.append(old.exists() and old.stat().st_mode)
-                self.assertEqual(modes[0], modes[1], (tool, source))
+                self.assertEqual(modes[0], modes[1], (tool, words))
+
+    def test_clangs_report_of_a_crash_stays(self):
+        self.write("crash.c", "#pragma clang __debug parser_crash\n")
+        messages = self.kcache("clang", "-c", "crash.c", status=None).stderr
+        self.assertTrue(Path(re.search(r"\S+\.sh$", messages, re.MULTILINE)[0]).exists())
+
+    def test_output_folder_that_was_missing_once_is_still_searched_for_headers(self):
+        self.write("a.c", "#include <value.h>\nint main(void) { return VALUE % 10; }\n")
+        words = ("gcc", "-Ibuild", "-I.", "a.c", "-o", "build/a")
+        self.expect("bypassed", *words, status=1)
+        self.write("build/value.h", "#define VALUE 2\n")
+        self.expect("compiled", *words)
+        self.call("build/a", status=2)
+
+    def test_plugin_is_a_dependency_however_its_process_ends(self):
+        for name in ("first", "second"):
+            say = f'int puts(); __attribute__((constructor)) void say() {{ puts("{name}"); }}'
+            self.call("gcc", "-shared", "-fPIC", self.write("plugin.c", say), "-o", "plugin.so")
+            for outcome in ("compiled", "hit"):
+                run = self.expect(outcome, "clang", "-fplugin=./plugin.so", "-c", "f.c")
+                self.assertEqual(run.stdout, f"{name}\n")
+
+    def test_path_in_the_name_of_a_data_symbol_ties_the_entry(self):
+        for name in ("first-folder", "second-folder"):
+            data = self.write(f"{name}/data.bin", "data")
+            words = ("gcc", "-r", "-nostdlib", "-Wl,-b,binary", data, "-o", "data.o")
+            self.kcache(*words, cwd=data.parent, env={"PWD": str(data.parent)})
+            self.assertIn(name.replace("-", "_").encode(), self.read(f"{name}/data.o"))
+
+    def test_clang_still_refuses_an_outdated_precompiled_header(self):
+        self.call("clang", "-x", "c-header", self.write("all.h", '#include "value.h"'), "-o", "pch")
+        self.write("a.c", "int a = VALUE;")
+        words = ("clang", "-include-pch", "pch", "-c", "a.c")
+        self.expect("compiled", *words, note="not stored")
+        self.write("value.h", "#define VALUE 22222\n")
+        self.assertIn("has been modified", self.kcache(*words, status=1).stderr)
+
+    def test_preprocessor_beside_the_compile_has_no_effect(self):
+        source = self.folder / "f.c"
+        self.write("f.d", "mine")
+        self.write("flags", "-MMD")
+        self.kcache("gcc", "@flags", "-c", source, "-o", "other.o")
+        self.assertEqual(self.read("f.d"), b"mine")
+        self.kcache("gcc", "-c", source, env={"DEPENDENCIES_OUTPUT": "rules"})
+        self.assertEqual(self.read("rules").count(b"f.o:"), 1)
+        piped = self.write("piped.c", "int a = PIPED;")
+        for number in range(8):
+            define = f"echo '#define PIPED {number}'"
+            self.call("bash", "-c", f"{KCACHE} gcc -include <({define}) -c {piped}")
+            self.call("bash", "-c", f"{define} | {KCACHE} gcc -include /dev/stdin -c {piped}")
+
+    def test_other_program_named_cc_and_a_ccache_that_picks_the_compiler_are_left_alone(self):
+        program = self.write("cc.c", 'int puts(); int main(void) { puts("components"); }')
+        self.call("gcc", program, "-o", "cc")
+        self.assertEqual(self.kcache("exec", "./cc", "-c", "f.c").stdout, "components\n")
+        self.assertEqual(self.log(), [])
+        env = {"CCACHE_COMPILER": "clang", "CCACHE_DIR": str(self.root / "ccache")}
+        self.kcache("exec", "ccache", "gcc", "-c", "f.c", env=env)
+        self.assertIn(b"clang version", self.read("f.o"))
 
     def test_links_named_after_a_tool_and_ccache_in_the_chain(self):
         for folder, target in (("ours", KCACHE), ("theirs", shutil.which("ccache"))):

@@ -23,7 +23,7 @@ static int path_open(int folder, const char *path, int flags, mode_t mode)
     char room[TRACE_PATH_BYTES];
     const char *real = recorder_redirect(path, room);
     bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & O_CREAT);
-    if (writes && !recorder_permits_write(folder, real))
+    if (!(writes ? recorder_permits_write : recorder_permits_read)(folder, real))
         return -1;
     int fd = (int)syscall(SYS_openat, folder, real, flags, mode);
     recorder_add_call(writes ? TRACE_WRITE : TRACE_READ, folder, path, fd < 0, fd);
@@ -52,7 +52,8 @@ REPLACE_OPEN(openat64, __openat64_2, folder, int folder, const char *path)
 
 static bool stream_is_permitted(const char *path, const char *mode)
 {
-    return !strpbrk(mode, "wa+") || recorder_permits_write(AT_FDCWD, REDIRECTED(path));
+    return (strpbrk(mode, "wa+") ? recorder_permits_write
+                                 : recorder_permits_read)(AT_FDCWD, REDIRECTED(path));
 }
 
 static FILE *stream_record(FILE *stream, const char *path, const char *mode)
@@ -220,12 +221,12 @@ static bool is_kept(const char *path)
 
 REPLACE(int, unlink, const char *path)
 {
-    return is_kept(path) ? 0 : NEXT(unlink)(path);
+    return is_kept(path) || recorder_must_leave(path) ? 0 : NEXT(unlink)(path);
 }
 
 REPLACE(int, remove, const char *path)
 {
-    return is_kept(path) ? 0 : NEXT(remove)(path);
+    return is_kept(path) || recorder_must_leave(path) ? 0 : NEXT(remove)(path);
 }
 
 REPLACE(int, mkdir, const char *path, mode_t mode)

@@ -5,6 +5,8 @@
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static void folders_record(struct link_map *object)
 {
@@ -21,15 +23,46 @@ static void folders_record(struct link_map *object)
     free(search);
 }
 
-/* This runs again at the end, for the plugins that were loaded meanwhile. */
+static struct link_map *program;
+
+static bool is_library(const struct link_map *object)
+{
+    return strchr(object->l_name, '/') && object->l_ld != _DYNAMIC;
+}
+
+/* This is safe in a signal handler. */
+static void names_record(void)
+{
+    for (const struct link_map *object = program; object; object = object->l_next)
+        if (is_library(object))
+            recorder_add(TRACE_LIBRARY, object->l_name, true);
+}
+
+/* This runs again before any library goes, for the plugins that were loaded meanwhile. Replacing
+ * dlopen instead would change whose search path applies. */
 __attribute__((constructor, destructor)) static void libraries_record(void)
 {
-    struct link_map *program = recorder_log() ? dlopen(NULL, RTLD_LAZY) : NULL;
-    for (struct link_map *object = program; object; object = object->l_next) {
-        bool is_library = strchr(object->l_name, '/') && object->l_ld != _DYNAMIC;
-        if (is_library)
-            recorder_add(TRACE_LIBRARY, object->l_name, true);
-        if (is_library || object == program)
+    if (!program && recorder_log())
+        program = dlopen(NULL, RTLD_LAZY);
+    names_record();
+    for (struct link_map *object = program; object; object = object->l_next)
+        if (is_library(object) || object == program)
             folders_record(object);
-    }
+}
+
+REPLACE(int, dlclose, void *library)
+{
+    libraries_record();
+    return NEXT(dlclose)(library);
+}
+
+REPLACE(void, _exit, int status)
+{
+    names_record();
+    syscall(SYS_exit_group, status);
+}
+
+REPLACE(void, _Exit, int status)
+{
+    our__exit(status);
 }

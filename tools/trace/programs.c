@@ -111,7 +111,7 @@ __attribute__((constructor)) static void wrapper_pass(int argc, char **argv)
     if (!argc || recorder_role() != PROCESS_WRAPPER)
         return;
     char **words = wrapped_words(argv);
-    if (words)
+    if (words && !ccache_picks_compiler())
         wrapped_program_exec(words);
     recorder_add(TRACE_UNSUPPORTED, "another cache", true);
 }

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 static struct trace_log *trace;
-static bool attached;
+static bool attached, is_aside;
 static enum process_role role;
 
 /* Before glibc 2.36, dlsym gives the oldest version of a function. These are the replaced functions
@@ -88,6 +88,7 @@ struct trace_log *recorder_log(void)
         ((struct trace_log *)memory)->started++;
         trace = text_equal(text_base_name(program), DEVICE_QUERY_PROGRAM) ? NULL : memory;
         role = trace ? role_of(text_base_name(program)) : PROCESS_OTHER;
+        is_aside = trace && recorder_getenv(TRACE_ASIDE_VARIABLE);
         recorder_add(TRACE_START, program, true);
     }
     errno = saved;
@@ -204,8 +205,31 @@ static bool is_draft(const char *path)
     return strstr(text_base_name(path), ".tmp");
 }
 
+bool recorder_must_leave(const char *path)
+{
+    return recorder_log() && is_aside && path && !text_equal(path, "/dev/null") &&
+           (!text_after(path, trace->temporary) ||
+            text_after(text_base_name(path), TRACE_OUTPUT_PREFIX));
+}
+
+/* What one process reads from a pipe is lost to the other. */
+bool recorder_permits_read(int folder, const char *path)
+{
+    int saved = errno;
+    struct stat status;
+    bool permitted = !recorder_must_leave(path) || recorder_stat(folder, path, &status, 0) != 0 ||
+                     S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) ||
+                     text_ends_with(path, "random");
+    errno = permitted ? saved : EACCES;
+    return permitted;
+}
+
 bool recorder_permits_write(int folder, const char *path)
 {
+    if (recorder_must_leave(path)) {
+        errno = EACCES;
+        return false;
+    }
     struct trace_log *log = recorder_log();
     int saved = errno;
     struct stat status;

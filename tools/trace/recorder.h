@@ -44,6 +44,11 @@ const char *recorder_redirect(const char *path, char room[TRACE_PATH_BYTES]);
  * descriptor `folder`, and has been redirected. */
 bool recorder_permits_write(int folder, const char *path);
 
+/* Returns true if this process runs aside (trace_log.h), and the file is not its own. Such a
+ * process may only read the file, and only if that changes nothing. */
+bool recorder_must_leave(const char *path);
+bool recorder_permits_read(int folder, const char *path);
+
 void recorder_add(enum trace_event event, const char *text, bool exists);
 void recorder_add_resolved(const char *path, const char *resolved);
 

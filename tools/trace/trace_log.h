@@ -11,6 +11,9 @@
 #define TRACE_LIBRARY_NAME "libkcache-trace.so"
 /* Holds the path of the log. */
 #define TRACE_VARIABLE "KCACHE_EXEC_TRACE"
+/* Set for the preprocessor that runs beside a compile, which must have no effect outside the run's
+ * private folder. */
+#define TRACE_ASIDE_VARIABLE "KCACHE_EXEC_ASIDE"
 #define TRACE_LOG_BYTES ((size_t)64 << 20)
 #define TRACE_PATH_BYTES 4096
 
@@ -55,6 +58,7 @@ struct trace_redirect {
 };
 
 #define TRACE_OUTPUTS 2
+#define TRACE_OUTPUT_PREFIX "output-" /* Starts the name of a diverted output. */
 #define TRACE_FOLDERS 256
 
 struct trace_log {
