@@ -106,6 +106,32 @@ class Jax(ToolTest):
         )
         self.assertEqual(summary_rows(run.stderr)["jax"], (0, 0, 1))
 
+    def test_hit_can_be_exported_and_written_to_the_own_folder(self):
+        code = """
+            from jax.experimental.serialize_executable import deserialize_and_load, serialize
+            compiled = jax.jit(step).lower(x).compile()
+            print(deserialize_and_load(*serialize(compiled))(x))
+        """
+        own = {
+            "JAX_COMPILATION_CACHE_DIR": "own",
+            "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+        }
+        expected = self.python(code, env=own).stdout
+        shutil.rmtree(self.folder / "own")
+        self.assertEqual(self.python(code, env=own).stdout, expected)
+        self.assertEqual(self.results(), ["compiled", "hit"])
+        plain = self.call("python3", self.program("print(jax.jit(step)(x))"), env=own)
+        self.assertEqual(plain.stdout, expected)
+
+    def test_executables_that_the_program_has_dropped_are_freed(self):
+        code = """
+            for _ in range(30):
+                jax.jit(step)(x)
+                jax.clear_caches()
+            print(len(sys.modules["_kcache.adapters.jax.originals"]._originals))
+        """
+        self.assertIn(int(self.python(code).stdout), range(1, 5))
+
     def test_dumps_callbacks_and_custom_partitioning_run_as_they_would(self):
         self.python(RUN)
         self.python(RUN, env={"XLA_FLAGS": "--xla_dump_to=dump"})

@@ -15,7 +15,7 @@ from typing import Any
 
 from ..hook_library import Bypass, bypass_note, bypass_of, cached_only_check
 from ..keys import Key
-from . import TOOL, ranks
+from . import TOOL, originals, ranks
 from .key import key_make
 
 # Other processes wait this long for a compile at most.
@@ -41,9 +41,12 @@ class _Compile:
         call = self._call
         callbacks = [call["host_callbacks"]] if call["host_callbacks"] else []
         try:
-            return call["backend"].deserialize_executable(
+            executable = call["backend"].deserialize_executable(
                 value, call["executable_devices"], call["options"], *callbacks
             )
+            if call["backend"].platform == "cpu":
+                originals.keep(call["backend"], executable, value)
+            return executable
         except Exception as error:
             bypass_note(TOOL, self._key.name, bypass_of(error))
             return None
