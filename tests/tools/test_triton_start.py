@@ -1,5 +1,6 @@
 """What Triton does at a start besides compiling: tuning, building launchers, and hashing itself."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -69,7 +70,8 @@ class Start(test_triton.TritonTest):
         for limit, launches in (("64", "[32, 64, 64]"), ("32", "[32, 32]"), ("32", "[32]")):
             self.assertEqual(self.python(code, env={"LIMIT": limit}).stdout.strip(), launches)
 
-    def test_launcher_is_built_once_for_each_c_compiler(self):
+    def launch_prepare(self):
+        """Returns a program that builds a kernel and its launcher, and its environment."""
         stubs = Path(self.nvcc).parents[1]
         (self.folder / "libcuda.so.1").symlink_to(next(stubs.glob("**/stubs/libcuda.so")))
         (self.folder / "libcuda.so").symlink_to("libcuda.so.1")
@@ -81,6 +83,23 @@ class Start(test_triton.TritonTest):
             kernel = k.build()
             assert CudaLauncher(kernel.src, kernel.metadata).launch
         """
+        return code, env
+
+    def test_warm_folder_may_be_read_only(self):
+        code, env = self.launch_prepare()
+        env["TRITON_CACHE_DIR"] = str(self.folder / "warm")
+        self.python(code, None, env=env)
+        self.call("chmod", "-R", "a-w", "warm")
+        self.addCleanup(self.call, "chmod", "-R", "u+w", "warm")
+        setpriv = ("setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override")
+        python = (*(() if os.getuid() else setpriv), test_triton.PYTHON)
+        for counts in ((0, 1, 0), (1, 0, 0)):
+            run = self.python(code, "--summary", python=python, env=env)
+            self.assertEqual(summary_rows(run.stderr)["triton"], counts)
+        self.assertEqual([*self.folder.glob("warm/*-kcache"), *self.temp.iterdir()], [])
+
+    def test_launcher_is_built_once_for_each_c_compiler(self):
+        code, env = self.launch_prepare()
         for remark, counts, builds in (
             ("a", (0, 2, 0), 2),
             ("a", (2, 0, 0), 2),

@@ -5,8 +5,10 @@ Triton still writes its usual files there, which Inductor and other tools read.
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import os
+import tempfile
 from typing import Any
 
 
@@ -16,6 +18,23 @@ def _file_replace(path: str, content: bytes) -> None:
     with open(unfinished, "xb") as file:
         file.write(content)
     os.replace(unfinished, path)
+
+
+def _copy_write(folder: str, filename: str, content: bytes) -> str:
+    os.makedirs(folder, exist_ok=True)
+    path = os.path.join(folder, f"{hashlib.sha256(content).hexdigest()[:32]}.{filename}")
+    _file_replace(path, content)
+    return path
+
+
+@functools.cache
+def _private_folder(process: int) -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix=f"kcache-triton-{process}-")
+
+
+def private_copy_write(filename: str, content: bytes) -> str:
+    """Triton alone writes nothing to a warm folder, so that folder may well be read-only."""
+    return _copy_write(_private_folder(os.getpid()).name, filename, content)
 
 
 def manager_replace(compiler: Any, file_manager: Any) -> None:
@@ -32,16 +51,18 @@ def manager_replace(compiler: Any, file_manager: Any) -> None:
             the same key at the usual path.
             """
             content = data if isinstance(data, bytes) else str(data).encode()
-            copies = f"{self.cache_dir}-kcache"
-            copy = os.path.join(copies, f"{hashlib.sha256(content).hexdigest()[:32]}.{filename}")
-            os.makedirs(copies, exist_ok=True)
-            _file_replace(self._make_path(filename), content)
-            _file_replace(copy, content)
-            return copy
+            try:
+                _file_replace(self._make_path(filename), content)
+                return _copy_write(f"{self.cache_dir}-kcache", filename, content)
+            except OSError:
+                return private_copy_write(filename, content)
 
         def put_group(self, filename: str, group: dict[str, str]) -> str:
             usual = {name: self._make_path(name) for name in group}
-            return str(file_manager(self.key).put_group(filename, usual))
+            try:
+                return str(file_manager(self.key).put_group(filename, usual))
+            except OSError:
+                return str(self._make_path(f"__grp__{filename}"))
 
     original = compiler.get_cache_manager
 

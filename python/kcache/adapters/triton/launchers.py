@@ -14,6 +14,7 @@ from typing import Any
 
 from ..._client import memoize
 from ..hook_library import Bypass, bypass_note, bypass_of, cached_only_check, file_id
+from .folder import private_copy_write
 from .key import triton_id
 
 TOOL = "triton-launcher"
@@ -58,8 +59,11 @@ def _folder_take_over(module: Any) -> None:
             is_cached = filename.split(".")[0] in _NAMES and _compiler_find()
             return None if is_cached and path not in written else path
 
-        def put(self, *arguments: Any, **keywords: Any) -> Any:
-            written.add(path := super().put(*arguments, **keywords))
+        def put(self, data: Any, filename: str, binary: bool = True) -> Any:
+            try:
+                written.add(path := super().put(data, filename, binary))
+            except OSError:
+                return private_copy_write(filename, data)
             return path
 
     def get_cache_manager(key: str) -> Any:
