@@ -235,8 +235,45 @@ def autocast_type():
 
 
 @case
+def autocast_type_for_later():
+    weights = torch.full((8, 8), (2 + 2**-8) / 8)
+
+    def product(x):
+        with torch.autocast("cpu"):
+            return ((x[None] @ weights)[0].float() - 2) * 256 + 2
+
+    torch.set_autocast_dtype("cpu", torch.bfloat16 if FACTOR == 2 else torch.float16)
+    yield product
+    torch.set_autocast_dtype("cpu", torch.bfloat16)
+
+
+@case
+def shared_memory():
+    first = torch.full((8,), 2.0)
+    second = first.view(8) if FACTOR == 3 else first.clone()
+    yield lambda x: (first.add_(x), second * 1)[1]
+
+
+@case
+def dynamic_range():
+    sized = torch.ones(8)
+    torch._dynamo.mark_dynamic(sized, 0, min=2, max=16 if FACTOR == 2 else 4096)
+    scale = torch.tensor(FACTOR)
+    yield lambda x: sized * scale
+
+
+@case
 def plain_afterwards():
     yield lambda x: x * FACTOR
+
+
+@case
+def fallback():
+    """Inductor adds in float32. PyTorch's own kernel rounds the sum to 1024."""
+    small, large = torch.tensor([[1.0], [1024.0]], dtype=torch.bfloat16).unbind()
+    if FACTOR == 2:
+        lowering.make_fallback(aten.add.Tensor, warn=False, override_decomp=True)
+    yield lambda x: ((small + large) - large).float() - -2
 
 
 print(json.dumps(results))

@@ -99,6 +99,20 @@ class Inductor(ToolTest):
             self.python(code, name=f"{outcome}/moved.py", env={**self.machine(outcome), **env})
             self.assertEqual(self.results(), served(outcome))
 
+    def test_rank_is_never_served_the_graph_of_another_ranks_shard(self):
+        code = """
+            from torch.distributed.tensor import DTensor, Replicate, Shard, init_device_mesh
+            from torch.testing._internal.distributed.fake_pg import FakeStore
+            rank = int(os.environ["RANK"])
+            torch.distributed.init_process_group("fake", rank=rank, world_size=2, store=FakeStore())
+            mesh = init_device_mesh("cpu", (2,))
+            whole = DTensor.from_local(torch.arange(4), mesh, [Replicate()])
+            shard = torch.compile(lambda x: x.redistribute(placements=[Shard(0)]).to_local() * 1)
+            print(shard(whole).tolist())
+        """
+        for rank, shard in enumerate(("[0, 1]\n", "[2, 3]\n")):
+            self.assertEqual(self.python(code, env={"RANK": str(rank)}).stdout, shard)
+
     def test_graphs_with_other_guards_are_kept_side_by_side_and_an_evicted_one_is_made_again(self):
         code = """
             for size in (8, 2**31):

@@ -24,6 +24,7 @@ _SEAMS = (
     ),
     (GRAPH, "torch._inductor.codecache", "FxGraphCache", "graphs.cache_wrap"),
     (GRAPH, "torch._inductor.lowering", "_register_lowering", "foreign.lowering_wrap"),
+    (GRAPH, "torch._inductor.lowering", "fallback_handler", "foreign.fallback_wrap"),
     (TUNING, "torch._inductor.codecache", "PersistentCache", "tuning.choices_wrap"),
     (TUNING, "torch._inductor.runtime.autotune_cache", "LocalAutotuneCache", "tuning.kernels_wrap"),
     (TUNING, "torch._inductor.runtime.triton_heuristics", "cached_autotune", "tuning.descent_wrap"),

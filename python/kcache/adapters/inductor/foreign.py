@@ -42,6 +42,8 @@ _WRAPPERS = (
     functools._lru_cache_wrapper,
 )
 
+# PyTorch's own operators that the program has told Inductor to call, and not to compile.
+fallbacks: set[str] = set()
 # By each value's id: the value, so that the id is not used again, and its foreign part.
 _verdicts: dict[int, tuple[Any, str | None]] = {}
 # By a module or a class: the ids of its values when it last had no foreign one, and its classes.
@@ -107,6 +109,26 @@ def own_name(function: Any) -> str:
     return str(getattr(function, "__name__", ""))
 
 
+def _caller_name(module: Any) -> str | None:
+    """Names the module from which a wrapped function of `module` was reached."""
+    frame = sys._getframe(2)
+    while frame.f_back and frame.f_globals is vars(module):
+        frame = frame.f_back
+    return frame.f_globals.get("__name__")
+
+
+def fallback_wrap(module: Any) -> None:
+    original = module.fallback_handler
+
+    @functools.wraps(original)
+    def fallback_handler(kernel: Any, *more: Any, **keywords: Any) -> Any:
+        if not _is_own(_caller_name(module)) and not operator_name(kernel):
+            fallbacks.add(str(kernel))
+        return original(kernel, *more, **keywords)
+
+    module.fallback_handler = fallback_handler
+
+
 def lowering_wrap(module: Any) -> None:
     """Marks each lowering that the program registers, even one made of Inductor's own helpers."""
     original = module._register_lowering
@@ -114,10 +136,7 @@ def lowering_wrap(module: Any) -> None:
     @functools.wraps(original)
     def register_lowering(target: Any, function: Any, *more: Any, **keywords: Any) -> Any:
         lowering = original(target, function, *more, **keywords)
-        frame = sys._getframe(1)
-        while frame.f_back and frame.f_globals is vars(module):
-            frame = frame.f_back
-        caller = frame.f_globals.get("__name__")
+        caller = _caller_name(module)
         if not _is_own(caller) and not hasattr(function, "_is_fallback_handler"):
             _verdicts[id(lowering)] = (lowering, f"{caller}.{own_name(function)}")
         return lowering

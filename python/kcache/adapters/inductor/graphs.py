@@ -241,7 +241,7 @@ def autograd_wrap(module: Any) -> None:
             raise
         inner = graph if hasattr(graph, "graph") else graph.gm
         _thread.traced = _plan(
-            AUTOGRAD, found[0], lambda: autograd_key_make(inner, found[0], config)
+            AUTOGRAD, found[0], lambda: autograd_key_make(inner, inputs, found[0], config)
         )
         return found
 

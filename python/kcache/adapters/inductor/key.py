@@ -6,7 +6,7 @@ import functools
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
@@ -18,6 +18,7 @@ from ..keys import Key, digest, processor_digest
 from . import AUTOGRAD, GRAPH, foreign
 
 PROCESSOR = "processor="
+_DISTRIBUTED = re.compile(r"c10d|dtensor|symm_mem|^fsdp\.|^torch\.distributed\b")
 # These global settings of torch._C choose kernels or layouts. A release may lack some.
 _SETTINGS = (
     "_get_cudnn_benchmark",
@@ -56,9 +57,12 @@ def _modules(graph: Any) -> list[Any]:
     return [each for each in graph.modules() if isinstance(each, torch.fx.GraphModule)]
 
 
+def _values(node: Any) -> list[Any]:
+    return list(tree_leaves(node.meta.get("val", node.meta.get("example_value"))))
+
+
 def _tensors(node: Any) -> list[Any]:
-    values = tree_leaves(node.meta.get("val", node.meta.get("example_value")))
-    return [value for value in values if isinstance(value, torch.Tensor)]
+    return [value for value in _values(node) if isinstance(value, torch.Tensor)]
 
 
 def _describe(tensors: list[Any]) -> str:
@@ -66,6 +70,55 @@ def _describe(tensors: list[Any]) -> str:
         f"{each.dtype}{list(each.shape)}{each.stride() if each.layout == torch.strided else ''}"
         for each in tensors
     ).replace("torch.", "")
+
+
+def _ranges_describe(inputs: list[Any]) -> str:
+    """A hit's guards hold the range of each dynamic size, which `mark_dynamic` may have set."""
+    sizes = [size for each in inputs for size in getattr(each, "shape", [each])]
+    symbols = [size.node for size in sizes if isinstance(size, torch.SymInt)]
+    return " ".join(str(each.shape_env.bound_sympy(each.expr)) for each in symbols)
+
+
+def _inner_tensors(tensor: Any) -> list[Any]:
+    names = tensor.__tensor_flatten__()[0] if hasattr(tensor, "__tensor_flatten__") else ()
+    return [getattr(tensor, name) for name in names]
+
+
+def _storages(values: Iterable[Any]) -> Iterator[Any]:
+    """Yields the plain tensors that hold the data of these values."""
+    for each in values:
+        if isinstance(each, torch.Tensor) and each.layout == torch.strided:
+            yield from _storages(inner) if (inner := _inner_tensors(each)) else [each]
+
+
+def _sharing_describe(inputs: Iterable[Any]) -> str:
+    """AOTAutograd merges inputs that share memory, if the graph changes one of them."""
+    storages: dict[int, list[str]] = {}
+    objects: dict[int, int] = {}
+    for place, tensor in enumerate(_storages(inputs)):
+        base = tensor if tensor._base is None else tensor._base
+        same = [objects.setdefault(id(each), len(objects)) for each in (tensor, base)]
+        storages.setdefault(tensor.untyped_storage()._cdata, []).append(
+            f"{place} at {tensor.storage_offset()} of {same} {_describe([base])}"
+        )
+    return str([users for users in storages.values() if len(users) > 1])
+
+
+def _is_distributed(node: Any) -> bool:
+    names = [str(node.target), getattr(node.target, "__module__", None) or ""]
+    names += [type(value).__module__ for value in _values(node)]
+    return any(map(_DISTRIBUTED.search, names))
+
+
+def _rank_facts(nodes: list[Any]) -> list[str]:
+    """Both layers may build this process's rank into a graph that works across ranks."""
+    distributed = torch.distributed
+    is_in_job = distributed.is_available() and distributed.is_initialized()
+    if not is_in_job or not any(map(_is_distributed, nodes)):
+        return []
+    groups = distributed.distributed_c10d._world.pg_group_ranks
+    members = [(group.group_name, list(ranks)) for group, ranks in groups.items()]
+    return [f"rank={distributed.get_rank()}", f"groups={digest(str(sorted(members)))}"]
 
 
 def _custom_operators(node: Any) -> list[Any]:
@@ -152,10 +205,13 @@ def _key_make(tool: str, graph: Any, name: str, own_key: str, facts: list[str]) 
             facts += more
         else:
             raise Bypass("toolchain", f"kcache does not know the device {device}")
-    inputs = _describe(
-        [each for node in graph.graph.find_nodes(op="placeholder") for each in _tensors(node)]
-    )
-    facts += [f"inputs={digest(inputs)}", *passes, f"key={own_key}"]
+    values = [each for node in graph.graph.find_nodes(op="placeholder") for each in _values(node)]
+    inputs = _describe([each for each in values if isinstance(each, torch.Tensor)])
+    if ranges := _ranges_describe(values):
+        facts.append(f"ranges={digest(ranges)}")
+    if foreign.fallbacks:
+        facts.append(f"fallbacks={digest(str(sorted(foreign.fallbacks)))}")
+    facts += [f"inputs={digest(inputs)}", *_rank_facts(nodes), *passes, f"key={own_key}"]
     return Key(tool, digest(graph.code), version(), name, arch, list(dict.fromkeys(facts)))
 
 
@@ -178,8 +234,8 @@ def graph_key_make(graph: Any, own_key: str, is_backward: bool) -> Key:
 def _class_check(tensor: Any) -> None:
     if part := foreign.foreign_part(type(tensor)):
         raise Bypass("function", f"PyTorch's key omits the code of the tensor class {part}")
-    for name in tensor.__tensor_flatten__()[0] if hasattr(tensor, "__tensor_flatten__") else ():
-        _class_check(getattr(tensor, name))
+    for inner in _inner_tensors(tensor):
+        _class_check(inner)
 
 
 def _node_check(module: Any, node: Any) -> Iterator[str]:
@@ -199,8 +255,9 @@ def _node_check(module: Any, node: Any) -> Iterator[str]:
         raise Bypass("function", f"PyTorch's key omits the code of {part}")
 
 
-def autograd_key_make(graph: Any, own_key: str, aot_config: Any) -> Key:
+def autograd_key_make(graph: Any, inputs: Any, own_key: str, aot_config: Any) -> Key:
     facts = [*_settings_read(_SETTINGS + _AUTOGRAD_SETTINGS)]
+    facts.append(f"sharing={digest(_sharing_describe(inputs))}")
     methods = set()
     for module in _modules(graph):
         foreign.table_check(module.meta or {}, "annotation")
@@ -223,7 +280,7 @@ def autograd_key_make(graph: Any, own_key: str, aot_config: Any) -> Key:
     facts.append(f"decompositions={digest(str(sorted(own)))}")
     einsum = torch.backends.opt_einsum
     facts.append(f"opt_einsum={einsum.is_available() and einsum.enabled and einsum.strategy}")
-    for device in ("cpu", "cuda"):
-        if torch.is_autocast_enabled(device):
-            facts.append(f"autocast_{device}={torch.get_autocast_dtype(device)}")
+    for device in ("cpu", "cuda"):  # The type counts even now, because the graph may turn it on.
+        state = "on" if torch.is_autocast_enabled(device) else "off"
+        facts.append(f"autocast_{device}={state}, {torch.get_autocast_dtype(device)}")
     return _key_make(AUTOGRAD, graph, name_make(""), own_key, facts)
