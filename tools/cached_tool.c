@@ -364,7 +364,7 @@ void wrapper_pass(char **words)
     struct error ignored;
     words = wrapped_words(words);
     enum tool tool = words ? tool_of_path(*words) : TOOL_NONE;
-    bool passes = tool && !getenv(EXEC_INSIDE_VARIABLE) && !ccache_picks_compiler() &&
+    bool passes = tool && !getenv(EXEC_INSIDE_VARIABLE) &&
                   settings_load(&settings, &arena, NULL, &ignored) &&
                   !settings_skip(&settings, tool_name(tool));
     arena_release(&arena);

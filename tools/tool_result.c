@@ -12,6 +12,7 @@
 #include "tools/root_ties.h"
 #include "tools/trace_reader.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -94,16 +95,18 @@ static bool locale_is_needed(struct manifest_maker *maker, const struct used_pat
     return needed || !text_is_ascii(job->request->source);
 }
 
-static bool is_precompiled_by_clang(const char *path)
+/* With -gmodules, clang wraps such a header in an object file. */
+static bool is_precompiled_by_clang(const struct tool_call *call, const char *path)
 {
-    char magic[4];
+    char magic[4] = "";
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return false;
-    bool is_one = pread(fd, magic, sizeof magic, 0) == sizeof magic &&
-                  memcmp(magic, "CPCH", sizeof magic) == 0;
+    struct bytes start = bytes_of(magic, read(fd, magic, sizeof magic) > 0 ? sizeof magic : 0);
     close(fd);
-    return is_one;
+    return bytes_start_with(start, "CPCH") ||
+           (bytes_start_with(start, ELFMAG) && call->tool == TOOL_CLANG && call->compiles &&
+            !path_is_link_input(path));
 }
 
 /* The run's own files are no dependencies. Nor is a mere look at the folders that they go to,
@@ -121,7 +124,7 @@ static bool dependency_add(struct manifest_maker *maker, struct used_path *used,
     if ((is_look && texts_contain(&maker->output_paths, real)) ||
         (variable && variable_is_locale(variable) && !maker->needs_locale))
         return true;
-    if (used->opened && !path_is_installed(real) && is_precompiled_by_clang(real))
+    if (used->opened && !path_is_installed(real) && is_precompiled_by_clang(maker->job->call, real))
         return REFUSE(error, "clang judges the precompiled header %s by its files' times", real);
     LIST_PUSH(arena, &maker->located, used);
     if (text_equal(used->path, maker->source))

@@ -20,15 +20,19 @@ bool program_is_wrapper(const char *path)
     return realpath(path, real) && is_wrappers_name(real);
 }
 
-bool ccache_picks_compiler(void)
+bool wrapper_picks_compiler(const char *path)
 {
-    return getenv("CCACHE_COMPILER") || getenv("CCACHE_CC") || getenv("CCACHE_PATH") ||
-           getenv("CCACHE_PREFIX");
+    static const char *const variables[] = {"CCACHE_COMPILER", "CCACHE_CC", "CCACHE_PATH",
+                                            "CCACHE_PREFIX"};
+    for (size_t i = 0; text_equal(text_base_name(path), "ccache") && i < COUNT_OF(variables); i++)
+        if (!text_is_empty(getenv(variables[i])))
+            return true;
+    return false;
 }
 
 char **wrapped_words(char **words)
 {
-    while (*words && is_wrappers_name(*words))
+    while (*words && is_wrappers_name(*words) && !wrapper_picks_compiler(*words))
         words++;
     return *words && **words != '-' ? words : NULL;
 }

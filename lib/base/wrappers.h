@@ -8,9 +8,9 @@
 /* Returns true if the path leads to one of those programs, under any name. */
 bool program_is_wrapper(const char *path);
 
-/* Returns true if ccache is told to run something other than the compiler that its call names. It
- * must then stay in place. */
-bool ccache_picks_compiler(void);
+/* Returns true if the path names ccache, and ccache is told to run something other than the
+ * compiler in its call. It must then stay in place. */
+bool wrapper_picks_compiler(const char *path);
 
 /* Takes the words of a wrapper's call, as in `ccache gcc` or through a link named gcc. Returns the
  * words from the compiler's name on, or NULL if the call is a command of the wrapper's own. */

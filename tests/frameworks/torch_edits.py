@@ -249,9 +249,23 @@ def autocast_type_for_later():
 
 @case
 def shared_memory():
-    first = torch.full((8,), 2.0)
-    second = first.view(8) if FACTOR == 3 else first.clone()
-    yield lambda x: (first.add_(x), second * 1)[1]
+    first = torch.ones(8)
+    second = first.view(8) if FACTOR == 2 else torch.full((8,), FACTOR)
+    yield lambda x: (first.add_(x), second.mean()[None])[1]
+
+
+@case
+def shared_memory_at_another_offset():
+    whole = torch.tensor([0.0, 1.0, 2.0, 0.0])
+    first, second = whole[:3], whole[int(FACTOR) - 1 :][:1]
+    yield lambda x: (first.add_(1), second.mean()[None])[1]
+
+
+@case
+def plain_with_windows_of_one_tensor():
+    whole = torch.arange(64.0)
+    first, second = whole[int(FACTOR) :][:8], whole[int(FACTOR) + 1 :][:8]
+    yield lambda x: first * (second - first)
 
 
 @case

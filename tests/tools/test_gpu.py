@@ -160,6 +160,17 @@ class OnGpu(ToolTest):
         )
 
     @needs("jax")
+    def test_hit_of_jax_can_be_exported(self):
+        code = (
+            "import jax; from jax.experimental.serialize_executable import *; "
+            "x = jax.numpy.ones((8, 8)); step = jax.jit(lambda x: abs(x @ x).sum()); "
+            "print(deserialize_and_load(*serialize(step.lower(x).compile()))(x))"
+        )
+        for outcome in ("compiled", "hit"):
+            output, outcomes = self.container_run(sys.executable, "-c", code)
+            self.assertEqual((output, outcomes["jit__lambda"]), (["512.0"], [outcome]))
+
+    @needs("jax")
     def test_jax_ranks_compile_once(self):
         words = [KCACHE, "exec", sys.executable, TESTS / "frameworks/jax_ranks.py"]
         env = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}

@@ -127,12 +127,14 @@ class Host(ToolTest):
             self.assertIn(name.replace("-", "_").encode(), self.read(f"{name}/data.o"))
 
     def test_clang_still_refuses_an_outdated_precompiled_header(self):
-        self.call("clang", "-x", "c-header", self.write("all.h", '#include "value.h"'), "-o", "pch")
+        header = self.write("all.h", '#include "value.h"')
         self.write("a.c", "int a = VALUE;")
-        words = ("clang", "-include-pch", "pch", "-c", "a.c")
-        self.expect("compiled", *words, note="not stored")
-        self.write("value.h", "#define VALUE 22222\n")
-        self.assertIn("has been modified", self.kcache(*words, status=1).stderr)
+        for flag in ("-O0", "-gmodules"):
+            self.call("clang", flag, "-x", "c-header", header, "-o", "pch")
+            words = ("clang", flag, "-include-pch", "pch", "-c", "a.c")
+            self.expect("compiled", *words, note="not stored")
+            self.write("value.h", f"#define VALUE 2 /* {flag} */\n")
+            self.assertIn("has been modified", self.kcache(*words, status=1).stderr)
 
     def test_preprocessor_beside_the_compile_has_no_effect(self):
         source = self.folder / "f.c"
@@ -154,8 +156,12 @@ class Host(ToolTest):
         self.assertEqual(self.kcache("exec", "./cc", "-c", "f.c").stdout, "components\n")
         self.assertEqual(self.log(), [])
         env = {"CCACHE_COMPILER": "clang", "CCACHE_DIR": str(self.root / "ccache")}
-        self.kcache("exec", "ccache", "gcc", "-c", "f.c", env=env)
-        self.assertIn(b"clang version", self.read("f.o"))
+        for launcher in (["exec"], []):
+            self.kcache(*launcher, "ccache", "gcc", "-c", "f.c", env=env)
+            self.assertIn(b"clang version", self.read("f.o"))
+        (self.temp / "gcc").symlink_to(KCACHE)
+        env["PATH"] = f"{self.temp}:{self.env['PATH']}"
+        self.expect("compiled", "nvcc", "-c", "f.c", env=env)
 
     def test_links_named_after_a_tool_and_ccache_in_the_chain(self):
         for folder, target in (("ours", KCACHE), ("theirs", shutil.which("ccache"))):

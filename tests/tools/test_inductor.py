@@ -61,11 +61,13 @@ class Inductor(ToolTest):
         return Counter(" ".join(words[:2]) for words in lines if words[0] != "missed")
 
     def test_every_edit_gives_the_new_value_and_only_its_layer_is_refused(self):
+        windows = []
         for factor in (2, 3, 2):
-            self.log()
             values = json.loads(self.kcache("exec", "python3", EDITS, factor).stdout)
             self.assertEqual(values, dict.fromkeys(values, factor))
-        results = self.results()
+            results = self.results()
+            windows.append(results["hit plain_with_windows_of_one_tensor"])
+        self.assertEqual(windows, [0, 1, 1])
         self.assertEqual([name for name in results if name.startswith("compiled")], [])
         for name in (
             "plain",

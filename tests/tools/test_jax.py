@@ -125,12 +125,15 @@ class Jax(ToolTest):
 
     def test_executables_that_the_program_has_dropped_are_freed(self):
         code = """
+            import gc, jax.extend
             for _ in range(30):
                 jax.jit(step)(x)
                 jax.clear_caches()
-            print(len(sys.modules["_kcache.adapters.jax.originals"]._originals))
+            print(len(jax.extend.backend.get_backend().live_executables()) < 5)
+            gc.collect()
+            print(len(jax.extend.backend.get_backend().live_executables()))
         """
-        self.assertIn(int(self.python(code).stdout), range(1, 5))
+        self.assertEqual(self.python(code).stdout, "True\n0\n")
 
     def test_dumps_callbacks_and_custom_partitioning_run_as_they_would(self):
         self.python(RUN)

@@ -93,7 +93,15 @@ class Start(test_triton.TritonTest):
         self.addCleanup(self.call, "chmod", "-R", "u+w", "warm")
         setpriv = ("setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override")
         python = (*(() if os.getuid() else setpriv), test_triton.PYTHON)
-        for counts in ((0, 1, 0), (1, 0, 0)):
+        code += """
+            import multiprocessing
+            os.wait() if os.fork() else sys.exit()
+            assert all(map(os.path.exists, kernel.metadata_group.values()))
+            worker = multiprocessing.get_context("fork").Process(target=k.build)
+            worker.start()
+            worker.join()
+        """
+        for counts in ((1, 1, 0), (2, 0, 0)):
             run = self.python(code, "--summary", python=python, env=env)
             self.assertEqual(summary_rows(run.stderr)["triton"], counts)
         self.assertEqual([*self.folder.glob("warm/*-kcache"), *self.temp.iterdir()], [])

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -111,7 +112,9 @@ __attribute__((constructor)) static void wrapper_pass(int argc, char **argv)
     if (!argc || recorder_role() != PROCESS_WRAPPER)
         return;
     char **words = wrapped_words(argv);
-    if (words && !ccache_picks_compiler())
+    char program[PATH_MAX] = "";
+    syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof program - 1);
+    if (words && !wrapper_picks_compiler(program))
         wrapped_program_exec(words);
     recorder_add(TRACE_UNSUPPORTED, "another cache", true);
 }

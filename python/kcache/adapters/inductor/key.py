@@ -18,6 +18,7 @@ from ..keys import Key, digest, processor_digest
 from . import AUTOGRAD, GRAPH, foreign
 
 PROCESSOR = "processor="
+_UNCOUNTED_CHANGE = re.compile("data|set_|resize|version|inference_mode|(batch|instance)_norm")
 _DISTRIBUTED = re.compile(r"c10d|dtensor|symm_mem|^fsdp\.|^torch\.distributed\b")
 # These global settings of torch._C choose kernels or layouts. A release may lack some.
 _SETTINGS = (
@@ -91,16 +92,26 @@ def _storages(values: Iterable[Any]) -> Iterator[Any]:
             yield from _storages(inner) if (inner := _inner_tensors(each)) else [each]
 
 
-def _sharing_describe(inputs: Iterable[Any]) -> str:
+def _may_change_inputs(graph: Any) -> bool:
+    """Dynamo has run the graph on its examples, which count most of the changes to them."""
+    nodes = [node for module in _modules(graph) for node in module.graph.nodes]
+    inputs = [each for node in nodes if node.op == "placeholder" for each in _values(node)]
+    return any(_UNCOUNTED_CHANGE.search(str(node.target)) for node in nodes if node.args) or any(
+        each.is_inference() or each._version for each in _storages(inputs)
+    )
+
+
+def _sharing_describe(graph: Any, inputs: Iterable[Any]) -> str:
     """AOTAutograd merges inputs that share memory, if the graph changes one of them."""
     storages: dict[int, list[str]] = {}
     objects: dict[int, int] = {}
+    may_merge = _may_change_inputs(graph)
     for place, tensor in enumerate(_storages(inputs)):
         base = tensor if tensor._base is None else tensor._base
         same = [objects.setdefault(id(each), len(objects)) for each in (tensor, base)]
-        storages.setdefault(tensor.untyped_storage()._cdata, []).append(
-            f"{place} at {tensor.storage_offset()} of {same} {_describe([base])}"
-        )
+        layout = f"at {tensor.storage_offset()} of {_describe([base])}" if may_merge else ""
+        users = storages.setdefault(tensor.untyped_storage()._cdata, [])
+        users.append(f"{place} {same} {layout}")
     return str([users for users in storages.values() if len(users) > 1])
 
 
@@ -257,7 +268,7 @@ def _node_check(module: Any, node: Any) -> Iterator[str]:
 
 def autograd_key_make(graph: Any, inputs: Any, own_key: str, aot_config: Any) -> Key:
     facts = [*_settings_read(_SETTINGS + _AUTOGRAD_SETTINGS)]
-    facts.append(f"sharing={digest(_sharing_describe(inputs))}")
+    facts.append(f"sharing={digest(_sharing_describe(graph, inputs))}")
     methods = set()
     for module in _modules(graph):
         foreign.table_check(module.meta or {}, "annotation")

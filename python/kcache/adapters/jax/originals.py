@@ -7,6 +7,7 @@ broken entry in the user's own cache, or in a file that the program exports.
 from __future__ import annotations
 
 import functools
+import gc
 import sys
 from typing import Any
 
@@ -35,6 +36,14 @@ def _sweep() -> None:
         if sys.getrefcount(kept[0]) == sys.getrefcount(unheld[0]):
             _originals.pop(key, None)
     _sweep_size = len(_originals) * 5 // 4
+
+
+def _on_collection(phase: str, details: dict[str, int]) -> None:
+    if phase == "stop" and details["generation"] == 2:
+        _sweep()
+
+
+gc.callbacks.append(_on_collection)
 
 
 def keep(backend: Any, executable: Any, value: bytes) -> None:

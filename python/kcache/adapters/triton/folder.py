@@ -8,6 +8,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import os
+import shutil
 import tempfile
 from typing import Any
 
@@ -28,13 +29,18 @@ def _copy_write(folder: str, filename: str, content: bytes) -> str:
 
 
 @functools.cache
-def _private_folder(process: int) -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix=f"kcache-triton-{process}-")
+def _private_folder(process: int) -> str:
+    """Unlike atexit, a Finalize runs in a forked worker too, and only in its own process."""
+    from multiprocessing.util import Finalize
+
+    folder = tempfile.mkdtemp(prefix=f"kcache-triton-{process}-")
+    Finalize(None, shutil.rmtree, (folder, True), exitpriority=0)
+    return folder
 
 
 def private_copy_write(filename: str, content: bytes) -> str:
     """Triton alone writes nothing to a warm folder, so that folder may well be read-only."""
-    return _copy_write(_private_folder(os.getpid()).name, filename, content)
+    return _copy_write(_private_folder(os.getpid()), filename, content)
 
 
 def manager_replace(compiler: Any, file_manager: Any) -> None:
