@@ -151,8 +151,11 @@ bool bundle_finish(struct bundle *bundle, struct error *error)
 {
     if (bundle->not_signed)
         output_warning("this machine signs only what it has made or verified, so it did not sign "
-                       "%s: set KCACHE_TRUSTED_KEYS here too, and run the build again",
-                       text_of_entries(&bundle->command->arena, bundle->not_signed));
+                       "%s: %s",
+                       text_of_entries(&bundle->command->arena, bundle->not_signed),
+                       *bundle->command->client->settings.trusted_keys
+                           ? "build each again here, with its label"
+                           : "set KCACHE_TRUSTED_KEYS here too, and run the build again");
     return connection_request(bundle->connection, MESSAGE_FINISH_BUNDLE,
                               &(struct bundle_end){recipe_number(bundle->recipe)},
                               &bundle->connection->arena, MESSAGE_DONE, &(struct nothing){0},

@@ -6,7 +6,8 @@
      TAKES(RAW) | TAKES(COMPILER) | TAKES(COMPILER_OPTIONS))
 #define LAUNCHER_HELP "Every ARG goes to the tool, which may also be named by its path.\n"
 #define ENTRY_HELP                                                                                 \
-    "ENTRY is a key, a unique prefix of one, @label, or a source file (its latest entry).\n"
+    "ENTRY is a key, a unique prefix of one, @label, a source file (its latest entry),\n"          \
+    "or failing those a name that `kcache ls` shows.\n"
 
 const struct command_info command_table[] = {
     {"exec", exec_run, "[--] PROGRAM [ARG...]", 0, ANY,
@@ -41,7 +42,7 @@ const struct command_info command_table[] = {
      "kcache add libexample.so -a sm_90 --label example"},
     {"why", why_run, "FILE... [-- NVRTC_OPTION...]", 1, ANY, REQUEST_FLAGS | TAKES(TOOL),
      "Say whether a compile would hit, and if not, what differs",
-     "It takes the options of compile, and compiles nothing.\n"
+     "It takes the options of compile that make up the request, and compiles nothing.\n"
      "`kcache why nvcc ARG...` explains a call of that tool, and so for ptxas, gcc and clang.\n",
      "kcache why gemm.cu -a sm_90 -DTILE=32"},
     {"prewarm", prewarm_run, "MANIFEST | --from-cache -a ARCH", 0, 1,
@@ -58,7 +59,7 @@ const struct command_info command_table[] = {
     {"export", export_run, "BUNDLE", 1, 1,
      TAKES(ARCH) | TAKES(LABEL) | TAKES(TAG) | TAKES(ALL) | TAKES(STRIP) | TAKES(REPLACE),
      "Write entries to one file, to ship or to import elsewhere",
-     "Select entries with --label or --tag, or every entry with --all. -a narrows the selection.\n"
+     "Select entries with --label or --tag, or every entry with --all. -a leaves out other GPUs.\n"
      "Each filter may be repeated, and L may be a glob. The file appears whole or not at all.\n"
      "Another bundle is overwritten only if nothing in it would be lost, or with --replace.\n",
      "kcache export kernels.kcache -a sm_90 --label 'gemm-*' --strip source,ptx,logs"},

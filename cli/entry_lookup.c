@@ -13,7 +13,8 @@
 bool arch_flag_parse(struct command *command, const char **arch, struct error *error)
 {
     struct targets targets;
-    if (!targets_resolve(&command->arena, &command->arguments.values[FLAG_ARCH], &targets, error))
+    if (!filter_targets_resolve(&command->arena, &command->arguments.values[FLAG_ARCH], &targets,
+                                error))
         return false;
     *arch = targets.count ? targets.items[0].arch : "";
     return targets.count <= 1 ||
@@ -94,17 +95,23 @@ static bool label_arch_choose(struct command *command, const char *label,
 }
 
 /* A listing passes over a seed that cannot be read, whereas a lookup reports it. */
+static bool places_check(const struct answer *answer, const char *label, struct error *error)
+{
+    LIST_EACH (reason, &answer->reasons)
+        if (reason_is_tier_error(reason))
+            return FAIL(error, STATUS_NOT_CACHED, "%s; nothing before it has the label '%s'",
+                        reason->value, label);
+    return true;
+}
+
 static bool label_fail(struct command *command, const char *label, struct error *error)
 {
     struct query query = {.arch = "", .label = label, .purpose = LABEL_INSPECT};
     struct answer answer = {0};
     if (*label && !command_call(command, MESSAGE_LOOKUP, &query, MESSAGE_ANSWER, &answer, error))
         return false;
-    LIST_EACH (reason, &answer.reasons)
-        if (reason_is_tier_error(reason))
-            return FAIL(error, STATUS_NOT_CACHED, "%s; nothing else has the label '%s'",
-                        reason->value, label);
-    return FAIL(error, STATUS_NOT_CACHED, "there is no label '%s': `kcache ls` lists them", label);
+    return places_check(&answer, label, error) &&
+           FAIL(error, STATUS_NOT_CACHED, "there is no label '%s': `kcache ls` lists them", label);
 }
 
 /* Selects a label's entry. If there is a choice, the daemon decides, with the same lookup that
@@ -125,6 +132,7 @@ static bool label_select(struct command *command, const char *label, const char 
                           .seeds_only = command->client->settings.labels_from_seeds && !removes};
     const struct summary *first = listing.entries.items;
     if (listing.entries.count == 1 && !query.seeds_only && !command_takes_code(command) &&
+        (removes || !command->client->settings.seeds.count) &&
         (!*arch || text_equal(arch, first->arch))) {
         *entry = (struct entry){.summary = *first};
         return true;
@@ -140,6 +148,8 @@ static bool label_select(struct command *command, const char *label, const char 
             return true;
         }
     }
+    if (!places_check(&answer, label, error))
+        return false;
     if (answer.reasons.count && text_equal(answer.reasons.items[0].name, "untrusted"))
         return FAIL(error, STATUS_NOT_CACHED, "@%s is untrusted: %s", label,
                     answer.reasons.items[0].value);

@@ -26,7 +26,7 @@ void overview_print(FILE *stream)
     }
     fputs("\nExit status: " STATUS_HELP "\n"
           "\nExample:\n  kcache exec python train.py\n"
-          "\nEach command has its own --help.\n",
+          "\nEach command has its own --help, but a compiler gives its own.\n",
           stream);
 }
 

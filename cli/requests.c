@@ -50,6 +50,20 @@ bool targets_resolve(struct arena *arena, const struct texts *names, struct targ
     return true;
 }
 
+bool filter_targets_resolve(struct arena *arena, const struct texts *names, struct targets *targets,
+                            struct error *error)
+{
+    struct texts of_gpus = {0};
+    LIST_EACH (name, names)
+        if (!arch_is_neutral(*name))
+            LIST_PUSH(arena, &of_gpus, *name);
+    bool resolved = targets_resolve(arena, &of_gpus, targets, error);
+    LIST_EACH (name, names)
+        if (arch_is_neutral(*name))
+            LIST_PUSH(arena, targets, {*name});
+    return resolved;
+}
+
 /* Reads stdin into the request's source. Stdin can be read only once, so the requests for all
  * architectures share this copy. */
 static bool stdin_read(struct arena *arena, kcache_request *request, struct error *error)

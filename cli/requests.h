@@ -26,3 +26,7 @@ struct targets LIST_OF(struct target);
  * GPUs that are present. */
 bool targets_resolve(struct arena *arena, const struct texts *names, struct targets *targets,
                      struct error *error);
+
+/* The same for a command that selects stored entries, so it also takes words such as ARCH_HOST. */
+bool filter_targets_resolve(struct arena *arena, const struct texts *names, struct targets *targets,
+                            struct error *error);

@@ -2,6 +2,8 @@
 
 #include "cli/output/print.h"
 #include "cli/requests.h"
+#include "lib/base/path.h"
+#include "lib/cuda/arch.h"
 
 #include <fnmatch.h>
 
@@ -21,13 +23,20 @@ static struct texts labels_choose(struct arena *arena, const struct texts *label
     return chosen;
 }
 
-static bool is_chosen(const struct summary *summary, const struct targets *targets,
-                      const struct texts *tags)
+/* A program for one GPU also needs the entries that name no GPU, and those for several. */
+static bool arch_is_chosen(struct arena *arena, const char *arch, const char *target)
+{
+    struct texts parts = text_split(arena, arch, ARCH_SEPARATOR);
+    return texts_contain(&parts, target) || (arch_is_neutral(arch) && !arch_is_neutral(target));
+}
+
+static bool is_chosen(struct arena *arena, const struct summary *summary,
+                      const struct targets *targets, const struct texts *tags)
 {
     bool by_arch = !targets->count;
     bool by_tag = !tags->count;
     LIST_EACH (target, targets)
-        by_arch |= text_equal(target->arch, summary->arch);
+        by_arch |= arch_is_chosen(arena, summary->arch, target->arch);
     LIST_EACH (tag, tags)
         by_tag |= texts_contain(&summary->tags, *tag);
     return by_arch && by_tag;
@@ -56,7 +65,7 @@ int selection_make(struct command *command, struct selection *selection)
     struct targets targets;
     struct listing listing;
     struct error error;
-    if (!targets_resolve(&command->arena, &values[FLAG_ARCH], &targets, &error))
+    if (!filter_targets_resolve(&command->arena, &values[FLAG_ARCH], &targets, &error))
         return output_usage(command, "%s", error.text);
     if (flag_is_set(arguments, FLAG_ALL) ==
         (flag_is_set(arguments, FLAG_LABEL) || flag_is_set(arguments, FLAG_TAG)))
@@ -70,7 +79,7 @@ int selection_make(struct command *command, struct selection *selection)
     *selection = (struct selection){0};
     LIST_EACH (summary, &listing.entries) {
         struct texts labels = labels_choose(&command->arena, &summary->labels, &values[FLAG_LABEL]);
-        if (is_chosen(summary, &targets, &values[FLAG_TAG]) &&
+        if (is_chosen(&command->arena, summary, &targets, &values[FLAG_TAG]) &&
             (labels.count || !values[FLAG_LABEL].count))
             LIST_PUSH(&command->arena, selection, {summary, labels});
     }

@@ -92,11 +92,14 @@ void kcache_hook_bypass(const char *tool, const char *title, const char *kind, c
     exec_note_bypass(client_resolve(NULL, &ignored), tool, title, (struct pair){kind, detail});
 }
 
-bool kcache_hook_is_cached_only(void)
+bool kcache_hook_refuse(const char *tool)
 {
     struct error cause;
     const kcache_client *client = client_resolve(NULL, &cause);
-    return client ? client->settings.cached_only : exec_must_refuse("", &cause);
+    bool refuses = client ? client->settings.cached_only : exec_must_refuse("", &cause);
+    if (refuses)
+        summary_add(tool, SUMMARY_FAILURE);
+    return refuses;
 }
 
 bool kcache_hook_file_id(const char *path, struct hash_text *id)

@@ -19,7 +19,8 @@ void *python_module_lookup(void *handle, const char *name);
 EXPORTED void kcache_hook_bypass(const char *tool, const char *title, const char *kind,
                                  const char *detail);
 
-EXPORTED bool kcache_hook_is_cached_only(void);
+/* Returns true in cached-only mode, and then counts a failed compile of that layer. */
+EXPORTED bool kcache_hook_refuse(const char *tool);
 
 /* Gets the hash of a file's content, as text. Returns false if the file cannot be read. */
 EXPORTED bool kcache_hook_file_id(const char *path, struct hash_text *id);

@@ -347,7 +347,8 @@ int cached_tool_run(enum tool tool, const char *program, const struct texts *wor
     if (tool_is_host_compiler(tool) && makes_no_code(&command.call)) {
         /* Builds ask the host's compiler many questions, so these are not even counted. */
     } else if (!client_new(NULL, NULL, &client, &error)) {
-        if (is_cuda_compile(&command.call) && exec_must_refuse(tool_name(tool), &error))
+        if (!makes_no_code(&command.call) && exec_must_refuse(tool_name(tool), &error) &&
+            is_cuda_compile(&command.call))
             status = cached_only_refuse("nothing compiles");
     } else if (!arena.failed && !settings_skip(&client->settings, tool_name(tool))) {
         status = command_serve(client, &arena, &command);

@@ -1,5 +1,7 @@
 #include "lib/cuda/arch.h"
 
+#include "lib/base/text.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
@@ -79,4 +81,10 @@ unsigned arch_rank(struct arch code, unsigned gpu)
     const unsigned any_cubin = 10000;
     unsigned closeness = 3 * code.number + (code.suffix == 'a' ? 2 : code.suffix == 'f');
     return !arch_runs(code, gpu) ? 0 : code.ptx_only ? closeness : any_cubin + closeness;
+}
+
+bool arch_is_neutral(const char *text)
+{
+    static const char *const words[] = {ARCH_HOST, ARCH_ANY, ARCH_DEFAULT, ARCH_SEVERAL};
+    return text_matches_any(text, words, COUNT_OF(words));
 }

@@ -27,3 +27,13 @@ bool arch_runs(struct arch code, unsigned gpu);
 /* Ranks how well the code suits a GPU. The rank is 0 if the GPU cannot run the code. Any cubin
  * ranks above any PTX, and a newer architecture ranks above an older one. */
 unsigned arch_rank(struct arch code, unsigned gpu);
+
+/* An entry that names no GPU has one of these in place of an architecture. */
+#define ARCH_HOST "host"
+#define ARCH_ANY "any"
+#define ARCH_DEFAULT "default" /* The call leaves the choice to the tool. */
+#define ARCH_SEVERAL "several" /* The call names too many to list. */
+bool arch_is_neutral(const char *text);
+
+/* This joins the architectures of an entry that has several. */
+#define ARCH_SEPARATOR ","

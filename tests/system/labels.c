@@ -176,6 +176,8 @@ TEST(label_in_a_named_seed_wins_over_the_users_own)
     assert_contains(fetched_ptx((kcache_client_options){.seeds = "gone.kcache"}), "gone.kcache");
     assert_contains(fetched_ptx((kcache_client_options){.seeds = "gone.kcache:v1.kcache"}),
                     "gone.kcache");
+    assert_contains(KCACHE(3, "get", "@k", "--set=seeds=gone.kcache").err, "gone.kcache");
+    assert_contains(KCACHE(3, "show", "@k", "--set=seeds=gone.kcache").err, "gone.kcache");
     KCACHE(0, "rm", "@k", "--set=seeds=v1.kcache");
     assert_contains(fetched_ptx((kcache_client_options){0}), "@k has no entry");
 }

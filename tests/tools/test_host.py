@@ -221,6 +221,17 @@ class Host(ToolTest):
         for language in ("C", "C.UTF-8"):
             self.expect("compiled", "gcc", "-w", "-c", "f.c", env={"LANG": language})
 
+    def test_export_for_one_gpu_takes_the_hosts_entries_and_those_for_several_gpus(self):
+        self.kcache("gcc", "-c", "f.c")
+        self.kcache("nvcc", "-ptx", "-arch=sm_75", "k.cu")
+        both = [f"-gencode=arch=compute_{each},code=sm_{each}" for each in (80, 90)]
+        self.kcache("nvcc", "-fatbin", *both, "k.cu")
+        for arch, names in (("sm_90", ["f.c", "k.cu"]), ("host", ["f.c"])):
+            self.kcache("export", f"{arch}.kcache", "--all", "-a", arch)
+            entries = self.kcache_json("ls", f"{arch}.kcache", "--sort=name")
+            self.assertEqual([entry["name"] for entry in entries], names)
+        self.assertEqual([each["name"] for each in self.kcache_json("ls", "-a", "host")], ["f.c"])
+
     def test_show_has_the_version_and_the_summary_has_the_reason(self):
         self.kcache("gcc", "-c", "f.c")
         version = self.call("gcc", "-dumpfullversion").stdout.strip()

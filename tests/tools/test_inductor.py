@@ -226,9 +226,9 @@ class Inductor(ToolTest):
 
     def test_cached_only_mode_stops_inductor_and_skip_gives_it_back(self):
         cached_only = {"KCACHE_CACHED_ONLY": "1"}
-        self.assertIn(
-            "Inductor has no graph for step", self.python("run()", env=cached_only, status=1).stderr
-        )
+        messages = self.python("run()", "--summary", env=cached_only, status=1).stderr
+        self.assertIn("Inductor has no graph for step", messages)
+        self.assertRegex(messages, r"inductor-graph +0 +1 .*1 failed")
         self.log()
         self.python("run()", "--skip=inductor,gcc", env=cached_only)
         self.assertEqual(self.log(), [])

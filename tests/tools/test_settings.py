@@ -38,6 +38,11 @@ class Settings(ToolTest):
         self.assertIn("the cache is not used, because KCACHE_MAX_SIZE", run.stderr)
         self.assertIn(b"1001", self.read("k.ptx"))
 
+    def test_invalid_setting_lets_gcc_run_and_says_so(self):
+        self.write("f.c", "int f;")
+        for env, cause in self.mistakes():
+            self.assertIn(cause, self.kcache("gcc", "-c", "f.c", env=env).stderr)
+
     def test_mistyped_read_only_uploads_nothing(self):
         remote = self.root / "remote"
         for name in ("KCACHE_REMOTE_READONLY", "KCACHE_READ_ONLY", "KCACHE_REMOTE_RAED_ONLY"):

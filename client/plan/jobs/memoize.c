@@ -1,5 +1,6 @@
 /* Plans a job of kcache_memoize. The caller's word is the whole key, so no file is read. */
 #include "client/plan/plan.h"
+#include "lib/cuda/arch.h"
 #include "proto/limits.h"
 
 bool memoize_plan(struct plan *plan, struct plan_context *planning, const struct job_spec *spec,
@@ -23,7 +24,7 @@ bool memoize_plan(struct plan *plan, struct plan_context *planning, const struct
                               : arena_format(arena, "%s %s", job->tool, job->version);
     submission->query.build =
         arena_text(arena, hash_format(hash_of(bytes_of_text(submission->library))).text);
-    submission->query.arch = "any";
+    submission->query.arch = ARCH_ANY;
     if (text_is_empty(job->arch))
         return true;
     bool chosen =

@@ -4,6 +4,7 @@
 #include "client/files/tool_paths.h"
 #include "client/plan/plan.h"
 #include "lib/base/file.h"
+#include "lib/cuda/arch.h"
 #include "proto/limits.h"
 
 #include <errno.h>
@@ -246,8 +247,8 @@ static const char *archs_join(struct arena *arena, const struct texts *archs)
 {
     const char *all = "";
     LIST_EACH (arch, archs)
-        all = arena_format(arena, "%s%s%s", all, *all ? "," : "", *arch);
-    return !*all ? "default" : strlen(all) > LIMIT_ARCH_BYTES ? "several" : all;
+        all = arena_format(arena, "%s%s%s", all, *all ? ARCH_SEPARATOR : "", *arch);
+    return !*all ? ARCH_DEFAULT : strlen(all) > LIMIT_ARCH_BYTES ? ARCH_SEVERAL : all;
 }
 
 bool tool_plan(struct plan *plan, struct plan_context *planning, const struct job_spec *spec,
@@ -268,6 +269,6 @@ bool tool_plan(struct plan *plan, struct plan_context *planning, const struct jo
     options_make(&planner);
     same_folders_note(&planner);
     plan->submission.query.arch =
-        tool_is_host_compiler(call->tool) ? "host" : archs_join(arena, &call->archs);
+        tool_is_host_compiler(call->tool) ? ARCH_HOST : archs_join(arena, &call->archs);
     return plan_tool_choose(plan, planning->client, command->program, error);
 }

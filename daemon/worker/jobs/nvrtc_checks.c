@@ -60,7 +60,7 @@ static bool meaning_refuse(struct job *job, const char *what, const char *remedy
     job->artifact.log = arena_format(
         &job->arena,
         "error: kcache's standard headers cannot give %s the meaning that it has under "
-        "nvcc: %s, or use --compiler nvcc\n",
+        "nvcc: %s, or use --compiler nvcc without -dlto\n",
         what, remedy);
     return FAIL(&job->error, STATUS_COMPILE, "it does not compile");
 }

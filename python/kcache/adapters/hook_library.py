@@ -18,7 +18,7 @@ _FOLDER = os.path.normpath(os.path.join(__file__, "../../../.."))
 
 _library.pinned_path = os.path.join(_FOLDER, _library.SONAME)
 _hook = ctypes.CDLL(os.path.join(_FOLDER, "libkcache-hook.so"))
-_hook.kcache_hook_is_cached_only.restype = _hook.kcache_hook_file_id.restype = ctypes.c_bool
+_hook.kcache_hook_refuse.restype = _hook.kcache_hook_file_id.restype = ctypes.c_bool
 
 # A pool's parent may be unable to import this copy of the package, to unpickle the error.
 copyreg.pickle(NotCachedError, lambda error: (RuntimeError, (str(error),)))  # type: ignore[arg-type, return-value]
@@ -55,9 +55,9 @@ def bypass_note(tool: str, title: str, bypass: Bypass) -> None:
     _hook.kcache_hook_bypass(*(text.encode("utf-8", "replace") for text in texts))
 
 
-def cached_only_check(why: str) -> None:
+def cached_only_check(tool: str, why: str) -> None:
     """Call this before a compile. It raises an error in cached-only mode."""
-    if _hook.kcache_hook_is_cached_only():
+    if _hook.kcache_hook_refuse(tool.encode()):
         raise NotCachedError(f"in cached-only mode, {why}", 3)
 
 

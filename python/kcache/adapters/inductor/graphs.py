@@ -88,7 +88,7 @@ def _plan(tool: str, own_key: str, key_make: Callable[[], Key]) -> _Lookup:
 
 def _refuse(tool: str, bypass: Bypass) -> None:
     if tool == GRAPH:
-        cached_only_check(bypass.detail)
+        cached_only_check(GRAPH, bypass.detail)
     bypass_note(tool, name_make(""), bypass)
 
 
@@ -156,7 +156,7 @@ def _cache_wrap(cache: Any) -> None:
             yield (candidate, content, *more)
         yield from iterate(False, remote, key)
         if lookup in (_thread.compiles or ()):
-            cached_only_check("Inductor has no graph for " + name_make(""))
+            cached_only_check(GRAPH, "Inductor has no graph for " + name_make(""))
 
     def write_to_local_cache(key: str, content: bytes) -> None:
         write(key, content)

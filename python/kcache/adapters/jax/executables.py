@@ -63,7 +63,7 @@ class _Compile:
         start, value = time.perf_counter(), None
         try:
             if self._call["backend"].platform == "gpu":
-                cached_only_check(f"JAX has no executable for {self._key.name}")
+                cached_only_check(TOOL, f"JAX has no executable for {self._key.name}")
             executable = self._run()
             try:
                 value = executable.serialize()
@@ -129,7 +129,7 @@ def compiler_wrap(compiler: Any) -> None:
         except Exception as error:
             bypass = bypass_of(error)
             if call["backend"].platform == "gpu":
-                cached_only_check(bypass.detail)
+                cached_only_check(TOOL, bypass.detail)
             bypass_note(TOOL, name, bypass)
             key = None
         if not key:

@@ -93,7 +93,7 @@ def build_wrap(module: Any) -> None:
             key = _key_make(source, call, compiler)
         except Exception as error:
             bypass = bypass_of(error)
-            cached_only_check(bypass.detail)
+            cached_only_check(TOOL, bypass.detail)
             bypass_note(TOOL, name, bypass)
             return str(original(*arguments, **keywords))
 

@@ -36,7 +36,7 @@ _STRIPPED = b"// kcache: this stage was stripped, as in a remote or by --strip.\
 
 
 def _compile_bypass(kernel: str, bypass: Bypass) -> None:
-    cached_only_check(bypass.detail)
+    cached_only_check("triton", bypass.detail)
     bypass_note("triton", kernel, bypass)
 
 
