@@ -66,7 +66,7 @@ static void by_file_and_stat(const struct trial *trial)
 static void headers_find(struct trial *trial)
 {
     struct pending_request pending = {{JOB_COMPILE, *trial->request, .keeps_manifest = true}};
-    struct manifest manifest;
+    struct manifest manifest = {0};
     struct error cause;
     batch_run(client_resolve(NULL, &cause), &pending, 1, NULL);
     need(pending.artifact &&

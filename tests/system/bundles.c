@@ -138,7 +138,7 @@ TEST(seed_is_served_in_place_with_no_file_made_beside_it)
     kcache_artifact *artifact;
     ck_assert_int_eq(
         kcache_client_new(&(kcache_client_options){sizeof(kcache_client_options),
-                                                   .seeds = "absent:a mount?#%/b.kcache"},
+                                                   .seeds = "a mount?#%/b.kcache:absent"},
                           &client, NULL),
         KCACHE_OK);
     ck_assert_int_eq(kcache_fetch(client, "k-2", "sm_90", &artifact, NULL), KCACHE_OK);
