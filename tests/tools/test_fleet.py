@@ -198,6 +198,7 @@ class Leases(FleetTest):
         self.assertEqual(self.finish(waiter).stdout, "b'made'\n")
 
 
+@needs_hook
 class Races(FleetTest):
     def value_call(self, call, env):
         program = f"import kcache; print(kcache.{call})"

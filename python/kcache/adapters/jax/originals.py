@@ -6,7 +6,6 @@ broken entry in the user's own cache, or in a file that the program exports.
 
 from __future__ import annotations
 
-import functools
 import gc
 import sys
 from typing import Any
@@ -16,10 +15,11 @@ _originals: dict[int, tuple[Any, bytes]] = {}
 _sweep_size = 0
 
 
-@functools.cache
 def _method_wrap(owner: type, name: str) -> None:
     """The method's last argument is an executable."""
     original = getattr(owner, name)
+    if getattr(original, "__module__", None) == __name__:
+        return
 
     def serialize(*arguments: Any) -> Any:
         kept = _originals.get(id(arguments[-1]))
