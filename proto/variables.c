@@ -2,8 +2,8 @@
 
 #include "lib/base/path.h"
 
-/* The variables that nvcc's programs, gcc, clang and binutils read. Each holds flags, paths or a
- * switch. */
+/* The variables that nvcc's programs, gcc, clang and binutils read, and those of stdbuf. Each
+ * holds flags, paths or a switch. */
 /* clang-format off */
 static const char *const compilers_own[] = {
     HIDDEN_VARIABLES, "LC_*", "AS_SECURE_LOG_FILE", "BINUTILS_ROOT", "CCC_OVERRIDE_OPTIONS",
@@ -13,7 +13,7 @@ static const char *const compilers_own[] = {
     "LLVM*_FLAGS", "LLVM_OVERRIDE_PRODUCER", "MALLOC_CONF", "NVCC_CCBIN", "NV*_FLAGS", "NVVM*",
     "NV_NVVM_VERSION", "OCG_FLAGS", "PTXAS_FLAGS", "ROCM_PATH", "SOURCE_DATE_EPOCH",
     "TOP", "TZ", "USR_INCLUDE", "COLLECT_*", "GNUTARGET", "LDEMULATION", "LD_LIBRARY_PATH",
-    "LD_RUN_PATH"};
+    "LD_RUN_PATH", "_STDBUF_[IOE]"};
 /* clang-format on */
 
 bool manifest_check_variables(struct arena *arena, struct bytes manifest, const char *public_names,

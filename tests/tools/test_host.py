@@ -232,6 +232,10 @@ class Host(ToolTest):
             self.assertEqual([entry["name"] for entry in entries], names)
         self.assertEqual([each["name"] for each in self.kcache_json("ls", "-a", "host")], ["f.c"])
 
+    def test_entry_that_was_made_under_stdbuf_is_exported(self):
+        self.call("stdbuf", "-oL", KCACHE, "gcc", "-c", "f.c")
+        self.assertEqual(self.kcache_json("export", "b", "--all")[0]["entries"], 1)
+
     def test_show_has_the_version_and_the_summary_has_the_reason(self):
         self.kcache("gcc", "-c", "f.c")
         version = self.call("gcc", "-dumpfullversion").stdout.strip()
