@@ -205,7 +205,9 @@ static void on_finished(struct task *task, const struct error *error)
     if (request->type == MESSAGE_PUT)
         LIST_PUSH(&request->arena, &admin->evicted, request->message.as_PUT.key);
     memory_cache_forget(&request->cache->state.memory,
-                        admin->operation->removes ? NULL : &admin->evicted);
+                        request->type == MESSAGE_GC_REQUEST ? &admin->gc.evicted
+                        : admin->operation->removes         ? NULL
+                                                            : &admin->evicted);
     /* Other work for the writer goes between the pieces of a gc. */
     if (!error && request->type == MESSAGE_GC_REQUEST && !admin->gc.is_done &&
         !request_is_abandoned(request)) {

@@ -139,8 +139,8 @@ static bool is_too_large(struct store *store, uid_t owner, bool whole, const str
 }
 
 /* Returns false if the piece is full, and the owner may have more to evict. */
-static bool owner_gc(struct store *store, uid_t owner, bool whole, const struct gc_request *gc,
-                     struct report *report)
+static bool owner_gc(struct store *store, struct arena *arena, uid_t owner, bool whole,
+                     const struct gc_request *gc, struct hashes *evicted, struct report *report)
 {
     uint64_t now = clock_date();
     uint64_t time =
@@ -150,8 +150,11 @@ static bool owner_gc(struct store *store, uid_t owner, bool whole, const struct 
     bool is_done = false;
     for (size_t count = 0; !is_done && count < GC_PIECE_ENTRIES && freed < GC_PIECE_BYTES;
          count++) {
-        is_done = hash_is_zero(
-            oldest_evict(store, owner, is_too_large(store, owner, whole, gc) ? INT64_MAX : time));
+        struct hash key =
+            oldest_evict(store, owner, is_too_large(store, owner, whole, gc) ? INT64_MAX : time);
+        is_done = hash_is_zero(key);
+        if (!is_done)
+            LIST_PUSH(arena, evicted, key);
         report->entries += !is_done;
         freed = before - owner_total(store, owner, "bytes");
     }
@@ -179,6 +182,7 @@ bool store_gc(struct store *store, struct arena *arena, uid_t owner, bool whole,
     bool unpublishes = !progress->has_unpublished && whole && gc->by_size &&
                        store_disk_bytes(store) > gc->max_bytes;
     progress->has_unpublished = true;
+    progress->evicted.count = 0;
     if (unpublishes) {
         sql_begin_writing(store);
         progress->has_unpublished = !publisher_shrink(store);
@@ -199,7 +203,7 @@ bool store_gc(struct store *store, struct arena *arena, uid_t owner, bool whole,
         LIST_PUSH(arena, owners, column_number(row, 0));
     for (; progress->finished < owners->count; progress->finished++) {
         uid_t each = (uid_t)owners->items[progress->finished];
-        if (!owner_gc(store, each, whole, gc, report))
+        if (!owner_gc(store, arena, each, whole, gc, &progress->evicted, report))
             break;
         if (is_too_large(store, each, whole, gc) && owner_total(store, each, "bytes"))
             kept_report(store, arena, each, report);

@@ -207,6 +207,7 @@ struct gc_progress {
     struct numbers owners;
     size_t finished; /* How many of the owners. */
     bool has_unpublished, is_done;
+    struct hashes evicted; /* The keys that the latest piece evicted. */
 };
 
 /* Does one short piece of evicting one owner's entries down to a size or an age. If `whole` is set,

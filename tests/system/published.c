@@ -341,6 +341,8 @@ TEST(client_that_turns_publishing_off_uses_the_daemon)
     COMPILE(HIT, KERNEL(1));
     ck_assert_int_eq(counted("hits"), 1);
     ck_assert(!file_exists(in_cache(PUBLISHED_FOLDER_NAME)));
+    KCACHE(0, "gc", "--max-size=0");
+    COMPILE(COMPILED, KERNEL(1));
 }
 
 static struct stat handed_answers_stat(void)
