@@ -88,6 +88,8 @@ add_executable(caller support/caller.c)
 target_link_libraries(caller PRIVATE kcache_build ${CMAKE_DL_LIBS})
 
 kcache_suite(gpu gpu/authoring.c gpu/device.c gpu/features.c gpu/samples.c)
+# This suite measures the GPU's free memory, which any other test on the GPU would change.
+set_tests_properties(gpu PROPERTIES RUN_SERIAL ON)
 kcache_suite(gpu_hopper gpu/device.c gpu/hopper.c)
 
 add_executable(kcache-bench bench/disk.c bench/hits.c bench/launches.c bench/launches.cpp bench/main.c bench/misses.c
