@@ -210,7 +210,9 @@ class Soak:
         reader = self.machine("reader", KCACHE_REMOTE_READ_ONLY="1")
         for job, keys in self.promised.items():
             result, log = self.job_run(job, reader, False)
-            if result != self.reference(job) or keys & compiled_keys(log):
+            # A framework makes many entries, and may compile those that were never promised.
+            compiled = keys & compiled_keys(log) if job[0] in FRAMEWORKS else "]: compiled " in log
+            if result != self.reference(job) or compiled:
                 self.fault("lost", f"{job}: {log}")
         self.tally["found in the remote"] = len(self.promised)
 

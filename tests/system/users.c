@@ -89,7 +89,7 @@ static bool answers_hold(int fd, uid_t user)
 
 /* Runs in a child, as the user. It compiles until the user's answer is in its handover, and then
  * looks for a way from the handover to anything else. */
-static bool handover_try(uid_t user, uid_t other)
+static bool handover_try(uid_t user, uid_t other, bool is_compiled)
 {
     kcache_request request = {sizeof request, "k.cu",
                               FORMAT("__global__ void kernel_of_%u_() {}", user), "sm_80"};
@@ -97,9 +97,11 @@ static bool handover_try(uid_t user, uid_t other)
     if (setgid(user) != 0 || setuid(user) != 0 || kcache_client_new(NULL, &client, NULL))
         return false;
     int fd = -1;
-    while (fd < 0 || !answers_hold(fd, user)) {
+    for (; fd < 0 || !answers_hold(fd, user); is_compiled = true) {
         kcache_artifact *artifact;
-        if (kcache_compile(client, &request, &artifact, NULL))
+        if (kcache_compile(client, &request, &artifact, NULL) ||
+            kcache_artifact_outcome(artifact) !=
+                (is_compiled ? KCACHE_OUTCOME_HIT : KCACHE_OUTCOME_COMPILED))
             return false;
         kcache_artifact_free(artifact);
         const struct handover *handover = client->handed.handover;
@@ -119,7 +121,7 @@ TEST(handover_leads_to_its_users_answers_and_to_nothing_else)
         int status;
         pid_t child = fork();
         if (!child)
-            _exit(!handover_try(users[i], users[i ? i - 1 : 1]));
+            _exit(!handover_try(users[i], users[i ? i - 1 : 1], i && users[i] == users[0]));
         ck_assert(waitpid(child, &status, 0) == child && status == 0);
     }
     ck_assert_str_eq(SHELL("ls " DAEMON "/.cache/kcache/" PUBLISHED_FOLDER_NAME).out,
