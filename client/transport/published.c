@@ -185,8 +185,8 @@ void published_use(struct published_reader *reader, const struct published *publ
                    struct bytes stat_cache)
 {
     off_t offset = (off_t)published_stat_cache_offset(&published->header);
-    if (stat_cache.size && lseek(published->fd, offset, SEEK_SET) == offset)
-        file_write_all(published->fd, stat_cache);
+    if (stat_cache.size)
+        file_write_at(published->fd, offset, stat_cache);
     reader->uses[reader->use_count++] =
         (struct published_use){published->answer.key, clock_date(), published->answer.outcome};
     if (reader->use_count == USES_PER_WRITE)

@@ -15,11 +15,6 @@ static bool hole_punch(int fd, uint64_t offset, uint64_t size)
                      (off_t)roundup(size, PUBLISHED_BLOCK_BYTES)) == 0;
 }
 
-static bool file_write_at(int fd, off_t offset, struct bytes content)
-{
-    return lseek(fd, offset, SEEK_SET) == offset && file_write_all(fd, content);
-}
-
 bool answer_file_open(struct answer_file *file, int folder_fd)
 {
     unlinkat(folder_fd, NEW_FILE_NAME, 0);

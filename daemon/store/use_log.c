@@ -58,8 +58,8 @@ void use_log_update(struct use_log *log, struct use_log_header header)
     /* If the write fails, use_log_is_intact finds the difference. */
     bool differs = memcmp(&header, &log->header, sizeof header) != 0;
     log->header = header;
-    if (differs && lseek(log->fd, 0, SEEK_SET) == 0)
-        file_write_all(log->fd, bytes_of(&header, sizeof header));
+    if (differs)
+        file_write_at(log->fd, 0, bytes_of(&header, sizeof header));
 }
 
 bool use_log_is_intact(const struct use_log *log)

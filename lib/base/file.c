@@ -132,6 +132,11 @@ bool file_write_all(int fd, struct bytes content)
     return true;
 }
 
+bool file_write_at(int fd, off_t offset, struct bytes content)
+{
+    return lseek(fd, offset, SEEK_SET) == offset && file_write_all(fd, content);
+}
+
 static bool replacement_write(const char *path, struct bytes content, mode_t mode, bool syncs)
 {
     /* The name is random because other hosts may write to the same folder. */

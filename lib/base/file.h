@@ -47,6 +47,9 @@ bool file_sync_name(const char *path);
 /* Writes all of the content to the descriptor. On failure it returns false with errno set. */
 bool file_write_all(int fd, struct bytes content);
 
+/* Moves the descriptor to the offset, and then writes as file_write_all does. */
+bool file_write_at(int fd, off_t offset, struct bytes content);
+
 /* These functions return the text without any leading UTF-8 byte-order mark. */
 struct bytes bytes_skip_bom(struct bytes text);
 const char *text_skip_bom(const char *text);

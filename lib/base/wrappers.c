@@ -24,7 +24,9 @@ bool wrapper_picks_compiler(const char *path)
 {
     static const char *const variables[] = {"CCACHE_COMPILER", "CCACHE_CC", "CCACHE_PATH",
                                             "CCACHE_PREFIX"};
-    for (size_t i = 0; text_equal(text_base_name(path), "ccache") && i < COUNT_OF(variables); i++)
+    if (!text_equal(text_base_name(path), "ccache"))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
         if (!text_is_empty(getenv(variables[i])))
             return true;
     return false;

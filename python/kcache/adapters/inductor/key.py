@@ -58,6 +58,10 @@ def _modules(graph: Any) -> list[Any]:
     return [each for each in graph.modules() if isinstance(each, torch.fx.GraphModule)]
 
 
+def _nodes(graph: Any) -> list[Any]:
+    return [node for module in _modules(graph) for node in module.graph.nodes]
+
+
 def _values(node: Any) -> list[Any]:
     return list(tree_leaves(node.meta.get("val", node.meta.get("example_value"))))
 
@@ -94,7 +98,7 @@ def _storages(values: Iterable[Any]) -> Iterator[Any]:
 
 def _may_change_inputs(graph: Any) -> bool:
     """Dynamo has run the graph on its examples, which count most of the changes to them."""
-    nodes = [node for module in _modules(graph) for node in module.graph.nodes]
+    nodes = _nodes(graph)
     inputs = [each for node in nodes if node.op == "placeholder" for each in _values(node)]
     return any(_UNCOUNTED_CHANGE.search(str(node.target)) for node in nodes if node.args) or any(
         each.is_inference() or each._version for each in _storages(inputs)
@@ -121,11 +125,14 @@ def _is_distributed(node: Any) -> bool:
     return any(map(_DISTRIBUTED.search, names))
 
 
+def _is_in_job() -> bool:
+    return bool(torch.distributed.is_available() and torch.distributed.is_initialized())
+
+
 def _rank_facts(nodes: list[Any]) -> list[str]:
     """Both layers may build this process's rank into a graph that works across ranks."""
     distributed = torch.distributed
-    is_in_job = distributed.is_available() and distributed.is_initialized()
-    if not is_in_job or not any(map(_is_distributed, nodes)):
+    if not _is_in_job() or not any(map(_is_distributed, nodes)):
         return []
     groups = distributed.distributed_c10d._world.pg_group_ranks
     members = [(group.group_name, list(ranks)) for group, ranks in groups.items()]
@@ -188,7 +195,7 @@ def name_make(phase: str) -> str:
 
 
 def _key_make(tool: str, graph: Any, name: str, own_key: str, facts: list[str]) -> Key:
-    nodes = [node for module in _modules(graph) for node in module.graph.nodes]
+    nodes = _nodes(graph)
     if any(getattr(node.target, "__name__", "").startswith("triton_kernel_wrap") for node in nodes):
         raise Bypass(
             "function",
@@ -202,9 +209,7 @@ def _key_make(tool: str, graph: Any, name: str, own_key: str, facts: list[str]) 
     if tool == AUTOGRAD:
         passes += foreign.passes_read(torch._functorch.config, True)
     if passes:  # A pass may wait for other ranks, and then none of them may hit.
-        passes.append(
-            f"distributed={torch.distributed.is_available() and torch.distributed.is_initialized()}"
-        )
+        passes.append(f"distributed={_is_in_job()}")
 
     arch = None
     devices = {tensor.device for node in nodes for tensor in _tensors(node)}
@@ -231,8 +236,7 @@ def graph_key_make(graph: Any, own_key: str, is_backward: bool) -> Key:
     facts = [*_settings_read(_SETTINGS)]
     calls = [
         f"{each._schema} {each.tags} {_describe(_tensors(node))}"
-        for module in _modules(graph)
-        for node in module.graph.nodes
+        for node in _nodes(graph)
         for each in _custom_operators(node)
     ]
     if calls:
