@@ -26,11 +26,9 @@ const char *tool_executable_find(struct arena *arena, const char *name)
 
 int launcher_run(struct command *command, struct texts words)
 {
-    if (wrapper_picks_compiler(words.items[0]))
-        return hooked_program_exec(command, words);
     /* The name may lead back to kcache, or to another cache. */
     char found[PATH_MAX];
-    if (wrapped_program_find(words.items[0], found)) {
+    if (wrapped_program_choose(words.items[0], found)) {
         words.items[0] = arena_text(&command->arena, found);
     } else {
         struct error error;

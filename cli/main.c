@@ -120,7 +120,7 @@ int main(int argc, char **argv)
     memory_failure_set_fatal();
     /* kcache stands in front of a tool, or a link to kcache has the tool's name. */
     char **tool = !argc ? NULL : tool_of_path(*argv) ? argv : wrapped_words(argv + 1);
-    bool launches = tool && (tool_of_path(*tool) || wrapper_picks_compiler(*tool));
+    bool launches = tool && (tool_of_path(*tool) || text_equal(text_base_name(*tool), "ccache"));
     if (argc < 2 && !launches) {
         overview_print(stderr);
         return EXIT_USAGE;

@@ -1,7 +1,6 @@
 /* Catches the tools under `kcache exec`. The loader runs this constructor in every program,
  * however that program was started, so it runs before the main function of each tool. */
 #include "client/exec.h"
-#include "lib/base/wrappers.h"
 #include "tools/cached_tool.h"
 
 #include <errno.h>
@@ -36,8 +35,7 @@ __attribute__((constructor)) static void tool_catch(int argc, char **argv)
     if (text_equal(text_base_name(program), "cc"))
         tool = TOOL_NONE;
     static const char *const other_caches[] = {"ccache", "sccache"};
-    if (text_matches_any(text_base_name(program), other_caches, COUNT_OF(other_caches)) &&
-        !wrapper_picks_compiler(program))
+    if (text_matches_any(text_base_name(program), other_caches, COUNT_OF(other_caches)))
         wrapper_pass(argv);
     const char *why = tool ? secure_getenv(EXEC_WHY_VARIABLE) : NULL;
     if (why)

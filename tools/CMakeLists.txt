@@ -10,11 +10,13 @@ target_link_libraries(kcache-nvcc PRIVATE kcache_tools kcache_client kcache_bina
 
 # This library is loaded into compilers, which have no sanitizer's runtime.
 kcache_sources(sources trace)
-add_library(kcache-trace MODULE ${sources} ../lib/base/hash.c ../lib/base/wrappers.c)
+set(base arena capture error hash memory wrappers)
+list(TRANSFORM base REPLACE .+ ../lib/base/\\0.c)
+add_library(kcache-trace MODULE ${sources} ${base})
 target_include_directories(kcache-trace SYSTEM PRIVATE ${libxxhash_INCLUDE_DIRS})
 target_link_libraries(kcache-trace PRIVATE kcache_build ${CMAKE_DL_LIBS})
 target_compile_options(kcache-trace PRIVATE -fno-sanitize=all)
-target_link_options(kcache-trace PRIVATE -fno-sanitize=all)
+target_link_options(kcache-trace PRIVATE -fno-sanitize=all LINKER:-z,defs)
 
 install(TARGETS kcache-nvcc)
 install(TARGETS kcache-trace DESTINATION ${CMAKE_INSTALL_LIBDIR})

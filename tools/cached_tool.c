@@ -363,7 +363,7 @@ void wrapper_pass(char **words)
     struct arena arena = {0};
     struct settings settings;
     struct error ignored;
-    words = wrapped_words(words);
+    words = own_wrapped_words(words);
     enum tool tool = words ? tool_of_path(*words) : TOOL_NONE;
     bool passes = tool && !getenv(EXEC_INSIDE_VARIABLE) &&
                   settings_load(&settings, &arena, NULL, &ignored) &&

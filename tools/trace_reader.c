@@ -222,6 +222,8 @@ static bool path_record_read(struct trace_reader *reader, const struct trace_rec
         path = path_name(reader->arena, reader->paths, path);
     if (record->event == TRACE_LIST)
         value_use(reader, VALUE_LISTING, path);
+    if (record->event == TRACE_START && text_equal(text_base_name(path), "ccache"))
+        value_use(reader, VALUE_WRAPPER, path);
     searches_use(reader, record);
 
     struct used_path *used = path_use(reader, path);

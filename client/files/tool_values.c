@@ -45,7 +45,7 @@ static const char *program_search(struct arena *arena, const char *name)
     const char *found = NULL;
     for (size_t i = 0; i < folders.count && !found; i++) {
         found = executable_in(arena, folders.items[i], name);
-        found = found && program_is_wrapper(found) ? NULL : found;
+        found = found && wrapper_at(found) == WRAPPER_CACHES ? NULL : found;
     }
     return found;
 }
@@ -210,6 +210,8 @@ static const char *value_read(struct arena *arena, const struct path_map *paths,
         return script_variables_list(arena, path_map_show(arena, paths, rest));
     if ((rest = text_after(path, VALUE_SEARCH)))
         return paths_name(arena, paths, program_search(arena, rest));
+    if ((rest = text_after(path, VALUE_WRAPPER)))
+        return wrapper_at(path_map_show(arena, paths, rest)) == WRAPPER_PICKS ? "picks" : NULL;
     if ((rest = text_after(path, VALUE_LISTING)))
         return folder_list(arena, path_map_show(arena, paths, rest));
     if ((rest = text_after(path, VALUE_REAL_PATH)))
@@ -255,6 +257,8 @@ struct pair tool_value_explain(struct arena *arena, const struct path_map *paths
         return (struct pair){"toolchain", arena_format(arena, "PATH now gives %s for %s",
                                                        found ? found : "nothing", rest)};
     }
+    if (text_after(path, VALUE_WRAPPER))
+        return (struct pair){"toolchain", "ccache is now set to pick another compiler"};
     if ((rest = text_after(path, VALUE_LISTING)))
         return (struct pair){"header", arena_format(arena, "the names in the folder %s changed",
                                                     path_map_show(arena, paths, rest))};

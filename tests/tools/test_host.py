@@ -150,24 +150,68 @@ class Host(ToolTest):
             self.call("bash", "-c", f"{KCACHE} gcc -include <({define}) -c {piped}")
             self.call("bash", "-c", f"{define} | {KCACHE} gcc -include /dev/stdin -c {piped}")
 
-    def test_other_program_named_cc_and_a_ccache_that_picks_the_compiler_are_left_alone(self):
+    def test_other_program_named_cc_is_left_alone(self):
         program = self.write("cc.c", 'int puts(); int main(void) { puts("components"); }')
         self.call("gcc", program, "-o", "cc")
         self.assertEqual(self.kcache("exec", "./cc", "-c", "f.c").stdout, "components\n")
         self.assertEqual(self.log(), [])
-        env = {"CCACHE_COMPILER": "clang", "CCACHE_DIR": str(self.root / "ccache")}
-        for launcher in (["exec"], []):
-            self.kcache(*launcher, "ccache", "gcc", "-c", "f.c", env=env)
-            self.assertIn(b"clang version", self.read("f.o"))
-        (self.temp / "gcc").symlink_to(KCACHE)
-        env["PATH"] = f"{self.temp}:{self.env['PATH']}"
-        self.expect("compiled", "nvcc", "-c", "f.c", env=env)
 
-    def test_links_named_after_a_tool_and_ccache_in_the_chain(self):
+    def links_make(self):
+        """Makes two folders with a link named gcc: ours leads to kcache, and theirs to ccache."""
         for folder, target in (("ours", KCACHE), ("theirs", shutil.which("ccache"))):
             (self.folder / folder).mkdir()
             (self.folder / folder / "gcc").symlink_to(target)
         self.env["CCACHE_DIR"] = str(self.root / "ccache")
+
+    def path_with(self, folders):
+        first = [str(self.folder / name) for name in folders.split(":")]
+        return {"PATH": ":".join([*first, self.env["PATH"]])}
+
+    def test_ccache_that_picks_the_compiler_stays_in_place(self):
+        self.links_make()
+        self.env["CCACHE_RECACHE"] = "1"  # ccache's own key leaves out the prefix.
+        other = f'#!/bin/sh\nexec {shutil.which("gcc")} -DPICKED "$@"\n'
+        other = self.write("other/gcc", other, 0o755)
+        prefix = self.write("prefix", '#!/bin/sh\nexec "$@" -DPICKED\n', 0o755)
+        self.write("p.c", "#ifdef PICKED\nint was_picked;\n#endif\n")
+        calls = (
+            ("none", [KCACHE, "ccache", "gcc"]),
+            ("none", [KCACHE, "exec", "ccache", "gcc"]),
+            ("none", [KCACHE, self.folder / "theirs/gcc"]),
+            ("none", [KCACHE, "nvcc", "-ccbin", self.folder / "theirs/gcc"]),
+            ("theirs", [KCACHE, "gcc"]),
+            ("theirs", [KCACHE, "exec", "gcc"]),
+            ("theirs", [KCACHE, "nvcc"]),
+            ("ours:theirs", ["gcc"]),
+            ("ours:theirs", [KCACHE, "nvcc"]),
+            ("theirs:ours", ["gcc"]),
+        )
+        for setting, variables in (
+            ("", {}),
+            ("", {"CCACHE_COMPILER": str(other)}),
+            (f"compiler = {other}", {}),
+            (f"path = {other.parent}", {}),
+            (f"prefix_command = {prefix}", {}),
+            ("max_size = 1G", {}),
+        ):
+            self.write(self.root / "ccache/ccache.conf", setting + "\n")
+            picks = bool(variables) or "/" in setting
+            for folders, words in calls:
+                self.call(*words, "-c", "p.c", env={**self.path_with(folders), **variables})
+                self.assertEqual(
+                    b"was_picked" in self.read("p.o"), picks, (setting, folders, words)
+                )
+
+    def test_link_to_ccache_ties_no_entry_to_a_home_folder(self):
+        self.links_make()
+        del self.env["CCACHE_DIR"]
+        for outcome, home in (("compiled", "a"), ("hit", "b")):
+            (self.root / home).mkdir()
+            env = {**self.path_with("theirs"), "HOME": str(self.root / home)}
+            self.expect(outcome, "nvcc", "-c", "f.c", env=env)
+
+    def test_links_named_after_a_tool_and_ccache_in_the_chain(self):
+        self.links_make()
         self.call("ccache", "gcc", "-c", "f.c")
         for folders, words in (
             ("ours", ["gcc"]),
@@ -183,10 +227,8 @@ class Host(ToolTest):
         ):
             self.kcache("clear")
             self.log()
-            first = [str(self.folder / name) for name in folders.split(":")]
-            env = {"PATH": ":".join([*first, self.env["PATH"]])}
             for _ in range(2):
-                self.call(*words, "-c", "f.c", env=env)
+                self.call(*words, "-c", "f.c", env=self.path_with(folders))
             self.assertEqual(self.outcomes(), ["compiled", "hit"], (folders, words))
 
     def test_skip_questions_and_cached_only_mode_leave_the_hosts_compiler_running(self):

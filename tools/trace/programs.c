@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -111,10 +110,13 @@ __attribute__((constructor)) static void wrapper_pass(int argc, char **argv)
 {
     if (!argc || recorder_role() != PROCESS_WRAPPER)
         return;
-    char **words = wrapped_words(argv);
-    char program[PATH_MAX] = "";
-    syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof program - 1);
-    if (words && !wrapper_picks_compiler(program))
+    /* The manifest holds only what the settings come to, and not where they were found. */
+    if (wrapper_lists_settings(argv)) {
+        recorder_stop();
+        return;
+    }
+    char **words = own_wrapped_words(argv);
+    if (words)
         wrapped_program_exec(words);
     recorder_add(TRACE_UNSUPPORTED, "another cache", true);
 }

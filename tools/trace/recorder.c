@@ -95,6 +95,11 @@ struct trace_log *recorder_log(void)
     return trace;
 }
 
+void recorder_stop(void)
+{
+    trace = NULL;
+}
+
 enum process_role recorder_role(void)
 {
     return recorder_log() ? role : PROCESS_OTHER;

@@ -37,6 +37,9 @@ enum process_role recorder_role(void);
 /* Returns NULL if this process is not traced. */
 struct trace_log *recorder_log(void);
 
+/* Records nothing more of this process, which must have one thread. */
+void recorder_stop(void);
+
 /* The path to give to the kernel for a path that the tool uses. It may be in `room`. */
 const char *recorder_redirect(const char *path, char room[TRACE_PATH_BYTES]);
 
