@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 KERNELS = Path(__file__).parents[2] / "kernels"
-SUBJECTS = {"vector_add": ("vector.cu", 100), "block_sort": ("block_sort.cu", 5)}
+SUBJECTS = {"vector_add": ("vector.cu", 100), "block_sort": ("block_sort.cu", 12)}
 ROUNDS = 5
 
 

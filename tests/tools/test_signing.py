@@ -151,13 +151,21 @@ class Folder(RemoteCases, SigningTest):
         self.kcache("export", "--all", "laundered.kcache", env=farm)
         self.kcache("import", "laundered.kcache", env=self.reader(), status=1)
 
-    def test_unsigned_entry_that_is_too_large_to_store_still_stops_the_signing_of_links(self):
+    def large_entry_upload(self):
         numbers = ", ".join(map(str, random.Random(1).choices(range(2**31), k=60_000)))
         self.write("large.cu", f"__device__ int table[] = {{{numbers}}};\n")
         large = ("compile", "large.cu", "-a", "compute_90")
         self.upload(None, *large)
+        return large
+
+    def test_signer_takes_no_unsigned_entry_that_it_cannot_store(self):
         farm = self.new_machine("farm", KCACHE_MAX_SIZE="400K")
-        self.expect("remote", *large, note="not stored", env=farm)
+        self.expect("compiled", *self.large_entry_upload(), note="cannot store it", env=farm)
+
+    def test_unsigned_entry_that_was_too_large_to_store_still_stops_the_signing_of_links(self):
+        farm = self.new_machine("farm", KCACHE_MAX_SIZE="400K")
+        keyless = {**farm, "KCACHE_SIGNING_KEY": ""}
+        self.expect("remote", *self.large_entry_upload(), note="not stored", env=keyless)
         self.kcache("stop", env=farm)
         self.kcache("link", "k.cu", "-a", "sm_90", env=farm)
         self.kcache("stop", env=farm)

@@ -56,9 +56,19 @@ static void fetch_end(struct fetch *fetch, const struct error *error)
     free(fetch);
 }
 
+/* A signer's store must remember that it took an unverified entry, because that entry may go into a
+ * link or a value. A store that failed to keep the entry may have failed to remember it too. */
 static void on_stored(struct insert *insert)
 {
-    fetch_end(CONTAINER_OF(insert, struct fetch, insert), NULL);
+    struct fetch *fetch = CONTAINER_OF(insert, struct fetch, insert);
+    if (!text_is_empty(fetch->answer.unstored) && !insert->packed.provenance.is_trusted &&
+        *fetch->tier->remote.signing_key) {
+        fetch->answer = (struct answer){0};
+        LIST_PUSH(
+            &fetch->arena, &fetch->reply.reasons,
+            {"untrusted", "the remote's entry is not verified, and this signer cannot store it"});
+    }
+    fetch_end(fetch, NULL);
 }
 
 static void on_slot(struct remote_call *call)
