@@ -2,26 +2,20 @@
 
 #include "cli/output/print.h"
 #include "lib/base/child.h"
+#include "lib/base/file.h"
 #include "lib/base/wrappers.h"
 #include "tools/cached_tool.h"
 
 #include <elf.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <unistd.h>
 
 const char *tool_executable_find(struct arena *arena, const char *name)
 {
     char found[PATH_MAX];
-    int fd =
-        wrapped_program_find(name, found) ? open(found, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    if (fd < 0)
+    if (!wrapped_program_find(name, found) || !file_has_magic(found, ELFMAG))
         return NULL;
-    char magic[SELFMAG];
-    bool is_elf = read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
-    close(fd);
     const char *path = path_resolve(arena, found);
-    return is_elf && tool_of_path(path) ? path : NULL;
+    return tool_of_path(path) ? path : NULL;
 }
 
 int launcher_run(struct command *command, struct texts words)

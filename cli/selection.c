@@ -24,19 +24,15 @@ static struct texts labels_choose(struct arena *arena, const struct texts *label
 }
 
 /* A program for one GPU also needs the entries that name no GPU, and those for several. */
-static bool arch_is_chosen(struct arena *arena, const char *arch, const char *target)
-{
-    struct texts parts = text_split(arena, arch, ARCH_SEPARATOR);
-    return texts_contain(&parts, target) || (arch_is_neutral(arch) && !arch_is_neutral(target));
-}
-
 static bool is_chosen(struct arena *arena, const struct summary *summary,
                       const struct targets *targets, const struct texts *tags)
 {
     bool by_arch = !targets->count;
     bool by_tag = !tags->count;
+    struct texts parts = text_split(arena, summary->arch, ARCH_SEPARATOR);
     LIST_EACH (target, targets)
-        by_arch |= arch_is_chosen(arena, summary->arch, target->arch);
+        by_arch |= texts_contain(&parts, target->arch) ||
+                   (arch_is_neutral(summary->arch) && !arch_is_neutral(target->arch));
     LIST_EACH (tag, tags)
         by_tag |= texts_contain(&summary->tags, *tag);
     return by_arch && by_tag;

@@ -13,7 +13,6 @@
 #include "tools/trace_reader.h"
 
 #include <elf.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -98,15 +97,9 @@ static bool locale_is_needed(struct manifest_maker *maker, const struct used_pat
 /* With -gmodules, clang wraps such a header in an object file. */
 static bool is_precompiled_by_clang(const struct tool_call *call, const char *path)
 {
-    char magic[4] = "";
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return false;
-    struct bytes start = bytes_of(magic, read(fd, magic, sizeof magic) > 0 ? sizeof magic : 0);
-    close(fd);
-    return bytes_start_with(start, "CPCH") ||
-           (bytes_start_with(start, ELFMAG) && call->tool == TOOL_CLANG && call->compiles &&
-            !path_is_link_input(path));
+    return file_has_magic(path, "CPCH") ||
+           (call->tool == TOOL_CLANG && call->compiles && !path_is_link_input(path) &&
+            file_has_magic(path, ELFMAG));
 }
 
 /* The run's own files are no dependencies. Nor is a mere look at the folders that they go to,

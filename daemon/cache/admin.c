@@ -100,7 +100,8 @@ STEP(gc)
 {
     return store_gc(store, &request->arena, request->owner,
                     request->peer->is_admin && request->owner != OWNER_SHARED,
-                    &request->message.as_GC_REQUEST, &admin->gc, &request->reply.as_REPORT, error);
+                    &request->message.as_GC_REQUEST, &admin->gc, &admin->evicted,
+                    &request->reply.as_REPORT, error);
 }
 
 STEP(verify)
@@ -204,10 +205,8 @@ static void on_finished(struct task *task, const struct error *error)
     /* A put may have replaced a stripped entry with the same key. */
     if (request->type == MESSAGE_PUT)
         LIST_PUSH(&request->arena, &admin->evicted, request->message.as_PUT.key);
-    memory_cache_forget(&request->cache->state.memory,
-                        request->type == MESSAGE_GC_REQUEST ? &admin->gc.evicted
-                        : admin->operation->removes         ? NULL
-                                                            : &admin->evicted);
+    bool lists_removals = !admin->operation->removes || request->type == MESSAGE_GC_REQUEST;
+    memory_cache_forget(&request->cache->state.memory, lists_removals ? &admin->evicted : NULL);
     /* Other work for the writer goes between the pieces of a gc. */
     if (!error && request->type == MESSAGE_GC_REQUEST && !admin->gc.is_done &&
         !request_is_abandoned(request)) {

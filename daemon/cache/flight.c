@@ -33,6 +33,7 @@ struct flight {
     unsigned kills;      /* For a lease: how many holders have ended with nothing to store. */
     size_t holder_bytes; /* How much of its next message the holder had sent, when last checked. */
     const char *name;
+    bool may_hold_entries;   /* Other entries may go into the job's result. */
     uint64_t since, started; /* In microseconds. */
     struct fleet_lease *fleet;
     enum fleet_event turn; /* The job runs only while this is FLEET_RUN. */
@@ -289,15 +290,6 @@ static void on_stored(struct insert *insert)
     flight_complete(flight);
 }
 
-static bool job_is_derived(struct arena *arena, const struct submission *submission)
-{
-    struct request request;
-    struct error ignored;
-    return submission->is_rebuilt ||
-           !record_decode(arena, &request_schema, submission->request, &request, &ignored) ||
-           request_may_hold_entries(&request);
-}
-
 static bool job_result_store(struct flight *flight, struct error *error)
 {
     struct submission *submission = &flight->submission;
@@ -319,7 +311,7 @@ static bool job_result_store(struct flight *flight, struct error *error)
                    .replaces = submission->replaces || submission->recaches},
         .answer = answer,
         .on_done = on_stored,
-        .is_derived = job_is_derived(&flight->arena, submission),
+        .is_derived = flight->may_hold_entries || submission->is_rebuilt,
     };
     if (flight->leader &&
         (!flight->leader->message.as_SUBMIT.background || fleet_lease_is_held(flight->fleet)))
@@ -476,6 +468,7 @@ static struct flight *flight_new(struct peer_request *request, struct hash ident
     flight->owner = request->owner;
     flight->leased = request->message.as_SUBMIT.mode == SUBMIT_LEASE;
     flight->name = arena_format(&flight->arena, "%.256s", decoded.name);
+    flight->may_hold_entries = request_may_hold_entries(&decoded);
     flight->since = clock_microseconds();
     flight->job = (struct pool_job){
         .affinity = affinity_of(request, &decoded),

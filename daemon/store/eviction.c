@@ -175,14 +175,14 @@ static void kept_report(struct store *store, struct arena *arena, uid_t owner,
 }
 
 bool store_gc(struct store *store, struct arena *arena, uid_t owner, bool whole,
-              const struct gc_request *gc, struct gc_progress *progress, struct report *report,
-              struct error *error)
+              const struct gc_request *gc, struct gc_progress *progress, struct hashes *evicted,
+              struct report *report, struct error *error)
 {
     struct numbers *owners = &progress->owners;
     bool unpublishes = !progress->has_unpublished && whole && gc->by_size &&
                        store_disk_bytes(store) > gc->max_bytes;
     progress->has_unpublished = true;
-    progress->evicted.count = 0;
+    evicted->count = 0;
     if (unpublishes) {
         sql_begin_writing(store);
         progress->has_unpublished = !publisher_shrink(store);
@@ -203,7 +203,7 @@ bool store_gc(struct store *store, struct arena *arena, uid_t owner, bool whole,
         LIST_PUSH(arena, owners, column_number(row, 0));
     for (; progress->finished < owners->count; progress->finished++) {
         uid_t each = (uid_t)owners->items[progress->finished];
-        if (!owner_gc(store, arena, each, whole, gc, &progress->evicted, report))
+        if (!owner_gc(store, arena, each, whole, gc, evicted, report))
             break;
         if (is_too_large(store, each, whole, gc) && owner_total(store, each, "bytes"))
             kept_report(store, arena, each, report);

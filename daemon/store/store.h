@@ -207,15 +207,14 @@ struct gc_progress {
     struct numbers owners;
     size_t finished; /* How many of the owners. */
     bool has_unpublished, is_done;
-    struct hashes evicted; /* The keys that the latest piece evicted. */
 };
 
 /* Does one short piece of evicting one owner's entries down to a size or an age. If `whole` is set,
  * it evicts every owner's entries. Like store_trim, it keeps added and labelled entries. `progress`
- * and `report` start zeroed. */
+ * and `report` start zeroed. `evicted` gets the keys that this piece evicted. */
 bool store_gc(struct store *store, struct arena *arena, uid_t owner, bool whole,
-              const struct gc_request *gc, struct gc_progress *progress, struct report *report,
-              struct error *error);
+              const struct gc_request *gc, struct gc_progress *progress, struct hashes *evicted,
+              struct report *report, struct error *error);
 
 /* Brings the owner's kept entries up to date with what other hosts have put in the mirror
  * (mirror.c). If `label` is not empty, only that label is looked at. */

@@ -207,3 +207,15 @@ bool text_encoding_check(struct bytes text, const char *name, struct error *erro
     return !(has_byte_order_mark || has_alternate_nuls) ||
            FAIL(error, STATUS_INVALID, "%s is saved as UTF-16 or UTF-32: save it as UTF-8", name);
 }
+
+bool file_has_magic(const char *path, const char *magic)
+{
+    char start[4];
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    bool has =
+        read(fd, start, sizeof start) == sizeof start && memcmp(start, magic, sizeof start) == 0;
+    close(fd);
+    return has;
+}

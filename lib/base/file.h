@@ -32,6 +32,9 @@ struct loaded_file {
 bool file_load(struct arena *arena, const char *path, size_t limit, const struct wait_limit *wait,
                struct loaded_file *file, struct error *error);
 
+/* Returns true if the file can be read, and begins with these four bytes. */
+bool file_has_magic(const char *path, const char *magic);
+
 /* Writes the content to a new file beside `path`, and renames the new file over `path`. Readers see
  * the old file or the new file, never a partial file. The file gets exactly `mode`, or what the
  * umask allows if `mode` is 0. On failure, returns false with errno set and leaves no file
