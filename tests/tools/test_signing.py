@@ -160,7 +160,8 @@ class Folder(RemoteCases, SigningTest):
 
     def test_signer_takes_no_unsigned_entry_that_it_cannot_store(self):
         farm = self.new_machine("farm", KCACHE_MAX_SIZE="400K")
-        self.expect("compiled", *self.large_entry_upload(), note="cannot store it", env=farm)
+        note = "this signer cannot store it] [not stored"
+        self.expect("compiled", *self.large_entry_upload(), note=note, env=farm)
 
     def test_unsigned_entry_that_was_too_large_to_store_still_stops_the_signing_of_links(self):
         farm = self.new_machine("farm", KCACHE_MAX_SIZE="400K")
