@@ -30,7 +30,8 @@ int launcher_run(struct command *command, struct texts words)
         output_error(&error);
         return EXIT_NO_SUCH_PROGRAM;
     }
-    const char *program = tool_executable_find(&command->arena, words.items[0]);
+    const char *program =
+        program_is_wrapper(found) ? NULL : tool_executable_find(&command->arena, found);
     if (!program)
         return hooked_program_exec(command, words);
     int status = cached_tool_run(tool_of_path(program), program, &words);

@@ -10,7 +10,7 @@ target_link_libraries(kcache-nvcc PRIVATE kcache_tools kcache_client kcache_bina
 
 # This library is loaded into compilers, which have no sanitizer's runtime.
 kcache_sources(sources trace)
-set(base arena capture error hash memory wrappers)
+set(base arena capture error file file_system hash memory path wait wrappers)
 list(TRANSFORM base REPLACE .+ ../lib/base/\\0.c)
 add_library(kcache-trace MODULE ${sources} ${base})
 target_include_directories(kcache-trace SYSTEM PRIVATE ${libxxhash_INCLUDE_DIRS})

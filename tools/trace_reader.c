@@ -179,6 +179,13 @@ static void links_use(struct trace_reader *reader, const char *path, const char 
     }
 }
 
+/* The library's compiles pass over every ccache, so that no application has to run one. */
+static void wrapper_use(struct trace_reader *reader, const char *name)
+{
+    if (!reader->run->for_library)
+        value_use(reader, VALUE_WRAPPER, name);
+}
+
 /* Another PATH could find another program. */
 static void searches_use(struct trace_reader *reader, const struct trace_record *record)
 {
@@ -194,6 +201,8 @@ static void searches_use(struct trace_reader *reader, const struct trace_record 
             length ? rest && rest + strspn(rest, "/") == name : text_equal(*folder, ".");
         if (is_in_folder && *name)
             value_use(reader, VALUE_SEARCH, name);
+        if (is_in_folder && record->by_shell && tool_of_path(name))
+            wrapper_use(reader, name);
     }
 }
 
@@ -223,7 +232,7 @@ static bool path_record_read(struct trace_reader *reader, const struct trace_rec
     if (record->event == TRACE_LIST)
         value_use(reader, VALUE_LISTING, path);
     if (record->event == TRACE_START && text_equal(text_base_name(path), "ccache"))
-        value_use(reader, VALUE_WRAPPER, path);
+        wrapper_use(reader, path);
     searches_use(reader, record);
 
     struct used_path *used = path_use(reader, path);

@@ -6,6 +6,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/socket.h"
+#include "lib/base/wrappers.h"
 #include "proto/limits.h"
 
 #include <dirent.h>
@@ -122,6 +123,7 @@ static void child_exec(const struct traced_run *run, const struct path_map *path
         setenv("PWD", paths->shown_folder, true);
     if (run->for_library) {
         setenv("LC_ALL", "C", true);
+        setenv(WRAPPERS_PASS_VARIABLE, "1", true);
         setpgid(0, 0);
     }
     dup2(run->stdout_fd, STDOUT_FILENO);

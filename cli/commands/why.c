@@ -9,8 +9,10 @@
 #include "client/exec.h"
 #include "client/files/dependencies.h"
 #include "client/files/difference.h"
+#include "lib/base/wrappers.h"
 #include "tools/tool_command.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 #define MAX_FILES 10
@@ -171,6 +173,10 @@ static int tool_explain(struct command *command)
     struct arena *arena = &command->arena;
     const struct texts *words = &command->arguments.operands;
     const char *program = tool_executable_find(arena, words->items[0]);
+    char found[PATH_MAX];
+    if (wrapped_program_find(words->items[0], found) && program_is_wrapper(found))
+        return output_usage(
+            command, "%s is a ccache that changes the call; name the compiler itself", found);
     if (!program && getenv(EXEC_WHY_VARIABLE))
         return output_usage(command, "cannot find the program %s", words->items[0]);
     if (!program) {

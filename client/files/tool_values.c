@@ -45,7 +45,7 @@ static const char *program_search(struct arena *arena, const char *name)
     const char *found = NULL;
     for (size_t i = 0; i < folders.count && !found; i++) {
         found = executable_in(arena, folders.items[i], name);
-        found = found && wrapper_at(found) == WRAPPER_CACHES ? NULL : found;
+        found = found && program_is_wrapper(found) ? NULL : found;
     }
     return found;
 }
@@ -211,7 +211,9 @@ static const char *value_read(struct arena *arena, const struct path_map *paths,
     if ((rest = text_after(path, VALUE_SEARCH)))
         return paths_name(arena, paths, program_search(arena, rest));
     if ((rest = text_after(path, VALUE_WRAPPER)))
-        return wrapper_at(path_map_show(arena, paths, rest)) == WRAPPER_PICKS ? "picks" : NULL;
+        return wrapper_changes_call(strchr(rest, '/') ? path_map_show(arena, paths, rest) : rest)
+                   ? "changes"
+                   : NULL;
     if ((rest = text_after(path, VALUE_LISTING)))
         return folder_list(arena, path_map_show(arena, paths, rest));
     if ((rest = text_after(path, VALUE_REAL_PATH)))
@@ -258,7 +260,7 @@ struct pair tool_value_explain(struct arena *arena, const struct path_map *paths
                                                        found ? found : "nothing", rest)};
     }
     if (text_after(path, VALUE_WRAPPER))
-        return (struct pair){"toolchain", "ccache is now set to pick another compiler"};
+        return (struct pair){"toolchain", "ccache is now set to change the call"};
     if ((rest = text_after(path, VALUE_LISTING)))
         return (struct pair){"header", arena_format(arena, "the names in the folder %s changed",
                                                     path_map_show(arena, paths, rest))};

@@ -10,7 +10,8 @@
 #define VALUE_SEARCH ROOT_PREFIX "PATH>/"     /* The name of a program to find on PATH follows. */
 #define VALUE_LISTING ROOT_PREFIX "listing>/" /* The path of a folder to list follows. */
 #define VALUE_REAL_PATH ROOT_PREFIX "real path>/" /* A path whose links to resolve follows. */
-/* The path of a program such as ccache follows. It has a value only if it picks the compiler. */
+/* A program's name or path follows. It has a value only if it is a ccache that changes the call.
+ */
 #define VALUE_WRAPPER ROOT_PREFIX "wrapper>/"
 /* A library's name follows, and then a colon before each folder that the loader searches for it.
  * The folders in LD_LIBRARY_PATH are left out, and are taken from the variable as it is now. */

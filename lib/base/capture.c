@@ -12,14 +12,15 @@ static bool program_run(const char *const *words, int output, struct error *erro
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     pid_t pid;
     int status = 0;
-    int result = posix_spawnp(&pid, words[0], &actions, NULL, (char *const *)words, environ);
+    int result = posix_spawn(&pid, words[0], &actions, NULL, (char *const *)words, environ);
     posix_spawn_file_actions_destroy(&actions);
     if (result != 0)
         return FAIL(error, STATUS_IO, "cannot run %s: %s", words[0], error_describe(result));
-    return (waitpid(pid, &status, 0) == pid && status == 0) ||
+    return (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0) ||
            FAIL(error, STATUS_TOOLCHAIN, "%s failed", words[0]);
 }
 
@@ -40,11 +41,12 @@ static bool output_read(struct arena *arena, int fd, size_t limit, struct bytes 
 bool program_capture(struct arena *arena, const char *const *words, size_t limit,
                      struct bytes *output, struct error *error)
 {
+    *output = bytes_of("", 0);
     int fd = memfd_create("output", MFD_CLOEXEC);
     if (fd < 0)
         return FAIL(error, STATUS_IO, "cannot run %s: %s", words[0], error_describe(errno));
-    *output = bytes_of("", 0);
-    bool ran = program_run(words, fd, error) && output_read(arena, fd, limit, output, error);
+    bool ran = program_run(words, fd, error);
+    ran &= output_read(arena, fd, limit, output, error);
     close(fd);
     return ran;
 }

@@ -1,9 +1,11 @@
 #include "lib/base/wrappers.h"
 
 #include "lib/base/capture.h"
+#include "lib/base/file.h"
 #include "lib/base/size.h"
 #include "lib/base/text.h"
 
+#include <elf.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,9 +15,9 @@
 /* Every release of ccache lists its settings for this option. */
 #define SETTINGS_OPTION "-p"
 
-/* This is set once ccache has been started to pick a compiler. Its pick may be a link to kcache,
- * which must not start ccache again. */
-#define PICKED_VARIABLE "KCACHE_EXEC_PICKED"
+/* This is set once ccache has been started to change a call. The compiler that it runs may be a
+ * link to kcache, which must not start ccache again. */
+#define STARTED_VARIABLE "KCACHE_EXEC_CCACHE"
 
 static bool is_wrappers_name(const char *path)
 {
@@ -23,33 +25,56 @@ static bool is_wrappers_name(const char *path)
     return text_matches_any(text_base_name(path), names, COUNT_OF(names));
 }
 
-/* Only ccache knows all the places that its settings come from. A ccache that refuses its settings
- * stays in place, to say so. */
-static bool wrapper_picks_compiler(const char *path)
-{
-    static const char *const settings[] = {") compiler = ", ") path = ", ") prefix_command = "};
-    if (!text_equal(text_base_name(path), "ccache"))
-        return false;
-    struct arena arena = {0};
-    struct bytes listing;
-    struct error error;
-    bool is_listed = program_capture(&arena, (const char *[]){path, SETTINGS_OPTION, NULL}, MIB,
-                                     &listing, &error);
-    bool picks = !is_listed && error.status == STATUS_TOOLCHAIN;
-    for (size_t i = 0; is_listed && i < COUNT_OF(settings); i++) {
-        const char *line = strstr((const char *)listing.data, settings[i]);
-        picks |= line && line[strlen(settings[i])] != '\n';
-    }
-    arena_release(&arena);
-    return picks;
-}
-
-enum wrapper wrapper_at(const char *path)
+bool program_is_wrapper(const char *path)
 {
     char real[PATH_MAX];
-    if (!realpath(path, real) || !is_wrappers_name(real))
-        return WRAPPER_NONE;
-    return wrapper_picks_compiler(real) ? WRAPPER_PICKS : WRAPPER_CACHES;
+    return realpath(path, real) && is_wrappers_name(real);
+}
+
+static bool is_program(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+static bool path_search(const char *name, bool (*accepts)(const char *path), char *found)
+{
+    const char *folders = getenv("PATH");
+    for (bool more = folders; more; more = *folders++) {
+        int length = (int)strcspn(folders, ":");
+        snprintf(found, PATH_MAX, "%.*s/%s", length ? length : 1, length ? folders : ".", name);
+        if (accepts(found))
+            return true;
+        folders += length;
+    }
+    return false;
+}
+
+/* Only ccache knows all the places that its settings come from. A ccache that refuses its settings
+ * lists none, and so stays in place to say why. */
+static bool ccache_changes_call(const char *path)
+{
+    static const char *const settings[] = {") compiler = \n", ") path = \n",
+                                           ") prefix_command = \n", ") base_dir = \n"};
+    struct arena arena = {0};
+    struct bytes listing;
+    struct error ignored;
+    program_capture(&arena, (const char *[]){path, SETTINGS_OPTION, NULL}, MIB, &listing, &ignored);
+    bool changes = false;
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        changes |= !strstr((const char *)listing.data, settings[i]);
+    arena_release(&arena);
+    return changes;
+}
+
+bool wrapper_changes_call(const char *name)
+{
+    char found[PATH_MAX];
+    char real[PATH_MAX];
+    const char *path = strchr(name, '/') ? name : path_search(name, is_program, found) ? found : "";
+    return !getenv(WRAPPERS_PASS_VARIABLE) && realpath(path, real) &&
+           text_equal(text_base_name(real), "ccache") &&
+           (!file_has_magic(real, ELFMAG) || ccache_changes_call(real));
 }
 
 bool wrapper_lists_settings(char **words)
@@ -64,7 +89,7 @@ char **wrapped_words(char **words)
         compiler++;
     if (!*compiler || **compiler == '-')
         return NULL;
-    while (words < compiler && !wrapper_picks_compiler(*words))
+    while (words < compiler && !wrapper_changes_call(*words))
         words++;
     return words;
 }
@@ -73,41 +98,31 @@ char **own_wrapped_words(char **words)
 {
     char **wrapped = wrapped_words(words);
     bool stays = !wrapped || is_wrappers_name(*wrapped) ||
-                 (wrapped == words && wrapper_at("/proc/self/exe") == WRAPPER_PICKS);
+                 (wrapped == words && wrapper_changes_call("/proc/self/exe"));
     return stays ? NULL : wrapped;
 }
 
 static bool is_to_run(const char *path)
 {
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || access(path, X_OK) != 0)
-        return false;
-    enum wrapper wrapper = wrapper_at(path);
-    return !wrapper || (wrapper == WRAPPER_PICKS && !getenv(PICKED_VARIABLE));
+    return is_program(path) &&
+           (!program_is_wrapper(path) || (!getenv(STARTED_VARIABLE) && wrapper_changes_call(path)));
 }
 
 bool wrapped_program_find(const char *name, char *found)
 {
-    if (strchr(name, '/') && wrapper_at(name) != WRAPPER_CACHES)
-        return snprintf(found, PATH_MAX, "%s", name) < PATH_MAX && is_to_run(found);
-    const char *folders = getenv("PATH");
-    for (bool more = folders; more; more = *folders++) {
-        int length = (int)strcspn(folders, ":");
-        snprintf(found, PATH_MAX, "%.*s/%s", length ? length : 1, length ? folders : ".",
-                 text_base_name(name));
-        if (is_to_run(found))
-            return true;
-        folders += length;
-    }
-    return false;
+    bool is_path = strchr(name, '/');
+    if (is_path && is_to_run(name))
+        return snprintf(found, PATH_MAX, "%s", name) < PATH_MAX;
+    return (!is_path || program_is_wrapper(name)) &&
+           path_search(text_base_name(name), is_to_run, found);
 }
 
 bool wrapped_program_choose(const char *name, char *found)
 {
     if (!wrapped_program_find(name, found))
         return false;
-    if (wrapper_at(found))
-        setenv(PICKED_VARIABLE, "1", true);
+    if (program_is_wrapper(found))
+        setenv(STARTED_VARIABLE, "1", true);
     return true;
 }
 

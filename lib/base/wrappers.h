@@ -5,21 +5,22 @@
 
 #define WRAPPER_NAMES "ccache", "sccache", "kcache"
 
-enum wrapper {
-    WRAPPER_NONE,
-    WRAPPER_CACHES, /* It runs the compiler that its call names, so it can be passed over. */
-    WRAPPER_PICKS,  /* It is a ccache that is set to run something else, so it stays in place. */
-};
+/* If this variable is set, no wrapper counts as changing the call. */
+#define WRAPPERS_PASS_VARIABLE "KCACHE_EXEC_PASS"
 
-/* Says whether the path leads to one of those programs, under any name. This runs ccache, to ask
- * for its settings. */
-enum wrapper wrapper_at(const char *path);
+/* Returns true if the path leads to one of those programs, under any name. */
+bool program_is_wrapper(const char *path);
 
-/* Returns true if these are the words with which wrapper_at runs ccache. */
+/* Returns true if the name or path leads to a ccache that is set to run another program or to
+ * rewrite paths, or to a script named ccache. It must then stay in place. This runs ccache as a
+ * child, so an application's process must not call it. */
+bool wrapper_changes_call(const char *name);
+
+/* Returns true if these are the words with which that function runs ccache. */
 bool wrapper_lists_settings(char **words);
 
 /* Takes the words of a wrapper's call, as in `ccache gcc` or through a link named gcc. Returns the
- * words from the compiler's name on, or from a ccache that picks the compiler. Returns NULL if the
+ * words from the compiler's name on, or from a ccache that changes the call. Returns NULL if the
  * call is a command of the wrapper's own. */
 char **wrapped_words(char **words);
 

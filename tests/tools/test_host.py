@@ -167,7 +167,7 @@ class Host(ToolTest):
         first = [str(self.folder / name) for name in folders.split(":")]
         return {"PATH": ":".join([*first, self.env["PATH"]])}
 
-    def test_ccache_that_picks_the_compiler_stays_in_place(self):
+    def test_ccache_that_changes_the_call_stays_in_place(self):
         self.links_make()
         self.env["CCACHE_RECACHE"] = "1"  # ccache's own key leaves out the prefix.
         other = f'#!/bin/sh\nexec {shutil.which("gcc")} -DPICKED "$@"\n'
@@ -179,6 +179,7 @@ class Host(ToolTest):
             ("none", [KCACHE, "exec", "ccache", "gcc"]),
             ("none", [KCACHE, self.folder / "theirs/gcc"]),
             ("none", [KCACHE, "nvcc", "-ccbin", self.folder / "theirs/gcc"]),
+            ("none", [KCACHE, "nvcc"]),
             ("theirs", [KCACHE, "gcc"]),
             ("theirs", [KCACHE, "exec", "gcc"]),
             ("theirs", [KCACHE, "nvcc"]),
@@ -197,10 +198,46 @@ class Host(ToolTest):
             self.write(self.root / "ccache/ccache.conf", setting + "\n")
             picks = bool(variables) or "/" in setting
             for folders, words in calls:
+                if picks and (folders, words) == ("none", [KCACHE, "nvcc"]):
+                    continue  # That call only makes an entry, which must then not be served.
                 self.call(*words, "-c", "p.c", env={**self.path_with(folders), **variables})
                 self.assertEqual(
                     b"was_picked" in self.read("p.o"), picks, (setting, folders, words)
                 )
+
+    def test_ccaches_base_folder_still_shortens_paths(self):
+        self.links_make()
+        source = self.write("name.c", "char name[] = __FILE__;\n")
+        env = {"CCACHE_BASEDIR": str(self.folder)}
+        self.kcache("exec", "ccache", "gcc", "-c", source, env=env)
+        self.assertNotIn(bytes(source), self.read("name.o"))
+
+    def test_ccache_that_stays_may_start_kcache_and_spoils_no_call_that_passes_it(self):
+        self.links_make()
+        direct = (shutil.which("gcc"), "-c", "f.c")
+        artifact = ("compile", "k.cu", "-a", "sm_90", "--compiler", "nvcc")
+        for words in (direct, artifact):
+            self.expect("compiled", *words)
+        self.write(self.root / "ccache/ccache.conf", f"prefix_command = {KCACHE}\n")
+        env = self.path_with("theirs")
+        for words in (direct, artifact):
+            self.expect("hit", *words, env=env)
+        self.expect("compiled", *artifact, "-DNEW", env=env)
+        self.kcache("ccache", self.folder / "theirs/gcc", "-c", "f.c", env=env)
+        (self.folder / "f.o").unlink()
+        run = self.kcache("why", "gcc", "-c", "f.c", env=env, status=2)
+        self.assertIn("is a ccache that changes the call", run.stderr)
+        self.assertFalse((self.folder / "f.o").exists())
+
+    def test_ccache_is_judged_rightly_if_it_is_another_program_or_children_are_ignored(self):
+        self.links_make()
+        (self.folder / "ours/ccache").symlink_to(KCACHE)
+        self.expect("compiled", "ccache", "gcc", "-c", "f.c", env=self.path_with("ours"))
+        self.call("env", "--ignore-signal=CHLD", KCACHE, "ccache", "gcc", "-c", "f.c")
+        self.assertEqual(self.outcomes(), ["hit"])
+        self.write("script/ccache", '#!/bin/sh\necho "$@" >>calls\n', 0o755)
+        self.kcache("ccache", "gcc", "-c", "f.c", env=self.path_with("script"))
+        self.assertEqual(self.read("calls"), b"gcc -c f.c\n")
 
     def test_link_to_ccache_ties_no_entry_to_a_home_folder(self):
         self.links_make()
