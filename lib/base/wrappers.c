@@ -67,13 +67,26 @@ static bool ccache_changes_call(const char *path)
     return changes;
 }
 
+static bool is_ccache(const char *path)
+{
+    char real[PATH_MAX];
+    return realpath(path, real) && text_equal(text_base_name(real), "ccache");
+}
+
+/* The other wrappers are always passed over, so a ccache behind one of them counts. */
+static bool is_compiler_or_ccache(const char *path)
+{
+    return is_program(path) && (!program_is_wrapper(path) || is_ccache(path));
+}
+
 bool wrapper_changes_call(const char *name)
 {
     char found[PATH_MAX];
     char real[PATH_MAX];
-    const char *path = strchr(name, '/') ? name : path_search(name, is_program, found) ? found : "";
-    return !getenv(WRAPPERS_PASS_VARIABLE) && realpath(path, real) &&
-           text_equal(text_base_name(real), "ccache") &&
+    const char *path = strchr(name, '/')                                 ? name
+                       : path_search(name, is_compiler_or_ccache, found) ? found
+                                                                         : "";
+    return !getenv(WRAPPERS_PASS_VARIABLE) && is_ccache(path) && realpath(path, real) &&
            (!file_has_magic(real, ELFMAG) || ccache_changes_call(real));
 }
 
