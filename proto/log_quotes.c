@@ -5,9 +5,12 @@
 #define ESCAPE '\x1b'
 
 /* The lines that NVRTC, nvcc's own programs, gcc and clang start in the first column. */
+/* clang-format off */
 static const char *const messages[] = {
-    "*warning*: *", "*: error*: *", "*: remark*: *", "*: note*: *",    "*: info*: *",
-    "* info *: *",  "Remark: *",    "*: In *:",      "*: At * scope:", "In file included from *"};
+    "*warning*: *", "*: error*: *", "*: remark*: *", "*: note*: *", "*: NOTE: *", "*: info*: *",
+    "* info *: *", "Remark: *", "*: In *:", "*: At *:", "In *[:,]", "At *:", "*: in function *:",
+    "*:[0-9]*:   *", "[0-9]* warning* generated*."};
+/* clang-format on */
 /* The indented lines that go on with a message. */
 static const char *const continuations[] = {"[0-9]* bytes stack frame, *", "detected during*",
                                             "instantiation of \"*\" at line *"};
@@ -40,16 +43,22 @@ static bool line_is_caret(const char *plain)
     return strchr(plain, '^') && !plain[strspn(plain, " \t|~^")];
 }
 
-const char *log_drop_quotes(struct arena *arena, const char *log)
+const char *log_drop_quotes(struct arena *arena, const char *log, bool *drops_more)
 {
     struct buffer kept = {0};
+    bool follows_caret = false;
     for (const char *line = log, *next; *line; line = next) {
         struct arena scratch = {0};
         next = line + strcspn(line, "\n");
         next += *next == '\n';
-        if (line_is_message(line_plain(&scratch, line)) &&
-            !line_is_caret(line_plain(&scratch, next)))
+        const char *plain = line_plain(&scratch, line);
+        bool is_quoted = line_is_caret(line_plain(&scratch, next));
+        if (line_is_message(plain) && !is_quoted)
             buffer_append(&kept, line, (size_t)(next - line));
+        /* clang indents no quote, and puts its suggestion below the caret. */
+        else if (!is_quoted && !follows_caret && !line_is_caret(plain) && !strspn(plain, " \t"))
+            *drops_more = true;
+        follows_caret = line_is_caret(plain);
         arena->failed |= scratch.failed;
         arena_release(&scratch);
     }

@@ -63,18 +63,26 @@ static bool source_strip(struct arena *arena, struct unpacked_entry *parts, stru
         output_drop(artifact, "llir");
     }
     struct bytes source = bytes_of_text(parts->request.source);
+    bool drops_more = false;
     LIST_EACH (output, &artifact->outputs) {
         struct bytes *content = &output->content;
-        if (parts->request.kind == JOB_TOOL && text_equal(output->name, OUTPUT_STDOUT))
-            *content = bytes_of_text(
-                log_drop_quotes(arena, (const char *)arena_copy(arena, *content).data));
+        if (parts->request.kind == JOB_TOOL && text_equal(output->name, OUTPUT_STDOUT)) {
+            const char *text = (const char *)arena_copy(arena, *content).data;
+            drops_more = strlen(log_drop_quotes(arena, text, &(bool){0})) != content->size;
+        }
         if (source.size >= MIN_COPIED_BYTES && content->size && !takes_code(parts) &&
             memmem(content->data, content->size, source.data, source.size))
             return FAIL(error, STATUS_INVALID,
                         "the source of %s cannot be stripped, because its output '%s' holds a copy",
                         artifact->name, output->name);
     }
-    artifact->log = log_drop_quotes(arena, artifact->log);
+    artifact->log = log_drop_quotes(arena, artifact->log, &drops_more);
+    /* A build may keep what a tool prints, such as a link map or a listing. */
+    if (drops_more && parts->request.kind == JOB_TOOL)
+        return FAIL(error, STATUS_INVALID,
+                    "the source of %s cannot be stripped, because the tool printed more than "
+                    "warnings, which may be source",
+                    artifact->name);
     LIST_EACH (header, &parts->request.headers)
         header->value = NULL;
     return true;

@@ -170,6 +170,10 @@ static struct option_use word_match(const struct call_reader *reader, const stru
     if (!use.role && host_option_match(words, index).role != ROLE_PLAIN &&
         !host_option_match(words, index).row)
         use.role = ROLE_UNCACHED;
+    /* CMake reads the host compiler's search path from what this prints. */
+    if (use.row && text_equal(use.row->long_name, "compiler-options") && use.value &&
+        text_equal(use.value, "-v"))
+        use.role = ROLE_UNCACHED;
     return use;
 }
 

@@ -64,6 +64,27 @@ class Leaks(ToolTest):
         self.upload("nvcc", "-ptx", "-G", "-src-in-ptx", "k.cu", "-o", "k.ptx")
         self.assertLessEqual({path.name for path in self.remote.glob("v1/*")}, {"lease"})
 
+    def test_remote_serves_all_that_a_tool_prints_besides_its_quotes_or_nothing(self):
+        self.write("m.c", '#include "value.h"\nint main(void) { return 0; }\n')
+        self.call("gcc", "-c", "m.c")
+        reader = {**self.machine("reader"), "KCACHE_REMOTE": str(self.remote)}
+        for words in (
+            ("gcc", "m.o", "-Wl,-M"),
+            ("gcc", "m.o", "-Wl,--print-memory-usage"),
+            ("gcc", "-c", "m.c", "-H", "-o", "out.o"),
+        ):
+            made = self.upload(*words)
+            self.assertTrue(made.stdout + made.stderr)
+            again = self.expect("compiled", *words, env=reader)
+            self.assertEqual((again.stdout, again.stderr), (made.stdout, made.stderr))
+        self.expect("bypassed", "nvcc", "-c", "k.cu", "-Xcompiler=-v")
+        self.write("t.h", "template <class T> void f() {\nT SECRET; }\n")
+        self.write("t.cpp", '#include "t.h"\ntemplate void f<int>();\n')
+        for tool in ("g++", "clang++"):
+            words = (tool, "-c", "t.cpp", "-Wall", "-o", "out.o")
+            self.upload(*words)
+            self.assertIn("warning: unused", self.expect("remote", *words, env=reader).stderr)
+
     def test_export_needs_a_selection(self):
         self.kcache(*CALLS["nvrtc"])
         for flags in ([], ["-a", "90"]):
