@@ -106,6 +106,18 @@ class Triton(TritonTest):
         self.python(code, env={**self.machine("b"), "KCACHE_SEEDS": "b"})
         self.assertEqual(self.outcomes(), ["remote", "seed"])
 
+    def test_stripped_stage_never_reaches_a_later_run_of_triton_alone(self):
+        remote = {"KCACHE_REMOTE": str(self.root / "remote")}
+        self.python(ONE, env=remote)
+        for name, alone_first in (("warm", True), ("cold", False)):
+            own = {"TRITON_CACHE_DIR": str(self.root / name)}
+            if alone_first:
+                self.python(ONE, None, env=own)
+            self.log()
+            self.python(ONE, env={**self.machine(f"{name}-store"), **remote, **own})
+            self.assertEqual(self.outcomes(), ["remote"])
+            self.python("assert 'tt.func' in k.build().asm['ttgir']", None, env=own)
+
     def test_invalid_setting_does_not_undo_cached_only_mode(self):
         env = {"LD_PRELOAD": str(BUILD / "lib/libkcache-hook.so"), "KCACHE_MAX_SIZE": "much"}
         env.update(KCACHE_CACHED_ONLY="all")

@@ -5,12 +5,16 @@ Triton still writes its usual files there, which Inductor and other tools read.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
 import os
 import shutil
 import tempfile
 from typing import Any
+
+# Triton writes a file for each stage, but launches a kernel with only the cubin and the metadata.
+STRIPPED = b"// kcache: this stage was stripped, as in a remote or by --strip.\n"
 
 
 def _file_replace(path: str, content: bytes) -> None:
@@ -47,6 +51,8 @@ def manager_replace(compiler: Any, file_manager: Any) -> None:
     """Changes the cache manager that Triton's compiler gets, unless the program has its own."""
 
     class Manager(file_manager):  # type: ignore[misc]
+        is_whole = True  # A later run of Triton alone must not get a stripped stage.
+
         def get_group(self, filename: str) -> None:
             return None
 
@@ -57,18 +63,20 @@ def manager_replace(compiler: Any, file_manager: Any) -> None:
             the same key at the usual path.
             """
             content = data if isinstance(data, bytes) else str(data).encode()
+            self.is_whole &= content != STRIPPED
             try:
-                _file_replace(self._make_path(filename), content)
+                if content != STRIPPED:
+                    _file_replace(self._make_path(filename), content)
                 return _copy_write(f"{self.cache_dir}-kcache", filename, content)
             except OSError:
                 return private_copy_write(filename, content)
 
         def put_group(self, filename: str, group: dict[str, str]) -> str:
             usual = {name: self._make_path(name) for name in group}
-            try:
-                return str(file_manager(self.key).put_group(filename, usual))
-            except OSError:
-                return str(self._make_path(f"__grp__{filename}"))
+            with contextlib.suppress(OSError):
+                if self.is_whole:
+                    file_manager(self.key).put_group(filename, usual)
+            return str(self._make_path(f"__grp__{filename}"))
 
     original = compiler.get_cache_manager
 

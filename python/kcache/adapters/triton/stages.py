@@ -16,7 +16,7 @@ from typing import Any
 
 from ..._client import memoize
 from ..hook_library import Bypass, bypass_note, bypass_of, cached_only_check
-from .folder import manager_replace
+from .folder import STRIPPED, manager_replace
 from .key import (
     COMPILER,
     functions_record,
@@ -31,8 +31,6 @@ Stages = dict[str, Callable[[Any, Metadata], Any]]
 
 _METADATA = "metadata"
 _BINARY = "cubin"
-# Triton writes a file for each stage, but launches a kernel with only the cubin and the metadata.
-_STRIPPED = b"// kcache: this stage was stripped, as in a remote or by --strip.\n"
 
 
 def _compile_bypass(kernel: str, bypass: Bypass) -> None:
@@ -89,7 +87,7 @@ class _Compile:
         if not self._ran:
             outputs = artifact.outputs
             results = {
-                n: outputs[n] if n == _BINARY else outputs.get(n, _STRIPPED).decode() for n in names
+                n: outputs[n] if n == _BINARY else outputs.get(n, STRIPPED).decode() for n in names
             }
             metadata.update(json.loads(outputs[_METADATA]))
             self._results = results
