@@ -61,6 +61,14 @@ bool depfile_write(struct depfile *depfile, struct command *command, const char 
         LIST_PUSH(&command->arena, &paths, json_object_iter_key(each));
     texts_sort_unique(&paths);
 
+    const char *real = path_resolve(&command->arena, path);
+    bool is_in_use = text_equal(real, path_resolve(&command->arena, target));
+    LIST_EACH (each, &paths)
+        is_in_use |= text_equal(real, path_resolve(&command->arena, *each));
+    if (is_in_use)
+        return FAIL(error, STATUS_INVALID,
+                    "--depfile would overwrite %s, which is an input or the output", path);
+
     path_append(&rule, target);
     buffer_append_text(&rule, ":");
     LIST_EACH (each, &paths) {

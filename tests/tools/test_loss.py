@@ -140,3 +140,17 @@ class Loss(ToolTest):
         host_change()
         self.assertEqual(self.held(env=home), kept)
         host_change()
+
+    def test_depfile_overwrites_no_input_and_no_output(self):
+        self.write("m.yaml", "archs: [sm_90]\nkernels:\n  - source: k.cu\n")
+        compile = ("compile", "k.cu", "-a", "90", "-o", "k.ptx")
+        self.kcache(*compile)
+        for words, names in (
+            (compile, ("k.cu", "./value.h", "k.ptx")),
+            (("prewarm", "m.yaml", "-o", "new.kcache"), ("m.yaml", "k.cu")),
+        ):
+            for name in names:
+                before = self.read(name)
+                refusal = self.kcache(*words, "--depfile", name, status=1)
+                self.assertIn("--depfile would overwrite", refusal.stderr)
+                self.assertEqual(self.read(name), before)
