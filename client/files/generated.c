@@ -8,12 +8,16 @@
 
 /* Each row holds a variable, and the way from the folder that it names to a cache folder. */
 static const struct pair cache_folders[] = {
-    {"HOME", "/.cache"},
+    {"HOME", "/.cache/flashinfer"},
+    {"HOME", "/.cache/torch_extensions"},
+    {"HOME", "/.cache/tvm-ffi"},
+    {"HOME", "/.cache/vllm"},
     {"HOME", "/.deep_gemm"},
     {"HOME", "/.tilelang"},
-    {"XDG_CACHE_HOME", ""},
+    {"XDG_CACHE_HOME", "/torch_extensions"},
+    {"XDG_CACHE_HOME", "/vllm"},
     {"DG_JIT_CACHE_DIR", ""},
-    {"FLASHINFER_WORKSPACE_BASE", "/.cache"},
+    {"FLASHINFER_WORKSPACE_BASE", "/.cache/flashinfer"},
     {"TILELANG_CACHE_DIR", ""},
     {"TORCH_EXTENSIONS_DIR", ""},
     {"TORCHINDUCTOR_CACHE_DIR", ""},
@@ -39,7 +43,7 @@ bool path_is_temporary(struct arena *arena, const char *path)
            !(status.st_mode & (S_IRWXG | S_IRWXO));
 }
 
-/* Package managers keep checkouts and Python environments in the cache folder too. */
+/* A variable may name a folder that holds checkouts and Python environments too. */
 static bool is_in_project(struct arena *arena, const char *real, const char *cache)
 {
     if (strstr(real, "-packages/"))

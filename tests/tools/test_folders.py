@@ -129,7 +129,9 @@ class Folders(ToolTest):
         (self.root / "remote").mkdir()
         for user, outcome in (("alice", "compiled"), ("another", "remote")):
             home = self.folder / user
-            folder = self.write(home / ".cache/jit/op/op.cu", '#include "v.h"\n' + LOCAL).parent
+            folder = self.write(
+                home / ".cache/flashinfer/op/op.cu", '#include "v.h"\n' + LOCAL
+            ).parent
             self.write(folder / "host.cpp", "const char *name = __FILE__;")
             self.write(home / "env/v.h", "")
             env = {"HOME": str(home), "KCACHE_REMOTE": str(self.root / "remote")}
@@ -142,6 +144,12 @@ class Folders(ToolTest):
                 self.expect(outcome, "exec", *words, cwd=folder, env=env)
             self.assertIn(f"{home}/env/v.h", (folder / "op.d").read_text())
         self.assertNotIn(b"alice", readable_bytes(self.root / "remote"))
+
+    def test_other_folder_in_the_users_cache_keeps_its_name(self):
+        source = self.write(".cache/packages/a.c", "char name[] = __FILE__;\n")
+        env = {"HOME": str(self.folder), "XDG_CACHE_HOME": str(self.folder / ".cache")}
+        self.expect("compiled", "gcc", "-c", source, env=env)
+        self.assertIn(bytes(source), self.read("a.o"))
 
     def test_equal_sources_in_two_folders_link(self):
         self.write("main.cu", "int main() {}")
