@@ -39,10 +39,22 @@ static bool code_mentions(struct bytes text, const char *word)
     return false;
 }
 
+/* This is far faster than code_mentions, but it counts comments too. */
+static bool text_has_word(struct bytes text, const char *word)
+{
+    size_t length = strlen(word);
+    const uint8_t *end = text.data + text.size;
+    for (const uint8_t *at = text.data; (at = memmem(at, (size_t)(end - at), word, length)); at++)
+        if (!(at > text.data && is_word_part(at[-1])) &&
+            !(at + length < end && is_word_part(at[length])))
+            return true;
+    return false;
+}
+
 const char *source_mentions(struct bytes text, const char *const *words)
 {
     for (; text.size && *words; words++)
-        if (memmem(text.data, text.size, *words, strlen(*words)) && code_mentions(text, *words))
+        if (text_has_word(text, *words) && code_mentions(text, *words))
             return *words;
     return NULL;
 }

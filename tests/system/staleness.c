@@ -235,6 +235,14 @@ TEST_ROWS(compile_that_reads_the_clock_is_never_cached, 3)
     ck_assert_int_eq(counted("entries"), 0);
 }
 
+TEST_ROWS(clock_macro_that_is_pasted_together_is_never_cached, 2)
+{
+    const char *source = FORMAT("#define JOIN(a, b, c) a##b##c\n__device__ char t[] = JOIN(%s);",
+                                row ? "__, DATE, __" : "__TI, ME__,");
+    COMPILE(COMPILED, .source = source);
+    COMPILE(COMPILED, .source = source);
+}
+
 TEST(clock_macro_that_is_never_expanded_is_cached)
 {
     const char *source =
