@@ -1,6 +1,7 @@
 #include "client/exec.h"
 
 #include "client/transport/route.h"
+#include "lib/base/file.h"
 #include "lib/base/printable.h"
 #include "proto/limits.h"
 
@@ -14,22 +15,38 @@
 /* The summary's path leads to a descriptor of the `kcache exec` process. A child may outlive that
  * process, or be in another pid namespace. The same path then leads to another program's file, so
  * the inode is checked first. */
-static void line_add(const char *compiler, enum summary_letter letter, struct hash key,
-                     const struct artifact *hit)
+static void line_append(const char *place, const char *line)
 {
-    const char *value = secure_getenv(EXEC_SUMMARY_VARIABLE);
-    char *path = "";
-    uint64_t inode = value ? strtoull(value, &path, 10) : 0;
+    char *path;
+    uint64_t inode = strtoull(place, &path, 10);
     struct stat status;
     if (*path++ != ':' || stat(path, &status) != 0 || status.st_ino != inode || status.st_nlink)
         return;
     int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     if (fd < 0)
         return;
-    dprintf(fd, "%c %s %ju %ju %s\n", (char)letter, hash_format(key).text,
-            (uintmax_t)(hit ? hit->compile_microseconds : 0), (uintmax_t)(hit ? hit->finished : 0),
-            compiler);
+    file_write_all(fd, bytes_of_text(line));
     close(fd);
+}
+
+/* Returns what this run and each run around it have put in the variable. */
+static struct texts runs_split(struct arena *arena, const char *variable)
+{
+    const char *value = secure_getenv(variable);
+    return text_split(arena, value ? value : "", EXEC_RUN_SEPARATOR);
+}
+
+static void line_add(const char *compiler, enum summary_letter letter, struct hash key,
+                     const struct artifact *hit)
+{
+    struct arena arena = {0};
+    struct texts places = runs_split(&arena, EXEC_SUMMARY_VARIABLE);
+    LIST_EACH (place, &places)
+        line_append(*place,
+                    arena_format(&arena, "%c %s %ju %ju %s\n", (char)letter, hash_format(key).text,
+                                 (uintmax_t)(hit ? hit->compile_microseconds : 0),
+                                 (uintmax_t)(hit ? hit->finished : 0), compiler));
+    arena_release(&arena);
 }
 
 void summary_add(const char *compiler, enum summary_letter letter)
@@ -51,9 +68,12 @@ static void daemon_tell(kcache_client *client, enum message_type type, const voi
 void exec_note_served(kcache_client *client, const char *compiler, const kcache_artifact *artifact,
                       struct hash key, const struct pairs *reasons)
 {
-    const char *tag = secure_getenv(EXEC_TAG_VARIABLE);
-    if (!text_is_empty(tag) && !hash_is_zero(key))
-        daemon_tell(client, MESSAGE_TAG, &(struct labelling){tag, key});
+    struct arena arena = {0};
+    struct texts tags =
+        hash_is_zero(key) ? (struct texts){0} : runs_split(&arena, EXEC_TAG_VARIABLE);
+    LIST_EACH (tag, &tags)
+        daemon_tell(client, MESSAGE_TAG, &(struct labelling){*tag, key});
+    arena_release(&arena);
     bool compiled = artifact->outcome == KCACHE_OUTCOME_COMPILED;
     char with_reason[2 * (LIMIT_WORD_BYTES + 1)];
     if (compiled && reasons->count) {

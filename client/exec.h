@@ -9,6 +9,9 @@
 /* The copy of the Python package that holds the adapters, relative to the hook's folder. */
 #define EXEC_PYTHON_FOLDER "kcache/python"
 
+/* A run inside another adds its tag and its summary file to the variables, after this separator. */
+#define EXEC_RUN_SEPARATOR "\n"
+
 #define EXEC_TAG_VARIABLE "KCACHE_EXEC_TAG"
 #define EXEC_RELOCATABLE_VARIABLE "KCACHE_EXEC_RELOCATABLE"
 

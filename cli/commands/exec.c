@@ -32,6 +32,14 @@ static void list_extend(struct arena *arena, struct pairs *variables, const char
     LIST_PUSH(arena, variables, {name, list});
 }
 
+/* Returns a variable's value with this run's item added to those of the runs around it. */
+static const char *runs_extend(struct arena *arena, const char *name, const char *item)
+{
+    const char *outer = getenv(name);
+    return text_is_empty(outer) ? item
+                                : arena_format(arena, "%s" EXEC_RUN_SEPARATOR "%s", outer, item);
+}
+
 const char *library_folder_find(struct arena *arena)
 {
     const char *bin = path_folder(arena, path_resolve(arena, "/proc/self/exe"));
@@ -81,8 +89,12 @@ static bool variables_make(struct command *command, struct pairs *variables, str
     if (spaced)
         list_extend(arena, variables, "LD_LIBRARY_PATH", folder);
     settings_pass(command, variables);
-    if (flag_is_set(&command->arguments, FLAG_TAG))
-        LIST_PUSH(arena, variables, {EXEC_TAG_VARIABLE, flag_value(&command->arguments, FLAG_TAG)});
+    const char *tag = flag_value(&command->arguments, FLAG_TAG);
+    if (tag && strpbrk(tag, EXEC_RUN_SEPARATOR))
+        return FAIL(error, STATUS_INVALID, "a tag cannot hold a line break");
+    if (tag)
+        LIST_PUSH(arena, variables,
+                  {EXEC_TAG_VARIABLE, runs_extend(arena, EXEC_TAG_VARIABLE, tag)});
     if (flag_is_set(&command->arguments, FLAG_RELOCATABLE))
         LIST_PUSH(arena, variables, {EXEC_RELOCATABLE_VARIABLE, "1"});
     return true;
@@ -169,7 +181,9 @@ static int program_supervise(struct command *command, const struct texts *words,
     struct stat file_status;
     if ((summary || recorder) && fstat(fd, &file_status) == 0)
         setenv(EXEC_SUMMARY_VARIABLE,
-               arena_format(arena, "%ju:%s", (uintmax_t)file_status.st_ino, path), true);
+               runs_extend(arena, EXEC_SUMMARY_VARIABLE,
+                           arena_format(arena, "%ju:%s", (uintmax_t)file_status.st_ino, path)),
+               true);
 
     struct supervisor supervisor;
     pid_t pid = fd >= 0 ? supervisor_fork(&supervisor, words->items[0]) : -1;

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from support import BUILD, ToolTest
+from support import BUILD, KCACHE, ToolTest
 
 PACKAGES = Path(__file__).parents[2] / "python"
 # Each put says that its value took the given number of hours, which end now.
@@ -41,6 +41,13 @@ class Summary(ToolTest):
         amount, unit = re.search(r"total +2 +0 +0 +(\S+) (\S+)", summary).groups()
         shown = float(amount) / (1000 if unit == "ms" else 1)
         self.assertAlmostEqual(shown / self.stats()["saved_seconds"], 1, delta=0.06)
+
+    def test_run_inside_another_counts_and_is_tagged_for_both(self):
+        inner = (KCACHE, "exec", "--summary", "--tag=inner", "nvcc", "-ptx", "k.cu")
+        summaries = self.kcache("exec", "--summary", "--tag=outer", *inner).stderr
+        self.assertEqual(len(re.findall(r"total +0 +1 +0", summaries)), 2)
+        for tag in ("inner", "outer"):
+            self.assertEqual(len(self.kcache_json("ls", "--tag", tag)), 1)
 
     def test_doctor_lists_each_framework_and_what_is_cached(self):
         self.write("site/cupy/__init__.py", "raise SystemExit")
