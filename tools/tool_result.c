@@ -12,6 +12,7 @@
 #include "tools/root_ties.h"
 #include "tools/trace_reader.h"
 
+#include <ctype.h>
 #include <elf.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -196,6 +197,24 @@ static bool source_check(const struct manifest_maker *maker, const struct used_p
     return same || REFUSE(error, "%s changed during the compile", real);
 }
 
+/* `#pragma GCC dependency` warns if another file is newer than this one. */
+static bool compares_times(struct bytes text)
+{
+    static const char *const names[] = {"GCC", "clang"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const uint8_t *end = text.data + text.size;
+        for (const uint8_t *at = text.data;
+             (at = memmem(at, (size_t)(end - at), names[i], strlen(names[i])));) {
+            at += strlen(names[i]);
+            while (at < end && isblank(*at))
+                at++;
+            if (bytes_start_with(bytes_of(at, (size_t)(end - at)), "dependency"))
+                return true;
+        }
+    }
+    return false;
+}
+
 static bool manifest_make(struct manifest_maker *maker, const struct artifact *artifact,
                           struct job_result *result, struct error *error)
 {
@@ -230,6 +249,11 @@ static bool manifest_make(struct manifest_maker *maker, const struct artifact *a
     if (!dependencies_record(arena, job->paths, &maker->manifest, &result->inputs,
                              &result->answer.stat_cache))
         return REFUSE(error, "kcache cannot examine every file that the compiler used");
+    bool uses_times = compares_times(bytes_of_text(job->request->source));
+    LIST_EACH (header, &result->inputs)
+        uses_times |= compares_times(*header);
+    if (uses_times)
+        return REFUSE(error, "a #pragma compares the times of files");
     result->answer.manifest = record_encode(arena, &manifest_schema, &maker->manifest);
     return dependencies_check(maker, error) && source_check(maker, &all, error);
 }

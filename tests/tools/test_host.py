@@ -156,6 +156,20 @@ class Host(ToolTest):
         self.assertEqual(self.kcache("exec", "./cc", "-c", "f.c").stdout, "components\n")
         self.assertEqual(self.log(), [])
 
+    def test_program_with_the_address_sanitizer_starts(self):
+        self.write("a.c", "int main(int count, char **_) { char a[1] = {0}; return a[count - 1]; }")
+        self.call("gcc", "-fsanitize=address", "a.c")
+        self.kcache("exec", "./a.out")
+        self.assertIn("buffer-overflow", self.kcache("exec", "./a.out", "x", status=1).stderr)
+
+    def test_pragma_that_compares_times_is_never_stored(self):
+        self.write("parser.y", "")
+        self.write("parser.h", '#pragma GCC  dependency "parser.y"\n')
+        self.write("a.c", '#include "parser.h"\n')
+        self.write("b.c", '#pragma clang dependency "parser.y"\n')
+        for words in (("gcc", "-c", "a.c"), ("clang", "-c", "b.c")):
+            self.expect("compiled", *words, note="not stored: a #pragma compares the times")
+
     def links_make(self):
         """Makes two folders with a link named gcc: ours leads to kcache, and theirs to ccache."""
         for folder, target in (("ours", KCACHE), ("theirs", shutil.which("ccache"))):
