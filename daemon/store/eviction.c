@@ -166,12 +166,11 @@ static void kept_report(struct store *store, struct arena *arena, uid_t owner,
                         struct report *report)
 {
     const char *who = owner == OWNER_SHARED ? "--shared" : arena_format(arena, "uid %u", owner);
-    LIST_PUSH(
-        arena, &report->faults,
-        {"store",
-         arena_format(
-             arena, "%s has %ju KiB of added and labelled entries, which only `kcache rm` removes",
-             who, (uintmax_t)owner_total(store, owner, "weight") / KIB)});
+    LIST_PUSH(arena, &report->faults,
+              {"store", arena_format(arena,
+                                     "%s has %ju KiB of added and labelled entries, which only "
+                                     "`kcache rm` and `kcache clear --all` remove",
+                                     who, (uintmax_t)owner_total(store, owner, "weight") / KIB)});
 }
 
 bool store_gc(struct store *store, struct arena *arena, uid_t owner, bool whole,

@@ -18,7 +18,7 @@
     X(SKIP, TEXT, skip, TRAIT_SAFETY, "", "tools to leave alone: any of " SKIP_NAMES)              \
     X(ANY_NVRTC, SWITCH, any_nvrtc, 0, "0", "1: entries made by another build of NVRTC will do")   \
     X(CACHED_ONLY, SWITCH, cached_only, TRAIT_SAFETY, "0",                                         \
-      "1: nothing compiles, and a miss is an error")                                               \
+      "1: no GPU code compiles, and a miss is an error")                                           \
     X(RECACHE, SWITCH, recache, 0, "0", "1: compile afresh, and replace the entry")                \
     X(PUBLISH, SWITCH, publish, 0, "1", "0: ask the daemon for every hit")                         \
     X(LOG, PATH, log, 0, "", "a file, or stderr, for each outcome and its reason")                 \

@@ -51,7 +51,7 @@ def bypass_of(error: Exception) -> Bypass:
 
 def bypass_note(tool: str, title: str, bypass: Bypass) -> None:
     """Logs and counts a piece of work that is not cached."""
-    texts = (tool, title, bypass.kind, bypass.detail)
+    texts = (tool, title, bypass.kind, " ".join(bypass.detail.split()))
     _hook.kcache_hook_bypass(*(text.encode("utf-8", "replace") for text in texts))
 
 
