@@ -9,7 +9,10 @@
 static const char *const messages[] = {
     "*warning*: *", "*: error*: *", "*: remark*: *", "*: note*: *", "*: NOTE: *", "*: info*: *",
     "* info *: *", "Remark: *", "*: In *:", "*: At *:", "In *[:,]", "At *:", "*: in function *:",
-    "*:[0-9]*:   *", "[0-9]* warning* generated*."};
+    "*:[0-9]*:   required *", "[0-9]* warning* generated*.", "*: Assembler messages:",
+    "*: Warning: *", "*: optimized: *", "*: missing --end-group*"};
+/* The lines in which gcc quotes source without indenting it, or leaves some out. */
+static const char *const quotes[] = {"[0-9]* |*", "......", "*:[0-9]*:   in *"};
 /* clang-format on */
 /* The indented lines that go on with a message. */
 static const char *const continuations[] = {"[0-9]* bytes stack frame, *", "detected during*",
@@ -52,7 +55,8 @@ const char *log_drop_quotes(struct arena *arena, const char *log, bool *drops_mo
         next = line + strcspn(line, "\n");
         next += *next == '\n';
         const char *plain = line_plain(&scratch, line);
-        bool is_quoted = line_is_caret(line_plain(&scratch, next));
+        bool is_quoted = line_is_caret(line_plain(&scratch, next)) ||
+                         text_matches_any(plain, quotes, COUNT_OF(quotes));
         if (line_is_message(plain) && !is_quoted)
             buffer_append(&kept, line, (size_t)(next - line));
         /* clang indents no quote, and puts its suggestion below the caret. */

@@ -85,6 +85,23 @@ class Leaks(ToolTest):
             self.upload(*words)
             self.assertIn("warning: unused", self.expect("remote", *words, env=reader).stderr)
 
+    def test_less_common_warnings_are_shared_without_their_quotes(self):
+        reader = {**self.machine("reader"), "KCACHE_REMOTE": str(self.remote)}
+        for code in (
+            "#include <cstdio>\nvoid f(long SECRET) {"
+            ' printf("%d %d %d %d",\n1,\n2,\n3,\nSECRET); }',
+            "\n" * 12000 + "int f(int a, int SECRET) {\nreturn a\n&& SECRET\n|| a; }",
+            '__asm__(".byte 300");',
+            "constexpr int f(const char *, int k) { return k * 100000; }\n"
+            'constexpr int q = f("SECRET", 987654);',
+        ):
+            self.write("w.cpp", code + "\n")
+            words = ("g++", "-c", "w.cpp", "-Wall", "-fpermissive")
+            self.upload(*words)
+            hit = self.expect("remote", *words, env=reader)
+            self.assertRegex(hit.stderr, "[Ww]arning: ")
+            self.assertNotIn("SECRET", hit.stderr)
+
     def test_export_needs_a_selection(self):
         self.kcache(*CALLS["nvrtc"])
         for flags in ([], ["-a", "90"]):
