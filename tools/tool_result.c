@@ -197,18 +197,27 @@ static bool source_check(const struct manifest_maker *maker, const struct used_p
     return same || REFUSE(error, "%s changed during the compile", real);
 }
 
+static const uint8_t *blanks_skip(const uint8_t *at, const uint8_t *end)
+{
+    while (at < end && isblank(*at))
+        at++;
+    return at;
+}
+
 /* `#pragma GCC dependency` warns if another file is newer than this one. */
 static bool compares_times(struct bytes text)
 {
     static const char *const names[] = {"GCC", "clang"};
+    static const char word[] = "dependency";
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const uint8_t *end = text.data + text.size;
         for (const uint8_t *at = text.data;
              (at = memmem(at, (size_t)(end - at), names[i], strlen(names[i])));) {
-            at += strlen(names[i]);
-            while (at < end && isblank(*at))
-                at++;
-            if (bytes_start_with(bytes_of(at, (size_t)(end - at)), "dependency"))
+            at = blanks_skip(at + strlen(names[i]), end);
+            if (!bytes_start_with(bytes_of(at, (size_t)(end - at)), word))
+                continue;
+            at = blanks_skip(at + strlen(word), end);
+            if (at < end && strchr("\"<\\", *at))
                 return true;
         }
     }

@@ -235,10 +235,11 @@ TEST_ROWS(compile_that_reads_the_clock_is_never_cached, 3)
     ck_assert_int_eq(counted("entries"), 0);
 }
 
-TEST_ROWS(clock_macro_that_is_pasted_together_is_never_cached, 2)
+TEST_ROWS(clock_macro_that_is_pasted_together_is_never_cached, 3)
 {
-    const char *source = FORMAT("#define JOIN(a, b, c) a##b##c\n__device__ char t[] = JOIN(%s);",
-                                row ? "__, DATE, __" : "__TI, ME__,");
+    static const char *const pieces[] = {"__, DATE, __", "__TI, ME__,", "_, _TIME__,"};
+    const char *source =
+        FORMAT("#define JOIN(a, b, c) a##b##c\n__device__ char t[] = JOIN(%s);", pieces[row]);
     COMPILE(COMPILED, .source = source);
     COMPILE(COMPILED, .source = source);
 }
@@ -246,7 +247,7 @@ TEST_ROWS(clock_macro_that_is_pasted_together_is_never_cached, 2)
 TEST(clock_macro_that_is_never_expanded_is_cached)
 {
     const char *source =
-        "/* __DATE__\n */ // __TIME__\n#define MY__TIME__ 1\n#define VALUE 1\n" PROBE;
+        "/* __DATE__\n */ // __TIME__\n#define MY__TIME__ _ T I M E\n#define VALUE 1\n" PROBE;
     COMPILE(COMPILED, .source = source);
     COMPILE(HIT, .source = source);
     file_write("built.h", "#define BUILT __DATE__\n#ifndef __CUDACC_RTC__\n__TIME__\n#endif\n");

@@ -169,6 +169,8 @@ class Host(ToolTest):
         self.write("b.c", '#pragma clang dependency "parser.y"\n')
         for words in (("gcc", "-c", "a.c"), ("clang", "-c", "b.c")):
             self.expect("compiled", *words, note="not stored: a #pragma compares the times")
+        self.write("c.c", "// This works around a GCC dependency bug.\n")
+        self.expect("compiled", "gcc", "-c", "c.c")
 
     def links_make(self):
         """Makes two folders with a link named gcc: ours leads to kcache, and theirs to ccache."""

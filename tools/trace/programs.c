@@ -118,5 +118,5 @@ __attribute__((constructor)) static void wrapper_pass(int argc, char **argv)
     char **words = own_wrapped_words(argv);
     if (words)
         wrapped_program_exec(words);
-    recorder_add(TRACE_UNSUPPORTED, "another cache", true);
+    recorder_add(TRACE_UNSUPPORTED, "another cache, such as a ccache that changes the call", true);
 }

@@ -36,16 +36,17 @@ static const char *mention_find(const struct job *job, const char *const *words,
 }
 
 /* Returns true if the user's code has the words from which `##` could paste the rest of a name.
- * Words of one character do not count, because much code has `_`, `T`, `I`, `M` and `E`. */
-static bool may_paste(struct job *job, const char *name, const char *rest)
+ * One of the words must be longer than a character, because much code has `_`, `T`, `I`, `M` and
+ * `E`. */
+static bool may_paste(struct job *job, const char *name, const char *rest, bool has_long_word)
 {
-    for (size_t length = 2; length <= strlen(rest) && length < strlen(name); length++) {
+    for (size_t length = 1; length <= strlen(rest) && length < strlen(name); length++) {
         const char *word = arena_format(&job->arena, "%.*s", (int)length, rest);
         if (mention_find(job, (const char *[]){word, NULL}, true) &&
-            (!rest[length] || may_paste(job, name, rest + length)))
+            may_paste(job, name, rest + length, has_long_word || length > 1))
             return true;
     }
-    return false;
+    return !*rest && has_long_word;
 }
 
 bool clock_check(struct job *job, const struct retry_fixes *fixes)
@@ -53,7 +54,7 @@ bool clock_check(struct job *job, const struct retry_fixes *fixes)
     if (job->vfs.real_disk)
         return true;
     for (const char *const *name = CLOCK_MACROS; *name; name++)
-        if (may_paste(job, *name, *name))
+        if (may_paste(job, *name, *name, false))
             return FAIL(&job->error, STATUS_UNTRACKED, "it may use %s", *name);
     const char *macro = mention_find(job, CLOCK_MACROS, false);
     if (!macro)
