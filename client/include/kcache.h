@@ -153,7 +153,8 @@ KCACHE_API kcache_status kcache_compile(kcache_client *client, const kcache_requ
 
 /* Compiles many requests. The hits share one round trip, and the misses compile in parallel. Each
  * request gets either an artifact or an error, and NULL in the other array. `errors` may be NULL.
- * Returns the status of the first request that failed. */
+ * Returns the status of the first request that failed. If two requests set one label for one
+ * architecture, the one that finishes later keeps it. */
 KCACHE_API kcache_status kcache_compile_many(kcache_client *client, const kcache_request *requests,
                                              size_t count, kcache_artifact **artifacts,
                                              kcache_error **errors);
