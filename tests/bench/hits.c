@@ -1,5 +1,6 @@
 /* Measures the time from source to a loaded kernel, by every route that avoids a compile. Each
- * route runs in its own fresh processes, and each process loads each kernel once. */
+ * route runs in its own fresh processes. A machine's speed changes from second to second, so each
+ * process takes turns between its route and a bare file, and loads each kernel once in each way. */
 #include "client/request/batch.h"
 #include "tests/bench/bench.h"
 #include "tests/gpu/device.h"
@@ -130,7 +131,6 @@ enum daemon {
 static const struct route_row {
     const char *title;
     void (*take)(const struct trial *); /* If NULL, all kernels go in one batch. */
-    size_t base;                        /* The index of the route to compare with. */
     enum daemon daemon;
     bool idles;
     const char *settings[3]; /* Environment variables for the route's process. */
@@ -143,7 +143,7 @@ static const struct route_row {
     {"kcache", by_kcache},
     {"  of which the hit", by_hit_alone},
     {"  of which the load", by_load_alone},
-    {"kcache, after 2 ms of other work", by_kcache, .base = 1, .idles = true},
+    {"kcache, after 2 ms of other work", by_kcache, .idles = true},
     {"kcache, daemon not running", by_kcache, .daemon = DAEMON_STOPPED},
     {"kcache, daemon restarted", by_kcache, .daemon = DAEMON_RESTARTED},
     {"kcache, with a label", by_labelled_request},
@@ -171,6 +171,31 @@ static void batch_take(const struct trial *trials, size_t count)
         artifact_load(artifacts[i], trials[i].name);
 }
 
+static void files_take(const struct trial *trials, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        by_file(&trials[i]);
+}
+
+/* The files are timed on both sides of the batch, because a load slows as more are loaded. */
+static void batch_time(const struct trial *trials, size_t count, struct samples *samples)
+{
+    struct samples files = {0};
+    TIME(&files, files_take(trials, count / 2));
+    TIME(samples, batch_take(trials, count));
+    TIME(&files, files_take(trials + count / 2, count - count / 2));
+    LIST_PUSH(&bench.arena, samples, files.items[0] + files.items[1]);
+}
+
+static void trial_time(const struct route_row *route, void (*take)(const struct trial *),
+                       const struct trial *trial, struct samples *samples)
+{
+    for (double end = now() + route->idles * IDLE_MILLISECONDS; now() < end;) {
+    }
+    TIME(samples, take(trial));
+}
+
+/* Prints pairs of samples: the route's, and then a bare file's. */
 void hits_child(const char *title, const struct subject *subject)
 {
     const struct route_row *route = routes;
@@ -198,17 +223,17 @@ void hits_child(const char *title, const struct subject *subject)
 
     struct samples samples = {0};
     if (!route->take)
-        TIME(&samples, batch_take(trials, count));
+        batch_time(trials, count, &samples);
     for (size_t i = 0; route->take && i < count; i++) {
-        for (double end = now() + route->idles * IDLE_MILLISECONDS; now() < end;) {
-        }
-        TIME(&samples, route->take(&trials[i]));
+        trial_time(route, route->take, &trials[i], &samples);
+        trial_time(route, by_file, &trials[(i + count / 2) % count], &samples);
     }
     fwrite(samples.items, sizeof *samples.items, samples.count, stdout);
 }
 
 struct tally {
-    struct samples first, rest, whole;
+    struct samples first, rest;
+    struct samples first_files, rest_files; /* The bare file that was loaded after each of those. */
 };
 
 static void route_run(const struct route_row *route, size_t subject, struct tally *tally)
@@ -223,14 +248,12 @@ static void route_run(const struct route_row *route, size_t subject, struct tall
             "samples"));
     }
     struct bytes samples = file_read(&bench.arena, "samples");
-    double whole = 0;
-    for (size_t at = 0; at < samples.size; at += sizeof(double)) {
-        double sample;
-        memcpy(&sample, samples.data + at, sizeof sample);
-        LIST_PUSH(&bench.arena, at ? &tally->rest : &tally->first, sample);
-        whole += sample;
+    double pair[2];
+    for (size_t at = 0; at < samples.size; at += sizeof pair) {
+        memcpy(pair, samples.data + at, sizeof pair);
+        LIST_PUSH(&bench.arena, at ? &tally->rest : &tally->first, pair[0]);
+        LIST_PUSH(&bench.arena, at ? &tally->rest_files : &tally->first_files, pair[1]);
     }
-    LIST_PUSH(&bench.arena, &tally->whole, whole);
 }
 
 static void tallies_print(const struct subject *subject, struct tally *tallies)
@@ -238,15 +261,15 @@ static void tallies_print(const struct subject *subject, struct tally *tallies)
     printf("\n%s: each kernel after a process's first\n", subject->title);
     for (size_t i = 0; i < COUNT_OF(routes); i++)
         if (tallies[i].rest.count)
-            row_print(routes[i].title, &tallies[i].rest, &tallies[routes[i].base].rest);
+            row_print(routes[i].title, &tallies[i].rest, &tallies[i].rest_files);
     printf("%s: a process's first kernel\n", subject->title);
     for (size_t i = 0; i < COUNT_OF(routes); i++)
         if (tallies[i].rest.count && !routes[i].idles)
             row_print(routes[i].title, &tallies[i].first, &tallies[0].first);
     printf("%s: all %zu\n", subject->title, subject->count);
-    for (size_t i = 0; i < COUNT_OF(routes); i++)
-        if (!i || !routes[i].take)
-            row_print(routes[i].title, &tallies[i].whole, &tallies[0].whole);
+    struct tally *batch = &tallies[COUNT_OF(routes) - 1];
+    row_print("bare files", &batch->first_files, NULL);
+    row_print(routes[COUNT_OF(routes) - 1].title, &batch->first, &batch->first_files);
 }
 
 void hits_run(void)
