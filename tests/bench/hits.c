@@ -177,7 +177,7 @@ static void files_take(const struct trial *trials, size_t count)
         by_file(&trials[i]);
 }
 
-/* The files are timed on both sides of the batch, because a load slows as more are loaded. */
+/* The files are timed on both sides of the batch, so that a drift affects both alike. */
 static void batch_time(const struct trial *trials, size_t count, struct samples *samples)
 {
     struct samples files = {0};
