@@ -156,6 +156,15 @@ class Host(ToolTest):
         self.assertEqual(self.kcache("exec", "./cc", "-c", "f.c").stdout, "components\n")
         self.assertEqual(self.log(), [])
 
+    def test_ccaches_variable_picks_the_compiler_only_where_ccache_runs(self):
+        env = {"CCACHE_COMPILER": "clang", "CCACHE_DIR": str(self.root / "ccache")}
+        for launcher in (["exec"], []):
+            self.kcache(*launcher, "ccache", "gcc", "-c", "f.c", env=env)
+            self.assertIn(b"clang version", self.read("f.o"))
+        (self.temp / "gcc").symlink_to(KCACHE)
+        env["PATH"] = f"{self.temp}:{self.env['PATH']}"
+        self.expect("compiled", "nvcc", "-c", "f.c", env=env)
+
     def test_program_with_the_address_sanitizer_starts(self):
         self.write("a.c", "int main(int count, char **_) { char a[1] = {0}; return a[count - 1]; }")
         self.call("gcc", "-fsanitize=address", "a.c")
